@@ -1,0 +1,1 @@
+//! Threadwright's models, transcript and tool loop.

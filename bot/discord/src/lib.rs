@@ -1,0 +1,1 @@
+//! Threadwright's Discord surface.

@@ -1,0 +1,1 @@
+//! Threadwright's plugin host: tiers, the gate, cards, the outbox and the store.

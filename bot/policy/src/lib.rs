@@ -1,0 +1,1 @@
+//! Threadwright's shell rules: text in, risks out.

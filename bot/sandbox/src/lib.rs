@@ -1,0 +1,1 @@
+//! Threadwright's bubblewrap sandbox, its helper and the egress proxy.

@@ -1,0 +1,1 @@
+//! Threadwright's terminal surface, for people and for scripts.

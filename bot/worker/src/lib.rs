@@ -1,0 +1,1 @@
+//! A Threadwright worker on one assignment in one sandbox, behind the holds.

@@ -1,0 +1,1 @@
+//! Threadwright's coding plugin: jobs, reports and shipping.

@@ -1,0 +1,1 @@
+//! Threadwright's git shelf: mirrors, bundles, change sets and pushes.

@@ -1,0 +1,1 @@
+//! A strict, stateful loopback stand-in for Discord.

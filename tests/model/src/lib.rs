@@ -1,0 +1,1 @@
+//! A scripted model server that is as strict as the real providers.
