@@ -1,1 +1,21 @@
-//! Threadwright's models, transcript and tool loop.
+//! Threadwright's models, transcript and tool loop. It knows no chat surface, store or sandbox:
+//! [`Models`] turns config into a [`Model`], and a [`Run`] drives that model through a [`Driver`].
+
+mod compact;
+mod config;
+mod driver;
+mod error;
+mod history;
+mod models;
+mod provider;
+mod retry;
+mod run;
+mod text;
+mod transcript;
+
+pub use config::{Api, ModelConfig};
+pub use driver::{Driver, DriverError, Event, Prepared, Steering, ToolDefinition, ToolResult};
+pub use error::{AgentError, ConfigError};
+pub use models::{Model, Models};
+pub use run::{Outcome, Run};
+pub use transcript::{Answer, Entry, Opaque, Spend, ToolCall, Usage};

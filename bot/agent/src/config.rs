@@ -1,0 +1,175 @@
+//! One `[models.NAME]` section of the config file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// The wire format that a model server speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Api {
+    /// OpenAI chat completions, which OpenRouter, Ollama and llama.cpp speak too.
+    #[default]
+    #[serde(rename = "openai")]
+    OpenAi,
+    /// Anthropic messages.
+    #[serde(rename = "anthropic")]
+    Anthropic,
+    /// OpenAI Responses.
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
+    /// Gemini's `streamGenerateContent`.
+    #[serde(rename = "gemini")]
+    Gemini,
+}
+
+impl Api {
+    fn vendor_url(self) -> &'static str {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => "https://api.openai.com/v1",
+            Self::Anthropic => "https://api.anthropic.com/v1",
+            Self::Gemini => "https://generativelanguage.googleapis.com/v1beta",
+        }
+    }
+
+    pub(crate) fn vendor_key_env(self) -> &'static str {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => "OPENAI_API_KEY",
+            Self::Anthropic => "ANTHROPIC_API_KEY",
+            Self::Gemini => "GEMINI_API_KEY",
+        }
+    }
+}
+
+/// How to reach one model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct ModelConfig {
+    /// The wire format.
+    pub api: Api,
+    /// The server, with its version path. Unset: the vendor of `api`, with its usual key variable.
+    pub base_url: Option<String>,
+    /// The model's name at the provider. Required.
+    pub model: String,
+    /// The environment variable that holds the key.
+    pub key_env: Option<String>,
+    /// The file that holds the key.
+    pub key_file: Option<PathBuf>,
+    /// How many tokens the model takes in. History is compacted before it gets there.
+    pub context_window: u32,
+    /// The most tokens in one answer. Unset: the provider's own limit. Anthropic has none, and gets
+    /// a quarter of the window, up to 32,000.
+    pub max_output: Option<u32>,
+    /// The name of the model that takes over when this one is down or out of quota.
+    pub fallback: Option<String>,
+    /// How long the server may stay silent before the call is tried again.
+    #[serde(with = "humantime_serde")]
+    pub stall_timeout: Duration,
+    /// How many times a failed call is tried again.
+    pub retries: u32,
+    /// The wait before the first retry. It doubles each time, up to a minute.
+    #[serde(with = "humantime_serde")]
+    pub retry_delay: Duration,
+}
+
+impl Default for ModelConfig {
+    fn default() -> Self {
+        Self {
+            api: Api::default(),
+            base_url: None,
+            model: String::new(),
+            key_env: None,
+            key_file: None,
+            context_window: 128_000,
+            max_output: None,
+            fallback: None,
+            stall_timeout: Duration::from_secs(300),
+            retries: 8,
+            retry_delay: Duration::from_secs(2),
+        }
+    }
+}
+
+impl ModelConfig {
+    /// The models that a provider's usual key variable selects when the config names none, in order.
+    pub(crate) fn usual() -> [Self; 4] {
+        let usual = |api, model: &str, key_env: &str, base_url: Option<&str>| Self {
+            api,
+            model: model.into(),
+            key_env: Some(key_env.into()),
+            base_url: base_url.map(Into::into),
+            context_window: 200_000,
+            ..Self::default()
+        };
+        let openrouter = Some("https://openrouter.ai/api/v1");
+        [
+            usual(Api::Anthropic, "claude-sonnet-5", "ANTHROPIC_API_KEY", None),
+            usual(Api::OpenAiResponses, "gpt-5.6", "OPENAI_API_KEY", None),
+            usual(Api::Gemini, "gemini-3.8-flash", "GEMINI_API_KEY", None),
+            usual(Api::OpenAi, "anthropic/claude-sonnet-5", "OPENROUTER_API_KEY", openrouter),
+        ]
+    }
+
+    /// What is wrong with this section taken alone. Never quotes a value that could be a key.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let problem = if self.model.trim().is_empty() {
+            "`model` is missing. Set it to the model's name at the provider."
+        } else if self.key_env.is_some() && self.key_file.is_some() {
+            "it has both `key_env` and `key_file`. Keep one."
+        } else if self.key_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
+            "`key_env` must be the name of an environment variable, such as OPENAI_API_KEY, not the key."
+        } else if self.context_window < 2048 {
+            "`context_window` is a number of tokens, and must be at least 2048."
+        } else if self.max_output.is_some_and(|most| most == 0 || most >= self.context_window) {
+            "`max_output` must be above 0 and below `context_window`."
+        } else if self.stall_timeout.is_zero() {
+            "`stall_timeout` must be above zero, such as \"5m\"."
+        } else {
+            return Ok(());
+        };
+        Err(problem.into())
+    }
+
+    /// The address that model calls are posted to.
+    pub(crate) fn endpoint(&self) -> Result<Url, String> {
+        let invalid = || "`base_url` must look like https://example.test/v1.".to_owned();
+        let base = self.base_url.as_deref().unwrap_or(self.api.vendor_url());
+        let mut url = Url::parse(base).map_err(|_| invalid())?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(invalid());
+        }
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("`base_url` must not hold credentials. Use `key_env` or `key_file`.".into());
+        }
+        // These two vendors' own clients take a base URL without its version, so people write it so.
+        let root = match (self.api, url.path().trim_end_matches('/')) {
+            (Api::Anthropic, path) if !path.ends_with("/v1") => format!("{path}/v1"),
+            (Api::Gemini, "") => "/v1beta".into(),
+            (_, path) => path.into(),
+        };
+        let route = match self.api {
+            Api::OpenAi => "chat/completions".into(),
+            Api::Anthropic => "messages".into(),
+            Api::OpenAiResponses => "responses".into(),
+            Api::Gemini => {
+                url.query_pairs_mut().append_pair("alt", "sse");
+                format!("models/{}:streamGenerateContent", self.model.trim_start_matches("models/"))
+            }
+        };
+        url.set_path(&format!("{root}/{route}"));
+        Ok(url)
+    }
+
+    pub(crate) fn output_limit(&self) -> Option<u32> {
+        let required = (self.api == Api::Anthropic).then_some((self.context_window / 4).min(32_000));
+        self.max_output.or(required)
+    }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    let looks_like_a_key = name.len() >= 30 && name.contains(|c: char| c.is_ascii_lowercase());
+    !name.is_empty() && !looks_like_a_key && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

@@ -1,0 +1,127 @@
+//! Reads from the raw stream what the client library drops or garbles: refusals, block reasons, error
+//! codes, reasoning to hand back, and chat-completion calls that are not numbered from zero.
+
+use serde_json::{Value, json};
+
+use crate::{Api, Opaque, ToolCall};
+
+#[derive(Default)]
+pub(super) struct Frames {
+    pub bytes: usize,
+    pub refusal: Option<String>,
+    pub error: Option<Value>,
+    opaque: Vec<Value>,
+    reasoning: String,
+    calls: Vec<PartialCall>,
+}
+
+#[derive(Default)]
+struct PartialCall {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl Frames {
+    pub fn read(&mut self, api: Api, data: &str) {
+        self.bytes += data.len();
+        let Ok(frame) = serde_json::from_str::<Value>(data) else { return };
+        match api {
+            Api::OpenAi => self.chat_delta(&frame["choices"][0]["delta"]),
+            Api::OpenAiResponses => self.responses_event(&frame),
+            Api::Gemini => self.refuse(&frame["promptFeedback"]["blockReason"]),
+            Api::Anthropic => {}
+        }
+    }
+
+    pub fn take_opaque(&mut self) -> Vec<Opaque> {
+        let reasoning = (!self.reasoning.is_empty()).then(|| json!({"text": self.reasoning}));
+        self.opaque.drain(..).chain(reasoning).map(Opaque).collect()
+    }
+
+    /// The calls of a chat completion, with their arguments still as text.
+    pub fn take_calls(&mut self) -> Vec<ToolCall> {
+        let call =
+            |it: PartialCall| ToolCall { key: 0, name: it.name, arguments: it.arguments.into(), id: it.id };
+        self.calls.drain(..).map(call).collect()
+    }
+
+    fn refuse(&mut self, words: &Value) {
+        if !text(words).is_empty() {
+            self.refusal.get_or_insert_default().push_str(text(words));
+        }
+    }
+
+    fn chat_delta(&mut self, delta: &Value) {
+        self.refuse(&delta["refusal"]);
+        self.reasoning.push_str(text(&delta["reasoning_content"]));
+        delta["reasoning_details"].as_array().into_iter().flatten().for_each(|it| self.reasoning_detail(it));
+        delta["tool_calls"].as_array().into_iter().flatten().for_each(|it| self.call_piece(it));
+    }
+
+    /// Readable details arrive in pieces and are signed as a whole.
+    fn reasoning_detail(&mut self, piece: &Value) {
+        let continues = |last: &&mut Value| {
+            last["type"] == piece["type"] && last["index"] == piece["index"] && piece.get("data").is_none()
+        };
+        let Some(last) = self.opaque.last_mut().filter(continues) else {
+            self.opaque.extend(piece["type"].is_string().then(|| piece.clone()));
+            return;
+        };
+        for field in ["text", "summary", "signature"] {
+            if let Some(more) = piece[field].as_str() {
+                last[field] = format!("{}{more}", text(&last[field])).into();
+            }
+        }
+    }
+
+    /// Servers number calls from one, give them all one number, or give none.
+    fn call_piece(&mut self, piece: &Value) {
+        let (index, id, name) =
+            (piece["index"].as_u64(), text(&piece["id"]), text(&piece["function"]["name"]));
+        let continued =
+            self.calls.iter().rposition(|call| index.is_none() || call.index == index).filter(|&at| {
+                let call = &self.calls[at];
+                let is_whole = || serde_json::from_str::<Value>(&call.arguments).is_ok();
+                let is_other = if id.is_empty() { !name.is_empty() && is_whole() } else { id != call.id };
+                name.is_empty() || call.name.is_empty() || !is_other
+            });
+        let at = continued.unwrap_or_else(|| {
+            self.calls.push(PartialCall { index, ..PartialCall::default() });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                field.push_str(value);
+            }
+        }
+        match &piece["function"]["arguments"] {
+            Value::Null => {}
+            Value::String(more) => call.arguments.push_str(more),
+            whole => call.arguments = whole.to_string(),
+        }
+    }
+
+    fn responses_event(&mut self, event: &Value) {
+        match text(&event["type"]) {
+            "response.refusal.delta" => self.refuse(&event["delta"]),
+            "response.failed" => self.error = Some(json!({"error": event["response"]["error"]})),
+            "response.incomplete" => {
+                let reason = &event["response"]["incomplete_details"]["reason"];
+                if reason == "content_filter" {
+                    self.refuse(reason);
+                }
+            }
+            "response.output_item.done" if !text(&event["item"]["encrypted_content"]).is_empty() => {
+                self.opaque.push(json!({"signature": event["item"]["encrypted_content"]}));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
