@@ -47,7 +47,7 @@ impl Request {
 /// Marks the system prompt, where the previous request ended, and where this one ends. The provider
 /// looks only a little way back from a mark, which one step with many calls could exceed.
 fn mark_for_cache(chat: &mut ChatRequest) {
-    let mark = |message: ChatMessage| message.with_cache_control(CacheControl::Ephemeral);
+    let mark = |message: ChatMessage| message.with_options(CacheControl::Ephemeral);
     for message in chat.messages.iter_mut().rev().filter(|it| it.role == ChatRole::User).take(2) {
         *message = mark(message.clone());
     }
