@@ -78,7 +78,10 @@ impl Remote {
 
     fn build_client(&self) -> Result<Client, Fault> {
         // This fails only when a provider is installed already, which serves as well.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that is built in")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is the provider that is built in"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // A redirect would carry `x-api-key` and the like to wherever it points.
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());

@@ -1,0 +1,186 @@
+//! Ordinary work: calls, results, steering, usage, caching and redaction.
+
+use scripted_model::{Api, Call, Fault, Gate, ScriptedModel};
+use serde_json::{Value, json};
+use threadwright_agent::{AgentError, Entry, Event, Steering};
+
+use crate::support::{Desk, SECRET, run, run_with};
+
+#[tokio::test]
+async fn calls_run_in_order_and_every_model_call_is_billed() {
+    for api in Api::ALL {
+        let (server, desk) = (ScriptedModel::start().await, Desk::default());
+        let calls = ["say \"two\" 🧵", "deny", "question", "true"].map(Call::bash);
+        let script = server.script("the task").bash("say one").step("Looking.", calls).say("Done.\nBye.");
+        let outcome = desk.go(&run(&server, api, "")).await.unwrap();
+
+        server.assert_no_violations();
+        assert_eq!(outcome.text, "Done.\nBye.");
+        assert_eq!(script.system_prompt(), "Be careful.");
+        assert_eq!(script.last_request().tools, ["bash"]);
+        let results = script.tool_results();
+        let texts: Vec<_> = results.iter().map(|it| it.text.as_str()).collect();
+        assert_eq!(texts, ["one", "\"two\" 🧵", "An owner declined.", "blue", "(no output)"]);
+        assert_eq!(
+            results.iter().map(|it| it.is_error).collect::<Vec<_>>(),
+            [false, false, true, false, false]
+        );
+        assert_eq!(*desk.executed.lock(), [1, 2, 5]);
+
+        let inputs: Vec<_> = script.requests().iter().map(|it| it.input_tokens() as u64).collect();
+        assert_eq!(outcome.usage.input, inputs.iter().sum::<u64>(), "{api:?}");
+        assert_eq!(outcome.usage.cache_read, inputs[0] + inputs[1], "{api:?}");
+        assert!(outcome.usage.output > 0);
+        assert_eq!(desk.count(|it| matches!(it, Event::Usage(spend) if spend.account == "job:1")), 3);
+        assert_eq!(desk.count(|it| *it == Event::Text("Done.\n".into())), 1);
+        // The library can fall back on a placeholder that Gemini accepts, at a cost in quality.
+        assert!(!script.last_request().body.to_string().contains("skip_thought"));
+    }
+}
+
+#[tokio::test]
+async fn each_request_extends_the_one_before() {
+    for api in Api::ALL {
+        let (server, desk) = (ScriptedModel::start().await, Desk::default());
+        let script =
+            server.script("the task").bash("say a").bash("say b").say("One.").bash("say c").say("Two.");
+        desk.go(&run(&server, api, "")).await.unwrap();
+        desk.inbox.lock().push(Steering::new("m1", "and more"));
+        assert_eq!(desk.go(&run(&server, api, "")).await.unwrap().text, "Two.");
+
+        const MARK: &str = r#""cache_control":{"type":"ephemeral"}"#;
+        let split = |body: &Value| {
+            let bare = body.to_string().replace(&format!(",{MARK}"), "").replace(&format!("{MARK},"), "");
+            let mut rest: Value = serde_json::from_str(&bare).unwrap();
+            let list =
+                ["messages", "input", "contents"].into_iter().find(|it| body.get(it).is_some()).unwrap();
+            (rest[list].take().as_array().unwrap().clone(), rest)
+        };
+        for pair in script.requests().windows(2) {
+            let ((before, fixed_before), (after, fixed_after)) = (split(&pair[0].body), split(&pair[1].body));
+            assert!(after.starts_with(&before), "{api:?}: {before:?} then {after:?}");
+            assert_eq!(fixed_before, fixed_after);
+            let marks = pair[1].body.to_string().matches(MARK).count();
+            assert_eq!(marks, if api == Api::Anthropic { 3 } else { 0 });
+        }
+    }
+}
+
+#[tokio::test]
+async fn steering_that_arrives_during_the_final_answer_is_answered_once() {
+    for api in Api::ALL {
+        let (server, desk, gate) = (ScriptedModel::start().await, Desk::default(), Gate::new());
+        let script = server.script("the task").wait(&gate).say("Done.").bash("say docs").say("Docs too.");
+        let steer = async {
+            gate.reached().await;
+            desk.inbox.lock().extend([Steering::new("m1", "also the docs"), Steering::new("m2", " ")]);
+            gate.release();
+        };
+        let run = run(&server, api, "");
+        assert_eq!(tokio::join!(desk.go(&run), steer).0.unwrap().text, "Docs too.");
+        assert_eq!(script.user_texts(), ["the task", "also the docs"]);
+        assert_eq!(desk.entries().iter().filter_map(Entry::steering_id).collect::<Vec<_>>(), ["m1", "m2"]);
+        server.assert_no_violations();
+    }
+}
+
+#[tokio::test]
+async fn malformed_calls_go_back_as_errors_and_odd_ids_do_no_harm() {
+    for api in Api::ALL {
+        let (server, desk) = (ScriptedModel::start().await, Desk::default());
+        let odd_ids = ["same", "same", "", "tw0000007"].map(|id| Call::bash("say ok").id(id));
+        let script = server.script("the task").raw_call("bash", r#"{"command": "ls"#).raw_call("bash", "[1]");
+        let script =
+            script.call("no such.tool", json!({})).raw_call("bash", "").parallel(odd_ids).say("Done.");
+        desk.go(&run(&server, api, "")).await.unwrap();
+
+        server.assert_no_violations();
+        let results = script.tool_results();
+        assert!(results[0].text.ends_with(r#"valid JSON object. You sent: {"command": "ls"#), "{results:?}");
+        assert!(results[1].is_error);
+        assert_eq!(results[2].text, "There is no tool named `no such.tool`. The tools are: bash.");
+        assert_eq!(*desk.prepared.lock(), [4, 5, 6, 7, 8], "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn chat_calls_are_read_however_a_server_numbers_them() {
+    for indexes in [[json!(1), json!(2)], [json!(0), json!(0)], [Value::Null, Value::Null]] {
+        let (server, desk) = (ScriptedModel::start().await, Desk::default());
+        let frame = |delta| format!("data: {}", json!({"choices": [{"delta": delta}]}));
+        let mut frames = Vec::new();
+        for (index, word) in indexes.iter().zip(["a", "b"]) {
+            let start = json!({"name": "bash", "arguments": "{\"command\":"});
+            let rest = json!({"arguments": format!("\"say {word}\"}}")});
+            frames.push(frame(json!({"reasoning_details": [{"type": "reasoning.text", "text": word}]})));
+            frames.push(frame(json!({"tool_calls": [{"index": index, "id": word, "function": start}]})));
+            frames.push(frame(json!({"tool_calls": [{"index": index, "function": rest}]})));
+        }
+        frames.push(r#"data: {"choices":[{"delta":{},"finish_reason":"tool_calls"}]}"#.into());
+        frames.push("data: [DONE]".into());
+        let script = server.script("the task").fault(Fault::Frames(frames)).say("unused").say("Done.");
+        desk.go(&run(&server, Api::OpenAi, "")).await.unwrap();
+
+        assert_eq!(script.tool_results().iter().map(|it| &*it.text).collect::<Vec<_>>(), ["a", "b"]);
+        assert_eq!(script.last_request().body["messages"][2]["reasoning_details"][0]["text"], "ab");
+        assert_eq!(desk.entries()[1].spend().unwrap().usage, None, "unreported usage is not zero");
+    }
+}
+
+#[tokio::test]
+async fn secrets_are_neither_recorded_nor_sent_nor_shown() {
+    let (server, desk) = (ScriptedModel::start().await, Desk::default());
+    let script = server.script("the task").bash("leak").bash(&format!("say {SECRET}")).say(SECRET);
+    desk.inbox.lock().push(Steering::new("m1", SECRET));
+    let run = run(&server, Api::Anthropic, "").system(SECRET).task(format!("the task {SECRET}"));
+    assert_eq!(desk.go(&run).await.unwrap().text, "[redacted]");
+    assert_eq!(script.tool_results()[0].text, "token=[redacted]");
+    let everything = format!("{:?} {:?} {:?}", desk.entries(), desk.events.lock(), script.requests());
+    assert!(!everything.contains(&SECRET[..7]), "{everything}");
+}
+
+#[tokio::test]
+async fn a_repeated_failure_stops_the_run_until_a_person_speaks() {
+    let (server, desk) = (ScriptedModel::start().await, Desk::default());
+    let script =
+        (0..6).fold(server.script("the task"), |script, _| script.bash("fail tests").bash("say edit"));
+    (0..5).fold(script, |script, _| script.bash("fail again")).say("Done.");
+    let run = run(&server, Api::OpenAi, "");
+    let error = desk.go(&run).await.unwrap_err();
+    assert!(matches!(error, AgentError::Repeating { times: 5, .. }), "{error}");
+    assert_eq!(desk.executed.lock().len(), 17, "failures with progress between them are no loop");
+    desk.inbox.lock().push(Steering::new("m1", "skip that"));
+    assert_eq!(desk.go(&run).await.unwrap().text, "Done.");
+}
+
+#[tokio::test]
+async fn a_model_name_is_sent_as_written() {
+    for api in Api::ALL {
+        let server = ScriptedModel::start().await;
+        let script = server.script("the task").say("Done.");
+        let config = server.config(api).replace("gemini-3-", "").replace("\"scripted\"", "\"coder-max\"");
+        Desk::default().go(&run_with(&format!("[default]\n{config}"))).await.unwrap();
+        let request = script.last_request();
+        assert_eq!(request.model, "coder-max");
+        assert!(request.body.get("reasoning_effort").or(request.body.get("reasoning")).is_none());
+    }
+}
+
+#[tokio::test]
+async fn concurrent_runs_each_follow_their_own_script() {
+    let server = ScriptedModel::start().await;
+    server.random_faults(7, 0.4, Fault::passing());
+    let runs = (0..12).map(|number| {
+        let task = format!("job {number}");
+        server.script(&task).bash("say a").bash("say b").say(&task);
+        let run = run(&server, Api::ALL[number % 4], "").task(&task);
+        tokio::spawn(async move {
+            let desk = Desk::default();
+            assert_eq!(desk.go(&run).await.unwrap().text, task);
+            assert_eq!(*desk.executed.lock(), [1, 2]);
+            desk.count(|event| matches!(event, Event::Retrying { .. }))
+        })
+    });
+    assert!(futures::future::try_join_all(runs).await.unwrap().iter().sum::<usize>() > 5);
+    server.assert_no_violations();
+}

@@ -1,0 +1,11 @@
+//! The agent, through its public API, against the scripted model in every wire format.
+
+#![allow(clippy::unwrap_used, reason = "a failed set-up should fail its test")]
+
+mod compaction;
+mod config;
+mod conversation;
+mod faults;
+mod resuming;
+mod strictness;
+mod support;

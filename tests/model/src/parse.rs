@@ -1,0 +1,186 @@
+//! Reads each wire format's body, and enforces the rules that belong to that format alone.
+
+use serde_json::Value;
+
+use crate::request::{Called, Item, Said};
+use crate::{Api, Request, ToolResult};
+
+type Checked = Result<(), String>;
+
+/// `model` is the name in the URL, where the format has it there.
+pub(crate) fn parse(api: Api, model: Option<&str>, body: &Value) -> Result<Request, String> {
+    let model = model.unwrap_or(text(&body["model"])).to_owned();
+    require(!model.is_empty(), "no model is named")?;
+    require(api == Api::Gemini || body["stream"] == true, "only streaming is served")?;
+    require(body["tools"].as_array().is_none_or(|tools| !tools.is_empty()), "`tools` is an empty list")?;
+    let (tools, name) = match api {
+        Api::OpenAi => (&body["tools"], "/function/name"),
+        Api::Gemini => (&body["tools"][0]["functionDeclarations"], "/name"),
+        _ => (&body["tools"], "/name"),
+    };
+    let tools = list(tools).iter().map(|tool| tool.pointer(name).map_or("", text).into()).collect();
+    let mut request = Request { api, model, system: String::new(), tools, body: body.clone(), items: vec![] };
+    match api {
+        Api::OpenAi => chat(body, &mut request),
+        Api::Anthropic => anthropic(body, &mut request),
+        Api::OpenAiResponses => responses(body, &mut request),
+        Api::Gemini => gemini(body, &mut request),
+    }?;
+    Ok(request)
+}
+
+pub(crate) fn require(holds: bool, otherwise: &str) -> Checked {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}
+
+fn chat(body: &Value, request: &mut Request) -> Checked {
+    for (position, message) in list(&body["messages"]).iter().enumerate() {
+        let content = texts(&message["content"]).concat();
+        match text(&message["role"]) {
+            "system" | "developer" if position == 0 => request.system = content,
+            "user" => request.items.push(Item::User(content)),
+            "assistant" => {
+                let calls =
+                    list(&message["tool_calls"]).iter().map(|it| text_call(&it["id"], &it["function"]));
+                request.items.push(Item::Assistant(Said {
+                    text: content,
+                    calls: calls.collect(),
+                    signature: None,
+                }));
+            }
+            "tool" => request.items.push(labelled_result(text(&message["tool_call_id"]), &content)),
+            role => return Err(format!("role `{role}` is out of place")),
+        }
+    }
+    Ok(())
+}
+
+fn anthropic(body: &Value, request: &mut Request) -> Checked {
+    require(body["max_tokens"].is_u64(), "`max_tokens` is required")?;
+    request.system = texts(&body["system"]).concat();
+    let messages = list(&body["messages"]);
+    let blocks = messages.iter().flat_map(|message| list(&message["content"])).chain(list(&body["system"]));
+    require(blocks.filter(|block| block.get("cache_control").is_some()).count() <= 4, "over 4 cache marks")?;
+    for (position, message) in messages.iter().enumerate() {
+        let is_user = position % 2 == 0;
+        require(message["role"] == if is_user { "user" } else { "assistant" }, "roles must alternate")?;
+        let plain = [serde_json::json!({"type": "text", "text": message["content"]})];
+        let blocks = if message["content"].is_string() { &plain } else { list(&message["content"]) };
+        require(!blocks.is_empty(), "a message has empty content")?;
+        let mut said = Said::default();
+        for (at, block) in blocks.iter().enumerate() {
+            match (is_user, text(&block["type"])) {
+                (_, "text") if text(&block["text"]).trim().is_empty() => return Err("empty content".into()),
+                (true, "text") => request.items.push(Item::User(text(&block["text"]).into())),
+                (true, "tool_result") => {
+                    let is_error = block["is_error"] == true;
+                    let result = ToolResult { text: texts(&block["content"]).concat(), is_error };
+                    request.items.push(Item::Result { id: text(&block["tool_use_id"]).into(), result });
+                }
+                (false, "text") => said.text += text(&block["text"]),
+                (false, "thinking") if at == 0 => {
+                    require(block["thinking"] == crate::stream::THOUGHT, "signed thinking was changed")?;
+                    said.signature = Some(text(&block["signature"]).into());
+                }
+                (false, "tool_use") => {
+                    require(crate::rules::is_identifier(text(&block["id"])), "a call's id is malformed")?;
+                    said.calls.push(call(text(&block["id"]), &block["name"], block["input"].clone()));
+                }
+                (_, kind) => return Err(format!("a `{kind}` block is out of place")),
+            }
+        }
+        request.items.extend((!is_user).then_some(Item::Assistant(said)));
+    }
+    Ok(())
+}
+
+fn responses(body: &Value, request: &mut Request) -> Checked {
+    request.system = text(&body["instructions"]).into();
+    for item in list(&body["input"]) {
+        let kind = item["role"].as_str().unwrap_or(text(&item["type"]));
+        let items = &mut request.items;
+        match kind {
+            "user" => items.extend(texts(&item["content"]).into_iter().map(Item::User)),
+            "function_call_output" => {
+                items.push(labelled_result(text(&item["call_id"]), text(&item["output"])))
+            }
+            "assistant" | "reasoning" | "function_call" => {
+                if !matches!(items.last(), Some(Item::Assistant(_))) {
+                    items.push(Item::Assistant(Said::default()));
+                }
+                let Some(Item::Assistant(said)) = items.last_mut() else { unreachable!() };
+                match kind {
+                    "assistant" => said.text += &texts(&item["content"]).concat(),
+                    "reasoning" => said.signature = Some(text(&item["encrypted_content"]).into()),
+                    _ => said.calls.push(text_call(&item["call_id"], item)),
+                }
+            }
+            _ => return Err(format!("a `{kind}` item is out of place")),
+        }
+    }
+    Ok(())
+}
+
+fn gemini(body: &Value, request: &mut Request) -> Checked {
+    request.system = texts(&body["systemInstruction"]["parts"]).concat();
+    for (position, content) in list(&body["contents"]).iter().enumerate() {
+        let parts = list(&content["parts"]);
+        require(!parts.is_empty(), "a message has empty content")?;
+        // With no ids, a response belongs to the call of the same name and place in the turn before.
+        let id = |it: &Value, turn: usize, at: usize| match text(&it["id"]) {
+            "" => format!("{turn}-{at}-{}", text(&it["name"])),
+            id => id.into(),
+        };
+        match text(&content["role"]) {
+            "user" => request.items.extend(parts.iter().enumerate().map(|(at, part)| {
+                let Some(it) = part.get("functionResponse") else {
+                    return Item::User(text(&part["text"]).into());
+                };
+                labelled_result(&id(it, position.wrapping_sub(1), at), text(&it["response"]["content"]))
+            })),
+            "model" => {
+                let calls = parts.iter().filter_map(|part| part.get("functionCall")).enumerate();
+                let signed =
+                    parts.iter().find(|part| part.get("functionCall").is_some()).unwrap_or(&parts[0]);
+                request.items.push(Item::Assistant(Said {
+                    text: texts(&content["parts"]).concat(),
+                    calls: calls
+                        .map(|(at, it)| call(&id(it, position, at), &it["name"], it["args"].clone()))
+                        .collect(),
+                    signature: signed["thoughtSignature"].as_str().map(Into::into),
+                }));
+            }
+            role => return Err(format!("role `{role}` is out of place")),
+        }
+    }
+    Ok(())
+}
+
+fn call(id: &str, name: &Value, arguments: Value) -> Called {
+    Called { id: id.into(), name: text(name).into(), arguments }
+}
+
+/// A call whose arguments are JSON inside a string.
+fn text_call(id: &Value, function: &Value) -> Called {
+    call(text(id), &function["name"], serde_json::from_str(text(&function["arguments"])).unwrap_or_default())
+}
+
+fn labelled_result(id: &str, content: &str) -> Item {
+    let error = content.strip_prefix("Error: ");
+    let result = ToolResult { text: error.unwrap_or(content).into(), is_error: error.is_some() };
+    Item::Result { id: id.into(), result }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Content that is either a string or a list of parts.
+fn texts(content: &Value) -> Vec<String> {
+    let parts = list(content).iter().filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).map(Into::into).collect()
+}
