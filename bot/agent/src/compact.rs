@@ -40,12 +40,16 @@ pub(crate) fn plan(entries: &[Entry], tokens: usize) -> Option<Plan> {
     let room = tokens * BYTES_PER_TOKEN;
     let turns = history::turns(entries);
     let mut kept: usize = turns.iter().map(Turn::bytes).sum();
-    let mut cut = None;
+    // Reasoning and the prompt fill the window unseen here. A cut that freed little would be due
+    // again at once, so most of the steps go however small they look, but not the latest.
+    let (enough, mut cut) = (kept / 3, None);
+    let mut steps_left = turns.iter().filter(|turn| matches!(turn, Turn::Step(_))).count();
     for (position, turn) in turns.iter().enumerate() {
         kept -= turn.bytes();
         if let Turn::Step(step) = turn {
             cut = Some((position, step.index + 1));
-            if kept <= room / 4 {
+            steps_left -= 1;
+            if kept <= room / 4 && (kept <= enough || steps_left == 1) {
                 break;
             }
         }

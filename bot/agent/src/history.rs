@@ -63,10 +63,10 @@ pub(crate) fn turns(entries: &[Entry]) -> Vec<Turn<'_>> {
     turns
 }
 
-fn turns_from(entries: &[Entry], start: usize) -> Vec<Turn<'_>> {
+fn turns_from<'a>(entries: &'a [Entry], start: usize) -> Vec<Turn<'a>> {
     let results = results(&entries[start..]);
-    let turn = |(index, entry)| match entry {
-        &Entry::User { ref text, .. } if !text.trim().is_empty() => Some(Turn::User(text.clone())),
+    let turn = |(index, entry): (usize, &'a Entry)| match entry {
+        Entry::User { text, .. } if !text.trim().is_empty() => Some(Turn::User(text.clone())),
         Entry::Assistant(answer) => {
             let settled = answer.calls.iter().filter_map(|call| {
                 results.get(&call.key).map(|&(text, is_error)| Settled { call, text, is_error })

@@ -20,7 +20,6 @@ use crate::{Answer, Api, ModelConfig, Opaque, ToolCall, Usage};
 
 /// Far above any real answer, and a bound on what a server that never stops can make us hold.
 const MOST_STREAM_BYTES: usize = 128 << 20;
-const DROPPED: &str = "the stream ended before the answer was complete";
 
 pub(crate) struct Remote {
     config: ModelConfig,
@@ -73,7 +72,7 @@ impl Remote {
                 }
             }
         }
-        Err(Fault::new(FaultKind::Passing, DROPPED))
+        Err(Fault::new(FaultKind::Passing, dropped(&frames.lock())))
     }
 
     fn build_client(&self) -> Result<Client, Fault> {
@@ -161,7 +160,7 @@ fn conclude(api: Api, end: StreamEnd, frames: &mut Frames, may_call: bool) -> Re
     let (kind, detail) = match (frames.refusal.take(), end.captured_stop_reason) {
         (Some(words), _) | (_, Some(StopReason::ContentFilter(words))) => (FaultKind::Refused, words),
         // For two of the APIs, the library reports a stream that merely stops as one that ended.
-        (_, None) => (FaultKind::Passing, DROPPED.into()),
+        (_, None) => (FaultKind::Passing, dropped(frames).into()),
         (_, Some(StopReason::MaxTokens(reason))) if reason.starts_with("model_") => {
             (FaultKind::Overflow, reason)
         }
@@ -175,6 +174,13 @@ fn conclude(api: Api, end: StreamEnd, frames: &mut Frames, may_call: bool) -> Re
         _ => return Ok(answer),
     };
     Err(Fault { usage: answer.spend.usage, ..Fault::new(kind, detail) })
+}
+
+fn dropped(frames: &Frames) -> &'static str {
+    match frames.bytes {
+        0 => "the server answered, but with no stream: check `base_url` and `api`",
+        _ => "the stream ended before the answer was complete",
+    }
 }
 
 fn add_part(api: Api, answer: &mut Answer, part: ContentPart) {

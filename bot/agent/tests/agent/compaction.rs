@@ -67,3 +67,12 @@ async fn an_overflow_that_nothing_cures_ends_the_run() {
     let error = desk.go(&run(&server, Api::OpenAi, "")).await.unwrap_err();
     assert!(matches!(error, AgentError::ContextFull { .. }), "{error}");
 }
+
+#[tokio::test]
+async fn a_large_prompt_does_not_cause_a_summary_at_every_step() {
+    let (server, desk) = (ScriptedModel::start().await, Desk::default());
+    (0..30).fold(server.script("the task"), |script, _| script.bash("big 200")).say("Done.");
+    desk.go(&run(&server, Api::OpenAi, "context_window = 4000").system("word ".repeat(2100))).await.unwrap();
+    let summaries = desk.count(|event| *event == Event::Compacting);
+    assert!((1..6).contains(&summaries), "{summaries}");
+}

@@ -63,6 +63,7 @@ async fn each_lasting_fault_has_its_own_error() {
         (Fault::Overflow, "does not fit", 1),
         (Fault::Empty, "empty answer", 3),
         (Fault::Dropped, "unavailable (attempts: 5)", 5),
+        (Fault::status(200, "<html>Sign in</html>"), "check `base_url`", 5),
         (Fault::rate_limit(7200), "a wait of 120 minutes", 1),
     ];
     for (api, (fault, words, attempts)) in
