@@ -1,1 +1,60 @@
-//! Threadwright's plugin host: tiers, the gate, cards, the outbox and the store.
+//! The plugin host: commands and their gate, tiers, cards, the outbox, the store and the audit record.
+//!
+//! It knows no Discord, git or model. A [`Plugin`] contributes through a [`Registry`]; a
+//! [`surface::Surface`] carries what people say and see.
+//!
+//! ```
+//! use threadwright_host::{Arg, Command, Message, Plugin, Registry, Reply, Result, Tier};
+//!
+//! struct Greeter;
+//!
+//! impl Plugin for Greeter {
+//!     fn name(&self) -> &str {
+//!         "greeter"
+//!     }
+//!
+//!     fn register(&self, registry: &mut Registry) -> Result<()> {
+//!         let greet = Command::new("greet", "Say hello", Tier::Member, async |call| {
+//!             Ok(Reply::new(Message::new(format!("Hello, {}.", call.required("name")?))))
+//!         });
+//!         registry.command(greet.arg(Arg::text("name", "Whom to greet")));
+//!         Ok(())
+//!     }
+//! }
+//! ```
+
+pub mod audit;
+mod builtin;
+mod card;
+mod command;
+mod config;
+mod error;
+mod events;
+mod gate;
+mod host;
+mod listen;
+mod message;
+mod outbox;
+mod people;
+mod place;
+mod plugin;
+mod redact;
+mod store;
+pub mod surface;
+mod text;
+
+pub use card::{Answer, Approvers, Card, CardId, CardState, Choice, NewCard};
+pub use command::{Access, Arg, ArgKind, Args, Call, Command, Reply, Suggestion};
+pub use config::{Config, ConfigError, SecretSource, Settings};
+pub use error::{Error, Result};
+pub use gate::{Admitted, Hold, Outcome, Press, Refusal};
+pub use host::Host;
+pub use listen::{Heard, Hearing};
+pub use message::{Button, ButtonStyle, File, Message, Tone};
+pub use people::{Audience, Caller, Id, Mention, Person, Tier, Via};
+pub use place::PlaceId;
+pub use plugin::{Plugin, Registry, Service};
+pub use redact::Redactor;
+pub use rusqlite;
+pub use store::{Json, Tx};
+pub use text::{Span, Text, reveal_hidden};

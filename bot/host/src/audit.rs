@@ -1,0 +1,58 @@
+//! The audit record: who asked, who approved what, and what landed.
+
+use std::path::Path;
+
+use chrono::{DateTime, Utc};
+use rusqlite::{Connection, OpenFlags, params};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Error, Json, Person, Result, Tx};
+
+/// One line of the record.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// When it happened.
+    pub at: DateTime<Utc>,
+    /// The id of who did it, unless the host did.
+    pub user: Option<String>,
+    /// Their name at the time.
+    pub name: Option<String>,
+    /// What happened, such as `command`, `card.answered` or `push.landed`.
+    pub action: String,
+    /// The particulars.
+    pub detail: Value,
+}
+
+impl Tx<'_> {
+    /// Adds to the audit record.
+    pub fn audit(&self, who: Option<&Person>, action: &str, mut detail: Value) -> Result<()> {
+        self.host.redactor().redact_json(&mut detail);
+        let (user, name) = who.map(|person| (&person.id, &person.name)).unzip();
+        self.prepare_cached("INSERT INTO audit (at, user, name, action, detail) VALUES (?, ?, ?, ?, ?)")?
+            .execute(params![Utc::now(), user, name, action, Json(detail)])?;
+        Ok(())
+    }
+}
+
+/// Hands each entry to `visit`, oldest first. It works while a host is running on `data_dir`.
+pub fn read(data_dir: &Path, mut visit: impl FnMut(Entry) -> std::io::Result<()>) -> Result<()> {
+    let path = data_dir.join(crate::store::FILE_NAME);
+    if !path.exists() {
+        return Err(Error::user(format!("There is no store at {} yet. Check `data_dir`.", path.display())));
+    }
+    let sql = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let mut query = sql.prepare("SELECT at, user, name, action, detail FROM audit ORDER BY id")?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        let Json(detail) = row.get(4)?;
+        let entry =
+            Entry { at: row.get(0)?, user: row.get(1)?, name: row.get(2)?, action: row.get(3)?, detail };
+        match visit(entry) {
+            Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => break,
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}

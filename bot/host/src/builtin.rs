@@ -1,0 +1,134 @@
+//! The host's own contributions: `help`, and cards by command for when their buttons cannot be reached.
+
+use serde_json::{Value, json};
+
+use crate::{
+    Access, Arg, Audience, Call, Card, Command, Error, Message, Plugin, Registry, Reply, Result, Suggestion,
+    Text, Tier,
+};
+
+pub(crate) struct Builtin;
+
+impl Plugin for Builtin {
+    fn name(&self) -> &str {
+        "host"
+    }
+
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.migrations(crate::store::HOST_MIGRATIONS);
+        let host = registry.host().clone();
+        registry
+            .card_handler(crate::gate::HELD_CALL, move |card| crate::gate::continue_held(host.clone(), card));
+
+        let about = Command::new("help", "Show the commands that you can use", Tier::Member, help)
+            .arg(Arg::text("command", "One command to explain").optional());
+        registry.command(about.access(anyone_with_a_command).private().repeatable());
+
+        let list =
+            Command::new("card_list", "Show the open cards that you can answer", Tier::Member, card_list);
+        registry.command(list.access(anyone_with_a_card).private().urgent().repeatable());
+
+        let answer =
+            Command::new("card_answer", "Answer an open card without its buttons", Tier::Member, card_answer)
+                .arg(Arg::text("card", "The card's number").suggest(suggest_cards))
+                .arg(Arg::text("choice", "Your answer, such as approve or decline").suggest(suggest_choices))
+                .arg(Arg::text("note", "A reason, or your written answer").optional());
+        registry.command(answer.access(anyone_with_a_card).private().urgent());
+        Ok(())
+    }
+}
+
+fn also_if(allowed: bool, call: &Call) -> Access {
+    if allowed { Access::Also(Audience::user(&call.caller.person.id)) } else { Access::Tier }
+}
+
+async fn usable_commands(call: &Call) -> Vec<&Command> {
+    let mut usable = Vec::new();
+    for command in call.host.commands().filter(|command| command.name() != "help") {
+        if call.host.permits(&call.caller, command.name(), &Value::Null).await {
+            usable.push(command);
+        }
+    }
+    usable
+}
+
+async fn anyone_with_a_command(call: Call) -> Result<Access> {
+    Ok(also_if(!usable_commands(&call).await.is_empty(), &call))
+}
+
+async fn help(call: Call) -> Result<Reply> {
+    let usable = usable_commands(&call).await;
+    let line = |text: Text, command: &&Command| {
+        text.line().code(command.usage()).plain(format!(" {}", command.description()))
+    };
+    let text = match call.args.text("command").map(|name| name.trim_start_matches('/')) {
+        None => usable.iter().fold(Text::new(), line),
+        Some(name) => {
+            let command = usable.iter().find(|command| command.name() == name);
+            let command = command
+                .ok_or_else(|| Error::user("You have no command of that name. `help` lists yours."))?;
+            let explain = |text: Text, arg: &Arg| {
+                text.line().strong(arg.name()).plain(format!(": {}", arg.description()))
+            };
+            command.args().iter().fold(line(Text::new(), command), explain)
+        }
+    };
+    let tier = call.host.tier_of(&call.caller.person);
+    let title = tier.map_or("Your commands".to_owned(), |tier| format!("Your commands ({tier})"));
+    let names: Vec<&str> = usable.iter().map(|command| command.name()).collect();
+    Ok(Reply::new(Message::new(text).title(title).data(json!({ "tier": tier, "commands": names }))))
+}
+
+async fn answerable_cards(call: &Call) -> Result<Vec<Card>> {
+    let mut cards = call.host.open_cards().await?;
+    cards.retain(|card| call.host.may_answer(&call.caller, card));
+    Ok(cards)
+}
+
+async fn anyone_with_a_card(call: Call) -> Result<Access> {
+    Ok(also_if(!answerable_cards(&call).await?.is_empty(), &call))
+}
+
+fn choice_names(card: &Card) -> Vec<&str> {
+    card.choices.iter().map(|choice| choice.name.as_str()).collect()
+}
+
+async fn card_list(call: Call) -> Result<Reply> {
+    let cards = answerable_cards(&call).await?;
+    let mut text = Text::new();
+    for card in &cards {
+        let heading = format!("Card {}: {}", card.id, card.message.title.as_deref().unwrap_or(&card.kind));
+        let how = format!("card_answer {} {}", card.id, choice_names(card).join("|"));
+        text = text.line().strong(heading).line().then(card.message.text.clone()).line().code(how);
+    }
+    if cards.is_empty() {
+        text = Text::from("No cards are waiting for you.");
+    }
+    let listed = cards.iter().map(|card| {
+        json!({ "card": card.id.to_string(), "kind": card.kind, "place": card.place, "choices": choice_names(card) })
+    });
+    Ok(Reply::new(Message::new(text).data(json!({ "cards": listed.collect::<Vec<_>>() }))))
+}
+
+async fn card_answer(call: Call) -> Result<Reply> {
+    let id = call.required("card")?.parse()?;
+    Ok(match call.host.answer(&call.caller, id, call.required("choice")?, call.args.text("note")).await {
+        Ok(card) => Reply::new(Message::new(Text::from(format!("Card {id}: ")).then(card.outcome()))),
+        Err(refusal) => Reply::failure(Message::new(refusal.text())),
+    })
+}
+
+async fn suggest_cards(call: Call, typed: String) -> Result<Vec<Suggestion>> {
+    let cards =
+        answerable_cards(&call).await?.into_iter().filter(|card| card.id.to_string().starts_with(&typed));
+    let label = |card: &Card| format!("{}: {}", card.id, card.message.title.as_deref().unwrap_or(&card.kind));
+    Ok(cards.map(|card| Suggestion::new(card.id.to_string(), label(&card))).collect())
+}
+
+async fn suggest_choices(call: Call, typed: String) -> Result<Vec<Suggestion>> {
+    let cards = answerable_cards(&call).await?;
+    let card = cards.into_iter().find(|card| Some(card.id.to_string().as_str()) == call.args.text("card"));
+    let choices =
+        card.into_iter().flat_map(|card| card.choices).filter(|choice| choice.name.starts_with(&typed));
+    Ok(choices.map(|choice| Suggestion::new(choice.name, choice.label)).collect())
+}

@@ -1,0 +1,208 @@
+//! Typed arguments, read leniently from what people and scripts send.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Call, Command};
+use crate::error::nearest;
+use crate::plugin::{Hook, hook};
+use crate::{Refusal, Result};
+
+const LONGEST_TEXT: usize = 2_000;
+const LONGEST_LONG_TEXT: usize = 100_000;
+
+/// An argument's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ArgKind {
+    /// A word or a line, of up to 2,000 characters.
+    Text,
+    /// Up to 100,000 characters. A surface lets people leave it out, and then offers a form.
+    LongText,
+    /// A whole number.
+    Integer,
+    /// Yes or no.
+    Flag,
+}
+
+/// A value to offer while someone types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Suggestion {
+    /// What is filled in. For an integer argument, its digits.
+    pub value: String,
+    /// What is shown, of any length.
+    pub label: String,
+}
+
+impl Suggestion {
+    /// A value and its label.
+    pub fn new(value: impl Into<String>, label: impl Into<String>) -> Self {
+        Self { value: value.into(), label: label.into() }
+    }
+}
+
+/// One argument of a command. It is required unless made [optional](Self::optional).
+#[derive(Clone)]
+pub struct Arg {
+    name: String,
+    description: String,
+    kind: ArgKind,
+    required: bool,
+    pub(crate) suggest: Option<Hook<(Call, String), Vec<Suggestion>>>,
+}
+
+impl Arg {
+    fn new(name: &str, description: &str, kind: ArgKind) -> Self {
+        Self {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            kind,
+            required: true,
+            suggest: None,
+        }
+    }
+
+    /// A word or a line.
+    pub fn text(name: &str, description: &str) -> Self {
+        Self::new(name, description, ArgKind::Text)
+    }
+
+    /// Text that may run to pages.
+    pub fn long_text(name: &str, description: &str) -> Self {
+        Self::new(name, description, ArgKind::LongText)
+    }
+
+    /// A whole number.
+    pub fn integer(name: &str, description: &str) -> Self {
+        Self::new(name, description, ArgKind::Integer)
+    }
+
+    /// Yes or no; no if left out.
+    pub fn flag(name: &str, description: &str) -> Self {
+        Self::new(name, description, ArgKind::Flag).optional()
+    }
+
+    /// Lets people leave it out.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { required: false, ..self }
+    }
+
+    /// Offers values for what has been typed so far. The host drops those that the caller may not use.
+    #[must_use]
+    pub fn suggest<F>(self, suggest: impl Fn(Call, String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<Suggestion>>> + Send + 'static,
+    {
+        Self { suggest: Some(hook(move |(call, typed)| suggest(call, typed))), ..self }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it is for, in a line.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its type.
+    pub fn kind(&self) -> ArgKind {
+        self.kind
+    }
+
+    /// Whether a call needs it.
+    pub fn is_required(&self) -> bool {
+        self.required
+    }
+
+    /// Whether it offers values while someone types.
+    pub fn has_suggestions(&self) -> bool {
+        self.suggest.is_some()
+    }
+
+    /// The value in this argument's type; `None` if it is blank.
+    fn read(&self, value: &Value) -> Result<Option<Value>, String> {
+        let name = &self.name;
+        let text = match value {
+            Value::Null => return Ok(None),
+            Value::String(text) => text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"),
+            Value::Bool(_) | Value::Number(_) => value.to_string(),
+            Value::Array(items) if items.iter().all(Value::is_string) && self.kind == ArgKind::Text => {
+                items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
+            }
+            Value::Array(_) | Value::Object(_) => return Err(format!("`{name}` takes one plain value.")),
+        };
+        let longest = if self.kind == ArgKind::LongText { LONGEST_LONG_TEXT } else { LONGEST_TEXT };
+        let length = text.chars().count();
+        Ok(Some(match self.kind {
+            _ if text.is_empty() => return Ok(None),
+            _ if length > longest => {
+                return Err(format!(
+                    "`{name}` has {length} characters, and the most is {longest}. Shorten it."
+                ));
+            }
+            _ if text.contains('\0') => {
+                return Err(format!("`{name}` has a NUL character. Send it as plain text."));
+            }
+            ArgKind::Text | ArgKind::LongText => Value::String(text),
+            ArgKind::Integer => match text.trim_start_matches('#').parse::<i64>() {
+                Ok(number) => number.into(),
+                Err(_) => return Err(format!("`{name}` takes a whole number, such as 12.")),
+            },
+            ArgKind::Flag => match text.to_lowercase().as_str() {
+                "true" | "yes" | "y" | "on" | "1" => true.into(),
+                "false" | "no" | "n" | "off" | "0" => false.into(),
+                _ => return Err(format!("`{name}` takes yes or no.")),
+            },
+        }))
+    }
+}
+
+/// A call's arguments, each of its declared type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Args(pub(crate) Map<String, Value>);
+
+impl Args {
+    /// A text argument, if given.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.as_str()
+    }
+
+    /// An integer argument, if given.
+    pub fn integer(&self, name: &str) -> Option<i64> {
+        self.0.get(name)?.as_i64()
+    }
+
+    /// A flag; false if left out.
+    pub fn flag(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&Value::Bool(true))
+    }
+
+    /// The arguments that could be read, and the first problem with the rest.
+    pub(crate) fn read(command: &Command, given: &Value) -> (Self, Option<Refusal>) {
+        let mut args = Self::default();
+        let mut problems = Vec::new();
+        if !given.is_object() && !given.is_null() {
+            problems.push("The arguments must be an object of names and values.".to_owned());
+        }
+        for (name, value) in given.as_object().into_iter().flatten() {
+            match command.args.iter().find(|arg| arg.name == *name).map(|arg| arg.read(value)) {
+                Some(Ok(value)) => args.0.extend(value.map(|value| (name.clone(), value))),
+                Some(Err(problem)) => problems.push(problem),
+                None => problems.push(match nearest(name, command.args.iter().map(Arg::name)) {
+                    Some(right) => {
+                        format!("`{}` has no argument `{name}`. Did you mean `{right}`?", command.name)
+                    }
+                    None => format!("There is no argument `{name}`. Usage: `{}`", command.usage()),
+                }),
+            }
+        }
+        let missing = command.args.iter().find(|arg| arg.required && !args.0.contains_key(&arg.name));
+        let missing = missing.map(|arg| Refusal::Missing { arg: arg.name.clone(), usage: command.usage() });
+        (args, problems.into_iter().next().map(Refusal::Invalid).or(missing))
+    }
+}

@@ -1,0 +1,136 @@
+//! One use of a command, as its handler and the hold rules see it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::{Args, Command};
+use crate::surface::Kind;
+use crate::{Caller, Error, Host, Message, Person, Result, Text, Tone, Tx};
+
+/// A command's result.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    message: Message,
+    ok: bool,
+}
+
+impl Reply {
+    /// Success.
+    pub fn new(message: Message) -> Self {
+        Self { message, ok: true }
+    }
+
+    /// A failure that has more to show than an [`Error`] can.
+    pub fn failure(message: Message) -> Self {
+        Self { message: message.tone(Tone::Bad), ok: false }
+    }
+}
+
+impl From<Error> for Reply {
+    fn from(error: Error) -> Self {
+        Self::failure(Message::new(Text::prose(&error.to_string())))
+    }
+}
+
+/// A caller asking for a command with some arguments.
+#[derive(Clone)]
+pub struct Call {
+    pub(crate) host: Host,
+    pub(crate) command: Arc<Command>,
+    pub(crate) caller: Caller,
+    pub(crate) args: Args,
+    pub(crate) pins: Map<String, Value>,
+    pub(crate) approved: BTreeMap<String, Person>,
+    /// Its row, once stored. Rows start at 1.
+    pub(crate) id: i64,
+}
+
+impl Call {
+    pub(crate) fn new(host: &Host, command: &Arc<Command>, caller: &Caller, args: Args) -> Self {
+        let (host, command, caller) = (host.clone(), Arc::clone(command), caller.clone());
+        Self { host, command, caller, args, pins: Map::new(), approved: BTreeMap::new(), id: 0 }
+    }
+
+    /// The host.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// A number that names this call across restarts, once it has passed the gate.
+    pub fn id(&self) -> i64 {
+        self.id
+    }
+
+    /// The command's name.
+    pub fn command(&self) -> &str {
+        self.command.name()
+    }
+
+    /// Who asks, from where, and how.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// The arguments.
+    pub fn args(&self) -> &Args {
+        &self.args
+    }
+
+    /// A text argument that the command declares as required.
+    pub fn required(&self, name: &str) -> Result<&str> {
+        self.args.text(name).ok_or_else(|| Error::user(format!("`{}` needs `{name}`.", self.command())))
+    }
+
+    /// Stores a fact with the call, such as which report a push means. Nobody can type a pin, and it stays as
+    /// it is while the call waits for a card.
+    #[must_use]
+    pub fn pin(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.pins.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// A fact pinned by the command's `prepare` step or by the button that made the call.
+    pub fn pinned(&self, name: &str) -> Option<&Value> {
+        self.pins.get(name)
+    }
+
+    /// Who approved this call under the hold rule of this name, if it asked.
+    pub fn approver(&self, rule: &str) -> Option<&Person> {
+        self.approved.get(rule)
+    }
+
+    /// Makes a change and stores the call's result in one transaction, so that no crash can part them. The
+    /// handler should return what this does; a call never gets a second result.
+    pub async fn commit(
+        &self,
+        change: impl FnOnce(&Tx<'_>) -> Result<Reply> + Send + 'static,
+    ) -> Result<Reply> {
+        let call = self.clone();
+        self.host
+            .write(move |tx| {
+                let reply = change(tx)?;
+                tx.finish_call(call.id, call.command.private, reply.clone())?;
+                Ok(reply)
+            })
+            .await
+    }
+}
+
+impl Tx<'_> {
+    /// Queues a call's result, unless it has had one.
+    pub(crate) fn finish_call(&self, id: i64, private: bool, reply: Reply) -> Result<()> {
+        use rusqlite::OptionalExtension;
+        let mut query =
+            self.prepare_cached("DELETE FROM calls WHERE id = ? RETURNING request, command, caller")?;
+        let row = query.query_row([id], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).optional()?;
+        let Some((request, command, crate::Json::<Caller>(caller))) = row else { return Ok(()) };
+        self.enqueue(
+            &caller.place,
+            &Kind::Result { request, command, ok: reply.ok, private },
+            None,
+            reply.message,
+        )
+    }
+}

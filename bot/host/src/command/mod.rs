@@ -1,0 +1,186 @@
+//! A command, declared once. Slash commands, terminal commands, completion and help all derive from it.
+
+mod args;
+mod call;
+
+pub use args::{Arg, ArgKind, Args, Suggestion};
+pub use call::{Call, Reply};
+
+use crate::plugin::{Hook, hook};
+use crate::{Audience, Result, Tier};
+
+/// Who may make one particular call, where that depends on its arguments.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Access {
+    /// Those with the command's tier.
+    Tier,
+    /// Those with the command's tier, and these people.
+    Also(Audience),
+    /// These people, whatever their tier, and nobody else.
+    Only(Audience),
+}
+
+/// Something that people can ask the bot to do.
+#[derive(Clone)]
+pub struct Command {
+    name: String,
+    description: String,
+    args: Vec<Arg>,
+    pub(crate) tier: Tier,
+    pub(crate) hold: Option<String>,
+    pub(crate) private: bool,
+    pub(crate) urgent: bool,
+    pub(crate) needs_disk: bool,
+    pub(crate) access: Option<Hook<Call, Access>>,
+    pub(crate) prepare: Option<Hook<Call, Call>>,
+    pub(crate) run: Hook<Call, Reply>,
+    pub(crate) recover: Option<Hook<Call, Reply>>,
+}
+
+impl Command {
+    /// A command for people of at least this tier, unless config names another.
+    pub fn new<F>(
+        name: &str,
+        description: &str,
+        tier: Tier,
+        run: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Reply>> + Send + 'static,
+    {
+        Self {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            args: Vec::new(),
+            tier,
+            hold: None,
+            private: false,
+            urgent: false,
+            needs_disk: false,
+            access: None,
+            prepare: None,
+            run: hook(run),
+            recover: None,
+        }
+    }
+
+    /// Adds an argument. Required ones come first.
+    #[must_use]
+    pub fn arg(mut self, arg: Arg) -> Self {
+        self.args.push(arg);
+        self
+    }
+
+    /// Holds every call for an owner's card, which gives this reason.
+    #[must_use]
+    pub fn hold(self, reason: &str) -> Self {
+        Self { hold: Some(reason.to_owned()), ..self }
+    }
+
+    /// Shows the result to the caller alone, where the surface can.
+    #[must_use]
+    pub fn private(self) -> Self {
+        Self { private: true, ..self }
+    }
+
+    /// Lets it pass commands that a surface is running in order, as Stop must.
+    #[must_use]
+    pub fn urgent(self) -> Self {
+        Self { urgent: true, ..self }
+    }
+
+    /// Refuses it while the disk is nearly full.
+    #[must_use]
+    pub fn needs_disk(self) -> Self {
+        Self { needs_disk: true, ..self }
+    }
+
+    /// Decides who may call it from the arguments, any of which may be missing. It must be quick.
+    #[must_use]
+    pub fn access<F>(self, decide: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Access>> + Send + 'static,
+    {
+        Self { access: Some(hook(decide)), ..self }
+    }
+
+    /// Runs before the hold rules, with no side effects, to refuse early or to [pin](Call::pin) the exact
+    /// thing that a card will approve.
+    #[must_use]
+    pub fn prepare<F>(self, prepare: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Call>> + Send + 'static,
+    {
+        Self { prepare: Some(hook(prepare)), ..self }
+    }
+
+    /// Gives the result of a call that was running when the host died. Without this, it is reported as
+    /// interrupted and is not run again.
+    #[must_use]
+    pub fn recover<F>(self, recover: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Reply>> + Send + 'static,
+    {
+        Self { recover: Some(hook(recover)), ..self }
+    }
+
+    /// Says that an interrupted call can simply run again: it changes nothing, or does all of it in
+    /// [`Call::commit`].
+    #[must_use]
+    pub fn repeatable(self) -> Self {
+        Self { recover: Some(self.run.clone()), ..self }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it does, in a line.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its arguments, required ones first.
+    pub fn args(&self) -> &[Arg] {
+        &self.args
+    }
+
+    /// Whether it passes commands that are waiting their turn.
+    pub fn is_urgent(&self) -> bool {
+        self.urgent
+    }
+
+    /// How it is typed, such as `repo_report [repo] [job]`.
+    pub fn usage(&self) -> String {
+        let args = self.args.iter().map(|arg| match arg.is_required() {
+            true => format!(" <{}>", arg.name()),
+            false => format!(" [{}]", arg.name()),
+        });
+        format!("{}{}", self.name, args.collect::<String>())
+    }
+
+    /// The rules that every surface can show.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        let own = (self.name.as_str(), self.description.as_str());
+        for (name, description) in self.args.iter().map(|arg| (arg.name(), arg.description())).chain([own]) {
+            let plain = name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'_');
+            if !plain || !(1..=32).contains(&name.len()) {
+                return Err(format!("the name `{name}` must be 1 to 32 lower-case letters, digits or `_`"));
+            }
+            if !(1..=100).contains(&description.chars().count()) {
+                return Err(format!("the description of `{name}` must be 1 to 100 characters"));
+            }
+        }
+        let repeated =
+            |(n, arg): (usize, &Arg)| self.args[..n].iter().any(|other| other.name() == arg.name());
+        if self.args.iter().enumerate().any(repeated) {
+            return Err("two arguments have one name".into());
+        }
+        if self.args.len() > 25 || !self.args.is_sorted_by_key(|arg| !arg.is_required()) {
+            return Err("it may have 25 arguments, with the required ones first".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! One parsed config, swapped whole or not at all.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+use super::{Config, ConfigError, unknown};
+use crate::people::Tiers;
+use crate::plugin::Contributions;
+use crate::{Host, Tier};
+
+const HOST_KEYS: [&str; 5] = ["data_dir", "min_free_disk", "tiers", "commands", "cards"];
+
+type Section = Arc<dyn Any + Send + Sync>;
+pub(crate) type SectionParser = Box<dyn Fn(&Config) -> Result<Section, ConfigError> + Send + Sync>;
+
+/// A plugin's section of the config, which follows reloads.
+pub struct Settings<T> {
+    pub(crate) host: Host,
+    pub(crate) name: String,
+    pub(crate) first: Arc<T>,
+}
+
+impl<T> Clone for Settings<T> {
+    fn clone(&self) -> Self {
+        Self { host: self.host.clone(), name: self.name.clone(), first: Arc::clone(&self.first) }
+    }
+}
+
+impl<T: Send + Sync + 'static> Settings<T> {
+    /// The section as it stands now.
+    pub fn get(&self) -> Arc<T> {
+        let current = self.host.snapshot().sections.get(&self.name).cloned();
+        current.and_then(|section| section.downcast().ok()).unwrap_or_else(|| Arc::clone(&self.first))
+    }
+}
+
+pub(crate) struct Snapshot {
+    pub config: Config,
+    pub host: HostSettings,
+    sections: BTreeMap<String, Section>,
+}
+
+impl Snapshot {
+    pub(crate) fn of_host(config: Config) -> Result<Self, ConfigError> {
+        Ok(Self { host: HostSettings::parse(&config)?, config, sections: BTreeMap::new() })
+    }
+
+    pub(crate) fn whole(config: Config, plugins: &Contributions) -> Result<Self, ConfigError> {
+        let known: Vec<&str> =
+            HOST_KEYS.into_iter().chain(plugins.sections.keys().map(String::as_str)).collect();
+        config.refuse_unknown_sections(&known)?;
+        let mut snapshot = Self::of_host(config)?;
+        let commands: Vec<&str> = plugins.commands.keys().map(String::as_str).collect();
+        if let Some(wrong) = snapshot.host.commands.keys().find(|name| !commands.contains(&name.as_str())) {
+            return Err(snapshot.config.error_at(&["commands", wrong], unknown("command", wrong, &commands)));
+        }
+        for (name, parse) in &plugins.sections {
+            snapshot.sections.insert(name.clone(), parse(&snapshot.config)?);
+        }
+        Ok(snapshot)
+    }
+}
+
+pub(crate) struct HostSettings {
+    pub data_dir: PathBuf,
+    pub min_free_disk: ByteSize,
+    pub tiers: Tiers,
+    pub commands: BTreeMap<String, CommandSettings>,
+    pub cards: CardSettings,
+}
+
+impl HostSettings {
+    fn parse(config: &Config) -> Result<Self, ConfigError> {
+        let tiers: Tiers = config.section("tiers")?;
+        tiers.validate().map_err(|problem| config.error_at(&["tiers"], problem))?;
+        let cards: CardSettings = config.section("cards")?;
+        if cards.wait.is_zero() || cards.wait > Duration::from_hours(365 * 24) {
+            return Err(config.error_at(&["cards", "wait"], "`wait` must be above zero and at most a year."));
+        }
+        let data_dir = config.section::<Option<PathBuf>>("data_dir")?.unwrap_or_else(|| "data".into());
+        Ok(Self {
+            data_dir: config.resolve(&data_dir),
+            min_free_disk: config.section::<Option<ByteSize>>("min_free_disk")?.unwrap_or(ByteSize::mib(256)),
+            tiers,
+            commands: config.section("commands")?,
+            cards,
+        })
+    }
+}
+
+/// `[commands.NAME]`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct CommandSettings {
+    pub tier: Option<Tier>,
+    pub hold: bool,
+}
+
+/// `[cards]`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct CardSettings {
+    #[serde(with = "humantime_serde")]
+    pub wait: Duration,
+}
+
+impl Default for CardSettings {
+    fn default() -> Self {
+        Self { wait: Duration::from_hours(24) }
+    }
+}

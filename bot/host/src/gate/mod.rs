@@ -1,0 +1,152 @@
+//! The gate that every command passes, however it came: first who may call it, then the hold rules.
+
+mod hold;
+mod refusal;
+mod run;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use hold::Hold;
+pub use refusal::Refusal;
+pub use run::{Admitted, Outcome};
+pub(crate) use run::{HELD_CALL, continue_held, recover_calls};
+
+use crate::error::{contain, nearest};
+use crate::message::Action;
+use crate::{Access, Args, Audience, Call, Caller, CardId, Choice, Command, Host, Result, Suggestion, Tier};
+
+const MOST_SUGGESTIONS: usize = 25;
+
+/// What a pressed button asks for. The presser has been found allowed, and nothing has happened yet.
+#[non_exhaustive]
+pub enum Press {
+    /// Run this command.
+    Command(Box<Admitted>),
+    /// Pass this to [`Host::answer`], after asking for its note if it takes one.
+    Choice {
+        /// The card.
+        card: CardId,
+        /// The choice.
+        choice: Choice,
+    },
+}
+
+impl Host {
+    /// Checks that the caller may make this call and that its arguments, a JSON object, are right. It is
+    /// quick and changes nothing, so a surface can refuse privately before it acknowledges.
+    pub async fn admit(&self, caller: &Caller, command: &str, args: &Value) -> Result<Admitted, Refusal> {
+        let command = self.find(command)?;
+        let (args, problem) = Args::read(command, args);
+        let call = Call::new(self, command, caller, args);
+        self.check_access(&call).await?;
+        if let Some(problem) = problem {
+            return Err(problem);
+        }
+        if self.is_stopping() {
+            return Err(crate::Error::NotRunning.into());
+        }
+        if command.needs_disk {
+            self.check_disk()?;
+        }
+        Ok(Admitted { call, approves: None })
+    }
+
+    /// Looks up the button with this [id](crate::Button::id) and checks that the caller may press it.
+    pub async fn press(&self, caller: &Caller, button: &str) -> Result<Press, Refusal> {
+        match self.button_action(button).await?.ok_or(Refusal::StaleButton)? {
+            Action::Choice { card, choice } => {
+                Ok(Press::Choice { card, choice: self.choice_for(caller, card, &choice).await? })
+            }
+            Action::Command { name, args, pins, approves } => {
+                let Admitted { call, .. } = self.admit(caller, &name, &args).await?;
+                Ok(Press::Command(Box::new(Admitted { call: Call { pins, ..call }, approves })))
+            }
+        }
+    }
+
+    /// Whether the caller's tier or the config lets them make this call. Arguments may be missing.
+    pub async fn permits(&self, caller: &Caller, command: &str, args: &Value) -> bool {
+        let Ok(command) = self.find(command) else { return false };
+        self.check_access(&Call::new(self, command, caller, Args::read(command, args).0)).await.is_ok()
+    }
+
+    /// Up to 25 values for the argument being typed, given the others so far. Only values that the caller
+    /// may use are offered.
+    pub async fn complete(
+        &self,
+        caller: &Caller,
+        command: &str,
+        arg: &str,
+        typed: &str,
+        args: &Value,
+    ) -> Vec<Suggestion> {
+        let Ok(command) = self.find(command) else { return Vec::new() };
+        let suggest =
+            command.args().iter().find(|known| known.name() == arg).and_then(|arg| arg.suggest.as_ref());
+        let mut others = Args::read(command, args).0;
+        others.0.remove(arg);
+        let call = Call::new(self, command, caller, others.clone());
+        let (Some(suggest), Ok(())) = (suggest, self.check_access(&call).await) else { return Vec::new() };
+        let suggestions = contain(suggest((call, typed.trim().to_owned()))).await.unwrap_or_else(|error| {
+            tracing::warn!(command = command.name(), %error, "no suggestions");
+            Vec::new()
+        });
+        let mut allowed = Vec::new();
+        for mut suggestion in suggestions {
+            others.0.insert(arg.to_owned(), suggestion.value.clone().into());
+            if self.permits(caller, command.name(), &Value::Object(others.0.clone())).await {
+                suggestion.label = self.redactor().redact(&suggestion.label);
+                allowed.push(suggestion);
+            }
+            if allowed.len() == MOST_SUGGESTIONS {
+                break;
+            }
+        }
+        allowed
+    }
+
+    /// The least tier for a command, after config's overrides.
+    pub fn tier_for(&self, command: &Command) -> Tier {
+        let snapshot = self.snapshot();
+        snapshot.host.commands.get(command.name()).and_then(|settings| settings.tier).unwrap_or(command.tier)
+    }
+
+    /// Fails, saying so, if the data directory's disk has too little room for new work.
+    pub fn check_disk(&self) -> Result<()> {
+        let disk = rustix::fs::statvfs(self.data_dir()).map_err(std::io::Error::from)?;
+        let free = bytesize::ByteSize::b(disk.f_bavail.saturating_mul(disk.f_frsize));
+        let needed = self.snapshot().host.min_free_disk;
+        if free < needed {
+            return Err(crate::Error::user(format!(
+                "The bot's disk is nearly full ({free} free, and `min_free_disk` is {needed}), so it takes no new \
+                 work. Free some space there, or ship or discard old jobs."
+            )));
+        }
+        Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<&Arc<Command>, Refusal> {
+        let commands = &self.plugins().commands;
+        commands.get(name).ok_or_else(|| Refusal::UnknownCommand {
+            name: name.chars().take(64).collect(),
+            nearest: nearest(name, commands.keys().map(String::as_str)).map(str::to_owned),
+        })
+    }
+
+    async fn check_access(&self, call: &Call) -> Result<(), Refusal> {
+        let access = match &call.command.access {
+            Some(decide) => contain(decide(call.clone())).await?,
+            None => Access::Tier,
+        };
+        let (person, command) = (&call.caller.person, call.command().to_owned());
+        let needed = self.tier_for(&call.command);
+        match access {
+            Access::Only(audience) | Access::Also(audience) if self.includes(&audience, person) => Ok(()),
+            Access::Only(audience) => Err(Refusal::NotListed { command, audience }),
+            _ if self.includes(&Audience::tier(needed), person) => Ok(()),
+            _ => Err(Refusal::Tier { command, needed, person: person.clone(), has: self.tier_of(person) }),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The host itself: made from a config and plugins, started on a surface, and shut down.
+
+use std::any::TypeId;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::builtin::Builtin;
+use crate::config::Snapshot;
+use crate::error::contain;
+use crate::plugin::Contributions;
+use crate::store::{Signals, Store};
+use crate::surface::Surface;
+use crate::{Audience, Command, Config, Error, Person, Plugin, Redactor, Registry, Result, Tier};
+
+/// How long a shutdown waits for work to wind down, and then for messages to go out.
+const DRAIN_WORK: Duration = Duration::from_secs(7);
+const DRAIN_OUTBOX: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
+
+/// A handle to the host. Clones are cheap and share everything.
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    snapshot: RwLock<Arc<Snapshot>>,
+    data_dir: PathBuf,
+    plugins: OnceLock<Contributions>,
+    surface: OnceLock<&'static str>,
+    redactor: Redactor,
+    pub store: RwLock<Option<Store>>,
+    pub signals: Signals,
+    /// Commands under way.
+    pub calls: TaskTracker,
+    /// Plugins' work that winds down at a shutdown.
+    work: TaskTracker,
+    stopping: CancellationToken,
+    stopped: CancellationToken,
+}
+
+impl Host {
+    /// Registers the plugins and checks the whole config. Nothing on disk is touched until [`Self::start`].
+    pub fn new(config: Config, plugins: &[&dyn Plugin]) -> Result<Self> {
+        let early = Snapshot::of_host(config.clone())?;
+        let host = Self(Arc::new(Shared {
+            data_dir: early.host.data_dir.clone(),
+            snapshot: RwLock::new(Arc::new(early)),
+            plugins: OnceLock::new(),
+            surface: OnceLock::new(),
+            redactor: Redactor::default(),
+            store: RwLock::new(None),
+            signals: Signals::default(),
+            calls: TaskTracker::new(),
+            work: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        }));
+        let all: Vec<&dyn Plugin> =
+            [&Builtin as &dyn Plugin].into_iter().chain(plugins.iter().copied()).collect();
+        let contributions = Registry::collect(&host, &all)?;
+        host.0.plugins.get_or_init(|| contributions);
+        host.reconfigure(config)?;
+        Ok(host)
+    }
+
+    /// Swaps in another config. If any part of it is wrong, the old one stays. `data_dir` never changes.
+    pub fn reconfigure(&self, config: Config) -> Result<()> {
+        let snapshot = Snapshot::whole(config, self.plugins())?;
+        *self.0.snapshot.write() = Arc::new(snapshot);
+        Ok(())
+    }
+
+    /// Takes the data directory, migrates the store, starts the plugins, and picks up what was left unfinished.
+    pub async fn start(&self, surface: Arc<dyn Surface>) -> Result<()> {
+        self.0.surface.set(surface.name()).map_err(|_| Error::fault("the host was started twice"))?;
+        let host = self.clone();
+        let open =
+            tokio::task::spawn_blocking(move || Store::open(host.data_dir(), &host.plugins().migrations));
+        let store = open.await.map_err(Error::fault)??;
+        *self.0.store.write() = Some(store);
+
+        let is_stream = surface.is_stream();
+        self.write(move |tx| {
+            tx.host.plugins().subscriptions.iter().try_for_each(|each| tx.place_cursor(&each.name))?;
+            if is_stream {
+                tx.repost_open_cards(
+                    "place IN (SELECT id FROM places WHERE surface = ?)",
+                    tx.host.surface_name(),
+                )?;
+            }
+            Ok(())
+        })
+        .await?;
+        for start in &self.plugins().starts {
+            contain(start(())).await?;
+        }
+        crate::gate::recover_calls(self).await?;
+
+        self.supervise("outbox", &self.0.stopped, move |host| {
+            let surface = Arc::clone(&surface);
+            async move { crate::outbox::dispatch(&host, &surface).await }
+        });
+        let until = &self.0.stopping;
+        self.supervise("card deadlines", until, async |host| crate::card::watch_deadlines(&host).await);
+        self.supervise("card handlers", until, async |host| crate::card::run_handlers(&host).await);
+        for (index, subscription) in self.plugins().subscriptions.iter().enumerate() {
+            self.supervise(&subscription.name, until, move |host| async move {
+                crate::events::follow(&host, &host.plugins().subscriptions[index]).await
+            });
+        }
+        for (name, task) in &self.plugins().tasks {
+            let task = Arc::clone(task);
+            self.supervise(name, until, move |_| task(()));
+        }
+        Ok(())
+    }
+
+    fn supervise<F>(&self, name: &str, until: &CancellationToken, run: impl Fn(Self) -> F + Send + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let (host, name) = (self.clone(), name.to_owned());
+        tokio::spawn(until.clone().run_until_cancelled_owned(async move {
+            let mut pause = Duration::from_millis(500);
+            loop {
+                let attempt = run(host.clone());
+                match contain(attempt).await {
+                    Ok(()) | Err(Error::NotRunning) => return,
+                    Err(error) => {
+                        tracing::error!(task = name, %error, "a background task failed; restarting it")
+                    }
+                }
+                sleep(pause).await;
+                pause = (pause * 2).min(Duration::from_secs(60));
+            }
+        }));
+    }
+
+    /// Stops taking commands, lets work wind down and messages go out, and closes the store: within 10 s.
+    /// Whatever is left is stored, and goes on at the next start.
+    pub async fn shutdown(&self) {
+        self.0.stopping.cancel();
+        let deadline = Instant::now() + DRAIN_WORK;
+        for tracker in [&self.0.calls, &self.0.work] {
+            tracker.close();
+            if timeout_at(deadline, tracker.wait()).await.is_err() {
+                tracing::warn!("some work did not wind down in time; the next start will settle it");
+            }
+        }
+        let flush = async {
+            while matches!(self.outbox_is_empty().await, Ok(false)) {
+                sleep(POLL).await;
+            }
+        };
+        if tokio::time::timeout(DRAIN_OUTBOX, flush).await.is_err() {
+            tracing::info!("some messages will go out at the next start");
+        }
+        self.0.stopped.cancel();
+        let store = self.0.store.write().take();
+        if let Some(store) = store
+            && tokio::task::spawn_blocking(|| store.close()).await.is_err()
+        {
+            tracing::error!("the store did not close cleanly");
+        }
+    }
+
+    /// Waits until nothing more will happen without a person: no command or job is at work, and all is said.
+    pub async fn idle(&self) -> Result<()> {
+        // Work passes from hand to hand, so one quiet look could fall between two. Two in a row cannot.
+        let mut quiet_looks = 0;
+        while quiet_looks < 2 {
+            let unhandled = "SELECT 1 FROM calls JOIN cards ON cards.id = card WHERE NOT open";
+            let mut busy =
+                self.read(|sql| Ok(sql.prepare(unhandled)?.exists([])?)).await? || !self.0.calls.is_empty();
+            for is_busy in &self.plugins().busy_checks {
+                busy |= contain(is_busy(())).await?;
+            }
+            quiet_looks = if busy || !self.outbox_is_empty().await? { 0 } else { quiet_looks + 1 };
+            sleep(POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Runs work that a shutdown waits for. It should watch [`Self::stopping`] and wind down within seconds.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.0.work.spawn(work);
+    }
+
+    /// Resolves once a shutdown has begun.
+    pub async fn stopping(&self) {
+        self.0.stopping.cancelled().await;
+    }
+
+    /// Whether a shutdown has begun.
+    pub fn is_stopping(&self) -> bool {
+        self.0.stopping.is_cancelled()
+    }
+
+    /// The config as it stands now.
+    pub fn config(&self) -> Config {
+        self.snapshot().config.clone()
+    }
+
+    /// The folder for everything that is stored. A plugin keeps its files in a folder of its own there.
+    pub fn data_dir(&self) -> &Path {
+        &self.0.data_dir
+    }
+
+    /// What keeps secrets out of messages, the audit record and logs.
+    pub fn redactor(&self) -> &Redactor {
+        &self.0.redactor
+    }
+
+    /// Every command, by name.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.plugins().commands.values().map(Arc::as_ref)
+    }
+
+    /// A service, if some plugin provides it.
+    pub fn service<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
+        self.plugins().services.get(&TypeId::of::<T>())?.downcast_ref::<Arc<T>>().cloned()
+    }
+
+    /// A person's tier under the config as it stands now.
+    pub fn tier_of(&self, person: &Person) -> Option<Tier> {
+        self.snapshot().host.tiers.of(person)
+    }
+
+    /// Whether a person is in a group, under the config as it stands now.
+    pub fn includes(&self, audience: &Audience, person: &Person) -> bool {
+        self.snapshot().host.tiers.includes(audience, person)
+    }
+
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
+        Arc::clone(&self.0.snapshot.read())
+    }
+
+    pub(crate) fn plugins(&self) -> &Contributions {
+        static NONE_YET: LazyLock<Contributions> = LazyLock::new(Contributions::default);
+        self.0.plugins.get().unwrap_or_else(|| &NONE_YET)
+    }
+
+    pub(crate) fn surface_name(&self) -> &'static str {
+        self.0.surface.get().copied().unwrap_or_default()
+    }
+}

@@ -1,0 +1,101 @@
+//! What people write outside commands. Each message is acted on once, however often a surface brings it.
+
+use chrono::{TimeDelta, Utc};
+use rusqlite::params;
+
+use crate::error::contain;
+use crate::{Caller, Host, Result, Tx};
+
+/// How far back, and over how many threads, a surface catches up after a gap.
+const CATCH_UP_WINDOW: TimeDelta = TimeDelta::days(7);
+const CATCH_UP_THREADS: u32 = 200;
+
+/// A message from a person, offered to each plugin's listener until one takes it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Heard {
+    /// Who wrote it, and where.
+    pub caller: Caller,
+    /// What they wrote.
+    pub text: String,
+    host: Host,
+    id: Option<String>,
+}
+
+/// What became of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hearing {
+    /// A plugin stored it and will act on it.
+    Taken,
+    /// A plugin replied that it will not act on it.
+    Answered,
+    /// It was not for the bot.
+    Ignored,
+    /// It had been heard before.
+    Repeated,
+}
+
+impl Heard {
+    /// Acts on the message and marks it heard in one transaction, unless it was heard before.
+    pub async fn commit(
+        &self,
+        act: impl FnOnce(&Tx<'_>) -> Result<Hearing> + Send + 'static,
+    ) -> Result<Hearing> {
+        let (place, id) = (self.caller.place.clone(), self.id.clone());
+        self.host
+            .write(move |tx| match id {
+                Some(id)
+                    if tx.execute("INSERT OR IGNORE INTO heard VALUES (?, ?)", params![place, id])? == 0 =>
+                {
+                    Ok(Hearing::Repeated)
+                }
+                _ => act(tx),
+            })
+            .await
+    }
+}
+
+impl Host {
+    /// Offers a person's message to the plugins. `id` is the surface's id for it, if it can come twice.
+    /// A surface never passes on what a bot or a webhook wrote.
+    pub async fn hear(&self, caller: Caller, id: Option<String>, text: String) -> Result<Hearing> {
+        let heard = Heard { caller, text, host: self.clone(), id };
+        for listen in &self.plugins().listeners {
+            match contain(listen(heard.clone())).await? {
+                Hearing::Ignored => {}
+                hearing => return Ok(hearing),
+            }
+        }
+        // Remembered, or a catch-up would act on it if its writer has gained authority since.
+        if heard.id.is_some() && self.is_own_thread(&heard.caller).await? {
+            heard.commit(|_| Ok(Hearing::Ignored)).await?;
+        }
+        Ok(Hearing::Ignored)
+    }
+
+    /// Whether the caller is in a thread that the host opened.
+    pub async fn is_own_thread(&self, caller: &Caller) -> Result<bool> {
+        let place = caller.place.clone();
+        let place = self.read(move |sql| crate::place::Place::load(sql, &place)).await?;
+        Ok(place.is_some_and(|place| place.thread_of().is_some()))
+    }
+
+    /// The addresses of the host's recently active threads, each with the id of the message last heard there.
+    /// A surface reads their history after a gap in its events.
+    pub async fn threads_to_catch_up(&self) -> Result<Vec<(String, Option<String>)>> {
+        let surface = self.surface_name();
+        self.read(move |sql| {
+            let mut query = sql.prepare(
+                "SELECT address, (SELECT message FROM heard WHERE place = id ORDER BY rowid DESC LIMIT 1)
+                 FROM places
+                 WHERE surface = ? AND active_at > ? AND parent IS NOT NULL AND address IS NOT NULL
+                   AND NOT in_parent
+                 ORDER BY active_at DESC LIMIT ?",
+            )?;
+            let recent = params![surface, Utc::now() - CATCH_UP_WINDOW, CATCH_UP_THREADS];
+            Ok(query.query_map(recent, |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+}

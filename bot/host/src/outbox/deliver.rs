@@ -1,0 +1,306 @@
+//! One try at one outbox row, and what follows from how it went.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use dashmap::DashMap;
+use futures::future::BoxFuture;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::ARCHIVE;
+use crate::place::Place;
+use crate::surface::{Delivery, Failure, Kind, Surface, Thread};
+use crate::{CardState, Error, File, Host, Json, Message, PlaceId, Result, Span, Text, Tx};
+
+pub(super) const TRIES_WHEN_REFUSED: u32 = 4;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+const PARKED_RETRY: Duration = Duration::from_secs(300);
+
+#[derive(Clone)]
+struct Row {
+    id: i64,
+    place: PlaceId,
+    class: String,
+    kind: Kind,
+    message: Message,
+    nonce: String,
+    version: i64,
+    address: Option<String>,
+    receipt: Option<String>,
+    failures: u32,
+    refusals: u32,
+    created_at: DateTime<Utc>,
+}
+
+impl Row {
+    fn load(sql: &Connection, id: i64) -> Result<Option<Self>> {
+        let mut query = sql.prepare_cached("SELECT * FROM outbox WHERE id = ? AND sent_version < version")?;
+        let row = query.query_row([id], |row| {
+            Ok(Self {
+                id,
+                place: row.get("place")?,
+                class: row.get("class")?,
+                kind: row.get::<_, Json<_>>("kind")?.0,
+                message: row.get::<_, Json<_>>("message")?.0,
+                nonce: row.get("nonce")?,
+                version: row.get("version")?,
+                address: row.get("address")?,
+                receipt: row.get("receipt")?,
+                failures: row.get("failures")?,
+                refusals: row.get("refusals")?,
+                created_at: row.get("created_at")?,
+            })
+        });
+        let Some(mut row) = row.optional()? else { return Ok(None) };
+        if row.receipt.is_none() {
+            let mut query = sql.prepare_cached("SELECT name, bytes FROM outbox_files WHERE message = ?")?;
+            let files = query.query_map([id], |file| Ok(File { name: file.get(0)?, bytes: file.get(1)? }))?;
+            row.message.files = files.collect::<Result<_, _>>()?;
+        }
+        Ok(Some(row))
+    }
+
+    fn is_open_card(&self) -> bool {
+        matches!(self.kind, Kind::Card { state: CardState::Open, .. })
+    }
+}
+
+/// Where a row now stands on the surface: its address and receipt.
+type Posted = Option<(String, String)>;
+
+pub(super) struct Courier<'a> {
+    host: &'a Host,
+    surface: &'a dyn Surface,
+    started: DateTime<Utc>,
+    /// Threads being opened. The flag says that a try has been made.
+    opening: DashMap<PlaceId, Arc<tokio::sync::Mutex<bool>>>,
+}
+
+impl<'a> Courier<'a> {
+    pub(super) fn new(host: &'a Host, surface: &'a dyn Surface) -> Self {
+        Self { host, surface, started: Utc::now(), opening: DashMap::new() }
+    }
+
+    pub(super) async fn deliver(&self, id: i64) -> Result<()> {
+        let Some(mut row) = self.host.read(move |sql| Row::load(sql, id)).await? else { return Ok(()) };
+        let outcome = self.send(&mut row).await?;
+        let pause = if row.kind == Kind::Progress && !self.surface.is_stream() {
+            PROGRESS_INTERVAL
+        } else {
+            Duration::ZERO
+        };
+        match outcome {
+            Ok(posted) => self.host.write_surely(move |tx| tx.mark_sent(&row, posted, pause)).await,
+            Err(failure) => self.host.write_surely(move |tx| tx.mark_failed(&row, &failure)).await,
+        }
+    }
+
+    async fn send(&self, row: &mut Row) -> Result<Result<Posted, Failure>> {
+        if row.class == ARCHIVE {
+            return self.archive(row).await;
+        }
+        let mut message = Message { files: std::mem::take(&mut row.message.files), ..row.message.clone() };
+        for span in &mut message.text.0 {
+            if let Span::Place(place) = span {
+                match self.address_of(PlaceId::channel(place.as_str())).await? {
+                    Ok(address) => *place = address,
+                    Err(failure) => return Ok(Err(failure)),
+                }
+            }
+        }
+        let address = match row.address.clone() {
+            Some(address) => address,
+            None => match self.address_of(row.place.clone()).await? {
+                Ok(address) => address,
+                Err(failure) => return Ok(Err(failure)),
+            },
+        };
+        let delivery = Delivery {
+            place: row.place.clone(),
+            address,
+            kind: row.kind.clone(),
+            message,
+            nonce: row.nonce.clone(),
+            created_at: row.created_at,
+            maybe_sent: row.failures > 0 || row.created_at < self.started,
+            after: self.place(&row.place).await?.and_then(|place| place.last_receipt),
+        };
+        Ok(match &row.receipt {
+            Some(receipt) => self.surface.edit(receipt, &delivery).await.map(|()| None),
+            None => {
+                let receipt = self.surface.post(&delivery).await;
+                if delivery.maybe_sent && row.version > 1 && !self.surface.is_stream() {
+                    // What the surface found in history may be an older version, so an edit must follow.
+                    row.version -= 1;
+                }
+                receipt.map(|receipt| Some((delivery.address, receipt)))
+            }
+        })
+    }
+
+    async fn archive(&self, row: &Row) -> Result<Result<Posted, Failure>> {
+        let id = row.place.clone();
+        let (place, asks, behind) = self
+            .host
+            .read(move |sql| {
+                let asks = sql.prepare("SELECT 1 FROM cards WHERE open AND place = ?")?.exists([&id])?;
+                let unsent = "SELECT 1 FROM outbox INDEXED BY outbox_due WHERE sent_version < version
+                              AND place = ? AND class != 'archive' AND refusals = 0
+                              AND (receipt IS NOT NULL OR class = 'result')";
+                Ok((Place::load(sql, &id)?, asks, sql.prepare(unsent)?.exists([&id])?))
+            })
+            .await?;
+        let thread =
+            place.filter(|place| place.thread_of().is_some() && !asks).and_then(|place| place.address);
+        match thread {
+            // Edits fail in an archived thread, so they go first. Queueing again puts this row behind them.
+            Some(_) if behind && !self.surface.is_stream() => {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+                let place = row.place.clone();
+                self.host.write_surely(move |tx| tx.archive(&place)).await?;
+                Ok(Ok(None))
+            }
+            Some(address) => Ok(self.surface.archive(&address).await.map(|()| None)),
+            None => Ok(Ok(None)),
+        }
+    }
+
+    async fn place(&self, id: &PlaceId) -> Result<Option<Place>> {
+        let id = id.clone();
+        self.host.read(move |sql| Place::load(sql, &id)).await
+    }
+
+    /// The address of a place, opening its thread first if need be.
+    fn address_of(&self, id: PlaceId) -> BoxFuture<'_, Result<Result<String, Failure>>> {
+        Box::pin(async move {
+            match self.place(&id).await? {
+                None => return Ok(Ok(id.to_string())),
+                Some(Place { address: Some(address), .. }) => return Ok(Ok(address)),
+                Some(_) => {}
+            }
+            let turn = Arc::clone(&self.opening.entry(id.clone()).or_default());
+            let mut tried = turn.lock().await;
+            let place = self.place(&id).await?.ok_or_else(|| Error::fault("a place vanished"))?;
+            let parent = match (place.address, place.parent) {
+                (None, Some(parent)) => match self.address_of(parent).await? {
+                    Ok(address) => address,
+                    Err(failure) => return Ok(Err(failure)),
+                },
+                (address, _) => return Ok(Ok(address.unwrap_or_else(|| id.to_string()))),
+            };
+            let maybe_open = std::mem::replace(&mut *tried, true) || place.created_at < self.started;
+            let thread = Thread {
+                place: id.clone(),
+                parent,
+                title: place.title,
+                created_at: place.created_at,
+                maybe_open,
+            };
+            let (address, refusal) = match self.surface.open_thread(&thread).await {
+                Ok(address) => (address, None),
+                Err(failure @ Failure::Retry { .. }) => return Ok(Err(failure)),
+                Err(refusal) => (thread.parent, Some(refusal.to_string())),
+            };
+            let (place, bound) = (id.clone(), address.clone());
+            self.host
+                .write_surely(move |tx| match refusal {
+                    Some(why) => tx.move_to_parent(&place, &bound, &why),
+                    None => {
+                        tx.execute("UPDATE places SET address = ? WHERE id = ?", params![bound, place])?;
+                        Ok(())
+                    }
+                })
+                .await?;
+            self.opening.remove(&id);
+            Ok(Ok(address))
+        })
+    }
+}
+
+impl Tx<'_> {
+    fn mark_sent(&self, row: &Row, posted: Posted, pause: Duration) -> Result<()> {
+        let (address, receipt) = posted.unzip();
+        if receipt.is_some() && row.class != "result" {
+            self.execute("UPDATE places SET last_receipt = ? WHERE id = ?", params![receipt, row.place])?;
+        }
+        self.prepare_cached(
+            "UPDATE outbox SET sent_version = ?, address = coalesce(?, address), receipt = coalesce(?, receipt),
+                               failures = 0, refusals = 0, due_at = ?
+             WHERE id = ? AND nonce = ?",
+        )?
+        .execute(params![row.version, address, receipt, Utc::now() + pause, row.id, row.nonce])?;
+        if !row.is_open_card() {
+            self.prepare_cached("DELETE FROM outbox_files WHERE message = ?")?.execute([row.id])?;
+        }
+        if row.message.buttons.is_empty() {
+            self.prepare_cached(
+                "DELETE FROM outbox WHERE id = ? AND key IS NULL AND sent_version = version",
+            )?
+            .execute([row.id])?;
+        }
+        Ok(())
+    }
+
+    fn mark_failed(&self, row: &Row, failure: &Failure) -> Result<()> {
+        let give_up = || self.mark_sent(row, None, Duration::ZERO);
+        let backoff = (Duration::from_millis(500) * 2_u32.pow(row.failures.min(8))).min(LONGEST_RETRY);
+        let place = Place::load(self, &row.place)?;
+        let parent = place.as_ref().and_then(Place::thread_of);
+        match (failure, parent) {
+            (Failure::Retry { why, after }, _) => {
+                if row.failures == 0 {
+                    tracing::warn!(place = %row.place, "a message will be tried again: {why}");
+                }
+                self.postpone(row, backoff.max(after.unwrap_or_default()), 0)
+            }
+            _ if row.class == ARCHIVE => give_up(),
+            (Failure::PlaceGone(why), Some(parent)) => {
+                let address = Place::load(self, parent)?.and_then(|parent| parent.address);
+                self.move_to_parent(&row.place, &address.unwrap_or_else(|| parent.to_string()), why)
+            }
+            (Failure::MessageGone | Failure::PlaceGone(_), _) if row.receipt.is_some() => {
+                if row.is_open_card() || row.kind == Kind::Progress { self.repost(row.id) } else { give_up() }
+            }
+            _ if row.refusals + 1 < TRIES_WHEN_REFUSED => self.postpone(row, backoff, 1),
+            _ => {
+                tracing::warn!(place = %row.place, "a message was refused: {failure}");
+                match (&row.kind, parent) {
+                    _ if row.receipt.is_some() => give_up(),
+                    (Kind::Card { id, .. }, _) => {
+                        let why = format!("The card could not be posted: {failure}");
+                        self.settle(*id, &CardState::Void { why })?;
+                        self.execute("UPDATE outbox SET sent_version = version WHERE id = ?", [row.id])?;
+                        Ok(())
+                    }
+                    (Kind::Progress, _) => self.mark_sent(row, None, PARKED_RETRY),
+                    (_, Some(parent)) => self.send_to_parent(row, parent, failure),
+                    (_, None) => self.postpone(row, PARKED_RETRY, 1),
+                }
+            }
+        }
+    }
+
+    fn postpone(&self, row: &Row, wait: Duration, refusals: u32) -> Result<()> {
+        self.execute(
+            "UPDATE outbox SET failures = failures + 1, refusals = refusals + ?, due_at = ? WHERE id = ?",
+            params![refusals, Utc::now() + wait, row.id],
+        )?;
+        Ok(())
+    }
+
+    fn send_to_parent(&self, row: &Row, parent: &PlaceId, failure: &Failure) -> Result<()> {
+        let query = "SELECT message FROM outbox WHERE id = ?";
+        let Json::<Message>(mut message) = self.query_row(query, [row.id], |row| row.get(0))?;
+        let why = failure.to_string();
+        let lead =
+            Text::from("Meant for ").place(&row.place).plain(format!(" ({}).", why.trim_end_matches('.')));
+        message.text = lead.line().then(message.text);
+        self.execute(
+            "UPDATE outbox SET place = ?, message = ? WHERE id = ?",
+            params![parent, Json(message), row.id],
+        )?;
+        self.repost(row.id)
+    }
+}

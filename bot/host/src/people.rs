@@ -1,0 +1,231 @@
+//! People, their tiers, and the groups that config names.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::{PlaceId, Text};
+
+/// How much a person may do. Someone with no tier may do nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    /// May use what is open to members.
+    Member,
+    /// May also use what is open to admins.
+    Admin,
+    /// May use everything.
+    Owner,
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Member => "member",
+            Self::Admin => "admin",
+            Self::Owner => "owner",
+        })
+    }
+}
+
+/// An id as people write it in config: a number or a string.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Id(String);
+
+impl Id {
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl de::Visitor<'_> for Visitor {
+            type Value = Id;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an id, such as \"200\" or 200")
+            }
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Id, E> {
+                Ok(Id(number.to_string()))
+            }
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Id, E> {
+                match u64::try_from(number) {
+                    Ok(number) => self.visit_u64(number),
+                    Err(_) => Err(E::invalid_value(de::Unexpected::Signed(number), &self)),
+                }
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Id, E> {
+                match text.trim() {
+                    "" => Err(E::invalid_value(de::Unexpected::Str(text), &self)),
+                    id => Ok(Id(id.to_owned())),
+                }
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+/// Someone whom a surface has identified.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Person {
+    /// The surface's id for them.
+    pub id: String,
+    /// What to call them. It carries no authority.
+    pub name: String,
+    /// The ids of their roles when they spoke.
+    pub roles: Vec<String>,
+}
+
+impl Person {
+    /// The id of whoever sits at the terminal, who is an owner.
+    pub const LOCAL: &'static str = "local";
+
+    /// A person with these roles.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, roles: Vec<String>) -> Self {
+        Self { id: id.into(), name: name.into(), roles }
+    }
+}
+
+/// How a call came to the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Via {
+    /// The person typed or pressed it themselves.
+    Live,
+    /// A model made the call for them.
+    Agent,
+    /// A schedule of theirs made it.
+    Schedule,
+    /// The result of earlier work made it.
+    Result,
+}
+
+/// Who is calling, from where, and how.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Caller {
+    /// Whose authority the call carries.
+    pub person: Person,
+    /// Where they are.
+    pub place: PlaceId,
+    /// How the call came.
+    pub via: Via,
+}
+
+/// Someone whom a message pings.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mention {
+    /// A user, by id.
+    User(String),
+    /// A role, by id.
+    Role(String),
+}
+
+/// A group of people: anyone who matches one of its parts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Audience {
+    tier: Option<Tier>,
+    users: Vec<Id>,
+    roles: Vec<Id>,
+    everyone: bool,
+}
+
+impl Audience {
+    /// Everyone at this tier or above.
+    pub fn tier(tier: Tier) -> Self {
+        Self { tier: Some(tier), ..Self::default() }
+    }
+
+    /// One user.
+    pub fn user(id: impl Into<String>) -> Self {
+        Self { users: vec![Id(id.into())], ..Self::default() }
+    }
+
+    /// Everyone in either group.
+    #[must_use]
+    pub fn or(mut self, other: &Self) -> Self {
+        self.tier = self.tier.into_iter().chain(other.tier).min();
+        self.users.extend_from_slice(&other.users);
+        self.roles.extend_from_slice(&other.roles);
+        self.everyone |= other.everyone;
+        self
+    }
+
+    fn names(&self, person: &Person) -> bool {
+        self.everyone
+            || self.users.iter().any(|user| user.0 == person.id)
+            || self.roles.iter().any(|role| person.roles.contains(&role.0))
+    }
+
+    /// The group in words, such as "owners or @300".
+    pub(crate) fn describe(&self) -> Text {
+        let tier = self.tier.map(|tier| Text::from(format!("{tier}s")));
+        let users = self.users.iter().map(|id| Text::new().person(&Person::new(&id.0, &id.0, Vec::new())));
+        let roles = self.roles.iter().map(|id| Text::new().role(&id.0));
+        let described =
+            tier.into_iter().chain(users).chain(roles).reduce(|all, one| all.plain(" or ").then(one));
+        described.unwrap_or_else(|| Text::from("people named in the config (it names nobody)"))
+    }
+}
+
+/// The `[tiers]` section.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Tiers {
+    owner: Audience,
+    admin: Audience,
+    member: Audience,
+}
+
+impl Tiers {
+    fn highest_first(&self) -> [(Tier, &Audience); 3] {
+        [(Tier::Owner, &self.owner), (Tier::Admin, &self.admin), (Tier::Member, &self.member)]
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        for (tier, audience) in self.highest_first() {
+            if audience.tier.is_some() {
+                return Err(format!("`{tier}` takes `users` and `roles`, not another tier."));
+            }
+            if audience.everyone && tier != Tier::Member {
+                return Err(format!(
+                    "only `member` can be everyone. List the {tier}s under `users` or `roles`."
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn of(&self, person: &Person) -> Option<Tier> {
+        if person.id == Person::LOCAL {
+            return Some(Tier::Owner);
+        }
+        self.highest_first().into_iter().find(|(_, audience)| audience.names(person)).map(|(tier, _)| tier)
+    }
+
+    pub(crate) fn includes(&self, audience: &Audience, person: &Person) -> bool {
+        audience.names(person) || audience.tier.is_some_and(|needed| self.of(person) >= Some(needed))
+    }
+
+    /// Whom to ping to reach a group. "Everyone" is never pinged.
+    pub(crate) fn mentions(&self, audience: &Audience) -> Vec<Mention> {
+        let tiers = self.highest_first().into_iter();
+        let by_tier = tiers.filter(|(tier, _)| audience.tier.is_some_and(|needed| *tier >= needed));
+        let mut mentions = Vec::new();
+        for group in by_tier.map(|(_, group)| group).chain([audience]) {
+            let users = group.users.iter().map(|id| Mention::User(id.0.clone()));
+            for mention in users.chain(group.roles.iter().map(|id| Mention::Role(id.0.clone()))) {
+                if !mentions.contains(&mention) {
+                    mentions.push(mention);
+                }
+            }
+        }
+        mentions
+    }
+}

@@ -1,0 +1,142 @@
+//! Places: the host's own ids for channels and threads. A thread is bound to an address later, by the
+//! outbox, so that no work waits for a surface.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Connection, OptionalExtension, ToSql, params};
+use serde::{Deserialize, Serialize};
+
+use crate::{Caller, Host, Message, Person, Result, Tone, Tx, Via};
+
+/// A channel or a thread. A channel's id is its address on the surface.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PlaceId(String);
+
+impl PlaceId {
+    /// The channel at this address.
+    pub fn channel(address: impl Into<String>) -> Self {
+        Self(address.into())
+    }
+
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for PlaceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl ToSql for PlaceId {
+    fn to_sql(&self, column: Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(column)
+    }
+}
+
+impl FromSql for PlaceId {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        String::column_result(value).map(Self)
+    }
+}
+
+pub(crate) struct Place {
+    pub parent: Option<PlaceId>,
+    pub title: String,
+    pub address: Option<String>,
+    /// No thread could be had, so it speaks at its parent's address.
+    pub in_parent: bool,
+    pub last_receipt: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Place {
+    pub(crate) fn load(sql: &Connection, id: &PlaceId) -> Result<Option<Self>> {
+        let query =
+            "SELECT parent, title, address, in_parent, last_receipt, created_at FROM places WHERE id = ?";
+        let place = sql.prepare_cached(query)?.query_row([id], |row| {
+            Ok(Self {
+                parent: row.get(0)?,
+                title: row.get(1)?,
+                address: row.get(2)?,
+                in_parent: row.get(3)?,
+                last_receipt: row.get(4)?,
+                created_at: row.get(5)?,
+            })
+        });
+        Ok(place.optional()?)
+    }
+
+    /// The parent, if this is a thread of its own.
+    pub(crate) fn thread_of(&self) -> Option<&PlaceId> {
+        self.parent.as_ref().filter(|_| !self.in_parent)
+    }
+}
+
+impl Tx<'_> {
+    /// Makes a thread under `parent`, with `id` as its id if that is free. It opens when first spoken in.
+    pub fn thread(&self, parent: &PlaceId, id: &str, title: &str) -> Result<PlaceId> {
+        self.ensure_channel(parent)?;
+        let title = self.host.redactor().redact(title);
+        let mut place = PlaceId(id.to_owned());
+        for suffix in 2.. {
+            let added = self.execute(
+                "INSERT OR IGNORE INTO places (id, surface, parent, title, created_at, active_at)
+                 SELECT ?1, surface, id, ?3, ?4, ?4 FROM places WHERE id = ?2",
+                params![place, parent, title, Utc::now()],
+            )?;
+            if added == 1 {
+                break;
+            }
+            place = PlaceId(format!("{id}-{suffix}"));
+        }
+        Ok(place)
+    }
+
+    pub(crate) fn ensure_channel(&self, place: &PlaceId) -> Result<()> {
+        self.prepare_cached(
+            "INSERT INTO places (id, surface, address, created_at, active_at) VALUES (?1, ?2, ?1, ?3, ?3)
+             ON CONFLICT (id) DO UPDATE SET active_at = ?3",
+        )?
+        .execute(params![place, self.host.surface_name(), Utc::now()])?;
+        Ok(())
+    }
+
+    /// Lets a thread that cannot be had speak where it was asked for, and says so there.
+    pub(crate) fn move_to_parent(&self, place: &PlaceId, address: &str, why: &str) -> Result<()> {
+        let title: String = self.query_row(
+            "UPDATE places SET address = ?2, in_parent = 1, last_receipt = NULL WHERE id = ?1 RETURNING title",
+            params![place, address],
+            |row| row.get(0),
+        )?;
+        let notice =
+            format!("No thread for \"{title}\" ({}), so it carries on here.", why.trim_end_matches('.'));
+        self.post(place, Message::new(notice).tone(Tone::Attention))?;
+        self.repost_open_cards("place = ?", place.as_str())
+    }
+}
+
+impl Host {
+    /// The caller for someone who is speaking, live, at this address of the surface.
+    pub async fn caller(&self, person: Person, address: &str) -> Result<Caller> {
+        let place = self.place_at(address).await?;
+        Ok(Caller { person, place, via: Via::Live })
+    }
+
+    pub(crate) async fn place_at(&self, address: &str) -> Result<PlaceId> {
+        let (surface, address) = (self.surface_name(), address.to_owned());
+        self.read(move |sql| {
+            let query = "SELECT id FROM places WHERE surface = ? AND address = ? AND NOT in_parent
+                         ORDER BY parent IS NULL";
+            let known =
+                sql.prepare_cached(query)?.query_row([surface, &address], |row| row.get(0)).optional()?;
+            Ok(known.unwrap_or(PlaceId(address)))
+        })
+        .await
+    }
+}

@@ -1,0 +1,228 @@
+//! What a plugin is, and everything that it can contribute.
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::{BTreeMap, HashMap};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use crate::config::SectionParser;
+use crate::events::Subscription;
+use crate::{
+    Audience, Call, Card, Command, Config, ConfigError, Error, Heard, Hearing, Hold, Host, Result, Settings,
+};
+
+pub(crate) type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out>> + Send + Sync>;
+type AudienceResolver = Box<dyn Fn(&str) -> Audience + Send + Sync>;
+
+pub(crate) fn hook<In, Out, F>(run: impl Fn(In) -> F + Send + Sync + 'static) -> Hook<In, Out>
+where
+    F: Future<Output = Result<Out>> + Send + 'static,
+{
+    Arc::new(move |input| Box::pin(run(input)))
+}
+
+/// A part of the bot.
+pub trait Plugin: Send + Sync {
+    /// A lasting name, under which its migrations and event cursors are stored.
+    fn name(&self) -> &str;
+
+    /// Declares what it contributes. This also runs for `config check`, so it must change nothing and cannot
+    /// use the store: leave that to [`Registry::on_start`].
+    fn register(&self, registry: &mut Registry) -> Result<()>;
+}
+
+#[derive(Default)]
+pub(crate) struct Contributions {
+    pub commands: BTreeMap<String, Arc<Command>>,
+    pub hold_rules: BTreeMap<String, Hook<Call, Option<Hold>>>,
+    pub card_handlers: BTreeMap<String, Hook<Card, ()>>,
+    pub audiences: BTreeMap<String, AudienceResolver>,
+    pub sections: BTreeMap<String, SectionParser>,
+    pub migrations: Vec<(String, &'static [&'static str])>,
+    pub listeners: Vec<Hook<Heard, Hearing>>,
+    pub subscriptions: Vec<Subscription>,
+    pub starts: Vec<Hook<(), ()>>,
+    pub tasks: Vec<(String, Hook<(), ()>)>,
+    pub busy_checks: Vec<Hook<(), bool>>,
+    pub services: HashMap<TypeId, Box<dyn Any + Send + Sync>>,
+}
+
+/// Where plugins declare what they contribute. Two contributions of one kind with one name refuse the start.
+pub struct Registry {
+    host: Host,
+    plugin: String,
+    all: Contributions,
+    claims: HashMap<String, String>,
+    required: Vec<(TypeId, &'static str, String)>,
+    problems: Vec<String>,
+}
+
+impl Registry {
+    pub(crate) fn collect(host: &Host, plugins: &[&dyn Plugin]) -> Result<Contributions> {
+        let mut registry = Self {
+            host: host.clone(),
+            plugin: String::new(),
+            all: Contributions::default(),
+            claims: HashMap::new(),
+            required: Vec::new(),
+            problems: Vec::new(),
+        };
+        for plugin in plugins {
+            registry.plugin = plugin.name().to_owned();
+            registry.claim("plugin name", plugin.name());
+            plugin.register(&mut registry)?;
+        }
+        let Self { all, required, mut problems, .. } = registry;
+        for (_, service, plugin) in required.iter().filter(|(id, ..)| !all.services.contains_key(id)) {
+            problems
+                .push(format!("`{plugin}` needs the service `{service}`. Add the plugin that provides it."));
+        }
+        if problems.is_empty() { Ok(all) } else { Err(Error::Start(problems.join("\n"))) }
+    }
+
+    fn claim(&mut self, what: &str, name: &str) -> String {
+        if let Some(other) = self.claims.insert(format!("{what} {name}"), self.plugin.clone()) {
+            let plugin = &self.plugin;
+            self.problems.push(format!(
+                "`{other}` and `{plugin}` both have the {what} `{name}`. Rename or remove one."
+            ));
+        }
+        name.to_owned()
+    }
+
+    /// The host, to keep for later.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Claims a top-level section of the config. `parse` runs now and at each reload; it will usually call
+    /// [`Config::section`] and then check the values.
+    pub fn settings<T: Send + Sync + 'static>(
+        &mut self,
+        section: &str,
+        parse: impl Fn(&Config) -> Result<T, ConfigError> + Send + Sync + 'static,
+    ) -> Result<Settings<T>> {
+        let first = Arc::new(parse(&self.host.config())?);
+        let name = self.claim("config section", section);
+        self.all.sections.insert(name.clone(), Box::new(move |config| Ok(Arc::new(parse(config)?))));
+        Ok(Settings { host: self.host.clone(), name, first })
+    }
+
+    /// The plugin's SQL migrations, oldest first. Released steps are never changed, only added to.
+    pub fn migrations(&mut self, steps: &'static [&'static str]) {
+        let plugin = self.claim("migrations of", &self.plugin.clone());
+        self.all.migrations.push((plugin, steps));
+    }
+
+    /// Adds a command.
+    pub fn command(&mut self, command: Command) {
+        if let Err(problem) = command.validate() {
+            self.problems.push(format!(
+                "The command `{}` of `{}` is wrong: {problem}.",
+                command.name(),
+                self.plugin
+            ));
+        }
+        let name = self.claim("command", command.name());
+        self.all.commands.insert(name, Arc::new(command));
+    }
+
+    /// Adds a rule that sees every call of every command, and may hold or deny it. It runs again after each
+    /// card, and can never lift another rule's hold.
+    pub fn hold_rule<F>(&mut self, name: &str, rule: impl Fn(Call) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Option<Hold>>> + Send + 'static,
+    {
+        let name = self.claim("hold rule", name);
+        self.all.hold_rules.insert(name, hook(rule));
+    }
+
+    /// Handles settled action cards, whatever their state. After a crash it may see a card twice, so it checks
+    /// its preconditions again.
+    pub fn card_handler<F>(&mut self, name: &str, handle: impl Fn(Card) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let name = self.claim("card handler", name);
+        self.all.card_handlers.insert(name, hook(handle));
+    }
+
+    /// Names a group for [`Approvers::named`](crate::Approvers::named), such as who may ship a repository.
+    pub fn audience(&mut self, name: &str, resolve: impl Fn(&str) -> Audience + Send + Sync + 'static) {
+        let name = self.claim("audience", name);
+        self.all.audiences.insert(name, Box::new(resolve));
+    }
+
+    /// Listens to what people write outside commands. The listener checks their authority itself.
+    pub fn listener<F>(&mut self, listen: impl Fn(Heard) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Hearing>> + Send + 'static,
+    {
+        self.all.listeners.push(hook(listen));
+    }
+
+    /// Handles each event of a topic, in order and at least once. An error has it tried again.
+    pub fn subscribe<F>(&mut self, topic: &str, handle: impl Fn(Value) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let name = self.claim("subscription", &format!("{}/{topic}", self.plugin));
+        self.all.subscriptions.push(Subscription { name, topic: topic.to_owned(), handle: hook(handle) });
+    }
+
+    /// Runs once the store is open and before any command, in plugin order. An error refuses the start.
+    pub fn on_start<F>(&mut self, start: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.all.starts.push(hook(move |()| start()));
+    }
+
+    /// Runs in the background, and again after an error or a panic. It is dropped when the host shuts down;
+    /// work that must wind down belongs in [`Host::spawn`].
+    pub fn task<F>(&mut self, name: &str, run: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let name = self.claim("task", name);
+        self.all.tasks.push((name, hook(move |()| run())));
+    }
+
+    /// Says whether the plugin has work under way that needs no person; see [`Host::idle`].
+    pub fn busy_while<F>(&mut self, is_busy: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<bool>> + Send + 'static,
+    {
+        self.all.busy_checks.push(hook(move |()| is_busy()));
+    }
+
+    /// Offers a service to other plugins, under its type.
+    pub fn provide<T: ?Sized + Send + Sync + 'static>(&mut self, service: Arc<T>) {
+        self.claim("service", type_name::<T>());
+        self.all.services.insert(TypeId::of::<T>(), Box::new(service));
+    }
+
+    /// Asks for another plugin's service. If none provides it, the host does not start.
+    pub fn require<T: ?Sized + Send + Sync + 'static>(&mut self) -> Service<T> {
+        self.required.push((TypeId::of::<T>(), type_name::<T>(), self.plugin.clone()));
+        Service { host: self.host.clone(), service: PhantomData }
+    }
+}
+
+/// A service that a plugin has [required](Registry::require).
+pub struct Service<T: ?Sized> {
+    host: Host,
+    service: PhantomData<Arc<T>>,
+}
+
+impl<T: ?Sized + Send + Sync + 'static> Service<T> {
+    /// The service. This fails only while plugins are still registering.
+    pub fn get(&self) -> Result<Arc<T>> {
+        self.host
+            .service()
+            .ok_or_else(|| Error::fault(format!("`{}` was used before the start", type_name::<T>())))
+    }
+}
