@@ -1,1 +1,54 @@
 //! Threadwright's git shelf: mirrors, bundles, change sets and pushes.
+//!
+//! A [`Shelf`] holds one bare mirror, a [`Repo`], for each upstream. Only the host writes mirrors. A job's
+//! commits arrive as a bundle in a [`JobRepo`], which borrows the mirror's objects and never adds to them.
+//! From there they are described as a [`ChangeSet`] and shipped with a [`PushRequest`].
+//!
+//! System git (2.31 or later) talks to remotes, so the operator's SSH keys and credential helpers work.
+//! libgit2 reads the host's own repositories.
+
+mod adopt;
+mod bare;
+mod bundle;
+mod changes;
+mod ci;
+mod diagnose;
+mod diff;
+mod error;
+mod fetch;
+mod git;
+mod guard;
+mod history;
+mod job;
+mod lfs;
+mod name;
+mod process;
+mod push;
+mod remote;
+mod repo;
+mod sha;
+mod shelf;
+mod source;
+mod summary;
+mod text;
+mod upstream;
+
+pub use adopt::Adopted;
+pub use bare::FileContent;
+pub use bundle::BUNDLE_REF;
+pub use changes::{ChangeSet, Gitlink};
+pub use diff::{FileChange, FileKind, FileStatus};
+pub use error::{Error, Result};
+pub use fetch::Head;
+pub use git::Options;
+pub use history::Commit;
+pub use job::JobRepo;
+pub use lfs::LfsPointer;
+pub use name::RepoName;
+pub use process::Progress;
+pub use push::{PushError, PushOutcome, PushRequest};
+pub use repo::Repo;
+pub use sha::Sha;
+pub use shelf::Shelf;
+pub use source::{Source, SourceError};
+pub use summary::Summary;

@@ -1,0 +1,152 @@
+//! Brings a mirror up to date, one fetch at a time.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use crate::bare::{self, blocking, with_repo};
+use crate::diagnose::diagnose;
+use crate::git::Invocation;
+use crate::process::OnProgress;
+use crate::remote::{Target, is_mirrored};
+use crate::repo::REMOTE;
+use crate::{Error, Repo, RepoName, Result, Sha};
+
+/// The default branch and where it stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Head {
+    /// The default branch's name.
+    pub branch: String,
+    /// Its tip, or `None` in an empty repository.
+    pub tip: Option<Sha>,
+}
+
+/// What the holder of a mirror's fetch lock knows.
+#[derive(Debug, Default)]
+pub(crate) struct Fetching {
+    /// The number of the last fetch that finished, and its result if that can be shared.
+    last: Option<(u64, Result<Head>)>,
+    /// The last fetch failed or was dropped, so it may have left lock files.
+    unfinished: bool,
+    pub removed: bool,
+}
+
+impl Fetching {
+    pub fn check_present(&self, name: &RepoName) -> Result<()> {
+        if self.removed { Err(Error::UnknownRepo { name: name.to_string(), nearest: None }) } else { Ok(()) }
+    }
+}
+
+impl Repo {
+    /// Updates branches, tags and the default branch from upstream, dropping those that are gone.
+    ///
+    /// Callers that arrive together share a fetch, but never one that began before their call. When nothing has
+    /// changed, this takes one git command.
+    pub async fn fetch(&self) -> Result<Head> {
+        let started_before_call = self.inner.fetches_started.load(Ordering::SeqCst);
+        let mut fetching = self.inner.fetching.lock().await;
+        fetching.check_present(self.name())?;
+        match fetching.last.as_ref().filter(|(number, _)| *number > started_before_call) {
+            Some((_, Ok(head))) => return Ok(head.clone()),
+            // Waiting out a hanging remote once for each caller would take hours.
+            Some((_, Err(error))) => return Err(copy_of(error)),
+            None => {}
+        }
+        let number = self.inner.fetches_started.fetch_add(1, Ordering::SeqCst) + 1;
+        if std::mem::replace(&mut fetching.unfinished, true) {
+            bare::sweep_fetch(self.path(), SystemTime::now());
+        }
+        let result = self.update_and_record().await;
+        fetching.unfinished = result.is_err();
+        fetching.last = match &result {
+            Ok(head) => Some((number, Ok(head.clone()))),
+            Err(error @ (Error::TimedOut { .. } | Error::Unreachable(_))) => {
+                Some((number, Err(copy_of(error))))
+            }
+            Err(_) => None,
+        };
+        result
+    }
+
+    async fn update_and_record(&self) -> Result<Head> {
+        let head = self.update(&mut |_| {}).await?;
+        if head.branch != self.default_branch() {
+            let (metadata, repo) = (self.metadata(head.branch.clone()), self.clone());
+            blocking(move || {
+                metadata.write(repo.path())?;
+                *repo.inner.default_branch.lock() = metadata.default_branch;
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(head)
+    }
+
+    pub(crate) async fn update(&self, on_progress: OnProgress<'_>) -> Result<Head> {
+        let (remote, mirrored) = tokio::try_join!(self.advertisement(&Target::Fetch), self.mirrored_refs())?;
+        if remote.refs != mirrored {
+            let refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+            let fetch = self.remote_git("fetch", &Target::Fetch).arg("--prune");
+            run_fetch(fetch, REMOTE, &refspecs, on_progress).await?;
+        }
+        let branch = self.default_branch_of(&Target::Fetch, &remote).await?;
+        Ok(Head { tip: self.branch_tip(&branch).await?, branch })
+    }
+
+    pub(crate) async fn mirrored_refs(&self) -> Result<BTreeMap<String, Sha>> {
+        with_repo(self.path(), |repo| {
+            let mut refs = BTreeMap::new();
+            for reference in repo.references()? {
+                let reference = reference?;
+                let name = String::from_utf8_lossy(reference.name_bytes());
+                if let Some(id) = reference.target().filter(|_| is_mirrored(&name)) {
+                    refs.insert(name.into_owned(), Sha(id));
+                }
+            }
+            Ok(refs)
+        })
+        .await
+    }
+}
+
+fn copy_of(error: &Error) -> Error {
+    match error {
+        Error::TimedOut { action, after } => Error::TimedOut { action, after: *after },
+        Error::Unreachable(detail) => Error::Unreachable(detail.clone()),
+        other => Error::Git { action: "fetch", detail: other.to_string() },
+    }
+}
+
+/// Runs a `git fetch` that brings what the refspecs name and nothing else.
+pub(crate) async fn run_fetch(
+    fetch: Invocation,
+    from: impl AsRef<std::ffi::OsStr>,
+    refspecs: &[&str],
+    on_progress: OnProgress<'_>,
+) -> Result<()> {
+    let output = fetch
+        // Well-known projects have old commits that fail strict checks.
+        .set("fetch.fsckObjects", "false")
+        // Only `index-pack` reports progress to a pipe, and silence counts as a stall.
+        .set("fetch.unpackLimit", "1")
+        .set("fetch.writeCommitGraph", "false")
+        .set("fetch.pruneTags", "false")
+        .args([
+            "--progress",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-write-fetch-head",
+            "--refmap=",
+            "--",
+        ])
+        .arg(from)
+        .args(refspecs)
+        .run_with(on_progress)
+        .await?;
+    // Git skips the refs of a shallow source with a warning, and reports success.
+    match diagnose("fetch", &output) {
+        Error::Shallow => Err(Error::Shallow),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,78 @@
+//! Commits and their ancestry.
+
+use std::collections::{BTreeSet, HashSet};
+
+use chrono::{DateTime, Utc};
+use git2::{Oid, Repository, Sort};
+use serde::{Deserialize, Serialize};
+
+use crate::bare::{self, optional};
+use crate::text::{escape_line, shorten};
+use crate::{Result, Sha};
+
+/// One commit. Its text is cut to 300 characters, with hidden characters and invalid bytes spelled out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Commit {
+    /// The commit's id.
+    pub sha: Sha,
+    /// The first line of its message.
+    pub subject: String,
+    /// The author's name, as the commit claims it.
+    pub author: String,
+    /// The author's address, as the commit claims it.
+    pub author_email: String,
+    /// When it was committed.
+    pub time: DateTime<Utc>,
+}
+
+impl Commit {
+    pub(crate) fn of(commit: &git2::Commit<'_>) -> Self {
+        let show = |bytes: &[u8]| shorten(&escape_line(bytes[..bytes.len().min(2000)].trim_ascii()), 300);
+        let subject = commit.message_bytes().split(|&byte| byte == b'\n').next().unwrap_or_default();
+        Self {
+            sha: Sha(commit.id()),
+            subject: show(subject),
+            author: show(commit.author().name_bytes()),
+            author_email: show(commit.author().email_bytes()),
+            time: DateTime::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
+        }
+    }
+}
+
+/// The commits that a tip adds to some known history.
+pub(crate) struct NewCommits {
+    /// Parents before children.
+    pub commits: Vec<Oid>,
+    /// The known commits that they build on.
+    pub boundary: BTreeSet<Oid>,
+}
+
+/// Walks from `tip` down to the history of `known`. Entries of `known` that are not here are skipped.
+pub(crate) fn new_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<NewCommits> {
+    let mut walk = repo.revwalk()?;
+    walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
+    walk.push(bare::commit(repo, tip)?.id())?;
+    for sha in known {
+        if let Ok(commit) = repo.find_object(sha.0, None).and_then(|object| object.peel_to_commit()) {
+            walk.hide(commit.id())?;
+        }
+    }
+    let commits = walk.collect::<Result<Vec<Oid>, _>>()?;
+    let is_new: HashSet<&Oid> = commits.iter().collect();
+    let mut boundary = BTreeSet::new();
+    for id in &commits {
+        boundary.extend(repo.find_commit(*id)?.parent_ids().filter(|parent| !is_new.contains(parent)));
+    }
+    Ok(NewCommits { commits, boundary })
+}
+
+pub(crate) fn is_ancestor(repo: &Repository, ancestor: Sha, descendant: Sha) -> Result<bool> {
+    let (ancestor, descendant) = (bare::commit(repo, ancestor)?.id(), bare::commit(repo, descendant)?.id());
+    Ok(ancestor == descendant || repo.graph_descendant_of(descendant, ancestor)?)
+}
+
+pub(crate) fn merge_base(repo: &Repository, one: Sha, other: Sha) -> Result<Option<Sha>> {
+    let (one, other) = (bare::commit(repo, one)?.id(), bare::commit(repo, other)?.id());
+    Ok(optional(repo.merge_base(one, other))?.map(Sha))
+}
