@@ -20,6 +20,7 @@ mod config;
 mod paths;
 mod pattern;
 mod policy;
+mod programs;
 mod risk;
 mod scan;
 mod shell;

@@ -1,6 +1,6 @@
 //! What one check has found so far, and the rules about paths that all programs share.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -46,6 +46,8 @@ pub(crate) struct Scan<'a> {
     /// The simple command being judged, as written.
     pub piece: Rc<str>,
     pub hits: Vec<Hit>,
+    /// Git aliases that the text has defined so far.
+    pub git_aliases: HashMap<String, String>,
     seen: HashSet<(Option<Risk>, String)>,
     patterns: &'a [Pattern],
     protected: &'a Protected,
@@ -54,8 +56,8 @@ pub(crate) struct Scan<'a> {
 impl<'a> Scan<'a> {
     pub fn new(workspace: &Path, patterns: &'a [Pattern], protected: &'a Protected) -> Self {
         let workspace = paths::resolve("/", &workspace.to_string_lossy());
-        let (hits, seen) = Default::default();
-        Self { cwd: workspace.clone(), workspace, piece: "".into(), hits, seen, patterns, protected }
+        let (hits, git_aliases, seen) = Default::default();
+        Self { cwd: workspace.clone(), workspace, piece: "".into(), hits, git_aliases, seen, patterns, protected }
     }
 
     pub fn add(&mut self, cause: Cause, key: String) {
