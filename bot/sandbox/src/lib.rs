@@ -1,1 +1,33 @@
-//! Threadwright's bubblewrap sandbox, its helper and the egress proxy.
+//! One bubblewrap sandbox per assignment, the helper that runs inside it, and the egress proxy.
+//!
+//! Call [`run_helper_if_asked`] first thing in `main`: the helper is the program's own executable. Then make
+//! one [`Sandboxes`], and [`start`](Sandboxes::start) a [`Sandbox`] from a [`Spec`] for each assignment.
+
+mod cache;
+mod command;
+mod config;
+mod error;
+mod files;
+mod helper;
+mod launch;
+mod network;
+mod process;
+mod sandbox;
+mod sandboxes;
+mod spec;
+mod state;
+mod tree;
+mod wire;
+
+pub use cache::publish_cache;
+pub use command::{Captured, Command, Exit, Output};
+pub use config::{Backend, Limits, NetworkConfig, SandboxConfig};
+pub use error::{Ended, Error, Limit, Result};
+pub use files::FileContents;
+pub use helper::run_helper_if_asked;
+pub use network::{Decision, Gatekeeper, HostPattern, RegistryCredential};
+pub use process::Process;
+pub use sandbox::Sandbox;
+pub use sandboxes::Sandboxes;
+pub use spec::Spec;
+pub use state::{measure_state, remove_state};

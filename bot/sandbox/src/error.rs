@@ -1,0 +1,114 @@
+//! What can go wrong, and why a sandbox ends.
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No sandbox can start on this machine as it is set up.
+    #[error("The sandbox cannot start: {cause}. {fix}")]
+    Unavailable {
+        /// What was seen.
+        cause: String,
+        /// What the operator can do about it.
+        fix: String,
+    },
+    /// The config, a [`Spec`](crate::Spec) or a [`Command`](crate::Command) asks for the impossible.
+    #[error("{0}")]
+    Invalid(String),
+    /// The sandbox is gone, and every process in it.
+    #[error("{0}")]
+    Ended(Ended),
+    /// A path inside does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// Something inside failed. The sandbox goes on. The text comes from inside: treat it as untrusted.
+    #[error("{0}")]
+    Inside(String),
+    /// A file is larger than the caller allowed.
+    #[error("{} is larger than the limit of {}.", path.display(), ByteSize(*limit))]
+    TooLarge {
+        /// The file.
+        path: PathBuf,
+        /// The limit in bytes.
+        limit: u64,
+    },
+    /// A file or folder of the host could not be used.
+    #[error("Cannot {action} {}: {source}", path.display())]
+    Host {
+        /// What was tried.
+        action: &'static str,
+        /// On what.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn host(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
+        let path = path.to_owned();
+        move |source| Self::Host { action, path, source }
+    }
+}
+
+/// Why a sandbox ended.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Ended {
+    /// The host stopped it.
+    #[error("The sandbox was stopped.")]
+    Stopped,
+    /// It passed a limit.
+    #[error("The sandbox passed its {} and was stopped. To allow more, raise `{}`.", .0, .0.config_key())]
+    Limit(Limit),
+    /// Its helper died, or broke the protocol.
+    #[error("The sandbox ended unexpectedly: {0}")]
+    HelperDied(String),
+}
+
+/// A limit, with the value that it had.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Limit {
+    /// Bytes of memory.
+    Memory(u64),
+    /// Processes and threads.
+    Processes(u64),
+    /// Bytes on disk.
+    Disk(u64),
+    /// Bytes printed.
+    Output(u64),
+}
+
+impl Limit {
+    /// The config key that sets this limit.
+    pub fn config_key(&self) -> &'static str {
+        match self {
+            Self::Memory(_) => "sandbox.limits.memory",
+            Self::Processes(_) => "sandbox.limits.processes",
+            Self::Disk(_) => "sandbox.limits.disk",
+            Self::Output(_) => "sandbox.limits.output",
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Memory(bytes) => write!(f, "memory limit of {}", ByteSize(bytes)),
+            Self::Processes(count) => write!(f, "limit of {count} processes and threads"),
+            Self::Disk(bytes) => write!(f, "disk limit of {}", ByteSize(bytes)),
+            Self::Output(bytes) => write!(f, "output limit of {}", ByteSize(bytes)),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! The only ways out of a sandbox: the host's HTTP proxy, and ports that the operator forwards.
+
+mod address;
+mod discovery;
+mod hosts;
+mod http;
+mod mirrors;
+mod proxy;
+mod settings;
+mod upstream;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use tokio::io::DuplexStream;
+use tokio::sync::{OnceCell, Semaphore};
+use tokio::task::JoinSet;
+
+pub use hosts::HostPattern;
+pub use settings::RegistryCredential;
+
+use crate::spec::Forward;
+use crate::wire::{self, CHUNK, Incoming, Request};
+use crate::{Backend, Error, NetworkConfig, Result, Spec};
+use mirrors::Mirrors;
+use upstream::Upstream;
+
+/// Decides on hosts that neither the config nor the operator's package managers name.
+#[async_trait::async_trait]
+pub trait Gatekeeper: Send + Sync + 'static {
+    /// Asked once for each connection, before any DNS lookup; remembering answers is up to the implementation.
+    ///
+    /// `host` is a lower-case ASCII name or an IP address (IPv6 in brackets). The connection waits for the
+    /// answer, and the future is dropped if the client gives up first.
+    async fn allow(&self, host: &str, port: u16) -> Decision;
+
+    /// Told when a host is refused for leading to a private or local address, which no answer can allow.
+    fn refused(&self, host: &str, port: u16, reason: &str) {
+        let _ = (host, port, reason);
+    }
+}
+
+/// A [`Gatekeeper`]'s answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// Connect, provided that the host leads to a public address.
+    Allow,
+    /// Answer 403, with this reason.
+    Deny(String),
+}
+
+/// What all sandboxes share.
+pub(crate) struct Network {
+    config: NetworkConfig,
+    mirrors: OnceLock<Mirrors>,
+    default_registries: OnceCell<Vec<HostPattern>>,
+}
+
+impl Network {
+    pub fn new(config: NetworkConfig) -> Self {
+        Self { config, mirrors: OnceLock::new(), default_registries: OnceCell::new() }
+    }
+
+    /// Reads a few small files and runs nothing, so a sandbox's start need not wait for it.
+    fn mirrors(&self) -> &Mirrors {
+        self.mirrors.get_or_init(|| Mirrors::read(&variable, self.config.registries))
+    }
+
+    /// Runs the package managers, so it is asked only when a connection is not allowed by something cheaper.
+    async fn is_default_registry(self: &Arc<Self>, target: &hosts::Target) -> bool {
+        if !self.config.registries {
+            return false;
+        }
+        let (network, target) = (self.clone(), target.clone());
+        // In a task of its own, so that a client that gives up does not make the next one start again.
+        let answer = tokio::spawn(async move {
+            let found =
+                network.default_registries.get_or_init(|| discovery::ask_tools(network.mirrors())).await;
+            found.iter().any(|registry| registry.matches(&target))
+        });
+        answer.await.unwrap_or(false)
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// One sandbox's ways out. Its listeners are the forwards, in order, and then the proxy.
+pub(crate) struct Egress {
+    network: Arc<Network>,
+    forwards: Vec<Forward>,
+    credentials: Vec<RegistryCredential>,
+    proxy: Option<proxy::Proxy>,
+}
+
+impl Egress {
+    pub fn new(network: Arc<Network>, spec: &Spec, backend: Backend) -> Result<Self> {
+        let mut forwards = spec.forwards.clone();
+        if let Some(low) = forwards.iter().find(|forward| forward.inside_port < 1024) {
+            return Err(Error::Invalid(format!(
+                "Port {} cannot be opened inside a sandbox. Forward from a port of 1024 or above.",
+                low.inside_port
+            )));
+        }
+        let mut proxy = None;
+        if let Some(gatekeeper) = spec.gatekeeper.clone() {
+            let urls = network.mirrors().urls().chain(spec.credentials.iter().map(RegistryCredential::url));
+            let registries: Vec<_> = urls.filter_map(hosts::Target::of_url).collect();
+            // Clients do not use the proxy for loopback, so a mirror there needs a port of its own.
+            for local in registries.iter().filter(|registry| registry.is_loopback() && registry.port >= 1024)
+            {
+                if forwards.iter().all(|forward| forward.inside_port != local.port) {
+                    forwards.push(Forward {
+                        inside_port: local.port,
+                        host: local.bare_host(),
+                        port: local.port,
+                    });
+                }
+            }
+            let registries = registries.into_iter().map(HostPattern::from).collect();
+            let upstream = Upstream::new(&network.config, &variable)?;
+            proxy = Some(proxy::Proxy { network: network.clone(), registries, upstream, gatekeeper });
+        }
+        if backend == Backend::None {
+            // Inside is the host, where such a port is reached as it is.
+            forwards
+                .retain(|forward| forward.inside_port != forward.port || !hosts::is_loopback(&forward.host));
+        }
+        Ok(Self { network, forwards, credentials: spec.credentials.clone(), proxy })
+    }
+
+    pub fn inside_ports(&self) -> Vec<u16> {
+        self.forwards
+            .iter()
+            .map(|forward| forward.inside_port)
+            .chain(self.proxy.as_ref().map(|_| 0))
+            .collect()
+    }
+
+    /// The certificates that [`env`](Self::env) names.
+    pub fn trust_files(&self) -> Vec<PathBuf> {
+        self.proxy.iter().flat_map(|_| self.network.mirrors().trust.values().cloned()).collect()
+    }
+
+    /// `ports` are those that the helper really listens on.
+    pub fn env(&self, ports: &[u16]) -> Vec<(String, String)> {
+        match (&self.proxy, ports.last()) {
+            (Some(_), Some(&port)) => settings::env(port, &self.network.config, self.network.mirrors()),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Package managers' settings, by path within the home.
+    pub fn settings_files(&self) -> BTreeMap<&'static str, String> {
+        match self.proxy {
+            Some(_) => settings::files(self.network.mirrors(), &self.credentials),
+            None => settings::files(&Mirrors::default(), &self.credentials),
+        }
+    }
+
+    /// Serves connections until the stream ends, and then drops those that are open.
+    pub async fn serve(self, mut incoming: Incoming) {
+        // The helper keeps to the limit itself; this one holds against a helper that does not.
+        let slots = Arc::new(Semaphore::new(usize::from(self.network.config.max_connections.max(1)) * 2));
+        let (egress, mut connections) = (Arc::new(self), JoinSet::new());
+        while let Some((request, channel)) = incoming.recv().await {
+            while connections.try_join_next().is_some() {}
+            let (Request::Connection { listener }, Ok(slot)) = (request, slots.clone().try_acquire_owned())
+            else {
+                continue;
+            };
+            let egress = egress.clone();
+            connections.spawn(async move {
+                let (near, far) = tokio::io::duplex(CHUNK);
+                let mut relay = std::pin::pin!(wire::relay(channel, far));
+                let mut connect = std::pin::pin!(egress.connect(listener, near));
+                // Whichever ends first, the other gets a while to deliver what it holds.
+                tokio::select! {
+                    () = &mut relay => drop(tokio::time::timeout(proxy::LINGER, connect).await),
+                    () = &mut connect => drop(tokio::time::timeout(proxy::LINGER, relay).await),
+                }
+                drop(slot);
+            });
+        }
+    }
+
+    async fn connect(&self, listener: usize, mut client: DuplexStream) {
+        if let Some(Forward { host, port, .. }) = self.forwards.get(listener) {
+            match upstream::dial((host.as_str(), *port)).await {
+                Ok(mut server) => drop(tokio::io::copy_bidirectional(&mut client, &mut server).await),
+                Err(error) => tracing::warn!(%error, host, port, "a forwarded port cannot be reached"),
+            }
+        } else if let Some(proxy) = &self.proxy {
+            proxy.serve(client).await;
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! A running sandbox, as the host sees it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+
+use crate::launch::{Launched, Layout};
+use crate::spec::Mount;
+use crate::wire::{Channel, Incoming, Item, Mux, Note, Receiver, Request, Side};
+use crate::{Backend, Ended, Error, Result};
+
+/// How long the helper has for an answer that waits on nothing but itself and the disk.
+const ANSWER_WAIT: Duration = Duration::from_secs(120);
+
+/// A running sandbox. Calls may overlap. Dropping it ends it, without waiting as [`stop`](Self::stop) does.
+pub struct Sandbox {
+    pub(crate) link: Link,
+    pub(crate) backend: Backend,
+    pub(crate) layout: Layout,
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) read_only_workspace: bool,
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+impl Sandbox {
+    /// What confines it.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// The workspace as commands see it: `/workspace`, or without a backend the host's path.
+    pub fn workspace_path(&self) -> &Path {
+        &self.layout.workspace
+    }
+
+    /// The private home as commands see it.
+    pub fn home_path(&self) -> &Path {
+        &self.layout.home
+    }
+
+    /// The temporary folder as commands see it.
+    pub fn tmp_path(&self) -> &Path {
+        &self.layout.tmp
+    }
+
+    /// Where commands see a host path that [`Spec::mount`](crate::Spec::mount) was given, or one below it.
+    pub fn mount_path(&self, host: impl AsRef<Path>) -> Option<PathBuf> {
+        self.mounts.iter().find_map(|mount| {
+            let below = host.as_ref().strip_prefix(&mount.host).ok()?;
+            Some(mount.inside.iter().chain(below).collect())
+        })
+    }
+
+    /// Kills every process, and returns once all are gone. The state folder stays.
+    pub async fn stop(&self) {
+        self.link.end(Ended::Stopped);
+        self.link.ended().await;
+    }
+
+    /// Returns once the sandbox has ended and every process is gone, with the reason.
+    pub async fn ended(&self) -> Ended {
+        self.link.ended().await
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.link.end(Ended::Stopped);
+    }
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox").field("backend", &self.backend).finish_non_exhaustive()
+    }
+}
+
+/// The stream to a helper, and the task that sees the sandbox to its end.
+#[derive(Clone)]
+pub(crate) struct Link {
+    mux: Mux,
+    end: mpsc::Sender<Ended>,
+    ended: watch::Receiver<Option<Ended>>,
+}
+
+impl Link {
+    pub fn new(stream: tokio::net::UnixStream, launched: Launched) -> (Self, Incoming) {
+        let (mux, incoming, driver) = Mux::new(stream, Side::Host);
+        let (end, mut end_asked) = mpsc::channel(1);
+        let (publish, ended) = watch::channel(None);
+        tokio::spawn(async move {
+            // Leaving this drops the driver, which closes the stream and every channel.
+            let reason = tokio::select! {
+                biased;
+                reason = end_asked.recv() => reason.unwrap_or(Ended::Stopped),
+                limit = launched.limit_passed() => Ended::Limit(limit),
+                error = driver => Ended::HelperDied(match error.kind() {
+                    std::io::ErrorKind::InvalidData => error.to_string(),
+                    _ => "its helper exited".to_owned(),
+                }),
+            };
+            publish.send_replace(Some(launched.finish(reason).await));
+        });
+        (Self { mux, end, ended }, incoming)
+    }
+
+    /// The first reason given is the one that counts.
+    pub fn end(&self, reason: Ended) {
+        let _ = self.end.try_send(reason);
+    }
+
+    pub async fn ended(&self) -> Ended {
+        let mut ended = self.ended.clone();
+        let reason = ended.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
+        reason.unwrap_or(Ended::Stopped)
+    }
+
+    pub async fn open(&self, request: Request) -> Result<Channel> {
+        match self.mux.open(&request) {
+            Ok(channel) => Ok(channel),
+            Err(_) if self.mux.is_closed() => Err(Error::Ended(self.ended().await)),
+            Err(_) => Err(Error::Invalid("The command is too long. Write it to a file and run that.".into())),
+        }
+    }
+
+    /// The next message, where the helper has no reason to be slow.
+    pub async fn answer(&self, receiver: &mut Receiver) -> Option<Item> {
+        tokio::time::timeout(ANSWER_WAIT, receiver.next()).await.ok().flatten()
+    }
+
+    /// The error for a message that is not the one hoped for. A helper that makes no sense ends its sandbox.
+    pub async fn failure(&self, item: Option<Item>) -> Error {
+        match item {
+            Some(Item::Note(Note::Failed { not_found: true, message })) => Error::NotFound(message),
+            Some(Item::Note(Note::Failed { message, .. })) => Error::Inside(message),
+            _ => {
+                self.end(Ended::HelperDied("its helper did not answer as it should".into()));
+                Error::Ended(self.ended().await)
+            }
+        }
+    }
+}

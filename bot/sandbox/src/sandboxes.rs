@@ -1,0 +1,122 @@
+//! Starts sandboxes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::launch::{self, Launcher};
+use crate::network::{Egress, Network};
+use crate::process::check_env;
+use crate::sandbox::Link;
+use crate::state::blocking;
+use crate::wire::{Item, Note, Request, Setup};
+use crate::{Backend, Command, Ended, Error, Result, Sandbox, SandboxConfig, Spec, helper};
+
+/// Starts sandboxes. Cheap to make and to clone; what it learns of the machine, it learns once, when needed.
+#[derive(Clone)]
+pub struct Sandboxes {
+    config: Arc<SandboxConfig>,
+    launcher: Arc<Launcher>,
+    network: Arc<Network>,
+}
+
+impl Sandboxes {
+    /// `hidden` names the config file, secret files and the data folder. No sandbox sees them, even where they
+    /// lie in a folder that it does see, except for a part that its own [`Spec::mount`] names.
+    pub fn new(config: SandboxConfig, hidden: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        let launcher = Launcher::new(&config, hidden.into_iter().map(Into::into).collect());
+        let network = Network::new(config.network.clone());
+        Self { config: Arc::new(config), launcher: Arc::new(launcher), network: Arc::new(network) }
+    }
+
+    /// What confines the sandboxes.
+    pub fn backend(&self) -> Backend {
+        self.config.backend
+    }
+
+    /// Starts a real sandbox and runs a command in it. The error says what to fix.
+    pub async fn check(&self) -> Result<()> {
+        let state = tempfile::tempdir().map_err(Error::host("make a folder in", &std::env::temp_dir()))?;
+        let sandbox = self.start(Spec::new(state.path())).await?;
+        let output = sandbox.run(Command::bash("true").merge_output()).await;
+        sandbox.stop().await;
+        let cause = match output {
+            Ok(output) if output.success() => return Ok(()),
+            Ok(output) => format!("bash failed inside ({}): {}", output.exit, output.stdout.text().trim()),
+            Err(error) => error.to_string(),
+        };
+        let fix = "Install bash, or add the folder that holds it to `sandbox.read_only`.".to_owned();
+        Err(Error::Unavailable { cause, fix })
+    }
+
+    /// Starts a sandbox, and returns once it takes commands.
+    pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
+        if !helper::is_available() {
+            return Err(Error::Unavailable {
+                cause: "this program cannot act as the sandbox's helper".into(),
+                fix: "Call `threadwright_sandbox::run_helper_if_asked()` first thing in `main`.".into(),
+            });
+        }
+        check_env(&spec.env)?;
+        let limits = spec.limits.unwrap_or(self.config.limits);
+        let (launcher, network) = (self.launcher.clone(), self.network.clone());
+        let (spec, plan, egress) = blocking(move || {
+            let egress = Egress::new(network, &spec, launcher.backend())?;
+            let plan = launcher.plan(&spec, &limits, &egress.trust_files())?;
+            Ok((spec, plan, egress))
+        })
+        .await?;
+
+        let (layout, mounts, env) = (plan.layout.clone(), plan.mounts.clone(), plan.env.clone());
+        let setup = Setup {
+            listen: egress.inside_ports(),
+            max_connections: self.config.network.max_connections.max(1),
+            writable: [&layout.workspace, &layout.home, &layout.tmp].map(Into::into).into(),
+            limits: plan.watched.clone(),
+        };
+        let (stream, launched) = plan.launch().await?;
+        let (link, incoming) = Link::new(stream, launched);
+        let (backend, read_only_workspace) = (self.backend(), spec.read_only_workspace);
+        let mut sandbox = Sandbox { link, backend, layout, mounts, read_only_workspace, env };
+
+        let ports = match set_up(&sandbox.link, setup).await {
+            Ok(ports) => ports,
+            Err(Error::Ended(Ended::HelperDied(cause))) => return Err(launch::diagnose(backend, cause)),
+            Err(error) => {
+                sandbox.stop().await;
+                return Err(error);
+            }
+        };
+        sandbox.env.extend(egress.env(&ports));
+        sandbox.env.extend(spec.env);
+        write_settings(&sandbox, egress.settings_files()).await;
+        tokio::spawn(egress.serve(incoming));
+        Ok(sandbox)
+    }
+}
+
+/// Returns the ports that the helper listens on, and from then on heeds its alarm.
+async fn set_up(link: &Link, setup: Setup) -> Result<Vec<u16>> {
+    let mut control = link.open(Request::Setup(setup)).await?.receiver;
+    let ports = match link.answer(&mut control).await {
+        Some(Item::Note(Note::Ready { ports })) => ports,
+        other => return Err(link.failure(other).await),
+    };
+    let link = link.clone();
+    tokio::spawn(async move {
+        if let Some(Item::Note(Note::Passed(limit))) = control.next().await {
+            link.end(Ended::Limit(limit));
+        }
+    });
+    Ok(ports)
+}
+
+/// A worker may have put something in the way; its job must still be able to go on.
+async fn write_settings(sandbox: &Sandbox, files: BTreeMap<&'static str, String>) {
+    for (name, text) in files {
+        let path = sandbox.home_path().join(name);
+        if let Err(error) = sandbox.write(&path, 0o600, text.as_bytes(), Path::new(name)).await {
+            tracing::warn!(%error, "a package manager's settings were not written");
+        }
+    }
+}

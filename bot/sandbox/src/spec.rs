@@ -1,0 +1,110 @@
+//! What one sandbox is to be like.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{Gatekeeper, Limits, RegistryCredential};
+
+/// A description of one sandbox, for [`Sandboxes::start`](crate::Sandboxes::start).
+#[derive(Clone)]
+#[must_use]
+pub struct Spec {
+    pub(crate) state: PathBuf,
+    pub(crate) read_only_workspace: bool,
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) gatekeeper: Option<Arc<dyn Gatekeeper>>,
+    pub(crate) forwards: Vec<Forward>,
+    pub(crate) credentials: Vec<RegistryCredential>,
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) limits: Option<Limits>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Mount {
+    pub host: PathBuf,
+    pub inside: PathBuf,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Forward {
+    pub inside_port: u16,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Spec {
+    /// A sandbox without a network whose workspace, home and temporary folder live in the host folder `state`.
+    ///
+    /// The folder is made if it is missing, and one sandbox at a time may use it. Give the same folder again
+    /// to go on with earlier work, and [`remove_state`](crate::remove_state) it at the end.
+    pub fn new(state: impl Into<PathBuf>) -> Self {
+        Self {
+            state: state.into(),
+            read_only_workspace: false,
+            mounts: Vec::new(),
+            env: Vec::new(),
+            gatekeeper: None,
+            forwards: Vec::new(),
+            credentials: Vec::new(),
+            cache: None,
+            limits: None,
+        }
+    }
+
+    /// Makes the workspace read-only. Without a backend this binds the file calls only, not commands.
+    pub fn read_only_workspace(mut self, read_only: bool) -> Self {
+        self.read_only_workspace = read_only;
+        self
+    }
+
+    /// Shows a host file or folder read-only at `inside`, an absolute path such as `/mnt/objects`.
+    ///
+    /// It may lie within a hidden folder. When the host is root, only what every user may read is readable.
+    pub fn mount(mut self, host: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
+        self.mounts.push(Mount { host: host.into(), inside: inside.into() });
+        self
+    }
+
+    /// Sets a variable for every command.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets several variables for every command.
+    pub fn envs(mut self, pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Turns the egress proxy on. The gatekeeper decides on hosts that are not allowed already.
+    pub fn network(mut self, gatekeeper: Arc<dyn Gatekeeper>) -> Self {
+        self.gatekeeper = Some(gatekeeper);
+        self
+    }
+
+    /// Leads a loopback port inside to `host:port` outside, with no question asked.
+    pub fn forward(mut self, inside_port: u16, host: impl Into<String>, port: u16) -> Self {
+        self.forwards.push(Forward { inside_port, host: host.into(), port });
+        self
+    }
+
+    /// Writes a registry's token into the private home, where the worker can read it, and allows its host.
+    pub fn registry_credential(mut self, credential: RegistryCredential) -> Self {
+        self.credentials.push(credential);
+        self
+    }
+
+    /// Gives a new home a private copy of what [`publish_cache`](crate::publish_cache) put in `cache`, if any.
+    pub fn seed_from(mut self, cache: impl Into<PathBuf>) -> Self {
+        self.cache = Some(cache.into());
+        self
+    }
+
+    /// Replaces the configured limits, as when saving the work of a sandbox that passed its disk limit.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = Some(limits);
+        self
+    }
+}

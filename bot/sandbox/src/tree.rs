@@ -1,0 +1,107 @@
+//! Walks folders that a worker wrote. No link is followed, and each step is relative to an open folder.
+
+use std::collections::HashSet;
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, CWD, Dir, FileType, Gid, Mode, OFlags, Stat, Uid};
+use rustix::io::Errno;
+use rustix::path::Arg;
+
+/// Each level holds a descriptor.
+const DEEPEST: usize = 128;
+const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+fn names(folder: &OwnedFd) -> io::Result<Vec<CString>> {
+    let mut names = Vec::new();
+    for entry in Dir::read_from(folder)? {
+        let entry = entry?;
+        if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
+            names.push(entry.file_name().to_owned());
+        }
+    }
+    Ok(names)
+}
+
+/// Opens a folder for emptying, whatever its mode was.
+fn open_writable(parent: BorrowedFd, name: impl Arg) -> rustix::io::Result<OwnedFd> {
+    let handle = fs::openat(parent, name, FOLDER | OFlags::PATH, Mode::empty())?;
+    if fs::fstat(&handle)?.st_mode & 0o700 != 0o700 {
+        fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::RWXU)?;
+    }
+    fs::openat(&handle, c".", FOLDER, Mode::empty())
+}
+
+/// Removes a file, link or folder of any depth. That it is missing is no error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let top = match open_writable(CWD, path) {
+        Ok(top) => top,
+        Err(Errno::NOENT) => return Ok(()),
+        Err(Errno::NOTDIR | Errno::LOOP) => return std::fs::remove_file(path),
+        Err(error) => return Err(error.into()),
+    };
+    while empty(&top, &top, 0)? {}
+    std::fs::remove_dir(path)
+}
+
+/// Folders that lie too deep are moved up into `top`; returns whether any were.
+fn empty(folder: &OwnedFd, top: &OwnedFd, depth: usize) -> io::Result<bool> {
+    let mut moved = false;
+    for name in names(folder)? {
+        match fs::unlinkat(folder, &name, AtFlags::empty()) {
+            Ok(()) | Err(Errno::NOENT) => continue,
+            Err(Errno::ISDIR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let child = open_writable(folder.as_fd(), &name)?;
+        if depth < DEEPEST {
+            moved |= empty(&child, top, depth + 1)?;
+            fs::unlinkat(folder, &name, AtFlags::REMOVEDIR)?;
+        } else {
+            let unique = format!("deep-{}-{:?}", fs::fstat(&child)?.st_ino, std::time::Instant::now());
+            fs::renameat(folder, &name, top, unique)?;
+            moved = true;
+        }
+    }
+    Ok(moved)
+}
+
+type Visitor<'a> = dyn FnMut(&OwnedFd, &CStr, &Stat) -> io::Result<()> + 'a;
+
+/// Visits what lies below `folder`, passing over what vanishes or cannot be opened.
+fn visit(folder: &OwnedFd, depth: usize, visitor: &mut Visitor) -> io::Result<()> {
+    for name in names(folder).unwrap_or_default() {
+        let Ok(stat) = fs::statat(folder, &name, AtFlags::SYMLINK_NOFOLLOW) else { continue };
+        visitor(folder, &name, &stat)?;
+        if FileType::from_raw_mode(stat.st_mode) == FileType::Directory
+            && depth < DEEPEST
+            && let Ok(child) = fs::openat(folder, &name, FOLDER, Mode::empty())
+        {
+            visit(&child, depth + 1, visitor)?;
+        }
+    }
+    Ok(())
+}
+
+/// The bytes of disk that a folder's contents take. A file with several names counts once.
+pub fn measure(path: &Path) -> io::Result<u64> {
+    let (mut bytes, mut linked) = (0, HashSet::new());
+    visit(&fs::open(path, FOLDER, Mode::empty())?, 0, &mut |_, _, stat| {
+        if stat.st_nlink == 1 || linked.insert(stat.st_ino) {
+            bytes += stat.st_blocks as u64 * 512;
+        }
+        Ok(())
+    })?;
+    Ok(bytes)
+}
+
+/// Gives a folder and its contents to the user and group `id`: the folder last, as the sign that all is done.
+pub fn give_to(path: &Path, id: u32) -> io::Result<()> {
+    let (top, uid, gid) = (fs::open(path, FOLDER, Mode::empty())?, Uid::from_raw(id), Gid::from_raw(id));
+    visit(&top, 0, &mut |folder, name, _| {
+        Ok(fs::chownat(folder, name, Some(uid), Some(gid), AtFlags::SYMLINK_NOFOLLOW)?)
+    })?;
+    Ok(fs::fchown(&top, Some(uid), Some(gid))?)
+}
