@@ -1,0 +1,152 @@
+//! Discord's limits on bodies, checked with or without the OpenAPI document, which misses several.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use crate::world::{items, text};
+use crate::{File, TOKEN};
+
+type Checked<T = ()> = Result<T, String>;
+
+fn require(holds: bool, otherwise: &str) -> Checked {
+    if holds { Ok(()) } else { Err(otherwise.to_owned()) }
+}
+
+pub(crate) fn length(what: &str, value: &Value, allowed: RangeInclusive<usize>) -> Checked<usize> {
+    let count = text(value).trim().chars().count();
+    require(allowed.contains(&count), &format!("{what} has {count} characters, outside {allowed:?}"))?;
+    Ok(count)
+}
+
+fn count<'a>(what: &str, value: &'a Value, allowed: RangeInclusive<usize>) -> Checked<&'a [Value]> {
+    let list = items(value);
+    require(allowed.contains(&list.len()), &format!("{} {what}, outside {allowed:?}", list.len()))?;
+    Ok(list)
+}
+
+/// Discord ignores a field that it does not know, so a misspelt one would fail in silence.
+pub(crate) fn fields(what: &str, value: &Value, known: &str) -> Checked {
+    let mut keys = value.as_object().into_iter().flat_map(|it| it.keys());
+    match keys.find(|key| !known.split(' ').any(|it| it == *key)) {
+        Some(key) => Err(format!("{what} has the unknown field `{key}`")),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn message(body: &Value, files: &[File]) -> Checked {
+    let known = "content embeds allowed_mentions sticker_ids components flags attachments poll \
+                 message_reference nonce enforce_nonce tts";
+    fields("the message", body, known)?;
+    length("content", &body["content"], 0..=2000)?;
+    length("the nonce", &body["nonce"], 0..=25)?;
+    require(!body.to_string().contains(TOKEN), "the message holds the bot's token")?;
+    mentions(&body["allowed_mentions"])?;
+    let embeds = count("embeds", &body["embeds"], 0..=10)?.iter().map(embed).sum::<Checked<usize>>()?;
+    require(embeds <= 6000, &format!("the embeds total {embeds} characters, over 6000"))?;
+    buttons(&body["components"])?;
+    require(files.len() <= 10, "more than 10 files")?;
+    require(files.iter().all(|it| it.bytes.len() <= 10 << 20), "a file is over 10 MiB")?;
+    require(files.iter().map(|it| it.bytes.len()).sum::<usize>() <= 25 << 20, "the request is over 25 MiB")
+}
+
+fn mentions(allowed: &Value) -> Checked {
+    fields("allowed_mentions", allowed, "parse users roles replied_user")?;
+    for kind in ["users", "roles"] {
+        let listed = count(kind, &allowed[kind], 0..=100)?;
+        let parsed = items(&allowed["parse"]).iter().any(|it| it == kind);
+        require(listed.is_empty() || !parsed, &format!("allowed_mentions both lists and parses {kind}"))?;
+    }
+    Ok(())
+}
+
+fn embed(embed: &Value) -> Checked<usize> {
+    let known = "type title description url timestamp color footer image thumbnail author fields";
+    fields("an embed", embed, known)?;
+    let mut total = length("an embed's title", &embed["title"], 0..=256)?
+        + length("an embed's description", &embed["description"], 0..=4096)?
+        + length("an embed's footer", &embed["footer"]["text"], 0..=2048)?
+        + length("an embed's author", &embed["author"]["name"], 0..=256)?;
+    for field in count("fields", &embed["fields"], 0..=25)? {
+        total += length("a field's name", &field["name"], 1..=256)?;
+        total += length("a field's value", &field["value"], 1..=1024)?;
+    }
+    require(total > 0 || embed.get("image").is_some(), "an embed is empty")?;
+    Ok(total)
+}
+
+fn buttons(rows: &Value) -> Checked {
+    let mut ids = HashSet::new();
+    for row in count("rows", rows, 0..=5)? {
+        for button in count("components in a row", &row["components"], 1..=5)? {
+            require(button["type"] == 2, "the stand-in knows no component but buttons")?;
+            fields("a button", button, "type style label custom_id url disabled emoji")?;
+            length("a button's label", &button["label"], 1..=80)?;
+            if button["style"] == 5 {
+                length("a button's url", &button["url"], 1..=512)?;
+                require(button["custom_id"].is_null(), "a link button has a custom_id")?;
+            } else {
+                length("a custom_id", &button["custom_id"], 1..=100)?;
+                require(ids.insert(text(&button["custom_id"])), "two buttons share a custom_id")?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn modal(modal: &Value) -> Checked {
+    fields("the modal", modal, "custom_id title components")?;
+    length("the modal's title", &modal["title"], 1..=45)?;
+    length("the modal's custom_id", &modal["custom_id"], 1..=100)?;
+    let mut ids = HashSet::new();
+    for row in count("rows", &modal["components"], 1..=5)? {
+        let input = &count("inputs in a row", &row["components"], 1..=1)?[0];
+        let known = "type custom_id style label min_length max_length required value placeholder";
+        fields("an input", input, known)?;
+        length("an input's label", &input["label"], 1..=45)?;
+        length("an input's custom_id", &input["custom_id"], 1..=100)?;
+        length("an input's value", &input["value"], 0..=4000)?;
+        length("an input's placeholder", &input["placeholder"], 0..=100)?;
+        require(input["max_length"].as_u64().unwrap_or(0) <= 4000, "an input's max_length is over 4000")?;
+        require(ids.insert(text(&input["custom_id"])), "two inputs share a custom_id")?;
+    }
+    Ok(())
+}
+
+pub(crate) fn choices(choices: &Value) -> Checked<usize> {
+    let one = |choice: &Value| {
+        Ok(length("a choice's name", &choice["name"], 1..=100)?
+            + length("a choice's value", &choice["value"], 0..=100)?)
+    };
+    count("choices", choices, 0..=25)?.iter().map(one).sum()
+}
+
+pub(crate) fn commands(commands: &Value) -> Checked {
+    let mut names = HashSet::new();
+    for command in count("commands", commands, 0..=100)? {
+        let known = "id type name name_localizations description description_localizations options \
+                     default_member_permissions dm_permission contexts integration_types nsfw handler";
+        fields("a command", command, known)?;
+        let mut total = named(command, &mut names)?;
+        let (mut option_names, mut optional_seen) = (HashSet::new(), false);
+        for option in count("options", &command["options"], 0..=25)? {
+            total += named(option, &mut option_names)? + choices(&option["choices"])?;
+            let required = option["required"] == true;
+            require(!(required && optional_seen), "a required option follows an optional one")?;
+            optional_seen |= !required;
+            let both = option["autocomplete"] == true && !items(&option["choices"]).is_empty();
+            require(!both, "an option has both choices and autocomplete")?;
+        }
+        require(total <= 8000, "a command totals over 8000 characters")?;
+    }
+    Ok(())
+}
+
+fn named<'a>(value: &'a Value, taken: &mut HashSet<&'a str>) -> Checked<usize> {
+    let name = text(&value["name"]);
+    let fits = |c: char| (c.is_alphanumeric() && !c.is_uppercase()) || "-_'".contains(c);
+    require(name.chars().all(fits), &format!("`{name}` is not a valid name"))?;
+    require(taken.insert(name), &format!("`{name}` is there twice"))?;
+    Ok(length("a name", &value["name"], 1..=32)? + length("a description", &value["description"], 1..=100)?)
+}
