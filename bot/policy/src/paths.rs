@@ -52,7 +52,10 @@ pub(crate) fn under<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 pub(crate) fn place(path: &str, workspace: &str) -> Place {
     let scratch = || {
         listed(STREAMS, path)
-            || ["/dev/fd", "/dev/pts", "/proc/self/fd"].iter().chain(&TEMPORARY).any(|f| under(path, f).is_some())
+            || ["/dev/fd", "/dev/pts", "/proc/self/fd"]
+                .iter()
+                .chain(&TEMPORARY)
+                .any(|f| under(path, f).is_some())
     };
     match under(path, workspace) {
         Some("") => Place::Root,
@@ -89,7 +92,8 @@ impl Protected {
         let compile = |glob: &String| {
             let wrong = |problem: String| PolicyError::ProtectedPath { glob: glob.clone(), problem };
             let trimmed = glob.trim_end_matches('/');
-            if trimmed.is_empty() || trimmed.starts_with(['~', '!']) || trimmed.split('/').any(|p| p == "..") {
+            if trimmed.is_empty() || trimmed.starts_with(['~', '!']) || trimmed.split('/').any(|p| p == "..")
+            {
                 return Err(wrong("name files inside the workspace, as in `.github/workflows/**`".into()));
             }
             let anchored = trimmed.trim_start_matches("./").trim_start_matches('/');
@@ -105,6 +109,7 @@ impl Protected {
             let text = glob.glob().glob();
             let folders = relative.match_indices('/').take(64).map(|(at, _)| &relative[..at]);
             folders.chain([relative]).any(|path| glob.is_match(path))
+                || text.strip_suffix("/**") == Some(relative)
                 || (tree && under(text, relative.trim_end_matches('*')).is_some())
                 || (!relative.starts_with('*') && glob_covers(relative, text.trim_start_matches("**/")))
         })

@@ -71,8 +71,11 @@ impl Pattern {
         let Some((first, later)) = self.words.split_first() else { return true };
         let anywhere = first.texts().any(|text| text.contains(['*', '?', '/', '.']));
         let accepted = |at: &usize| first.accepts(args.operands[*at]);
-        let start =
-            if anywhere { (0..args.operands.len()).find(accepted) } else { args.candidates(0).find(accepted) };
+        let start = if anywhere {
+            (0..args.operands.len()).find(accepted)
+        } else {
+            args.candidates(0).find(accepted)
+        };
         start.is_some_and(|start| {
             let mut operands = args.operands[start + 1..].iter();
             later.iter().all(|word| operands.any(|operand| word.accepts(operand)))
@@ -82,12 +85,13 @@ impl Pattern {
 
 fn has_flag(flag: &Choice, args: &Args<'_>, words: &[String]) -> bool {
     let words = || words.iter().take_while(|word| *word != "--");
-    let spelled = words().any(|word| flag.accepts(word) || flag.accepts(word.split('=').next().unwrap_or("")));
-    let with_value = || {
-        words().zip(words().skip(1)).any(|(name, value)| flag.accepts(&format!("{name}={value}")))
-    };
+    let spelled =
+        words().any(|word| flag.accepts(word) || flag.accepts(word.split('=').next().unwrap_or("")));
+    let with_value =
+        || words().zip(words().skip(1)).any(|(name, value)| flag.accepts(&format!("{name}={value}")));
     let cluster = |text: &str| {
-        let letters = text.strip_prefix('-').filter(|letters| !letters.is_empty() && !letters.starts_with('-'));
+        let letters =
+            text.strip_prefix('-').filter(|letters| !letters.is_empty() && !letters.starts_with('-'));
         letters.is_some_and(|letters| letters.chars().all(|letter| args.has(&format!("-{letter}"))))
     };
     spelled || flag.texts().any(cluster) || with_value()

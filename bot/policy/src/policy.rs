@@ -121,7 +121,9 @@ fn compile(rule: &Rule) -> Result<Pattern, String> {
         scan.hits.iter().any(|hit| matches!(hit.cause, Cause::Rule(_)))
     };
     if let Some(example) = rule.matches.iter().find(|example| !matches(example)) {
-        return Err(format!("it does not match `{example}`, listed in matches; fix the pattern or the example"));
+        return Err(format!(
+            "it does not match `{example}`, listed in matches; fix the pattern or the example"
+        ));
     }
     if let Some(example) = rule.not_matches.iter().find(|example| matches(example)) {
         return Err(format!("it matches `{example}`, listed in not_matches; fix the pattern or the example"));

@@ -47,8 +47,12 @@ impl Risk {
     /// What a refused worker should do in its place.
     pub(crate) fn alternative(self) -> &'static str {
         match self {
-            Self::Push => "commit your work instead, and the host will make a report from which a person can push it",
-            Self::Privileged => "install at user level instead (in the workspace or your home folder), or ask the operator",
+            Self::Push => {
+                "commit your work instead, and the host will make a report from which a person can push it"
+            }
+            Self::Privileged => {
+                "install at user level instead (in the workspace or your home folder), or ask the operator"
+            }
             Self::Destructive => "keep the data instead, and say what you think should be discarded",
             Self::External => "say what should be changed there instead, so that a person can do it",
             Self::Outside => "use the workspace or /tmp instead",

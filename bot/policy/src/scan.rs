@@ -49,6 +49,8 @@ pub(crate) struct Scan<'a> {
     /// Git aliases that the text has defined so far.
     pub git_aliases: HashMap<String, String>,
     seen: HashSet<(Option<Risk>, String)>,
+    /// Pieces already called opaque, by address: a long one is not hashed again for each of its parts.
+    opaque_pieces: HashMap<*const u8, Rc<str>>,
     patterns: &'a [Pattern],
     protected: &'a Protected,
 }
@@ -56,8 +58,18 @@ pub(crate) struct Scan<'a> {
 impl<'a> Scan<'a> {
     pub fn new(workspace: &Path, patterns: &'a [Pattern], protected: &'a Protected) -> Self {
         let workspace = paths::resolve("/", &workspace.to_string_lossy());
-        let (hits, git_aliases, seen) = Default::default();
-        Self { cwd: workspace.clone(), workspace, piece: "".into(), hits, git_aliases, seen, patterns, protected }
+        let (hits, git_aliases, seen, opaque_pieces) = Default::default();
+        Self {
+            cwd: workspace.clone(),
+            workspace,
+            piece: "".into(),
+            hits,
+            git_aliases,
+            seen,
+            opaque_pieces,
+            patterns,
+            protected,
+        }
     }
 
     pub fn add(&mut self, cause: Cause, key: String) {
@@ -75,7 +87,9 @@ impl<'a> Scan<'a> {
 
     /// Records that the current piece cannot be seen through. A grant covers that exact text only.
     pub fn opaque(&mut self, effect: &'static str) {
-        self.add(Cause::Risk(Risk::Opaque, effect), format!("opaque:{}", self.piece));
+        if self.opaque_pieces.insert(self.piece.as_ptr(), self.piece.clone()).is_none() {
+            self.add(Cause::Risk(Risk::Opaque, effect), format!("opaque:{}", self.piece));
+        }
     }
 
     pub fn apply_rules(&mut self, program: &str, words: &[String]) {
@@ -129,7 +143,11 @@ impl<'a> Scan<'a> {
                 self.flag(Risk::Destructive, &action, "takes the whole workspace away");
             }
             Place::Git if touch != Touch::Adjust && !(removes && path.ends_with(".lock")) => {
-                self.flag(Risk::Destructive, &action, "changes git's own files, which hold the job's history");
+                self.flag(
+                    Risk::Destructive,
+                    &action,
+                    "changes git's own files, which hold the job's history",
+                );
             }
             Place::Above | Place::Outside => self.touch_outside(&path, touch, &action),
             Place::Unknown if touch == Touch::RemoveTree && !is_build_output(&path) => {
@@ -147,7 +165,16 @@ impl<'a> Scan<'a> {
             Touch::Remove if in_home.is_some() && !path.contains(['*', UNKNOWN]) => false,
             Touch::Remove | Touch::RemoveTree => !in_home.is_some_and(is_cache),
         };
-        let disks = ["/dev/sd", "/dev/hd", "/dev/vd", "/dev/xvd", "/dev/nvme", "/dev/mmcblk", "/dev/disk", "/dev/mapper/"];
+        let disks = [
+            "/dev/sd",
+            "/dev/hd",
+            "/dev/vd",
+            "/dev/xvd",
+            "/dev/nvme",
+            "/dev/mmcblk",
+            "/dev/disk",
+            "/dev/mapper/",
+        ];
         if loses_data {
             self.flag(Risk::Destructive, action, "deletes data outside the workspace");
         } else if touch == Touch::Write && disks.iter().any(|disk| path.starts_with(disk)) {
@@ -158,7 +185,8 @@ impl<'a> Scan<'a> {
 }
 
 fn is_cache(in_home: &str) -> bool {
-    let caches = [".cache", ".npm", ".cargo/registry", ".gradle/caches", ".m2/repository", "go/pkg", "Library/Caches"];
+    let caches =
+        [".cache", ".npm", ".cargo/registry", ".gradle/caches", ".m2/repository", "go/pkg", "Library/Caches"];
     caches.iter().any(|cache| under(in_home, cache).is_some())
 }
 

@@ -36,14 +36,22 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String], input: Op
         .map(|statement| statement.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase())
         .collect();
     let first_of = |verbs: &[&'static str]| {
-        let is_used = |verb: &&str| statements.iter().any(|s| s.starts_with(verb) || (verb.starts_with('.') && s.contains(verb)));
+        let is_used = |verb: &&str| {
+            statements.iter().any(|s| s.starts_with(verb) || (verb.starts_with('.') && s.contains(verb)))
+        };
         verbs.iter().copied().find(is_used)
     };
-    let host = args.value("-h --host").or(args.operands.iter().copied().find(|operand| operand.contains("://")));
-    let remote = host.filter(|host| !host.starts_with('/')).map(super::network::host).filter(|host| !is_local(host));
+    let host =
+        args.value("-h --host").or(args.operands.iter().copied().find(|operand| operand.contains("://")));
+    let remote =
+        host.filter(|host| !host.starts_with('/')).map(super::network::host).filter(|host| !is_local(host));
     if let Some(verb) = first_of(&DISCARDS) {
         let place = remote.map(|host| format!(" on {host}")).unwrap_or_default();
-        scan.flag(Destructive, &format!("{name} {}{place}", verb.trim_matches([' ', '.', '('])), effect(Destructive));
+        scan.flag(
+            Destructive,
+            &format!("{name} {}{place}", verb.trim_matches([' ', '.', '('])),
+            effect(Destructive),
+        );
     } else if let (Some(host), Some(_)) = (remote, first_of(&CHANGES)) {
         scan.flag(External, &format!("{name} {host}"), effect(External));
     }

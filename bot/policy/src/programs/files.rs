@@ -41,7 +41,8 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String]) {
     match name {
         "rm" => {
             let args = Args::new(words, "");
-            let touch = if args.has_abbreviated("-r -R --recursive") { Touch::RemoveTree } else { Touch::Remove };
+            let touch =
+                if args.has_abbreviated("-r -R --recursive") { Touch::RemoveTree } else { Touch::Remove };
             args.operands.iter().for_each(|path| scan.touch(path, touch));
         }
         "chmod" => {
@@ -52,7 +53,9 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String]) {
         "cp" | "mv" | "ln" | "install" => copy(scan, name, words),
         "rsync" | "scp" => transfer(scan, name, words),
         "sed" | "gsed" | "perl" | "ruby" => edit_in_place(scan, words),
-        "dd" => words.iter().filter_map(|word| word.strip_prefix("of=")).for_each(|p| scan.touch(p, Touch::Write)),
+        "dd" => {
+            words.iter().filter_map(|word| word.strip_prefix("of=")).for_each(|p| scan.touch(p, Touch::Write))
+        }
         "tar" => archive(scan, words),
         "zip" => scan.touch(Args::new(words, "").operand(0), Touch::Write),
         "sysctl" if words.iter().any(|word| word.contains('=')) => {
@@ -63,7 +66,11 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String]) {
 }
 
 fn copy(scan: &mut Scan<'_>, name: &str, words: &[String]) {
-    let valued = if name == "install" { "-t --target-directory -m -o -g --mode --owner --group" } else { "-t --target-directory -S" };
+    let valued = if name == "install" {
+        "-t --target-directory -m -o -g --mode --owner --group"
+    } else {
+        "-t --target-directory -S"
+    };
     let args = Args::new(words, valued);
     let (target, sources) = match (args.value("-t --target-directory"), args.operands.split_last()) {
         _ if name == "install" && args.has("-d") => {
@@ -85,14 +92,22 @@ fn copy(scan: &mut Scan<'_>, name: &str, words: &[String]) {
 }
 
 fn transfer(scan: &mut Scan<'_>, name: &str, words: &[String]) {
-    let valued = if name == "scp" { "-i -P -o -F -J -l -c" } else { "-e --rsh --exclude --include --filter -f --exclude-from" };
+    let valued = if name == "scp" {
+        "-i -P -o -F -J -l -c"
+    } else {
+        "-e --rsh --exclude --include --filter -f --exclude-from"
+    };
     let args = Args::new(words, valued);
     let [sources @ .., target] = args.operands.as_slice() else { return };
     if sources.is_empty() || args.has("-n --dry-run --list-only") {
         return;
     }
     if target.split('/').next().is_some_and(|first| first.contains(':')) {
-        return scan.flag(External, &format!("{name} to {}", host(target)), "copies files to another machine");
+        return scan.flag(
+            External,
+            &format!("{name} to {}", host(target)),
+            "copies files to another machine",
+        );
     }
     let deletes = args.flags.iter().any(|(flag, _)| flag.starts_with("--del"));
     scan.touch(target, if deletes { Touch::RemoveTree } else { Touch::Write });
@@ -123,6 +138,9 @@ fn archive(scan: &mut Scan<'_>, words: &[String]) {
             scan.touch(folder, Touch::Write);
         }
     } else if args.has("-c --create -r -u") {
-        args.values("-f --file").iter().filter(|file| **file != "-").for_each(|file| scan.touch(file, Touch::Write));
+        args.values("-f --file")
+            .iter()
+            .filter(|file| **file != "-")
+            .for_each(|file| scan.touch(file, Touch::Write));
     }
 }

@@ -28,7 +28,8 @@ pub(super) const TOOLS: &[Tool] = &[
 /// `gh api` writes when its method says so, when fields make it a POST, or with a GraphQL mutation.
 pub(super) fn api(scan: &mut Scan<'_>, name: &str, words: &[String]) {
     const FIELDS: &str = "-f -F --field --raw-field --input";
-    let valued = format!("{FIELDS} -X --method -H --header -q --jq -t --template -p --hostname --cache -R --repo");
+    let valued =
+        format!("{FIELDS} -X --method -H --header -q --jq -t --template -p --hostname --cache -R --repo");
     let args = Args::new(words, &valued);
     if args.operand(0) != "api" || args.has("--help") {
         return;

@@ -9,8 +9,10 @@ use crate::scan::{Scan, Touch};
 
 const GLOBAL_VALUED: &str = "-C -c --git-dir --work-tree --namespace --config-env --attr-source";
 /// Settings whose value is a command.
-const COMMAND_SETTINGS: &str = "core.pager core.editor core.sshcommand core.fsmonitor sequence.editor diff.external";
-const WRITERS: &str = "add am apply checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm switch";
+const COMMAND_SETTINGS: &str =
+    "core.pager core.editor core.sshcommand core.fsmonitor sequence.editor diff.external";
+const WRITERS: &str =
+    "add am apply checkout cherry-pick clean commit merge mv pull rebase reset restore revert rm switch";
 const UNCOMMITTED: &str = "discards uncommitted work";
 const HISTORY: &str = "discards history";
 
@@ -52,7 +54,9 @@ fn subcommand(scan: &mut Scan<'_>, command: &str, words: &[String]) -> Vec<Launc
         "checkout" | "switch" => "-b -B -c -C --orphan",
         "restore" => "-s --source",
         "rebase" => "-x --exec --onto -s -X",
-        "clone" | "init" => "-b --branch --depth -o --origin -c --config --filter --reference --initial-branch",
+        "clone" | "init" => {
+            "-b --branch --depth -o --origin -c --config --filter --reference --initial-branch"
+        }
         "config" => "-f --file",
         _ => "-m --message -b -B",
     };
@@ -77,14 +81,16 @@ fn subcommand(scan: &mut Scan<'_>, command: &str, words: &[String]) -> Vec<Launc
     if listed(WRITERS, command) && matches!(place, Place::Outside | Place::Above) {
         scan.flag(Outside, &format!("git {command} in {}", scan.cwd), effect(Outside));
     }
-    let after = |word: &str| words.iter().position(|w| w == word).map(|at| Args::leading(&words[at + 1..], "").1);
+    let after =
+        |word: &str| words.iter().position(|w| w == word).map(|at| Args::leading(&words[at + 1..], "").1);
     match (command, args.operand(0)) {
         ("send-email" | "imap-send", _) | ("svn" | "p4", "dcommit" | "submit") if !args.has("--dry-run") => {
             scan.flag(External, &format!("git {command}"), effect(External));
         }
         ("rebase", _) => return args.values("-x --exec").into_iter().map(Launch::text).collect(),
         ("submodule", "foreach") => {
-            let launch = |rest: &[String]| if let [text] = rest { Launch::text(text) } else { Launch::words(rest) };
+            let launch =
+                |rest: &[String]| if let [text] = rest { Launch::text(text) } else { Launch::words(rest) };
             return after("foreach").map(launch).into_iter().collect();
         }
         ("bisect", "run") => return after("run").map(Launch::words).into_iter().collect(),
@@ -94,10 +100,19 @@ fn subcommand(scan: &mut Scan<'_>, command: &str, words: &[String]) -> Vec<Launc
         ("worktree", "add" | "remove") => scan.touch(args.operand(1), Touch::Adjust),
         ("rm" | "mv", _) if !args.has("-n --dry-run --cached") => {
             let touch = if command == "rm" { Touch::RemoveTree } else { Touch::Move };
-            args.operands.iter().filter(|path| command == "rm" || **path != ".").for_each(|path| scan.touch(path, touch));
+            args.operands
+                .iter()
+                .filter(|path| command == "rm" || **path != ".")
+                .for_each(|path| scan.touch(path, touch));
         }
-        ("checkout", _) => args.operands.iter().skip(args.dashes.unwrap_or(usize::MAX)).for_each(|p| scan.touch(p, Touch::Write)),
-        ("restore", _) if restores_files(&args) => args.operands.iter().for_each(|path| scan.touch(path, Touch::Write)),
+        ("checkout", _) => args
+            .operands
+            .iter()
+            .skip(args.dashes.unwrap_or(usize::MAX))
+            .for_each(|p| scan.touch(p, Touch::Write)),
+        ("restore", _) if restores_files(&args) => {
+            args.operands.iter().for_each(|path| scan.touch(path, Touch::Write))
+        }
         _ => {}
     }
     Vec::new()
@@ -122,7 +137,11 @@ fn push_action(args: &Args<'_>) -> String {
     let forces = args.has_abbreviated("-f --force --force-with-lease --mirror") || refspec('+');
     let deletes = args.has_abbreviated("-d --delete --prune") || refspec(':');
     let remote = args.operand(0).rsplit('@').next().unwrap_or_default();
-    format!("git push {}{}{remote}", if forces { "--force " } else { "" }, if deletes { "--delete " } else { "" })
+    format!(
+        "git push {}{}{remote}",
+        if forces { "--force " } else { "" },
+        if deletes { "--delete " } else { "" }
+    )
 }
 
 fn restores_files(args: &Args<'_>) -> bool {
@@ -141,7 +160,9 @@ fn loss(scan: &Scan<'_>, command: &str, args: &Args<'_>) -> Option<(&'static str
     let expires_now = || args.values("--prune").iter().any(|when| listed("now all", when));
     Some(match (command, args.operand(0)) {
         ("reset", _) if has("--hard") => ("--hard", UNCOMMITTED),
-        ("clean", _) if !is_dry_run(args) && (args.has("-x") || !args.has("-X")) => ("", "deletes untracked files"),
+        ("clean", _) if !is_dry_run(args) && (args.has("-x") || !args.has("-X")) => {
+            ("", "deletes untracked files")
+        }
         ("checkout" | "switch", _) if forced || has("--discard-changes") => ("--force", UNCOMMITTED),
         ("checkout", _) if everything() && !args.has("--ours --theirs") => (".", UNCOMMITTED),
         ("restore", _) if everything() && restores_files(args) => (".", UNCOMMITTED),
@@ -151,12 +172,16 @@ fn loss(scan: &Scan<'_>, command: &str, args: &Args<'_>) -> Option<(&'static str
         ("stash", "clear") => ("clear", "discards stashed work"),
         ("worktree", "remove") if forced => ("remove --force", UNCOMMITTED),
         ("submodule", "deinit") if forced => ("deinit --force", UNCOMMITTED),
-        ("branch", _) if args.has("-D") || (forced && has("-d --delete")) => ("-D", "deletes a branch, merged or not"),
+        ("branch", _) if args.has("-D") || (forced && has("-d --delete")) => {
+            ("-D", "deletes a branch, merged or not")
+        }
         ("update-ref", _) if args.has("-d") => ("-d", HISTORY),
         ("reflog", "expire" | "delete" | "drop") if !is_dry_run(args) => ("expire", HISTORY),
         ("gc", _) if expires_now() => ("--prune=now", HISTORY),
         ("prune", _) if !is_dry_run(args) => ("", HISTORY),
-        ("filter-branch" | "filter-repo", _) if !args.has("--analyze --dry-run") => ("", "rewrites all history"),
+        ("filter-branch" | "filter-repo", _) if !args.has("--analyze --dry-run") => {
+            ("", "rewrites all history")
+        }
         _ => return None,
     })
 }

@@ -82,7 +82,10 @@ pub(crate) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String], input: Op
 pub(crate) fn output(scan: &Scan<'_>, name: &str, words: &[String], input: Option<&str>) -> Option<String> {
     let args = || Args::new(words, "");
     let printed = match name {
-        "cat" | "sort" | "uniq" | "head" | "tail" | "grep" | "tac" if input.is_some() => return input.map(str::to_owned),
+        "cat" | "sort" | "uniq" | "tac" => return input.map(str::to_owned),
+        // What gets through a filter is no longer everything.
+        "head" | "tail" | "grep" | "rg" => return input.map(|text| text.replace('*', UNKNOWN_WORD)),
+        "ls" if args().operands.is_empty() => "*".to_owned(),
         "pwd" => scan.cwd.clone(),
         "mktemp" => {
             let args = Args::new(words, "-p");
@@ -91,16 +94,23 @@ pub(crate) fn output(scan: &Scan<'_>, name: &str, words: &[String], input: Optio
         }
         "which" | "command" | "type" => args().operand(0).to_owned(),
         "realpath" | "readlink" => scan.resolve(args().operand(0)),
-        "dirname" if !args().operand(0).ends_with(UNKNOWN) => paths::resolve(&scan.resolve(args().operand(0)), ".."),
+        "dirname" if !args().operand(0).ends_with(UNKNOWN) => {
+            paths::resolve(&scan.resolve(args().operand(0)), "..")
+        }
         "git" if args().has("--show-toplevel") && paths::under(&scan.cwd, &scan.workspace).is_some() => {
             scan.workspace.clone()
         }
-        "git" if args().has("--git-dir --git-common-dir") && args().operand(0) == "rev-parse" => ".git".to_owned(),
+        "git" if args().has("--git-dir --git-common-dir") && args().operand(0) == "rev-parse" => {
+            ".git".to_owned()
+        }
         "find" => search::found(words).join("\n"),
         "ls" => {
             let args = args();
-            let paths = args.operands.iter().map(|path| if path.contains('*') || args.has("-d") { path } else { UNKNOWN_WORD });
-            paths.collect::<Vec<_>>().join("\n").replace('*', UNKNOWN_WORD)
+            let paths = args
+                .operands
+                .iter()
+                .map(|path| if path.contains('*') || args.has("-d") { path } else { UNKNOWN_WORD });
+            paths.collect::<Vec<_>>().join("\n")
         }
         _ => return None,
     };

@@ -5,7 +5,8 @@ use crate::Risk::External;
 use crate::args::{Args, UNKNOWN, listed};
 use crate::scan::{Scan, Touch};
 
-const CURL_BODY: &str = "-d --data --data-raw --data-binary --data-ascii --data-urlencode --json -F --form --form-string";
+const CURL_BODY: &str =
+    "-d --data --data-raw --data-binary --data-ascii --data-urlencode --json -F --form --form-string";
 const CURL_VALUED: &str = "-X --request -T --upload-file -o --output --output-dir -H --header -u --user -A --user-agent \
     -w --write-out -m --max-time --connect-timeout --retry --retry-delay -b --cookie -c --cookie-jar -D --dump-header \
     -e --referer -x --proxy --url -K --config -r --range -E --cert --key --cacert --resolve --unix-socket -C --noproxy";
@@ -22,7 +23,13 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String]) {
                 _ => "GET",
             };
             let urls = [args.operands.clone(), args.values("--url")].concat();
-            request(scan, name, args.value("-X --request").unwrap_or(implied), &urls, &args.values(CURL_BODY));
+            request(
+                scan,
+                name,
+                args.value("-X --request").unwrap_or(implied),
+                &urls,
+                &args.values(CURL_BODY),
+            );
             let mut files = args.values("-o --output --output-dir -c --cookie-jar -D --dump-header");
             files.extend(args.has("-O --remote-name").then_some("."));
             files.iter().filter(|file| **file != "-").for_each(|file| scan.touch(file, Touch::Write));
@@ -31,7 +38,13 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String]) {
             let outputs = "-O --output-document -P --directory-prefix -o --output-file";
             let args = Args::new(words, &format!("{WGET_BODY} {outputs} --method --header -U -T -t"));
             let implied = if args.has(WGET_BODY) { "POST" } else { "GET" };
-            request(scan, name, args.value("--method").unwrap_or(implied), &args.operands, &args.values(WGET_BODY));
+            request(
+                scan,
+                name,
+                args.value("--method").unwrap_or(implied),
+                &args.operands,
+                &args.values(WGET_BODY),
+            );
             let file = args.value(outputs).unwrap_or(".");
             if file != "-" && !args.has("--spider") {
                 scan.touch(file, Touch::Write);
@@ -39,9 +52,16 @@ pub(super) fn judge(scan: &mut Scan<'_>, name: &str, words: &[String]) {
         }
         "http" | "https" | "xh" => {
             let args = Args::new(words, "-a --auth -o --output");
-            let named = listed("GET HEAD OPTIONS POST PUT PATCH DELETE", &args.operand(0).to_ascii_uppercase());
+            let named =
+                listed("GET HEAD OPTIONS POST PUT PATCH DELETE", &args.operand(0).to_ascii_uppercase());
             let sends = args.operands.iter().skip(1).any(|item| item.contains('=') && !item.contains("=="));
-            let method = if named { args.operand(0) } else if sends { "POST" } else { "GET" };
+            let method = if named {
+                args.operand(0)
+            } else if sends {
+                "POST"
+            } else {
+                "GET"
+            };
             request(scan, name, method, &[args.operand(usize::from(named))], &[]);
         }
         "ssh" | "sftp" | "mosh" => {

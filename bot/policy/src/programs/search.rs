@@ -17,7 +17,7 @@ pub(super) fn found(words: &[String]) -> Vec<String> {
     let tests = &words[count..];
     let chosen = |at: usize| {
         let negated = at > 0 && listed("! -not", &tests[at - 1]);
-        !negated && tests.get(at + 2).is_none_or(|next| next != "-prune")
+        !negated && tests.get(at + 2..at + 4).is_none_or(|next| next != ["-prune", "-o"])
     };
     let filters = || (0..tests.len()).filter(|at| listed(FILTERS, &tests[*at]) && chosen(*at));
     let values = || filters().map(|at| tests.get(at + 1).map_or("", String::as_str));
@@ -45,8 +45,11 @@ pub(super) fn find(scan: &mut Scan<'_>, words: &[String]) -> Vec<Launch> {
         if listed("-fprint -fprintf -fls", word) {
             rest.next().iter().for_each(|file| scan.touch(file, Touch::Write));
         } else if listed(ACTIONS, word) {
-            let command: Vec<String> = rest.by_ref().take_while(|word| !listed("; +", word)).cloned().collect();
-            launches.extend(for_each(&command, "{}", &paths));
+            let command: Vec<String> =
+                rest.by_ref().take_while(|word| !listed("; +", word)).cloned().collect();
+            // Keeps the work from growing as the product of actions and starting points.
+            let count = if launches.len() > 4 * MOST_CALLS { 1 } else { paths.len() };
+            launches.extend(for_each(&command, "{}", &paths[..count]));
         }
     }
     if deletes {
@@ -56,7 +59,9 @@ pub(super) fn find(scan: &mut Scan<'_>, words: &[String]) -> Vec<Launch> {
 }
 
 pub(super) fn fd(words: &[String]) -> Vec<Launch> {
-    let Some(at) = words.iter().position(|word| listed("-x -X --exec --exec-batch", word)) else { return Vec::new() };
+    let Some(at) = words.iter().position(|word| listed("-x -X --exec --exec-batch", word)) else {
+        return Vec::new();
+    };
     let args = Args::new(&words[..at], "-e -t -d -E --extension --type --max-depth --exclude");
     let path = format!("{}/{UNKNOWN}", args.operands.get(1).unwrap_or(&"."));
     for_each(&with_placeholder(&words[at + 1..]), "{}", &[path])

@@ -21,13 +21,19 @@ pub(super) struct Tool {
     pub forms: &'static [(Risk, &'static str)],
 }
 
-pub(super) const fn tool(names: &'static str, harmless: &'static str, forms: &'static [(Risk, &'static str)]) -> Tool {
+pub(super) const fn tool(
+    names: &'static str,
+    harmless: &'static str,
+    forms: &'static [(Risk, &'static str)],
+) -> Tool {
     Tool { names, harmless, forms }
 }
 
 static BY_NAME: LazyLock<HashMap<&str, Vec<&Tool>>> = LazyLock::new(|| {
     let mut index: HashMap<&str, Vec<&Tool>> = HashMap::new();
-    for tool in [cloud::TOOLS, data::TOOLS, forge::TOOLS, packages::TOOLS, system::TOOLS].into_iter().flatten() {
+    for tool in
+        [cloud::TOOLS, data::TOOLS, forge::TOOLS, packages::TOOLS, system::TOOLS].into_iter().flatten()
+    {
         tool.names.split(' ').for_each(|name| index.entry(name).or_default().push(tool));
     }
     index

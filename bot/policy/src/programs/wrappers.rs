@@ -62,7 +62,9 @@ pub(super) fn launches(name: &str, words: &[String]) -> Vec<Launch> {
             ("tool", Some(next)) if next == "run" => &rest[1..],
             _ if listed(verbs, verb) => rest,
             // These run a package's program by its bare name.
-            _ if listed("pnpm yarn bun", name) && listed(PACKAGE_PROGRAMS, verb) => &words[words.len() - rest.len() - 1..],
+            _ if listed("pnpm yarn bun", name) && listed(PACKAGE_PROGRAMS, verb) => {
+                &words[words.len() - rest.len() - 1..]
+            }
             _ => return Vec::new(),
         };
         let (own, command) = Args::leading(command, RUNNER_VALUED);
@@ -70,20 +72,32 @@ pub(super) fn launches(name: &str, words: &[String]) -> Vec<Launch> {
             Some(at) if listed("mise aws-vault", name) => &command[at + 1..],
             _ => command.get(*skip..).unwrap_or_default(),
         };
-        let launch = if args.has("-c") || own.has("-c") { Launch::text(command.join(" ")) } else { package(command) };
+        let launch =
+            if args.has("-c") || own.has("-c") { Launch::text(command.join(" ")) } else { package(command) };
         return vec![launch.inside(own.value(FOLDER_FLAGS).or(args.value(FOLDER_FLAGS)))];
     }
     let after = |flags: &str| words.iter().position(|word| listed(flags, word)).map(|at| &words[at + 1..]);
     match name {
-        "python" if Args::leading(words, "-m -c -W -X").0.has("-m") => after("-m").map(Launch::words).into_iter().collect(),
-        "nix" => after("-c --command").map(Launch::words).into_iter().collect(),
-        "hyperfine" | "concurrently" => {
-            Args::new(words, "-w -r -n --warmup --runs --names").operands.into_iter().map(Launch::text).collect()
+        "python" if Args::leading(words, "-m -c -W -X").0.has("-m") => {
+            after("-m").map(Launch::words).into_iter().collect()
         }
+        "nix" => after("-c --command").map(Launch::words).into_iter().collect(),
+        "hyperfine" | "concurrently" => Args::new(words, "-w -r -n --warmup --runs --names")
+            .operands
+            .into_iter()
+            .map(Launch::text)
+            .collect(),
         "tmux" | "screen" => {
             let args = Args::new(words, "-s -t -n -c -S -L -x -y");
-            let starts = listed("new new-session new-window neww split-window send-keys send run-shell", args.operand(0));
-            let command = args.operands.iter().skip(usize::from(name == "tmux")).filter(|word| !listed("Enter C-m", word));
+            let starts = listed(
+                "new new-session new-window neww split-window send-keys send run-shell",
+                args.operand(0),
+            );
+            let command = args
+                .operands
+                .iter()
+                .skip(usize::from(name == "tmux"))
+                .filter(|word| !listed("Enter C-m", word));
             let text = command.copied().collect::<Vec<_>>().join(" ");
             (starts || name == "screen").then(|| Launch::text(text)).into_iter().collect()
         }
@@ -101,7 +115,9 @@ fn direct(name: &str, words: &[String], valued: &str, skip: usize) -> Option<Lau
     Some(match (name, args.value("-S --split-string")) {
         ("command", _) if args.has("-v -V") => return None,
         ("watch", _) if !args.has("-x --exec") => Launch::text(rest.join(" ")),
-        ("env", Some(text)) => Launch { inner: Inner::Text(format!("env {text} \"$@\""), rest.to_vec()), folder: None },
+        ("env", Some(text)) => {
+            Launch { inner: Inner::Text(format!("env {text} \"$@\""), rest.to_vec()), folder: None }
+        }
         ("env", None) => Launch::words(rest).inside(args.value(FOLDER_FLAGS)),
         ("npx" | "bunx" | "pnpx" | "uvx", _) => package(rest),
         _ => Launch::words(rest),

@@ -61,16 +61,18 @@ impl Walker<'_, '_> {
                     (value, _) => format!("{KEEP}{value}"),
                 },
                 Piece::Variable(name, modifier) => split(self.parameter(name, modifier)),
-                Piece::Command(script) => {
-                    split(self.subshell(|walker| walker.script(script, None)).trim_end_matches('\n').to_owned())
-                }
+                Piece::Command(script) => split(
+                    self.subshell(|walker| walker.script(script, None)).trim_end_matches('\n').to_owned(),
+                ),
                 Piece::Process(script) => {
                     let output = self.subshell(|walker| walker.script(script, Some(UNKNOWN_WORD)));
                     let path = format!("{PIPE_FOLDER}{}", self.files.len());
                     self.files.insert(path.clone(), output);
                     path
                 }
-                Piece::Array(words) => words.iter().flat_map(|word| self.fields(word)).collect::<Vec<_>>().join(SPLIT),
+                Piece::Array(words) => {
+                    words.iter().flat_map(|word| self.fields(word)).collect::<Vec<_>>().join(SPLIT)
+                }
                 Piece::Unknown(inner) => {
                     self.expand(inner, true);
                     UNKNOWN_WORD.to_owned()
@@ -95,7 +97,9 @@ impl Walker<'_, '_> {
         let Some(value) = value else { return UNKNOWN_WORD.to_owned() };
         let index = modifier.strip_prefix('[').and_then(|index| index.strip_suffix(']')?.parse().ok());
         let trimmed = match (modifier.strip_prefix('%'), modifier.strip_prefix('#'), index) {
-            _ if matches!(modifier.as_str(), "" | "[@]" | "[*]") || operation.starts_with('?') => Some(&*value),
+            _ if matches!(modifier.as_str(), "" | "[@]" | "[*]") || operation.starts_with('?') => {
+                Some(&*value)
+            }
             (_, _, Some(index)) => value.split(SPLIT).nth(index),
             (Some("/"), ..) => Some(value.trim_end_matches('/')),
             (Some(suffix), ..) => value.strip_suffix(suffix),
@@ -110,7 +114,9 @@ impl Walker<'_, '_> {
             return Some(value.to_string());
         }
         if let Ok(position @ 1..) = name.parse::<usize>() {
-            return Some(self.variables.get("@")?.split(SPLIT).nth(position - 1).unwrap_or_default().to_owned());
+            return Some(
+                self.variables.get("@")?.split(SPLIT).nth(position - 1).unwrap_or_default().to_owned(),
+            );
         }
         let in_home = |folder: &str| Some(format!("{HOME}/{folder}"));
         match name {
@@ -172,7 +178,9 @@ fn first_braces(text: &str) -> Option<(&str, Vec<String>, &str)> {
             let choices = match inner.split_once("..") {
                 _ if inner.contains(COMMA) => inner.split(COMMA).map(str::to_owned).collect(),
                 Some((from, to)) if from == to => vec![from.to_owned()],
-                Some((from, _)) if !from.is_empty() && !inner.contains('/') => vec![format!("{from}{UNKNOWN}")],
+                Some((from, _)) if !from.is_empty() && !inner.contains('/') => {
+                    vec![format!("{from}{UNKNOWN}")]
+                }
                 _ => vec![format!("{{{inner}}}")],
             };
             return Some((&text[..start], choices, &text[at + 1..]));

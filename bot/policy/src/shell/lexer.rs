@@ -12,11 +12,11 @@ pub(super) const MAX_DEPTH: usize = 20;
 /// The grammar parses the last arm of a `case` twice, so the cost doubles with each level.
 const MAX_CASE_DEPTH: usize = 4;
 const OPERATORS: [&str; 23] = [
-    ";;&", "<<<", "<<-", "&>>", "&&", "||", ";;", ";&", "|&", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "|", "&",
-    ";", "<", ">", "(", ")",
+    ";;&", "<<<", "<<-", "&>>", "&&", "||", ";;", ";&", "|&", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "|",
+    "&", ";", "<", ">", "(", ")",
 ];
 
-/// A list of commands. A word token is a keyword, or an index into `words`.
+/// A list of commands. A word token is a keyword, or `w` and an index into `words`.
 #[derive(Default)]
 pub(super) struct Script {
     pub source: Rc<str>,
@@ -26,7 +26,7 @@ pub(super) struct Script {
 
 impl Script {
     pub fn word(&self, token: &str) -> Option<&Word> {
-        self.words.get(token.parse::<usize>().ok()?)
+        self.words.get(token.strip_prefix('w')?.parse::<usize>().ok()?)
     }
 
     fn operator(&mut self, text: &str) {
@@ -38,7 +38,8 @@ impl Script {
     }
 
     fn push(&mut self, word: Word) {
-        self.keyword(&self.words.len().to_string());
+        // A bare number before `>` would be taken for a file descriptor.
+        self.keyword(&format!("w{}", self.words.len()));
         self.words.push(word);
     }
 
@@ -125,6 +126,7 @@ impl Lexer {
                 Some('#') => self.at += self.rest().find('\n').unwrap_or(self.rest().len()),
                 Some('\n') => self.newline(&mut level),
                 Some(')') if nested && level.open.is_empty() => break self.at += 1,
+                Some('!') if level.expect == Expect::Command && self.rest().starts_with("!(") => self.at += 1,
                 Some(_) if self.arithmetic_command(&mut level) => {}
                 Some(_) => match self.operator() {
                     Some(operator) => self.add_operator(operator, &mut level),
@@ -141,7 +143,10 @@ impl Lexer {
 
     fn operator(&mut self) -> Option<&'static str> {
         let rest = self.rest();
-        if !rest.starts_with([';', '<', '>', '&', '|', '(', ')']) || rest.starts_with("<(") || rest.starts_with(">(") {
+        if !rest.starts_with([';', '<', '>', '&', '|', '(', ')'])
+            || rest.starts_with("<(")
+            || rest.starts_with(">(")
+        {
             return None;
         }
         OPERATORS.into_iter().find(|operator| self.eat(operator))
@@ -165,14 +170,20 @@ impl Lexer {
             let text = if heredoc.strips_tabs { line.trim_start_matches('\t') } else { line };
             let after = text.strip_prefix(heredoc.end.as_str());
             // Inside `$( )` bash also takes `END)` for the end.
-            if after.is_some_and(|after| matches!(after, "" | "\n") || (self.depth > 0 && after.starts_with(')'))) {
+            if after
+                .is_some_and(|after| matches!(after, "" | "\n") || (self.depth > 0 && after.starts_with(')')))
+            {
                 stop = self.at;
                 self.at += line.len() - after.unwrap_or_default().trim_start_matches('\n').len();
                 break;
             }
             self.at += line.len();
         }
-        if heredoc.expands { self.expansions_in(start..stop) } else { vec![Piece::Quoted(source[start..stop].into())] }
+        if heredoc.expands {
+            self.expansions_in(start..stop)
+        } else {
+            vec![Piece::Quoted(source[start..stop].into())]
+        }
     }
 
     fn arithmetic_command(&mut self, level: &mut Level) -> bool {

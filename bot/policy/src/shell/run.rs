@@ -45,7 +45,8 @@ impl Streams {
 
 impl Walker<'_, '_> {
     pub(super) fn name_piece(&mut self, script: &Script, simple: &Simple<'_>) {
-        let spans = || simple.words.iter().chain(simple.redirects.iter().map(|(_, word)| word)).map(|w| &w.span);
+        let spans =
+            || simple.words.iter().chain(simple.redirects.iter().map(|(_, word)| word)).map(|w| &w.span);
         if let (Some(start), Some(end)) = (spans().map(|s| s.start).min(), spans().map(|s| s.end).max())
             && self.spend((end - start) / 8)
         {
@@ -58,6 +59,7 @@ impl Walker<'_, '_> {
             return String::new();
         }
         self.name_piece(script, simple);
+        let only_assigns = simple.words.iter().all(|word| is_assignment(word));
         let mut assignments = Vec::new();
         let mut words: Vec<String> = Vec::new();
         for word in &simple.words {
@@ -70,7 +72,7 @@ impl Walker<'_, '_> {
                 _ => words.extend(self.fields(word)),
             }
             // A later assignment can use an earlier one; a command's own words cannot.
-            if simple.words.last().is_some_and(|last| is_assignment(last)) && words.is_empty() {
+            if only_assigns {
                 assignments.drain(..).for_each(|assignment| self.assign(&assignment));
             }
         }
@@ -101,7 +103,8 @@ impl Walker<'_, '_> {
     pub(super) fn redirect(&mut self, simple: &Simple<'_>) -> Streams {
         let mut streams = Streams::default();
         for (kind, word) in &simple.redirects {
-            let target = if let Redirect::Text = kind { self.text(word) } else { self.fields(word).join(" ") };
+            let target =
+                if let Redirect::Text = kind { self.text(word) } else { self.fields(word).join(" ") };
             match kind {
                 Redirect::Text => streams.input = Some(Some(target)),
                 Redirect::Read => streams.input = Some(self.file(&target)),
@@ -119,9 +122,7 @@ impl Walker<'_, '_> {
     /// Remembers what was written to files, in case one of them is run later.
     pub(super) fn deliver(&mut self, streams: &Streams, output: String) -> String {
         for (path, appends) in streams.outputs.iter().filter(|(path, _)| !path.starts_with("/dev/")) {
-            if output == UNKNOWN_WORD && !appends {
-                self.files.remove(path);
-            } else if output != UNKNOWN_WORD && self.spend(output.len()) {
+            if self.spend(output.len()) {
                 let content = self.files.entry(path.clone()).or_default();
                 content.truncate(if *appends { content.len() } else { 0 });
                 content.push_str(&output);
@@ -138,7 +139,9 @@ impl Walker<'_, '_> {
     /// Judges a program with its expanded arguments.
     pub(super) fn run(&mut self, words: &[String], input: Input<'_>) -> String {
         let Some((path, rest)) = words.split_first() else { return String::new() };
-        let weight = words.iter().map(|word| word.len() / 8 + self.scan.cwd.len() / 4 + 8).sum::<usize>();
+        // Any word may be joined to each of the others, as a target folder is.
+        let longest = words.iter().map(String::len).max().unwrap_or(0);
+        let weight = words.len() * (longest / 8 + self.scan.cwd.len() / 4 + 8);
         if !self.spend(weight + input.map_or(0, str::len) / 8) {
             return UNKNOWN_WORD.to_owned();
         }
@@ -162,11 +165,19 @@ impl Walker<'_, '_> {
         if listed(INTERPRETERS, programs::unversioned(name)) {
             self.interpreter(rest, input);
         }
+        if listed("curl wget", name) {
+            let flags = if name == "curl" { "-o --output" } else { "-O --output-document" };
+            for download in Args::new(rest, flags).values(flags) {
+                self.files.insert(self.scan.resolve(download), UNKNOWN_WORD.to_owned());
+            }
+        }
         let mut output = defined;
         for launch in programs::judge(self.scan, name, rest, input) {
             output = Some(self.launch(launch, input));
         }
-        output.or_else(|| programs::output(self.scan, name, rest, input)).unwrap_or_else(|| UNKNOWN_WORD.to_owned())
+        output
+            .or_else(|| programs::output(self.scan, name, rest, input))
+            .unwrap_or_else(|| UNKNOWN_WORD.to_owned())
     }
 
     /// Follows a function, alias or script that the text itself defined.
@@ -183,7 +194,8 @@ impl Walker<'_, '_> {
             return Some(output);
         }
         if let Some(alias) = self.aliases.remove(path) {
-            let output = self.subshell(|walker| walker.with_arguments(&format!("{alias} \"$@\""), rest, input));
+            let output =
+                self.subshell(|walker| walker.with_arguments(&format!("{alias} \"$@\""), rest, input));
             self.aliases.insert(path.to_owned(), alias);
             return Some(output);
         }
@@ -204,7 +216,8 @@ impl Walker<'_, '_> {
             launch.folder.iter().for_each(|folder| walker.scan.enter(folder));
             match &launch.inner {
                 Inner::Words(words) => {
-                    let assigns = |word: &&String| word.split_once('=').is_some_and(|(name, _)| is_name(name));
+                    let assigns =
+                        |word: &&String| word.split_once('=').is_some_and(|(name, _)| is_name(name));
                     let count = words.iter().take_while(assigns).count();
                     words[..count].iter().for_each(|assignment| walker.assign(assignment));
                     walker.run(&words[count..], input)
@@ -239,8 +252,12 @@ impl Walker<'_, '_> {
 
     /// A script on disk is the project's own and is not read; one given in the text or piped in is.
     pub(super) fn script_file(&mut self, file: &str, arguments: &[String], input: Input<'_>) -> String {
-        let (text, input) =
-            if listed("- /dev/stdin /dev/fd/0", file) { (input.map(str::to_owned), None) } else { (self.file(file), input) };
+        self.scan.apply_rules(base_name(file), arguments);
+        let (text, input) = if listed("- /dev/stdin /dev/fd/0", file) {
+            (input.map(str::to_owned), None)
+        } else {
+            (self.file(file), input)
+        };
         match text {
             Some(text) if text.trim() == UNKNOWN_WORD => self.scan.opaque("runs text that cannot be seen"),
             Some(text) => return self.with_arguments(&text, arguments, input),
@@ -267,6 +284,8 @@ impl Walker<'_, '_> {
 fn is_assignment(word: &Word) -> bool {
     let Some(Piece::Bare(text)) = word.pieces.first() else { return false };
     let Some(end) = text.find(['=', '[']) else { return false };
-    let closes = |piece: &Piece| matches!(piece, Piece::Bare(text) if text.contains("]=") || text.contains("]+="));
-    is_name(text[..end].trim_end_matches('+')) && (text[end..].starts_with('=') || word.pieces.iter().any(closes))
+    let closes =
+        |piece: &Piece| matches!(piece, Piece::Bare(text) if text.contains("]=") || text.contains("]+="));
+    is_name(text[..end].trim_end_matches('+'))
+        && (text[end..].starts_with('=') || word.pieces.iter().any(closes))
 }

@@ -242,7 +242,8 @@ impl<'s, 'p> Walker<'s, 'p> {
                 self.deliver(&streams, output)
             }
             Command::Function(definition) => {
-                let name = script.word(&definition.fname.value).map(|word| self.text(word)).unwrap_or_default();
+                let name =
+                    script.word(&definition.fname.value).map(|word| self.text(word)).unwrap_or_default();
                 self.spend(script.tokens.len() * 4);
                 let body = Command::Compound(definition.body.0.clone(), definition.body.1.clone());
                 let function = Rc::new(Function { script: script.clone(), body });
@@ -264,7 +265,11 @@ impl<'s, 'p> Walker<'s, 'p> {
             Compound::BraceGroup(group) => self.list(script, &group.list, input),
             Compound::Subshell(group) => self.subshell(|walker| walker.list(script, &group.list, input)),
             Compound::IfClause(clause) => {
-                let others = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
+                let others = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body]));
                 lists(self, [&clause.condition, &clause.then].into_iter().chain(others).collect())
             }
             Compound::CaseClause(clause) => {
@@ -274,7 +279,8 @@ impl<'s, 'p> Walker<'s, 'p> {
             }
             Compound::WhileClause(clause) | Compound::UntilClause(clause) => {
                 // One turn for each known line, since the condition is usually `read`.
-                let mut turns: Vec<Input<'_>> = input.iter().flat_map(|text| text.lines()).map(Some).collect();
+                let mut turns: Vec<Input<'_>> =
+                    input.iter().flat_map(|text| text.lines()).map(Some).collect();
                 turns.extend(turns.is_empty().then_some(input));
                 let turn = |walker: &mut Self, line| {
                     walker.list(script, &clause.0, line) + &walker.list(script, &clause.1.list, line)
@@ -284,10 +290,17 @@ impl<'s, 'p> Walker<'s, 'p> {
             Compound::ForClause(clause) => {
                 let name = script.word(&clause.variable_name).map(|word| self.text(word)).unwrap_or_default();
                 let mut values: Vec<String> = match &clause.values {
-                    Some(words) => {
-                        words.iter().filter_map(|word| script.word(&word.value)).flat_map(|w| self.fields(w)).collect()
-                    }
-                    None => self.variable("@").iter().flat_map(|all| all.split(super::expand::SPLIT)).map(str::to_owned).collect(),
+                    Some(words) => words
+                        .iter()
+                        .filter_map(|word| script.word(&word.value))
+                        .flat_map(|w| self.fields(w))
+                        .collect(),
+                    None => self
+                        .variable("@")
+                        .iter()
+                        .flat_map(|all| all.split(super::expand::SPLIT))
+                        .map(str::to_owned)
+                        .collect(),
                 };
                 values.extend(values.is_empty().then(|| UNKNOWN_WORD.to_owned()));
                 let turn = |walker: &mut Self, value: &str| {

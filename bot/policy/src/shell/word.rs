@@ -34,7 +34,8 @@ pub(super) fn harmless(c: char) -> char {
 }
 
 pub(super) fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn push_char(pieces: &mut Vec<Piece>, c: char, quoted: bool) {
@@ -66,12 +67,13 @@ impl Lexer {
                 pieces.push(Piece::Process(Rc::new(self.deeper(|lexer| lexer.script(true)))));
             } else if c == '(' && self.source[start..self.at].ends_with(['=', '@', '!', '?', '+', '*']) {
                 let is_array = self.source[..self.at].ends_with('=');
-                if !is_array && &self.source[start..self.at] == "!" {
-                    break;
-                }
                 self.at += 1;
                 let words = self.deeper(Self::bracketed_words);
-                pieces.push(if is_array { Piece::Array(words) } else { Piece::Unknown(vec![Piece::Array(words)]) });
+                pieces.push(if is_array {
+                    Piece::Array(words)
+                } else {
+                    Piece::Unknown(vec![Piece::Array(words)])
+                });
             } else if matches!(c, ' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')') {
                 break;
             } else {
@@ -136,7 +138,9 @@ impl Lexer {
                 None => break self.broken |= closed,
                 Some('"') if closed => break,
                 Some('\\') if self.eat("\n") => {}
-                Some('\\') if self.rest().starts_with(['$', '`', '\\']) || (closed && self.peek() == Some('"')) => {
+                Some('\\')
+                    if self.rest().starts_with(['$', '`', '\\']) || (closed && self.peek() == Some('"')) =>
+                {
                     push_char(&mut pieces, self.next().unwrap_or('\\'), true);
                 }
                 Some(c @ ('$' | '`')) => self.expansion(c, &mut pieces),
