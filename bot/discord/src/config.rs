@@ -1,0 +1,77 @@
+//! The `[discord]` section.
+
+use std::net::SocketAddr;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de};
+use threadwright_host::{Id, SecretSource};
+
+/// The `[discord]` section of the config.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct DiscordConfig {
+    /// The environment variable that holds the bot's token.
+    pub token_env: String,
+    /// A file that holds the token, read in place of the variable.
+    pub token_file: Option<PathBuf>,
+    /// The servers that the bot serves. It always serves direct messages.
+    #[serde(deserialize_with = "guild_ids")]
+    pub guilds: Vec<NonZeroU64>,
+    /// Where discord.com is reached, for a proxy or a stand-in.
+    pub connect_to: Option<SocketAddr>,
+    /// An extra trust root, in PEM.
+    pub ca_file: Option<PathBuf>,
+    /// How long one request may take. One that uploads files gets longer.
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+    /// How long to keep quiet after a 429 that names no wait.
+    #[serde(deserialize_with = "duration")]
+    pub blocked_pause: Duration,
+}
+
+impl Default for DiscordConfig {
+    fn default() -> Self {
+        Self {
+            token_env: "DISCORD_TOKEN".into(),
+            token_file: None,
+            guilds: Vec::new(),
+            connect_to: None,
+            ca_file: None,
+            timeout: Duration::from_secs(15),
+            blocked_pause: Duration::from_mins(5),
+        }
+    }
+}
+
+impl DiscordConfig {
+    /// Where the bot's token is.
+    pub fn token_source(&self) -> SecretSource {
+        match &self.token_file {
+            Some(path) => SecretSource::File(path.clone()),
+            None => SecretSource::Env(self.token_env.clone()),
+        }
+    }
+}
+
+fn guild_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NonZeroU64>, D::Error> {
+    let number = |id: &Id| {
+        id.as_str().parse().map_err(|_| {
+            de::Error::custom(format!(
+                "`{}` is not a server's id. Switch on Developer Mode in Discord, then choose Copy Server ID.",
+                id.as_str()
+            ))
+        })
+    };
+    Vec::<Id>::deserialize(deserializer)?.iter().map(number).collect()
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let duration: Duration = humantime_serde::deserialize(deserializer)?;
+    if duration.is_zero() || duration > Duration::from_hours(24) {
+        return Err(de::Error::custom("the time must be above zero and at most a day."));
+    }
+    Ok(duration)
+}
