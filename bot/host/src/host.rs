@@ -21,7 +21,7 @@ use crate::{Audience, Command, Config, Error, Person, Plugin, Redactor, Registry
 /// How long a shutdown waits for work to wind down, and then for messages to go out.
 const DRAIN_WORK: Duration = Duration::from_secs(7);
 const DRAIN_OUTBOX: Duration = Duration::from_secs(3);
-const POLL: Duration = Duration::from_millis(20);
+pub(crate) const POLL: Duration = Duration::from_millis(20);
 
 /// A handle to the host. Clones are cheap and share everything.
 #[derive(Clone)]

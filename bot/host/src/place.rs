@@ -8,7 +8,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, ToSql, params};
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Host, Message, Person, Result, Tone, Tx, Via};
+use crate::{Caller, Error, Host, Message, Person, Result, Tone, Tx, Via};
 
 /// A channel or a thread. A channel's id is its address on the surface.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -135,7 +135,17 @@ impl Host {
                          ORDER BY parent IS NULL";
             let known =
                 sql.prepare_cached(query)?.query_row([surface, &address], |row| row.get(0)).optional()?;
-            Ok(known.unwrap_or(PlaceId(address)))
+            if let Some(place) = known {
+                return Ok(place);
+            }
+            // Whatever was said in reply would wait for that other surface, and the caller would see nothing.
+            let mut query = sql.prepare_cached("SELECT surface FROM places WHERE id = ? AND surface != ?")?;
+            match query.query_row([&address, surface], |row| row.get::<_, String>(0)).optional()? {
+                None => Ok(PlaceId(address)),
+                Some(other) => Err(Error::user(format!(
+                    "`{address}` is a place on the {other} surface. Speak there, or use another place."
+                ))),
+            }
         })
         .await
     }

@@ -51,6 +51,21 @@ impl Host {
         .await
     }
 
+    /// Waits until the messages stored so far have gone out, edits of progress aside. A surface that shows
+    /// something of its own, such as a refusal, keeps the order with this.
+    pub async fn delivered(&self) -> Result<()> {
+        let mut waiting: Option<HashSet<i64>> = None;
+        loop {
+            let rows = self.due_rows().await?.into_iter().filter(|row| !row.is_minor && !row.is_parked);
+            let ids = rows.map(|row| row.id).filter(|id| waiting.as_ref().is_none_or(|ids| ids.contains(id)));
+            let ids = ids.collect();
+            if waiting.insert(ids).is_empty() {
+                return Ok(());
+            }
+            tokio::time::sleep(crate::host::POLL).await;
+        }
+    }
+
     /// Whether everything that can go out has.
     pub(crate) async fn outbox_is_empty(&self) -> Result<bool> {
         Ok(self.due_rows().await?.iter().all(|row| row.is_parked))

@@ -1,0 +1,37 @@
+//! The terminal for scripts: one JSON object a line, in and out.
+
+mod input;
+mod output;
+
+use std::sync::Arc;
+
+use threadwright_host::{Host, Result};
+use tokio_util::sync::CancellationToken;
+
+use crate::session::Session;
+use crate::stdio::{Output, read_lines, write_stdout};
+use input::Request;
+
+/// Starts the host and speaks JSON lines on standard input and output, as `docs/terminal.md` describes.
+///
+/// It returns, with the host shut down, once input has ended and the host is idle, when `stop` is cancelled,
+/// or when standard output is closed.
+pub async fn run_json(host: Host, stop: CancellationToken) -> Result<()> {
+    let session = Session::new(host, Output::new(write_stdout)?);
+    session.run(Arc::new(output::Events), output::ready(), stop, converse).await
+}
+
+async fn converse(session: &mut Session) -> Result<()> {
+    let mut lines = read_lines()?;
+    while let Some(line) = lines.recv().await {
+        let Request { origin, ask, echo } = Request::read(&line);
+        match ask {
+            Ok(ask) => session.submit(origin, ask, move |why| output::refusal(echo, &why.to_string())).await,
+            Err(why) if echo.contains_key("command") => {
+                session.refuse_in_turn(&origin, output::refusal(echo, &why))
+            }
+            Err(why) => session.complain(output::refusal(echo, &why)),
+        }
+    }
+    session.idle().await
+}

@@ -1,0 +1,268 @@
+//! What both modes share: the surface, the host's life from start to shutdown, and the order of requests.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use threadwright_host::surface::{Delivery, Failure, Surface, Thread};
+use threadwright_host::{Caller, CardId, Error, Hearing, Host, Person, Press, Refusal, Result, Text};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::stdio::Output;
+
+/// The place of whoever names none.
+pub(crate) const MAIN: &str = "main";
+
+/// How long the last refusals may take to print once the host is down.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Turns the host's messages into what is printed.
+pub(crate) trait View: Send + Sync + 'static {
+    /// The lines for a post, or for an edit of the post with this receipt. Empty if there is nothing to say.
+    fn show(&self, delivery: &Delivery, receipt: &str, is_edit: bool) -> String;
+}
+
+struct Terminal {
+    view: Arc<dyn View>,
+    output: Output,
+    greeted: CancellationToken,
+}
+
+impl Terminal {
+    async fn print(&self, delivery: &Delivery, receipt: &str, is_edit: bool) {
+        self.greeted.cancelled().await;
+        if self.output.print(self.view.show(delivery, receipt, is_edit)).await.is_err() {
+            // The session is ending. Unanswered, the message stays first in line for the next start.
+            std::future::pending().await
+        }
+    }
+}
+
+#[async_trait]
+impl Surface for Terminal {
+    fn name(&self) -> &'static str {
+        "terminal"
+    }
+
+    fn is_stream(&self) -> bool {
+        true
+    }
+
+    async fn open_thread(&self, thread: &Thread) -> Result<String, Failure> {
+        Ok(thread.place.to_string())
+    }
+
+    async fn post(&self, delivery: &Delivery) -> Result<String, Failure> {
+        self.print(delivery, &delivery.nonce, false).await;
+        Ok(delivery.nonce.clone())
+    }
+
+    async fn edit(&self, receipt: &str, delivery: &Delivery) -> Result<(), Failure> {
+        self.print(delivery, receipt, true).await;
+        Ok(())
+    }
+}
+
+/// Something that a person asks of the host.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Ask {
+    Command { name: String, args: Value },
+    Press { button: String, note: Option<String> },
+    Answer { card: CardId, choice: String, note: Option<String> },
+    Say(String),
+}
+
+/// Who asks, and where.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub person: Person,
+    pub place: String,
+    /// Comes back with a command's result, even after a restart.
+    pub request: String,
+}
+
+/// Work in one lane runs in order; lanes run side by side.
+#[derive(PartialEq, Eq, Hash)]
+enum Lane {
+    Turns { user: String, place: String },
+    Complaints,
+}
+
+/// A running host and the requests on their way to it.
+pub(crate) struct Session {
+    pub host: Host,
+    pub output: Output,
+    tasks: TaskTracker,
+    last_in_lane: HashMap<Lane, JoinHandle<()>>,
+}
+
+impl Session {
+    pub(crate) fn new(host: Host, output: Output) -> Self {
+        Self { host, output, tasks: TaskTracker::new(), last_in_lane: HashMap::new() }
+    }
+
+    /// Starts the host, prints the greeting before anything else, and runs `converse` until it ends, `stop`
+    /// is cancelled or the output closes. The host is shut down in every case.
+    pub(crate) async fn run(
+        mut self,
+        view: Arc<dyn View>,
+        greeting: String,
+        stop: CancellationToken,
+        converse: impl AsyncFnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (greeted, closed) = (CancellationToken::new(), self.output.closed.clone());
+        let surface = Arc::new(Terminal { view, output: self.output.clone(), greeted: greeted.clone() });
+        let life = async {
+            self.host.start(surface).await?;
+            self.output.print(greeting);
+            greeted.cancel();
+            converse(&mut self).await
+        };
+        let outcome = tokio::select! {
+            outcome = life => outcome,
+            () = stop.cancelled() => Ok(()),
+            () = closed.cancelled() => Ok(()),
+        };
+        // From here on the gate refuses, so commands that still wait their turn get that as their result.
+        self.host.shutdown().await;
+        self.tasks.close();
+        let last_words = async {
+            self.tasks.wait().await;
+            self.output.print(String::new()).await
+        };
+        let _stuck_or_closed = tokio::time::timeout(LAST_WORDS, last_words).await;
+        outcome
+    }
+
+    /// Waits until every request so far has finished or is held.
+    pub(crate) async fn caught_up(&self) {
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.tasks.reopen();
+    }
+
+    /// Waits until nothing more will happen without a person.
+    pub(crate) async fn idle(&self) -> Result<()> {
+        self.caught_up().await;
+        self.host.idle().await
+    }
+
+    /// Whether a command of this name passes those that wait their turn.
+    pub(crate) fn is_urgent(&self, name: &str) -> bool {
+        self.host.commands().any(|command| command.name() == name && command.is_urgent())
+    }
+
+    /// Takes a request without waiting for it. `refuse` words the line that is printed if it is refused.
+    pub(crate) async fn submit(
+        &mut self,
+        origin: Origin,
+        ask: Ask,
+        refuse: impl FnOnce(Text) -> String + Send + 'static,
+    ) {
+        let is_urgent = match self.triage(&origin, &ask).await {
+            Ok(Some(is_urgent)) => is_urgent,
+            Ok(None) => return,
+            Err(refusal) => return self.complain(refuse(refusal.text())),
+        };
+        let lane = (!is_urgent).then(|| Lane::of(&origin));
+        let (host, output) = (self.host.clone(), self.output.clone());
+        self.queue(lane, async move {
+            if let Err(refusal) = carry_out(&host, &origin, ask).await {
+                print_in_order(&host, &output, refuse(refusal.text())).await;
+            }
+        });
+    }
+
+    /// Prints a line that the host had no part in, after all that the host has said so far.
+    pub(crate) fn complain(&mut self, line: String) {
+        self.print_in(Lane::Complaints, line);
+    }
+
+    /// Prints a line in the turn that a command from this origin would have had.
+    pub(crate) fn refuse_in_turn(&mut self, origin: &Origin, line: String) {
+        self.print_in(Lane::of(origin), line);
+    }
+
+    fn print_in(&mut self, lane: Lane, line: String) {
+        let (host, output) = (self.host.clone(), self.output.clone());
+        self.queue(Some(lane), async move { print_in_order(&host, &output, line).await });
+    }
+
+    /// Answers cards on the spot, so that later lines see the answer. Of the rest, says whether it is urgent.
+    async fn triage(&self, origin: &Origin, ask: &Ask) -> Result<Option<bool>, Refusal> {
+        match ask {
+            Ask::Command { name, .. } => return Ok(Some(self.is_urgent(name))),
+            Ask::Say(_) => return Ok(Some(false)),
+            Ask::Press { button, .. } => {
+                let caller = origin.caller(&self.host).await?;
+                if let Press::Command(admitted) = self.host.press(&caller, button).await? {
+                    return Ok(Some(self.is_urgent(admitted.command())));
+                }
+            }
+            Ask::Answer { .. } => {}
+        }
+        carry_out(&self.host, origin, ask.clone()).await.map(|()| None)
+    }
+
+    fn queue(&mut self, lane: Option<Lane>, work: impl Future<Output = ()> + Send + 'static) {
+        self.last_in_lane.retain(|_, task| !task.is_finished());
+        let before = lane.as_ref().and_then(|lane| self.last_in_lane.remove(lane));
+        let task = self.tasks.spawn(async move {
+            if let Some(before) = before {
+                let _however_it_ended = before.await;
+            }
+            work.await;
+        });
+        self.last_in_lane.extend(lane.map(|lane| (lane, task)));
+    }
+}
+
+impl Lane {
+    fn of(origin: &Origin) -> Self {
+        Self::Turns { user: origin.person.id.clone(), place: origin.place.clone() }
+    }
+}
+
+impl Origin {
+    pub(crate) async fn caller(&self, host: &Host) -> Result<Caller> {
+        host.caller(self.person.clone(), &self.place).await
+    }
+}
+
+async fn carry_out(host: &Host, origin: &Origin, ask: Ask) -> Result<(), Refusal> {
+    let caller = origin.caller(host).await?;
+    match ask {
+        Ask::Command { name, args } => {
+            host.admit(&caller, &name, &args).await?.run(&origin.request).await.map(drop)
+        }
+        Ask::Answer { card, choice, note } => {
+            host.answer(&caller, card, &choice, note.as_deref()).await.map(drop)
+        }
+        Ask::Press { button, note } => match host.press(&caller, &button).await? {
+            Press::Command(admitted) => admitted.run(&origin.request).await.map(drop),
+            Press::Choice { card, choice } => {
+                host.answer(&caller, card, &choice.name, note.as_deref()).await.map(drop)
+            }
+            _ => Err(Refusal::StaleButton),
+        },
+        Ask::Say(_) if host.is_stopping() => Err(Error::NotRunning.into()),
+        Ask::Say(text) => match host.hear(caller, None, text).await? {
+            Hearing::Ignored => Err(Refusal::Invalid(format!(
+                "Nothing listens to you in `{}`. Speak in the place of a job that is yours to steer, or use a \
+                 command: `help` lists them.",
+                origin.place
+            ))),
+            _ => Ok(()),
+        },
+    }
+}
+
+/// Results come through the outbox and refusals do not, so a refusal waits for what is ahead of it there.
+async fn print_in_order(host: &Host, output: &Output, line: String) {
+    let _nothing_more_comes = host.delivered().await;
+    output.print(host.redactor().redact(&line));
+}
