@@ -21,6 +21,8 @@ pub const USER: &str = "worker";
 const WORKSPACE: &str = "/workspace";
 const HOME: &str = "/sandbox/home";
 const TMP: &str = "/tmp";
+/// The last two are where PostgreSQL's packages put its socket unless told otherwise.
+const LINKS_TO_TMP: &[&str] = &["/var/tmp", "/var/run/postgresql", "/run/postgresql"];
 /// In the range that distributions and systemd give to no account.
 const SPARE_ID: u32 = 65529;
 const LARGEST_SHARED_MEMORY: u64 = 1 << 30;
@@ -32,7 +34,7 @@ pub fn layout() -> Layout {
 /// Whether a mount here would cover, or lie within, a folder that the sandbox provides itself.
 pub fn is_reserved(path: &Path) -> bool {
     let overlaps = |own: &&str| path.starts_with(own) || Path::new(own).starts_with(path);
-    path == Path::new(TMP) || [WORKSPACE, HOME, "/proc", "/dev"].iter().any(overlaps)
+    path == Path::new(TMP) || [WORKSPACE, HOME, "/proc", "/dev"].iter().chain(LINKS_TO_TMP).any(overlaps)
 }
 
 /// Who commands are, by their user and group id inside.
@@ -109,9 +111,9 @@ impl Bubblewrap {
         this.add_paths(workspace_option, &state.workspace(), WORKSPACE);
         this.add_paths("--bind", &state.home(), HOME);
         this.add_paths("--bind", &state.tmp(), TMP);
-        this.add(["--symlink", TMP, "/var/tmp"]);
-        // Where PostgreSQL's packages put its socket unless told otherwise.
-        this.add(["--symlink", TMP, "/var/run/postgresql", "--symlink", TMP, "/run/postgresql"]);
+        for link in LINKS_TO_TMP {
+            this.add_paths("--symlink", Path::new(TMP), link);
+        }
         this.add_identity_files(id).map_err(Error::host("prepare", Path::new("/etc/passwd")))?;
         for (inside, entry) in view.entries() {
             // A worker may have left a link where this is to be mounted, and bubblewrap would follow it.
@@ -134,6 +136,10 @@ impl Bubblewrap {
     }
 
     fn add_paths(&mut self, option: &str, host: &Path, inside: impl AsRef<Path>) {
+        // The folders that bubblewrap makes unasked are their owner's alone, which shuts out a borrowed user.
+        if let Some(folder) = inside.as_ref().parent().filter(|folder| folder.parent().is_some()) {
+            self.add([OsStr::new("--dir"), folder.as_os_str()]);
+        }
         self.add([option.as_ref(), host, inside.as_ref()]);
     }
 

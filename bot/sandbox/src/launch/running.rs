@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tokio::io::unix::AsyncFd;
@@ -113,6 +114,11 @@ fn spawn(
         command.pre_exec(move || {
             // Leaves the operator's terminal behind, and with it Ctrl-C.
             rustix::process::setsid()?;
+            // Should the machine run out of memory before a limit is noticed, the kernel picks a sandbox.
+            let score = OFlags::WRONLY | OFlags::CLOEXEC;
+            if let Ok(score) = rustix::fs::open(c"/proc/self/oom_score_adj", score, Mode::empty()) {
+                let _ = rustix::io::write(score, b"1000");
+            }
             if let Some(members) = &members {
                 rustix::io::write(members, b"0")?;
             }

@@ -179,13 +179,18 @@ impl Toolchains {
     }
 
     fn add_installation_of(&mut self, path: &Path) -> bool {
-        let is_installation = |root: &&Path| INSTALLATION_MARKS.iter().any(|mark| root.join(mark).exists());
-        match path.ancestors().skip(1).take(6).find(is_installation) {
+        match path.ancestors().skip(1).take(6).find(|root| is_installation(root)) {
             // With ~/.local as npm's prefix, show the packages and not the rest.
             Some(root) => self.add(root) || self.add(&root.join("lib/node_modules")),
             None => false,
         }
     }
+}
+
+fn is_installation(root: &Path) -> bool {
+    // Python's library has its version in its name.
+    let has_python = || children(&root.join("lib")).any(|library| library.join("os.py").is_file());
+    INSTALLATION_MARKS.iter().any(|mark| root.join(mark).exists()) || has_python()
 }
 
 fn is_system(path: &Path) -> bool {

@@ -6,6 +6,7 @@ mod hosts;
 mod http;
 mod mirrors;
 mod proxy;
+mod questions;
 mod settings;
 mod upstream;
 
@@ -29,10 +30,11 @@ use upstream::Upstream;
 /// Decides on hosts that neither the config nor the operator's package managers name.
 #[async_trait::async_trait]
 pub trait Gatekeeper: Send + Sync + 'static {
-    /// Asked once for each connection, before any DNS lookup; remembering answers is up to the implementation.
+    /// Asked before any DNS lookup. A sandbox's connections to one host and port share an open question; one
+    /// that comes after the answer asks again, so remembering answers is up to the implementation.
     ///
-    /// `host` is a lower-case ASCII name or an IP address (IPv6 in brackets). The connection waits for the
-    /// answer, and the future is dropped if the client gives up first.
+    /// `host` is a lower-case ASCII name or an IP address (IPv6 in brackets). Connections wait for the answer,
+    /// and the future is dropped if all their clients give up first.
     async fn allow(&self, host: &str, port: u16) -> Decision;
 
     /// Told when a host is refused for leading to a private or local address, which no answer can allow.
@@ -122,7 +124,8 @@ impl Egress {
             }
             let registries = registries.into_iter().map(HostPattern::from).collect();
             let upstream = Upstream::new(&network.config, &variable)?;
-            proxy = Some(proxy::Proxy { network: network.clone(), registries, upstream, gatekeeper });
+            let questions = questions::Questions::new(gatekeeper);
+            proxy = Some(proxy::Proxy { network: network.clone(), registries, upstream, questions });
         }
         if backend == Backend::None {
             // Inside is the host, where such a port is reached as it is.

@@ -12,8 +12,9 @@ use tokio::net::TcpStream;
 use super::address::special_kind;
 use super::hosts::Target;
 use super::http::{self, Plain, Request};
+use super::questions::Questions;
 use super::upstream::{self, Upstream};
-use super::{Decision, Gatekeeper, HostPattern, Network};
+use super::{Decision, HostPattern, Network};
 
 /// How long one side of a connection is kept once the other has gone.
 pub const LINGER: Duration = Duration::from_secs(30);
@@ -29,7 +30,7 @@ pub struct Proxy {
     /// The operator's mirrors, and registries for which this sandbox has a credential.
     pub registries: Vec<HostPattern>,
     pub upstream: Upstream,
-    pub gatekeeper: Arc<dyn Gatekeeper>,
+    pub questions: Questions,
 }
 
 /// Which addresses a host may lead to.
@@ -120,10 +121,9 @@ impl Proxy {
                 std::future::pending().await
             }
         };
-        let host = target.host.to_string();
         tokio::select! {
             biased;
-            decision = self.gatekeeper.allow(&host, target.port) => match decision {
+            decision = self.questions.ask(target) => match decision {
                 Decision::Allow => Ok(Reach::Public),
                 Decision::Deny(reason) => Err(Refusal(403, reason)),
             },
@@ -138,7 +138,7 @@ impl Proxy {
                     "{} leads to a {kind} address. To reach it, add \"{target}\" to `sandbox.network.allow`.",
                     target.host
                 );
-                self.gatekeeper.refused(&target.host.to_string(), target.port, &reason);
+                self.questions.tell_refused(target, &reason);
                 Err(Refusal(403, reason))
             }
             _ => Ok(()),

@@ -1,0 +1,42 @@
+//! A package manager opens many connections at once. Those to one host share one question.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, FutureExt, Shared, WeakShared};
+use parking_lot::Mutex;
+
+use super::hosts::Target;
+use super::{Decision, Gatekeeper};
+
+type Question = BoxFuture<'static, Decision>;
+
+/// One sandbox's open questions.
+pub struct Questions {
+    gatekeeper: Arc<dyn Gatekeeper>,
+    /// Weak, so that a question is withdrawn when the last connection that waits for it has gone.
+    open: Mutex<HashMap<(String, u16), WeakShared<Question>>>,
+}
+
+impl Questions {
+    pub fn new(gatekeeper: Arc<dyn Gatekeeper>) -> Self {
+        Self { gatekeeper, open: Mutex::default() }
+    }
+
+    pub fn ask(&self, target: &Target) -> Shared<Question> {
+        let (host, port) = (target.host.to_string(), target.port);
+        let mut open = self.open.lock();
+        if let Some(question) = open.get(&(host.clone(), port)).and_then(WeakShared::upgrade) {
+            return question;
+        }
+        open.retain(|_, question| question.upgrade().is_some());
+        let (gatekeeper, asked) = (self.gatekeeper.clone(), host.clone());
+        let question = async move { gatekeeper.allow(&asked, port).await }.boxed().shared();
+        open.extend(question.downgrade().map(|weak| ((host, port), weak)));
+        question
+    }
+
+    pub fn tell_refused(&self, target: &Target, reason: &str) {
+        self.gatekeeper.refused(&target.host.to_string(), target.port, reason);
+    }
+}

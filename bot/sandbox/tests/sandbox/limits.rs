@@ -1,0 +1,53 @@
+//! Small limits against bounded loads.
+
+use threadwright_sandbox::{Backend, Command, Error, Limits};
+
+use crate::support::*;
+
+pub fn all() -> Vec<libtest_mimic::Trial> {
+    trials![both: passing_a_limit_stops_that_sandbox_alone, a_full_sandbox_can_start_with_other_limits].into()
+}
+
+async fn passing_a_limit_stops_that_sandbox_alone(backend: Backend) {
+    let hold = |megabytes: u32| format!("perl -e 'vec($x, {megabytes} << 20, 8) = 1; sleep shift'");
+    let (little, much) = (hold(5), hold(80));
+    let cases = [
+        ("memory = '48MiB'", &*format!("{little} 1"), &*format!("{much} 200"), "memory limit of 48.0 MiB"),
+        (
+            "processes = 20",
+            "sleep 1 & sleep 1",
+            "for n in {1..30}; do sleep 200 & done",
+            "limit of 20 processes",
+        ),
+        (
+            "disk = '3MiB'",
+            "head -c 2M /dev/urandom >a; sleep 1",
+            "head -c 2M /dev/urandom >~/b",
+            "disk limit of 3.0",
+        ),
+        ("output = '1MiB'", "head -c 700K /dev/zero", "head -c 700K /dev/zero &", "output limit of 1.0 MiB"),
+    ];
+    let (_folder, bystander) = plain(backend).await;
+    let checks = cases.map(|(limit, within, beyond, expected)| async move {
+        let folder = Folder::new();
+        let sandbox = sandboxes(backend, &format!("limits.{limit}")).start(folder.spec()).await.unwrap();
+        assert!(works(&sandbox, within).await, "{limit}");
+        let error = sandbox.run(Command::bash(format!("{beyond}\nsleep 200"))).await.unwrap_err();
+        let (text, key) = (error.to_string(), limit.split(' ').next().unwrap());
+        assert!(text.contains(expected) && text.contains(&format!("`sandbox.limits.{key}`")), "{text}");
+        assert!(matches!(error, Error::Ended(reason) if reason == sandbox.ended().await));
+    });
+    futures::future::join_all(checks).await;
+    assert!(works(&bystander, "true").await);
+}
+
+async fn a_full_sandbox_can_start_with_other_limits(backend: Backend) {
+    let (folder, sandboxes) = (Folder::new(), sandboxes(backend, "limits.disk = '1MiB'"));
+    let full = sandboxes.start(folder.spec()).await.unwrap();
+    let _ = full.run(Command::bash("echo work > kept; head -c 9M /dev/urandom > large")).await;
+    assert!(full.ended().await.to_string().contains("disk limit"));
+    let mut limits = Limits::default();
+    limits.disk.0 = 0;
+    let again = sandboxes.start(folder.spec().limits(limits)).await.unwrap();
+    assert_eq!(sh(&again, "sleep 1; cat kept; stat -c %s large").await, "work\n2097152");
+}
