@@ -94,7 +94,8 @@ impl Repo {
         Ok(Head { tip: self.branch_tip(&branch).await?, branch })
     }
 
-    pub(crate) async fn mirrored_refs(&self) -> Result<BTreeMap<String, Sha>> {
+    /// Upstream's branches and tags as of the last fetch, by full name.
+    pub async fn mirrored_refs(&self) -> Result<BTreeMap<String, Sha>> {
         with_repo(self.path(), |repo| {
             let mut refs = BTreeMap::new();
             for reference in repo.references()? {

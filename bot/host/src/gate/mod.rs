@@ -72,6 +72,13 @@ impl Host {
         self.check_access(&Call::new(self, command, caller, Args::read(command, args).0)).await.is_ok()
     }
 
+    /// Whether this call would run with no card. For doing on a person's word what the command would do.
+    pub async fn permits_unheld(&self, caller: &Caller, command: &str, args: &Value) -> bool {
+        let Ok(command) = self.find(command) else { return false };
+        let call = Call::new(self, command, caller, Args::read(command, args).0);
+        self.check_access(&call).await.is_ok() && hold::questions(&call).await.is_ok_and(|open| open.is_empty())
+    }
+
     /// Up to 25 values for the argument being typed, given the others so far. Only values that the caller
     /// may use are offered.
     pub async fn complete(
