@@ -33,7 +33,10 @@ pub struct Progress {
 impl Progress {
     fn parse(line: &str) -> Option<Self> {
         let (stage, rest) = line.strip_prefix("remote: ").unwrap_or(line).split_once(": ")?;
-        let percent = rest.trim_start().split_once("% (")?.0.parse().ok()?;
+        let (percent, counts) = rest.trim_start().split_once("% (")?;
+        // Without the counts, a server's "Coverage: 42% (too low)" would pass for a meter and be lost.
+        let (done, total) = counts.split_once(')')?.0.split_once('/')?;
+        let percent = done.parse::<u64>().and(total.parse::<u64>()).and(percent.parse()).ok()?;
         let is_plain = stage.len() < 40 && stage.chars().all(|c| c.is_ascii_alphabetic() || c == ' ');
         is_plain.then(|| Self { stage: stage.to_owned(), percent })
     }
