@@ -46,7 +46,13 @@ impl JobRepo {
 
         let git = |action| self.repo.inner.context.git.bare(quarantine.path(), action);
         let as_refusal = |error| match error {
-            Error::Git { detail, .. } => refused(detail),
+            // Git quotes the objects, whose text may read like a remote's complaint.
+            Error::Git { detail, .. }
+            | Error::Auth(detail)
+            | Error::HostKey(detail)
+            | Error::NotFound(detail)
+            | Error::Unreachable(detail)
+            | Error::ForeignOwner(detail) => refused(detail),
             other => other,
         };
         // `git fetch` would do, but some versions of it skip the object checks for bundles.
@@ -142,31 +148,50 @@ fn check_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<()> {
     if repo.odb()?.read_header(tip.0)?.1 != ObjectType::Commit {
         return Err(refused(format!("{BUNDLE_REF} is not a commit.")));
     }
-    let mut counted = HashMap::new();
+    let mut measured = HashMap::new();
     for id in history::new_commits(repo, tip, known)?.commits {
-        count_paths(repo, repo.find_commit(id)?.tree_id(), 0, &mut counted)?;
+        measure(repo, repo.find_commit(id)?.tree_id(), 0, &mut measured)?;
     }
     Ok(())
 }
 
-fn count_paths(repo: &Repository, tree: Oid, depth: usize, counted: &mut HashMap<Oid, u64>) -> Result<u64> {
-    if let Some(count) = counted.get(&tree) {
-        return Ok(*count);
-    }
-    let mut count = 0;
-    for entry in &repo.find_tree(tree)? {
-        count += 1;
-        if count > MAX_PATHS || depth > MAX_DEPTH {
+/// How much a tree holds.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    paths: u64,
+    levels: usize,
+}
+
+/// Measures a tree that lies `depth` folders down, and refuses it if it is too wide or deep.
+fn measure(
+    repo: &Repository,
+    tree: Oid,
+    depth: usize,
+    measured: &mut HashMap<Oid, Extent>,
+) -> Result<Extent> {
+    let check = |extent: Extent| {
+        if extent.paths > MAX_PATHS || depth + extent.levels > MAX_DEPTH {
             return Err(refused(format!(
                 "a commit has over {MAX_PATHS} paths, or folders over {MAX_DEPTH} deep."
             )));
         }
-        if entry.kind() == Some(ObjectType::Tree) {
-            count += count_paths(repo, entry.id(), depth + 1, counted)?;
-        }
+        Ok(extent)
+    };
+    if let Some(extent) = measured.get(&tree) {
+        return check(*extent);
     }
-    counted.insert(tree, count);
-    Ok(count)
+    let mut extent = check(Extent::default())?;
+    for entry in &repo.find_tree(tree)? {
+        extent.paths += 1;
+        if entry.kind() == Some(ObjectType::Tree) {
+            let inner = measure(repo, entry.id(), depth + 1, measured)?;
+            extent =
+                Extent { paths: extent.paths + inner.paths, levels: extent.levels.max(inner.levels + 1) };
+        }
+        check(extent)?;
+    }
+    measured.insert(tree, extent);
+    Ok(extent)
 }
 
 fn move_packs(from: &Path, to: &Path) -> Result<()> {
