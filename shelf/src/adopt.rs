@@ -6,7 +6,7 @@ use crate::bare::{self, with_repo};
 use crate::error::At;
 use crate::fetch::run_fetch;
 use crate::upstream::Local;
-use crate::{Error, JobRepo, Result, Sha, history};
+use crate::{Error, JobRepo, Result, Sha, changes, history};
 
 const INCOMING: &str = "refs/threadwright/incoming";
 
@@ -27,7 +27,8 @@ pub struct Adopted {
 impl JobRepo {
     /// Copies the commits at a clone's HEAD, or returns `None` if the mirror's branches and tags have them all.
     ///
-    /// The clone is only read. Its uncommitted changes and LFS objects are not copied. Fetch the mirror first.
+    /// The clone is only read. The commits' LFS objects come too; uncommitted changes do not. Fetch the mirror
+    /// first.
     pub async fn import_from_clone(&self, clone: &Path) -> Result<Option<Adopted>> {
         let git = &self.repo.inner.context.git;
         let local = Local::open(git, &clone.canonicalize().at(clone)?).await?;
@@ -56,16 +57,27 @@ impl JobRepo {
         let known: Vec<Sha> = mirrored.into_values().collect();
         let adopted = with_repo(&self.dir, move |repo| {
             let tip = bare::ref_target(repo, INCOMING)?.ok_or(Error::Shallow)?;
-            if history::new_commits(repo, tip, &known)?.commits.is_empty() {
+            let new = history::new_commits(repo, tip, &known)?;
+            if new.commits.is_empty() {
                 return Ok(None);
             }
+            let (pointers, _) = changes::outside_references(repo, &new)?;
             let base = upstream_tip.map(|upstream| history::merge_base(repo, upstream, tip)).transpose()?;
-            Ok(Some(Adopted { tip, branch, upstream_branch, base: base.flatten() }))
+            Ok(Some((Adopted { tip, branch, upstream_branch, base: base.flatten() }, pointers)))
         })
         .await?;
-        if let Some(adopted) = &adopted {
-            self.record_tip(adopted.tip).await?;
+        let Some((adopted, pointers)) = adopted else { return Ok(None) };
+        if !pointers.is_empty() {
+            let store = local.lfs_objects_dir(git).await?;
+            for pointer in pointers {
+                // Content that the clone lacks is named when a push needs it.
+                let file = store.join(pointer.object_path());
+                if file.is_file() {
+                    self.store_lfs_object(&pointer.oid, pointer.size, &file).await?;
+                }
+            }
         }
-        Ok(adopted)
+        self.record_tip(adopted.tip).await?;
+        Ok(Some(adopted))
     }
 }

@@ -41,7 +41,8 @@ pub(crate) fn init(dir: &Path) -> Result<()> {
     for folder in ["objects/info", "objects/pack", "refs/heads", "refs/tags", "lfs/objects"] {
         fs::create_dir_all(dir.join(folder)).at(dir)?;
     }
-    let config = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n";
+    let config =
+        "[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n[lfs]\n\tstorage = lfs\n";
     for (name, text) in [("config", config), ("HEAD", "ref: refs/threadwright/unborn\n")] {
         if !dir.join(name).exists() {
             write_whole(&dir.join(name), text.as_bytes())?;
@@ -103,7 +104,8 @@ impl Drop for Scratch {
 
 /// Removes the lock files and temporary files that a killed process left in a repository before `before`.
 pub(crate) fn sweep(dir: &Path, before: SystemTime) {
-    let is_temporary = |name: &str| name.starts_with(TEMPORARY);
+    // The mirror of a repository such as tmp_files/app starts the same way.
+    let is_temporary = |name: &str| name.starts_with(TEMPORARY) && !name.ends_with(".git");
     let is_lock = |name: &str| name.ends_with(".lock");
     let is_either = |name: &str| is_temporary(name) || is_lock(name) || name == "packed-refs.new";
     for folder in ["", "objects/pack", "objects/info", "lfs"] {

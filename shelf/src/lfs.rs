@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::bare::{self, MAX_BLOB, blocking, with_repo};
 use crate::bundle::open_untrusted;
+use crate::diagnose::diagnose;
 use crate::error::At;
 use crate::git::Invocation;
 use crate::remote::Target;
@@ -20,6 +21,8 @@ use crate::{Error, JobRepo, PushError, Repo, Result, Sha};
 
 /// git-lfs takes nothing this long for a pointer.
 const MAX_POINTER: usize = 1024;
+/// Object ids on one command line.
+const UPLOAD_BATCH: usize = 500;
 const VERSIONS: &[&str] =
     &["https://git-lfs.github.com/spec/v1", "https://hawser.github.com/spec/v1", "http://git-media.io/v/2"];
 
@@ -94,14 +97,25 @@ fn pointers_in(repo: &Repository, commit: Sha) -> Result<Option<Vec<LfsPointer>>
     uses_lfs.then(|| pointers.collect()).transpose()
 }
 
-/// Makes git-lfs use the store of the repository in `dir`, and transfer just what it is asked to.
-fn with_store(lfs: Invocation, dir: &Path) -> Invocation {
-    lfs.set("lfs.storage", dir.join("lfs"))
-        .set("lfs.fetchinclude", "")
+/// Makes git-lfs transfer just what it is asked to.
+///
+/// The store is that of the repository it runs in. Setting `lfs.storage` here would also move the store of a
+/// remote that is a folder, and an upload would then succeed without sending anything.
+fn exactly(lfs: Invocation) -> Invocation {
+    lfs.set("lfs.fetchinclude", "")
         .set("lfs.fetchexclude", "")
         .set("lfs.fetchrecentalways", "false")
         .set("lfs.allowincompletepush", "false")
         .set("lfs.locksverify", "false")
+}
+
+async fn upload(push: Invocation, pointers: &[LfsPointer]) -> Result<()> {
+    let output = push.args(["--object-id", "--", REMOTE]).args(pointers.iter().map(|p| &p.oid)).run().await?;
+    // When a server answers 422, git-lfs says so and reports success.
+    if output.stderr.contains("Uploading failed") {
+        return Err(diagnose("lfs push", &output));
+    }
+    Ok(())
 }
 
 impl Repo {
@@ -115,7 +129,7 @@ impl Repo {
         let _one_at_a_time = self.inner.fetching_lfs.lock().await;
         let objects = self.lfs_objects_dir();
         if !blocking(move || Ok(pointers.iter().all(|pointer| pointer.is_in(&objects)))).await? {
-            let fetch = with_store(self.remote_git("lfs fetch", &Target::Fetch), self.path());
+            let fetch = exactly(self.remote_git("lfs fetch", &Target::Fetch));
             fetch.args(["--", REMOTE, &commit.to_string()]).run().await?;
         }
         Ok(true)
@@ -168,13 +182,25 @@ impl JobRepo {
         if !absent.is_empty() {
             self.download_lfs(&absent).await?;
         }
-        for (pointers, dir) in [([stored, absent].concat(), &*self.dir), (shared, self.repo.path())] {
-            for batch in pointers.chunks(500) {
-                let push = with_store(self.repo.remote_git("lfs push", target), dir);
-                push.args(["--object-id", "--", REMOTE]).args(batch.iter().map(|p| &p.oid)).run().await?;
-            }
+        for batch in [stored, absent].concat().chunks(UPLOAD_BATCH) {
+            upload(self.lfs_git("lfs push", target)?, batch).await?;
+        }
+        for batch in shared.chunks(UPLOAD_BATCH) {
+            upload(exactly(self.repo.remote_git("lfs push", target)), batch).await?;
         }
         Ok(())
+    }
+
+    /// A git-lfs command on the job's store, with the mirror's remote.
+    fn lfs_git(&self, action: &'static str, target: &Target) -> Result<Invocation> {
+        let mut lfs = exactly(self.git(action).talking_to(self.repo.address(target)));
+        let config = git2::Config::open(&self.repo.path().join("config"))?;
+        for key in ["url", "pushurl"].map(|key| format!("remote.{REMOTE}.{key}")) {
+            if let Some(url) = bare::optional(config.get_string(&key))? {
+                lfs = lfs.set(&key, url);
+            }
+        }
+        Ok(lfs)
     }
 
     /// git-lfs cannot ask whether a server has an object, but it can fetch those of a commit made for the purpose.
@@ -197,8 +223,7 @@ impl JobRepo {
             )?)
         })
         .await?;
-        let fetch =
-            with_store(self.lend_objects(self.repo.remote_git("lfs fetch", &Target::Fetch)), &self.dir);
+        let fetch = self.lfs_git("lfs fetch", &Target::Fetch)?;
         match fetch.args(["--", REMOTE, &commit.to_string()]).run().await {
             Ok(_) | Err(Error::Git { .. } | Error::NotFound(_)) => {}
             Err(error) => return Err(error.into()),

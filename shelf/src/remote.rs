@@ -65,6 +65,14 @@ pub(crate) fn is_mirrored(name: &str) -> bool {
 }
 
 impl Repo {
+    /// The address of `target`: for a fetch, before the operator's rewrites.
+    pub(crate) fn address<'a>(&'a self, target: &'a Target) -> &'a str {
+        match target {
+            Target::Fetch => self.url(),
+            Target::Push(url) => url,
+        }
+    }
+
     /// Where a push goes, after `pushurl`, `insteadOf` and `pushInsteadOf`, without credentials.
     pub async fn destination(&self) -> Result<String> {
         Ok(scrub(&self.push_url().await?))

@@ -76,6 +76,13 @@ impl Local {
         Ok(output.text().strip_prefix("refs/heads/").map(str::to_owned))
     }
 
+    /// Where git-lfs keeps this repository's objects. Asking git-lfs itself would make it create folders there.
+    pub async fn lfs_objects_dir(&self, git: &Git) -> Result<PathBuf> {
+        let git_dir = git.within(&self.root, "rev-parse").arg("--git-common-dir").run().await?.text();
+        let storage = git.within(&self.root, "config").args(["--default", "lfs", "--get", "lfs.storage"]);
+        Ok(self.root.join(git_dir).join(storage.run().await?.text()).join("objects"))
+    }
+
     /// The repository's own settings for remotes and branches.
     pub async fn settings(&self, git: &Git) -> Result<Vec<(String, String)>> {
         let flags = ["--local", "--includes", "-z", "--get-regexp", r"^(remote|branch)\."];
