@@ -78,7 +78,8 @@ impl Guard {
             .set("push.autoSetupRemote", "false")
             .args(["--porcelain", "--progress", "--verify", "--no-follow-tags", "--no-signed"])
             .args(["--recurse-submodules=no", "--", remote])
-            .arg(format!("{}:{}", expected.sha, expected.ref_name)))
+            // A bare id would lose to a branch or tag named after it.
+            .arg(format!("{}^0:{}", expected.sha, expected.ref_name)))
     }
 
     /// Tries a push, within a scratch repository, that only the guard would refuse.

@@ -8,7 +8,10 @@ refuse() { verdict "$@"; exit 1; }
 [ -n "$THREADWRIGHT_GUARD_URL" ] && [ "$2" = "$THREADWRIGHT_GUARD_URL" ] || refuse destination "$2"
 
 while read -r _ sha ref tip; do
-    [ "$sha $ref" = "$THREADWRIGHT_GUARD_UPDATE" ] || refuse update "$sha $ref"
+    if [ "$sha $ref" != "$THREADWRIGHT_GUARD_UPDATE" ]; then
+        echo "It would have set $ref to $sha, which was not approved." >&2
+        refuse update
+    fi
     [ "$tip" = "$THREADWRIGHT_GUARD_TIP" ] || refuse tip "$tip"
 done
 

@@ -113,6 +113,10 @@ impl JobRepo {
         }
         self.check(request, &target, &remote).await?;
 
+        // If the remote has moved on, all history would look new, and every LFS object in it would be sent.
+        if let Some(tip) = remote.tip(&request.default_branch) {
+            self.obtain(&target, &request.default_branch, tip).await?;
+        }
         let (sha, known) = (request.sha, remote.refs.values().copied().collect::<Vec<_>>());
         let (pointers, _) = with_repo(&self.dir, move |repo| {
             changes::outside_references(repo, &history::new_commits(repo, sha, &known)?)
@@ -166,7 +170,7 @@ impl JobRepo {
         target: &Target,
         output: &Output,
     ) -> Result<PushOutcome, PushError> {
-        let (stdout, refspec) = (output.text(), format!("{}:", request.sha));
+        let (stdout, refspec) = (output.text(), format!("{}^0:", request.sha));
         let status = stdout.lines().find_map(|line| match line.splitn(3, '\t').collect::<Vec<_>>()[..] {
             [flag, update, summary] if update.starts_with(&refspec) => Some((flag, summary)),
             _ => None,
@@ -201,19 +205,23 @@ impl JobRepo {
 
     /// Asks the push destination whether `branch` stands at `sha` or at a descendant of it.
     pub async fn landed(&self, branch: &str, sha: Sha) -> Result<bool> {
-        let name = ref_name("refs/heads/", branch)?;
+        ref_name("refs/heads/", branch)?;
         let target = Target::Push(self.repo.push_url().await?);
         let Some(tip) = self.repo.advertisement(&target).await?.tip(branch) else { return Ok(false) };
-        match self.is_ancestor(sha, tip).await {
-            Err(Error::UnknownCommit(unknown)) if unknown == tip => {}
-            answer => return answer,
+        self.obtain(&target, branch, tip).await?;
+        self.is_ancestor(sha, tip).await
+    }
+
+    /// Fetches a branch of the destination, unless its tip is here already.
+    async fn obtain(&self, target: &Target, branch: &str, tip: Sha) -> Result<()> {
+        if with_repo(&self.dir, move |repo| Ok(repo.odb()?.exists(tip.0))).await? {
+            return Ok(());
         }
         // With no ref to write, the fetch takes no lock. The objects go to the job, since the destination need not
         // be what the mirror follows.
         let fetch =
-            self.repo.remote_git("fetch", &target).env("GIT_OBJECT_DIRECTORY", self.dir.join("objects"));
-        run_fetch(fetch, target.operand(), &[&name], &mut |_| {}).await?;
-        self.is_ancestor(sha, tip).await
+            self.repo.remote_git("fetch", target).env("GIT_OBJECT_DIRECTORY", self.dir.join("objects"));
+        run_fetch(fetch, target.operand(), &[&ref_name("refs/heads/", branch)?], &mut |_| {}).await
     }
 }
 
