@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, CWD, Dir, FileType, Gid, Mode, OFlags, Stat, Uid};
+use rustix::fs::{self, AtFlags, CWD, Dir, FileType, Gid, Mode, OFlags, ResolveFlags, Stat, Uid};
 use rustix::io::Errno;
 use rustix::path::Arg;
 
@@ -70,14 +70,22 @@ fn empty(folder: &OwnedFd, top: &OwnedFd, depth: usize) -> io::Result<bool> {
 
 type Visitor<'a> = dyn FnMut(&OwnedFd, &CStr, &Stat) -> io::Result<()> + 'a;
 
-/// Visits what lies below `folder`, passing over what vanishes or cannot be opened.
+/// What the host has mounted in a worker's folder is not the worker's. Linux before 5.6 cannot tell.
+fn open_unless_mounted(parent: &OwnedFd, name: &CStr) -> rustix::io::Result<OwnedFd> {
+    match fs::openat2(parent, name, FOLDER, Mode::empty(), ResolveFlags::NO_XDEV) {
+        Err(Errno::NOSYS | Errno::PERM) => fs::openat(parent, name, FOLDER, Mode::empty()),
+        opened => opened,
+    }
+}
+
+/// Visits what lies below `folder`, passing over mounts and what vanishes or cannot be opened.
 fn visit(folder: &OwnedFd, depth: usize, visitor: &mut Visitor) -> io::Result<()> {
     for name in names(folder).unwrap_or_default() {
         let Ok(stat) = fs::statat(folder, &name, AtFlags::SYMLINK_NOFOLLOW) else { continue };
         visitor(folder, &name, &stat)?;
         if FileType::from_raw_mode(stat.st_mode) == FileType::Directory
             && depth < DEEPEST
-            && let Ok(child) = fs::openat(folder, &name, FOLDER, Mode::empty())
+            && let Ok(child) = open_unless_mounted(folder, &name)
         {
             visit(&child, depth + 1, visitor)?;
         }

@@ -86,7 +86,8 @@ const CREDENTIALS: &[&str] = &[
 pub struct Toolchains {
     /// To be shown read-only. Some may not exist.
     pub paths: Vec<PathBuf>,
-    pub credentials: Vec<PathBuf>,
+    /// To be left out of those: credentials, for the most part.
+    pub withheld: Vec<PathBuf>,
     pub search_path: Vec<PathBuf>,
     pub env: Vec<(&'static str, PathBuf)>,
     home: Option<PathBuf>,
@@ -102,6 +103,10 @@ impl Toolchains {
             let mut places = variable(name).map(PathBuf::from).into_iter().chain(usual);
             let Some(root) = places.find(|root| root.is_absolute() && root.is_dir()) else { continue };
             found.paths.extend(parts.iter().map(|part| root.join(part)));
+            if *name == "PYENV_ROOT" {
+                // With the shims read-only, this hook would turn each successful `pip install` into a failure.
+                found.withheld.push(root.join("pyenv.d/exec/pip-rehash.bash"));
+            }
             if parts.is_empty() && found.add(&root) {
                 found.env.push((name, root));
             }
@@ -130,7 +135,7 @@ impl Toolchains {
         let is_java = |path: &PathBuf| path.to_string_lossy().starts_with("/etc/java");
         self.paths.extend(children(Path::new("/etc")).filter(is_java));
         let settings = ["/usr/etc", "/usr/local/etc"].map(PathBuf::from);
-        self.credentials.extend(settings.into_iter().filter(|folder| children(folder).next().is_some()));
+        self.withheld.extend(settings.into_iter().filter(|folder| children(folder).next().is_some()));
     }
 
     fn add(&mut self, root: &Path) -> bool {
@@ -148,7 +153,7 @@ impl Toolchains {
     }
 
     fn note_credentials(&mut self, root: &Path) {
-        self.credentials.extend(CREDENTIALS.iter().map(|name| root.join(name)).filter(|file| file.is_file()));
+        self.withheld.extend(CREDENTIALS.iter().map(|name| root.join(name)).filter(|file| file.is_file()));
     }
 
     fn add_programs(&mut self, folder: PathBuf) {
@@ -159,7 +164,7 @@ impl Toolchains {
             }
             self.add_installation_of(&real);
             // pnpm keeps the packages of the operator's own projects beside its programs.
-            self.credentials.extend(Some(real.join("store")).filter(|store| store.is_dir()));
+            self.withheld.extend(Some(real.join("store")).filter(|store| store.is_dir()));
         }
         if !is_system(&real) || real.starts_with("/usr/local") {
             let links = children(&real).filter(|program| program.is_symlink());

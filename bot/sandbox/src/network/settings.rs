@@ -90,6 +90,9 @@ pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(S
     );
     set(&["NO_PROXY", "no_proxy"], &"localhost,127.0.0.1,::1");
     set(&["NODE_USE_ENV_PROXY"], &1);
+    // Their advice is to upgrade a toolchain that is read-only.
+    set(&["PIP_DISABLE_PIP_VERSION_CHECK"], &1);
+    set(&["npm_config_update_notifier"], &false);
     set(&["CARGO_HTTP_TIMEOUT", "PIP_TIMEOUT", "UV_HTTP_TIMEOUT"], &seconds);
     set(&["npm_config_fetch_timeout", "pnpm_config_fetch_timeout", "YARN_HTTP_TIMEOUT"], &(seconds * 1000));
     if let Some(list) = &mirrors.go_proxy {

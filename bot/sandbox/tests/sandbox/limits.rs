@@ -5,7 +5,9 @@ use threadwright_sandbox::{Backend, Command, Error, Limits};
 use crate::support::*;
 
 pub fn all() -> Vec<libtest_mimic::Trial> {
-    trials![both: passing_a_limit_stops_that_sandbox_alone, a_full_sandbox_can_start_with_other_limits].into()
+    let both =
+        trials![both: passing_a_limit_stops_that_sandbox_alone, a_full_sandbox_can_start_with_other_limits];
+    both.into_iter().chain(trials![what_is_mounted_does_not_count_as_disk_use]).collect()
 }
 
 async fn passing_a_limit_stops_that_sandbox_alone(backend: Backend) {
@@ -39,6 +41,17 @@ async fn passing_a_limit_stops_that_sandbox_alone(backend: Backend) {
     });
     futures::future::join_all(checks).await;
     assert!(works(&bystander, "true").await);
+}
+
+async fn what_is_mounted_does_not_count_as_disk_use() {
+    let folder = Folder::new();
+    plant(folder.path("given/large"), &"x".repeat(3 << 20), 0o644);
+    let spec = folder.spec().mount(folder.path("given"), "/tmp/given");
+    let sandbox = sandboxes(Backend::Bubblewrap, "limits.disk = '1MiB'").start(spec).await.unwrap();
+    // The first measurement comes after half a second.
+    sh(&sandbox, "sleep 2").await;
+    let _ = sandbox.run(Command::bash("cp /tmp/given/large .")).await;
+    assert!(sandbox.ended().await.to_string().contains("disk limit"));
 }
 
 async fn a_full_sandbox_can_start_with_other_limits(backend: Backend) {

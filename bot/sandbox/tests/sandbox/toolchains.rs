@@ -63,7 +63,9 @@ async fn toolchains_work() {
     }
     let python = "python3 -c 'import multiprocessing as m, ssl; m.Lock(); print(6 * 7)'";
     let npm = r#"echo '{"scripts": {"test": "node -p 6*7"}}' > package.json && npm --offline -s test"#;
-    for (tool, script) in [("python3", python), ("npm", npm)] {
+    // After anything called `install`, pyenv tries to write to its shims.
+    let pip = "pip3 install --help >/dev/null && echo 42";
+    for (tool, script) in [("python3", python), ("pip3", pip), ("npm", npm)] {
         if is_installed(tool) {
             assert_eq!(sh(&sandbox, script).await, "42");
         }
