@@ -1,12 +1,69 @@
-//! Threadwright's Discord surface.
+//! Threadwright's Discord surface, and the only crate that names serenity.
+//!
+//! [`serve`] runs a [`Host`] on Discord: its commands become slash commands, its places channels and threads,
+//! and its cards messages with buttons.
 
+mod bot;
 mod config;
+mod error;
+mod exchange;
+mod gateway;
+mod history;
+mod inbound;
+mod outbound;
+mod render;
+mod rest;
+#[cfg(test)]
+mod tests;
 
-pub use config::DiscordConfig;
-use threadwright_host::{Error, Host, Result};
+use std::pin::pin;
+use std::sync::Arc;
+
+use threadwright_host::{Host, Result};
 use tokio_util::sync::CancellationToken;
 
-/// Runs the host on Discord until `stop` or a fault that needs a person, then shuts the host down.
-pub async fn serve(_host: Host, _config: DiscordConfig, _stop: CancellationToken) -> Result<()> {
-    Err(Error::Start("The Discord surface is not written yet.".into()))
+use bot::Bot;
+pub use config::DiscordConfig;
+use error::DiscordError;
+use rest::Rest;
+
+/// Starts the host on Discord and runs it until `stop`, or until a fault that needs a person, such as a
+/// refused token. Outages are waited out. The host is shut down before this returns.
+pub async fn serve(host: Host, config: DiscordConfig, stop: CancellationToken) -> Result<()> {
+    let outcome = run(&host, config, stop).await;
+    if !host.is_stopping() {
+        host.shutdown().await;
+    }
+    outcome
+}
+
+async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) -> Result<()> {
+    let token = host.secret("the Discord token", &config.token_source())?;
+    config.ca_file = config.ca_file.map(|path| host.config().resolve(&path));
+    let bot = Arc::new(Bot {
+        host: host.clone(),
+        rest: Rest::new(&config, &token)?,
+        guilds: config.guilds,
+        awaiting_result: Default::default(),
+        user: Default::default(),
+        ended: CancellationToken::new(),
+    });
+    let _end_tasks = bot.ended.clone().drop_guard();
+    host.start(bot.clone()).await?;
+
+    let (sender, events) = tokio::sync::mpsc::unbounded_channel();
+    bot.spawn(inbound::run(bot.clone(), events));
+    let mut gateway = pin!(gateway::run(&bot.rest, sender));
+    tokio::select! {
+        Err(error) = &mut gateway => return Err(error.into()),
+        () = bot.rest.token_refused.cancelled() => return Err(DiscordError::BadToken.into()),
+        () = stop.cancelled() => {}
+    }
+    // The gateway stays open meanwhile, so that people are told why their commands are not taken.
+    let mut shutdown = pin!(host.shutdown());
+    tokio::select! {
+        () = &mut shutdown => {}
+        _ = gateway => shutdown.await,
+    }
+    Ok(())
 }

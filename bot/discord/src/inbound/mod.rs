@@ -1,0 +1,127 @@
+//! What Discord tells the bot, sorted to whoever acts on it.
+
+mod commands;
+mod forms;
+mod inbox;
+mod interactions;
+mod reading;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serenity::all::{Event, GuildId, InteractionId, Ready};
+use threadwright_host::Error;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::bot::Bot;
+use inbox::Inbox;
+
+/// View Channel, Send Messages, Embed Links, Attach Files, Read Message History, Add Reactions,
+/// Create Public Threads and Send Messages in Threads.
+const PERMISSIONS: u64 = 309_237_763_136;
+const REMEMBERED_INTERACTIONS: usize = 10_000;
+const TIDY_EVERY: Duration = Duration::from_mins(5);
+const NEEDED_EVENTS: [&str; 5] =
+    ["READY", "INTERACTION_CREATE", "MESSAGE_CREATE", "MESSAGE_DELETE", "THREAD_DELETE"];
+
+struct Router {
+    bot: Arc<Bot>,
+    inbox: Arc<Inbox>,
+    /// The scopes whose commands have been seen to; `None` is direct messages.
+    registered: HashSet<Option<GuildId>>,
+    seen: BTreeSet<InteractionId>,
+}
+
+/// Acts on events until there are no more. Nothing here waits for Discord, as an interaction may be next.
+pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
+    let inbox = Inbox::new(bot.clone());
+    let mut router = Router { bot: bot.clone(), inbox, registered: HashSet::new(), seen: BTreeSet::new() };
+    let mut tidy = tokio::time::interval(TIDY_EVERY);
+    loop {
+        tokio::select! {
+            event = events.recv() => match event {
+                Some(event) => router.route(event).await,
+                None => return,
+            },
+            _ = tidy.tick() => {
+                bot.awaiting_result.retain(|_, exchange| exchange.is_alive());
+                bot.rest.forget_spent_buckets().await;
+            }
+        }
+    }
+}
+
+impl Router {
+    async fn route(&mut self, event: Event) {
+        let (bot, host) = (self.bot.clone(), self.bot.host.clone());
+        match event {
+            Event::Ready(event) => self.begin_session(&event.ready).await,
+            Event::GuildCreate(event) => self.register(Some(event.guild.id)),
+            Event::GuildDelete(event) => drop(self.registered.remove(&Some(event.guild.id))),
+            Event::InteractionCreate(event) if self.seen.insert(event.interaction.id()) => {
+                if self.seen.len() > REMEMBERED_INTERACTIONS {
+                    self.seen.pop_first();
+                }
+                self.bot.spawn(interactions::handle(bot, event.interaction));
+            }
+            Event::MessageCreate(event) if bot.serves(event.message.guild_id) => {
+                self.inbox.add(event.message)
+            }
+            Event::MessageDelete(event) if bot.serves(event.guild_id) => {
+                bot.spawn(async move { logged(host.message_deleted(&event.message_id.to_string()).await) });
+            }
+            Event::MessageDeleteBulk(event) if bot.serves(event.guild_id) => bot.spawn(async move {
+                for id in event.ids {
+                    logged(host.message_deleted(&id.to_string()).await);
+                }
+            }),
+            Event::ThreadDelete(event) if bot.serves(Some(event.thread.guild_id)) => {
+                bot.spawn(async move { logged(host.thread_deleted(&event.thread.id.to_string()).await) });
+            }
+            // serenity gives this for any event that it fails to parse.
+            Event::Unknown(event) if NEEDED_EVENTS.contains(&event.kind.as_str()) => {
+                tracing::error!(
+                    "a {} event could not be read and was skipped: update Threadwright",
+                    event.kind
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// Runs after every identify, which replays nothing.
+    async fn begin_session(&mut self, ready: &Ready) {
+        let _known_already = self.bot.user.set(ready.user.id);
+        tracing::info!("connected to Discord as {}", ready.user.name);
+        let invite = format!(
+            "https://discord.com/oauth2/authorize?client_id={}&scope=bot%20applications.commands&permissions={PERMISSIONS}",
+            ready.application.id
+        );
+        if self.bot.guilds.is_empty() {
+            tracing::warn!("`guilds` under [discord] is empty, so the bot serves direct messages only");
+        }
+        for guild in self.bot.guilds.clone().into_iter().map(GuildId::from) {
+            if ready.guilds.iter().any(|joined| joined.id == guild) {
+                self.register(Some(guild));
+            } else {
+                tracing::warn!("the bot is not in the server {guild}. Invite it: {invite}");
+            }
+        }
+        self.register(None);
+        logged(self.inbox.catch_up().await);
+    }
+
+    fn register(&mut self, scope: Option<GuildId>) {
+        if self.bot.serves(scope) && self.registered.insert(scope) {
+            self.bot.spawn(commands::register(self.bot.clone(), scope));
+        }
+    }
+}
+
+fn logged(outcome: threadwright_host::Result<()>) {
+    match outcome {
+        Ok(()) | Err(Error::NotRunning) => {}
+        Err(error) => tracing::error!(%error, "an event from Discord was not acted on"),
+    }
+}

@@ -1,0 +1,92 @@
+//! The outbox's way to Discord. The host keeps the queue and retries; each call here is one careful try.
+
+mod post;
+mod thread;
+
+pub(crate) use post::creation;
+
+use std::str::FromStr;
+
+use async_trait::async_trait;
+use serenity::all::{Builder, ChannelId, EditMessage, MessageId};
+use threadwright_host::CardState;
+use threadwright_host::surface::{self, Delivery, Kind, Surface, Thread};
+
+use crate::bot::Bot;
+use crate::render::{self, Purpose};
+use crate::rest::{Failure, code};
+
+#[async_trait]
+impl Surface for Bot {
+    fn name(&self) -> &'static str {
+        "discord"
+    }
+
+    async fn open_thread(&self, thread: &Thread) -> Result<String, surface::Failure> {
+        Ok(thread::open(self, thread).await?.to_string())
+    }
+
+    async fn post(&self, delivery: &Delivery) -> Result<String, surface::Failure> {
+        Ok(post::post(self, delivery).await?.map(|id| id.to_string()).unwrap_or_default())
+    }
+
+    async fn edit(&self, receipt: &str, delivery: &Delivery) -> Result<(), surface::Failure> {
+        let message = match receipt.parse::<MessageId>() {
+            Ok(message) if !matches!(delivery.kind, Kind::Result { private: true, .. }) => message,
+            _ => return Err(surface::Failure::MessageGone),
+        };
+        let (channel, rest) = (channel_at(&delivery.address)?, &self.rest);
+        let parts =
+            render::parts(delivery, Purpose::Edit, &self.guilds).map_err(surface::Failure::Refused)?;
+        let part = parts.into_iter().next().unwrap_or_default();
+        let edit = EditMessage::new()
+            .content(part.content)
+            .embeds(part.embeds)
+            .components(part.rows)
+            .allowed_mentions(part.mentions);
+        let send = || rest.once(edit.clone().execute(&rest.http, (channel, message, None)));
+        let mut outcome = send().await;
+        if let Err(Failure::Refused { code: code::ARCHIVED, .. }) = outcome {
+            thread::set_archived(rest, channel, false).await?;
+            outcome = send().await;
+        }
+        match outcome {
+            Ok(_) => Ok(()),
+            Err(Failure::Refused { code: code::UNKNOWN_MESSAGE, .. }) => Err(surface::Failure::MessageGone),
+            Err(Failure::Refused { code: code::OLD_MESSAGE_EDITS, .. }) => {
+                // The host posts these afresh, and the stale copy would mislead.
+                if matches!(delivery.kind, Kind::Progress | Kind::Card { state: CardState::Open, .. })
+                    && let Err(failure) = rest.call(|| rest.http.delete_message(channel, message, None)).await
+                {
+                    tracing::warn!("a message that takes no more edits could not be deleted: {failure}");
+                }
+                Err(surface::Failure::MessageGone)
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    async fn archive(&self, address: &str) -> Result<(), surface::Failure> {
+        Ok(thread::set_archived(&self.rest, channel_at(address)?, true).await?)
+    }
+}
+
+fn channel_at(address: &str) -> Result<ChannelId, surface::Failure> {
+    ChannelId::from_str(address)
+        .map_err(|_| surface::Failure::Refused(format!("\"{address}\" is not the id of a Discord channel")))
+}
+
+impl From<Failure> for surface::Failure {
+    fn from(failure: Failure) -> Self {
+        let why = failure.to_string();
+        match failure {
+            Failure::Refused { code: code::UNKNOWN_CHANNEL, .. } => Self::PlaceGone(why),
+            // A bad token is no fault of the message, which waits for the next start.
+            Failure::Refused { status: 401, .. } | Failure::Unavailable(_) => {
+                Self::Retry { why, after: None }
+            }
+            Failure::Paused(pause) => Self::Retry { why, after: Some(pause) },
+            Failure::Refused { .. } => Self::Refused(why),
+        }
+    }
+}
