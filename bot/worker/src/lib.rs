@@ -1,1 +1,15 @@
-//! A Threadwright worker on one assignment in one sandbox, behind the holds.
+//! A worker on one assignment in one sandbox, behind the holds. It knows no chat surface or store: whoever
+//! gives an [`Assignment`] also gives a [`Supervisor`], which keeps the transcript and asks people.
+
+mod assignment;
+mod crew;
+mod output;
+mod supervisor;
+mod tools;
+
+pub use assignment::{Assignment, Brief, Ran};
+pub use crew::Crew;
+pub use supervisor::{HeldCall, Secret, Supervisor};
+pub use threadwright_agent as agent;
+pub use threadwright_policy as policy;
+pub use threadwright_sandbox as sandbox;

@@ -1,0 +1,172 @@
+//! One worker in one sandbox: a model with the built-in tools, or a single command.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use threadwright_agent::{
+    AgentError, Driver, DriverError, Entry, Event, Model, Prepared, Run, Steering, ToolCall, ToolResult,
+};
+use threadwright_policy::Verdict;
+use threadwright_sandbox::{Command, Exit, Sandbox};
+
+use crate::output::Bounded;
+use crate::tools::{self, Tool};
+use crate::{Crew, HeldCall, Secret, Supervisor};
+
+const DO_NOT_RETRY: &str = "Do not retry it or work around the refusal. Carry on without it, or explain in your \
+last message why you cannot.";
+
+/// What a model is asked to do.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Brief {
+    model: Model,
+    account: String,
+    prompt: String,
+    task: String,
+    transcript: Vec<Entry>,
+    stopped_earlier: bool,
+}
+
+impl Brief {
+    /// `account` names who pays, and `prompt` is the standing prompt.
+    pub fn new(model: Model, account: impl Into<String>, prompt: String, task: String) -> Self {
+        Self { model, account: account.into(), prompt, task, transcript: Vec::new(), stopped_earlier: false }
+    }
+
+    /// Goes on from a stored transcript. If a person stopped it, the calls that it never started are not run.
+    pub fn resuming(self, transcript: Vec<Entry>, stopped_earlier: bool) -> Self {
+        Self { transcript, stopped_earlier, ..self }
+    }
+}
+
+/// What came of a shell command.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ran {
+    /// How it ended.
+    pub exit: Exit,
+    /// The head and tail of all that it printed, about 30 kB at most, without secrets.
+    pub output: String,
+}
+
+/// One worker in one sandbox. Drop any of its futures to cancel; what was recorded can be resumed.
+pub struct Assignment<'a> {
+    pub(crate) crew: &'a Crew,
+    pub(crate) sandbox: &'a Sandbox,
+    pub(crate) supervisor: &'a dyn Supervisor,
+    pub(crate) secrets: Vec<Secret>,
+}
+
+impl<'a> Assignment<'a> {
+    /// An assignment in a running sandbox.
+    pub fn new(crew: &'a Crew, sandbox: &'a Sandbox, supervisor: &'a dyn Supervisor) -> Self {
+        Self { crew, sandbox, supervisor, secrets: Vec::new() }
+    }
+
+    /// Lets the worker ask for these secrets.
+    #[must_use]
+    pub fn secrets(self, secrets: Vec<Secret>) -> Self {
+        Self { secrets, ..self }
+    }
+
+    /// Has a model work until it gives its last message, and returns that.
+    pub async fn work(&self, brief: Brief) -> Result<String, AgentError> {
+        let run = Run::new(&brief.model, brief.account)
+            .system(brief.prompt)
+            .tools(tools::definitions(&self.secrets))
+            .task(brief.task)
+            .stopped_earlier(brief.stopped_earlier);
+        Ok(run.run(brief.transcript, &Loop(self)).await?.text)
+    }
+
+    /// Takes a command through the rules, and past a person if they hold it. The error says why it may not run.
+    pub async fn clear(&self, key: &str, command: &str) -> Result<(), String> {
+        self.pass_rules(key, &Tool::Bash { command: command.to_owned(), timeout: None }).await
+    }
+
+    /// Runs a command with no look at the rules. Time spent waiting for a person does not count to `timeout`.
+    pub async fn run(
+        &self,
+        command: Command,
+        timeout: Option<Duration>,
+    ) -> Result<Ran, threadwright_sandbox::Error> {
+        let printed = Arc::new(Mutex::new(Bounded::default()));
+        let sink = Arc::clone(&printed);
+        let command = command.merge_output().output_limit(0).on_output(move |bytes| sink.lock().push(bytes));
+        let exit = tokio::select! {
+            output = self.sandbox.run(command) => output?.exit,
+            () = self.supervisor.after_working(timeout.unwrap_or_default()), if timeout.is_some() => Exit::TimedOut,
+        };
+        let output = printed.lock().text();
+        Ok(Ran { exit, output: self.supervisor.redact(&output) })
+    }
+
+    async fn pass_rules(&self, key: &str, tool: &Tool) -> Result<(), String> {
+        let Some(assessment) = tool.assess(self).await? else { return Ok(()) };
+        let call = HeldCall { key, tool: tool.name(), summary: tool.summary(self), whole: tool.whole(), assessment };
+        match call.assessment.verdict() {
+            Verdict::Allow => Ok(()),
+            Verdict::Ask => self.supervisor.approve(&call).await,
+            _ => {
+                self.supervisor.denied(&call).await;
+                Err(call.assessment.reason().to_owned())
+            }
+        }
+    }
+}
+
+struct Loop<'a>(&'a Assignment<'a>);
+
+#[async_trait]
+impl Driver for Loop<'_> {
+    async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
+        self.0.supervisor.record(entry).await
+    }
+
+    async fn prepare(&self, call: &ToolCall) -> Prepared {
+        let (supervisor, key) = (self.0.supervisor, call.key.to_string());
+        let blocked = |why: String| Prepared::Refuse(format!("Blocked. {why} {DO_NOT_RETRY}"));
+        match Tool::read(call) {
+            Err(problem) => Prepared::Refuse(problem),
+            Ok(Tool::Ask { question, options }) => match supervisor.ask(&key, &question, &options).await {
+                Ok(answer) => Prepared::Done(ToolResult::ok(answer)),
+                Err(why) => Prepared::Refuse(format!(
+                    "No answer. {why} Use your judgement, and say in your last message what you assumed."
+                )),
+            },
+            Ok(Tool::Secret { name, reason }) => match self.0.secrets.iter().find(|known| known.name == name) {
+                None => Prepared::Refuse(format!("There is no secret named `{name}`.")),
+                Some(secret) => supervisor.grant(&key, secret, &reason).await.map_or_else(blocked, |()| {
+                    Prepared::Done(ToolResult::ok(format!("Granted: your commands now have ${name}.")))
+                }),
+            },
+            Ok(tool) => self.0.pass_rules(&key, &tool).await.map_or_else(blocked, |()| Prepared::Go),
+        }
+    }
+
+    async fn execute(&self, call: &ToolCall) -> ToolResult {
+        let outcome = match Tool::read(call) {
+            Ok(tool) => {
+                self.0.supervisor.step(&tool.summary(self.0));
+                tool.run(self.0).await
+            }
+            Err(problem) => Err(problem),
+        };
+        outcome.map_or_else(ToolResult::error, ToolResult::ok)
+    }
+
+    async fn steering(&self) -> Vec<Steering> {
+        self.0.supervisor.steering().await
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.0.supervisor.redact(text)
+    }
+
+    fn event(&self, event: Event) {
+        self.0.supervisor.event(event);
+    }
+}
