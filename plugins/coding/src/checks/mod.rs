@@ -1,0 +1,134 @@
+//! Checks that the host runs: the operator's commands, on a clean checkout of one commit, in a new sandbox.
+
+mod record;
+mod suggest;
+
+use std::time::Duration;
+
+use serde_json::json;
+use threadwright_host::Tx;
+use threadwright_worker::Assignment;
+use threadwright_worker::sandbox::{self, Command};
+
+pub(crate) use record::{CheckRun, Outcome, stored};
+pub(crate) use suggest::suggest;
+
+use crate::job::{Ending, Failure, Job, Span, Target, Work, journal};
+use crate::recipe::Recipe;
+use crate::site::Site;
+use crate::turn::{Cut, Overseer, Runner};
+use crate::words;
+
+/// Runs the checks that this commit has not had, and says whether the worker was sent back to repair it.
+pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: Span) -> Result<bool, Cut> {
+    let core = runner.core;
+    let (reader, owner) = (core.clone(), job.clone());
+    let known = core.host.read(move |sql| stored(&reader, sql, &owner, span.tip)).await.map_err(Failure::from)?;
+    let recipe = Recipe::of(core, &job.repo).await.map_err(Failure::from)?;
+    if recipe.checks.is_empty() || known.is_some() {
+        return Ok(false);
+    }
+    let run = check(runner, job, span, &recipe).await?;
+    let may_repair = job.turn.needs_worker
+        && matches!(job.work, Work::Task { .. })
+        && job.turn.repairs < core.repo_config(&job.repo).repairs;
+    let repair = run.repair_request().filter(|_| may_repair);
+    let id = job.id;
+    let store = move |tx: &Tx<'_>| {
+        run.store(tx, id, span.tip, &recipe)?;
+        tx.audit(None, "job.checked", json!({ "job": id, "sha": span.tip, "passed": run.has_passed() }))?;
+        let mut job = Job::load(tx, id)?;
+        let repair = repair.filter(|_| matches!(job.turn.ending, Some(Ending::Done)));
+        if let Some(request) = &repair {
+            journal::tell(tx, id, request)?;
+            (job.turn.ending, job.turn.repairs) = (None, job.turn.repairs + 1);
+        }
+        job.turn.starts = 0;
+        job.save(tx).map(|()| repair.is_some())
+    };
+    Ok(core.host.write_surely(store).await.map_err(Failure::from)?)
+}
+
+async fn check(runner: &Runner<'_>, job: &Job, span: Span, recipe: &Recipe) -> Result<CheckRun, Cut> {
+    let in_scope = async {
+        let changes = runner.core.commits_of(job).await?.changes(span.base, span.tip, 0).await?;
+        let paths = || changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
+        let mut commands = Vec::new();
+        for check in &recipe.checks {
+            let scope = check.scope()?;
+            if check.paths.is_empty() || paths().any(|path| scope.is_match(path)) {
+                commands.push(check.run.clone());
+            }
+        }
+        Ok::<_, Failure>(commands)
+    };
+    let commands = in_scope.await?;
+    let mut run = CheckRun { outcomes: Vec::new(), out_of_scope: recipe.checks.len() - commands.len() };
+    if commands.is_empty() {
+        return Ok(run);
+    }
+    runner.live.phase("Checking");
+    let job = Job { target: job.target.clone().map(|target| Target { base: span.base, ..target }), ..job.clone() };
+    run.outcomes = in_clean_checkout(runner, &job, Some(span), recipe, &commands).await?;
+    let failed: Vec<_> = run.failed().filter(|it| !it.is_setup).map(|it| it.command.clone()).collect();
+    if !run.has_passed() && span.base.is_some() {
+        runner.live.phase("Checking the base, to compare");
+        let on_base = in_clean_checkout(runner, &job, None, recipe, &failed).await?;
+        let cannot_set_up = on_base.iter().any(|it| it.is_setup && !it.exit_ok);
+        for outcome in run.outcomes.iter_mut().filter(|it| !it.exit_ok) {
+            outcome.fails_on_base = cannot_set_up || on_base.iter().any(|it| it.command == outcome.command && !it.exit_ok);
+        }
+    }
+    Ok(run)
+}
+
+/// Runs setup and then the commands at a span's tip, or with none at the job's base. Nothing here comes from
+/// the worker's sandbox: not its home, its caches or its ignored files.
+async fn in_clean_checkout(
+    runner: &Runner<'_>,
+    job: &Job,
+    span: Option<Span>,
+    recipe: &Recipe,
+    commands: &[String],
+) -> Result<Vec<Outcome>, Cut> {
+    let folder = runner.core.job_folder(job.id).join("sandbox-checks");
+    sandbox::remove_state(&folder).await.map_err(Failure::from)?;
+    let site = Site::start(runner.core, job, runner.describe(job, &folder).await?).await?;
+    let steps = async {
+        site.attach(job).await?;
+        site.check_out(job, span).await?;
+        site.place_files(job).await?;
+        site.start_services().await?;
+        let mut outcomes = Vec::new();
+        for (command, is_setup) in recipe.setup.iter().map(|it| (it, true)).chain(commands.iter().map(|it| (it, false))) {
+            let outcome = Outcome { is_setup, ..run_one(runner, job, &site, command).await? };
+            let ends_here = is_setup && !outcome.exit_ok;
+            outcomes.push(outcome);
+            if ends_here {
+                break;
+            }
+        }
+        Ok(outcomes)
+    };
+    let outcomes = runner.unless_cut(steps).await;
+    site.sandbox.stop().await;
+    if let Err(error) = sandbox::remove_state(&folder).await {
+        tracing::warn!(%error, "a checkout for checks was left behind");
+    }
+    outcomes
+}
+
+async fn run_one(runner: &Runner<'_>, job: &Job, site: &Site, command: &str) -> Result<Outcome, Failure> {
+    let (crew, overseer, shown) = (runner.core.crew()?, Overseer::new(runner, job), runner.core.redact(command));
+    runner.live.step(format!("check: {}", words::first_line(&shown, 90)));
+    let before = runner.live.now().worked();
+    let assignment = Assignment::new(&crew, &site.sandbox, &overseer);
+    let (exit_ok, status, log) = match assignment.run(Command::bash(command), Some(site.config.check_timeout)).await {
+        Ok(ran) => (ran.exit.success(), ran.exit.to_string(), ran.output),
+        Err(sandbox::Error::Ended(ended)) => (false, "its sandbox ended".to_owned(), ended.to_string()),
+        Err(error) => return Err(error.into()),
+    };
+    let time = Duration::from_millis(runner.live.now().worked().saturating_sub(before).as_millis() as u64);
+    let log = if exit_ok { String::new() } else { log };
+    Ok(Outcome { command: command.to_owned(), is_setup: false, exit_ok, status, time, log, fails_on_base: false })
+}

@@ -1,0 +1,125 @@
+//! The `[coding]` section.
+
+mod repo;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use threadwright_host::{Config, ConfigError, Id};
+use threadwright_shelf::RepoName;
+
+pub(crate) use repo::{Check, RepoConfig, Service};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct CodingConfig {
+    pub forge: String,
+    pub owner_repos: Vec<RepoName>,
+    pub owner_namespaces: Vec<String>,
+    pub adopt: Vec<Adoption>,
+    pub prompt: Option<String>,
+    prompt_file: Option<PathBuf>,
+    pub author_name: String,
+    pub author_email: String,
+    pub results_channel: Option<Id>,
+    #[serde(with = "humantime_serde")]
+    pub work_limit: Duration,
+    pub limits: Limits,
+    pub repos: BTreeMap<RepoName, Arc<RepoConfig>>,
+}
+
+impl Default for CodingConfig {
+    fn default() -> Self {
+        Self {
+            forge: "https://github.com".into(),
+            owner_repos: Vec::new(),
+            owner_namespaces: Vec::new(),
+            adopt: Vec::new(),
+            prompt: None,
+            prompt_file: None,
+            author_name: "Threadwright".into(),
+            author_email: "threadwright@localhost".into(),
+            results_channel: None,
+            work_limit: Duration::from_hours(1),
+            limits: Limits::default(),
+            repos: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Adoption {
+    pub from: PathBuf,
+    pub repo: RepoName,
+}
+
+/// How many jobs run at once, and how many may wait.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Limits {
+    pub host: usize,
+    pub repository: Option<usize>,
+    pub channel: Option<usize>,
+    pub person: Option<usize>,
+    pub queue: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { host: 4, repository: None, channel: None, person: None, queue: 200 }
+    }
+}
+
+impl CodingConfig {
+    pub fn parse(config: &Config) -> Result<Self, ConfigError> {
+        let mut coding: Self = config.section("coding")?;
+        let wrong = |key: &str, problem: &str| Err(config.error_at(&["coding", key], problem));
+        if let Some(file) = coding.prompt_file.take() {
+            if coding.prompt.is_some() {
+                return wrong("prompt_file", "give `prompt` or `prompt_file`, not both.");
+            }
+            match std::fs::read_to_string(config.resolve(&file)) {
+                Ok(text) => coding.prompt = Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
+                Err(error) => return wrong("prompt_file", &format!("{} cannot be read ({error}).", file.display())),
+            }
+        }
+        if coding.work_limit.is_zero() {
+            return wrong("work_limit", "`work_limit` must be above zero, such as \"90m\".");
+        }
+        for (key, value) in [("author_name", &coding.author_name), ("author_email", &coding.author_email)] {
+            if value.trim().is_empty() || value.contains(['<', '>', '\n', '\0']) {
+                return wrong(key, &format!("`{key}` must be one line, with no `<` or `>`."));
+            }
+        }
+        if coding.owner_namespaces.iter().any(|owner| format!("{owner}/x").parse::<RepoName>().is_err()) {
+            return wrong("owner_namespaces", "a namespace is the part of a name before the slash, such as \"acme\".");
+        }
+        let Limits { host, repository, channel, person, queue } = coding.limits;
+        if [Some(host), repository, channel, person, Some(queue)].contains(&Some(0)) {
+            return wrong("limits", "a limit must be 1 or more. Leave it out to have the default.");
+        }
+        // Names are equal in any letter case, so two spellings would silently drop one section.
+        let spelled = config.section::<Spelled>("coding")?.repos;
+        if spelled.len() != coding.repos.len() {
+            return wrong("repos", "one repository has two sections, in different letter case. Merge them.");
+        }
+        for (name, repo) in &coding.repos {
+            repo.validate().map_err(|(key, problem)| config.error_at(&["coding", "repos", name.as_str(), key], problem))?;
+        }
+        Ok(coding)
+    }
+
+    pub fn repo(&self, name: &RepoName) -> Arc<RepoConfig> {
+        self.repos.get(name).cloned().unwrap_or_default()
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Spelled {
+    #[serde(default)]
+    repos: BTreeMap<String, serde::de::IgnoredAny>,
+}

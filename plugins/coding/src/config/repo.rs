@@ -1,0 +1,255 @@
+//! One `[coding.repos."owner/name"]` section.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::de::{self, MapAccess};
+use serde::{Deserialize, Deserializer, Serialize};
+use threadwright_host::{Audience, Id, SecretSource};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct RepoConfig {
+    pub may_start: Option<Audience>,
+    pub may_answer: Option<Audience>,
+    pub may_ship: Option<Audience>,
+    pub second_approver: bool,
+    pub results_channel: Option<Id>,
+    pub model: Option<String>,
+    pub setup: Option<String>,
+    #[serde(deserialize_with = "some_commands")]
+    pub checks: Option<Vec<Check>>,
+    #[serde(with = "humantime_serde")]
+    pub check_timeout: Duration,
+    pub repairs: u32,
+    pub require_checks: bool,
+    #[serde(deserialize_with = "variables")]
+    pub env: BTreeMap<String, String>,
+    /// The path in the workspace, and the host's file.
+    pub files: BTreeMap<String, PathBuf>,
+    pub registries: Vec<Registry>,
+    #[serde(deserialize_with = "commands")]
+    pub services: Vec<Service>,
+    pub forward: BTreeMap<String, Forward>,
+    pub secrets: BTreeMap<String, Secret>,
+}
+
+impl Default for RepoConfig {
+    fn default() -> Self {
+        Self {
+            may_start: None,
+            may_answer: None,
+            may_ship: None,
+            second_approver: false,
+            results_channel: None,
+            model: None,
+            setup: None,
+            checks: None,
+            check_timeout: Duration::from_mins(30),
+            repairs: 2,
+            require_checks: false,
+            env: BTreeMap::new(),
+            files: BTreeMap::new(),
+            registries: Vec::new(),
+            services: Vec::new(),
+            forward: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Check {
+    pub run: String,
+    /// If any are given, the check runs only when a changed file matches one.
+    #[serde(default)]
+    pub paths: Vec<String>,
+}
+
+impl From<String> for Check {
+    fn from(run: String) -> Self {
+        Self { run, paths: Vec::new() }
+    }
+}
+
+impl Check {
+    /// A pattern with no slash matches at any depth, and a folder covers all in it.
+    pub fn scope(&self) -> Result<GlobSet, globset::Error> {
+        let mut set = GlobSetBuilder::new();
+        for path in self.paths.iter().map(|path| path.trim_end_matches('/')) {
+            let anchor = if path.contains('/') { "" } else { "**/" };
+            for tail in ["", "/**"] {
+                let pattern = format!("{anchor}{}{tail}", path.trim_start_matches("./").trim_start_matches('/'));
+                set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
+            }
+        }
+        set.build()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Service {
+    pub run: String,
+    /// A command that succeeds once the service can be used.
+    pub ready: Option<String>,
+}
+
+impl From<String> for Service {
+    fn from(run: String) -> Self {
+        Self { run, ready: None }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Registry {
+    pub url: String,
+    token_env: Option<String>,
+    token_file: Option<PathBuf>,
+    pub username: Option<String>,
+    pub npm_scope: Option<String>,
+    pub cargo_registry: Option<String>,
+}
+
+impl Registry {
+    pub fn source(&self) -> Option<SecretSource> {
+        one_source(self.token_env.as_deref(), self.token_file.as_deref())
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Secret {
+    env: Option<String>,
+    file: Option<PathBuf>,
+    #[serde(default)]
+    pub description: String,
+}
+
+impl Secret {
+    pub fn source(&self) -> Option<SecretSource> {
+        one_source(self.env.as_deref(), self.file.as_deref())
+    }
+}
+
+fn one_source(env: Option<&str>, file: Option<&Path>) -> Option<SecretSource> {
+    match (env, file) {
+        (Some(name), None) => Some(SecretSource::Env(name.to_owned())),
+        (None, Some(path)) => Some(SecretSource::File(path.to_owned())),
+        _ => None,
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Forward {
+    /// `host:port` outside.
+    to: String,
+    /// The port inside, if it differs.
+    port: Option<u16>,
+}
+
+impl Forward {
+    /// The port inside, and the host and port outside.
+    pub fn route(&self) -> Option<(u16, &str, u16)> {
+        let (host, port) = self.to.rsplit_once(':')?;
+        let port = port.parse().ok()?;
+        let inside = self.port.unwrap_or(port);
+        (inside >= 1024 && !host.is_empty()).then(|| (inside, host.trim_matches(['[', ']']), port))
+    }
+}
+
+impl RepoConfig {
+    /// The key that is wrong, and what to do about it.
+    pub(super) fn validate(&self) -> Result<(), (&'static str, String)> {
+        let is_variable = |name: &String| {
+            name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        for (key, name) in self.env.keys().map(|it| ("env", it)).chain(self.secrets.keys().map(|it| ("secrets", it))) {
+            if !is_variable(name) {
+                return Err((key, format!("`{name}` is not a variable's name. Use letters, digits and `_`.")));
+            }
+        }
+        if let Some(path) = self.files.keys().find(|path| !is_plain_path(path)) {
+            return Err(("files", format!("`{path}` must be a plain path within the repository, such as \".env\".")));
+        }
+        if let Some((name, _)) = self.secrets.iter().find(|(_, secret)| secret.source().is_none()) {
+            return Err(("secrets", format!("`{name}` needs either `env` or `file`.")));
+        }
+        if self.registries.iter().any(|registry| registry.source().is_none()) {
+            return Err(("registries", "each registry needs either `token_env` or `token_file`.".into()));
+        }
+        if let Some((name, _)) = self.forward.iter().find(|(_, forward)| forward.route().is_none()) {
+            return Err(("forward", format!("`{name}` needs `to = \"host:port\"`, and a `port` inside of 1024 or above.")));
+        }
+        for check in self.checks.iter().flatten() {
+            check.scope().map_err(|error| ("checks", format!("a path is not a valid glob: {error}.")))?;
+            if check.run.trim().is_empty() {
+                return Err(("checks", "a check is empty. Give it a command, or remove it.".into()));
+            }
+        }
+        if self.check_timeout.is_zero() {
+            return Err(("check_timeout", "`check_timeout` must be above zero, such as \"30m\".".into()));
+        }
+        Ok(())
+    }
+
+    /// Where its secrets are, whether or not they can be read.
+    pub fn secret_sources(&self) -> impl Iterator<Item = SecretSource> {
+        self.registries.iter().filter_map(Registry::source).chain(self.secrets.values().filter_map(Secret::source))
+    }
+}
+
+fn is_plain_path(path: &str) -> bool {
+    let plain = |part: &str| !["", ".", "..", ".git"].contains(&part);
+    path.split('/').all(plain)
+        && !path.contains(['\n', '\0', '*', '?', '[', '\\'])
+        && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// A command as a string, or as a table with more to say. Unlike `untagged`, this keeps errors exact.
+struct Short<T>(T);
+
+impl<'de, T: Deserialize<'de> + From<String>> Deserialize<'de> for Short<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de> + From<String>> de::Visitor<'de> for Visitor<T> {
+            type Value = Short<T>;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a command, or a table with `run`")
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(Short(text.to_owned().into()))
+            }
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                T::deserialize(de::value::MapAccessDeserializer::new(map)).map(Short)
+            }
+        }
+        deserializer.deserialize_any(Visitor(PhantomData))
+    }
+}
+
+fn commands<'de, D: Deserializer<'de>, T: Deserialize<'de> + From<String>>(from: D) -> Result<Vec<T>, D::Error> {
+    Ok(Vec::<Short<T>>::deserialize(from)?.into_iter().map(|Short(command)| command).collect())
+}
+
+fn some_commands<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<Check>>, D::Error> {
+    commands(from).map(Some)
+}
+
+/// People write `PORT = 3000` and `CI = true` without quotes.
+fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    use serde_json::Value;
+    let as_text = |(name, value): (String, Value)| match value {
+        Value::String(text) => Ok((name, text)),
+        Value::Bool(_) | Value::Number(_) => Ok((name, value.to_string())),
+        _ => Err(de::Error::custom(format!("`{name}` must be a string, a number, true or false."))),
+    };
+    BTreeMap::<String, Value>::deserialize(from)?.into_iter().map(as_text).collect()
+}

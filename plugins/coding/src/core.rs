@@ -1,0 +1,135 @@
+//! What all parts of the plugin share.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use threadwright_host::{Error, Host, Message, PlaceId, Result, Service, Settings, Tx};
+use threadwright_shelf::{JobRepo, Repo, RepoName, Shelf};
+use threadwright_worker::Crew;
+
+use crate::config::{CodingConfig, RepoConfig};
+use crate::job::Job;
+use crate::queue::Queue;
+use crate::{Moment, Wording};
+
+#[derive(Clone)]
+pub(crate) struct Core(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub host: Host,
+    pub queue: Queue,
+    settings: Settings<CodingConfig>,
+    crew: Service<Crew>,
+    shelf: OnceLock<Shelf>,
+}
+
+impl std::ops::Deref for Core {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Core {
+    pub fn new(host: Host, settings: Settings<CodingConfig>, crew: Service<Crew>) -> Self {
+        Self(Arc::new(Shared { host, settings, crew, queue: Queue::default(), shelf: OnceLock::new() }))
+    }
+
+    /// Makes a function of the core and one input into a hook for the host.
+    pub fn with<In, Out>(
+        &self,
+        run: impl Fn(Self, In) -> Out + Send + Sync + 'static,
+    ) -> impl Fn(In) -> Out + Send + Sync + 'static {
+        let core = self.clone();
+        move |input| run(core.clone(), input)
+    }
+
+    pub fn config(&self) -> Arc<CodingConfig> {
+        self.settings.get()
+    }
+
+    pub fn repo_config(&self, repo: &RepoName) -> Arc<RepoConfig> {
+        self.config().repo(repo)
+    }
+
+    pub fn crew(&self) -> Result<Arc<Crew>> {
+        self.crew.get()
+    }
+
+    pub async fn open_shelf(&self) -> Result<()> {
+        let shelf = Shelf::open(self.host.data_dir().join("shelf")).await;
+        let shelf = shelf.map_err(|error| Error::Start(error.to_string()))?;
+        self.shelf.get_or_init(|| shelf);
+        Ok(())
+    }
+
+    pub fn shelf(&self) -> Result<&Shelf> {
+        self.shelf.get().ok_or(Error::NotRunning)
+    }
+
+    pub fn repo(&self, name: impl AsRef<str>) -> Result<Repo> {
+        self.shelf()?.get(name).map_err(|error| match error {
+            threadwright_shelf::Error::UnknownRepo { name, nearest: None } => {
+                Error::user(format!("{name} is not on the shelf. `repo_add` adds it, and `repo_list` shows what is."))
+            }
+            error => Error::user(error),
+        })
+    }
+
+    pub fn job_folder(&self, job: i64) -> PathBuf {
+        self.host.data_dir().join("jobs").join(job.to_string())
+    }
+
+    /// Where the sandbox keeps the job's workspace. The host never looks inside.
+    pub fn workspace_folder(&self, job: &Job) -> PathBuf {
+        self.job_folder(job.id).join(format!("sandbox-{}", job.workspace.generation))
+    }
+
+    pub fn cache_folder(&self, repo: &RepoName) -> PathBuf {
+        self.host.data_dir().join("caches").join(repo.key().replace('/', "+"))
+    }
+
+    pub async fn commits_of(&self, job: &Job) -> Result<JobRepo> {
+        self.repo(&job.repo)?.job(self.job_folder(job.id).join("commits.git")).await.map_err(Error::user)
+    }
+
+    pub async fn job(&self, id: i64) -> Result<Job> {
+        self.host.read(move |sql| Job::load(sql, id)).await
+    }
+
+    /// Stores a change to a job that must not be lost, and returns the job.
+    pub async fn change(&self, id: i64, change: impl FnOnce(&mut Job) + Clone + Send + 'static) -> Result<Job> {
+        self.host.write_surely(move |tx| Job::change(tx, id, change)).await
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.host.redactor().redact(text)
+    }
+
+    pub fn worded(&self, moment: Moment, mut message: Message) -> Message {
+        let wording = self.host.service::<dyn Wording>();
+        if let Some((title, text)) = wording.and_then(|wording| wording.message(moment, &message)) {
+            (message.title, message.text) = (Some(title), text);
+        }
+        message
+    }
+
+    /// Copies a message to the results channel, if there is one and it was not said there already.
+    pub fn copy_to_results(&self, tx: &Tx<'_>, job: &Job, said_in: &PlaceId, message: &Message) -> Result<()> {
+        let (config, repo) = (self.config(), self.repo_config(&job.repo));
+        let Some(address) = repo.results_channel.as_ref().or(config.results_channel.as_ref()) else {
+            return Ok(());
+        };
+        let channel = tx.configured_channel(address.as_str())?;
+        if channel == *said_in {
+            return Ok(());
+        }
+        let mut copy = message.clone();
+        copy.pings.clear();
+        if let Some(place) = job.reachable_place(tx)? {
+            copy.text = copy.text.line().plain("From ").place(place);
+        }
+        tx.post(&channel, copy)
+    }
+}

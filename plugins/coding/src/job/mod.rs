@@ -1,0 +1,347 @@
+//! A job as it is stored. These types are a stored format: add fields with defaults, and rename nothing.
+
+pub(crate) mod grants;
+pub(crate) mod journal;
+mod store;
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use threadwright_host::{Person, PlaceId};
+use threadwright_shelf::{RepoName, Sha};
+
+pub(crate) use store::MIGRATIONS;
+
+use crate::words::first_line;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub id: i64,
+    pub repo: RepoName,
+    pub work: Work,
+    pub asker: Person,
+    pub created_at: DateTime<Utc>,
+    /// The thread. An adopted job has none until it first runs.
+    pub place: Option<PlaceId>,
+    /// Where it was asked for.
+    pub origin: Option<PlaceId>,
+    /// The branch that it was asked to work on, unless that is whichever is the default.
+    pub branch: Option<String>,
+    /// The tag or commit that it was asked to start from.
+    pub from: Option<Sha>,
+    pub state: State,
+    pub fate: Fate,
+    /// Where its workspace starts and its commits are to go. Set by the first fetch.
+    pub target: Option<Target>,
+    /// Its commits, as the host holds them.
+    pub saved: Option<Span>,
+    /// What it last shipped.
+    pub shipped: Option<Shipped>,
+    /// The call that is pushing it.
+    pub pushing: Option<i64>,
+    pub workspace: Workspace,
+    pub turn: Turn,
+    /// Whether a person stopped the worker, whose unstarted calls must then not run.
+    pub was_stopped: bool,
+    /// What is unusual about how its commits were saved.
+    pub notes: Vec<Note>,
+    pub tokens: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Work {
+    Task { text: String },
+    Command { command: String, message: Option<String> },
+    Adopted { from: String },
+    Stack { parts: Vec<Part> },
+    Revert { job: i64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Queued,
+    Running,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Open,
+    Shipped,
+    Discarded,
+    /// Its repository was taken off the shelf.
+    Removed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Target {
+    pub branch: String,
+    /// `None` in an empty repository.
+    pub base: Option<Sha>,
+}
+
+/// The commits that `tip` adds to `base`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub base: Option<Sha>,
+    pub tip: Sha,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Shipped {
+    pub branch: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Workspace {
+    /// Names its folder. Those of earlier generations are for removing.
+    pub generation: u32,
+    pub exists: bool,
+    /// Whether it stands at the saved commits, or goes on from them.
+    pub checked_out: bool,
+    pub set_up: bool,
+    /// Whether anything but upstream's own code has been in it.
+    pub used: bool,
+    /// Whether it may hold work that the host does not.
+    pub unsaved: bool,
+    /// Whether it holds commits beside the job's, on other branches or in stashes.
+    pub has_strays: bool,
+}
+
+/// One stretch of work, from the queue to a last message.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Turn {
+    pub number: u32,
+    pub by: Option<Person>,
+    pub queued_at: DateTime<Utc>,
+    pub replay: Option<Replay>,
+    pub command: Option<CommandState>,
+    pub needs_worker: bool,
+    /// Whether it ends with a report rather than the usual last message.
+    pub reports: bool,
+    /// Starts since the last finished step, to notice a job that crashes the host.
+    pub starts: u32,
+    pub repairs: u32,
+    pub worked: Duration,
+    pub account: Option<Account>,
+    /// Set once the work is over, and only saving and telling are left.
+    pub ending: Option<Ending>,
+    /// Who wrote while it was ending, so that another turn follows.
+    pub follow_up: Option<Person>,
+    pub ended_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CommandState {
+    Waiting,
+    Started,
+}
+
+/// Commits to put on top of the branch's fresh tip.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Replay {
+    /// Those still to go.
+    pub parts: Vec<Part>,
+    /// The tip that they go on, once fetched.
+    pub base: Option<Sha>,
+    /// Where the parts so far have brought the workspace.
+    pub reached: Option<Sha>,
+    /// Whether the first part's conflicts are with the worker.
+    pub conflicted: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub job: i64,
+    pub span: Span,
+    /// If set, the span is undone by one commit with this message.
+    pub revert: Option<String>,
+}
+
+/// Words that are not the host's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Account {
+    Worker(String),
+    Output(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Done,
+    Failed(Failure),
+    Cancelled(Person),
+}
+
+impl Ending {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Done => State::Done,
+            Self::Failed(_) => State::Failed,
+            Self::Cancelled(_) => State::Cancelled,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub why: String,
+    /// What a program printed.
+    pub output: Option<String>,
+}
+
+impl Failure {
+    pub fn new(why: impl Into<String>) -> Self {
+        Self { why: why.into(), output: None }
+    }
+
+    pub fn with_output(why: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { why: why.into(), output: Some(output.into()) }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Note {
+    Leftovers,
+    HooksFailed,
+    HooksSkipped,
+    GitRestored,
+    Unfinished,
+    BaseRewritten,
+    PrivateFiles,
+    Strays,
+    NotAdded,
+}
+
+impl Note {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Leftovers => "Files left uncommitted were saved in a last commit.",
+            Self::HooksFailed => "The repository's hooks refused the host's commit, so it was made without them.",
+            Self::HooksSkipped => "The job was stopped, so the host's commit was made without hooks.",
+            Self::GitRestored => "The workspace's `.git` was gone. Its files were saved as they stood.",
+            Self::Unfinished => "A merge or rebase was left unfinished, so files may hold conflict markers.",
+            Self::BaseRewritten => "History below the job's base was rewritten, so its files were saved as one commit.",
+            Self::PrivateFiles => "A configured private file was committed, so the work was saved as one commit without it.",
+            Self::Strays => "Other branches or stashes in the workspace hold commits that are not part of this. The workspace stays until `job_discard`.",
+            Self::NotAdded => "Git could not add some files, such as a nested repository with no commit.",
+        }
+    }
+}
+
+impl Job {
+    pub fn new(repo: RepoName, work: Work, asker: Person) -> Self {
+        Self {
+            id: 0,
+            repo,
+            work,
+            asker,
+            created_at: Utc::now(),
+            place: None,
+            origin: None,
+            branch: None,
+            from: None,
+            state: State::Done,
+            fate: Fate::Open,
+            target: None,
+            saved: None,
+            shipped: None,
+            pushing: None,
+            workspace: Workspace::default(),
+            turn: Turn::default(),
+            was_stopped: false,
+            notes: Vec::new(),
+            tokens: 0,
+        }
+    }
+
+    pub fn is_active(&self) -> bool {
+        matches!(self.state, State::Queued | State::Running)
+    }
+
+    /// Whether it has work that exists nowhere else.
+    pub fn is_unshipped(&self) -> bool {
+        let in_workspace = self.workspace.unsaved || self.workspace.has_strays;
+        in_workspace || (self.fate == Fate::Open && self.saved.is_some())
+    }
+
+    /// Its commits, if they can be shipped.
+    pub fn shippable(&self) -> Option<Span> {
+        self.saved.filter(|_| self.fate == Fate::Open)
+    }
+
+    pub fn title(&self) -> String {
+        format!("Job {} · {}", self.id, self.repo)
+    }
+
+    /// The request in a line. Redact before cutting, or half a secret would be left.
+    pub fn summary(&self, redact: impl Fn(&str) -> String) -> String {
+        let whole = match &self.work {
+            Work::Task { text } => text.clone(),
+            Work::Command { command, .. } => format!("$ {command}"),
+            Work::Adopted { .. } => "Unpushed commits of an adopted clone".to_owned(),
+            Work::Revert { job } => format!("Revert job {job}"),
+            Work::Stack { parts } => {
+                let jobs: Vec<_> = parts.iter().map(|part| part.job.to_string()).collect();
+                format!("Stack of jobs {}", jobs.join(", "))
+            }
+        };
+        first_line(&redact(&whole), 70)
+    }
+
+    /// Where it stands, in a word or two.
+    pub fn standing(&self) -> &'static str {
+        match (self.state, self.fate, self.saved) {
+            (State::Queued, ..) => "queued",
+            (State::Running, ..) => "running",
+            (_, Fate::Shipped, _) => "shipped",
+            (_, Fate::Discarded, _) => "discarded",
+            (_, Fate::Removed, _) => "repository removed",
+            (State::Done, _, Some(_)) => "done, unshipped",
+            (State::Done, _, None) => "done, no changes",
+            (State::Failed, _, Some(_)) => "failed, unshipped",
+            (State::Failed, _, None) => "failed",
+            (State::Cancelled, _, Some(_)) => "stopped, unshipped",
+            (State::Cancelled, _, None) => "stopped",
+        }
+    }
+
+    /// Gives up the workspace. Its folder is removed later.
+    pub fn release_workspace(&mut self) {
+        self.workspace = Workspace { generation: self.workspace.generation + 1, ..Workspace::default() };
+    }
+
+    /// Marks the cards of its worker.
+    pub fn cards_tag(&self) -> String {
+        format!("job:{}:cards", self.id)
+    }
+
+    /// Marks its worker's questions, which a message in the thread answers too.
+    pub fn questions_tag(&self) -> String {
+        format!("job:{}:questions", self.id)
+    }
+
+    /// Marks the buttons of its last messages.
+    pub fn buttons_tag(&self) -> String {
+        format!("job:{}:buttons", self.id)
+    }
+}

@@ -1,0 +1,79 @@
+//! Jobs in the store.
+
+use rusqlite::{Connection, Params, params};
+use threadwright_host::{Error, Json, PlaceId, Result, Tx};
+use threadwright_shelf::RepoName;
+
+use super::Job;
+
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("0001_coding.sql")];
+
+impl Job {
+    pub fn select(sql: &Connection, clauses: &'static str, values: impl Params) -> Result<Vec<Self>> {
+        let mut query = sql.prepare_cached(&format!("SELECT record FROM jobs {clauses}"))?;
+        let jobs = query.query_map(values, |row| Ok(row.get::<_, Json<Self>>(0)?.0))?;
+        Ok(jobs.collect::<Result<_, _>>()?)
+    }
+
+    pub fn find(sql: &Connection, id: i64) -> Result<Option<Self>> {
+        Ok(Self::select(sql, "WHERE id = ?", [id])?.pop())
+    }
+
+    pub fn load(sql: &Connection, id: i64) -> Result<Self> {
+        Self::find(sql, id)?.ok_or_else(|| Error::user(format!("There is no job {id}. `job_list` shows them.")))
+    }
+
+    pub fn in_place(sql: &Connection, place: &PlaceId) -> Result<Option<Self>> {
+        Ok(Self::select(sql, "WHERE place = ?", [place])?.pop())
+    }
+
+    /// Queued and running jobs, in the order in which they joined the queue.
+    pub fn active(sql: &Connection) -> Result<Vec<Self>> {
+        let mut jobs = Self::select(sql, "WHERE active", [])?;
+        jobs.sort_by_key(|job| (job.turn.queued_at, job.id));
+        Ok(jobs)
+    }
+
+    /// A repository's jobs that are active or unshipped, oldest first.
+    pub fn open_in(sql: &Connection, repo: &RepoName) -> Result<Vec<Self>> {
+        Self::select(sql, "WHERE repo = ? AND (active OR unshipped) ORDER BY id", [repo.key()])
+    }
+
+    pub fn next_id(sql: &Connection) -> Result<i64> {
+        Ok(sql.query_row("SELECT coalesce(max(id), 0) + 1 FROM jobs", [], |row| row.get(0))?)
+    }
+
+    pub fn save(&self, tx: &Tx<'_>) -> Result<()> {
+        tx.prepare_cached(
+            "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (id) DO UPDATE SET place = ?3, active = ?4, unshipped = ?5, record = ?6",
+        )?
+        .execute(params![self.id, self.repo.key(), self.place, self.is_active(), self.is_unshipped(), Json(self)])?;
+        Ok(())
+    }
+
+    pub fn change(tx: &Tx<'_>, id: i64, change: impl FnOnce(&mut Self)) -> Result<Self> {
+        let mut job = Self::load(tx, id)?;
+        change(&mut job);
+        job.save(tx)?;
+        Ok(job)
+    }
+
+    pub fn void_cards(&self, tx: &Tx<'_>, why: &str) -> Result<()> {
+        tx.void_cards(&self.cards_tag(), why)?;
+        tx.void_cards(&self.questions_tag(), why)
+    }
+
+    /// The thread of a job that has been queued.
+    pub fn thread(&self) -> Result<&PlaceId> {
+        self.place.as_ref().ok_or_else(|| Error::fault(format!("job {} has no thread", self.id)))
+    }
+
+    /// Its thread, unless that is on another surface.
+    pub fn reachable_place(&self, tx: &Tx<'_>) -> Result<Option<&PlaceId>> {
+        match &self.place {
+            Some(place) if tx.is_reachable(place)? => Ok(Some(place)),
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Which queued jobs start, within the limits for the host, a repository, a channel and a person.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use dashmap::DashMap;
+use threadwright_host::{Caller, Error, Result, Tx};
+use tokio::sync::Notify;
+
+use crate::Wording;
+use crate::config::Limits;
+use crate::core::Core;
+use crate::job::{Fate, Job, State, Turn};
+use crate::turn::{self, Live};
+
+#[derive(Default)]
+pub(crate) struct Queue {
+    pub running: DashMap<i64, Arc<Live>>,
+    changed: Notify,
+}
+
+impl Queue {
+    /// Call this after a transaction that queues, stops or frees a job.
+    pub fn wake(&self) {
+        self.changed.notify_one();
+    }
+}
+
+/// Starts a turn of a job that is at rest, opening a thread under the caller's place if it has none here.
+/// The caller of this then sets what the turn does, and saves the job.
+pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller) -> Result<()> {
+    if job.fate == Fate::Removed {
+        return Err(Error::user(format!("Job {}'s repository was removed, so it cannot go on. Start a new job.", job.id)));
+    }
+    let (limits, active) = (&core.config().limits, Job::active(tx)?);
+    if active.iter().filter(|job| job.state == State::Queued).count() >= limits.queue {
+        return Err(Error::user(format!(
+            "The queue is full ({} jobs). Wait, stop some, or raise `queue` under `[coding.limits]`.",
+            limits.queue
+        )));
+    }
+    if job.reachable_place(tx)?.is_none() {
+        // Threads do not nest, so a job asked for in another job's thread goes beside it.
+        let parent = Job::in_place(tx, &by.place)?.and_then(|other| other.origin).unwrap_or(by.place.clone());
+        let mut title = format!("{} #{}: {}", job.repo, job.id, job.summary(|text| core.redact(text)));
+        if let Some(wording) = core.host.service::<dyn Wording>() {
+            title = wording.thread(job.repo.as_str(), job.id, title);
+        }
+        job.place = Some(tx.thread(&parent, &format!("job-{}", job.id), &title)?);
+        job.origin = Some(parent);
+    }
+    next_turn(job, by.person.clone());
+    Ok(())
+}
+
+pub(crate) fn next_turn(job: &mut Job, by: threadwright_host::Person) {
+    job.turn = Turn { number: job.turn.number + 1, by: Some(by), queued_at: Utc::now(), ..Turn::default() };
+    job.state = State::Queued;
+}
+
+/// The limit that keeps a job waiting, if any does.
+fn full_limit(limits: &Limits, job: &Job, running: &[&Job]) -> Option<&'static str> {
+    let person = |job: &Job| job.turn.by.as_ref().map(|person| person.id.clone());
+    let reached = |limit: Option<usize>, same: &dyn Fn(&Job) -> bool| {
+        limit.is_some_and(|limit| running.iter().filter(|other| same(other)).count() >= limit)
+    };
+    let limits = [
+        ("this person", reached(limits.person, &|other| person(other) == person(job))),
+        ("this channel", reached(limits.channel, &|other| other.origin == job.origin)),
+        ("this repository", reached(limits.repository, &|other| other.repo == job.repo)),
+        ("this host", reached(Some(limits.host), &|_| true)),
+    ];
+    limits.into_iter().find_map(|(whose, is_full)| is_full.then_some(whose))
+}
+
+/// The jobs that can start now, and those that wait with the limit that they wait for.
+fn plan<'a>(core: &Core, active: &'a [Job]) -> (Vec<&'a Job>, Vec<(&'a Job, &'static str)>) {
+    let (mut running, queued): (Vec<_>, Vec<_>) = active.iter().partition(|job| core.queue.running.contains_key(&job.id));
+    let (config, mut starting, mut waiting) = (core.config(), Vec::new(), Vec::new());
+    for job in queued.into_iter().filter(|job| job.pushing.is_none()) {
+        // A stopped job has only its saving left, which must not wait for a slot.
+        match full_limit(&config.limits, job, &running).filter(|_| job.turn.ending.is_none()) {
+            Some(whose) => waiting.push((job, whose)),
+            None => {
+                running.push(job);
+                starting.push(job);
+            }
+        }
+    }
+    (starting, waiting)
+}
+
+pub(crate) async fn schedule(core: Core) -> Result<()> {
+    let mut shown = Vec::new();
+    loop {
+        let active = core.host.read(Job::active).await?;
+        let (starting, waiting) = plan(&core, &active);
+        for job in starting {
+            let live = Arc::new(Live::new(job));
+            core.queue.running.insert(job.id, Arc::clone(&live));
+            let (runner, id) = (core.clone(), job.id);
+            core.host.spawn(async move {
+                turn::run(&runner, id, &live).await;
+                runner.queue.running.remove(&id);
+                live.over.cancel();
+                runner.queue.wake();
+            });
+        }
+        let places: Vec<_> = waiting.iter().map(|(job, whose)| (job.id, job.turn.number, *whose)).collect();
+        if places != shown {
+            shown.clone_from(&places);
+            let viewer = core.clone();
+            let show = move |tx: &Tx<'_>| {
+                for (place, (id, _, whose)) in (1..).zip(places) {
+                    let job = Job::load(tx, id)?;
+                    if job.is_active() {
+                        turn::show_queued(&viewer, tx, &job, place, whose)?;
+                    }
+                }
+                Ok(())
+            };
+            core.host.write_surely(show).await?;
+        }
+        core.queue.changed.notified().await;
+    }
+}
+
+/// Whether some job is getting on without a person.
+pub(crate) async fn is_busy(core: Core) -> Result<bool> {
+    let (active, cards) = (core.host.read(Job::active).await?, core.host.open_cards().await?);
+    let works = |job: &Job| {
+        let has_card = cards.iter().any(|card| Some(&card.place) == job.place.as_ref());
+        core.queue.running.get(&job.id).is_some_and(|live| !(has_card && live.is_waiting()))
+    };
+    Ok(active.iter().any(works) || !plan(&core, &active).0.is_empty())
+}

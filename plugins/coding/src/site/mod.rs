@@ -1,0 +1,135 @@
+//! A sandbox made ready for one repository: its variables, files, services, network and git.
+
+mod git;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use threadwright_shelf::JobRepo;
+use threadwright_worker::sandbox::{Command, Gatekeeper, Process, RegistryCredential, Sandbox, Spec};
+
+pub(crate) use git::Replayed;
+
+use crate::config::{RepoConfig, Service};
+use crate::core::Core;
+use crate::job::{Failure, Job};
+
+const SERVICE_WAIT: Duration = Duration::from_secs(120);
+const LARGEST_PRIVATE_FILE: u64 = 16 << 20;
+
+pub(crate) struct Site {
+    pub sandbox: Sandbox,
+    pub commits: JobRepo,
+    pub config: Arc<RepoConfig>,
+    core: Core,
+    job: i64,
+    services: Mutex<Vec<Process>>,
+}
+
+/// The sandbox of a job's workspace or of its checks, described but not started.
+pub(crate) async fn describe(
+    core: &Core,
+    job: &Job,
+    folder: &Path,
+    gatekeeper: Arc<dyn Gatekeeper>,
+) -> Result<Spec, Failure> {
+    let (repo, commits, coding) = (core.repo(&job.repo)?, core.commits_of(job).await?, core.config());
+    let config = coding.repo(&job.repo);
+    let identity = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
+        [(format!("GIT_{role}_NAME"), &coding.author_name), (format!("GIT_{role}_EMAIL"), &coding.author_email)]
+    });
+    let mut spec = Spec::new(folder)
+        .mount(repo.objects_dir(), "/shelf/objects")
+        .mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
+        .mount(commits.lfs_objects_dir(), "/shelf/job-lfs")
+        .seed_from(core.cache_folder(&job.repo))
+        .network(gatekeeper)
+        .envs(identity)
+        .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_EDITOR", "true"), ("GIT_PAGER", "cat"), ("NO_COLOR", "1")])
+        .envs(config.env.clone());
+    for (inside, host, port) in config.forward.values().filter_map(|forward| forward.route()) {
+        spec = spec.forward(inside, host, port);
+    }
+    for registry in &config.registries {
+        let Some(source) = registry.source() else { continue };
+        let token = core.host.secret(&format!("the token for {}", registry.url), &source)?;
+        let mut credential = RegistryCredential::new(&registry.url, token)?;
+        if let Some(name) = &registry.username {
+            credential = credential.username(name)?;
+        }
+        if let Some(scope) = &registry.npm_scope {
+            credential = credential.npm_scope(scope)?;
+        }
+        if let Some(name) = &registry.cargo_registry {
+            credential = credential.cargo_registry(name)?;
+        }
+        spec = spec.registry_credential(credential);
+    }
+    Ok(spec)
+}
+
+impl Site {
+    pub async fn start(core: &Core, job: &Job, spec: Spec) -> Result<Self, Failure> {
+        let commits = core.commits_of(job).await?;
+        let sandbox = core.crew()?.sandboxes().start(spec).await?;
+        let config = core.repo_config(&job.repo);
+        Ok(Self { sandbox, commits, config, core: core.clone(), job: job.id, services: Mutex::default() })
+    }
+
+    /// Copies in the files that config gives this repository.
+    pub async fn place_files(&self, job: &Job) -> Result<(), Failure> {
+        for (inside, source) in &self.config.files {
+            let source = self.core.host.config().resolve(source);
+            crate::secrets::learn_file(&self.core.host, &source);
+            self.sandbox.copy_in(&source, inside, LARGEST_PRIVATE_FILE).await.map_err(|error| {
+                Failure::new(format!("`{inside}`, under `files` in the config, could not be put in place. {error}"))
+            })?;
+        }
+        if !self.config.files.is_empty() {
+            self.git(job, "hide_private", &[]).await?;
+        }
+        Ok(())
+    }
+
+    /// Starts each service and waits until it is ready. They end with the sandbox.
+    pub async fn start_services(&self) -> Result<(), Failure> {
+        for service in &self.config.services {
+            let script = format!("exec >&2\n{}", service.run);
+            let process = self.sandbox.spawn(Command::bash(script).output_limit(8_000)).await?;
+            let ready = tokio::time::timeout(SERVICE_WAIT, self.until_ready(service, &process)).await;
+            let why = match ready {
+                Ok(Ok(None)) => {
+                    self.services.lock().push(process);
+                    continue;
+                }
+                Ok(Ok(Some(exit))) => format!("ended before it was ready ({exit})"),
+                Ok(Err(failure)) => return Err(failure),
+                Err(_) => "was not ready within two minutes".to_owned(),
+            };
+            let name = crate::words::first_line(&self.core.redact(&service.run), 60);
+            let why = format!("The service `{name}` {why}. Check `services` in the config.");
+            return Err(Failure::with_output(why, process.stderr().text()));
+        }
+        Ok(())
+    }
+
+    /// `None` once the service is ready, or else how it failed. One that goes into the background is fine.
+    async fn until_ready(&self, service: &Service, process: &Process) -> Result<Option<String>, Failure> {
+        let Some(ready) = &service.ready else { return Ok(None) };
+        while !self.sandbox.run(Command::bash(ready).output_limit(0)).await?.success() {
+            match tokio::time::timeout(Duration::from_millis(100), process.wait()).await {
+                Ok(exit) if !exit.as_ref().is_ok_and(|exit| exit.success()) => return Ok(Some(exit?.to_string())),
+                Ok(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+                Err(_) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// A file of the host's, for something on its way in or out.
+    fn transfer_file(&self) -> PathBuf {
+        self.core.job_folder(self.job).join("transfer")
+    }
+}

@@ -1,0 +1,179 @@
+# shellcheck shell=bash
+# Git work on a workspace. It runs inside the sandbox only, as `bash -c "$(cat workspace.sh)" NAME STEP ARGS`.
+# A worker can change what any of it does, so the host checks all that comes out.
+#
+# MIRROR   the mirror's objects           BRANCH   the job's own branch
+# BASE     where the job starts, if anywhere       PRIVATE  paths that are never committed, one a line
+set -euo pipefail
+export GIT_LITERAL_PATHSPECS=1
+
+private=()
+[[ -z $PRIVATE ]] || mapfile -t private <<<"$PRIVATE"
+
+bare() { git -c core.hooksPath=/dev/null -c commit.gpgSign=false -c core.fsmonitor=false "$@"; }
+head_commit() { git rev-parse -q --verify 'HEAD^{commit}' || true; }
+is_rebasing() { [[ -d .git/rebase-merge || -d .git/rebase-apply ]]; }
+
+exclude() {
+    mkdir -p .git/info
+    local path
+    for path in "$@"; do
+        grep -qsxF -- "/$path" .git/info/exclude || printf '\n/%s\n' "$path" >>.git/info/exclude
+    done
+}
+
+# Makes .git usable. No other process is alive, so any lock is stale.
+attach() {
+    if [[ ! -d .git || -L .git ]] || ! git --git-dir=.git rev-parse --git-dir >/dev/null 2>&1; then
+        [[ ! -e .git && ! -L .git ]] || mv .git "$(mktemp -d)/damaged.git"
+        git init -q --template= --initial-branch="$BRANCH" .
+        git config gc.auto 0
+        git config maintenance.auto false
+        echo new
+    fi
+    mkdir -p .git/objects/info .git/hooks .git/refs
+    printf '%s\n' "$MIRROR" >.git/objects/info/alternates
+    find .git/refs -name '*.lock' -delete
+    rm -f .git/*.lock
+    exclude "${private[@]}"
+}
+
+# Upstream's refs come on standard input, as "SHA NAME" lines.
+refs() {
+    if [[ -e .git/packed-refs || -n $(head_commit) ]]; then
+        cat >/dev/null
+    else
+        cat >.git/packed-refs
+    fi
+}
+
+# A folder of LFS objects is copied in, and the filter is set up.
+lfs() {
+    git lfs install --local --skip-repo >/dev/null
+    mkdir -p .git/lfs/objects
+    cp -Rn --no-preserve=mode "$1/." .git/lfs/objects/ || true
+}
+
+take() {
+    bare fetch -q --no-tags --no-write-fetch-head "$1" "+refs/threadwright/job:refs/threadwright/taken/$2"
+    rm -f "$1"
+}
+
+# Puts the job's branch and files at a commit. Ignored files stay.
+checkout() {
+    ! is_rebasing || bare rebase --quit
+    ((${#private[@]} == 0)) || git ls-files -z -- "${private[@]}" | xargs -0r git update-index --no-skip-worktree --
+    bare checkout -q -f -B "$BRANCH" "$1"
+    bare clean -qfd
+}
+
+# Tells the worker's tools where upstream's branch now stands.
+upstream() {
+    bare update-ref "refs/remotes/origin/$1" "$2"
+    [[ $1 == "$BRANCH" ]] || bare update-ref "refs/heads/$1" "$2"
+}
+
+hide_private() {
+    ((${#private[@]} == 0)) || git ls-files -z -- "${private[@]}" | xargs -0r git update-index --skip-worktree --
+}
+
+# What setup made is not the job's work, and hooks that a repository carries are turned on.
+after_setup() {
+    mkdir -p .git/info
+    git ls-files -z --others --exclude-standard --directory --no-empty-directory |
+        sed -z -e '/\n/d' -e 's/[][*?\\ ]/\\&/g' -e 's|^|/|' | tr '\0' '\n' >.git/info/exclude.new
+    cat .git/info/exclude.new >>.git/info/exclude
+    rm .git/info/exclude.new
+    if [[ -d .githooks && -z $(ls .git/hooks) ]] && ! git config core.hooksPath >/dev/null; then
+        git config core.hooksPath .githooks
+    fi
+}
+
+# replay ONTO FROM TIP [REVERT_MESSAGE]. Exits with 3 if there are conflicts, and lists them.
+replay() {
+    local onto=$1 from=$2 tip=$3 nothing
+    if [[ -n ${4-} ]]; then
+        nothing=$(git mktree </dev/null)
+        tip=$(bare commit-tree "${from:-$nothing}^{tree}" -p "$3" -m "$4")
+        from=$3
+    fi
+    checkout "$tip"
+    if bare rebase -q --no-autosquash --empty=drop --onto "$onto" "${from:---root}" >/dev/null 2>.git/replay.log; then
+        return
+    fi
+    is_rebasing || { cat .git/replay.log >&2 && exit 1; }
+    git diff --name-only --diff-filter=U
+    exit 3
+}
+
+# Prints the commit that a replay ended at, if it did end, on top of ONTO.
+replayed() {
+    ! is_rebasing && git merge-base --is-ancestor "$1" HEAD && head_commit
+}
+
+# After .git was lost: takes the files as changes to a commit.
+restore() { bare reset -q "$1"; }
+
+# Brings HEAD and the index to all that the job has made, and prints a word for each oddity.
+gather() {
+    local head own
+    if is_rebasing || [[ -e .git/MERGE_HEAD || -e .git/CHERRY_PICK_HEAD || -e .git/REVERT_HEAD ]]; then
+        echo unfinished
+        ! is_rebasing || bare rebase --quit || bare am --quit
+        bare merge --quit
+        bare cherry-pick --quit
+    fi
+    head=$(head_commit)
+    own=$(git rev-parse -q --verify "refs/heads/$BRANCH" || true)
+    if [[ -n $own && $head != "$own" ]]; then
+        # A worker that only went to look at upstream's or its own earlier commits left its work on the branch.
+        if [[ -n $head && -z $(git rev-list -1 HEAD --not "$own" --remotes --tags) && -z $(git status --porcelain) ]]; then
+            bare checkout -q "$BRANCH"
+        elif [[ -z $head || -n $(git rev-list -1 "$own" --not "$head" --remotes) ]]; then
+            bare update-ref "refs/heads/left-behind/$own" "$own"
+        fi
+        head=$(head_commit)
+    fi
+    if [[ -n $head ]]; then bare update-ref "refs/heads/$BRANCH" "$head"; else bare update-ref -d "refs/heads/$BRANCH"; fi
+    git symbolic-ref HEAD "refs/heads/$BRANCH"
+
+    if [[ -n $BASE ]] && ! git merge-base --is-ancestor "$BASE" HEAD 2>/dev/null; then
+        echo base_rewritten
+        bare update-ref HEAD "$BASE"
+    elif ((${#private[@]})) && [[ -n $head && -n $(git rev-list -1 --full-history HEAD ${BASE:+"^$BASE"} -- "${private[@]}") ]]; then
+        echo private_files
+        if [[ -n $BASE ]]; then bare update-ref HEAD "$BASE"; else bare update-ref -d HEAD; fi
+    fi
+    stage
+}
+
+stage() {
+    git add -A --ignore-errors 2>/dev/null || echo not_added
+    if ((${#private[@]})); then
+        bare reset -q -- "${private[@]}"
+        hide_private
+    fi
+    git diff --cached --quiet --no-ext-diff || echo staged
+}
+
+subjects() { git log -8 --no-merges --no-show-signature --format='%<(100,trunc)%s' "$1" -- | sed 's/ *$//'; }
+commit() { git commit -q -m "$1"; }
+commit_without_hooks() { bare commit -q --no-verify -m "$1"; }
+
+# Writes the job's commits to a file and prints `bundled`, unless there are none.
+bundle() {
+    local head
+    head=$(head_commit)
+    if git rev-parse -q --verify refs/stash >/dev/null ||
+        [[ -n $(git rev-list -1 --branches --not --remotes ${head:+"$head"} ${BASE:+"$BASE"}) ]]; then
+        echo strays
+    fi
+    [[ -n $head && $head != "$BASE" ]] || return 0
+    bare update-ref refs/threadwright/job "$head"
+    rm -rf "$1"
+    git bundle create -q "$1" refs/threadwright/job ${BASE:+"^$BASE"}
+    bare update-ref "refs/remotes/saved/$head" "$head"
+    echo bundled
+}
+
+"$@"

@@ -1,0 +1,156 @@
+//! A worker's cards: held calls, questions and secrets. Only an answer from a person is ever a yes.
+
+use serde_json::json;
+use threadwright_host::{Answer, Approvers, CardState, Choice, Message, NewCard, Result, Text};
+use threadwright_worker::policy::Verdict;
+use threadwright_worker::{HeldCall, Secret};
+
+use super::supervisor::Overseer;
+use crate::job::{grants, journal};
+use crate::{Moment, access, words};
+
+const FOR_THE_JOB: &str = "allow_job";
+const WRITTEN: &str = "answer";
+
+/// Why a card is no yes: for the worker, and in short for the job's last message.
+pub(super) fn why_not(state: &CardState) -> (String, String) {
+    match state {
+        CardState::Answered(Answer { by, note, .. }) => {
+            let reason = note.as_ref().map(|note| format!(" Their reason: {note}")).unwrap_or_default();
+            (format!("A person declined it.{reason}"), format!("declined by {}", by.name))
+        }
+        CardState::Void { why } => (why.clone(), "its card was void".to_owned()),
+        _ => ("Nobody answered in time.".to_owned(), "nobody answered".to_owned()),
+    }
+}
+
+impl Overseer<'_> {
+    /// Opens a card, or finds it again after a restart, and waits until it is settled.
+    async fn settle(&self, key: &str, kind: &str, message: Message, choices: Vec<Choice>) -> Result<CardState> {
+        let job = self.job;
+        let (tag, approvers) = match kind {
+            "question" => (job.questions_tag(), Approvers::named(access::ASKED, &format!("{} {}", job.repo, job.asker.id))),
+            _ => (job.cards_tag(), Approvers::named(access::ANSWERERS, job.repo.as_str())),
+        };
+        let message = self.core.worded(Moment::Card, message.tag(tag));
+        let card = NewCard::new(format!("job:{}:{key}", self.job.id), kind, self.job.thread()?, message);
+        let card = card.choices(choices).approvers(approvers);
+        let id = self.core.host.write_surely(move |tx| tx.open_card(card)).await?;
+        let _waiting = self.live.waiting_for_answer();
+        self.core.host.settled(id).await
+    }
+
+    pub(super) async fn refuse(&self, key: &str, what: &str, why: &str) -> Result<()> {
+        let (job, key, what, why) = (self.job.clone(), key.to_owned(), what.to_owned(), why.to_owned());
+        self.live.step(format!("{what} ({why})"));
+        self.core
+            .host
+            .write_surely(move |tx| {
+                if journal::refuse(tx, &job, &key, &what, &why)? {
+                    tx.audit(None, "job.refused", json!({ "job": job.id, "what": what, "why": why }))?;
+                }
+                Ok(())
+            })
+            .await
+    }
+
+    async fn allow_for_job(&self, kind: &'static str, subjects: Vec<String>) -> Result<()> {
+        let scope = grants::for_job(self.job.id);
+        let store = move |tx: &threadwright_host::Tx<'_>| {
+            subjects.iter().try_for_each(|subject| grants::add(tx, &scope, kind, subject).map(drop))
+        };
+        self.core.host.write_surely(store).await
+    }
+
+    async fn allowed_for_job(&self, kind: &'static str) -> Result<Vec<String>> {
+        let scope = grants::for_job(self.job.id);
+        self.core.host.read(move |sql| grants::list(sql, &scope, kind)).await
+    }
+
+    pub(super) async fn hold(&self, call: &HeldCall<'_>) -> Result<Result<(), String>> {
+        let (wanted, granted) = (call.assessment.grants(), self.allowed_for_job(grants::SHELL).await?);
+        if !wanted.is_empty() && wanted.iter().all(|grant| granted.iter().any(|key| key == grant.key())) {
+            return Ok(Ok(()));
+        }
+        let is_shell = call.tool == "bash";
+        let (title, language) = if is_shell { ("Run this?", "sh") } else { ("Allow this file access?", "diff") };
+        let whole = self.core.redact(&call.whole);
+        let mut message = words::show_whole(Message::default(), language, &whole, "call.txt");
+        let mut reasons: Vec<_> =
+            call.assessment.findings().iter().filter(|it| it.verdict() == Verdict::Ask).map(|it| it.reason()).collect();
+        reasons.dedup();
+        for reason in reasons.iter().take(5) {
+            message.text = message.text.line().then(Text::prose(reason));
+        }
+        let mut choices = vec![Choice::approve(), Choice::decline()];
+        // What is allowed for the rest of the job must fit on the card.
+        if is_shell && (1..=5).contains(&reasons.len()) && wanted.len() <= 5 {
+            choices.push(Choice::new(FOR_THE_JOB, "Allow for the rest of the job"));
+        }
+        let data = json!({ "job": self.job.id, "tool": call.tool, "call": whole, "risks": call.assessment.risks() });
+        let message = message.title(format!("Job {}: {title}", self.job.id)).data(data);
+        Ok(match self.settle(&format!("call:{}", call.key), "hold", message, choices).await? {
+            CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),
+            CardState::Answered(answer) if answer.choice == FOR_THE_JOB => {
+                Ok(self.allow_for_job(grants::SHELL, wanted.iter().map(|it| it.key().to_owned()).collect()).await?)
+            }
+            state => {
+                let (told, shown) = why_not(&state);
+                self.refuse(call.key, &call.summary, &shown).await?;
+                Err(told)
+            }
+        })
+    }
+
+    pub(super) async fn question(&self, key: &str, question: &str, options: &[String]) -> Result<Result<String, String>> {
+        let mut asked = question.trim().to_owned();
+        let mut choices = Vec::new();
+        for (number, option) in (1..).zip(options) {
+            asked += &format!("\n{number}. {option}");
+            choices.push(Choice::new(format!("{number}"), format!("{number}. {}", words::first_line(option, 60))));
+        }
+        choices.push(Choice::new(WRITTEN, "Write an answer").written("Your answer"));
+        let data = json!({ "job": self.job.id, "question": question, "options": options });
+        let message = Message::new(Text::new().quote(asked)).title(format!("Job {}: The worker asks", self.job.id));
+        Ok(match self.settle(&format!("call:{key}"), "question", message.data(data), choices).await? {
+            CardState::Answered(answer) => {
+                let chosen = answer.choice.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+                Ok(chosen.cloned().into_iter().chain(answer.note).collect::<Vec<_>>().join("\n"))
+            }
+            CardState::Void { why } if why == crate::steer::ANSWERED_IN_THREAD => {
+                Ok("They answered with a message, which follows.".to_owned())
+            }
+            state => Err(why_not(&state).0),
+        })
+    }
+
+    pub(super) async fn secret(&self, key: &str, secret: &Secret, reason: &str) -> Result<Result<(), String>> {
+        if self.allowed_for_job(grants::SECRET).await?.contains(&secret.name) {
+            return Ok(Ok(()));
+        }
+        let source = self.core.repo_config(&self.job.repo).secrets.get(&secret.name).and_then(|it| it.source());
+        if let Some(Err(error)) = source.map(|source| self.core.host.secret(&secret.name, &source)) {
+            tracing::warn!("{error}");
+            self.refuse(key, &format!("secret {}", secret.name), "the bot cannot read it; see its log").await?;
+            return Ok(Err("The host cannot read that secret.".to_owned()));
+        }
+        let mut text = Text::from("The worker asks for ").code(&secret.name);
+        if !secret.description.is_empty() {
+            text = text.plain(format!(" ({})", secret.description));
+        }
+        let text = text.plain(". It says:").quote(reason).plain("Once granted, every command of this job can read it.");
+        let message = Message::new(text)
+            .title(format!("Job {}: Grant a secret?", self.job.id))
+            .data(json!({ "job": self.job.id, "secret": secret.name }));
+        Ok(match self.settle(&format!("call:{key}"), "secret", message, vec![Choice::approve(), Choice::decline()]).await? {
+            CardState::Answered(answer) if answer.choice == Choice::APPROVE => {
+                Ok(self.allow_for_job(grants::SECRET, vec![secret.name.clone()]).await?)
+            }
+            state => {
+                let (told, shown) = why_not(&state);
+                self.refuse(key, &format!("secret {}", secret.name), &shown).await?;
+                Err(told)
+            }
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! The end of a turn: its last message, in one transaction with the job's new state.
+
+use chrono::Utc;
+use serde_json::json;
+use threadwright_host::{Button, ButtonStyle, Mention, Message, Person, Result, Text, Tone, Tx};
+use threadwright_shelf::ChangeSet;
+
+use super::{Runner, progress};
+use crate::core::Core;
+use crate::job::{Account, Ending, Failure, Job, State, journal};
+use crate::report::{self, Draft};
+use crate::{Moment, checks, queue, words};
+
+const LONGEST_ACCOUNT: usize = 2_000;
+const MOST_REFUSALS: usize = 6;
+
+/// What is known of the job's commits when it ends.
+#[derive(Clone)]
+enum Commits {
+    None,
+    Listed(Box<ChangeSet>),
+    Reported(Box<Draft>),
+    Unreadable(String),
+}
+
+impl Runner<'_> {
+    pub(super) async fn finish(&self) -> Result<()> {
+        let job = self.job().await?;
+        let commits = self.commits(&job).await.unwrap_or_else(|error| Commits::Unreadable(error.to_string()));
+        let (core, id, now) = (self.core.clone(), self.id, self.live.now());
+        let conclude = move |tx: &Tx<'_>| {
+            let mut job = Job::load(tx, id)?;
+            let ending = job.turn.ending.clone().unwrap_or(Ending::Failed(Failure::new("It ended unexpectedly.")));
+            job.state = ending.state();
+            job.was_stopped |= job.state == State::Cancelled;
+            (job.turn.worked, job.turn.ended_at) = (now.worked(), Some(Utc::now()));
+            job.void_cards(tx, "The job has ended.")?;
+            progress::show_now(&core, tx, &job, &now)?;
+            let message = last_message(&core, tx, &job, &ending, &commits)?;
+            core.copy_to_results(tx, &job, job.thread()?, &message)?;
+            tx.audit(None, "job.ended", message.data.clone())?;
+            tx.emit("job.ended", message.data.clone())?;
+            tx.post(job.thread()?, message)?;
+
+            // A message that came too late for this turn starts the next.
+            let unheard = job.state == State::Done && !journal::inbox(tx, id)?.is_empty();
+            if let Some(person) = job.turn.follow_up.clone().or(job.turn.by.clone().filter(|_| unheard && job.turn.needs_worker)) {
+                queue::next_turn(&mut job, person);
+                job.turn.needs_worker = true;
+            }
+            job.save(tx)
+        };
+        self.core.host.write_surely(conclude).await
+    }
+
+    async fn commits(&self, job: &Job) -> Result<Commits> {
+        let Some(span) = job.shippable() else { return Ok(Commits::None) };
+        if job.turn.reports && matches!(job.turn.ending, Some(Ending::Done)) {
+            match report::draft(self.core, job).await {
+                Ok(draft) => return Ok(Commits::Reported(Box::new(draft))),
+                Err(error) => tracing::warn!(%error, "the job ends without its report"),
+            }
+        }
+        let changes = self.core.commits_of(job).await?.changes(span.base, span.tip, 0).await;
+        Ok(Commits::Listed(Box::new(changes.map_err(threadwright_host::Error::user)?)))
+    }
+}
+
+fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commits) -> Result<Message> {
+    let mut message = match commits {
+        Commits::Reported(draft) if job.state == State::Done => draft.publish(core, tx, job)?,
+        _ => core.worded(Moment::Ended, summary(core, tx, job, ending, commits)?),
+    };
+    if matches!(commits, Commits::Reported(_)) {
+        message = with_account(message, job);
+    }
+    message.data["state"] = json!(job.state);
+    let waiting = job.turn.by.iter().filter(|person| person.id != Person::LOCAL && job.state != State::Cancelled);
+    message.pings.extend(waiting.map(|person| Mention::User(person.id.clone())));
+    Ok(message)
+}
+
+fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commits) -> Result<Message> {
+    let (word, mut message) = match ending {
+        Ending::Done => ("done", Message::default().tone(Tone::Good)),
+        Ending::Cancelled(by) => {
+            ("stopped", Message::new(Text::from("Stopped by ").person(by).plain(". Nothing is running, and the work is kept.")))
+        }
+        Ending::Failed(Failure { why, output }) => {
+            let message = Message::new(Text::prose(why)).tone(Tone::Bad);
+            ("failed", words::show_output(message, &core.redact(output.as_deref().unwrap_or_default()), "error.txt"))
+        }
+    };
+    let mut text = std::mem::take(&mut message.text).line();
+    text = match commits {
+        Commits::None if job.workspace.unsaved => text.plain("No commits have been saved."),
+        Commits::None => text.plain("Nothing changed, so there is nothing to ship."),
+        Commits::Listed(changes) => text.strong(words::totals(changes)).then(words::commit_list(changes)),
+        Commits::Reported(_) => text.plain("Its commits are saved."),
+        Commits::Unreadable(why) => text.then(Text::prose(&format!("Its commits cannot be listed. {why}"))),
+    };
+    for note in &job.notes {
+        text = text.line().then(Text::prose(&format!("⚠ {}", note.sentence())));
+    }
+    if let Some(span) = job.shippable()
+        && let Some(run) = checks::stored(core, tx, job, span.tip)?
+    {
+        (text, message) = run.show(text, message);
+    }
+    let refused = journal::refusals(tx, job)?;
+    if !refused.is_empty() {
+        let listed = refused.iter().take(MOST_REFUSALS).map(|(what, why)| format!("{what} ({why})"));
+        let more = (refused.len() > MOST_REFUSALS).then(|| format!("(and {} more)", refused.len() - MOST_REFUSALS));
+        text = text.line().strong("Refused").block("", listed.chain(more).collect::<Vec<_>>().join("\n"));
+    }
+    message.text = text;
+    let data = json!({
+        "job": job.id, "repo": job.repo, "state": job.state, "sha": job.shippable().map(|span| span.tip), "notes": job.notes,
+        "refused": refused.iter().map(|(what, why)| json!({ "what": what, "why": why })).collect::<Vec<_>>(),
+    });
+    let message = with_account(message, job).title(format!("Job {} {word} · {}", job.id, job.repo)).data(data);
+    Ok(buttons(job).into_iter().fold(message.tag(job.buttons_tag()), Message::button))
+}
+
+fn with_account(mut message: Message, job: &Job) -> Message {
+    match &job.turn.account {
+        None => message,
+        Some(Account::Output(output)) if output.trim().is_empty() => message,
+        Some(Account::Output(output)) => {
+            message.text = message.text.line().strong("The command printed");
+            words::show_output(message, output, "output.txt")
+        }
+        Some(Account::Worker(account)) => {
+            let shown = &account[..account.floor_char_boundary(LONGEST_ACCOUNT)];
+            message.text = message.text.line().strong("The worker's own account").quote(shown);
+            if shown.len() == account.len() {
+                return message;
+            }
+            message.text = message.text.plain("The rest is in account.md.");
+            message.file("account.md", account.as_str())
+        }
+    }
+}
+
+fn buttons(job: &Job) -> Vec<Button> {
+    let args = json!({ "job": job.id });
+    let report = Button::command("Report", "repo_report", json!({ "repo": job.repo, "job": job.id })).style(ButtonStyle::Go);
+    let offered = [
+        job.shippable().map(|_| report),
+        (job.state != State::Done).then(|| Button::command("Resume", "job_resume", args.clone())),
+        job.is_unshipped().then(|| Button::command("Discard", "job_discard", args)),
+    ];
+    offered.into_iter().flatten().collect()
+}

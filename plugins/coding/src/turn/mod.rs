@@ -1,0 +1,184 @@
+//! One turn of a job: work, save, check, tell. Every step starts from what is stored, so that going on after
+//! a restart is the same as going on.
+
+mod cards;
+mod finish;
+mod live;
+pub(crate) mod network;
+mod progress;
+mod prompt;
+mod replay;
+mod save;
+mod supervisor;
+mod work;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use threadwright_host::{Error, Result};
+use tracing::Instrument;
+
+pub(crate) use live::Live;
+pub(crate) use supervisor::Overseer;
+pub(crate) use progress::{exposure, show_queued};
+
+use crate::core::Core;
+use crate::job::{Ending, Failure, Job, State};
+use crate::words;
+
+/// A turn that starts this often without finishing a step is taken to be what crashes the host.
+const MOST_STARTS: u32 = 5;
+/// How long a shutdown waits for the tool call in flight.
+const CALL_GRACE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Runner<'a> {
+    pub core: &'a Core,
+    pub id: i64,
+    pub live: &'a Arc<Live>,
+}
+
+/// Why a step was cut short.
+pub(crate) enum Cut {
+    Stopped,
+    ShuttingDown,
+    Failed(Failure),
+}
+
+impl From<Failure> for Cut {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+pub(crate) async fn run(core: &Core, id: i64, live: &Arc<Live>) {
+    let runner = Runner { core, id, live };
+    let turn = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(runner.run()));
+    let outcome = tokio::select! {
+        outcome = turn.instrument(tracing::info_span!("job", id)) => outcome,
+        never = progress::follow(core, id, live) => match never {},
+    };
+    match outcome.unwrap_or_else(|_| Err(Error::fault("it panicked"))) {
+        Ok(()) | Err(Error::NotRunning) => {}
+        Err(error) => {
+            // It stays active, so it is started again, and parked if this goes on.
+            tracing::error!(job = id, %error, "a job's turn broke off");
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+impl Runner<'_> {
+    async fn run(&self) -> Result<()> {
+        let starting = |job: &mut Job| {
+            if job.is_active() {
+                job.state = State::Running;
+                job.turn.starts += 1;
+            }
+        };
+        let job = self.change(starting).await?;
+        if !job.is_active() {
+            return Ok(());
+        }
+        self.live.changed.notify_one();
+        if job.turn.starts > MOST_STARTS {
+            let why = format!(
+                "The job was cut off {MOST_STARTS} times in a row without finishing a step, so it is parked in case \
+                 it is what stops the bot. Its work is kept, and `job_resume` tries again."
+            );
+            self.end_with(Ending::Failed(Failure::new(why))).await?;
+            if job.turn.starts > MOST_STARTS + 1 {
+                return self.finish().await;
+            }
+        }
+        loop {
+            let steps = async {
+                if self.job().await.map_err(Failure::from)?.turn.ending.is_none() {
+                    let ending = match self.work().await {
+                        Ok(()) => Ending::Done,
+                        Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => Ending::Failed(failure),
+                        Err(Cut::Stopped) => Ending::Done,
+                        Err(_) => return Err(Cut::ShuttingDown),
+                    };
+                    self.end_with(ending).await.map_err(Failure::from)?;
+                }
+                self.save().await?;
+                self.judge().await
+            };
+            match steps.await {
+                Ok(true) => continue,
+                Ok(false) | Err(Cut::Stopped) => {}
+                Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => self.fail(failure).await?,
+                Err(_) => return self.suspend().await,
+            }
+            return self.finish().await;
+        }
+    }
+
+    pub async fn job(&self) -> Result<Job> {
+        self.core.job(self.id).await
+    }
+
+    pub async fn change(&self, change: impl FnOnce(&mut Job) + Clone + Send + 'static) -> Result<Job> {
+        self.core.change(self.id, change).await
+    }
+
+    /// Stores how the work ended, unless a Stop came first.
+    async fn end_with(&self, ending: Ending) -> Result<Job> {
+        self.change(move |job| drop(job.turn.ending.get_or_insert(ending))).await
+    }
+
+    /// Fails a turn after its work has ended. An earlier failure is still told.
+    async fn fail(&self, mut failure: Failure) -> Result<()> {
+        let change = move |job: &mut Job| {
+            if let Some(Ending::Failed(earlier)) = &job.turn.ending {
+                failure.why = format!("{} {}", earlier.why, failure.why);
+            }
+            job.turn.ending = Some(Ending::Failed(failure));
+        };
+        self.change(change).await.map(drop)
+    }
+
+    async fn suspend(&self) -> Result<()> {
+        let worked = self.live.now().worked();
+        self.change(move |job| (job.turn.starts, job.turn.worked) = (0, worked)).await.map(drop)
+    }
+
+    /// Runs `step` until a Stop or a shutdown.
+    pub async fn unless_cut<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Cut> {
+        let shutdown = async {
+            self.core.host.stopping().await;
+            let mut in_call = self.live.in_call.subscribe();
+            let _still_running = tokio::time::timeout(CALL_GRACE, in_call.wait_for(|running| !running)).await;
+        };
+        tokio::select! {
+            biased;
+            () = self.live.stop.cancelled() => Err(Cut::Stopped),
+            outcome = step => Ok(outcome?),
+            () = shutdown => Err(Cut::ShuttingDown),
+        }
+    }
+
+    /// Like [`Self::unless_cut`], and also until the work limit.
+    async fn within_limit<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Cut> {
+        let limit = self.core.config().work_limit;
+        self.unless_cut(async {
+            tokio::select! {
+                outcome = step => outcome,
+                () = self.live.until_worked(limit) => Err(Failure::new(format!(
+                    "It reached the work limit of {}. Resume gives it as long again, or raise `coding.work_limit`.",
+                    words::span_of_time(limit)
+                ))),
+            }
+        })
+        .await
+    }
+
+    /// Gathers the evidence on the saved commits, and says whether the worker was sent back to repair them.
+    async fn judge(&self) -> Result<bool, Cut> {
+        let job = self.job().await.map_err(Failure::from)?;
+        match (&job.turn.ending, job.shippable()) {
+            (Some(Ending::Done), Some(span)) => crate::checks::judge(self, &job, span).await,
+            _ => Ok(false),
+        }
+    }
+}

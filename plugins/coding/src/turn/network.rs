@@ -1,0 +1,160 @@
+//! Cards for hosts that a job's sandbox wants to reach: one for each host, however many connections ask.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::json;
+use threadwright_host::{
+    Approvers, ButtonStyle, Card, CardState, Choice, Message, NewCard, Result, Text, Tier, Tx,
+};
+use threadwright_worker::sandbox::{Decision, Gatekeeper};
+
+use super::cards::why_not;
+use super::live::Live;
+use crate::core::Core;
+use crate::job::{Job, grants, journal};
+use crate::{Moment, access};
+
+pub(crate) const HANDLER: &str = "coding.network";
+const FOR_THE_REPO: &str = "allow_repo";
+const EVERYWHERE: &str = "allow_everywhere";
+/// Past this many hosts in one turn the rest are refused, so that a job cannot flood its thread.
+const MOST_CARDS: usize = 20;
+
+pub(super) struct Gate {
+    core: Core,
+    job: Job,
+    live: Arc<Live>,
+}
+
+/// What a grant covers. Web ports count as one, and any other is named.
+fn subject(host: &str, port: u16) -> String {
+    if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") }
+}
+
+impl Gate {
+    pub fn new(core: &Core, job: &Job, live: &Arc<Live>) -> Arc<Self> {
+        Arc::new(Self { core: core.clone(), job: job.clone(), live: Arc::clone(live) })
+    }
+
+    async fn decide(&self, host: String) -> Result<Decision> {
+        let (job, core) = (&self.job, &self.core);
+        let (scopes, wanted) = ([grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()], host.clone());
+        let is_granted = core.host.read(move |sql| {
+            let mut query = sql.prepare_cached("SELECT 1 FROM grants WHERE kind = ? AND subject = ? AND scope IN (?, ?, ?)")?;
+            Ok(query.exists([grants::HOST, &wanted, &scopes[0], &scopes[1], &scopes[2]])?)
+        });
+        if is_granted.await? {
+            return Ok(Decision::Allow);
+        }
+        if !self.live.may_ask_about(&host, MOST_CARDS) {
+            let (job, why) = (job.clone(), format!("the job has asked about {MOST_CARDS} hosts already"));
+            let denial = Decision::Deny(why.clone());
+            let key = format!("hosts:{}", job.turn.number);
+            core.host.write(move |tx| journal::refuse(tx, &job, &key, "further hosts", &why)).await?;
+            return Ok(denial);
+        }
+        let mut text = Text::from("The sandbox wants to connect to ").code(&host).plain(", and could send it anything in the workspace.");
+        if let Some(step) = self.live.now().steps.back() {
+            text = text.line().plain("Its last step:").block("", step);
+        }
+        let about = json!({ "job": job.id, "host": host });
+        let message = Message::new(text).title(format!("Job {}: Allow this host?", job.id)).data(about.clone());
+        let choices = vec![
+            Choice::new(Choice::APPROVE, "This job").style(ButtonStyle::Go),
+            Choice::new(FOR_THE_REPO, "Always for this repository"),
+            Choice::new(EVERYWHERE, "Always everywhere"),
+            Choice::decline(),
+        ];
+        let key = format!("job:{}:{}:host:{host}", job.id, job.turn.number);
+        let card = NewCard::new(key, "network", job.thread()?, core.worded(Moment::Card, message.tag(job.cards_tag())))
+            .choices(choices)
+            .approvers(Approvers::named(access::ANSWERERS, job.repo.as_str()))
+            .action(HANDLER, about);
+        let id = core.host.write(move |tx| tx.open_card(card)).await?;
+        let waiting = self.live.waiting_to_connect();
+        let state = core.host.settled(id).await?;
+        drop(waiting);
+        // The card's handler does this too, for a client that gave up; but the worker must hear it in time.
+        let (teller, job, settled) = (core.clone(), job.id, state.clone());
+        core.host.write(move |tx| conclude(&teller, tx, job, &host, &settled)).await?;
+        Ok(if is_yes(&state) { Decision::Allow } else { Decision::Deny(why_not(&state).0) })
+    }
+}
+
+#[async_trait]
+impl Gatekeeper for Gate {
+    async fn allow(&self, host: &str, port: u16) -> Decision {
+        self.decide(subject(host, port)).await.unwrap_or_else(|error| Decision::Deny(error.to_string()))
+    }
+
+    fn refused(&self, host: &str, port: u16, reason: &str) {
+        let (job, host, core) = (self.job.clone(), subject(host, port), self.core.clone());
+        let told = format!("From the host: connections to {host} are refused. {reason}");
+        tokio::spawn(async move {
+            let note = core.host.write(move |tx| {
+                let (key, what) = (format!("address:{}:{host}", job.turn.number), format!("connect to {host}"));
+                let is_new = journal::refusals(tx, &job)?.len() < 2 * MOST_CARDS
+                    && journal::refuse(tx, &job, &key, &what, "a private address, not in `sandbox.network.allow`")?;
+                if is_new { tell(tx, &Job::load(tx, job.id)?, &told) } else { Ok(()) }
+            });
+            if let Err(error) = note.await {
+                tracing::debug!(%error, "a refused address was not noted");
+            }
+        });
+    }
+}
+
+fn is_yes(state: &CardState) -> bool {
+    matches!(state, CardState::Answered(answer) if [Choice::APPROVE, FOR_THE_REPO, EVERYWHERE].contains(&answer.choice.as_str()))
+}
+
+/// Only a worker that is at work hears of it: the news must not start one.
+fn tell(tx: &Tx<'_>, job: &Job, news: &str) -> Result<()> {
+    if job.turn.needs_worker && job.turn.ending.is_none() && job.workspace.unsaved { journal::tell(tx, job.id, news) } else { Ok(()) }
+}
+
+/// Stores what a settled card means. Doing it twice changes nothing.
+fn conclude(core: &Core, tx: &Tx<'_>, id: i64, host: &str, state: &CardState) -> Result<()> {
+    let job = Job::load(tx, id)?;
+    let CardState::Answered(answer) = state.clone() else { return refuse(tx, &job, host, state) };
+    if !is_yes(state) {
+        return refuse(tx, &job, host, state);
+    }
+    if !grants::add(tx, &grants::for_job(id), grants::HOST, host)? {
+        return Ok(());
+    }
+    let lasting = match answer.choice.as_str() {
+        FOR_THE_REPO => Some(grants::for_repo(&job.repo)),
+        EVERYWHERE => Some(grants::EVERYWHERE.to_owned()),
+        _ => None,
+    };
+    match lasting {
+        Some(scope) if core.host.tier_of(&answer.by) == Some(Tier::Owner) => drop(grants::add(tx, &scope, grants::HOST, host)?),
+        Some(_) => {
+            let text = Text::from("Only an owner can allow a host for good, so ").code(host).plain(" is allowed for this job alone.");
+            tx.post(job.thread()?, Message::new(text))?;
+        }
+        None => {}
+    }
+    tell(tx, &job, &format!("From the host: a person allowed connections to {host}. Retry if a command gave up waiting."))
+}
+
+fn refuse(tx: &Tx<'_>, job: &Job, host: &str, state: &CardState) -> Result<()> {
+    let (told, shown) = why_not(state);
+    let key = format!("host:{}:{host}", job.turn.number);
+    if job.is_active() && journal::refuse(tx, job, &key, &format!("connect to {host}"), &shown)? {
+        tell(tx, job, &format!("From the host: connections to {host} are blocked. {told} Do not retry or work around it."))?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn on_settled(core: Core, card: Card) -> Result<()> {
+    let (Some(job), Some(host)) = (card.payload["job"].as_i64(), card.payload["host"].as_str().map(str::to_owned)) else {
+        return Ok(());
+    };
+    if matches!(card.state, CardState::Void { .. }) {
+        return Ok(());
+    }
+    core.clone().host.write_surely(move |tx| conclude(&core, tx, job, &host, &card.state)).await
+}

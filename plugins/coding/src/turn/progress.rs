@@ -1,0 +1,90 @@
+//! The one progress message of a turn, edited in place.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde_json::json;
+use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tone, Tx};
+
+use super::live::{Live, Now};
+use crate::core::Core;
+use crate::job::{Job, State, grants};
+use crate::words;
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+/// The elapsed time is refreshed this often when nothing else changes.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub(crate) fn show_queued(core: &Core, tx: &Tx<'_>, job: &Job, place: usize, whose: &str) -> Result<()> {
+    let status = Text::new().strong("Queued").plain(format!(", number {place} in line: {whose} is at its limit of jobs."));
+    show(core, tx, job, Message::new(status).data(json!({ "job": job.id, "state": "queued", "position": place })))
+}
+
+pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result<()> {
+    let (word, state, tone) = match job.state {
+        State::Done => ("Done", "ended", Tone::Good),
+        State::Failed => ("Failed", "ended", Tone::Bad),
+        State::Cancelled => ("Stopped", "ended", Tone::Neutral),
+        _ if now.is_waiting() => ("Waiting for a person", "waiting", Tone::Attention),
+        _ => (now.phase, "running", Tone::Working),
+    };
+    let mut text = Text::new().strong(word).plain(format!(" · {}", words::span_of_time(now.worked())));
+    if now.tokens > 0 {
+        text = text.plain(format!(" · {}", words::tokens(now.tokens)));
+    }
+    if !now.steps.is_empty() {
+        text = text.block("", Vec::from(now.steps.clone()).join("\n"));
+    }
+    let data = json!({
+        "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": now.tokens,
+    });
+    show(core, tx, job, Message::new(text).tone(tone).data(data))
+}
+
+fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
+    let request = Text::new().person(&job.asker).plain(format!(": {}", job.summary(|text| core.redact(text))));
+    message.text = request.line().then(message.text).then(exposure(core, tx, job)?);
+    if job.is_active() {
+        message = message.button(Button::command("Stop", "job_cancel", json!({ "job": job.id })).style(ButtonStyle::Stop));
+    }
+    tx.progress(job.thread()?, &format!("job:{}:{}", job.id, job.turn.number), message.title(job.title()))
+}
+
+/// Lines on all that the worker can reach beyond its workspace, each after a line break.
+pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Result<Text> {
+    let config = core.repo_config(&job.repo);
+    let given = config.files.keys().chain(config.env.keys()).cloned();
+    let given = given
+        .chain(config.registries.iter().map(|registry| format!("a token for {}", registry.url)))
+        .chain(config.forward.keys().map(|name| format!("the port {name}")))
+        .chain(grants::list(sql, &grants::for_job(job.id), grants::SECRET)?.into_iter().map(|name| format!("the secret {name}")));
+    let given = given.collect::<Vec<_>>().join(", ");
+    let mut text = Text::new();
+    if !given.is_empty() {
+        text = text.plain(format!("\nGiven to the worker: {given}."));
+    }
+    if !core.crew()?.is_sandboxed() {
+        text = text.plain("\n").strong("No sandbox:").plain(" the worker can reach all that the bot can.");
+    }
+    Ok(text)
+}
+
+/// Keeps the message and the stored work time up to date, until dropped.
+pub(super) async fn follow(core: &Core, id: i64, live: &Live) -> Infallible {
+    loop {
+        let (viewer, now) = (core.clone(), live.now());
+        let write = core.host.write(move |tx| match Job::load(tx, id)? {
+            mut job if job.state == State::Running => {
+                job.turn.worked = now.worked();
+                job.save(tx)?;
+                show_now(&viewer, tx, &job, &now)
+            }
+            _ => Ok(()),
+        });
+        if let Err(error) = write.await {
+            tracing::debug!(%error, "progress was skipped");
+        }
+        tokio::time::sleep(SHORTEST_PAUSE).await;
+        let _woken_early = tokio::time::timeout(LONGEST_PAUSE, live.changed.notified()).await;
+    }
+}

@@ -1,0 +1,77 @@
+//! Puts commits on top of a branch's fresh tip: for an update, a stack or a revert. Conflicts go to the worker.
+
+use threadwright_shelf::Sha;
+use threadwright_worker::agent::Models;
+
+use super::Runner;
+use crate::job::{Failure, Job, Part, journal};
+use crate::site::{Replayed, Site};
+
+impl Runner<'_> {
+    pub(super) async fn replay(&self, site: &Site) -> Result<(), Failure> {
+        loop {
+            let job = self.job().await?;
+            let Some(replay) = job.turn.replay.clone() else { return Ok(()) };
+            let (Some(base), Some(reached)) = (replay.base, replay.reached) else {
+                return Err(Failure::new("The branch's tip was not fetched."));
+            };
+            let Some(part) = replay.parts.first() else {
+                site.place_files(&job).await?;
+                self.change(move |job| {
+                    job.turn.replay = None;
+                    job.workspace.unsaved = true;
+                    job.target.iter_mut().for_each(|target| target.base = Some(base));
+                })
+                .await?;
+                return Ok(());
+            };
+            if !replay.conflicted {
+                self.live.phase("Rebasing");
+                self.live.step(format!("put job {} on {}", part.job, reached.short()));
+                self.change(|job| job.workspace.used = true).await?;
+                site.fetch_lfs(&job, Some(base)).await?;
+                if let Some(target) = &job.target {
+                    site.git(&job, "upstream", &[&target.branch, &base.to_string()]).await?;
+                }
+                if let Replayed::Conflicts(files) = site.replay(&job, part, reached).await? {
+                    self.hand_over(site, part, files).await?;
+                    continue;
+                }
+            } else {
+                self.consult(site).await?;
+            }
+            let ended = site.try_git(&job, "replayed", &[&reached.to_string()]).await?;
+            let Ok(reached) = ended.stdout.text().trim().parse::<Sha>() else {
+                return Err(Failure::new("The worker did not finish resolving the conflicts, so nothing was changed."));
+            };
+            self.change(move |job| {
+                if let Some(replay) = &mut job.turn.replay {
+                    replay.parts.drain(..1);
+                    (replay.reached, replay.conflicted) = (Some(reached), false);
+                }
+            })
+            .await?;
+        }
+    }
+
+    async fn hand_over(&self, site: &Site, part: &Part, files: String) -> Result<(), Failure> {
+        if let Err(error) = self.core.crew()?.models().get(site.config.model.as_deref().unwrap_or(Models::DEFAULT)) {
+            let why = format!("These files conflict, and only a model can resolve that, so nothing was changed. {error}");
+            return Err(Failure::with_output(why, files));
+        }
+        let about = self.core.job(part.job).await?.summary(|text| self.core.redact(text));
+        let doing = if part.revert.is_some() { "a revert of" } else { "the commits of" };
+        let text = self.core.redact(&format!(
+            "The host is rebasing {doing} job {} ({about}) onto newer commits, and these files conflict:\n{files}\n\
+             Resolve the conflicts, keeping the intent of both sides. Then `git add` the files and run \
+             `git rebase --continue` until the rebase is over. Do not abort it.",
+            part.job
+        ));
+        let id = self.id;
+        let store = self.core.host.write_surely(move |tx| {
+            Job::change(tx, id, |job| job.turn.replay.iter_mut().for_each(|replay| replay.conflicted = true))?;
+            journal::tell(tx, id, &text)
+        });
+        Ok(store.await?)
+    }
+}

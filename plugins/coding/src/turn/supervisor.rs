@@ -1,0 +1,129 @@
+//! What a job's worker is given: its stored transcript, its progress message and its cards.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use threadwright_worker::agent::{DriverError, Entry, Event, Steering};
+use threadwright_worker::{HeldCall, Secret, Supervisor};
+
+use super::Runner;
+use super::live::Live;
+use crate::core::Core;
+use crate::job::{Job, grants, journal};
+use crate::words::{first_line, span_of_time};
+
+pub(crate) struct Overseer<'a> {
+    pub(super) core: &'a Core,
+    pub(super) job: &'a Job,
+    pub(super) live: &'a Live,
+}
+
+impl<'a> Overseer<'a> {
+    pub fn new(runner: &'a Runner<'a>, job: &'a Job) -> Self {
+        Self { core: runner.core, job, live: runner.live }
+    }
+
+    /// Never returns during a shutdown, so that no call starts only to be cut off.
+    pub(super) async fn begin_call(&self) {
+        if self.core.host.is_stopping() {
+            std::future::pending::<()>().await;
+        }
+        self.live.in_call.send_replace(true);
+    }
+}
+
+#[async_trait]
+impl Supervisor for Overseer<'_> {
+    async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
+        let (begins, ends) = (matches!(entry, Entry::Intent { .. }), matches!(entry, Entry::Result { .. }));
+        if begins {
+            self.begin_call().await;
+        }
+        let used = entry.spend().and_then(|spend| spend.usage).map_or(0, |usage| usage.input + usage.output);
+        // A result written for a call that a crash cut off is no progress.
+        let has_progressed = ends && *self.live.in_call.borrow();
+        let (id, entry) = (self.job.id, entry.clone());
+        let store = self.core.host.write_surely(move |tx| {
+            journal::record(tx, id, &entry)?;
+            if has_progressed || entry.spend().is_some() {
+                Job::change(tx, id, |job| {
+                    job.tokens += used;
+                    job.was_stopped = false;
+                    job.turn.starts = if has_progressed { 0 } else { job.turn.starts };
+                })?;
+            }
+            Ok(())
+        });
+        store.await?;
+        if ends {
+            self.live.in_call.send_replace(false);
+        }
+        self.live.update(|now| (now.tokens, now.thinking) = (now.tokens + used, !begins));
+        Ok(())
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.core.redact(text)
+    }
+
+    async fn approve(&self, call: &HeldCall<'_>) -> Result<(), String> {
+        self.hold(call).await.unwrap_or_else(unasked)
+    }
+
+    async fn denied(&self, call: &HeldCall<'_>) {
+        if let Err(error) = self.refuse(call.key, &call.summary, "refused by the rules").await {
+            tracing::warn!(%error, "a refusal was not noted");
+        }
+    }
+
+    async fn ask(&self, key: &str, question: &str, options: &[String]) -> Result<String, String> {
+        self.question(key, question, options).await.unwrap_or_else(unasked)
+    }
+
+    async fn grant(&self, key: &str, secret: &Secret, reason: &str) -> Result<(), String> {
+        self.secret(key, secret, reason).await.unwrap_or_else(unasked)
+    }
+
+    async fn granted(&self) -> Vec<(String, String)> {
+        let config = self.core.repo_config(&self.job.repo);
+        if config.secrets.is_empty() {
+            return Vec::new();
+        }
+        let scope = grants::for_job(self.job.id);
+        let names = self.core.host.read(move |sql| grants::list(sql, &scope, grants::SECRET)).await;
+        let with_value = |name: String| {
+            let value = self.core.host.secret(&name, &config.secrets.get(&name)?.source()?).ok()?;
+            Some((name, value))
+        };
+        names.unwrap_or_default().into_iter().filter_map(with_value).collect()
+    }
+
+    async fn steering(&self) -> Vec<Steering> {
+        let id = self.job.id;
+        self.core.host.read(move |sql| journal::inbox(sql, id)).await.unwrap_or_default()
+    }
+
+    async fn after_working(&self, time: Duration) {
+        self.live.after_working(time).await;
+    }
+
+    fn step(&self, line: &str) {
+        self.live.step(line);
+    }
+
+    fn event(&self, event: Event) {
+        self.live.step(match event {
+            Event::Retrying { cause, delay, .. } => {
+                format!("(model: {}; again in {})", first_line(&cause, 70), span_of_time(delay))
+            }
+            Event::Compacting => "(summarising earlier steps)".to_owned(),
+            Event::Fallback { from, to, .. } => format!("(model {from} is down; {to} takes over)"),
+            Event::Interrupted(call) => format!("({} was interrupted: outcome unknown, not run again)", call.name),
+            _ => return,
+        });
+    }
+}
+
+fn unasked<T>(error: threadwright_host::Error) -> Result<T, String> {
+    Err(format!("Nobody could be asked. {error}"))
+}

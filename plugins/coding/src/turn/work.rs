@@ -1,0 +1,208 @@
+//! The working part of a turn: fetch, workspace, setup, then a replay, a command or the model.
+
+use threadwright_host::Result;
+use threadwright_worker::agent::Models;
+use threadwright_worker::sandbox::{self, Command};
+use threadwright_worker::{Assignment, Brief, Secret};
+
+use super::network::Gate;
+use super::supervisor::Overseer;
+use super::{Cut, Runner, prompt};
+use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Target, Work, journal};
+use crate::recipe::Recipe;
+use crate::site::{self, Site};
+use crate::words;
+
+const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
+again; Resume does that.";
+
+impl Runner<'_> {
+    pub(super) async fn work(&self) -> Result<(), Cut> {
+        let job = self.job().await.map_err(Failure::from)?;
+        if job.turn.command == Some(CommandState::Started) {
+            return Err(Failure::new(INTERRUPTED).into());
+        }
+        if job.turn.command.is_none() && job.turn.replay.is_none() && !job.turn.needs_worker {
+            return Ok(());
+        }
+        self.within_limit(self.fetch(job)).await?;
+        // The sandbox stops between setup and work if setup's downloads are to be shared.
+        while self.in_workspace().await? {
+            self.share_downloads().await;
+        }
+        Ok(())
+    }
+
+    /// Settles where the job starts, and where a replay goes.
+    async fn fetch(&self, job: Job) -> Result<(), Failure> {
+        let replays = job.turn.replay.as_ref().is_some_and(|replay| replay.base.is_none());
+        if job.target.is_some() && !replays {
+            return Ok(());
+        }
+        self.live.phase("Fetching");
+        let repo = self.core.repo(&job.repo)?;
+        let head = repo.fetch().await?;
+        let fresh = crate::target::fresh(&repo, &head, &job).await?;
+        let start = job.from.filter(|_| job.shipped.is_none() && !replays).or(fresh.base);
+        if let Some(start) = start {
+            repo.pin(&format!("job-{}/{start}", job.id), start).await?;
+        } else if replays {
+            return Err(Failure::new(format!("`{}` has no commits to build on.", fresh.branch)));
+        }
+        self.change(move |job| {
+            if let Some(replay) = &mut job.turn.replay {
+                (replay.base, replay.reached) = (start, start);
+            }
+            job.target.get_or_insert(Target { base: start, ..fresh.clone() }).branch = fresh.branch;
+        })
+        .await?;
+        Ok(())
+    }
+
+    pub(crate) async fn describe(&self, job: &Job, folder: &std::path::Path) -> Result<sandbox::Spec, Failure> {
+        site::describe(self.core, job, folder, Gate::new(self.core, job, self.live)).await
+    }
+
+    /// Works in one sandbox, which is gone when this returns. Says whether it stopped after setup.
+    async fn in_workspace(&self) -> Result<bool, Cut> {
+        let start = async {
+            self.live.phase("Preparing the workspace");
+            let job = self.change(|job| job.workspace.exists = true).await?;
+            Site::start(self.core, &job, self.describe(&job, &self.core.workspace_folder(&job)).await?).await
+        };
+        let site = start.await?;
+        let steps = async {
+            if self.prepare(&site).await? {
+                return Ok(true);
+            }
+            self.replay(&site).await?;
+            self.run_command(&site).await?;
+            self.run_worker(&site).await?;
+            Ok(false)
+        };
+        let outcome = self
+            .within_limit(async {
+                tokio::select! {
+                    biased;
+                    ended = site.sandbox.ended() => Err(ended.into()),
+                    outcome = steps => outcome,
+                }
+            })
+            .await;
+        site.sandbox.stop().await;
+        self.live.in_call.send_replace(false);
+        self.live.update(|now| now.thinking = false);
+        outcome
+    }
+
+    /// Says whether setup has just run on nothing but upstream's newest code, with downloads worth sharing.
+    async fn prepare(&self, site: &Site) -> Result<bool, Failure> {
+        let mut job = self.job().await?;
+        if !job.workspace.checked_out {
+            if job.saved.is_some() {
+                job = self.change(|job| job.workspace.used = true).await?;
+            }
+            site.attach(&job).await?;
+            site.check_out(&job, job.saved).await?;
+            job = self.change(|job| job.workspace.checked_out = true).await?;
+        } else if site.reattach(&job).await? {
+            job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
+        }
+        site.place_files(&job).await?;
+        site.start_services().await?;
+        if job.workspace.set_up {
+            return Ok(false);
+        }
+        let recipe = Recipe::of(self.core, &job.repo).await?;
+        if let Some(setup) = &recipe.setup {
+            self.live.phase("Setting up");
+            self.live.step(format!("$ {}", words::first_line(&self.core.redact(setup), 97)));
+            let (crew, overseer) = (self.core.crew()?, Overseer::new(self, &job));
+            let ran = Assignment::new(&crew, &site.sandbox, &overseer).run(Command::bash(setup), None).await?;
+            if !ran.exit.success() {
+                let why = format!("The repository's `setup` failed ({}). Fix it, then Resume.", ran.exit);
+                return Err(Failure::with_output(why, ran.output));
+            }
+        }
+        site.git(&job, "after_setup", &[]).await?;
+        let job = self.change(|job| job.workspace.set_up = true).await?;
+        let repo = site.commits.repo();
+        let newest = repo.branch_tip(&repo.default_branch()).await?;
+        let is_upstream = !job.workspace.used && newest.is_some() && job.target.as_ref().and_then(|it| it.base) == newest;
+        let (marker, edition) = self.cache_marker(&job, &recipe);
+        Ok(recipe.setup.is_some() && is_upstream && tokio::fs::read_to_string(marker).await.ok() != Some(edition))
+    }
+
+    /// The file that says which setup of which commit filled the cache, and what it would say for this job.
+    fn cache_marker(&self, job: &Job, recipe: &Recipe) -> (std::path::PathBuf, String) {
+        let base = job.target.as_ref().and_then(|target| target.base);
+        (self.core.cache_folder(&job.repo).join("edition"), format!("{base:?} {:?}", recipe.setup))
+    }
+
+    async fn share_downloads(&self) {
+        let share = async {
+            let job = self.job().await?;
+            sandbox::publish_cache(self.core.workspace_folder(&job), self.core.cache_folder(&job.repo)).await?;
+            let (marker, edition) = self.cache_marker(&job, &Recipe::of(self.core, &job.repo).await?);
+            Ok::<_, Failure>(tokio::fs::write(marker, edition).await?)
+        };
+        if let Err(failure) = share.await {
+            tracing::warn!("setup's downloads were not shared: {}", failure.why);
+        }
+    }
+
+    async fn run_command(&self, site: &Site) -> Result<(), Failure> {
+        let job = self.job().await?;
+        let (Work::Command { command, .. }, Some(_)) = (&job.work, job.turn.command) else { return Ok(()) };
+        let (crew, overseer) = (self.core.crew()?, Overseer::new(self, &job));
+        let assignment = Assignment::new(&crew, &site.sandbox, &overseer);
+        let cleared = assignment.clear(&format!("command-{}", job.turn.number), command).await;
+        cleared.map_err(|why| Failure::new(format!("The command was not run. {why}")))?;
+        overseer.begin_call().await;
+        self.change(|job| {
+            job.turn.command = Some(CommandState::Started);
+            (job.workspace.used, job.workspace.unsaved) = (true, true);
+        })
+        .await?;
+        self.live.phase("Running");
+        self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
+        let ran = assignment.run(Command::bash(command), None).await?;
+        self.change(move |job| {
+            (job.turn.command, job.turn.account) = (None, Some(Account::Output(ran.output)));
+            if !ran.exit.success() {
+                let failure = Failure::new(format!("The command failed ({}).", ran.exit));
+                job.turn.ending.get_or_insert(Ending::Failed(failure));
+            }
+        })
+        .await?;
+        self.live.in_call.send_replace(false);
+        Ok(())
+    }
+
+    async fn run_worker(&self, site: &Site) -> Result<(), Failure> {
+        let job = self.job().await?;
+        if job.turn.needs_worker && job.turn.ending.is_none() {
+            self.consult(site).await?;
+        }
+        Ok(())
+    }
+
+    /// Has the model go on with its transcript until it gives a last message.
+    pub(super) async fn consult(&self, site: &Site) -> Result<(), Failure> {
+        let crew = self.core.crew()?;
+        let model = crew.models().get(site.config.model.as_deref().unwrap_or(Models::DEFAULT))?;
+        let job = self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, true)).await?;
+        let id = self.id;
+        let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
+        let payer = job.turn.by.as_ref().unwrap_or(&job.asker).id.clone();
+        let brief = Brief::new(model, payer, prompt::standing(self.core, site, &job).await?, prompt::task(&job))
+            .resuming(transcript, job.was_stopped);
+        let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
+        let overseer = Overseer::new(self, &job);
+        self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
+        let account = Assignment::new(&crew, &site.sandbox, &overseer).secrets(secrets.collect()).work(brief).await?;
+        self.live.update(|now| now.thinking = false);
+        self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
+        Ok(())
+    }
+}

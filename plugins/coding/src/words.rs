@@ -1,0 +1,108 @@
+//! Small pieces of wording that several messages share.
+
+use std::time::Duration;
+
+use threadwright_host::{Message, Text, reveal_hidden};
+use threadwright_shelf::{ChangeSet, FileKind, FileStatus};
+
+/// What fits a phone's screen. More goes in a file.
+const LONGEST_INLINE: usize = 1_200;
+const MOST_COMMITS: usize = 8;
+const MOST_FILES: usize = 12;
+
+pub(crate) fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first line, cut to `most` characters.
+pub(crate) fn first_line(text: &str, most: usize) -> String {
+    let text = text.trim();
+    let line: String = text.chars().take_while(|c| !matches!(c, '\n' | '\r')).take(most).collect();
+    reveal_hidden(line.trim_end()) + if line.len() < text.len() { "…" } else { "" }
+}
+
+pub(crate) fn span_of_time(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min", seconds / 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+pub(crate) fn tokens(tokens: u64) -> String {
+    match tokens {
+        ..1_000 => format!("{tokens} tokens"),
+        1_000..1_000_000 => format!("{:.1}k tokens", tokens as f64 / 1e3),
+        _ => format!("{:.1}M tokens", tokens as f64 / 1e6),
+    }
+}
+
+/// Adds text that a person approves: inline if short, and else its start with all of it attached.
+pub(crate) fn show_whole(mut message: Message, language: &str, whole: &str, file: &str) -> Message {
+    if whole.len() <= LONGEST_INLINE && whole.lines().count() <= 30 {
+        message.text = message.text.block(language, whole);
+        return message;
+    }
+    let lines: Vec<_> = whole[..whole.floor_char_boundary(600)].lines().take(12).collect();
+    let note = format!("That is only the start. All {} bytes are in {file}.", whole.len());
+    message.text = message.text.block(language, lines.join("\n")).strong(note);
+    message.file(file, reveal_hidden(whole))
+}
+
+/// Adds a program's output: its end, with all of it attached if that is more.
+pub(crate) fn show_output(mut message: Message, output: &str, file: &str) -> Message {
+    let output = output.trim_end();
+    if output.is_empty() {
+        return message;
+    }
+    let end = &output[output.ceil_char_boundary(output.len().saturating_sub(LONGEST_INLINE))..];
+    let lines: Vec<_> = end.lines().collect();
+    let shown = &lines[lines.len().saturating_sub(15)..];
+    message.text = message.text.block("", shown.join("\n"));
+    if end.len() < output.len() || shown.len() < lines.len() { message.file(file, output) } else { message }
+}
+
+pub(crate) fn totals(changes: &ChangeSet) -> String {
+    let (commits, files) = (count(changes.commits.len(), "commit"), count(changes.files.len(), "file"));
+    format!("{commits}, {files}, +{} -{}", changes.added, changes.removed)
+}
+
+pub(crate) fn commit_list(changes: &ChangeSet) -> Text {
+    let skipped = changes.commits.len().saturating_sub(MOST_COMMITS);
+    let earlier = (skipped > 0).then(|| format!("({} before these)", count(skipped, "commit")));
+    let listed = changes.commits.iter().skip(skipped);
+    let listed = listed.map(|commit| format!("{} {}", commit.sha.short(), first_line(&commit.subject, 72)));
+    Text::new().block("", earlier.into_iter().chain(listed).collect::<Vec<_>>().join("\n"))
+}
+
+pub(crate) fn file_list(changes: &ChangeSet) -> Text {
+    let listed = changes.files.iter().take(MOST_FILES).map(|file| {
+        let mark = match file.status {
+            FileStatus::Added => 'A',
+            FileStatus::Deleted => 'D',
+            FileStatus::Renamed => 'R',
+            _ => 'M',
+        };
+        let size = match file.kind {
+            FileKind::Text => format!("+{} -{}", file.added, file.removed),
+            FileKind::Binary => "binary".to_owned(),
+            _ => "too large to compare".to_owned(),
+        };
+        let from = file.old_path.as_ref().map(|old| format!("{} → ", short_path(old))).unwrap_or_default();
+        format!("{mark} {from}{} {size}", short_path(&file.path))
+    });
+    let more = changes.files.len().saturating_sub(MOST_FILES);
+    let more = (more > 0).then(|| format!("(and {} more)", count(more, "file")));
+    match listed.chain(more).collect::<Vec<_>>() {
+        lines if lines.is_empty() => Text::new(),
+        lines => Text::new().block("", lines.join("\n")),
+    }
+}
+
+/// Keeps the end, where the name is.
+pub(crate) fn short_path(path: &str) -> String {
+    match path.ceil_char_boundary(path.len().saturating_sub(70)) {
+        0 => path.to_owned(),
+        cut => format!("…{}", &path[cut..]),
+    }
+}
