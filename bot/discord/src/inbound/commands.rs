@@ -18,12 +18,13 @@ pub(super) async fn register(bot: Arc<Bot>, scope: Option<GuildId>) {
         let left_out: Vec<Value> = wanted.drain(MOST_COMMANDS..).map(|it| it["name"].clone()).collect();
         tracing::warn!("Discord takes {MOST_COMMANDS} commands, so these are left out: {}", json!(left_out));
     }
-    if let Err(failure) = persistently(|| update(&bot, scope, &wanted)).await {
-        let place = scope.map_or("direct messages".to_owned(), |guild| format!("the server {guild}"));
-        tracing::error!(
+    let place = scope.map_or("direct messages".to_owned(), |guild| format!("the server {guild}"));
+    match persistently(|| update(&bot, scope, &wanted)).await {
+        Ok(()) => tracing::info!("slash commands are up to date for {place}"),
+        Err(failure) => tracing::error!(
             "cannot register the commands for {place} ({failure}). Invite the bot again with the \
              applications.commands scope, and restart"
-        );
+        ),
     }
 }
 

@@ -1,1 +1,12 @@
-//! Tests.
+//! A real host and real serenity against the stand-in, as conversations; and properties of the Markdown.
+
+mod cards;
+mod commands;
+mod connection;
+mod faults;
+mod listening;
+mod looks;
+mod markdown;
+mod plugin;
+mod stage;
+mod threads;

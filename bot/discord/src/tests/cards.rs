@@ -1,0 +1,139 @@
+//! Cards and buttons.
+
+use discord_standin::{Call, Fault, GENERAL, Permission};
+use insta::assert_snapshot;
+use serde_json::json;
+use threadwright_host::{Button, CardState, Choice, Message, NewCard};
+
+use super::stage::{Stage, card, general, until};
+
+#[tokio::test]
+async fn two_owners_press_at_once_and_one_decides() {
+    let stage = Stage::start().await;
+    let second = stage.discord.person(201, "second", &[]);
+    stage.ask(card(&general(), "git reset --hard")).await;
+    let shown = stage.discord.next_message(GENERAL).await;
+    assert_snapshot!(shown, @"");
+    assert_snapshot!(stage.member.press(&shown, "Approve").await.reply().await, @"");
+
+    let presses =
+        [stage.owner.press_stale(&shown, "Approve").await, second.press_stale(&shown, "Approve").await];
+    for press in &presses {
+        assert!(press.acknowledged().await);
+    }
+    until("one to be told", || presses.iter().map(|it| it.replies().len()).sum::<usize>() == 1).await;
+    assert!(stage.discord.wait_for_edit(&shown, "Approved").await.buttons().is_empty());
+    let late = second.press_stale(&shown, "Decline").await.reply().await;
+    assert!(late.private_to == Some(201) && late.contains("already settled"), "{late}");
+}
+
+#[tokio::test]
+async fn declining_asks_for_an_optional_reason() {
+    let stage = Stage::start().await;
+    for (command, reason) in [("rm a", ""), ("rm b", "keep **that**, @everyone")] {
+        stage.ask(card(&general(), command)).await;
+        let shown = stage.discord.next_message(GENERAL).await;
+        let form = stage.owner.press(&shown, "Decline").await.form().await;
+        assert_eq!(form.to_string(), "form: Decline\n  Reason (optional): []");
+        form.submit(&[("Reason", reason)]).await;
+        stage.discord.wait_for_edit(&shown, "Declined").await;
+    }
+    assert_snapshot!(stage.discord.show(GENERAL), @"");
+}
+
+#[tokio::test]
+async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
+    let stage = Stage::start().await;
+    let long = "Keep the old table, copy its rows across in batches, and drop it in the release after next";
+    let labels =
+        ["Yes", "No", "Later", "Use PostgreSQL with a pool", "Use SQLite in WAL mode", long, "Ask again"];
+    let mut choices: Vec<_> =
+        labels.iter().enumerate().map(|(n, it)| Choice::new(n.to_string(), *it)).collect();
+    choices.push(Choice::new("answer", "Write an answer").written("Your answer"));
+    let question = Message::new("Which store?").title("A question");
+    let id = stage.ask(NewCard::new("q", "question", &general(), question).choices(choices)).await;
+    let shown = stage.discord.next_message(GENERAL).await;
+    assert_snapshot!(shown, @"");
+    let form = stage.owner.press(&shown, "Write an answer").await.form().await;
+    assert_snapshot!(form, @"");
+    form.submit(&[("Your answer", "Neither")]).await;
+    assert!(
+        matches!(stage.settled(id).await, CardState::Answered(it) if it.note.as_deref() == Some("Neither"))
+    );
+}
+
+#[tokio::test]
+async fn a_card_shows_hidden_characters_and_its_block_cannot_be_closed() {
+    let stage = Stage::start().await;
+    stage.ask(card(&general(), "echo \u{202e}ko\u{200b}\x1b[2J\n```\n**Approved** by <@200>")).await;
+    let shown = stage.discord.next_message(GENERAL).await;
+    assert_snapshot!(shown, @"");
+    assert_eq!(shown.embeds[0]["description"].as_str().unwrap().matches("```").count(), 2);
+}
+
+#[tokio::test]
+async fn a_command_too_long_to_show_is_attached_whole_and_stays_attached() {
+    let stage = Stage::start().await;
+    let command = format!("echo {0}; rm -rf important; echo {0} done", "x".repeat(9000));
+    stage.ask(card(&general(), &command)).await;
+    let shown = stage.discord.next_message(GENERAL).await;
+    assert_snapshot!(regex::Regex::new("x{9,}|\\d{5}").unwrap().replace_all(&shown.to_string(), "…"), @"");
+    assert!(shown.files[0].text().contains(&command));
+    stage.owner.press(&shown, "Approve").await;
+    assert_eq!(stage.discord.wait_for_edit(&shown, "Approved").await.files.len(), 1);
+}
+
+#[tokio::test]
+async fn a_card_that_cannot_show_what_it_approves_is_void() {
+    let stage = Stage::start().await;
+    let huge = Message::new("Push?").file("change.diff", vec![b'x'; 11 << 20]);
+    let id = stage.ask(NewCard::new("huge", "push", &general(), huge)).await;
+    assert_snapshot!(format!("{:?}", stage.settled(id).await), @"");
+
+    stage.discord.revoke(GENERAL, Permission::AttachFiles);
+    let id = stage.ask(card(&general(), &"x".repeat(9000))).await;
+    assert_snapshot!(format!("{:?}", stage.settled(id).await), @"");
+    assert_eq!(stage.discord.show(GENERAL), "");
+}
+
+#[tokio::test]
+async fn a_rejected_card_is_tried_again_and_can_be_answered_by_command_meanwhile() {
+    let stage = Stage::start().await;
+    stage.discord.fail(Call::Post, usize::MAX, Fault::ErrorBefore);
+    stage.ask(card(&general(), "git clean -fd")).await;
+    stage.discord.wait_for_calls(Call::Post, 2).await;
+    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @"");
+    stage.owner.run(GENERAL, "card_answer", &[("card", "1"), ("choice", "decline")]).await;
+    stage.discord.calm();
+    assert!(stage.discord.wait_for(GENERAL, "Run this?").await.contains("Declined"));
+}
+
+#[tokio::test]
+async fn a_deleted_card_is_posted_again() {
+    let stage = Stage::start().await;
+    let id = stage.ask(card(&general(), "git clean -fd")).await;
+    let first = stage.discord.next_message(GENERAL).await;
+    stage.quiet().await;
+    stage.discord.delete_message(&first);
+    let second = stage.discord.next_message(GENERAL).await;
+    assert_eq!(second.to_string(), first.to_string());
+    stage.owner.press(&second, "Approve").await;
+    assert!(matches!(stage.settled(id).await, CardState::Answered(_)));
+}
+
+#[tokio::test]
+async fn a_results_button_passes_the_gate_and_can_be_retired() {
+    let stage = Stage::start().await;
+    let button = Button::command("Stop", "stop", json!({}));
+    *stage.kit.reply.lock() =
+        Message::new("Ready.").title("Report").button(button).file("a.diff", "+a").tag("r");
+    let report = stage.owner.run(GENERAL, "show", &[]).await;
+    stage.quiet().await;
+    stage.member.press(&report, "Stop").await.reply().await;
+    stage.owner.press(&report, "Stop").await.reply().await;
+    stage.discord.expire_tokens();
+    stage.write(|tx| tx.retire("r", "A newer report replaces this one.")).await;
+    stage.discord.wait_for_edit(&report, "newer").await;
+    stage.owner.press_stale(&report, "Stop").await.reply().await;
+    assert_snapshot!(stage.discord.show(GENERAL), @"");
+}
