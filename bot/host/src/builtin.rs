@@ -16,6 +16,8 @@ impl Plugin for Builtin {
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
         registry.migrations(crate::store::HOST_MIGRATIONS);
+        // Approvals are kept by rule name, so a plugin's rule of this name would share the host's answer.
+        registry.claim("hold rule", crate::gate::COMMAND_RULE);
         let host = registry.host().clone();
         registry
             .card_handler(crate::gate::HELD_CALL, move |card| crate::gate::continue_held(host.clone(), card));

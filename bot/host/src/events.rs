@@ -1,16 +1,36 @@
 //! Stored events, which each subscriber sees in order and at least once.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use chrono::Utc;
 use rusqlite::{OptionalExtension, params};
 use serde_json::Value;
 
+use crate::error::contain;
 use crate::plugin::Hook;
 use crate::{Host, Json, Result, Tx};
 
 pub(crate) struct Subscription {
     pub name: String,
-    pub topic: String,
-    pub handle: Hook<Value, ()>,
+    topic: String,
+    handle: Hook<Value, ()>,
+    is_failing: AtomicBool,
+}
+
+impl Subscription {
+    pub(crate) fn new(name: String, topic: &str, handle: Hook<Value, ()>) -> Self {
+        Self { name, topic: topic.to_owned(), handle, is_failing: AtomicBool::new(false) }
+    }
+
+    async fn next(&self, host: &Host) -> Result<Option<(i64, Json<Value>)>> {
+        let (name, topic) = (self.name.clone(), self.topic.clone());
+        host.read(move |sql| {
+            let query = "SELECT id, payload FROM events
+                         WHERE topic = ? AND id > (SELECT event FROM cursors WHERE subscriber = ?) ORDER BY id";
+            Ok(sql.prepare_cached(query)?.query_row([topic, name], |row| row.try_into()).optional()?)
+        })
+        .await
+    }
 }
 
 impl Tx<'_> {
@@ -35,23 +55,28 @@ impl Tx<'_> {
     }
 }
 
+/// Whether a subscriber that is in working order has events to handle.
+pub(crate) async fn has_work(host: &Host) -> Result<bool> {
+    for subscription in &host.plugins().subscriptions {
+        if !subscription.is_failing.load(Ordering::Relaxed) && subscription.next(host).await?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 pub(crate) async fn follow(host: &Host, subscription: &Subscription) -> Result<()> {
     let mut changed = host.0.signals.events.subscribe();
     loop {
-        let (name, topic) = (subscription.name.clone(), subscription.topic.clone());
-        let next = host.read(move |sql| {
-            let query = "SELECT id, payload FROM events
-                         WHERE topic = ? AND id > (SELECT event FROM cursors WHERE subscriber = ?) ORDER BY id";
-            let mut query = sql.prepare_cached(query)?;
-            Ok(query.query_row([topic, name], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?))).optional()?)
-        });
-        let Some((id, Json(payload))) = next.await? else {
+        let Some((id, Json(payload))) = subscription.next(host).await? else {
             if changed.changed().await.is_err() {
                 return Ok(());
             }
             continue;
         };
-        (subscription.handle)(payload).await?;
+        let handled = contain((subscription.handle)(payload)).await;
+        subscription.is_failing.store(handled.is_err(), Ordering::Relaxed);
+        handled?;
         let name = subscription.name.clone();
         host.write(move |tx| {
             Ok(tx.execute("UPDATE cursors SET event = ? WHERE subscriber = ?", params![id, name])?)

@@ -23,6 +23,10 @@ const DRAIN_WORK: Duration = Duration::from_secs(7);
 const DRAIN_OUTBOX: Duration = Duration::from_secs(3);
 pub(crate) const POLL: Duration = Duration::from_millis(20);
 
+/// The pause before a failed background task runs again. It doubles while the task keeps failing at once.
+const FIRST_RESTART: Duration = Duration::from_millis(500);
+const LONGEST_RESTART: Duration = Duration::from_secs(60);
+
 /// A handle to the host. Clones are cheap and share everything.
 #[derive(Clone)]
 pub struct Host(pub(crate) Arc<Shared>);
@@ -40,7 +44,7 @@ pub(crate) struct Shared {
     /// Plugins' work that winds down at a shutdown.
     work: TaskTracker,
     stopping: CancellationToken,
-    stopped: CancellationToken,
+    pub stopped: CancellationToken,
 }
 
 impl Host {
@@ -126,17 +130,20 @@ impl Host {
     {
         let (host, name) = (self.clone(), name.to_owned());
         tokio::spawn(until.clone().run_until_cancelled_owned(async move {
-            let mut pause = Duration::from_millis(500);
+            let mut pause = FIRST_RESTART;
             loop {
-                let attempt = run(host.clone());
+                let (attempt, began) = (run(host.clone()), Instant::now());
                 match contain(attempt).await {
                     Ok(()) | Err(Error::NotRunning) => return,
                     Err(error) => {
                         tracing::error!(task = name, %error, "a background task failed; restarting it")
                     }
                 }
+                if began.elapsed() > LONGEST_RESTART {
+                    pause = FIRST_RESTART;
+                }
                 sleep(pause).await;
-                pause = (pause * 2).min(Duration::from_secs(60));
+                pause = (pause * 2).min(LONGEST_RESTART);
             }
         }));
     }
@@ -169,14 +176,15 @@ impl Host {
         }
     }
 
-    /// Waits until nothing more will happen without a person: no command or job is at work, and all is said.
+    /// Waits until nothing more will happen without a person: no command, handler or job is at work, and all
+    /// is said. A subscriber that keeps failing is not waited for.
     pub async fn idle(&self) -> Result<()> {
         // Work passes from hand to hand, so one quiet look could fall between two. Two in a row cannot.
         let mut quiet_looks = 0;
         while quiet_looks < 2 {
-            let unhandled = "SELECT 1 FROM calls JOIN cards ON cards.id = card WHERE NOT open";
-            let mut busy =
-                self.read(|sql| Ok(sql.prepare(unhandled)?.exists([])?)).await? || !self.0.calls.is_empty();
+            let mut busy = crate::card::has_work(self).await?
+                || crate::events::has_work(self).await?
+                || !self.0.calls.is_empty();
             for is_busy in &self.plugins().busy_checks {
                 busy |= contain(is_busy(())).await?;
             }

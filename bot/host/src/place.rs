@@ -98,6 +98,19 @@ impl Tx<'_> {
         Ok(place)
     }
 
+    /// Whether what is said in this place goes out now, rather than waiting for another surface.
+    pub fn is_reachable(&self, place: &PlaceId) -> Result<bool> {
+        let mut elsewhere = self.prepare_cached("SELECT 1 FROM places WHERE id = ? AND surface != ?")?;
+        Ok(!elsewhere.exists(params![place, self.host.surface_name()])?)
+    }
+
+    /// The channel at an address that config names, on whichever surface is running.
+    pub fn configured_channel(&self, address: &str) -> Result<PlaceId> {
+        let claim = "UPDATE places SET surface = ? WHERE id = ? AND parent IS NULL";
+        self.prepare_cached(claim)?.execute([self.host.surface_name(), address])?;
+        Ok(PlaceId::channel(address))
+    }
+
     pub(crate) fn ensure_channel(&self, place: &PlaceId) -> Result<()> {
         self.prepare_cached(
             "INSERT INTO places (id, surface, address, created_at, active_at) VALUES (?1, ?2, ?1, ?3, ?3)

@@ -17,11 +17,17 @@ use crate::{
 pub(crate) type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out>> + Send + Sync>;
 type AudienceResolver = Box<dyn Fn(&str) -> Audience + Send + Sync>;
 
+/// `run` is called only once the future is polled, so that containing the future contains all of its panics.
 pub(crate) fn hook<In, Out, F>(run: impl Fn(In) -> F + Send + Sync + 'static) -> Hook<In, Out>
 where
+    In: Send + 'static,
     F: Future<Output = Result<Out>> + Send + 'static,
 {
-    Arc::new(move |input| Box::pin(run(input)))
+    let run = Arc::new(run);
+    Arc::new(move |input| {
+        let run = Arc::clone(&run);
+        Box::pin(async move { run(input).await })
+    })
 }
 
 /// A part of the bot.
@@ -83,7 +89,7 @@ impl Registry {
         if problems.is_empty() { Ok(all) } else { Err(Error::Start(problems.join("\n"))) }
     }
 
-    fn claim(&mut self, what: &str, name: &str) -> String {
+    pub(crate) fn claim(&mut self, what: &str, name: &str) -> String {
         if let Some(other) = self.claims.insert(format!("{what} {name}"), self.plugin.clone()) {
             let plugin = &self.plugin;
             self.problems.push(format!(
@@ -170,7 +176,7 @@ impl Registry {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let name = self.claim("subscription", &format!("{}/{topic}", self.plugin));
-        self.all.subscriptions.push(Subscription { name, topic: topic.to_owned(), handle: hook(handle) });
+        self.all.subscriptions.push(Subscription::new(name, topic, hook(handle)));
     }
 
     /// Runs once the store is open and before any command, in plugin order. An error refuses the start.

@@ -1,5 +1,7 @@
 //! Who may answer a card, and taking their answer.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use chrono::Utc;
 
 use super::{Answer, Approvers, Card, CardId, CardState, Choice, Group};
@@ -98,12 +100,15 @@ impl Host {
         mentions
     }
 
-    /// A group whose plugin is gone is nobody.
+    /// A group whose plugin is gone, or panics, is nobody.
     fn audience_of(&self, approvers: &Approvers) -> Audience {
         match &approvers.group {
             Group::Fixed(audience) => audience.clone(),
             Group::Named { name, subject } => {
-                self.plugins().audiences.get(name).map(|resolve| resolve(subject)).unwrap_or_default()
+                let resolve = self.plugins().audiences.get(name);
+                resolve
+                    .and_then(|resolve| catch_unwind(AssertUnwindSafe(|| resolve(subject))).ok())
+                    .unwrap_or_default()
             }
         }
     }

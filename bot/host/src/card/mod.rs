@@ -14,7 +14,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use upkeep::{run_handlers, watch_deadlines};
+pub(crate) use upkeep::{has_work, run_handlers, watch_deadlines};
 
 use crate::{Audience, ButtonStyle, Message, Person, PlaceId, Tier};
 

@@ -133,7 +133,7 @@ impl Tx<'_> {
     /// Voids the open cards with this tag. `why` is a sentence, shown on each.
     pub fn void_cards(&self, tag: &str, why: &str) -> Result<()> {
         for card in Card::select(self, "open AND tag = ?", [tag])? {
-            self.settle(card.id, &CardState::Void { why: why.to_owned() })?;
+            self.settle(card.id, &CardState::Void { why: self.host.redactor().redact(why) })?;
         }
         Ok(())
     }
@@ -182,13 +182,16 @@ impl Host {
         self.read(|sql| Card::select(sql, "open", [])).await
     }
 
-    /// Waits until a card is answered, expired or void.
+    /// Waits until a card is answered, expired or void, or the host has shut down.
     pub async fn settled(&self, id: CardId) -> Result<CardState> {
         let mut changed = self.0.signals.cards.subscribe();
         loop {
             let card = self.read(move |sql| Card::load(sql, id)).await?;
             match card.ok_or_else(|| Error::fault(format!("there is no card {id}")))?.state {
-                CardState::Open => changed.changed().await.map_err(|_| Error::NotRunning)?,
+                CardState::Open => {
+                    let change = self.0.stopped.run_until_cancelled(changed.changed()).await;
+                    change.and_then(Result::ok).ok_or(Error::NotRunning)?;
+                }
                 state => return Ok(state),
             }
         }

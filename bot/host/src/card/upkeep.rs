@@ -44,6 +44,15 @@ pub(crate) async fn watch_deadlines(host: &Host) -> Result<()> {
     }
 }
 
+/// Whether a settled card's handler has yet to finish.
+pub(crate) async fn has_work(host: &Host) -> Result<bool> {
+    let cards = host.read(|sql| Card::select(sql, "NOT open AND NOT handled", [])).await?;
+    Ok(cards
+        .iter()
+        .flat_map(|card| &card.handler)
+        .any(|name| host.plugins().card_handlers.contains_key(name)))
+}
+
 pub(crate) async fn run_handlers(host: &Host) -> Result<()> {
     let mut changed = host.0.signals.cards.subscribe();
     let mut started = HashSet::new();

@@ -6,7 +6,7 @@ use crate::error::contain;
 use crate::{Approvers, Call, Error, Message, Result, Text, Tier};
 
 /// The rule behind [`Command::hold`](crate::Command::hold) and `hold = true` in config.
-const COMMAND_RULE: &str = "command";
+pub(crate) const COMMAND_RULE: &str = "command";
 
 /// What a hold rule has against a call.
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(crate) use hold::COMMAND_RULE;
 pub use hold::Hold;
 pub use refusal::Refusal;
 pub use run::{Admitted, Outcome};
@@ -76,7 +77,8 @@ impl Host {
     pub async fn permits_unheld(&self, caller: &Caller, command: &str, args: &Value) -> bool {
         let Ok(command) = self.find(command) else { return false };
         let call = Call::new(self, command, caller, Args::read(command, args).0);
-        self.check_access(&call).await.is_ok() && hold::questions(&call).await.is_ok_and(|open| open.is_empty())
+        self.check_access(&call).await.is_ok()
+            && hold::questions(&call).await.is_ok_and(|open| open.is_empty())
     }
 
     /// Up to 25 values for the argument being typed, given the others so far. Only values that the caller

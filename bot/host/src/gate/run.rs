@@ -55,17 +55,23 @@ impl Admitted {
                 None => Ok(call.clone()),
             };
             let failure = prepared.map(|prepared| call.pins = prepared.pins).err();
-            call.id = store(&call, request).await?;
-            match failure {
-                Some(error) => finish(&call, Err(error)).await,
-                None => advance(call, approves).await,
+            let failure = match failure {
+                Some(Error::NotRunning) => return Err(Error::NotRunning),
+                failure => failure.map(|error| reply_to(&call, error)),
+            };
+            let is_finished = failure.is_some();
+            call.id = store(&call, request, failure).await?;
+            match is_finished {
+                true => Ok(Outcome::Finished),
+                false => advance(call, approves).await,
             }
         };
         Ok(host.0.calls.spawn(work.instrument(span)).await.map_err(Error::fault)??)
     }
 }
 
-async fn store(call: &Call, request: String) -> Result<i64> {
+/// A call that `prepare` refused gets its result in the same transaction, or a restart could run it unprepared.
+async fn store(call: &Call, request: String, failure: Option<Reply>) -> Result<i64> {
     let Call { host, command, caller, args, pins, .. } = call.clone();
     host.write(move |tx| {
         tx.ensure_channel(&caller.place)?;
@@ -78,6 +84,7 @@ async fn store(call: &Call, request: String) -> Result<i64> {
         let detail =
             json!({ "call": id, "command": command.name(), "args": args, "place": caller.place, "via": caller.via });
         tx.audit(Some(&caller.person), "command", detail)?;
+        failure.map_or(Ok(()), |reply| tx.finish_call(id, command.private, reply))?;
         Ok(id)
     })
     .await
@@ -115,27 +122,35 @@ async fn advance(mut call: Call, approves: Option<String>) -> Result<Outcome> {
                 .execute(params![state, card.map(|card| card.0), Json(approved), id])?;
             Ok(card)
         })
-        .await?;
+        .await;
     match card {
-        Some(card) => Ok(Outcome::Held(card)),
-        None => finish(&call, contain((call.command.run)(call.clone())).await).await,
+        Ok(Some(card)) => Ok(Outcome::Held(card)),
+        Ok(None) => finish(&call, contain((call.command.run)(call.clone())).await).await,
+        Err(error) => finish(&call, Err(error)).await,
     }
 }
 
 async fn finish(call: &Call, outcome: Result<Reply>) -> Result<Outcome> {
-    let reply = match outcome {
-        Ok(reply) => reply,
-        // The call stays stored, and the next start settles it.
-        Err(Error::NotRunning) => return Ok(Outcome::Finished),
-        Err(error @ Error::User(_)) => error.into(),
-        Err(error) => {
-            tracing::error!(command = call.command(), %error, "a command failed");
-            error.into()
+    let (id, private) = (call.id, call.command.private);
+    let finished = match outcome {
+        Err(Error::NotRunning) => Err(Error::NotRunning),
+        outcome => {
+            let reply = outcome.unwrap_or_else(|error| reply_to(call, error));
+            call.host.write_surely(move |tx| tx.finish_call(id, private, reply)).await
         }
     };
-    let (id, private) = (call.id, call.command.private);
-    call.host.write_surely(move |tx| tx.finish_call(id, private, reply)).await?;
-    Ok(Outcome::Finished)
+    match finished {
+        // The call stays stored and the next start gives its result, so the surface must not show one now.
+        Ok(()) | Err(Error::NotRunning) => Ok(Outcome::Finished),
+        Err(error) => Err(error),
+    }
+}
+
+fn reply_to(call: &Call, error: Error) -> Reply {
+    if !matches!(error, Error::User(_)) {
+        tracing::error!(command = call.command(), %error, "a command failed");
+    }
+    error.into()
 }
 
 /// A stored call; if its command no longer exists, it is given that as its result instead.
@@ -188,6 +203,7 @@ pub(crate) async fn continue_held(host: Host, card: Card) -> Result<()> {
 async fn recheck(call: Call) -> Result<Outcome> {
     match call.host.check_access(&call).await {
         Ok(()) => advance(call, None).await,
+        Err(Refusal::Failed(error)) => finish(&call, Err(error)).await,
         Err(refusal) => {
             let text = Text::new().code(call.command()).plain(" was not run: whoever asked may no longer. ");
             finish(&call, Ok(Reply::failure(Message::new(text.then(refusal.text()))))).await

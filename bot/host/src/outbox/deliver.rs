@@ -274,7 +274,12 @@ impl Tx<'_> {
                         self.execute("UPDATE outbox SET sent_version = version WHERE id = ?", [row.id])?;
                         Ok(())
                     }
-                    (Kind::Progress, _) => self.mark_sent(row, None, PARKED_RETRY),
+                    (Kind::Progress, _) => {
+                        // It stays parked, so that its next version holds up no card or message behind it.
+                        self.postpone(row, PARKED_RETRY, 1)?;
+                        self.execute("UPDATE outbox SET sent_version = version WHERE id = ?", [row.id])?;
+                        Ok(())
+                    }
                     (_, Some(parent)) => self.send_to_parent(row, parent, failure),
                     (_, None) => self.postpone(row, PARKED_RETRY, 1),
                 }

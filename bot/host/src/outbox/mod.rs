@@ -75,12 +75,12 @@ impl Tx<'_> {
         let Some(token) = query.query_row([key], |row| row.get::<_, String>(0)).optional()? else {
             return self.insert(place, class_of(kind), kind, key, message);
         };
-        name_buttons(&mut message, &token);
+        name_buttons(&mut message, &token)?;
         self.prepare_cached(
-            "UPDATE outbox SET message = ?1, kind = ?2, version = version + 1
+            "UPDATE outbox SET message = ?1, kind = ?2, tag = ?4, version = version + 1
              WHERE key = ?3 AND (message != ?1 OR kind != ?2)",
         )?
-        .execute(params![Json(message), Json(kind), key])?;
+        .execute(params![Json(&message), Json(kind), key, message.tag])?;
         self.touched.outbox.set(true);
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Tx<'_> {
     ) -> Result<()> {
         self.ensure_channel(place)?;
         let token = random_name();
-        name_buttons(&mut message, &token);
+        name_buttons(&mut message, &token)?;
         self.prepare_cached(
             "INSERT INTO outbox (place, class, kind, message, key, tag, token, nonce, due_at, created_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8, ?8)",
@@ -142,18 +142,16 @@ impl Tx<'_> {
 
 /// A button's id follows what it does rather than where it stands, so a press on an older version of the
 /// message does the same thing or nothing.
-fn name_buttons(message: &mut Message, token: &str) {
+fn name_buttons(message: &mut Message, token: &str) -> Result<()> {
     for button in &mut message.buttons {
-        let name = match &button.action {
-            Action::Choice { choice, .. } => choice,
-            Action::Command { .. } => &button.label,
-        };
+        let meaning = serde_json::to_vec(&(&button.label, &button.action))?;
         // FNV-1a: it must not change between builds, and only has to tell one message's buttons apart.
-        let hash = name
-            .bytes()
-            .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-        button.id = format!("{token}.{hash:08x}");
+        let hash = meaning.into_iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+        });
+        button.id = format!("{token}.{hash:016x}");
     }
+    Ok(())
 }
 
 impl Host {
