@@ -1,7 +1,9 @@
 //! Threadwright's terminal surface, for people and for scripts.
 
+mod interactive;
 mod json;
 mod session;
 mod stdio;
 
+pub use interactive::run_interactive;
 pub use json::run_json;

@@ -1,0 +1,130 @@
+//! The terminal for a person: typed commands, short keys for cards and buttons, and output above the prompt.
+
+mod arguments;
+mod complete;
+mod editor;
+mod paint;
+mod screen;
+mod typed;
+
+use std::io::{IsTerminal, Write, stdin, stdout};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use threadwright_host::{File, Host, Person, Result, Text, Tone};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::session::{Ask, Origin, Session};
+use crate::stdio::{Line, Output, read_lines, write_stdout};
+use editor::{Editor, PROMPT};
+use paint::Paint;
+use screen::Screen;
+use typed::Typed;
+
+/// A wait at the end that is shorter than this needs no explaining.
+const UNREMARKABLE_WAIT: Duration = Duration::from_millis(500);
+
+const FIRST_HINT: &str = "Tab completes, `?` explains what to type, and Ctrl-D leaves.";
+const MANUAL: &str = "What to type
+`help` lists the commands. Give their arguments in order, or as `name=value`.
+A task or a shell command takes the rest of the line as it stands, so other arguments go before it.
+`#job-3 words` speaks in that place, and `#job-3 /command` runs a command there.
+`y3` approves card 3, and `n3 reason` declines it. While only one card is open, `y` and `n` will do.
+`b1` presses a button. `a1` shows an attachment, and `a1 PATH` saves it.
+Ctrl-D or `exit` leaves once running work is done. Ctrl-C clears the line; twice more, it leaves at once.";
+
+/// Starts the host, shows `welcome`, and takes commands from a person or a pipe, as `docs/terminal.md`
+/// describes.
+///
+/// It returns, with the host shut down and the terminal as it was, once the person has left, when `stop` is
+/// cancelled, or when standard output is closed.
+pub async fn run_interactive(host: Host, welcome: Text, stop: CancellationToken) -> Result<()> {
+    let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    let paint = Paint { colour: stdout().is_terminal() && !no_colour && !is_dumb };
+    let screen = Arc::new(Screen::new(paint));
+    let stop = stop.child_token();
+
+    let (editor, output, _restored_on_return) = match Editor::open(&host, &screen) {
+        Some((editor, mut printer, restore)) => {
+            (Some(editor), Output::new(move |text| printer.print(text))?, Some(restore))
+        }
+        None => (None, Output::new(write_stdout)?, None),
+    };
+    let welcome = if editor.is_some() { welcome.line().then(Text::prose(FIRST_HINT)) } else { welcome };
+    let greeting = paint.lines(&welcome).into_iter().map(|line| line + "\n").collect();
+    let leave_now = stop.clone();
+    let talk = async |session: &mut Session| {
+        let lines = match editor {
+            Some(editor) => editor.start(leave_now)?,
+            None => read_lines()?,
+        };
+        converse(session, &screen, lines).await
+    };
+    Session::new(host, output).run(screen.clone(), greeting, stop, talk).await
+}
+
+async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Receiver<Line>) -> Result<()> {
+    let (paint, is_piped) = (screen.paint, !stdin().is_terminal());
+    let refuse = move |why: Text| paint.notice(Tone::Bad, &why);
+    while let Some(line) = lines.recv().await {
+        if is_piped {
+            wait_like_a_person(session, &typed::read(&line.text, &session.host, screen)).await?;
+            let echo = session.host.redactor().redact(&line.text);
+            session.output.print(format!("{PROMPT}{}\n", paint::tame(&echo)));
+        }
+        let typed = match line.flaw {
+            Some(flaw) => Err(flaw.to_owned()),
+            None => typed::read(&line.text, &session.host, screen),
+        };
+        match typed {
+            Ok(Typed::Exit) => break,
+            Ok(Typed::Manual) => {
+                drop(session.output.print(paint.notice(Tone::Neutral, &Text::prose(MANUAL))))
+            }
+            Ok(Typed::Show(file)) => drop(session.output.print(paint.file(&file))),
+            Ok(Typed::Save(file, path)) => drop(session.output.print(save(paint, &file, &path))),
+            Ok(Typed::Ask { place, ask }) => {
+                let person = Person::new(Person::LOCAL, Person::LOCAL, Vec::new());
+                session.submit(Origin { person, place, request: String::new() }, ask, refuse).await;
+            }
+            Err(why) => session.complain(refuse(Text::prose(&why))),
+        }
+    }
+    if !is_piped && tokio::time::timeout(UNREMARKABLE_WAIT, session.idle()).await.is_err() {
+        let notice = Text::from("Waiting for running work to finish. Ctrl-C leaves now.");
+        session.output.print(paint.notice(Tone::Working, &notice));
+    }
+    session.idle().await
+}
+
+/// A pipe cannot watch the output, so its next line waits for the work before it, unless it is meant to
+/// reach that work while it runs.
+async fn wait_like_a_person(session: &Session, next: &Result<Typed, String>) -> Result<()> {
+    let interrupts = match next {
+        Ok(Typed::Ask { ask: Ask::Command { name, .. }, .. }) => session.is_urgent(name),
+        Ok(Typed::Ask { ask: Ask::Say(_), .. }) => true,
+        _ => false,
+    };
+    if !interrupts {
+        return session.idle().await;
+    }
+    session.caught_up().await;
+    session.host.delivered().await
+}
+
+fn save(paint: Paint, file: &File, path: &str) -> String {
+    let target = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    };
+    match std::fs::File::create_new(target).and_then(|mut new| new.write_all(&file.bytes)) {
+        Ok(()) => paint.notice(Tone::Good, &Text::from("Saved ").code(path).plain(".")),
+        Err(error) => {
+            let fix = format!(" was not written: {error}. Name a new file in a folder that you can write.");
+            paint.notice(Tone::Bad, &Text::new().code(path).plain(fix))
+        }
+    }
+}
