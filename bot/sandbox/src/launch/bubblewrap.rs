@@ -125,6 +125,9 @@ impl Bubblewrap {
                 Entry::Bind(host) => this.add_paths("--ro-bind-try", host, inside),
                 Entry::Link(target) => this.add_paths("--symlink", target, inside),
                 Entry::Folder => this.add([OsStr::new("--dir"), inside.as_os_str()]),
+                Entry::Emptied => {
+                    this.add([Path::new("--tmpfs"), inside, Path::new("--remount-ro"), inside]);
+                }
             }
         }
         this.add(["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]);

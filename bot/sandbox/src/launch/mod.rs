@@ -100,7 +100,7 @@ impl Launcher {
     }
 
     fn view(&self, spec: &Spec, toolchains: &Toolchains, trust_files: &[PathBuf]) -> Result<View> {
-        let mut view = View::new(self.hidden.iter().chain(&toolchains.withheld).chain([&spec.state]));
+        let mut view = View::new(self.hidden.iter().chain(&toolchains.credentials).chain([&spec.state]));
         for path in &self.read_only {
             let real = path.canonicalize().map_err(Error::host("find the `sandbox.read_only` path", path))?;
             if toolchains.is_too_wide(&real) || bubblewrap::is_reserved(&real) {
@@ -115,6 +115,7 @@ impl Launcher {
         view.show_in_place(
             shown.filter(|path| !bubblewrap::is_reserved(path) && !toolchains.is_too_wide(path)),
         );
+        toolchains.emptied.iter().for_each(|folder| view.empty(folder));
         for mount in &spec.mounts {
             view.show_at(&mount.host, &mount.inside).map_err(Error::host("mount", &mount.host))?;
         }

@@ -86,8 +86,9 @@ const CREDENTIALS: &[&str] = &[
 pub struct Toolchains {
     /// To be shown read-only. Some may not exist.
     pub paths: Vec<PathBuf>,
-    /// To be left out of those: credentials, for the most part.
-    pub withheld: Vec<PathBuf>,
+    pub credentials: Vec<PathBuf>,
+    /// Folders among those paths that are to look empty.
+    pub emptied: Vec<PathBuf>,
     pub search_path: Vec<PathBuf>,
     pub env: Vec<(&'static str, PathBuf)>,
     home: Option<PathBuf>,
@@ -105,7 +106,7 @@ impl Toolchains {
             found.paths.extend(parts.iter().map(|part| root.join(part)));
             if *name == "PYENV_ROOT" {
                 // With the shims read-only, this hook would turn each successful `pip install` into a failure.
-                found.withheld.push(root.join("pyenv.d/exec/pip-rehash.bash"));
+                found.emptied.push(root.join("pyenv.d/exec/pip-rehash"));
             }
             if parts.is_empty() && found.add(&root) {
                 found.env.push((name, root));
@@ -135,7 +136,7 @@ impl Toolchains {
         let is_java = |path: &PathBuf| path.to_string_lossy().starts_with("/etc/java");
         self.paths.extend(children(Path::new("/etc")).filter(is_java));
         let settings = ["/usr/etc", "/usr/local/etc"].map(PathBuf::from);
-        self.withheld.extend(settings.into_iter().filter(|folder| children(folder).next().is_some()));
+        self.emptied.extend(settings.into_iter().filter(|folder| children(folder).next().is_some()));
     }
 
     fn add(&mut self, root: &Path) -> bool {
@@ -153,7 +154,7 @@ impl Toolchains {
     }
 
     fn note_credentials(&mut self, root: &Path) {
-        self.withheld.extend(CREDENTIALS.iter().map(|name| root.join(name)).filter(|file| file.is_file()));
+        self.credentials.extend(CREDENTIALS.iter().map(|name| root.join(name)).filter(|file| file.is_file()));
     }
 
     fn add_programs(&mut self, folder: PathBuf) {
@@ -164,7 +165,7 @@ impl Toolchains {
             }
             self.add_installation_of(&real);
             // pnpm keeps the packages of the operator's own projects beside its programs.
-            self.withheld.extend(Some(real.join("store")).filter(|store| store.is_dir()));
+            self.credentials.extend(Some(real.join("store")).filter(|store| store.is_dir()));
         }
         if !is_system(&real) || real.starts_with("/usr/local") {
             let links = children(&real).filter(|program| program.is_symlink());

@@ -12,6 +12,7 @@ pub enum Entry {
     Bind(PathBuf),
     Link(PathBuf),
     Folder,
+    Emptied,
 }
 
 pub struct View {
@@ -65,6 +66,16 @@ impl View {
         }
         self.show(&real, inside);
         Ok(())
+    }
+
+    /// Makes a folder that is shown in place look empty. This takes one mount, where hiding it takes many.
+    pub fn empty(&mut self, folder: &Path) {
+        if let Some(real) = folder.canonicalize().ok().filter(|real| real.is_dir() && self.covers(real))
+            && !self.hidden.iter().any(|hidden| real.starts_with(hidden))
+        {
+            self.entries.retain(|inside, _| !inside.starts_with(&real));
+            self.entries.insert(real, Entry::Emptied);
+        }
     }
 
     fn covers(&self, inside: &Path) -> bool {

@@ -88,12 +88,15 @@ async fn toolchains_are_shown_without_their_credentials() {
     fs::create_dir_all(home.join(".local/bin")).unwrap();
     symlink(linked, home.join(".local/bin/tool-d")).unwrap();
     let names = ".cargo/credentials.toml .nvm/versions/node/v1/etc/npmrc conda/.condarc .npmrc .local/share/key notes";
-    let canaries: Vec<_> = names.split(' ').map(|name| plant(home.join(name), "canary", 0o644)).collect();
+    let names = names.split(' ').chain([".pyenv/pyenv.d/exec/pip-rehash/pip"]);
+    let canaries: Vec<_> = names.map(|name| plant(home.join(name), "canary", 0o644)).collect();
 
     for backend in [Backend::Bubblewrap, Backend::None] {
         let (_folder, sandbox) = plain(backend).await;
         assert_eq!(sh(&sandbox, "tool-a; tool-b; tool-c; tool-d; tool-e").await, "ok\nok\nok\nok\nok");
         assert_eq!(sh(&sandbox, "echo ${CANARY-unset} ${CARGO_HOME-unset}; ls -A ~").await, "unset unset");
+        let touch = format!("touch {}/.pyenv/pyenv.d/exec/pip-rehash/new", home.display());
+        assert_eq!(works(&sandbox, &touch).await, backend == Backend::None);
         for canary in &canaries {
             let found = works(&sandbox, &format!("grep -q canary {}", canary.display())).await;
             assert_eq!(found, backend == Backend::None, "{}", canary.display());
