@@ -21,6 +21,7 @@ pub struct DiscordConfig {
     #[serde(deserialize_with = "guild_ids")]
     pub guilds: Vec<NonZeroU64>,
     /// Where discord.com is reached, for a proxy or a stand-in.
+    #[serde(deserialize_with = "address")]
     pub connect_to: Option<SocketAddr>,
     /// An extra trust root, in PEM.
     pub ca_file: Option<PathBuf>,
@@ -66,6 +67,12 @@ fn guild_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NonZeroU6
         })
     };
     Vec::<Id>::deserialize(deserializer)?.iter().map(number).collect()
+}
+
+fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAddr>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let wrong = || format!("`{text}` is not an IP address with a port, such as `127.0.0.1:8443`.");
+    text.trim().parse().map(Some).map_err(|_| de::Error::custom(wrong()))
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {

@@ -11,7 +11,7 @@ use serenity::all::{
 };
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::CancellationToken;
 
 use crate::DiscordError;
 use crate::rest::{Backoff, Failure, Rest, code, silenced};
@@ -51,6 +51,7 @@ pub(crate) async fn run(rest: &Rest, events: UnboundedSender<Event>) -> Result<I
     loop {
         // The address always comes from this call, so `connect_to` can never fall back to the real gateway.
         let gateway = ask(rest, || rest.http.get_bot_gateway()).await?;
+        // serenity does not pass on closes 4011 and 4012, so their causes are learnt from this call too.
         // Discord suggests a shard for each 1000 guilds, and insists from 2500.
         if gateway.shards > 2 {
             return Err(DiscordError::TooManyGuilds);
@@ -152,14 +153,25 @@ async fn session(
     });
     let last_awake = Arc::new(Mutex::new(Instant::now()));
     let awake = last_awake.clone();
-    let mut task = AbortOnDropHandle::new(tokio::spawn(silenced(async move {
+    let abandoned = CancellationToken::new();
+    let _abandon = abandoned.clone().drop_guard();
+    let run = silenced(async move {
         let mut run = Box::pin(runner.run());
-        std::future::poll_fn(|context| {
+        let watched = std::future::poll_fn(|context| {
             *awake.lock() = Instant::now();
             run.as_mut().poll(context)
-        })
-        .await
-    })));
+        });
+        tokio::select! {
+            // First, since by then the runtime's timers may be gone.
+            biased;
+            () = abandoned.cancelled() => Ok(()),
+            outcome = watched => outcome,
+        }
+    });
+    // After a close that it does not act on, the runner spins without yielding until its next heartbeat
+    // fails. On a thread of its own that holds up nothing else.
+    let runtime = tokio::runtime::Handle::current();
+    let mut task = tokio::task::spawn_blocking(move || runtime.block_on(run));
     loop {
         match timeout(STALLED_AFTER, &mut task).await {
             Ok(Ok(Err(serenity::Error::Gateway(complaint)))) => return Ok(Some(complaint)),

@@ -35,6 +35,7 @@ pub(crate) mod code {
     pub const API_VERSION: isize = 50041;
     pub const FILE_TOO_LARGE: isize = 50045;
     pub const ARCHIVED: isize = 50083;
+    pub const REPLY_NEEDS_HISTORY: isize = 160002;
     pub const LOCKED: isize = 160005;
     pub const THREAD_CAP: isize = 160006;
 }
@@ -69,7 +70,7 @@ fn explain(code: isize, message: &str) -> String {
         code::MISSING_ACCESS => "the bot cannot see that channel: give it View Channel there".into(),
         code::MISSING_PERMISSION => {
             "the bot lacks a permission there: it needs Send Messages, Create Public \
-                                     Threads, Send Messages in Threads, Embed Links and Attach Files"
+             Threads, Send Messages in Threads, Embed Links and Attach Files"
                 .into()
         }
         code::LOCKED => "the thread is locked".into(),
@@ -85,6 +86,7 @@ pub(crate) struct Rest {
     pub token_refused: CancellationToken,
     client: Client,
     slots: Arc<Semaphore>,
+    minor_turn: Semaphore,
     paused_until: Arc<Mutex<Instant>>,
     timeout: Duration,
     blocked_pause: Duration,
@@ -112,6 +114,7 @@ impl Rest {
             token_refused: CancellationToken::new(),
             client,
             slots: Arc::new(Semaphore::new(GLOBAL_PER_SECOND)),
+            minor_turn: Semaphore::new(1),
             paused_until,
             timeout: config.timeout,
             blocked_pause: config.blocked_pause,
@@ -123,7 +126,14 @@ impl Rest {
         self.uploading(0, call).await
     }
 
-    /// The same, with time to upload this many bytes.
+    /// The same for reactions and remarks, which go one at a time. A burst of them shares a bucket, and
+    /// would fill every slot while it waits there, ahead of cards and results.
+    pub async fn minor<T>(&self, call: impl Future<Output = serenity::Result<T>>) -> Result<T, Failure> {
+        let _turn = self.minor_turn.acquire().await;
+        self.once(call).await
+    }
+
+    /// One try, with time to upload this many bytes.
     pub async fn uploading<T>(
         &self,
         bytes: usize,

@@ -55,6 +55,8 @@ pub enum Fault {
     RateLimitWithoutHeaders,
     /// A 429 with an HTML page and no headers, as for a banned address.
     RateLimitPage,
+    /// The call takes effect, and its answer has a rate-limit header that is not a number.
+    MalformedHeader,
     /// A refusal with this HTTP status and JSON error code.
     Refuse(u16, u32),
 }
@@ -135,6 +137,16 @@ impl Discord {
         self.shared.write(|world| world.disconnect(Frame::Cut));
     }
 
+    /// Asks for a resume with op 7.
+    pub fn ask_to_reconnect(&self) {
+        self.shared.write(|world| world.disconnect(Frame::Reconnect));
+    }
+
+    /// Leaves the gateway's socket open and says no more on it, as a dead network does.
+    pub fn silence_gateway(&self) {
+        self.shared.write(|world| world.disconnect(Frame::Silence));
+    }
+
     /// Ends the session with op 9. What happens before the next Identify is never replayed.
     pub fn invalidate_session(&self) {
         self.shared.write(|world| {
@@ -152,7 +164,7 @@ impl Discord {
         });
     }
 
-    /// Closes the gateway with a close code.
+    /// Closes the gateway with a close code; 1005 is a close that gives none.
     pub fn close_gateway(&self, code: u16) {
         self.shared.write(|world| {
             world.disconnect(Frame::Close(code));

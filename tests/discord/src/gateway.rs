@@ -25,6 +25,8 @@ pub(crate) enum Frame {
     Text(String),
     Close(u16),
     Invalidate,
+    Reconnect,
+    Silence,
     Cut,
 }
 
@@ -234,6 +236,12 @@ async fn converse(shared: Arc<Shared>, mut socket: WebSocket) {
                 let frame = match frame {
                     Frame::Text(text) => ws::Message::text(text),
                     Frame::Invalidate => ws::Message::text(json!({"op": 9, "d": false}).to_string()),
+                    Frame::Reconnect => ws::Message::text(json!({"op": 7, "d": null}).to_string()),
+                    Frame::Silence => {
+                        while let Some(Ok(_)) = socket.recv().await {}
+                        break;
+                    }
+                    Frame::Close(1005) => ws::Message::Close(None),
                     Frame::Close(code) => ws::Message::Close(Some(CloseFrame { code, reason: "".into() })),
                     Frame::Cut => break,
                 };

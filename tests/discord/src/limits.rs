@@ -24,6 +24,8 @@ pub struct Limits {
     pub session_starts: u64,
     /// When that allowance is said to refill.
     pub session_starts_reset: Duration,
+    /// How many shards Discord suggests: one for each 1000 guilds.
+    pub shards: u32,
     /// Whether Message Content is switched on in the developer portal.
     pub message_content: bool,
     /// How long a test waits for anything before it fails.
@@ -42,6 +44,7 @@ impl Default for Limits {
             heartbeat: Duration::from_millis(41_250),
             session_starts: 1000,
             session_starts_reset: Duration::from_secs(86_400),
+            shards: 1,
             message_content: true,
             patience: Duration::from_secs(60),
         }

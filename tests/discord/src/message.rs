@@ -42,6 +42,7 @@ pub struct Message {
     pub(crate) nonce: Option<Value>,
     pub(crate) webhook: Option<u64>,
     pub(crate) reply_to: Option<u64>,
+    pub(crate) forwarded: bool,
     pub(crate) old: bool,
     pub(crate) shown: String,
 }
@@ -135,6 +136,12 @@ impl World {
             value["embeds"] = message.embeds.clone().into();
             value["components"] = message.rows.clone().into();
             value["attachments"] = message.files.iter().map(|file| file_json(message, file)).collect();
+        }
+        if message.forwarded {
+            let mut snapshot = value.clone();
+            snapshot.as_object_mut().unwrap().remove("author");
+            value["message_snapshots"] = json!([{"message": snapshot}]);
+            (value["content"], value["attachments"]) = (json!(""), json!([]));
         }
         if let Some(webhook) = message.webhook {
             value["webhook_id"] = webhook.to_string().into();

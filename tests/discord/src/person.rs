@@ -38,6 +38,12 @@ impl Draft {
         self
     }
 
+    /// Makes it someone else's message, which the person forwards.
+    pub fn forwarded(mut self) -> Self {
+        (self.0.forwarded, self.0.flags) = (true, 1 << 14);
+        self
+    }
+
     /// Sends it through a webhook that bears the person's id.
     pub fn through_webhook(mut self) -> Self {
         self.0.webhook = Some(901);

@@ -22,8 +22,15 @@ use inbox::Inbox;
 const PERMISSIONS: u64 = 309_237_763_136;
 const REMEMBERED_INTERACTIONS: usize = 10_000;
 const TIDY_EVERY: Duration = Duration::from_mins(5);
-const NEEDED_EVENTS: [&str; 5] =
-    ["READY", "INTERACTION_CREATE", "MESSAGE_CREATE", "MESSAGE_DELETE", "THREAD_DELETE"];
+const NEEDED_EVENTS: [&str; 7] = [
+    "READY",
+    "GUILD_CREATE",
+    "MESSAGE_DELETE_BULK",
+    "INTERACTION_CREATE",
+    "MESSAGE_CREATE",
+    "MESSAGE_DELETE",
+    "THREAD_DELETE",
+];
 
 struct Router {
     bot: Arc<Bot>,

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serenity::all::{Attachment, Builder, Message, MessageReference, ReactionType, RoleId, User};
+use serenity::all::{
+    Attachment, Builder, CreateMessage, Message, MessageReference, ReactionType, RoleId, User,
+};
 use threadwright_host::{Error, Hearing, Person, Result, Text};
 
 use super::inbox::Letter;
 use crate::bot::Bot;
 use crate::outbound::creation;
 use crate::render::Part;
-use crate::rest::persistently;
+use crate::rest::{code, persistently};
 
 /// What a Discord client makes of text that is too long to send.
 const PASTE: &str = "message.txt";
@@ -40,15 +42,23 @@ pub(super) async fn hear(bot: &Arc<Bot>, Letter { message, roles }: &Letter) -> 
 
     let mention = user.and_then(|user| message.content.strip_prefix(&format!("<@{user}>")));
     let mut pieces = vec![mention.unwrap_or(&message.content).trim().to_owned()];
-    for forward in &message.message_snapshots {
+    let forwards = &message.message_snapshots;
+    for forward in forwards.iter().filter(|forward| !forward.content.trim().is_empty()) {
         pieces.push(format!(
             "A forwarded message, in someone else's words:\n{}",
             Text::new().quote(&forward.content)
         ));
     }
     let (mut problems, mut room, mut whole) = (Text::new(), MOST_BYTES, true);
-    for file in message.attachments.iter().filter(|_| for_the_bot) {
+    let own = message.attachments.iter().map(|file| (file, false));
+    let forwarded = forwards.iter().flat_map(|forward| &forward.attachments).map(|file| (file, true));
+    for (file, is_forwarded) in own.chain(forwarded).filter(|_| for_the_bot) {
         match text_of(bot, file, &mut room).await {
+            Ok(text) if is_forwarded => pieces.push(format!(
+                "The forwarded file {}, in someone else's words:\n{}",
+                file.filename,
+                Text::new().quote(text)
+            )),
             Ok(text) if file.filename == PASTE => pieces.push(text),
             Ok(text) => pieces.push(format!("The attached file {}:\n{text}", file.filename)),
             Err(why) => {
@@ -112,7 +122,8 @@ fn react(bot: &Arc<Bot>, message: &Message) {
     let (owner, channel, id) = (bot.clone(), message.channel_id, message.id);
     bot.spawn(async move {
         let (rest, emoji) = (&owner.rest, ReactionType::from(TAKEN));
-        if let Err(failure) = persistently(|| rest.once(rest.http.create_reaction(channel, id, &emoji))).await
+        if let Err(failure) =
+            persistently(|| rest.minor(rest.http.create_reaction(channel, id, &emoji))).await
         {
             tracing::debug!("no reaction was added: {failure}");
         }
@@ -122,12 +133,17 @@ fn react(bot: &Arc<Bot>, message: &Message) {
 fn reply(bot: &Arc<Bot>, message: &Message, text: &Text) {
     let (owner, channel) = (bot.clone(), message.channel_id);
     let reference = MessageReference::from((channel, message.id)).fail_if_not_exists(false);
-    let reply = creation(&Part::notice(text), format!("re{}", message.id)).reference_message(reference);
+    let plain = creation(&Part::notice(text), format!("re{}", message.id));
     bot.spawn(async move {
         let rest = &owner.rest;
-        if let Err(failure) =
-            persistently(|| rest.once(reply.clone().execute(&rest.http, (channel, None)))).await
-        {
+        let send = |post: CreateMessage| {
+            persistently(move || rest.minor(post.clone().execute(&rest.http, (channel, None))))
+        };
+        let sent = match send(plain.clone().reference_message(reference)).await {
+            Err(failure) if failure.code() == Some(code::REPLY_NEEDS_HISTORY) => send(plain).await,
+            sent => sent,
+        };
+        if let Err(failure) = sent {
             tracing::warn!("a reply was not shown: {failure}");
         }
     });

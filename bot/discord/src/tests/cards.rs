@@ -13,8 +13,17 @@ async fn two_owners_press_at_once_and_one_decides() {
     let second = stage.discord.person(201, "second", &[]);
     stage.ask(card(&general(), "git reset --hard")).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(shown, @"");
-    assert_snapshot!(stage.member.press(&shown, "Approve").await.reply().await, @"");
+    assert_snapshot!(shown, @r"
+    bot (pings @owner, @second):
+      @owner @second
+      | # Run this?
+      | ```sh
+      | git reset --hard
+      | ```
+      | Card 1, open until <time>
+      [Approve] [Decline]
+    ");
+    assert_snapshot!(stage.member.press(&shown, "Approve").await.reply().await, @"bot (only to member): Only owners can answer this card.");
 
     let presses =
         [stage.owner.press_stale(&shown, "Approve").await, second.press_stale(&shown, "Approve").await];
@@ -38,7 +47,21 @@ async fn declining_asks_for_an_optional_reason() {
         form.submit(&[("Reason", reason)]).await;
         stage.discord.wait_for_edit(&shown, "Declined").await;
     }
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @r"
+    bot (pings @owner, @user-201):
+      | # Run this?
+      | ```sh
+      | rm a
+      | ```
+      | **Declined** by @owner.
+    bot (pings @owner, @user-201):
+      | # Run this?
+      | ```sh
+      | rm b
+      | ```
+      | **Declined** by @owner:
+      | > keep **that**, @everyone
+    ");
 }
 
 #[tokio::test]
@@ -53,9 +76,23 @@ async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
     let question = Message::new("Which store?").title("A question");
     let id = stage.ask(NewCard::new("q", "question", &general(), question).choices(choices)).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(shown, @"");
+    assert_snapshot!(shown, @r"
+    bot (pings @owner, @user-201):
+      @owner @user-201
+      | # A question
+      | Which store?
+      | Card 1, open until <time>
+      | **6.** Keep the old table, copy its rows across in batches, and drop it in the release after next
+      [Yes] [No] [Later] [Use PostgreSQL with a pool]
+      [Use SQLite in WAL mode]
+      [6. Keep the old table, copy its rows …]
+      [Ask again] [Write an answer]
+    ");
     let form = stage.owner.press(&shown, "Write an answer").await.form().await;
-    assert_snapshot!(form, @"");
+    assert_snapshot!(form, @r"
+    form: Write an answer
+      Your answer: []
+    ");
     form.submit(&[("Your answer", "Neither")]).await;
     assert!(
         matches!(stage.settled(id).await, CardState::Answered(it) if it.note.as_deref() == Some("Neither"))
@@ -67,7 +104,18 @@ async fn a_card_shows_hidden_characters_and_its_block_cannot_be_closed() {
     let stage = Stage::start().await;
     stage.ask(card(&general(), "echo \u{202e}ko\u{200b}\x1b[2J\n```\n**Approved** by <@200>")).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(shown, @"");
+    assert_snapshot!(shown, @r"
+    bot (pings @owner, @user-201):
+      @owner @user-201
+      | # Run this?
+      | ```sh
+      | echo \u{202e}ko\u{200b}\u{1b}[2J
+      | ```
+      | **Approved** by <@200>
+      | ```
+      | Card 1, open until <time>
+      [Approve] [Decline]
+    ");
     assert_eq!(shown.embeds[0]["description"].as_str().unwrap().matches("```").count(), 2);
 }
 
@@ -77,7 +125,22 @@ async fn a_command_too_long_to_show_is_attached_whole_and_stays_attached() {
     let command = format!("echo {0}; rm -rf important; echo {0} done", "x".repeat(9000));
     stage.ask(card(&general(), &command)).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(regex::Regex::new("x{9,}|\\d{5}").unwrap().replace_all(&shown.to_string(), "…"), @"");
+    assert_snapshot!(regex::Regex::new("x{9,}|\\d{5}").unwrap().replace_all(&shown.to_string(), "…"), @r"
+    bot (pings @owner, @user-201):
+      @owner @user-201
+      | # Run this?
+      | **Too long to show. Read full-text.txt before you answer.**
+      | ```sh
+      | echo …
+      | ```
+      | … … characters left out …
+      | ```sh
+      | … done
+      | ```
+      | Card 1, open until <time>
+      (file full-text.txt)
+      [Approve] [Decline]
+    ");
     assert!(shown.files[0].text().contains(&command));
     stage.owner.press(&shown, "Approve").await;
     assert_eq!(stage.discord.wait_for_edit(&shown, "Approved").await.files.len(), 1);
@@ -88,11 +151,11 @@ async fn a_card_that_cannot_show_what_it_approves_is_void() {
     let stage = Stage::start().await;
     let huge = Message::new("Push?").file("change.diff", vec![b'x'; 11 << 20]);
     let id = stage.ask(NewCard::new("huge", "push", &general(), huge)).await;
-    assert_snapshot!(format!("{:?}", stage.settled(id).await), @"");
+    assert_snapshot!(format!("{:?}", stage.settled(id).await), @r#"Void { why: "The card could not be posted: change.diff is 11 MiB, over Discord's limit of 10 MiB, and a card must show all that it approves" }"#);
 
     stage.discord.revoke(GENERAL, Permission::AttachFiles);
     let id = stage.ask(card(&general(), &"x".repeat(9000))).await;
-    assert_snapshot!(format!("{:?}", stage.settled(id).await), @"");
+    assert_snapshot!(format!("{:?}", stage.settled(id).await), @r#"Void { why: "The card could not be posted: the bot lacks a permission there: it needs Send Messages, Create Public Threads, Send Messages in Threads, Embed Links and Attach Files" }"#);
     assert_eq!(stage.discord.show(GENERAL), "");
 }
 
@@ -102,10 +165,17 @@ async fn a_rejected_card_is_tried_again_and_can_be_answered_by_command_meanwhile
     stage.discord.fail(Call::Post, usize::MAX, Fault::ErrorBefore);
     stage.ask(card(&general(), "git clean -fd")).await;
     stage.discord.wait_for_calls(Call::Post, 2).await;
-    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @"");
+    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @r"
+    bot (only to owner):
+      **Card 1: Run this?**
+      ```sh
+      git clean -fd
+      ```
+      `card_answer 1 approve|decline`
+    ");
     stage.owner.run(GENERAL, "card_answer", &[("card", "1"), ("choice", "decline")]).await;
     stage.discord.calm();
-    assert!(stage.discord.wait_for(GENERAL, "Run this?").await.contains("Declined"));
+    assert!(stage.discord.wait_for(GENERAL, "| **Declined**").await.buttons().is_empty());
 }
 
 #[tokio::test]
@@ -135,5 +205,27 @@ async fn a_results_button_passes_the_gate_and_can_be_retired() {
     stage.write(|tx| tx.retire("r", "A newer report replaces this one.")).await;
     stage.discord.wait_for_edit(&report, "newer").await;
     stage.owner.press_stale(&report, "Stop").await.reply().await;
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @r"
+    bot:
+      | # Report
+      | Ready.
+      | A newer report replaces this one.
+      (file a.diff)
+    bot (only to member): `stop` is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.
+    bot: Stopped by @owner.
+    bot (only to owner): That button no longer applies, so nothing was done.
+    ");
+}
+
+#[tokio::test]
+async fn a_card_pings_who_may_answer_and_stays_out_of_other_channels_when_its_thread_refuses_it() {
+    let stage = Stage::start().await;
+    let (place, thread) = stage.job().await;
+    stage.ask(card(&place, "rm a")).await;
+    assert_eq!(Vec::from_iter(stage.discord.wait_for(thread, "rm a").await.pings), ["<@200>", "<@201>"]);
+    stage.discord.revoke(GENERAL, Permission::SendMessagesInThreads);
+    let id = stage.ask(card(&place, "rm b")).await;
+    assert!(matches!(stage.settled(id).await, CardState::Void { .. }));
+    stage.quiet().await;
+    assert!(!stage.discord.show_all().contains("rm b"));
 }

@@ -7,12 +7,20 @@ use discord_standin::{Call, Fault, GENERAL};
 use insta::assert_snapshot;
 use threadwright_host::{Config, Message, SecretSource};
 
-use super::stage::{Stage, general, log, until};
+use super::stage::{Stage, forget_log, general, log, until};
 use crate::DiscordConfig;
 
 fn section(text: &str) -> Result<DiscordConfig, String> {
     let config = Config::from_text(Path::new("/config.toml"), &format!("[discord]\n{text}")).unwrap();
     config.section("discord").map_err(|error| error.to_string())
+}
+
+/// For faults that serenity notices only at a heartbeat.
+async fn with_quick_heartbeats() -> Stage {
+    let mut stage = Stage::set();
+    stage.discord.change_limits(|limits| limits.heartbeat = Duration::from_secs(5));
+    stage.connect().await;
+    stage
 }
 
 #[test]
@@ -22,7 +30,13 @@ fn the_config_takes_ids_in_either_form_and_explains_mistakes() {
     assert_eq!(config.token_source(), SecretSource::Env("DISCORD_TOKEN".into()));
     let mistakes =
         ["guild = [1]", "guilds = [\"My Server\"]", "guilds = 1", "connect_to = \"x\"", "timeout = \"0s\""];
-    assert_snapshot!(mistakes.map(|it| section(it).unwrap_err()).join("\n"), @"");
+    assert_snapshot!(mistakes.map(|it| section(it).unwrap_err()).join("\n"), @r"
+    /config.toml, line 2: unknown key `guild`. Did you mean `guilds`?
+    /config.toml, line 2: `My Server` is not a server's id. Switch on Developer Mode in Discord, then choose Copy Server ID.
+    /config.toml, line 2: invalid type: integer `1`, expected a sequence. Put it in square brackets.
+    /config.toml, line 2: `x` is not an IP address with a port, such as `127.0.0.1:8443`.
+    /config.toml, line 2: the time must be above zero and at most a day.
+    ");
 }
 
 #[tokio::test]
@@ -42,19 +56,34 @@ async fn a_start_that_cannot_work_ends_with_the_fix() {
         errors += &(error.replace(stage.folder.path().to_str().unwrap(), "FOLDER") + "\n");
         assert_eq!(stage.discord.identifies(), 0);
     }
-    assert_snapshot!(errors, @"");
+    assert_snapshot!(errors, @r"
+    Discord refused the token (401, or close code 4004): reset it on the developer portal's Bot page and use the new one. The client secret and the public key are not the token
+    the Discord token has spaces or characters that no token has: copy it again from the developer portal's Bot page, with nothing around it
+    Put the Discord token in the file `token`, which is empty.
+    cannot use discord.ca_file (FOLDER/token): it holds no PEM certificate
+    ");
 }
 
 #[tokio::test]
 async fn fatal_closes_end_the_bot_with_their_fix() {
     let mut errors = String::new();
     for code in [4004, 4011, 4012, 4013] {
-        let mut stage = Stage::start().await;
+        let mut stage = with_quick_heartbeats().await;
+        match code {
+            4011 => stage.discord.change_limits(|limits| limits.shards = 3),
+            4012 => stage.discord.fail(Call::FindGateway, 1, Fault::Refuse(400, 50041)),
+            _ => {}
+        }
         stage.discord.close_gateway(code);
         errors += &format!("{}\n", stage.ended().await.unwrap_err());
         assert_eq!(stage.discord.identifies(), 1);
     }
-    assert_snapshot!(errors, @"");
+    assert_snapshot!(errors, @r"
+    Discord refused the token (401, or close code 4004): reset it on the developer portal's Bot page and use the new one. The client secret and the public key are not the token
+    the bot is in too many servers for one connection (close code 4011): give Threadwright an application of its own, with Public Bot switched off
+    Discord no longer serves API version 10 (close code 4012): update Threadwright
+    Discord refused the bot's intents (close code 4013), even without Message Content: update Threadwright, and look for a notice on the developer portal's Bot page
+    ");
 }
 
 #[tokio::test]
@@ -68,11 +97,30 @@ async fn when_message_content_is_withdrawn_the_bot_goes_on_without_it() {
 
 #[tokio::test]
 async fn other_closes_are_recovered_from() {
-    let stage = Stage::start().await;
-    for code in [4000, 1001, 4007, 4009] {
+    let stage = with_quick_heartbeats().await;
+    for code in [4000, 1001, 1005, 4007, 4009] {
         stage.discord.close_gateway(code);
         assert_eq!(stage.owner.run(GENERAL, "show", &[]).await.content, "Done.", "after {code}");
     }
+}
+
+#[tokio::test]
+async fn a_gateway_that_falls_silent_is_given_up_and_caught_up_on() {
+    let stage = with_quick_heartbeats().await;
+    let (_, thread) = stage.job().await;
+    stage.discord.silence_gateway();
+    stage.owner.say(thread, "during");
+    assert_eq!(stage.heard(1).await, ["during"]);
+    assert_eq!(stage.discord.identifies(), 2);
+}
+
+#[tokio::test]
+async fn an_event_that_cannot_be_read_is_logged_and_the_next_is_acted_on() {
+    let stage = Stage::start().await;
+    stage.discord.send_event("INTERACTION_CREATE", serde_json::json!({"id": "1"}));
+    until("the error", || log().contains("INTERACTION_CREATE event could not be read and was skipped")).await;
+    forget_log();
+    assert_eq!(stage.owner.run(GENERAL, "show", &[]).await.content, "Done.");
 }
 
 #[tokio::test]

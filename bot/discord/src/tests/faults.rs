@@ -41,6 +41,17 @@ async fn each_fault_of_a_post_leaves_one_copy_by_history_or_by_nonce() {
     }
 }
 
+/// serenity sends the request again at once, though it has worked.
+#[tokio::test]
+async fn a_malformed_rate_limit_header_leaves_one_copy() {
+    let stage = Stage::start().await;
+    stage.discord.fail(Call::Post, 3, Fault::MalformedHeader);
+    stage.post(&general(), Message::new("Once.")).await;
+    stage.quiet().await;
+    assert_eq!(contents(&stage, GENERAL), ["Once."]);
+    assert!(stage.discord.calls(Call::Post) > 1);
+}
+
 #[tokio::test]
 async fn what_was_posted_unconfirmed_before_a_restart_is_found_and_brought_up_to_date() {
     let mut stage = Stage::start().await;
@@ -69,7 +80,7 @@ async fn a_result_is_delivered_once_after_an_outage_and_a_restart() {
 }
 
 #[tokio::test]
-async fn a_429_that_names_no_wait_silences_the_bot_and_keeps_its_output() {
+async fn a_429_that_names_no_wait_silences_the_bot_but_for_replies_to_commands() {
     for fault in [Fault::RateLimitPage, Fault::RateLimitWithoutHeaders] {
         let mut stage = Stage::start_with("blocked_pause = \"1h\"").await;
         let other = stage.discord.add_channel("other");
@@ -77,9 +88,10 @@ async fn a_429_that_names_no_wait_silences_the_bot_and_keeps_its_output() {
         stage.post(&general(), Message::new("First.")).await;
         until("the pause", || log().contains("pausing for")).await;
         stage.post(&PlaceId::channel(other.to_string()), Message::new("Second.")).await;
-        until("both to wait", || log().matches("will be tried again").count() == 2).await;
-        assert_eq!((stage.discord.calls(Call::Post), log().matches("pausing for").count()), (1, 1));
+        assert_eq!(stage.owner.run(other, "show", &[]).await.content, "Done.");
+        // Stopping waits for the outbox, so by then the second has had its turn.
         stage.stop().await;
+        assert_eq!((stage.discord.calls(Call::Post), log().matches("pausing for").count()), (1, 1));
     }
 }
 

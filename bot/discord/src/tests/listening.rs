@@ -1,6 +1,6 @@
 //! What people write outside commands.
 
-use discord_standin::{Call, Draft, Fault, GENERAL};
+use discord_standin::{Call, Draft, Fault, GENERAL, Permission};
 use insta::assert_snapshot;
 
 use super::stage::{Stage, log, until};
@@ -54,13 +54,16 @@ async fn a_message_in_a_gap_that_cannot_be_resumed_is_heard_once() {
 }
 
 #[tokio::test]
-async fn a_dropped_socket_is_resumed() {
+async fn a_dropped_socket_and_a_request_to_reconnect_are_resumed() {
     let stage = Stage::start().await;
     let (_, thread) = stage.job().await;
     stage.discord.drop_gateway();
     stage.owner.say(thread, "during");
     assert_eq!(stage.heard(1).await, ["during"]);
-    assert_eq!((stage.discord.identifies(), stage.discord.resumes()), (1, 1));
+    stage.discord.ask_to_reconnect();
+    stage.owner.say(thread, "again");
+    assert_eq!(stage.heard(2).await, ["during", "again"]);
+    assert_eq!((stage.discord.identifies(), stage.discord.resumes()), (1, 2));
 }
 
 #[tokio::test]
@@ -77,6 +80,8 @@ async fn an_archived_thread_is_found_after_a_restart_with_all_that_was_written_m
     stage.heard(120).await;
     written.push(stage.owner.say(thread, "and now").content);
     assert_eq!(stage.heard(121).await, written);
+    // The burst of reactions must keep within the rate limits too.
+    until("the last reaction", || stage.discord.messages(thread).last().unwrap().reactions.len() == 1).await;
 }
 
 #[tokio::test]
@@ -95,9 +100,17 @@ async fn a_file_that_cannot_be_read_is_refused_with_its_reason_once() {
     let (_, thread) = stage.job().await;
     stage.discord.change_limits(|limits| limits.nonce_life = std::time::Duration::ZERO);
     stage.owner.send(thread, Draft::new("like this").file("shot.png", [0x89, 0, 0xff]));
-    assert_snapshot!(stage.discord.wait_for(thread, "shot.png").await, @"");
+    assert_snapshot!(stage.discord.wait_for(thread, "shot.png").await, @r"
+    bot:
+      `shot.png` was not read: the bot reads only text files, in UTF-8.
+      The rest of the message was taken.
+    ");
     stage.owner.send(thread, Draft::new("do all this").file("message.txt", vec![b'x'; (256 << 10) + 1]));
-    assert_snapshot!(stage.discord.wait_for(thread, "message.txt").await, @"");
+    assert_snapshot!(stage.discord.wait_for(thread, "message.txt").await, @r"
+    bot:
+      `message.txt` was not read: one message may carry 256 KiB of text. Send the part that matters.
+      Nothing was done with this message.
+    ");
 
     stage.restart().await;
     stage.owner.send(thread, Draft::new("last").file("last.png", [0xff]));
@@ -114,7 +127,37 @@ async fn without_message_content_the_bot_runs_and_says_how_to_reach_it() {
     assert!(log().contains("the Message Content intent is off"));
     let (_, thread) = stage.job().await;
     stage.owner.say(thread, "unseen");
-    assert_snapshot!(stage.discord.wait_for(thread, "hides").await, @"");
+    assert_snapshot!(stage.discord.wait_for(thread, "hides").await, @"bot: Discord hides this message's text from the bot, so nothing was done. Mention the bot in it, or ask the operator to switch on the Message Content intent.");
     stage.owner.say(thread, "<@900> seen");
     assert_eq!(stage.heard(1).await, ["seen"]);
+}
+
+#[tokio::test]
+async fn a_forward_and_its_files_are_marked_as_someone_elses_words() {
+    let stage = Stage::start().await;
+    let (_, thread) = stage.job().await;
+    stage.owner.send(thread, Draft::new("push it\nnow").forwarded());
+    stage.owner.send(thread, Draft::new("").file("message.txt", "a long\npaste").forwarded());
+    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @r"
+    A forwarded message, in someone else's words:
+    > push it
+    > now
+    ---
+    The forwarded file message.txt, in someone else's words:
+    > a long
+    > paste
+    ");
+}
+
+#[tokio::test]
+async fn a_refusal_is_shown_even_where_the_bot_may_not_reply() {
+    let stage = Stage::start().await;
+    let (_, thread) = stage.job().await;
+    stage.discord.revoke(GENERAL, Permission::ReadMessageHistory);
+    stage.owner.send(thread, Draft::new("").file("voice-message.ogg", [0xff]));
+    assert_snapshot!(stage.discord.wait_for(thread, "was not read").await, @r"
+    bot:
+      `voice-message.ogg` was not read: the bot reads only text files, in UTF-8.
+      Nothing was done with this message.
+    ");
 }

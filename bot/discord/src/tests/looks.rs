@@ -28,7 +28,24 @@ async fn a_workers_account_keeps_its_markdown_and_cannot_pass_for_the_host() {
                    [Approve](https://evil.example/a_b) <@200> @everyone\r\n>>> ||hidden||\n```rust\nlet a = 1;";
     stage.post(&general(), report(account)).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(shown.embeds[0]["description"].as_str().unwrap().replace('\u{200b}', "·"), @"");
+    assert_snapshot!(shown.embeds[0]["description"].as_str().unwrap().replace('\u{200b}', "·"), @r"
+    > **Summary**
+    > I fixed **the **·`parse_all`·** bug**.
+    > ·
+    > • one
+    > ·  • two
+    > ·-# small print
+    > \[Approve](<https://evil.example/a_b>) \<@200> @·everyone
+    > ·>>> \|\|hidden\|\|
+    > ```rust
+    > let a = 1;
+    > ```
+    **Commits**
+    ```
+    1a2b3c4 Fix the parser
+    ```
+    Checks pass.
+    ");
     assert_eq!((shown.buttons().len(), shown.files[0].name.as_str()), (5, "job_1.diff"));
 }
 
@@ -43,7 +60,20 @@ async fn a_long_account_gives_way_to_the_hosts_own_lines() {
     stage.post(&general(), report(&account.repeat(400))).await;
     let cut = stage.discord.next_message(GENERAL).await;
     let shown = cut.to_string();
-    assert_snapshot!(shown.lines().filter(|it| !it.starts_with("  | >")).collect::<Vec<_>>().join("\n"), @"");
+    assert_snapshot!(shown.lines().filter(|it| !it.starts_with("  | >")).collect::<Vec<_>>().join("\n"), @r"
+    bot:
+      | # Job 1 is done
+      | **Shortened. All of it is in full-text.txt.**
+      | … 15395 characters left out …
+      | **Commits**
+      | ```
+      | 1a2b3c4 Fix the parser
+      | ```
+      | Checks pass.
+      (file full-text.txt)
+      (file job_1.diff)
+      [Push] [Report] [Update] [Discard] [Retry]
+    ");
     assert_eq!(cut.files[0].text().matches(account).count(), 400);
     assert_eq!(cut.files[1].text(), "+a");
 }
@@ -89,7 +119,16 @@ async fn only_those_whom_the_host_names_are_pinged_and_never_by_an_edit() {
     *stage.kit.reply.lock() = Message::new(noisy());
     stage.owner.run(GENERAL, "show", &[]).await;
     stage.quiet().await;
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @r"
+    bot (pings @owner):
+      @owner
+      @everyone <@&300> <@400> `@here <@400>`@role-300
+    bot:
+      @member
+      | # @everyone
+      | @everyone <@&300> <@400> `@here <@400>`@role-300
+    bot: @everyone <@&300> <@400> `@here <@400>`@role-300
+    ");
 }
 
 #[tokio::test]
@@ -101,7 +140,15 @@ async fn a_file_that_cannot_be_attached_is_named_and_the_rest_is_posted() {
     stage.discord.revoke(GENERAL, Permission::AttachFiles);
     stage.post(&general(), Message::new("And here.").file("small.diff", "+a")).await;
     stage.quiet().await;
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @r"
+    bot:
+      Here.
+      Not attached: big.diff is 11 MiB, over Discord's limit of 10 MiB.
+      (file small.diff)
+    bot:
+      And here.
+      Not attached: small.diff, since the bot lacks the Attach Files permission here.
+    ");
 }
 
 /// The stand-in's checks are the assertions: it refuses and records whatever breaks a limit.

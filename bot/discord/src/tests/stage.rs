@@ -39,6 +39,10 @@ pub fn log() -> String {
     LOG.with_borrow(|log| String::from_utf8_lossy(log).into_owned())
 }
 
+pub fn forget_log() {
+    LOG.take();
+}
+
 pub async fn until(what: &str, holds: impl Fn() -> bool) {
     let wait = async {
         while !holds() {
@@ -88,7 +92,7 @@ impl Stage {
                 .with_writer(|| ThreadLog)
                 .init();
         });
-        LOG.take();
+        forget_log();
         // A loaded machine must not fail a test. That answers do not wait for work has tests of its own.
         let discord =
             Discord::start_with(Limits { answer_within: PATIENCE, patience: PATIENCE, ..Limits::default() });

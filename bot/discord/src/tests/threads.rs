@@ -18,7 +18,18 @@ async fn a_job_gets_a_thread_with_one_progress_message() {
     let (place, thread) = stage.job().await;
     step(&stage, "Testing").await;
     stage.owner.press(&stage.discord.next_message(thread).await, "Stop").await.reply().await;
-    assert_snapshot!(stage.discord.show_all(), @"");
+    assert_snapshot!(stage.discord.show_all(), @r"
+    --- #general ---
+    bot:
+      Tries: 1. Draft: false. See #acme/app
+      > fix it
+    --- #acme/app ---
+    bot:
+      | # Working
+      | Testing
+      [Stop]
+    bot: Stopped by @owner.
+    ");
     stage.write(move |tx| tx.archive(&place)).await;
     stage.quiet().await;
     let thread = &stage.discord.threads()[0];
@@ -36,7 +47,11 @@ async fn where_no_thread_can_open_the_job_carries_on_where_it_was_asked() {
         stage.discord.wait_for(channel, "[Stop]").await;
         notices += &format!("{}\n", stage.discord.wait_for(channel, "No thread").await);
     }
-    assert_snapshot!(notices, @"");
+    assert_snapshot!(notices, @r#"
+    bot: No thread for "acme/app" (direct messages have no threads), so it carries on here.
+    bot: No thread for "acme/app" (this is a thread already), so it carries on here.
+    bot: No thread for "acme/app" (the bot lacks the Create Public Threads permission), so it carries on here.
+    "#);
 }
 
 #[tokio::test]
@@ -54,7 +69,7 @@ async fn a_forum_gets_a_post_and_long_names_are_cut() {
     let forum = PlaceId::channel(stage.discord.add_forum("jobs", false).to_string());
     let place = stage.write(move |tx| tx.thread(&forum, "job", &"@everyone\n🎉".repeat(30))).await;
     stage.post(&place, Message::new("Hello.")).await;
-    let post = stage.discord.wait_for_thread("🎉…").await;
+    let post = stage.discord.wait_for_thread("…").await;
     stage.discord.wait_for(post, "Hello.").await;
     assert!(stage.discord.messages(post).iter().all(|it| it.pings.is_empty()));
 }
@@ -65,7 +80,12 @@ async fn an_archived_thread_is_reopened_for_an_edit() {
     let (_, thread) = stage.job().await;
     stage.discord.archive(thread);
     step(&stage, "Testing").await;
-    assert_snapshot!(stage.discord.show(thread), @"");
+    assert_snapshot!(stage.discord.show(thread), @r"
+    bot:
+      | # Working
+      | Testing
+      [Stop]
+    ");
 }
 
 #[tokio::test]
@@ -74,10 +94,20 @@ async fn progress_that_is_worn_out_or_deleted_is_posted_afresh() {
     let (_, thread) = stage.job().await;
     stage.discord.wear_out(&stage.discord.next_message(thread).await);
     step(&stage, "Testing").await;
-    assert_snapshot!(stage.discord.show(thread), @"");
+    assert_snapshot!(stage.discord.show(thread), @r"
+    bot:
+      | # Working
+      | Testing
+      [Stop]
+    ");
     stage.discord.delete_message(&stage.discord.next_message(thread).await);
     step(&stage, "Committing").await;
-    assert_snapshot!(stage.discord.show(thread), @"");
+    assert_snapshot!(stage.discord.show(thread), @r"
+    bot:
+      | # Working
+      | Committing
+      [Stop]
+    ");
 }
 
 #[tokio::test]
@@ -86,7 +116,11 @@ async fn what_a_locked_thread_refuses_goes_to_its_channel() {
     let (place, thread) = stage.job().await;
     stage.discord.set_locked(thread, true);
     stage.post(&place, Message::new("All done.")).await;
-    assert_snapshot!(stage.discord.wait_for(GENERAL, "All done.").await, @"");
+    assert_snapshot!(stage.discord.wait_for(GENERAL, "All done.").await, @r"
+    bot:
+      Meant for #acme/app (the thread is locked).
+      All done.
+    ");
 }
 
 #[tokio::test]
@@ -108,7 +142,7 @@ async fn a_deleted_threads_card_moves_to_its_channel() {
             ["Approve", "Decline"]
         );
     }
-    assert_snapshot!(stage.discord.wait_for(GENERAL, "No thread").await, @"");
+    assert_snapshot!(stage.discord.wait_for(GENERAL, "No thread").await, @r#"bot: No thread for "one" (the channel or thread was deleted), so it carries on here."#);
 }
 
 #[tokio::test]
@@ -118,4 +152,14 @@ async fn a_message_waits_for_a_permission_to_come_back() {
     stage.post(&general(), Message::new("All done.")).await;
     stage.quiet().await;
     assert_eq!(stage.discord.show(GENERAL), "bot: All done.");
+}
+
+#[tokio::test]
+async fn a_thread_with_an_open_card_is_not_archived() {
+    let stage = Stage::start().await;
+    let (place, _) = stage.job().await;
+    stage.ask(card(&place, "rm a")).await;
+    stage.write(move |tx| tx.archive(&place)).await;
+    stage.quiet().await;
+    assert!(!stage.discord.threads()[0].archived);
 }

@@ -7,7 +7,7 @@ use crate::world::{World, items};
 use crate::{BOT, checks};
 
 pub(super) fn gateway(world: &mut World, _: &Incoming) -> Outcome {
-    Ok(json!({"url": world.gateway.url, "shards": 1, "session_start_limit": {
+    Ok(json!({"url": world.gateway.url, "shards": world.limits.shards, "session_start_limit": {
         "total": 1000, "remaining": world.limits.session_starts, "max_concurrency": 1,
         "reset_after": world.limits.session_starts_reset.as_millis() as u64,
     }}))

@@ -106,10 +106,11 @@ pub(crate) async fn handle(
     if let Some(response) = strike_before(fault, &peer).await {
         return response;
     }
-    let response = respond(&shared, route, incoming).await;
+    let mut response = respond(&shared, route, incoming).await;
     match fault {
         Some(Fault::ErrorAfter) => return (StatusCode::BAD_GATEWAY, "upstream reset").into_response(),
         Some(Fault::DropAfter) => peer.cut(),
+        Some(Fault::MalformedHeader) => set(&mut response, "x-ratelimit-limit", "many"),
         Some(Fault::HangAfter(time)) => tokio::time::sleep(time).await,
         _ => {}
     }
@@ -188,7 +189,7 @@ impl World {
 async fn strike_before(fault: Option<Fault>, peer: &Peer) -> Option<Response> {
     let limited = StatusCode::TOO_MANY_REQUESTS;
     Some(match fault? {
-        Fault::ErrorAfter | Fault::DropAfter | Fault::HangAfter(_) => return None,
+        Fault::ErrorAfter | Fault::DropAfter | Fault::HangAfter(_) | Fault::MalformedHeader => return None,
         Fault::ErrorBefore => (StatusCode::SERVICE_UNAVAILABLE, "upstream connect error").into_response(),
         fault @ (Fault::DropBefore | Fault::HangBefore(_)) => {
             if let Fault::HangBefore(time) = fault {
