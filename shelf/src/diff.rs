@@ -5,9 +5,9 @@ use std::ops::Range;
 use git2::{Delta, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Repository, Tree};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::bare::MAX_BLOB;
 use crate::text::{escape_invalid, escape_path};
+use crate::{Result, Sha};
 
 /// What happened to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +53,8 @@ pub struct FileChange {
     pub old_mode: Option<u32>,
     /// Its git mode after.
     pub new_mode: Option<u32>,
+    /// The id of its content after the change.
+    pub content: Option<Sha>,
     /// Its size in bytes after the change.
     pub size: u64,
     /// Lines added.
@@ -132,6 +134,7 @@ fn describe(repo: &Repository, delta: &DiffDelta<'_>, patch: &mut Patch) -> Resu
         kind: FileKind::Text,
         old_mode: mode(&old),
         new_mode: mode(&new),
+        content: (!new.id().is_zero()).then(|| Sha(new.id())),
         size: new_size as u64,
         added: 0,
         removed: 0,

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 use threadwright_host::{Error, Host, Message, PlaceId, Result, Service, Settings, Tx};
 use threadwright_shelf::{JobRepo, Repo, RepoName, Shelf};
 use threadwright_worker::Crew;
+use threadwright_worker::agent::Models;
+use tokio::sync::OnceCell;
 
 use crate::config::{CodingConfig, RepoConfig};
 use crate::job::Job;
@@ -21,6 +23,7 @@ pub(crate) struct Shared {
     settings: Settings<CodingConfig>,
     crew: Service<Crew>,
     shelf: OnceLock<Shelf>,
+    sandbox_works: OnceCell<()>,
 }
 
 impl std::ops::Deref for Core {
@@ -33,7 +36,8 @@ impl std::ops::Deref for Core {
 
 impl Core {
     pub fn new(host: Host, settings: Settings<CodingConfig>, crew: Service<Crew>) -> Self {
-        Self(Arc::new(Shared { host, settings, crew, queue: Queue::default(), shelf: OnceLock::new() }))
+        let (queue, shelf, sandbox_works) = (Queue::default(), OnceLock::new(), OnceCell::new());
+        Self(Arc::new(Shared { host, settings, crew, queue, shelf, sandbox_works }))
     }
 
     /// Makes a function of the core and one input into a hook for the host.
@@ -43,6 +47,12 @@ impl Core {
     ) -> impl Fn(In) -> Out + Send + Sync + 'static {
         let core = self.clone();
         move |input| run(core.clone(), input)
+    }
+
+    /// Like [`Self::with`], for a hook that is given nothing.
+    pub fn alone<Out: 'static>(&self, run: fn(Self) -> Out) -> impl Fn() -> Out + Send + Sync + 'static {
+        let core = self.clone();
+        move || run(core.clone())
     }
 
     pub fn config(&self) -> Arc<CodingConfig> {
@@ -55,6 +65,18 @@ impl Core {
 
     pub fn crew(&self) -> Result<Arc<Crew>> {
         self.crew.get()
+    }
+
+    /// Fails, with the fix, if no sandbox can start.
+    pub async fn check_sandbox(&self) -> Result<()> {
+        let check = async || self.crew()?.sandboxes().check().await.map_err(Error::user);
+        self.sandbox_works.get_or_try_init(check).await.copied()
+    }
+
+    /// Fails, with the fix, if the repository's model cannot be used.
+    pub fn check_model(&self, repo: &RepoName) -> Result<()> {
+        let config = self.repo_config(repo);
+        self.crew()?.models().get(config.model.as_deref().unwrap_or(Models::DEFAULT)).map(drop).map_err(Error::user)
     }
 
     pub async fn open_shelf(&self) -> Result<()> {

@@ -1,1 +1,81 @@
-//! Threadwright's coding plugin: jobs, reports and shipping.
+//! Threadwright's coding plugin: a shelf of repositories, jobs in sandboxes, reports and fast-forward pushes.
+//!
+//! It needs the [`Crew`] service, and uses nothing of the host that another plugin could not. It emits the
+//! events `job.ended` and `push.landed`.
+
+mod access;
+mod adopt;
+mod checks;
+mod commands;
+mod config;
+mod core;
+mod hooks;
+mod job;
+mod push;
+mod queue;
+mod recipe;
+mod report;
+mod secrets;
+mod site;
+mod steer;
+mod target;
+mod turn;
+mod upkeep;
+mod words;
+
+use std::path::PathBuf;
+
+pub use hooks::{Moment, OwnerPolicy, Push, Wording};
+use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource};
+use threadwright_worker::Crew;
+
+use crate::config::CodingConfig;
+use crate::core::Core;
+
+/// The coding plugin. It reads the `[coding]` section.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Coding;
+
+impl Coding {
+    /// The files with secrets that its config names, which no sandbox may see.
+    pub fn private_files(config: &Config) -> Result<Vec<PathBuf>, ConfigError> {
+        let mut files = Vec::new();
+        for repo in CodingConfig::parse(config)?.repos.values() {
+            files.extend(repo.files.values().map(|file| config.resolve(file)));
+            files.extend(repo.secret_sources().filter_map(|source| match source {
+                SecretSource::File(file) => Some(config.resolve(&file)),
+                _ => None,
+            }));
+        }
+        Ok(files)
+    }
+}
+
+impl Plugin for Coding {
+    fn name(&self) -> &str {
+        "coding"
+    }
+
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let settings = registry.settings("coding", CodingConfig::parse)?;
+        let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
+        registry.migrations(job::MIGRATIONS);
+        access::register(&core, registry);
+        commands::register(&core, registry);
+        push::register(&core, registry);
+        registry.card_handler(turn::network::HANDLER, core.with(turn::network::on_settled));
+        registry.listener(core.with(steer::listen));
+        registry.on_start(core.alone(start));
+        registry.task("coding.queue", core.alone(queue::schedule));
+        registry.task("coding.upkeep", core.alone(upkeep::sweep_hourly));
+        registry.busy_while(core.alone(queue::is_busy));
+        Ok(())
+    }
+}
+
+async fn start(core: Core) -> Result<()> {
+    secrets::learn_all(&core.host, &core.config());
+    core.open_shelf().await?;
+    adopt::adopt_all(&core).await
+}

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use dashmap::DashMap;
-use threadwright_host::{Caller, Error, Result, Tx};
+use threadwright_host::{Caller, Error, Person, Result, Tx};
 use tokio::sync::Notify;
 
 use crate::Wording;
 use crate::config::Limits;
 use crate::core::Core;
-use crate::job::{Fate, Job, State, Turn};
+use crate::job::{CommandState, Fate, Job, Part, Purpose, Replay, State, Turn, Work};
 use crate::turn::{self, Live};
 
 #[derive(Default)]
@@ -27,8 +27,7 @@ impl Queue {
 }
 
 /// Starts a turn of a job that is at rest, opening a thread under the caller's place if it has none here.
-/// The caller of this then sets what the turn does, and saves the job.
-pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller) -> Result<()> {
+pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purpose: Purpose) -> Result<()> {
     if job.fate == Fate::Removed {
         return Err(Error::user(format!("Job {}'s repository was removed, so it cannot go on. Start a new job.", job.id)));
     }
@@ -49,13 +48,32 @@ pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller) -> R
         job.place = Some(tx.thread(&parent, &format!("job-{}", job.id), &title)?);
         job.origin = Some(parent);
     }
-    next_turn(job, by.person.clone());
-    Ok(())
+    tx.retire(&job.buttons_tag(), "The job has gone on since.")?;
+    next_turn(job, by.person.clone(), purpose);
+    job.save(tx)
 }
 
-pub(crate) fn next_turn(job: &mut Job, by: threadwright_host::Person) {
-    job.turn = Turn { number: job.turn.number + 1, by: Some(by), queued_at: Utc::now(), ..Turn::default() };
+pub(crate) fn next_turn(job: &mut Job, by: Person, purpose: Purpose) {
+    job.reopen();
+    let parts = match (&job.work, job.saved) {
+        (_, Some(span)) => vec![Part { job: job.id, span, revert: None }],
+        (Work::Stack { parts }, None) => parts.clone(),
+        (Work::Revert { part }, None) => vec![part.clone()],
+        _ => Vec::new(),
+    };
+    if purpose == Purpose::Replay {
+        job.before_update = job.saved;
+    }
     job.state = State::Queued;
+    job.turn = Turn {
+        number: job.turn.number + 1,
+        purpose,
+        by: Some(by),
+        queued_at: Utc::now(),
+        replay: (purpose == Purpose::Replay).then(|| Replay { parts, ..Replay::default() }),
+        command: (purpose == Purpose::Command).then_some(CommandState::Waiting),
+        ..Turn::default()
+    };
 }
 
 /// The limit that keeps a job waiting, if any does.

@@ -33,6 +33,18 @@ pub(crate) fn learn_file(host: &Host, path: &Path) {
     }
 }
 
+/// A refused address may hold a token, as its user name, its password or in its query.
+pub(crate) fn learn_from_url(host: &Host, url: &str) {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let user = rest.rsplit_once('@').map(|(user, _)| user);
+    let password = user.map(|user| user.split_once(':').map_or(user, |(_, password)| password));
+    let query = rest.split_once('?').map(|(_, query)| query);
+    // With their marks, so that short ones are hidden too.
+    let marked = [user.map(|user| format!("//{user}@")), query.map(|query| format!("?{query}"))];
+    marked.iter().flatten().for_each(|secret| host.redactor().learn(secret));
+    password.into_iter().filter(|password| password.len() >= 16).for_each(|password| host.redactor().learn(password));
+}
+
 fn learn_settings(host: &Host, text: &str) {
     secret_values(text).for_each(|value| host.redactor().learn(value));
 }

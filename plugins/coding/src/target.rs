@@ -1,14 +1,14 @@
 //! Which branch a job ships to, and where that branch stands.
 
-use threadwright_shelf::{Error, Head, Repo, Sha};
+use threadwright_shelf::{Error, Head, Repo};
 
 use crate::job::{Job, Target};
 
-/// The branch that a revision names, if it names one, with its tip.
-pub(crate) async fn branch_named(repo: &Repo, revision: &str) -> Result<Option<(String, Sha)>, Error> {
+/// The branch that a revision names, if it names one.
+pub(crate) async fn branch_named(repo: &Repo, revision: &str) -> Result<Option<String>, Error> {
     let refs = repo.mirrored_refs().await?;
     let spellings = [Some(revision), revision.strip_prefix("refs/heads/"), revision.strip_prefix("origin/")];
-    Ok(spellings.into_iter().flatten().find_map(|name| Some((name.to_owned(), *refs.get(&format!("refs/heads/{name}"))?))))
+    Ok(spellings.into_iter().flatten().find(|name| refs.contains_key(&format!("refs/heads/{name}"))).map(str::to_owned))
 }
 
 /// The job's branch, with the commit that work for it should now start from. Fetch first.

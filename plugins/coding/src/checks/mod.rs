@@ -29,7 +29,7 @@ pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: Span) -> Result<
         return Ok(false);
     }
     let run = check(runner, job, span, &recipe).await?;
-    let may_repair = job.turn.needs_worker
+    let may_repair = job.turn.needs_worker()
         && matches!(job.work, Work::Task { .. })
         && job.turn.repairs < core.repo_config(&job.repo).repairs;
     let repair = run.repair_request().filter(|_| may_repair);

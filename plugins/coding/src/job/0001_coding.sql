@@ -44,11 +44,11 @@ CREATE TABLE grants (
 );
 
 CREATE TABLE reports (
-    id      INTEGER PRIMARY KEY AUTOINCREMENT,
-    job     INTEGER NOT NULL REFERENCES jobs,
-    sha     TEXT NOT NULL,
-    current INTEGER NOT NULL,
-    record  TEXT NOT NULL
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    job        INTEGER NOT NULL REFERENCES jobs,
+    sha        TEXT NOT NULL,
+    superseded TEXT,                          -- why it can no longer be pushed
+    record     TEXT NOT NULL
 );
 CREATE INDEX reports_by_job ON reports (job);
 CREATE INDEX reports_by_sha ON reports (sha);

@@ -36,6 +36,8 @@ pub(crate) struct Job {
     pub target: Option<Target>,
     /// Its commits, as the host holds them.
     pub saved: Option<Span>,
+    /// Its commits before the last update, to tell whether that changed the patch.
+    pub before_update: Option<Span>,
     /// What it last shipped.
     pub shipped: Option<Shipped>,
     /// The call that is pushing it.
@@ -56,7 +58,7 @@ pub(crate) enum Work {
     Command { command: String, message: Option<String> },
     Adopted { from: String },
     Stack { parts: Vec<Part> },
-    Revert { job: i64 },
+    Revert { part: Part },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,13 +123,11 @@ pub(crate) struct Workspace {
 #[serde(default)]
 pub(crate) struct Turn {
     pub number: u32,
+    pub purpose: Purpose,
     pub by: Option<Person>,
     pub queued_at: DateTime<Utc>,
     pub replay: Option<Replay>,
     pub command: Option<CommandState>,
-    pub needs_worker: bool,
-    /// Whether it ends with a report rather than the usual last message.
-    pub reports: bool,
     /// Starts since the last finished step, to notice a job that crashes the host.
     pub starts: u32,
     pub repairs: u32,
@@ -138,6 +138,28 @@ pub(crate) struct Turn {
     /// Who wrote while it was ending, so that another turn follows.
     pub follow_up: Option<Person>,
     pub ended_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    Worker,
+    Command,
+    /// An update, a stack or a revert.
+    Replay,
+    #[default]
+    Checks,
+}
+
+impl Turn {
+    pub fn needs_worker(&self) -> bool {
+        self.purpose == Purpose::Worker
+    }
+
+    /// Whether it ends with a report rather than the usual last message.
+    pub fn reports(&self) -> bool {
+        matches!(self.purpose, Purpose::Replay | Purpose::Checks)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -264,6 +286,7 @@ impl Job {
             fate: Fate::Open,
             target: None,
             saved: None,
+            before_update: None,
             shipped: None,
             pushing: None,
             workspace: Workspace::default(),
@@ -299,7 +322,7 @@ impl Job {
             Work::Task { text } => text.clone(),
             Work::Command { command, .. } => format!("$ {command}"),
             Work::Adopted { .. } => "Unpushed commits of an adopted clone".to_owned(),
-            Work::Revert { job } => format!("Revert job {job}"),
+            Work::Revert { part } => format!("Revert job {}", part.job),
             Work::Stack { parts } => {
                 let jobs: Vec<_> = parts.iter().map(|part| part.job.to_string()).collect();
                 format!("Stack of jobs {}", jobs.join(", "))
@@ -323,6 +346,16 @@ impl Job {
             (State::Cancelled, _, Some(_)) => "stopped, unshipped",
             (State::Cancelled, _, None) => "stopped",
         }
+    }
+
+    /// Lets a shipped job go on from the branch's fresh tip, and a discarded one from its commits.
+    pub fn reopen(&mut self) {
+        if self.fate == Fate::Shipped {
+            (self.target, self.saved, self.before_update) = (None, None, None);
+            self.workspace.checked_out = false;
+            self.notes.retain(|note| *note == Note::Strays);
+        }
+        self.fate = Fate::Open;
     }
 
     /// Gives up the workspace. Its folder is removed later.

@@ -7,7 +7,7 @@ use threadwright_shelf::ChangeSet;
 
 use super::{Runner, progress};
 use crate::core::Core;
-use crate::job::{Account, Ending, Failure, Job, State, journal};
+use crate::job::{Account, Ending, Failure, Fate, Job, Purpose, State, journal};
 use crate::report::{self, Draft};
 use crate::{Moment, checks, queue, words};
 
@@ -44,9 +44,8 @@ impl Runner<'_> {
 
             // A message that came too late for this turn starts the next.
             let unheard = job.state == State::Done && !journal::inbox(tx, id)?.is_empty();
-            if let Some(person) = job.turn.follow_up.clone().or(job.turn.by.clone().filter(|_| unheard && job.turn.needs_worker)) {
-                queue::next_turn(&mut job, person);
-                job.turn.needs_worker = true;
+            if let Some(person) = job.turn.follow_up.clone().or(job.turn.by.clone().filter(|_| unheard && job.turn.needs_worker())) {
+                queue::next_turn(&mut job, person, Purpose::Worker);
             }
             job.save(tx)
         };
@@ -55,7 +54,7 @@ impl Runner<'_> {
 
     async fn commits(&self, job: &Job) -> Result<Commits> {
         let Some(span) = job.shippable() else { return Ok(Commits::None) };
-        if job.turn.reports && matches!(job.turn.ending, Some(Ending::Done)) {
+        if job.turn.reports() && matches!(job.turn.ending, Some(Ending::Done)) {
             match report::draft(self.core, job).await {
                 Ok(draft) => return Ok(Commits::Reported(Box::new(draft))),
                 Err(error) => tracing::warn!(%error, "the job ends without its report"),
@@ -142,12 +141,16 @@ fn with_account(mut message: Message, job: &Job) -> Message {
     }
 }
 
-fn buttons(job: &Job) -> Vec<Button> {
+/// What can be done with a job next.
+pub(crate) fn buttons(job: &Job) -> Vec<Button> {
     let args = json!({ "job": job.id });
+    if job.is_active() {
+        return vec![Button::command("Stop", "job_cancel", args).style(ButtonStyle::Stop)];
+    }
     let report = Button::command("Report", "repo_report", json!({ "repo": job.repo, "job": job.id })).style(ButtonStyle::Go);
     let offered = [
         job.shippable().map(|_| report),
-        (job.state != State::Done).then(|| Button::command("Resume", "job_resume", args.clone())),
+        (job.state != State::Done && job.fate == Fate::Open).then(|| Button::command("Resume", "job_resume", args.clone())),
         job.is_unshipped().then(|| Button::command("Discard", "job_discard", args)),
     ];
     offered.into_iter().flatten().collect()

@@ -18,6 +18,7 @@ use std::time::Duration;
 use threadwright_host::{Error, Result};
 use tracing::Instrument;
 
+pub(crate) use finish::buttons;
 pub(crate) use live::Live;
 pub(crate) use supervisor::Overseer;
 pub(crate) use progress::{exposure, show_queued};

@@ -111,7 +111,7 @@ fn is_yes(state: &CardState) -> bool {
 
 /// Only a worker that is at work hears of it: the news must not start one.
 fn tell(tx: &Tx<'_>, job: &Job, news: &str) -> Result<()> {
-    if job.turn.needs_worker && job.turn.ending.is_none() && job.workspace.unsaved { journal::tell(tx, job.id, news) } else { Ok(()) }
+    if job.turn.needs_worker() && job.turn.ending.is_none() && job.workspace.unsaved { journal::tell(tx, job.id, news) } else { Ok(()) }
 }
 
 /// Stores what a settled card means. Doing it twice changes nothing.

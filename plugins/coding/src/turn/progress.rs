@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::json;
-use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tone, Tx};
+use threadwright_host::{Message, Result, Text, Tone, Tx};
 
 use super::live::{Live, Now};
 use crate::core::Core;
@@ -45,7 +45,7 @@ fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()>
     let request = Text::new().person(&job.asker).plain(format!(": {}", job.summary(|text| core.redact(text))));
     message.text = request.line().then(message.text).then(exposure(core, tx, job)?);
     if job.is_active() {
-        message = message.button(Button::command("Stop", "job_cancel", json!({ "job": job.id })).style(ButtonStyle::Stop));
+        message = super::buttons(job).into_iter().fold(message, Message::button);
     }
     tx.progress(job.thread()?, &format!("job:{}:{}", job.id, job.turn.number), message.title(job.title()))
 }

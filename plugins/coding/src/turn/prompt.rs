@@ -48,6 +48,6 @@ pub(super) fn task(job: &Job) -> String {
         Work::Command { command, .. } => format!("This job began by running a command in the workspace:\n{command}"),
         Work::Adopted { .. } => "This job holds a person's unpushed commits.".to_owned(),
         Work::Stack { .. } => "This job stacks the commits of several finished jobs.".to_owned(),
-        Work::Revert { job } => format!("This job reverts the commits of job {job}."),
+        Work::Revert { part } => format!("This job reverts the commits of job {}.", part.job),
     }
 }

@@ -1,7 +1,6 @@
 //! Puts commits on top of a branch's fresh tip: for an update, a stack or a revert. Conflicts go to the worker.
 
 use threadwright_shelf::Sha;
-use threadwright_worker::agent::Models;
 
 use super::Runner;
 use crate::job::{Failure, Job, Part, journal};
@@ -55,7 +54,7 @@ impl Runner<'_> {
     }
 
     async fn hand_over(&self, site: &Site, part: &Part, files: String) -> Result<(), Failure> {
-        if let Err(error) = self.core.crew()?.models().get(site.config.model.as_deref().unwrap_or(Models::DEFAULT)) {
+        if let Err(error) = self.core.check_model(site.commits.repo().name()) {
             let why = format!("These files conflict, and only a model can resolve that, so nothing was changed. {error}");
             return Err(Failure::with_output(why, files));
         }

@@ -116,7 +116,7 @@ impl Runner<'_> {
     fn message_for(&self, job: &Job, notes: &mut Vec<Note>) -> String {
         let was_squashed = notes.contains(&Note::BaseRewritten) || notes.contains(&Note::PrivateFiles);
         match (&job.work, &job.turn.ending) {
-            (Work::Command { command, message }, Some(Ending::Done)) if !job.turn.needs_worker => {
+            (Work::Command { command, message }, Some(Ending::Done)) if !job.turn.needs_worker() => {
                 let usual = || format!("Run {}", words::first_line(&self.core.redact(command), 66));
                 message.clone().unwrap_or_else(usual)
             }

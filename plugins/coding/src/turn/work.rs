@@ -22,7 +22,7 @@ impl Runner<'_> {
         if job.turn.command == Some(CommandState::Started) {
             return Err(Failure::new(INTERRUPTED).into());
         }
-        if job.turn.command.is_none() && job.turn.replay.is_none() && !job.turn.needs_worker {
+        if job.turn.command.is_none() && job.turn.replay.is_none() && !job.turn.needs_worker() {
             return Ok(());
         }
         self.within_limit(self.fetch(job)).await?;
@@ -181,7 +181,7 @@ impl Runner<'_> {
 
     async fn run_worker(&self, site: &Site) -> Result<(), Failure> {
         let job = self.job().await?;
-        if job.turn.needs_worker && job.turn.ending.is_none() {
+        if job.turn.needs_worker() && job.turn.ending.is_none() {
             self.consult(site).await?;
         }
         Ok(())

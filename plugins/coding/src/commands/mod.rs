@@ -1,0 +1,27 @@
+//! The plugin's commands, all for owners unless config says otherwise. `repo_push` is in [`crate::push`].
+
+mod control;
+mod diff;
+mod jobs;
+mod repos;
+mod review;
+mod settings;
+mod start;
+pub(crate) mod subject;
+
+use threadwright_host::{Command, Registry};
+
+use crate::access::Right;
+use crate::core::Core;
+
+pub(crate) fn register(core: &Core, registry: &mut Registry) {
+    let groups = [repos::commands, start::commands, jobs::commands, control::commands, review::commands, diff::commands, settings::commands];
+    groups.into_iter().flat_map(|commands| commands(core)).for_each(|command| registry.command(command));
+    registry.hold_rule(repos::REMOVAL_RULE, core.with(repos::hold_removal));
+    registry.hold_rule(control::DISCARD_RULE, core.with(control::hold_discard));
+}
+
+/// Lets a repository's config say who may use a command.
+pub(crate) fn guarded(core: &Core, right: Right, command: Command) -> Command {
+    command.access(core.with(move |core, call| right.decide(core, call)))
+}

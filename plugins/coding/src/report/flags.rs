@@ -1,0 +1,199 @@
+//! What in a change deserves a second look, computed from its commits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use threadwright_host::Redactor;
+use threadwright_shelf::{ChangeSet, FileChange, FileKind, FileStatus, JobRepo, Result};
+use threadwright_worker::policy::{Policy, Verdict};
+
+use crate::config::RepoConfig;
+use crate::words::short_path;
+
+const LARGE_FILE: u64 = 1 << 20;
+const MOST_SEARCHED_COMMITS: usize = 500;
+const LONGEST_SEARCHED_PATCH: usize = 32 << 20;
+const MOST_PATHS: usize = 3;
+const LINK: u32 = 0o120_000;
+
+const CI_FILES: &str = ".github/workflows/ .github/actions/ .gitlab-ci.yml .circleci/ .buildkite/ .forgejo/ .gitea/ \
+    .woodpecker .ci/ .travis.yml .drone.yml .builds/ azure-pipelines bitbucket-pipelines.yml Jenkinsfile";
+const BUILD_FILES: &str = "build.rs Makefile GNUmakefile CMakeLists.txt meson.build configure configure.ac justfile \
+    Justfile Rakefile setup.py conftest.py noxfile.py tox.ini Dockerfile Containerfile gradlew mvnw BUILD BUILD.bazel \
+    flake.nix .pre-commit-config.yaml .envrc";
+const BUILD_FOLDERS: [&str; 3] = [".githooks", ".husky", ".cargo"];
+const MANIFESTS: &str = "Cargo.toml Cargo.lock package.json package-lock.json pnpm-lock.yaml pnpm-workspace.yaml \
+    yarn.lock bun.lock .npmrc pyproject.toml setup.cfg uv.lock poetry.lock Pipfile Pipfile.lock go.mod go.sum Gemfile \
+    Gemfile.lock pom.xml build.gradle build.gradle.kts composer.json composer.lock mix.exs Package.swift pubspec.yaml \
+    .gitmodules";
+
+/// Gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    PrivateFile,
+    MissingLfs,
+    Secret,
+    Unsearched,
+    Protected,
+    Ci,
+    BuildScript,
+    Dependencies,
+    TestsDeleted,
+    Submodule,
+    Symlink,
+    Mode,
+    Binary,
+    Large,
+}
+
+impl Kind {
+    pub fn refuses_push(self) -> bool {
+        matches!(self, Self::PrivateFile | Self::MissingLfs)
+    }
+
+    pub fn forces_card(self) -> bool {
+        matches!(self, Self::Secret | Self::Unsearched | Self::Protected)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Flag {
+    pub kind: Kind,
+    /// The first few.
+    pub paths: Vec<String>,
+    pub count: usize,
+}
+
+impl Flag {
+    pub fn sentence(&self) -> String {
+        let what = match self.kind {
+            Kind::PrivateFile => "Commits a private file from the config, which can never be pushed",
+            Kind::MissingLfs => "Points to LFS content that the job did not store, so it cannot be pushed",
+            Kind::Secret => "A commit holds a likely secret",
+            Kind::Unsearched => "Too large to search wholly for secrets",
+            Kind::Protected => "Changes a protected path",
+            Kind::Ci => "Changes CI",
+            Kind::BuildScript => "Changes a build script or hook",
+            Kind::Dependencies => "Changes a dependency manifest",
+            Kind::TestsDeleted => "Deletes tests",
+            Kind::Submodule => "Points a submodule at a commit that cannot be verified",
+            Kind::Symlink => "Adds or changes a symlink",
+            Kind::Mode => "Changes a file's mode",
+            Kind::Binary => "Has binary files",
+            Kind::Large => "Has files over 1 MiB",
+        };
+        let paths: Vec<_> = self.paths.iter().map(|path| format!("`{}`", short_path(path).replace('`', "\\x60"))).collect();
+        let more = if self.count > paths.len() { format!(" and {} more", self.count - paths.len()) } else { String::new() };
+        format!("{what}: {}{more}.", paths.join(", "))
+    }
+}
+
+pub(super) async fn raise(
+    commits: &JobRepo,
+    changes: &ChangeSet,
+    policy: &Policy,
+    config: &RepoConfig,
+    redactor: &Redactor,
+) -> Result<Vec<Flag>> {
+    let mut found = BTreeMap::<Kind, BTreeSet<String>>::new();
+    let mut flag = |kind, path: &str| drop(found.entry(kind).or_default().insert(path.to_owned()));
+    for file in &changes.files {
+        paths_of(file).for_each(|path| by_name(path).into_iter().for_each(|kind| flag(kind, path)));
+        by_nature(file).for_each(|kind| flag(kind, &file.path));
+    }
+    changes.gitlinks.iter().for_each(|link| flag(Kind::Submodule, &link.path));
+    let missing = changes.lfs_pointers.iter().filter(|pointer| !commits.has_lfs_object(pointer));
+    missing.for_each(|pointer| flag(Kind::MissingLfs, &pointer.path));
+
+    // History lands too, so each commit is compared with the one before, and the last with the base.
+    let (searched, unsearched) = changes.commits.split_at(changes.commits.len().min(MOST_SEARCHED_COMMITS));
+    unsearched.iter().for_each(|commit| flag(Kind::Unsearched, &commit.sha.short()));
+    let mut before = changes.base;
+    for commit in searched.iter().chain(unsearched.last()) {
+        let step = commits.changes(before.replace(commit.sha), commit.sha, LONGEST_SEARCHED_PATCH).await?;
+        if step.patch_is_cut {
+            flag(Kind::Unsearched, &commit.sha.short());
+        }
+        if redactor.redact(&commit.subject) != commit.subject {
+            flag(Kind::Secret, &commit.sha.short());
+        }
+        for file in &step.files {
+            let added: Vec<_> = step.patch[file.patch_range.clone()].lines().filter(|line| line.starts_with('+')).collect();
+            let added = added.join("\n");
+            if redactor.redact(&added) != added {
+                flag(Kind::Secret, &file.path);
+            }
+            if config.files.contains_key(&file.path) && file.status != FileStatus::Deleted {
+                flag(Kind::PrivateFile, &file.path);
+            }
+            let is_protected = |path: &&String| policy.check_write(path, Path::new("/workspace")).verdict() != Verdict::Allow;
+            paths_of(file).filter(is_protected).for_each(|path| flag(Kind::Protected, path));
+        }
+    }
+    let listed = |(kind, paths): (Kind, BTreeSet<String>)| Flag { kind, count: paths.len(), paths: paths.into_iter().take(MOST_PATHS).collect() };
+    Ok(found.into_iter().map(listed).collect())
+}
+
+fn paths_of(file: &FileChange) -> impl Iterator<Item = &String> {
+    file.old_path.iter().chain([&file.path])
+}
+
+fn by_name(path: &str) -> Option<Kind> {
+    let name = path.rsplit('/').next()?;
+    let is_among = |names: &str| names.split_whitespace().any(|known| known == name);
+    if CI_FILES.split_whitespace().any(|start| path.starts_with(start)) {
+        Some(Kind::Ci)
+    } else if is_among(BUILD_FILES) || path.split('/').any(|part| BUILD_FOLDERS.contains(&part)) {
+        Some(Kind::BuildScript)
+    } else {
+        let is_list = name.starts_with("requirements") && name.ends_with(".txt");
+        (is_among(MANIFESTS) || is_list || name.ends_with(".csproj")).then_some(Kind::Dependencies)
+    }
+}
+
+fn is_test(path: &str) -> bool {
+    let is_word = |word: &str| ["test", "tests", "spec", "specs"].iter().any(|known| word.eq_ignore_ascii_case(known));
+    path.split(['/', '.', '_', '-']).any(|word| is_word(word) || word.ends_with("Test") || word.ends_with("Tests"))
+}
+
+fn by_nature(file: &FileChange) -> impl Iterator<Item = Kind> {
+    let loses_test = match &file.old_path {
+        Some(old) => is_test(old) && !is_test(&file.path),
+        None => file.status == FileStatus::Deleted && is_test(&file.path),
+    };
+    let kinds = [
+        (loses_test, Kind::TestsDeleted),
+        (file.new_mode == Some(LINK), Kind::Symlink),
+        (file.old_mode.zip(file.new_mode).is_some_and(|(old, new)| old != new), Kind::Mode),
+        (file.kind == FileKind::Binary && file.status != FileStatus::Deleted, Kind::Binary),
+        (file.size > LARGE_FILE, Kind::Large),
+    ];
+    kinds.into_iter().filter_map(|(applies, kind)| applies.then_some(kind))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Kind, by_name, is_test};
+
+    #[test]
+    fn paths_are_known_by_their_names() {
+        let cases = [
+            (".github/workflows/ci.yml", Some(Kind::Ci), false),
+            ("docs/.github/workflows/ci.yml", None, false),
+            ("crates/core/build.rs", Some(Kind::BuildScript), false),
+            (".husky/pre-commit", Some(Kind::BuildScript), false),
+            ("web/package.json", Some(Kind::Dependencies), false),
+            ("requirements-dev.txt", Some(Kind::Dependencies), false),
+            ("tests/login.rs", None, true),
+            ("src/app.spec.ts", None, true),
+            ("src/__tests__/app.js", None, true),
+            ("src/LoginTest.java", None, true),
+            ("src/latest.rs", None, false),
+        ];
+        for (path, kind, test) in cases {
+            assert_eq!((by_name(path), is_test(path)), (kind, test), "{path}");
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Reports: what a push would land, computed by the host from a job's commits alone.
+
+mod flags;
+mod store;
+mod view;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use threadwright_host::{Error, Message, Result, Tx};
+use threadwright_shelf::{ChangeSet, FileKind, JobRepo, PushRequest, RepoName, Sha};
+
+pub(crate) use flags::Flag;
+pub(crate) use store::{Stored, supersede};
+pub(crate) use view::{heading, update_button};
+
+use crate::checks::{self, CheckRun};
+use crate::core::Core;
+use crate::job::{Job, Span};
+use crate::recipe::Recipe;
+use crate::{Moment, push, target, words};
+
+/// The most of a diff that is attached or paged.
+pub(crate) const LONGEST_PATCH: usize = 5 << 20;
+
+/// A stored format: add fields with defaults, and rename nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub job: i64,
+    pub repo: RepoName,
+    /// What the diff starts from, and the commit that would land.
+    pub span: Span,
+    pub branch: String,
+    pub destination: String,
+    pub default_branch: String,
+    /// Where the branch stands on the remote, if it exists.
+    pub expected_tip: Option<Sha>,
+    /// Whether the branch has left the job's base behind, so that it must be updated first.
+    pub has_moved: bool,
+    pub totals: String,
+    pub flags: Vec<Flag>,
+    pub recipe: Recipe,
+    pub checks: Option<CheckRun>,
+}
+
+impl Report {
+    pub fn request(&self) -> PushRequest {
+        PushRequest::new(self.span.tip, &self.branch, &self.destination, self.expected_tip, &self.default_branch)
+    }
+
+    fn lacks_checks(&self) -> bool {
+        self.checks.is_none() && !self.recipe.checks.is_empty()
+    }
+
+    fn check_trouble(&self) -> Option<&'static str> {
+        let failed = self.checks.as_ref().is_some_and(|run| !run.has_passed());
+        (failed.then_some("Its checks failed.")).or(self.lacks_checks().then_some("Its checks have not been run."))
+    }
+
+    /// Why a push needs a card of its own, whatever the owner policy says.
+    pub fn concerns(&self) -> Vec<String> {
+        let flagged = self.flags.iter().filter(|flag| flag.kind.forces_card()).map(Flag::sentence);
+        self.check_trouble().map(str::to_owned).into_iter().chain(flagged).collect()
+    }
+
+    /// Why it cannot be pushed at all.
+    pub fn obstacle(&self, core: &Core) -> Option<String> {
+        if self.has_moved {
+            return Some(format!(
+                "The remote tip of `{}` has moved since job {} began, so this is no fast-forward. `job_update` rebases it.",
+                self.branch, self.job
+            ));
+        }
+        let required = self.check_trouble().filter(|_| core.repo_config(&self.repo).require_checks);
+        let required = required.map(|trouble| format!("{trouble} `require_checks` lets only a commit with passing checks land."));
+        required.or_else(|| self.flags.iter().find(|flag| flag.kind.refuses_push()).map(Flag::sentence))
+    }
+}
+
+/// A report that is computed, and not yet stored.
+#[derive(Clone)]
+pub(crate) struct Draft {
+    report: Report,
+    /// The job's commits when it was computed.
+    saved: Span,
+    changes: ChangeSet,
+    is_same_patch: Option<bool>,
+}
+
+/// Fetches, and describes what pushing the job would land.
+pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
+    let saved = job.shippable().ok_or_else(|| nothing_to_ship(job))?;
+    let commits = core.commits_of(job).await?;
+    let (reader, owner) = (core.clone(), job.clone());
+    let evidence = core.host.read(move |sql| {
+        Ok((Recipe::in_force(&reader, sql, &owner.repo)?, checks::stored(&reader, sql, &owner, saved.tip)?))
+    });
+    let (recipe, checks) = evidence.await?;
+    let (policy, config) = (core.crew()?.policy(), core.repo_config(&job.repo));
+    let compute = async {
+        let repo = commits.repo();
+        let head = repo.fetch().await?;
+        let branch = target::fresh(repo, &head, job).await?.branch;
+        let expected_tip = repo.branch_tip(&branch).await?;
+        let (span, has_moved) = match expected_tip {
+            Some(tip) if commits.is_ancestor(saved.tip, tip).await? => return Ok(Err(branch)),
+            Some(tip) if lies_within(&commits, saved, tip).await? => (Span { base: Some(tip), ..saved }, false),
+            Some(_) => (saved, true),
+            None => (saved, saved.base.is_some() && !repo.is_work_tree()),
+        };
+        let changes = commits.changes(span.base, span.tip, LONGEST_PATCH).await?;
+        let is_same_patch = match job.before_update.filter(|before| *before != saved) {
+            Some(before) => Some(same_patch(&commits.changes(before.base, before.tip, LONGEST_PATCH).await?, &changes)),
+            None => None,
+        };
+        let report = Report {
+            job: job.id,
+            repo: job.repo.clone(),
+            span,
+            branch,
+            destination: repo.destination().await?,
+            default_branch: head.branch,
+            expected_tip,
+            has_moved: has_moved || !changes.descends_from_base,
+            totals: words::totals(&changes),
+            flags: flags::raise(&commits, &changes, &policy, &config, core.host.redactor()).await?,
+            recipe,
+            checks,
+        };
+        Ok::<_, threadwright_shelf::Error>(Ok(Draft { report, saved, changes, is_same_patch }))
+    };
+    match compute.await.map_err(Error::user)? {
+        Ok(draft) => Ok(draft),
+        Err(branch) => Err(found_upstream(core, job, saved, branch).await?),
+    }
+}
+
+/// Whether the remote's tip is the job's base or one of its commits. One below the base would not do: the push
+/// would put back commits that someone took off the branch.
+async fn lies_within(commits: &JobRepo, span: Span, tip: Sha) -> threadwright_shelf::Result<bool> {
+    let is_above_base = match span.base {
+        Some(base) => commits.is_ancestor(base, tip).await?,
+        None => true,
+    };
+    Ok(is_above_base && commits.is_ancestor(tip, span.tip).await?)
+}
+
+async fn found_upstream(core: &Core, job: &Job, span: Span, branch: String) -> Result<Error> {
+    let said = format!("There is nothing to ship: `{branch}` already has the commits of job {}.", job.id);
+    let id = job.id;
+    let note = move |tx: &Tx<'_>| {
+        tx.audit(None, "job.found_upstream", json!({ "job": id, "sha": span.tip, "branch": branch }))?;
+        push::mark_shipped(tx, id, &branch, span, "The branch has these commits already.")
+    };
+    core.host.write(note).await?;
+    Ok(Error::User(said))
+}
+
+pub(crate) fn nothing_to_ship(job: &Job) -> Error {
+    let fix = if job.workspace.unsaved { " Its work is still in the workspace, and `job_resume` goes on with it." } else { "" };
+    Error::user(format!("Job {} has nothing to ship ({}).{fix}", job.id, job.standing()))
+}
+
+/// Whether two change sets add and remove the same lines, wherever those now stand.
+fn same_patch(one: &ChangeSet, other: &ChangeSet) -> bool {
+    let essence = |changes: &ChangeSet| -> Vec<_> {
+        let of_file = |file: &threadwright_shelf::FileChange| {
+            let lines = changes.patch[file.patch_range.clone()].lines().filter(|line| !line.starts_with([' ', '@']));
+            let content = file.content.filter(|_| file.kind != FileKind::Text || changes.patch_is_cut);
+            (file.path.clone(), lines.collect::<Vec<_>>().join("\n"), content)
+        };
+        changes.files.iter().map(of_file).collect()
+    };
+    essence(one) == essence(other)
+}
+
+impl Draft {
+    /// Stores it as the job's latest report, and returns what to show.
+    pub fn publish(&self, core: &Core, tx: &Tx<'_>, job: &Job) -> Result<Message> {
+        if job.is_active() || job.shippable() != Some(self.saved) {
+            return Err(Error::user(format!("Job {} changed while its report was being made. Ask again.", job.id)));
+        }
+        let id = self.report.store(tx)?;
+        Ok(core.worded(Moment::Report, view::message(core, self, id, job)))
+    }
+}

@@ -1,0 +1,56 @@
+//! Words for a job's worker: they steer it before its next step, or have it go on after it has ended.
+
+use serde_json::json;
+use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
+
+use crate::core::Core;
+use crate::job::{Job, Purpose, journal};
+use crate::queue;
+
+pub(crate) const ANSWERED_IN_THREAD: &str = "Answered by a message in the thread.";
+const LONGEST_MESSAGE: usize = 100_000;
+
+pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
+    let place = heard.caller.place.clone();
+    let Some(job) = core.host.read(move |sql| Job::in_place(sql, &place)).await? else {
+        return Ok(Hearing::Ignored);
+    };
+    let args = json!({ "repo": job.repo, "task": heard.text });
+    if heard.text.trim().is_empty() || !core.host.permits(&heard.caller, "repo_task", &args).await {
+        return Ok(Hearing::Ignored);
+    }
+    let taken = async {
+        if !core.host.permits_unheld(&heard.caller, "repo_task", &args).await {
+            return Err(Error::user("Tasks are held for approval here. Send it with `job_amend`."));
+        }
+        let (core, caller, text) = (core.clone(), heard.caller.clone(), heard.text.clone());
+        heard.commit(move |tx| pass_on(&core, tx, job.id, &caller, &text).map(|_| Hearing::Taken)).await
+    };
+    let outcome = taken.await;
+    core.queue.wake();
+    let Err(Error::User(why)) = outcome else { return outcome };
+    let (place, text) = (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
+    heard.commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered)).await
+}
+
+/// Stores a person's words for the worker, and sees to it that one will read them. Wake the queue afterwards.
+pub(crate) fn pass_on(core: &Core, tx: &Tx<'_>, id: i64, by: &Caller, text: &str) -> Result<Job> {
+    let mut job = Job::load(tx, id)?;
+    if text.chars().count() > LONGEST_MESSAGE {
+        return Err(Error::user(format!("It has over {LONGEST_MESSAGE} characters. Shorten it.")));
+    }
+    core.check_model(&job.repo)?;
+    if !job.is_active() {
+        core.host.check_disk()?;
+        queue::enqueue(core, tx, &mut job, by, Purpose::Worker)?;
+    } else if job.turn.needs_worker() && job.turn.ending.is_none() {
+        tx.void_cards(&job.questions_tag(), ANSWERED_IN_THREAD)?;
+    } else {
+        job.turn.follow_up = Some(by.person.clone());
+        job.save(tx)?;
+    }
+    let text = core.redact(text);
+    tx.audit(Some(&by.person), "job.message", json!({ "job": id, "text": text }))?;
+    journal::tell(tx, id, &text)?;
+    Ok(job)
+}
