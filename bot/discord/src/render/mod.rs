@@ -101,7 +101,8 @@ pub(crate) fn parts(
             && pages.iter().map(|page| width(page)).sum::<usize>() <= ALL_DESCRIPTIONS
     };
     let several = !editable && is_modest(&spans) && pages(&spans, limit).len() <= MOST_PARTS;
-    if !several && !(is_modest(&spans) && fits_one(&spans)) {
+    let fits = several || (is_modest(&spans) && fits_one(&spans));
+    if !fits {
         let attach = purpose != Purpose::Edit && *kind != Kind::Progress;
         let warning = [Span::Strong(match (asks, attach) {
             (true, _) => format!("Too long to show. Read {FULL_TEXT} before you answer.\n"),
@@ -185,11 +186,11 @@ fn is_modest(spans: &[Span]) -> bool {
 
 fn frame(pages: &[String], title: Option<&str>, tone: Tone, stamp: Option<Timestamp>) -> Part {
     let colour: u32 = match tone {
-        Tone::Working => 0x58_65_f2,
-        Tone::Good => 0x23_a5_5a,
-        Tone::Attention => 0xf0_b2_32,
-        Tone::Bad => 0xda_37_3c,
-        _ => 0x80_84_8e,
+        Tone::Working => 0x5865f2,
+        Tone::Good => 0x23a55a,
+        Tone::Attention => 0xf0b232,
+        Tone::Bad => 0xda373c,
+        _ => 0x80848e,
     };
     let embed = |(n, page): (usize, &String)| {
         let mut embed = CreateEmbed::new().colour(colour).description(page);

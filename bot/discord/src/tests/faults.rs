@@ -143,3 +143,24 @@ async fn under_random_faults_everything_arrives_once_and_in_order() {
     heard.sort_by_key(|it| (it.len(), it.clone()));
     assert_eq!(heard, numbers);
 }
+
+#[tokio::test]
+async fn a_command_that_could_not_be_answered_in_time_has_its_result_in_the_channel() {
+    let stage = Stage::start().await;
+    stage.discord.fail(Call::Answer, 1, Fault::Refuse(404, 10062));
+    stage.owner.command(GENERAL, "show", &[]).await;
+    stage.discord.wait_for(GENERAL, "Done.").await;
+    stage.quiet().await;
+    assert_eq!(contents(&stage, GENERAL), ["Done."]);
+}
+
+/// A control: without it, no violations would say nothing about the 3 s.
+#[tokio::test]
+async fn the_stand_in_refuses_and_records_a_late_answer() {
+    let stage = Stage::start().await;
+    stage.discord.change_limits(|limits| limits.answer_within = Duration::ZERO);
+    stage.stranger.command(GENERAL, "show", &[]).await;
+    until("the refusal", || log().contains("an interaction went unanswered")).await;
+    assert_eq!(stage.discord.violations(), ["no answer within 0ns to an interaction of type 2"]);
+    stage.discord.change_limits(|limits| limits.answer_within = Duration::MAX);
+}
