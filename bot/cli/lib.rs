@@ -1,1 +1,66 @@
-//! Wiring.
+//! Threadwright: a self-hosted Discord bot and plugin host that turns a task in chat into a sandboxed job, a
+//! change report and a fast-forward push.
+//!
+//! A binary with the stock plugins and some of your own is one call:
+//!
+//! ```no_run
+//! use threadwright::host::{Plugin, Registry, Result};
+//!
+//! struct Mine;
+//!
+//! impl Plugin for Mine {
+//!     fn name(&self) -> &str {
+//!         "mine"
+//!     }
+//!
+//!     fn register(&self, _registry: &mut Registry) -> Result<()> {
+//!         Ok(())
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     threadwright::main(&[&Mine])
+//! }
+//! ```
+
+mod arguments;
+mod inspect;
+mod logs;
+mod run;
+mod wiring;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+pub use threadwright_coding as coding;
+pub use threadwright_host as host;
+use threadwright_host::{Plugin, Result};
+pub use threadwright_worker as worker;
+
+use crate::arguments::{Action, Arguments, ConfigAction, PolicyAction};
+use crate::wiring::Bot;
+
+/// Runs the command line, with these plugins beside the stock ones.
+///
+/// Call it first thing in `main`, before any thread starts: the same program is the helper inside each sandbox.
+pub fn main(plugins: &[&dyn Plugin]) -> ExitCode {
+    threadwright_sandbox::run_helper_if_asked();
+    match act(Arguments::parse(), plugins) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("threadwright: {}", threadwright_host::reveal_hidden(&error.to_string()));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
+    let bot = Bot::wire(arguments.load_config()?, plugins)?;
+    match arguments.action.unwrap_or(Action::Chat { json: false }) {
+        Action::Serve => run::serve(bot),
+        Action::Chat { json } => run::chat(bot, json),
+        Action::Config(ConfigAction::Check) => inspect::config(&bot),
+        Action::Policy(PolicyAction::Check { json, command }) => inspect::policy(&bot, json, &command),
+        Action::Audit { json } => inspect::audit(&bot, json),
+    }
+}

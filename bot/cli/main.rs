@@ -1,2 +1,5 @@
-//! The binary.
-fn main() {}
+//! The stock bot.
+
+fn main() -> std::process::ExitCode {
+    threadwright::main(&[])
+}

@@ -106,7 +106,8 @@ impl<'a> Assignment<'a> {
 
     async fn pass_rules(&self, key: &str, tool: &Tool) -> Result<(), String> {
         let Some(assessment) = tool.assess(self).await? else { return Ok(()) };
-        let call = HeldCall { key, tool: tool.name(), summary: tool.summary(self), whole: tool.whole(), assessment };
+        let call =
+            HeldCall { key, tool: tool.name(), summary: tool.summary(self), whole: tool.whole(), assessment };
         match call.assessment.verdict() {
             Verdict::Allow => Ok(()),
             Verdict::Ask => self.supervisor.approve(&call).await,
@@ -137,7 +138,8 @@ impl Driver for Loop<'_> {
                     "No answer. {why} Use your judgement, and say in your last message what you assumed."
                 )),
             },
-            Ok(Tool::Secret { name, reason }) => match self.0.secrets.iter().find(|known| known.name == name) {
+            Ok(Tool::Secret { name, reason }) => match self.0.secrets.iter().find(|known| known.name == name)
+            {
                 None => Prepared::Refuse(format!("There is no secret named `{name}`.")),
                 Some(secret) => supervisor.grant(&key, secret, &reason).await.map_or_else(blocked, |()| {
                     Prepared::Done(ToolResult::ok(format!("Granted: your commands now have ${name}.")))

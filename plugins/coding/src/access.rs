@@ -70,7 +70,11 @@ fn union(audiences: impl IntoIterator<Item = Option<Audience>>) -> Option<Audien
 /// Whether a list that this call asks for may mention a repository.
 pub(crate) fn may_list(core: &Core, call: &Call, repo: &RepoName) -> bool {
     let (host, person) = (&core.host, &call.caller().person);
-    let tier = host.commands().find(|command| command.name() == call.command()).map(|command| host.tier_for(command));
+    let tier = host
+        .commands()
+        .find(|command| command.name() == call.command())
+        .map(|command| host.tier_for(command));
     let by_tier = Audience::tier(tier.unwrap_or(Tier::Owner));
-    union([Some(by_tier), Right::Watch.listed(&core.repo_config(repo))]).is_some_and(|all| host.includes(&all, person))
+    union([Some(by_tier), Right::Watch.listed(&core.repo_config(repo))])
+        .is_some_and(|all| host.includes(&all, person))
 }

@@ -16,7 +16,10 @@ pub(crate) async fn adopt_all(core: &Core) -> Result<()> {
         clear_unstored(core).await?;
         match adopt(core, adoption).await {
             Err(Error::User(why)) => {
-                tracing::warn!("{} was not adopted, and will be tried at the next start. {why}", adoption.repo);
+                tracing::warn!(
+                    "{} was not adopted, and will be tried at the next start. {why}",
+                    adoption.repo
+                );
             }
             outcome => outcome?,
         }
@@ -32,20 +35,26 @@ async fn clear_unstored(core: &Core) -> Result<()> {
 async fn adopt(core: &Core, Adoption { from, repo: name }: &Adoption) -> Result<()> {
     let (shelf, key) = (core.shelf()?, name.key().to_owned());
     let query = "SELECT done FROM adoptions WHERE repo = ?";
-    let done = core.host.read(move |sql| Ok(sql.query_row(query, [key], |row| row.get(0)).optional()?)).await?;
+    let done =
+        core.host.read(move |sql| Ok(sql.query_row(query, [key], |row| row.get(0)).optional()?)).await?;
     let clone = core.host.config().resolve(from);
     let repo = match (done, shelf.get(name)) {
         (Some(true), _) | (None, Ok(_)) => return Ok(()),
         (Some(false), Ok(repo)) => repo,
         (_, Err(_)) => {
             let config = core.host.config();
-            let source = Source::parse(&clone.to_string_lossy(), &core.config().forge, config.folder()).map_err(Error::user)?;
+            let source = Source::parse(&clone.to_string_lossy(), &core.config().forge, config.folder())
+                .map_err(Error::user)?;
             let (begun, failed) = (name.key().to_owned(), name.key().to_owned());
-            core.host.write(move |tx| Ok(tx.execute("INSERT OR IGNORE INTO adoptions VALUES (?, 0)", [begun])?)).await?;
+            core.host
+                .write(move |tx| Ok(tx.execute("INSERT OR IGNORE INTO adoptions VALUES (?, 0)", [begun])?))
+                .await?;
             let added = shelf.add(&source, Some(name.clone()), |_| {}).await;
             if added.is_err() {
                 // Or a repository that someone adds under this name would pass for the half-adopted one.
-                core.host.write(move |tx| Ok(tx.execute("DELETE FROM adoptions WHERE repo = ?", [failed])?)).await?;
+                core.host
+                    .write(move |tx| Ok(tx.execute("DELETE FROM adoptions WHERE repo = ?", [failed])?))
+                    .await?;
             }
             added.map_err(Error::user)?
         }

@@ -76,7 +76,11 @@ impl Core {
     /// Fails, with the fix, if the repository's model cannot be used.
     pub fn check_model(&self, repo: &RepoName) -> Result<()> {
         let config = self.repo_config(repo);
-        self.crew()?.models().get(config.model.as_deref().unwrap_or(Models::DEFAULT)).map(drop).map_err(Error::user)
+        self.crew()?
+            .models()
+            .get(config.model.as_deref().unwrap_or(Models::DEFAULT))
+            .map(drop)
+            .map_err(Error::user)
     }
 
     pub async fn open_shelf(&self) -> Result<()> {
@@ -92,9 +96,9 @@ impl Core {
 
     pub fn repo(&self, name: impl AsRef<str>) -> Result<Repo> {
         self.shelf()?.get(name).map_err(|error| match error {
-            threadwright_shelf::Error::UnknownRepo { name, nearest: None } => {
-                Error::user(format!("{name} is not on the shelf. `repo_add` adds it, and `repo_list` shows what is."))
-            }
+            threadwright_shelf::Error::UnknownRepo { name, nearest: None } => Error::user(format!(
+                "{name} is not on the shelf. `repo_add` adds it, and `repo_list` shows what is."
+            )),
             error => Error::user(error),
         })
     }
@@ -121,7 +125,11 @@ impl Core {
     }
 
     /// Stores a change to a job that must not be lost, and returns the job.
-    pub async fn change(&self, id: i64, change: impl FnOnce(&mut Job) + Clone + Send + 'static) -> Result<Job> {
+    pub async fn change(
+        &self,
+        id: i64,
+        change: impl FnOnce(&mut Job) + Clone + Send + 'static,
+    ) -> Result<Job> {
         self.host.write_surely(move |tx| Job::change(tx, id, change)).await
     }
 
@@ -138,7 +146,13 @@ impl Core {
     }
 
     /// Copies a message to the results channel, if there is one and it was not said there already.
-    pub fn copy_to_results(&self, tx: &Tx<'_>, job: &Job, said_in: &PlaceId, message: &Message) -> Result<()> {
+    pub fn copy_to_results(
+        &self,
+        tx: &Tx<'_>,
+        job: &Job,
+        said_in: &PlaceId,
+        message: &Message,
+    ) -> Result<()> {
         let (config, repo) = (self.config(), self.repo_config(&job.repo));
         let Some(address) = repo.results_channel.as_ref().or(config.results_channel.as_ref()) else {
             return Ok(());

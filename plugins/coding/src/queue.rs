@@ -29,7 +29,10 @@ impl Queue {
 /// Starts a turn of a job that is at rest, opening a thread under the caller's place if it has none here.
 pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purpose: Purpose) -> Result<()> {
     if job.fate == Fate::Removed {
-        return Err(Error::user(format!("Job {}'s repository was removed, so it cannot go on. Start a new job.", job.id)));
+        return Err(Error::user(format!(
+            "Job {}'s repository was removed, so it cannot go on. Start a new job.",
+            job.id
+        )));
     }
     let (limits, active) = (&core.config().limits, Job::active(tx)?);
     if active.iter().filter(|job| job.state == State::Queued).count() >= limits.queue {
@@ -93,7 +96,8 @@ fn full_limit(limits: &Limits, job: &Job, running: &[&Job]) -> Option<&'static s
 
 /// The jobs that can start now, and those that wait with the limit that they wait for.
 fn plan<'a>(core: &Core, active: &'a [Job]) -> (Vec<&'a Job>, Vec<(&'a Job, &'static str)>) {
-    let (mut running, queued): (Vec<_>, Vec<_>) = active.iter().partition(|job| core.queue.running.contains_key(&job.id));
+    let (mut running, queued): (Vec<_>, Vec<_>) =
+        active.iter().partition(|job| core.queue.running.contains_key(&job.id));
     let (config, mut starting, mut waiting) = (core.config(), Vec::new(), Vec::new());
     for job in queued.into_iter().filter(|job| job.pushing.is_none()) {
         // A stopped job has only its saving left, which must not wait for a slot.

@@ -29,7 +29,11 @@ impl Recipe {
 
     pub fn accepted(sql: &Connection, repo: &RepoName) -> Result<Self> {
         let mut query = sql.prepare_cached("SELECT record FROM recipes WHERE repo = ?")?;
-        Ok(query.query_row([repo.key()], |row| row.get(0)).optional()?.map(|Json(recipe)| recipe).unwrap_or_default())
+        Ok(query
+            .query_row([repo.key()], |row| row.get(0))
+            .optional()?
+            .map(|Json(recipe)| recipe)
+            .unwrap_or_default())
     }
 
     pub fn accept(&self, tx: &Tx<'_>, repo: &RepoName) -> Result<()> {

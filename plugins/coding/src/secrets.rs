@@ -42,7 +42,10 @@ pub(crate) fn learn_from_url(host: &Host, url: &str) {
     // With their marks, so that short ones are hidden too.
     let marked = [user.map(|user| format!("//{user}@")), query.map(|query| format!("?{query}"))];
     marked.iter().flatten().for_each(|secret| host.redactor().learn(secret));
-    password.into_iter().filter(|password| password.len() >= 16).for_each(|password| host.redactor().learn(password));
+    password
+        .into_iter()
+        .filter(|password| password.len() >= 16)
+        .for_each(|password| host.redactor().learn(password));
 }
 
 fn learn_settings(host: &Host, text: &str) {

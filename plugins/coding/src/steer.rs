@@ -29,8 +29,11 @@ pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
     let outcome = taken.await;
     core.queue.wake();
     let Err(Error::User(why)) = outcome else { return outcome };
-    let (place, text) = (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
-    heard.commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered)).await
+    let (place, text) =
+        (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
+    heard
+        .commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered))
+        .await
 }
 
 /// Stores a person's words for the worker, and sees to it that one will read them. Wake the queue afterwards.

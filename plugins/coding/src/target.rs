@@ -8,7 +8,11 @@ use crate::job::{Job, Target};
 pub(crate) async fn branch_named(repo: &Repo, revision: &str) -> Result<Option<String>, Error> {
     let refs = repo.mirrored_refs().await?;
     let spellings = [Some(revision), revision.strip_prefix("refs/heads/"), revision.strip_prefix("origin/")];
-    Ok(spellings.into_iter().flatten().find(|name| refs.contains_key(&format!("refs/heads/{name}"))).map(str::to_owned))
+    Ok(spellings
+        .into_iter()
+        .flatten()
+        .find(|name| refs.contains_key(&format!("refs/heads/{name}")))
+        .map(str::to_owned))
 }
 
 /// The job's branch, with the commit that work for it should now start from. Fetch first.

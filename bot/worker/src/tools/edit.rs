@@ -12,7 +12,8 @@ pub(super) fn replace_once(file: &[u8], old: &str, new: &str) -> Result<(Vec<u8>
     }
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     let any_ending = old.split('\n').map(regex::escape).collect::<Vec<_>>().join(r"\r?\n");
-    let pattern = Regex::new(&any_ending).map_err(|_| "`old` is too long. Edit in smaller steps.".to_owned())?;
+    let pattern =
+        Regex::new(&any_ending).map_err(|_| "`old` is too long. Edit in smaller steps.".to_owned())?;
     let line_at = |offset: usize| file[..offset].iter().filter(|byte| **byte == b'\n').count() + 1;
     let found: Vec<_> = pattern.find_iter(file).take(6).collect();
     match found[..] {
@@ -50,8 +51,13 @@ fn why_not(file: &str, old: &str) -> String {
         ),
         Some((start, count)) if count > 0 => match lines.get(start + count) {
             Some((number, _)) => {
-                let line = file.lines().nth(*number).filter(|line| line.len() < 400).unwrap_or("(a long line)");
-                format!("`old` starts to match at line {}, but line {} is: {line}", lines[start].0 + 1, number + 1)
+                let line =
+                    file.lines().nth(*number).filter(|line| line.len() < 400).unwrap_or("(a long line)");
+                format!(
+                    "`old` starts to match at line {}, but line {} is: {line}",
+                    lines[start].0 + 1,
+                    number + 1
+                )
             }
             None => format!("`old` starts to match at line {}, but runs past the end.", lines[start].0 + 1),
         },

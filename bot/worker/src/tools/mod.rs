@@ -68,7 +68,12 @@ pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
             json!({ "path": text, "offset": number, "limit": number }),
             &["path"],
         ),
-        tool("write", "Create or replace a file.", json!({ "path": text, "content": text }), &["path", "content"]),
+        tool(
+            "write",
+            "Create or replace a file.",
+            json!({ "path": text, "content": text }),
+            &["path", "content"],
+        ),
         tool(
             "edit",
             "Replace old, which must occur exactly once in the file, with new.",
@@ -100,9 +105,14 @@ impl Tool {
                 arguments.insert(name.to_owned(), number.into());
             }
         }
-        let wrong = |why: &dyn std::fmt::Display| format!("Nothing was run: {why}. Call `{}` again.", call.name);
-        match serde_json::from_value(json!({ call.name.as_str(): arguments })).map_err(|error| wrong(&error))? {
-            Self::Ask { options, .. } if options.len() > MOST_OPTIONS => Err(wrong(&"give at most 6 options")),
+        let wrong =
+            |why: &dyn std::fmt::Display| format!("Nothing was run: {why}. Call `{}` again.", call.name);
+        match serde_json::from_value(json!({ call.name.as_str(): arguments }))
+            .map_err(|error| wrong(&error))?
+        {
+            Self::Ask { options, .. } if options.len() > MOST_OPTIONS => {
+                Err(wrong(&"give at most 6 options"))
+            }
             Self::Ask { question: text, .. }
             | Self::Bash { command: text, .. }
             | Self::Read { path: text, .. }
@@ -144,7 +154,8 @@ impl Tool {
 
     /// All that a person would be approving.
     pub fn whole(&self) -> String {
-        let marked = |mark: char, text: &str| text.lines().map(|line| format!("\n{mark}{line}")).collect::<String>();
+        let marked =
+            |mark: char, text: &str| text.lines().map(|line| format!("\n{mark}{line}")).collect::<String>();
         match self {
             Self::Bash { command, .. } => command.clone(),
             Self::Write { path, content } => format!("write {path}{}", marked('+', content)),
@@ -161,7 +172,10 @@ impl Tool {
             Self::Bash { command, .. } => {
                 let command = command.clone();
                 let check = tokio::task::spawn_blocking(move || policy.check_command(&command, &workspace));
-                return check.await.map(Some).map_err(|_| "The rules could not read this command.".to_owned());
+                return check
+                    .await
+                    .map(Some)
+                    .map_err(|_| "The rules could not read this command.".to_owned());
             }
             Self::Read { path, .. } => (path, false),
             Self::Write { path, .. } | Self::Edit { path, .. } => (path, true),

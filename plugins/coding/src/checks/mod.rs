@@ -23,7 +23,8 @@ use crate::words;
 pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: Span) -> Result<bool, Cut> {
     let core = runner.core;
     let (reader, owner) = (core.clone(), job.clone());
-    let known = core.host.read(move |sql| stored(&reader, sql, &owner, span.tip)).await.map_err(Failure::from)?;
+    let known =
+        core.host.read(move |sql| stored(&reader, sql, &owner, span.tip)).await.map_err(Failure::from)?;
     let recipe = Recipe::of(core, &job.repo).await.map_err(Failure::from)?;
     if recipe.checks.is_empty() || known.is_some() {
         return Ok(false);
@@ -68,7 +69,8 @@ async fn check(runner: &Runner<'_>, job: &Job, span: Span, recipe: &Recipe) -> R
         return Ok(run);
     }
     runner.live.phase("Checking");
-    let job = Job { target: job.target.clone().map(|target| Target { base: span.base, ..target }), ..job.clone() };
+    let job =
+        Job { target: job.target.clone().map(|target| Target { base: span.base, ..target }), ..job.clone() };
     run.outcomes = in_clean_checkout(runner, &job, Some(span), recipe, &commands).await?;
     let failed: Vec<_> = run.failed().filter(|it| !it.is_setup).map(|it| it.command.clone()).collect();
     if !run.has_passed() && span.base.is_some() {
@@ -76,7 +78,8 @@ async fn check(runner: &Runner<'_>, job: &Job, span: Span, recipe: &Recipe) -> R
         let on_base = in_clean_checkout(runner, &job, None, recipe, &failed).await?;
         let cannot_set_up = on_base.iter().any(|it| it.is_setup && !it.exit_ok);
         for outcome in run.outcomes.iter_mut().filter(|it| !it.exit_ok) {
-            outcome.fails_on_base = cannot_set_up || on_base.iter().any(|it| it.command == outcome.command && !it.exit_ok);
+            outcome.fails_on_base =
+                cannot_set_up || on_base.iter().any(|it| it.command == outcome.command && !it.exit_ok);
         }
     }
     Ok(run)
@@ -100,7 +103,9 @@ async fn in_clean_checkout(
         site.place_files(job).await?;
         site.start_services().await?;
         let mut outcomes = Vec::new();
-        for (command, is_setup) in recipe.setup.iter().map(|it| (it, true)).chain(commands.iter().map(|it| (it, false))) {
+        for (command, is_setup) in
+            recipe.setup.iter().map(|it| (it, true)).chain(commands.iter().map(|it| (it, false)))
+        {
             let outcome = Outcome { is_setup, ..run_one(runner, job, &site, command).await? };
             let ends_here = is_setup && !outcome.exit_ok;
             outcomes.push(outcome);
@@ -119,16 +124,26 @@ async fn in_clean_checkout(
 }
 
 async fn run_one(runner: &Runner<'_>, job: &Job, site: &Site, command: &str) -> Result<Outcome, Failure> {
-    let (crew, overseer, shown) = (runner.core.crew()?, Overseer::new(runner, job), runner.core.redact(command));
+    let (crew, overseer, shown) =
+        (runner.core.crew()?, Overseer::new(runner, job), runner.core.redact(command));
     runner.live.step(format!("check: {}", words::first_line(&shown, 90)));
     let before = runner.live.now().worked();
     let assignment = Assignment::new(&crew, &site.sandbox, &overseer);
-    let (exit_ok, status, log) = match assignment.run(Command::bash(command), Some(site.config.check_timeout)).await {
-        Ok(ran) => (ran.exit.success(), ran.exit.to_string(), ran.output),
-        Err(sandbox::Error::Ended(ended)) => (false, "its sandbox ended".to_owned(), ended.to_string()),
-        Err(error) => return Err(error.into()),
-    };
+    let (exit_ok, status, log) =
+        match assignment.run(Command::bash(command), Some(site.config.check_timeout)).await {
+            Ok(ran) => (ran.exit.success(), ran.exit.to_string(), ran.output),
+            Err(sandbox::Error::Ended(ended)) => (false, "its sandbox ended".to_owned(), ended.to_string()),
+            Err(error) => return Err(error.into()),
+        };
     let time = Duration::from_millis(runner.live.now().worked().saturating_sub(before).as_millis() as u64);
     let log = if exit_ok { String::new() } else { log };
-    Ok(Outcome { command: command.to_owned(), is_setup: false, exit_ok, status, time, log, fails_on_base: false })
+    Ok(Outcome {
+        command: command.to_owned(),
+        is_setup: false,
+        exit_ok,
+        status,
+        time,
+        log,
+        fails_on_base: false,
+    })
 }

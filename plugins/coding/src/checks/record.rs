@@ -35,8 +35,10 @@ pub(crate) struct Outcome {
 /// The results for a commit under the setup and checks that are in force now.
 pub(crate) fn stored(core: &Core, sql: &Connection, job: &Job, sha: Sha) -> Result<Option<CheckRun>> {
     let recipe = Recipe::in_force(core, sql, &job.repo)?;
-    let mut query = sql.prepare_cached("SELECT record FROM check_runs WHERE job = ? AND sha = ? AND recipe = ?")?;
-    let found = query.query_row(params![job.id, sha.to_string(), Json(recipe)], |row| row.get(0)).optional()?;
+    let mut query =
+        sql.prepare_cached("SELECT record FROM check_runs WHERE job = ? AND sha = ? AND recipe = ?")?;
+    let found =
+        query.query_row(params![job.id, sha.to_string(), Json(recipe)], |row| row.get(0)).optional()?;
     Ok(found.map(|Json(run)| run))
 }
 
@@ -61,7 +63,9 @@ impl CheckRun {
             format!("\n\n$ {}\n{}\n[{}]", outcome.command, end.trim_end(), outcome.status)
         });
         let broken = Some(broken.collect::<String>()).filter(|broken| !broken.is_empty())?;
-        Some(format!("From the host: on a clean checkout of your commits, this fails. Fix the cause and commit.{broken}"))
+        Some(format!(
+            "From the host: on a clean checkout of your commits, this fails. Fix the cause and commit.{broken}"
+        ))
     }
 
     /// Adds a line for each check to the text, and the logs of failures to the message.
@@ -78,9 +82,15 @@ impl CheckRun {
             text = text.line().plain(mark).code(words::first_line(&outcome.command, 60)).plain(facts);
         }
         if self.out_of_scope > 0 {
-            text = text.line().plain(format!("{} not run: no changed file is in its paths.", words::count(self.out_of_scope, "check")));
+            text = text.line().plain(format!(
+                "{} not run: no changed file is in its paths.",
+                words::count(self.out_of_scope, "check")
+            ));
         }
-        let logs: Vec<_> = self.failed().map(|it| format!("$ {}\n{}\n[{}]\n", it.command, it.log.trim_end(), it.status)).collect();
+        let logs: Vec<_> = self
+            .failed()
+            .map(|it| format!("$ {}\n{}\n[{}]\n", it.command, it.log.trim_end(), it.status))
+            .collect();
         (text, if logs.is_empty() { message } else { message.file("failed-checks.txt", logs.join("\n")) })
     }
 

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
-use threadwright_host::{Approvers, Arg, Call, Caller, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tx};
+use threadwright_host::{
+    Approvers, Arg, Call, Caller, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tx,
+};
 
 use super::start::under_way;
 use super::{guarded, subject};
@@ -22,15 +24,37 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .arg(subject::job_arg(core, Job::is_active))
         .urgent()
         .recover(core.with(async |core, call| stop(&core, &call, subject::job(&core, &call).await?).await));
-    let resume = Command::new("job_resume", "Have a failed, stopped or discarded job go on", Tier::Owner, core.with(resume))
-        .arg(subject::job_arg(core, |job| matches!(job.state, State::Failed | State::Cancelled) || job.fate == Fate::Discarded));
-    let update = Command::new("job_update", "Rebase a job on its branch's new tip, check it and report it", Tier::Owner, core.with(update))
-        .arg(subject::job_arg(core, ships));
-    let check = Command::new("job_check", "Run the repository's checks on a job's commits again", Tier::Owner, core.with(check))
-        .arg(subject::job_arg(core, ships));
-    let amend = Command::new("job_amend", "Request changes: send a note to a job's worker", Tier::Owner, core.with(amend))
-        .arg(Arg::long_text("note", "What should change"))
-        .arg(subject::job_arg(core, |job| job.fate != Fate::Removed));
+    let resume = Command::new(
+        "job_resume",
+        "Have a failed, stopped or discarded job go on",
+        Tier::Owner,
+        core.with(resume),
+    )
+    .arg(subject::job_arg(core, |job| {
+        matches!(job.state, State::Failed | State::Cancelled) || job.fate == Fate::Discarded
+    }));
+    let update = Command::new(
+        "job_update",
+        "Rebase a job on its branch's new tip, check it and report it",
+        Tier::Owner,
+        core.with(update),
+    )
+    .arg(subject::job_arg(core, ships));
+    let check = Command::new(
+        "job_check",
+        "Run the repository's checks on a job's commits again",
+        Tier::Owner,
+        core.with(check),
+    )
+    .arg(subject::job_arg(core, ships));
+    let amend = Command::new(
+        "job_amend",
+        "Request changes: send a note to a job's worker",
+        Tier::Owner,
+        core.with(amend),
+    )
+    .arg(Arg::long_text("note", "What should change"))
+    .arg(subject::job_arg(core, |job| job.fate != Fate::Removed));
     let discard = Command::new("job_discard", "Drop a job's unshipped work", Tier::Owner, core.with(discard))
         .arg(subject::job_arg(core, |job| !job.is_active() && job.is_unshipped()))
         .prepare(core.with(async |core, call| {
@@ -38,13 +62,20 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             subject::check_at_rest(&job).map(|()| call.pin(TURN_PIN, job.turn.number))
         }));
     let working = [resume, update, check, amend].map(Command::needs_disk).into_iter().chain([discard]);
-    working.map(|command| guarded(core, Right::Start, command.repeatable())).chain([guarded(core, Right::Watch, cancel)]).collect()
+    working
+        .map(|command| guarded(core, Right::Start, command.repeatable()))
+        .chain([guarded(core, Right::Watch, cancel)])
+        .collect()
 }
 
 async fn cancel(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
     if !job.is_active() {
-        return Err(Error::user(format!("Job {} is not running ({}), so there is nothing to stop.", job.id, job.standing())));
+        return Err(Error::user(format!(
+            "Job {} is not running ({}), so there is nothing to stop.",
+            job.id,
+            job.standing()
+        )));
     }
     stop(&core, &call, job).await
 }
@@ -102,7 +133,11 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
         let purpose = match (job.fate, job.state) {
             (Fate::Discarded, _) if job.saved.is_some() => Purpose::Checks,
             (Fate::Shipped, _) | (_, State::Done) => {
-                return Err(Error::user(format!("Job {} is {}. `job_amend` asks its worker for more.", job.id, job.standing())));
+                return Err(Error::user(format!(
+                    "Job {} is {}. `job_amend` asks its worker for more.",
+                    job.id,
+                    job.standing()
+                )));
             }
             _ => job.turn.purpose,
         };
@@ -121,7 +156,10 @@ async fn update(core: Core, call: Call) -> Result<Reply> {
     change(&core, &call, |core, tx, mut job, caller| {
         check_shippable(&job)?;
         if job.workspace.unsaved {
-            return Err(Error::user(format!("Job {} has unsaved work that an update would lose. `job_resume` it first.", job.id)));
+            return Err(Error::user(format!(
+                "Job {} has unsaved work that an update would lose. `job_resume` it first.",
+                job.id
+            )));
         }
         report::supersede(tx, job.id, "The job is being updated, and gets a new report.")?;
         queue::enqueue(core, tx, &mut job, caller, Purpose::Replay)?;
@@ -149,7 +187,10 @@ async fn amend(core: Core, call: Call) -> Result<Reply> {
     change(&core, &call, move |core, tx, job, caller| {
         let job = steer::pass_on(core, tx, job.id, caller, &note)?;
         report::supersede(tx, job.id, &format!("{} requested changes.", caller.person.name))?;
-        tx.post(job.thread()?, Message::new(Text::new().person(&caller.person).plain(" requests changes:").quote(note)))?;
+        tx.post(
+            job.thread()?,
+            Message::new(Text::new().person(&caller.person).plain(" requests changes:").quote(note)),
+        )?;
         under_way(&job, "has your note")
     })
     .await
@@ -161,19 +202,25 @@ pub(super) async fn hold_discard(core: Core, call: Call) -> Result<Option<Hold>>
         return Ok(None);
     }
     let job = subject::job(&core, &call).await?;
-    let message = Message::new("Its workspace holds work that was never saved as the job's commits. That would be lost for good.")
-        .title(format!("Discard job {}?", job.id))
-        .data(json!({ "job": job.id }));
+    let message = Message::new(
+        "Its workspace holds work that was never saved as the job's commits. That would be lost for good.",
+    )
+    .title(format!("Discard job {}?", job.id))
+    .data(json!({ "job": job.id }));
     let is_at_stake = job.workspace.unsaved || job.workspace.has_strays;
-    Ok(is_at_stake.then(|| Hold::card("hold", message, Approvers::named(access::ANSWERERS, job.repo.as_str()))))
+    Ok(is_at_stake
+        .then(|| Hold::card("hold", message, Approvers::named(access::ANSWERERS, job.repo.as_str()))))
 }
 
 async fn discard(core: Core, call: Call) -> Result<Reply> {
-    let (id, turn) = (subject::job(&core, &call).await?.id, call.pinned(TURN_PIN).and_then(|turn| turn.as_u64()));
+    let (id, turn) =
+        (subject::job(&core, &call).await?.id, call.pinned(TURN_PIN).and_then(|turn| turn.as_u64()));
     let reply = change(&core, &call, move |_, tx, mut job, caller| {
         subject::check_at_rest(&job)?;
         if turn != Some(job.turn.number.into()) {
-            return Err(Error::user(format!("Job {id} has gone on since you asked, so it was not discarded. Ask again.")));
+            return Err(Error::user(format!(
+                "Job {id} has gone on since you asked, so it was not discarded. Ask again."
+            )));
         }
         if !matches!(job.fate, Fate::Open) && !job.is_unshipped() {
             return Err(Error::user(format!("Job {id} has nothing to discard ({}).", job.standing())));
@@ -186,8 +233,14 @@ async fn discard(core: Core, call: Call) -> Result<Reply> {
         job.notes.retain(|note| *note != crate::job::Note::Strays);
         job.release_workspace();
         job.save(tx)?;
-        tx.audit(Some(&caller.person), "job.discarded", json!({ "job": id, "sha": job.saved.map(|span| span.tip) }))?;
-        Ok(Reply::new(Message::new(Text::prose(&format!("Job {id} is discarded.{undo}"))).data(json!({ "job": id }))))
+        tx.audit(
+            Some(&caller.person),
+            "job.discarded",
+            json!({ "job": id, "sha": job.saved.map(|span| span.tip) }),
+        )?;
+        Ok(Reply::new(
+            Message::new(Text::prose(&format!("Job {id} is discarded.{undo}"))).data(json!({ "job": id })),
+        ))
     })
     .await?;
     upkeep::close(&core, id).await;

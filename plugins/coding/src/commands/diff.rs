@@ -36,35 +36,66 @@ fn chunks(mut text: &str) -> Vec<&str> {
 /// Each page, with the index of its file.
 fn pages(changes: &ChangeSet) -> Vec<(usize, &str)> {
     let sections = changes.files.iter().map(|file| &changes.patch[file.patch_range.clone()]);
-    sections.enumerate().flat_map(|(file, section)| chunks(section).into_iter().map(move |page| (file, page))).collect()
+    sections
+        .enumerate()
+        .flat_map(|(file, section)| chunks(section).into_iter().map(move |page| (file, page)))
+        .collect()
 }
 
 async fn diff(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
-    let span = job.saved.ok_or_else(|| Error::user(format!("Job {} has no saved commits ({}).", job.id, job.standing())))?;
+    let span = job
+        .saved
+        .ok_or_else(|| Error::user(format!("Job {} has no saved commits ({}).", job.id, job.standing())))?;
     if call.pinned(SHA_PIN).is_some_and(|sha| *sha != json!(span.tip)) {
-        return Err(Error::user(format!("Job {} has new commits since that page. Start again with `job_diff`.", job.id)));
+        return Err(Error::user(format!(
+            "Job {} has new commits since that page. Start again with `job_diff`.",
+            job.id
+        )));
     }
-    let changes = core.commits_of(&job).await?.changes(span.base, span.tip, LONGEST_PATCH).await.map_err(Error::user)?;
+    let changes = core
+        .commits_of(&job)
+        .await?
+        .changes(span.base, span.tip, LONGEST_PATCH)
+        .await
+        .map_err(Error::user)?;
     let pages = pages(&changes);
     let index = match (call.args().integer("page"), call.args().text("file")) {
-        _ if pages.is_empty() => return Err(Error::user(format!("The commits of job {} change no file.", job.id))),
+        _ if pages.is_empty() => {
+            return Err(Error::user(format!("The commits of job {} change no file.", job.id)));
+        }
         (Some(page), _) => usize::try_from(page.saturating_sub(1)).ok().filter(|index| *index < pages.len()),
         (None, Some(part)) => pages.iter().position(|(file, _)| changes.files[*file].path.contains(part)),
         (None, None) => Some(0),
     };
-    let index = index.ok_or_else(|| Error::user(format!("The diff has no such page or file. Its pages are 1 to {}.", pages.len())))?;
+    let index = index.ok_or_else(|| {
+        Error::user(format!("The diff has no such page or file. Its pages are 1 to {}.", pages.len()))
+    })?;
     let (number, page) = pages[index];
     let file = &changes.files[number];
-    let mut text = Text::new().code(&file.path).plain(format!(" +{} -{} · file {} of {}", file.added, file.removed, number + 1, changes.files.len()));
+    let mut text = Text::new().code(&file.path).plain(format!(
+        " +{} -{} · file {} of {}",
+        file.added,
+        file.removed,
+        number + 1,
+        changes.files.len()
+    ));
     text = if page.is_empty() { text } else { text.block("diff", page) };
     if changes.patch_is_cut {
-        text = text.line().then(Text::prose("The diff is too large to show whole. `job_export` has all of it."));
+        text =
+            text.line().then(Text::prose("The diff is too large to show whole. `job_export` has all of it."));
     }
     let next_file = pages.iter().position(|(other, _)| *other > number).filter(|start| *start > index + 1);
-    let turns = [("Back", index.checked_sub(1)), ("Next", Some(index + 1).filter(|next| *next < pages.len())), ("Next file", next_file)];
+    let turns = [
+        ("Back", index.checked_sub(1)),
+        ("Next", Some(index + 1).filter(|next| *next < pages.len())),
+        ("Next file", next_file),
+    ];
     let buttons = turns.into_iter().filter_map(|(label, to)| {
-        Some(Button::command(label, "job_diff", json!({ "job": job.id, "page": to? + 1 })).pin(SHA_PIN, json!(span.tip)))
+        Some(
+            Button::command(label, "job_diff", json!({ "job": job.id, "page": to? + 1 }))
+                .pin(SHA_PIN, json!(span.tip)),
+        )
     });
     let message = Message::new(text)
         .title(format!("Job {} at {} · page {} of {}", job.id, span.tip.short(), index + 1, pages.len()))
@@ -78,7 +109,12 @@ mod tests {
 
     #[test]
     fn pages_fit_and_add_up_to_the_whole() {
-        for text in [String::new(), "+line\n".repeat(2_000), "é".repeat(9_000), format!("\n{}\nend", "x".repeat(PAGE_BYTES))] {
+        for text in [
+            String::new(),
+            "+line\n".repeat(2_000),
+            "é".repeat(9_000),
+            format!("\n{}\nend", "x".repeat(PAGE_BYTES)),
+        ] {
             let pages = chunks(&text);
             assert_eq!(pages.concat(), text);
             assert!(pages.iter().all(|page| page.len() <= PAGE_BYTES));

@@ -13,9 +13,11 @@ use crate::{turn, words};
 const RECENT_JOBS: usize = 10;
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let list = Command::new("job_list", "Show running, unshipped and recent jobs", Tier::Owner, core.with(list))
-        .arg(subject::repo_arg(core).optional());
-    let show = Command::new("job_show", "Show one job", Tier::Owner, core.with(show)).arg(subject::job_arg(core, |_| true));
+    let list =
+        Command::new("job_list", "Show running, unshipped and recent jobs", Tier::Owner, core.with(list))
+            .arg(subject::repo_arg(core).optional());
+    let show = Command::new("job_show", "Show one job", Tier::Owner, core.with(show))
+        .arg(subject::job_arg(core, |_| true));
     [list, show].map(|command| guarded(core, Right::Watch, command.repeatable())).into()
 }
 
@@ -29,7 +31,12 @@ fn data(core: &Core, job: &Job) -> Value {
 }
 
 async fn list(core: Core, call: Call) -> Result<Reply> {
-    let only = call.args().text("repo").map(|repo| core.repo(repo)).transpose()?.map(|repo| repo.name().key().to_owned());
+    let only = call
+        .args()
+        .text("repo")
+        .map(|repo| core.repo(repo))
+        .transpose()?
+        .map(|repo| repo.name().key().to_owned());
     let clauses = "WHERE repo = coalesce(?, repo) AND (active OR unshipped OR id > (SELECT max(id) - 500 FROM jobs)) ORDER BY id DESC";
     let mut jobs = core.host.read(move |sql| Job::select(sql, clauses, [only])).await?;
     jobs.retain(|job| access::may_list(&core, &call, &job.repo));
@@ -43,29 +50,46 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
     if listed.is_empty() {
         text = Text::prose("There are no jobs yet. `repo_task` or `repo_run` starts one.");
     }
-    let mut message = Message::new(text).data(json!({ "jobs": listed.iter().map(|job| data(&core, job)).collect::<Vec<_>>() }));
-    let done: Vec<_> = open.iter().filter(|job| job.state == State::Done && job.shippable().is_some()).collect();
-    if done.len() > 1 && done.iter().all(|job| job.repo == done[0].repo && !matches!(job.work, Work::Stack { .. })) {
+    let mut message = Message::new(text)
+        .data(json!({ "jobs": listed.iter().map(|job| data(&core, job)).collect::<Vec<_>>() }));
+    let done: Vec<_> =
+        open.iter().filter(|job| job.state == State::Done && job.shippable().is_some()).collect();
+    if done.len() > 1
+        && done.iter().all(|job| job.repo == done[0].repo && !matches!(job.work, Work::Stack { .. }))
+    {
         let ids: Vec<_> = done.iter().rev().map(|job| job.id.to_string()).collect();
-        message = message.button(Button::command("Land all", "repo_stack", json!({ "repo": done[0].repo, "jobs": ids.join(" ") })));
+        message = message.button(Button::command(
+            "Land all",
+            "repo_stack",
+            json!({ "repo": done[0].repo, "jobs": ids.join(" ") }),
+        ));
     }
     Ok(Reply::new(message))
 }
 
 async fn show(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
-    let mut text = Text::new().strong(job.standing()).plain(" · asked by ").person(&job.asker).plain(", ").time(job.created_at);
+    let mut text = Text::new()
+        .strong(job.standing())
+        .plain(" · asked by ")
+        .person(&job.asker)
+        .plain(", ")
+        .time(job.created_at);
     if let Some(place) = &job.place {
         text = text.plain(" · ").place(place);
     }
     let mut message = match &job.work {
         Work::Task { text: task } => words::show_whole(Message::new(text), "", task, "task.txt"),
-        Work::Command { command, .. } => words::show_whole(Message::new(text), "sh", &core.redact(command), "command.txt"),
+        Work::Command { command, .. } => {
+            words::show_whole(Message::new(text), "sh", &core.redact(command), "command.txt")
+        }
         _ => Message::new(text.line().plain(job.summary(|text| core.redact(text)))),
     };
     text = std::mem::take(&mut message.text).line();
     text = match core.queue.running.get(&job.id).map(|live| live.now()) {
-        Some(now) if now.is_waiting() => text.plain(format!("Waiting for a person · {}", words::span_of_time(now.worked()))),
+        Some(now) if now.is_waiting() => {
+            text.plain(format!("Waiting for a person · {}", words::span_of_time(now.worked())))
+        }
         Some(now) => text.plain(format!("{} · {}", now.phase, words::span_of_time(now.worked()))),
         None => text.plain(format!("Worked {}", words::span_of_time(job.turn.worked))),
     };

@@ -15,7 +15,15 @@ use crate::access::Right;
 use crate::core::Core;
 
 pub(crate) fn register(core: &Core, registry: &mut Registry) {
-    let groups = [repos::commands, start::commands, jobs::commands, control::commands, review::commands, diff::commands, settings::commands];
+    let groups = [
+        repos::commands,
+        start::commands,
+        jobs::commands,
+        control::commands,
+        review::commands,
+        diff::commands,
+        settings::commands,
+    ];
     groups.into_iter().flat_map(|commands| commands(core)).for_each(|command| registry.command(command));
     registry.hold_rule(repos::REMOVAL_RULE, core.with(repos::hold_removal));
     registry.hold_rule(control::DISCARD_RULE, core.with(control::hold_discard));

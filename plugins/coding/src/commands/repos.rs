@@ -4,7 +4,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use threadwright_host::{Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tone, Tx};
+use threadwright_host::{
+    Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tone, Tx,
+};
 use threadwright_shelf::{Repo, Source};
 use threadwright_worker::sandbox;
 use tokio::sync::watch;
@@ -29,9 +31,10 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     let list = Command::new("repo_list", "Show the repositories on the shelf", Tier::Owner, core.with(list))
         .arg(Arg::flag("fetch", "Fetch each one first"))
         .repeatable();
-    let remove = Command::new("repo_remove", "Take a repository off the shelf", Tier::Owner, core.with(remove))
-        .arg(subject::repo_arg(core))
-        .prepare(core.with(prepare_removal));
+    let remove =
+        Command::new("repo_remove", "Take a repository off the shelf", Tier::Owner, core.with(remove))
+            .arg(subject::repo_arg(core))
+            .prepare(core.with(prepare_removal));
     vec![add, guarded(core, Right::Watch, list), remove]
 }
 
@@ -50,7 +53,9 @@ fn source_of(core: &Core, call: &Call) -> Result<Source> {
             return Err(Error::user("Only an owner can add a path on the bot's machine. Give a URL."));
         }
         if path.canonicalize()?.starts_with(core.host.data_dir().canonicalize()?) {
-            return Err(Error::user("That path is in the bot's own data folder. Give the repository's upstream."));
+            return Err(Error::user(
+                "That path is in the bot's own data folder. Give the repository's upstream.",
+            ));
         }
     }
     Ok(source)
@@ -60,7 +65,9 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
     let source = source_of(&core, &call)?;
     let name = call.args().text("name").map(str::parse).transpose().map_err(Error::user)?;
     let (sender, stage) = watch::channel("Connecting".to_owned());
-    let on_progress = move |now: threadwright_shelf::Progress| drop(sender.send(format!("{}: {}%", now.stage, now.percent)));
+    let on_progress = move |now: threadwright_shelf::Progress| {
+        drop(sender.send(format!("{}: {}%", now.stage, now.percent)))
+    };
     let mut adding = pin!(core.shelf()?.add(&source, name, on_progress));
     let show = |text: String, tone| {
         let (place, key) = (call.caller().place.clone(), format!("add:{}", call.id()));
@@ -81,10 +88,18 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
     let repo = added.map_err(Error::user)?;
     let (mut text, data) = describe(&core, &repo).await?;
     if repo.is_work_tree() {
-        text = text.line().plain("It has no upstream, so each job lands there on a new branch, and your files are left alone.");
+        text = text.line().plain(
+            "It has no upstream, so each job lands there on a new branch, and your files are left alone.",
+        );
     }
-    let next = if core.check_model(repo.name()).is_ok() { "`repo_task` gives a worker a task in it." } else { "`repo_run` runs a command in it, with no model." };
-    let message = Message::new(text.line().then(Text::prose(next))).title(format!("Added {}", repo.name())).tone(Tone::Good);
+    let next = if core.check_model(repo.name()).is_ok() {
+        "`repo_task` gives a worker a task in it."
+    } else {
+        "`repo_run` runs a command in it, with no model."
+    };
+    let message = Message::new(text.line().then(Text::prose(next)))
+        .title(format!("Added {}", repo.name()))
+        .tone(Tone::Good);
     let message = settings::with_suggestion(&core, &repo, message.data(data.clone())).await?;
     let by = call.caller().person.clone();
     call.commit(move |tx| tx.audit(Some(&by), "repo.added", data).map(|()| Reply::new(message))).await
@@ -94,16 +109,34 @@ async fn describe(core: &Core, repo: &Repo) -> Result<(Text, Value)> {
     let (summary, name) = (repo.summary().await.map_err(Error::user)?, repo.name().clone());
     let jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
     let (active, unshipped): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.is_active());
-    let [active, unshipped] = [active, unshipped].map(|jobs| jobs.iter().map(|job| job.id).collect::<Vec<_>>());
-    let mut text = summary.description.as_deref().map(Text::from).unwrap_or_default().line().code(&summary.default_branch);
+    let [active, unshipped] =
+        [active, unshipped].map(|jobs| jobs.iter().map(|job| job.id).collect::<Vec<_>>());
+    let mut text = summary
+        .description
+        .as_deref()
+        .map(Text::from)
+        .unwrap_or_default()
+        .line()
+        .code(&summary.default_branch);
     text = match &summary.last_commit {
-        Some(last) => text.plain(" at ").code(last.sha.short()).plain(format!(" {}, ", words::first_line(&last.subject, 60))).time(last.time),
+        Some(last) => text
+            .plain(" at ")
+            .code(last.sha.short())
+            .plain(format!(" {}, ", words::first_line(&last.subject, 60)))
+            .time(last.time),
         None => text.plain(" has no commits yet."),
     };
-    text = text.line().plain(if summary.ci_files.is_empty() { "A push triggers no CI." } else { "A push triggers CI." });
-    for (what, ids) in [("Running", &active), ("Unshipped", &unshipped)].into_iter().filter(|(_, ids)| !ids.is_empty()) {
+    text = text.line().plain(if summary.ci_files.is_empty() {
+        "A push triggers no CI."
+    } else {
+        "A push triggers CI."
+    });
+    for (what, ids) in
+        [("Running", &active), ("Unshipped", &unshipped)].into_iter().filter(|(_, ids)| !ids.is_empty())
+    {
         let ids: Vec<_> = ids.iter().map(i64::to_string).collect();
-        text = text.plain(format!(" {what}: job{} {}.", if ids.len() == 1 { "" } else { "s" }, ids.join(", ")));
+        text =
+            text.plain(format!(" {what}: job{} {}.", if ids.len() == 1 { "" } else { "s" }, ids.join(", ")));
     }
     let data = json!({
         "repo": repo.name(), "url": repo.url(), "default_branch": summary.default_branch,
@@ -123,7 +156,9 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
     let failures = futures::future::join_all(fetches).await;
     let (mut text, mut listed) = (Text::new(), Vec::new());
     for (repo, failure) in repos.iter().zip(failures) {
-        let (about, data) = describe(&core, repo).await.unwrap_or_else(|error| (error.to_string().into(), json!({ "repo": repo.name() })));
+        let (about, data) = describe(&core, repo)
+            .await
+            .unwrap_or_else(|error| (error.to_string().into(), json!({ "repo": repo.name() })));
         text = text.line().line().strong(repo.name().as_str()).line().then(about);
         if let Some(error) = failure {
             text = text.line().then(Text::prose(&format!("⚠ Not fetched. {error}")));
@@ -158,7 +193,8 @@ pub(super) async fn hold_removal(core: Core, call: Call) -> Result<Option<Hold>>
     }
     let jobs = open_jobs(&core, &call).await?;
     let Some(repo) = jobs.first().map(|job| &job.repo) else { return Ok(None) };
-    let lines: Vec<_> = jobs.iter().map(|job| format!("job {}: {}", job.id, job.summary(|text| core.redact(text)))).collect();
+    let lines: Vec<_> =
+        jobs.iter().map(|job| format!("job {}: {}", job.id, job.summary(|text| core.redact(text)))).collect();
     let text = Text::from("This unshipped work would be lost for good:").block("", lines.join("\n"));
     let message = Message::new(text.then(Text::prose("`job_export` saves a job's commits.")))
         .title(format!("Remove {repo}?"))
@@ -168,11 +204,14 @@ pub(super) async fn hold_removal(core: Core, call: Call) -> Result<Option<Hold>>
 
 async fn remove(core: Core, call: Call) -> Result<Reply> {
     let name = core.repo(call.required("repo")?)?.name().clone();
-    let (repo, by, approved) = (name.clone(), call.caller().person.clone(), call.pinned(UNSHIPPED_PIN).cloned());
+    let (repo, by, approved) =
+        (name.clone(), call.caller().person.clone(), call.pinned(UNSHIPPED_PIN).cloned());
     let forget = move |tx: &Tx<'_>| {
         let open = Job::open_in(tx, &repo)?;
         if !open.is_empty() && Some(at_stake(&open)?) != approved {
-            return Err(Error::user(format!("The jobs of {repo} have changed since you asked, so it was not removed. Ask again.")));
+            return Err(Error::user(format!(
+                "The jobs of {repo} have changed since you asked, so it was not removed. Ask again."
+            )));
         }
         let mut ids = Vec::new();
         for mut job in Job::select(tx, "WHERE repo = ? AND record ->> 'fate' != 'removed'", [repo.key()])? {
@@ -186,7 +225,11 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
         // Another repository may take the name, and must not inherit trust.
         tx.execute("DELETE FROM recipes WHERE repo = ?", [repo.key()])?;
         tx.execute("DELETE FROM grants WHERE scope = ?", [grants::for_repo(&repo)])?;
-        tx.audit(Some(&by), "repo.removed", json!({ "repo": repo, "lost": open.iter().map(|job| job.id).collect::<Vec<_>>() }))?;
+        tx.audit(
+            Some(&by),
+            "repo.removed",
+            json!({ "repo": repo, "lost": open.iter().map(|job| job.id).collect::<Vec<_>>() }),
+        )?;
         Ok(ids)
     };
     let jobs = core.host.write(forget).await?;
@@ -195,5 +238,8 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
     for id in jobs {
         upkeep::close(&core, id).await;
     }
-    Ok(Reply::new(Message::new(format!("{name} is off the shelf. Its upstream is untouched.")).data(json!({ "repo": name }))))
+    Ok(Reply::new(
+        Message::new(format!("{name} is off the shelf. Its upstream is untouched."))
+            .data(json!({ "repo": name })),
+    ))
 }

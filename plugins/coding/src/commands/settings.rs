@@ -13,13 +13,28 @@ use crate::recipe::Recipe;
 const NOTHING: &str = "none";
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let checks = Command::new("repo_checks", "Show or set a repository's setup and checks", Tier::Owner, core.with(recipe))
-        .arg(subject::repo_arg(core))
-        .arg(Arg::text("setup", "The command that installs dependencies, or none").optional())
-        .arg(Arg::long_text("checks", "The commands that must pass, one a line, or none").optional());
-    let list = Command::new("network_list", "Show the hosts that owners have allowed for good", Tier::Owner, core.with(list_hosts));
-    let forget = Command::new("network_forget", "Ask again before jobs reach a host", Tier::Owner, core.with(forget_host))
-        .arg(Arg::text("host", "The host, as network_list shows it"));
+    let checks = Command::new(
+        "repo_checks",
+        "Show or set a repository's setup and checks",
+        Tier::Owner,
+        core.with(recipe),
+    )
+    .arg(subject::repo_arg(core))
+    .arg(Arg::text("setup", "The command that installs dependencies, or none").optional())
+    .arg(Arg::long_text("checks", "The commands that must pass, one a line, or none").optional());
+    let list = Command::new(
+        "network_list",
+        "Show the hosts that owners have allowed for good",
+        Tier::Owner,
+        core.with(list_hosts),
+    );
+    let forget = Command::new(
+        "network_forget",
+        "Ask again before jobs reach a host",
+        Tier::Owner,
+        core.with(forget_host),
+    )
+    .arg(Arg::text("host", "The host, as network_list shows it"));
     [checks, list, forget].map(Command::repeatable).into()
 }
 
@@ -27,13 +42,16 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 pub(super) async fn with_suggestion(core: &Core, repo: &Repo, mut message: Message) -> Result<Message> {
     let config = core.repo_config(repo.name());
     let tip = repo.branch_tip(&repo.default_branch()).await.map_err(Error::user)?;
-    let is_settled = config.setup.is_some() || config.checks.is_some() || !Recipe::of(core, repo.name()).await?.is_empty();
+    let is_settled =
+        config.setup.is_some() || config.checks.is_some() || !Recipe::of(core, repo.name()).await?.is_empty();
     let Some(tip) = tip.filter(|_| !is_settled) else { return Ok(message) };
     let guess = checks::suggest(repo, tip).await.map_err(Error::user)?;
     if guess.is_empty() {
         return Ok(message);
     }
-    let lead = Text::prose("The host can check each job before you push it. These look right, and `repo_checks` sets others.");
+    let lead = Text::prose(
+        "The host can check each job before you push it. These look right, and `repo_checks` sets others.",
+    );
     message.text = message.text.line().line().then(lead).line().then(guess.show());
     let args = json!({ "repo": repo.name(), "setup": guess.setup, "checks": guess.check_lines() });
     message.data["suggested"] = args.clone();
@@ -42,7 +60,11 @@ pub(super) async fn with_suggestion(core: &Core, repo: &Repo, mut message: Messa
 
 async fn recipe(core: Core, call: Call) -> Result<Reply> {
     let repo = core.repo(call.required("repo")?)?;
-    let given = |name| call.args().text(name).map(|text| if text.eq_ignore_ascii_case(NOTHING) { "" } else { text }.to_owned());
+    let given = |name| {
+        call.args()
+            .text(name)
+            .map(|text| if text.eq_ignore_ascii_case(NOTHING) { "" } else { text }.to_owned())
+    };
     let (setup, checks, name) = (given("setup"), given("checks"), repo.name().clone());
     if setup.is_none() && checks.is_none() {
         let message = describe(&core, &repo, &Recipe::of(&core, &name).await?);
@@ -53,7 +75,12 @@ async fn recipe(core: Core, call: Call) -> Result<Reply> {
         let mut accepted = Recipe::accepted(tx, &name)?;
         accepted.setup = setup.or(accepted.setup).filter(|setup| !setup.is_empty());
         if let Some(lines) = checks {
-            accepted.checks = lines.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| line.to_owned().into()).collect();
+            accepted.checks = lines
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty())
+                .map(|line| line.to_owned().into())
+                .collect();
         }
         accepted.accept(tx, &name)?;
         tx.audit(Some(&by), "repo.checks_set", json!({ "repo": name, "recipe": accepted }))?;
@@ -65,18 +92,32 @@ async fn recipe(core: Core, call: Call) -> Result<Reply> {
 fn describe(core: &Core, repo: &Repo, recipe: &Recipe) -> Message {
     let config = core.repo_config(repo.name());
     let mut text = if recipe.is_empty() { Text::from("No setup or checks are set.") } else { recipe.show() };
-    for (key, _) in [("setup", config.setup.is_some()), ("checks", config.checks.is_some())].iter().filter(|(_, is_set)| *is_set) {
+    for (key, _) in [("setup", config.setup.is_some()), ("checks", config.checks.is_some())]
+        .iter()
+        .filter(|(_, is_set)| *is_set)
+    {
         text = text.line().then(Text::prose(&format!("The config file sets `{key}`, and wins over chat.")));
     }
     let checks: Vec<_> = recipe.checks.iter().map(|check| &check.run).collect();
-    Message::new(text).title(format!("Checks for {}", repo.name())).data(json!({ "repo": repo.name(), "setup": recipe.setup, "checks": checks }))
+    Message::new(text)
+        .title(format!("Checks for {}", repo.name()))
+        .data(json!({ "repo": repo.name(), "setup": recipe.setup, "checks": checks }))
 }
 
 async fn list_hosts(core: Core, _: Call) -> Result<Reply> {
     let hosts = core.host.read(grants::lasting_hosts).await?;
-    let line = |text: Text, (host, scope): &(String, String)| text.line().code(host).plain(format!(" {}", scope.replacen("repo:", "for ", 1)));
-    let text = if hosts.is_empty() { Text::from("No host has been allowed beyond one job.") } else { hosts.iter().fold(Text::new(), line) };
-    let listed: Vec<_> = hosts.iter().map(|(host, scope)| json!({ "host": host, "repo": scope.strip_prefix("repo:") })).collect();
+    let line = |text: Text, (host, scope): &(String, String)| {
+        text.line().code(host).plain(format!(" {}", scope.replacen("repo:", "for ", 1)))
+    };
+    let text = if hosts.is_empty() {
+        Text::from("No host has been allowed beyond one job.")
+    } else {
+        hosts.iter().fold(Text::new(), line)
+    };
+    let listed: Vec<_> = hosts
+        .iter()
+        .map(|(host, scope)| json!({ "host": host, "repo": scope.strip_prefix("repo:") }))
+        .collect();
     Ok(Reply::new(Message::new(text).data(json!({ "hosts": listed }))))
 }
 

@@ -11,23 +11,42 @@ use crate::job::{Job, Part, Purpose, State, Work};
 use crate::{queue, target};
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let base = || Arg::text("base", "A branch to work on and ship to, or a tag or commit to start from").optional();
-    let task = Command::new("repo_task", "Give a worker a task in a repository", Tier::Owner, core.with(task))
-        .arg(subject::repo_arg(core))
-        .arg(Arg::long_text("task", "What to do"))
-        .arg(base())
-        .prepare(core.with(async |core, call| core.check_model(&repo_of(&core, &call)?).map(|()| call)));
-    let run = Command::new("repo_run", "Run a shell command in a repository, and commit what it changes", Tier::Owner, core.with(run))
-        .arg(subject::repo_arg(core))
-        .arg(Arg::long_text("command", "The command, for bash"))
-        .arg(Arg::text("message", "The commit message").optional())
-        .arg(base());
-    let stack = Command::new("repo_stack", "Land all: stack finished jobs, check the stack and report it once", Tier::Owner, core.with(stack))
-        .arg(subject::repo_arg(core))
-        .arg(Arg::text("jobs", "Their numbers in order, such as 3 5 4; else all that are done").optional());
-    let revert = Command::new("job_revert", "Undo a shipped job with a new commit, as a new job", Tier::Owner, core.with(revert))
-        .arg(subject::job_arg(core, |job| job.shipped.is_some()));
-    [task, run, stack, revert].map(|command| guarded(core, Right::Start, command.needs_disk().repeatable())).into()
+    let base =
+        || Arg::text("base", "A branch to work on and ship to, or a tag or commit to start from").optional();
+    let task =
+        Command::new("repo_task", "Give a worker a task in a repository", Tier::Owner, core.with(task))
+            .arg(subject::repo_arg(core))
+            .arg(Arg::long_text("task", "What to do"))
+            .arg(base())
+            .prepare(core.with(async |core, call| core.check_model(&repo_of(&core, &call)?).map(|()| call)));
+    let run = Command::new(
+        "repo_run",
+        "Run a shell command in a repository, and commit what it changes",
+        Tier::Owner,
+        core.with(run),
+    )
+    .arg(subject::repo_arg(core))
+    .arg(Arg::long_text("command", "The command, for bash"))
+    .arg(Arg::text("message", "The commit message").optional())
+    .arg(base());
+    let stack = Command::new(
+        "repo_stack",
+        "Land all: stack finished jobs, check the stack and report it once",
+        Tier::Owner,
+        core.with(stack),
+    )
+    .arg(subject::repo_arg(core))
+    .arg(Arg::text("jobs", "Their numbers in order, such as 3 5 4; else all that are done").optional());
+    let revert = Command::new(
+        "job_revert",
+        "Undo a shipped job with a new commit, as a new job",
+        Tier::Owner,
+        core.with(revert),
+    )
+    .arg(subject::job_arg(core, |job| job.shipped.is_some()));
+    [task, run, stack, revert]
+        .map(|command| guarded(core, Right::Start, command.needs_disk().repeatable()))
+        .into()
 }
 
 fn repo_of(core: &Core, call: &Call) -> Result<RepoName> {
@@ -62,37 +81,65 @@ async fn stack(core: Core, call: Call) -> Result<Reply> {
     let (repo, name) = (repo_of(&core, &call)?, repo_of(&core, &call)?);
     let open = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
     let named = |word: &str| {
-        let job = open.iter().find(|job| Ok(job.id) == word.trim_start_matches('#').parse() && job.shippable().is_some());
-        job.ok_or_else(|| Error::user(format!("`{word}` is not an unshipped job of {repo}. `job_list` shows them.")))
+        let job = open
+            .iter()
+            .find(|job| Ok(job.id) == word.trim_start_matches('#').parse() && job.shippable().is_some());
+        job.ok_or_else(|| {
+            Error::user(format!("`{word}` is not an unshipped job of {repo}. `job_list` shows them."))
+        })
     };
-    let is_ready = |job: &&Job| job.state == State::Done && job.shippable().is_some() && !matches!(job.work, Work::Stack { .. });
+    let is_ready = |job: &&Job| {
+        job.state == State::Done && job.shippable().is_some() && !matches!(job.work, Work::Stack { .. })
+    };
     let jobs: Vec<&Job> = match call.args().text("jobs") {
-        Some(list) => list.split([' ', ',']).filter(|word| !word.is_empty()).map(named).collect::<Result<_>>()?,
+        Some(list) => {
+            list.split([' ', ',']).filter(|word| !word.is_empty()).map(named).collect::<Result<_>>()?
+        }
         None => open.iter().filter(is_ready).collect(),
     };
     jobs.iter().try_for_each(|job| subject::check_at_rest(job))?;
     let [first, _, ..] = jobs[..] else {
-        return Err(Error::user("A stack needs two or more finished, unshipped jobs. `repo_report` ships one."));
+        return Err(Error::user(
+            "A stack needs two or more finished, unshipped jobs. `repo_report` ships one.",
+        ));
     };
     if jobs.iter().enumerate().any(|(n, job)| jobs[..n].iter().any(|earlier| earlier.id == job.id)) {
         return Err(Error::user("A job is listed twice. Name each once."));
     }
     if let Some(other) = jobs.iter().find(|job| job.branch != first.branch) {
-        return Err(Error::user(format!("Jobs {} and {} are for different branches. Name those of one in `jobs`.", first.id, other.id)));
+        return Err(Error::user(format!(
+            "Jobs {} and {} are for different branches. Name those of one in `jobs`.",
+            first.id, other.id
+        )));
     }
-    let parts = jobs.iter().filter_map(|job| Some(Part { job: job.id, span: job.saved?, revert: None })).collect();
-    let job = Job { branch: first.branch.clone(), ..Job::new(repo.clone(), Work::Stack { parts }, call.caller().person.clone()) };
+    let parts =
+        jobs.iter().filter_map(|job| Some(Part { job: job.id, span: job.saved?, revert: None })).collect();
+    let job = Job {
+        branch: first.branch.clone(),
+        ..Job::new(repo.clone(), Work::Stack { parts }, call.caller().person.clone())
+    };
     launch(&core, &call, job, Purpose::Replay).await
 }
 
 async fn revert(core: Core, call: Call) -> Result<Reply> {
     let undone = subject::job(&core, &call).await?;
     let Some(shipped) = &undone.shipped else {
-        return Err(Error::user(format!("Job {} has shipped nothing. `job_discard` drops unshipped work.", undone.id)));
+        return Err(Error::user(format!(
+            "Job {} has shipped nothing. `job_discard` drops unshipped work.",
+            undone.id
+        )));
     };
-    let message = format!("Revert \"{}\"\n\nThis undoes job {}, up to {}.", undone.summary(|text| core.redact(text)), undone.id, shipped.span.tip);
+    let message = format!(
+        "Revert \"{}\"\n\nThis undoes job {}, up to {}.",
+        undone.summary(|text| core.redact(text)),
+        undone.id,
+        shipped.span.tip
+    );
     let work = Work::Revert { part: Part { job: undone.id, span: shipped.span, revert: Some(message) } };
-    let job = Job { branch: undone.branch.clone(), ..Job::new(undone.repo.clone(), work, call.caller().person.clone()) };
+    let job = Job {
+        branch: undone.branch.clone(),
+        ..Job::new(undone.repo.clone(), work, call.caller().person.clone())
+    };
     launch(&core, &call, job, Purpose::Replay).await
 }
 

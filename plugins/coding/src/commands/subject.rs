@@ -10,7 +10,10 @@ pub(crate) fn repo_arg(core: &Core) -> Arg {
     let core = core.clone();
     Arg::text("repo", "The repository, as owner/name").suggest(move |_, typed| {
         let names = core.shelf().map(|shelf| shelf.list()).map(|repos| {
-            let fitting = repos.iter().map(|repo| repo.name()).filter(|name| name.key().contains(&typed.to_lowercase()));
+            let fitting = repos
+                .iter()
+                .map(|repo| repo.name())
+                .filter(|name| name.key().contains(&typed.to_lowercase()));
             fitting.map(|name| Suggestion::new(name.as_str(), name.as_str())).collect()
         });
         std::future::ready(names)
@@ -24,11 +27,29 @@ pub(crate) fn job_arg(core: &Core, fits: fn(&Job) -> bool) -> Arg {
     arg.suggest(move |call, typed| suggest_jobs(core.clone(), call, typed.to_lowercase(), fits))
 }
 
-async fn suggest_jobs(core: Core, call: Call, typed: String, fits: fn(&Job) -> bool) -> Result<Vec<Suggestion>> {
-    let jobs = core.host.read(|sql| Job::select(sql, "ORDER BY (active OR unshipped) DESC, id DESC LIMIT 300", [])).await?;
-    let in_repo = |job: &&Job| call.args().text("repo").is_none_or(|repo| repo.eq_ignore_ascii_case(job.repo.key()));
+async fn suggest_jobs(
+    core: Core,
+    call: Call,
+    typed: String,
+    fits: fn(&Job) -> bool,
+) -> Result<Vec<Suggestion>> {
+    let jobs = core
+        .host
+        .read(|sql| Job::select(sql, "ORDER BY (active OR unshipped) DESC, id DESC LIMIT 300", []))
+        .await?;
+    let in_repo =
+        |job: &&Job| call.args().text("repo").is_none_or(|repo| repo.eq_ignore_ascii_case(job.repo.key()));
     let labelled = jobs.iter().filter(|job| fits(job)).filter(in_repo).map(|job| {
-        (job.id, format!("{} · {} · {} · {}", job.id, job.repo, job.standing(), job.summary(|text| core.redact(text))))
+        (
+            job.id,
+            format!(
+                "{} · {} · {} · {}",
+                job.id,
+                job.repo,
+                job.standing(),
+                job.summary(|text| core.redact(text))
+            ),
+        )
     });
     let fitting = labelled.filter(|(_, label)| label.to_lowercase().contains(&typed));
     Ok(fitting.map(|(id, label)| Suggestion::new(id.to_string(), label)).collect())
@@ -49,7 +70,8 @@ pub(crate) async fn job_if_any(core: &Core, call: &Call) -> Result<Option<Job>> 
         return core.host.read(move |sql| Job::find(sql, id)).await;
     }
     let job = core.host.read(move |sql| Job::in_place(sql, &place)).await?;
-    Ok(job.filter(|job| call.args().text("repo").is_none_or(|repo| repo.eq_ignore_ascii_case(job.repo.key()))))
+    Ok(job
+        .filter(|job| call.args().text("repo").is_none_or(|repo| repo.eq_ignore_ascii_case(job.repo.key()))))
 }
 
 pub(crate) async fn repo_if_any(core: &Core, call: &Call) -> Result<Option<RepoName>> {
@@ -60,13 +82,20 @@ pub(crate) async fn repo_if_any(core: &Core, call: &Call) -> Result<Option<RepoN
 pub(crate) async fn job(core: &Core, call: &Call) -> Result<Job> {
     job_if_any(core, call).await?.ok_or_else(|| match call.args().integer("job") {
         Some(id) => Error::user(format!("There is no job {id}. `job_list` shows them.")),
-        None => Error::user(format!("Say which `job`, or use `{}` in a job's thread. `job_list` shows them.", call.command())),
+        None => Error::user(format!(
+            "Say which `job`, or use `{}` in a job's thread. `job_list` shows them.",
+            call.command()
+        )),
     })
 }
 
 pub(crate) fn check_at_rest(job: &Job) -> Result<()> {
     if job.is_active() {
-        return Err(Error::user(format!("Job {} is still {}. Wait for it, or stop it with `job_cancel`.", job.id, job.standing())));
+        return Err(Error::user(format!(
+            "Job {} is still {}. Wait for it, or stop it with `job_cancel`.",
+            job.id,
+            job.standing()
+        )));
     }
     if job.pushing.is_some() {
         return Err(Error::user(format!("Job {} is being pushed. Wait for that.", job.id)));

@@ -84,7 +84,9 @@ impl CodingConfig {
             }
             match std::fs::read_to_string(config.resolve(&file)) {
                 Ok(text) => coding.prompt = Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
-                Err(error) => return wrong("prompt_file", &format!("{} cannot be read ({error}).", file.display())),
+                Err(error) => {
+                    return wrong("prompt_file", &format!("{} cannot be read ({error}).", file.display()));
+                }
             }
         }
         if coding.work_limit.is_zero() {
@@ -96,7 +98,10 @@ impl CodingConfig {
             }
         }
         if coding.owner_namespaces.iter().any(|owner| format!("{owner}/x").parse::<RepoName>().is_err()) {
-            return wrong("owner_namespaces", "a namespace is the part of a name before the slash, such as \"acme\".");
+            return wrong(
+                "owner_namespaces",
+                "a namespace is the part of a name before the slash, such as \"acme\".",
+            );
         }
         let Limits { host, repository, channel, person, queue } = coding.limits;
         if [Some(host), repository, channel, person, Some(queue)].contains(&Some(0)) {
@@ -108,7 +113,9 @@ impl CodingConfig {
             return wrong("repos", "one repository has two sections, in different letter case. Merge them.");
         }
         for (name, repo) in &coding.repos {
-            repo.validate().map_err(|(key, problem)| config.error_at(&["coding", "repos", name.as_str(), key], problem))?;
+            repo.validate().map_err(|(key, problem)| {
+                config.error_at(&["coding", "repos", name.as_str(), key], problem)
+            })?;
         }
         Ok(coding)
     }

@@ -84,7 +84,8 @@ impl Check {
         for path in self.paths.iter().map(|path| path.trim_end_matches('/')) {
             let anchor = if path.contains('/') { "" } else { "**/" };
             for tail in ["", "/**"] {
-                let pattern = format!("{anchor}{}{tail}", path.trim_start_matches("./").trim_start_matches('/'));
+                let pattern =
+                    format!("{anchor}{}{tail}", path.trim_start_matches("./").trim_start_matches('/'));
                 set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
             }
         }
@@ -169,15 +170,24 @@ impl RepoConfig {
     /// The key that is wrong, and what to do about it.
     pub(super) fn validate(&self) -> Result<(), (&'static str, String)> {
         let is_variable = |name: &String| {
-            name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
-        for (key, name) in self.env.keys().map(|it| ("env", it)).chain(self.secrets.keys().map(|it| ("secrets", it))) {
+        for (key, name) in
+            self.env.keys().map(|it| ("env", it)).chain(self.secrets.keys().map(|it| ("secrets", it)))
+        {
             if !is_variable(name) {
-                return Err((key, format!("`{name}` is not a variable's name. Use letters, digits and `_`.")));
+                return Err((
+                    key,
+                    format!("`{name}` is not a variable's name. Use letters, digits and `_`."),
+                ));
             }
         }
         if let Some(path) = self.files.keys().find(|path| !is_plain_path(path)) {
-            return Err(("files", format!("`{path}` must be a plain path within the repository, such as \".env\".")));
+            return Err((
+                "files",
+                format!("`{path}` must be a plain path within the repository, such as \".env\"."),
+            ));
         }
         if let Some((name, _)) = self.secrets.iter().find(|(_, secret)| secret.source().is_none()) {
             return Err(("secrets", format!("`{name}` needs either `env` or `file`.")));
@@ -186,7 +196,10 @@ impl RepoConfig {
             return Err(("registries", "each registry needs either `token_env` or `token_file`.".into()));
         }
         if let Some((name, _)) = self.forward.iter().find(|(_, forward)| forward.route().is_none()) {
-            return Err(("forward", format!("`{name}` needs `to = \"host:port\"`, and a `port` inside of 1024 or above.")));
+            return Err((
+                "forward",
+                format!("`{name}` needs `to = \"host:port\"`, and a `port` inside of 1024 or above."),
+            ));
         }
         for check in self.checks.iter().flatten() {
             check.scope().map_err(|error| ("checks", format!("a path is not a valid glob: {error}.")))?;
@@ -202,7 +215,10 @@ impl RepoConfig {
 
     /// Where its secrets are, whether or not they can be read.
     pub fn secret_sources(&self) -> impl Iterator<Item = SecretSource> {
-        self.registries.iter().filter_map(Registry::source).chain(self.secrets.values().filter_map(Secret::source))
+        self.registries
+            .iter()
+            .filter_map(Registry::source)
+            .chain(self.secrets.values().filter_map(Secret::source))
     }
 }
 
@@ -235,7 +251,9 @@ impl<'de, T: Deserialize<'de> + From<String>> Deserialize<'de> for Short<T> {
     }
 }
 
-fn commands<'de, D: Deserializer<'de>, T: Deserialize<'de> + From<String>>(from: D) -> Result<Vec<T>, D::Error> {
+fn commands<'de, D: Deserializer<'de>, T: Deserialize<'de> + From<String>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
     Ok(Vec::<Short<T>>::deserialize(from)?.into_iter().map(|Short(command)| command).collect())
 }
 

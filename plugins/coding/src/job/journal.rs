@@ -13,7 +13,8 @@ pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
 }
 
 pub(crate) fn record(tx: &Tx<'_>, job: i64, entry: &Entry) -> Result<()> {
-    tx.prepare_cached("INSERT INTO job_transcript (job, entry) VALUES (?, ?)")?.execute(params![job, Json(entry)])?;
+    tx.prepare_cached("INSERT INTO job_transcript (job, entry) VALUES (?, ?)")?
+        .execute(params![job, Json(entry)])?;
     if let Some(taken) = entry.steering_id() {
         tx.execute("DELETE FROM job_inbox WHERE job = ? AND id = CAST(? AS INTEGER)", params![job, taken])?;
     }
@@ -28,8 +29,9 @@ pub(crate) fn tell(tx: &Tx<'_>, job: i64, text: &str) -> Result<()> {
 
 pub(crate) fn inbox(sql: &Connection, job: i64) -> Result<Vec<Steering>> {
     let mut query = sql.prepare_cached("SELECT id, text FROM job_inbox WHERE job = ? ORDER BY id")?;
-    let waiting =
-        query.query_map([job], |row| Ok(Steering::new(row.get::<_, i64>(0)?.to_string(), row.get::<_, String>(1)?)))?;
+    let waiting = query.query_map([job], |row| {
+        Ok(Steering::new(row.get::<_, i64>(0)?.to_string(), row.get::<_, String>(1)?))
+    })?;
     Ok(waiting.collect::<Result<_, _>>()?)
 }
 
@@ -41,7 +43,8 @@ pub(crate) fn refuse(tx: &Tx<'_>, job: &Job, key: &str, what: &str, why: &str) -
 
 /// What was refused in the job's latest turn, and why.
 pub(crate) fn refusals(sql: &Connection, job: &Job) -> Result<Vec<(String, String)>> {
-    let mut query = sql.prepare_cached("SELECT what, why FROM job_refusals WHERE job = ? AND turn = ? ORDER BY rowid")?;
+    let mut query =
+        sql.prepare_cached("SELECT what, why FROM job_refusals WHERE job = ? AND turn = ? ORDER BY rowid")?;
     let refused = query.query_map(params![job.id, job.turn.number], |row| row.try_into())?;
     Ok(refused.collect::<Result<_, _>>()?)
 }

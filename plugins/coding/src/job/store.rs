@@ -20,7 +20,8 @@ impl Job {
     }
 
     pub fn load(sql: &Connection, id: i64) -> Result<Self> {
-        Self::find(sql, id)?.ok_or_else(|| Error::user(format!("There is no job {id}. `job_list` shows them.")))
+        Self::find(sql, id)?
+            .ok_or_else(|| Error::user(format!("There is no job {id}. `job_list` shows them.")))
     }
 
     pub fn in_place(sql: &Connection, place: &PlaceId) -> Result<Option<Self>> {
@@ -48,7 +49,14 @@ impl Job {
             "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (id) DO UPDATE SET place = ?3, active = ?4, unshipped = ?5, record = ?6",
         )?
-        .execute(params![self.id, self.repo.key(), self.place, self.is_active(), self.is_unshipped(), Json(self)])?;
+        .execute(params![
+            self.id,
+            self.repo.key(),
+            self.place,
+            self.is_active(),
+            self.is_unshipped(),
+            Json(self)
+        ])?;
         Ok(())
     }
 

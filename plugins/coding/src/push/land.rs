@@ -26,8 +26,13 @@ pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
         Ok(_) => land(&core, &call, report).await,
         Err(PushError::UnknownOutcome(cause)) => ask_remote(&core, &call, report, &job, &cause).await,
         Err(error) => {
-            let needs_update = matches!(error, PushError::TipChanged { .. } | PushError::NotFastForward { .. });
-            let is_stale = needs_update || matches!(error, PushError::DestinationChanged { .. } | PushError::DefaultBranchChanged { .. });
+            let needs_update =
+                matches!(error, PushError::TipChanged { .. } | PushError::NotFastForward { .. });
+            let is_stale = needs_update
+                || matches!(
+                    error,
+                    PushError::DestinationChanged { .. } | PushError::DefaultBranchChanged { .. }
+                );
             refuse(&core, &call, report, Refused { why: error.to_string(), is_stale, needs_update }).await
         }
     }
@@ -39,17 +44,25 @@ pub(super) async fn recover(core: Core, call: Call) -> Result<Reply> {
     let report = core.host.read(move |sql| Stored::load(sql, id)).await?.report;
     let job = core.job(report.job).await?;
     if job.pushing != Some(call.id()) {
-        return Err(Error::user("The bot restarted before the push began, so nothing was pushed. Push again."));
+        return Err(Error::user(
+            "The bot restarted before the push began, so nothing was pushed. Push again.",
+        ));
     }
     ask_remote(&core, &call, report, &job, "The bot restarted.").await
 }
 
 async fn ask_remote(core: &Core, call: &Call, report: Report, job: &Job, cause: &str) -> Result<Reply> {
-    let landed = async { core.commits_of(job).await?.landed(&report.branch, report.span.tip).await.map_err(Error::user) };
+    let landed = async {
+        core.commits_of(job).await?.landed(&report.branch, report.span.tip).await.map_err(Error::user)
+    };
     let why = match landed.await {
         Ok(true) => return land(core, call, report).await,
-        Ok(false) => format!("The push was cut off, and the remote says that it did not land. Push again. {cause}"),
-        Err(error) => format!("The push was cut off, and whether it landed is unknown. `repo_report` finds out once the remote answers. {error}"),
+        Ok(false) => {
+            format!("The push was cut off, and the remote says that it did not land. Push again. {cause}")
+        }
+        Err(error) => format!(
+            "The push was cut off, and whether it landed is unknown. `repo_report` finds out once the remote answers. {error}"
+        ),
     };
     refuse(core, call, report, Refused::plain(why)).await
 }
@@ -69,7 +82,11 @@ impl Refused {
 }
 
 /// Stores an outcome with the call's result. The job would stay locked if a full disk could make that fail.
-async fn conclude(core: &Core, call: &Call, store: impl FnOnce(&Tx<'_>) -> Result<Reply> + Clone + Send + 'static) -> Result<Reply> {
+async fn conclude(
+    core: &Core,
+    call: &Call,
+    store: impl FnOnce(&Tx<'_>) -> Result<Reply> + Clone + Send + 'static,
+) -> Result<Reply> {
     loop {
         match call.commit(store.clone()).await {
             Err(Error::DiskFull) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
@@ -100,7 +117,8 @@ async fn refuse(core: &Core, call: &Call, report: Report, refused: Refused) -> R
 }
 
 async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
-    let (teller, caller, approver, id) = (core.clone(), call.caller().clone(), call.approver(RULE).cloned(), report.job);
+    let (teller, caller, approver, id) =
+        (core.clone(), call.caller().clone(), call.approver(RULE).cloned(), report.job);
     let is_work_tree = core.repo(&report.repo).is_ok_and(|repo| repo.is_work_tree());
     let stacked = match core.job(id).await?.work {
         Work::Stack { parts } => parts,

@@ -2,9 +2,11 @@
 
 mod land;
 
-use serde_json::json;
-use threadwright_host::{Approvers, Arg, Call, Command, Error, Hold, Message, Person, Registry, Result, Suggestion, Text, Tier};
 use rusqlite::Connection;
+use serde_json::json;
+use threadwright_host::{
+    Approvers, Arg, Call, Command, Error, Hold, Message, Person, Registry, Result, Suggestion, Text, Tier,
+};
 
 pub(crate) use land::mark_shipped;
 
@@ -22,22 +24,25 @@ const COMMAND: &str = "repo_push";
 const FEWEST_DIGITS: usize = 4;
 
 pub(crate) fn register(core: &Core, registry: &mut Registry) {
-    let command = Command::new(COMMAND, "Land a reported commit, fast-forward only", Tier::Owner, core.with(land::run))
-        .arg(subject::repo_arg(core))
-        .arg(Arg::text("sha", "The reported commit, or its first digits").suggest({
-            let core = core.clone();
-            move |call, typed| suggest(core.clone(), call, typed)
-        }))
-        .prepare(core.with(prepare))
-        .recover(core.with(land::recover));
+    let command =
+        Command::new(COMMAND, "Land a reported commit, fast-forward only", Tier::Owner, core.with(land::run))
+            .arg(subject::repo_arg(core))
+            .arg(Arg::text("sha", "The reported commit, or its first digits").suggest({
+                let core = core.clone();
+                move |call, typed| suggest(core.clone(), call, typed)
+            }))
+            .prepare(core.with(prepare))
+            .recover(core.with(land::recover));
     registry.command(guarded(core, Right::Ship, command));
     registry.hold_rule(RULE, core.with(hold));
 }
 
 async fn suggest(core: Core, call: Call, typed: String) -> Result<Vec<Suggestion>> {
     let Some(repo) = subject::repo_if_any(&core, &call).await? else { return Ok(Vec::new()) };
-    let reports = core.host.read(move |sql| Stored::starting_with(sql, &repo, &typed.to_ascii_lowercase())).await?;
-    let current = reports.into_iter().filter(|stored| stored.superseded.is_none() && !stored.report.has_moved);
+    let reports =
+        core.host.read(move |sql| Stored::starting_with(sql, &repo, &typed.to_ascii_lowercase())).await?;
+    let current =
+        reports.into_iter().filter(|stored| stored.superseded.is_none() && !stored.report.has_moved);
     let offer = |Stored { report, .. }| {
         let label = format!("{} job {}: {}", report.span.tip.short(), report.job, report.totals);
         Suggestion::new(report.span.tip.to_string(), label)
@@ -49,7 +54,8 @@ async fn suggest(core: Core, call: Call, typed: String) -> Result<Vec<Suggestion
 async fn prepare(core: Core, call: Call) -> Result<Call> {
     let repo = core.repo(call.required("repo")?)?.name().clone();
     let digits = call.required("sha")?.trim_matches('`').to_ascii_lowercase();
-    if !(FEWEST_DIGITS..=40).contains(&digits.len()) || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+    if !(FEWEST_DIGITS..=40).contains(&digits.len()) || !digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+    {
         return Err(Error::user(format!(
             "`sha` is a reported commit's id: {FEWEST_DIGITS} to 40 hexadecimal digits. `repo_report` shows it."
         )));
@@ -59,10 +65,16 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
         let mut reports = Stored::starting_with(sql, &repo, &digits)?;
         reports.retain(|stored| pinned.is_none_or(|id| id == stored.id));
         if reports.iter().any(|stored| stored.report.span.tip != reports[0].report.span.tip) {
-            return Err(Error::user(format!("More than one reported commit starts with `{digits}`. Give more digits.")));
+            return Err(Error::user(format!(
+                "More than one reported commit starts with `{digits}`. Give more digits."
+            )));
         }
         let stored = reports.iter().find(|stored| stored.superseded.is_none()).or(reports.first());
-        let unknown = || Error::user(format!("No report of {repo} has the SHA `{digits}`, so nothing was pushed. `repo_report` makes one."));
+        let unknown = || {
+            Error::user(format!(
+                "No report of {repo} has the SHA `{digits}`, so nothing was pushed. `repo_report` makes one."
+            ))
+        };
         let id = stored.ok_or_else(unknown)?.id;
         pushable(&reader, sql, id).map(|_| id)
     });
@@ -82,8 +94,11 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         superseded,
         job.is_active().then(|| format!("Job {} is at work again. Wait for it, or stop it.", job.id)),
         job.pushing.map(|_| "It is being pushed right now.".to_owned()),
-        (job.shippable().map(|span| span.tip) != Some(report.span.tip)).then(|| "The job's SHA has changed. Make a new report.".to_owned()),
-        has_new_recipe.then(|| "The repository's setup or checks have changed since the report. Make a new one.".to_owned()),
+        (job.shippable().map(|span| span.tip) != Some(report.span.tip))
+            .then(|| "The job's SHA has changed. Make a new report.".to_owned()),
+        has_new_recipe.then(|| {
+            "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
+        }),
         report.obstacle(core),
     ];
     match reasons.into_iter().flatten().next() {
@@ -95,7 +110,8 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
 /// Whether the owner's policy lets this person's push go without a card.
 fn is_exempt(core: &Core, report: &Report, person: &Person) -> bool {
     let config = core.config();
-    let push = Push { repo: report.repo.key(), branch: &report.branch, destination: &report.destination, person };
+    let push =
+        Push { repo: report.repo.key(), branch: &report.branch, destination: &report.destination, person };
     config.owner_repos.contains(&report.repo)
         || config.owner_namespaces.iter().any(|owner| owner.eq_ignore_ascii_case(report.repo.owner()))
         || core.host.service::<dyn OwnerPolicy>().is_some_and(|policy| policy.grants(&push))
@@ -114,7 +130,12 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
         return Ok(None);
     }
     let mut text = Text::new().person(&caller.person).plain(format!(" asks to land job {}: ", job.id));
-    text = text.plain(job.summary(|text| core.redact(text))).line().then(report::heading(&report)).line().plain(&report.totals);
+    text = text
+        .plain(job.summary(|text| core.redact(text)))
+        .line()
+        .then(report::heading(&report))
+        .line()
+        .plain(&report.totals);
     for concern in &concerns {
         text = text.line().then(Text::prose(&format!("⚠ {concern}")));
     }

@@ -84,8 +84,13 @@ impl Flag {
             Kind::Binary => "Has binary files",
             Kind::Large => "Has files over 1 MiB",
         };
-        let paths: Vec<_> = self.paths.iter().map(|path| format!("`{}`", short_path(path).replace('`', "\\x60"))).collect();
-        let more = if self.count > paths.len() { format!(" and {} more", self.count - paths.len()) } else { String::new() };
+        let paths: Vec<_> =
+            self.paths.iter().map(|path| format!("`{}`", short_path(path).replace('`', "\\x60"))).collect();
+        let more = if self.count > paths.len() {
+            format!(" and {} more", self.count - paths.len())
+        } else {
+            String::new()
+        };
         format!("{what}: {}{more}.", paths.join(", "))
     }
 }
@@ -120,7 +125,8 @@ pub(super) async fn raise(
             flag(Kind::Secret, &commit.sha.short());
         }
         for file in &step.files {
-            let added: Vec<_> = step.patch[file.patch_range.clone()].lines().filter(|line| line.starts_with('+')).collect();
+            let added: Vec<_> =
+                step.patch[file.patch_range.clone()].lines().filter(|line| line.starts_with('+')).collect();
             let added = added.join("\n");
             if redactor.redact(&added) != added {
                 flag(Kind::Secret, &file.path);
@@ -128,11 +134,17 @@ pub(super) async fn raise(
             if config.files.contains_key(&file.path) && file.status != FileStatus::Deleted {
                 flag(Kind::PrivateFile, &file.path);
             }
-            let is_protected = |path: &&String| policy.check_write(path, Path::new("/workspace")).verdict() != Verdict::Allow;
+            let is_protected = |path: &&String| {
+                policy.check_write(path, Path::new("/workspace")).verdict() != Verdict::Allow
+            };
             paths_of(file).filter(is_protected).for_each(|path| flag(Kind::Protected, path));
         }
     }
-    let listed = |(kind, paths): (Kind, BTreeSet<String>)| Flag { kind, count: paths.len(), paths: paths.into_iter().take(MOST_PATHS).collect() };
+    let listed = |(kind, paths): (Kind, BTreeSet<String>)| Flag {
+        kind,
+        count: paths.len(),
+        paths: paths.into_iter().take(MOST_PATHS).collect(),
+    };
     Ok(found.into_iter().map(listed).collect())
 }
 
@@ -154,8 +166,10 @@ fn by_name(path: &str) -> Option<Kind> {
 }
 
 fn is_test(path: &str) -> bool {
-    let is_word = |word: &str| ["test", "tests", "spec", "specs"].iter().any(|known| word.eq_ignore_ascii_case(known));
-    path.split(['/', '.', '_', '-']).any(|word| is_word(word) || word.ends_with("Test") || word.ends_with("Tests"))
+    let is_word =
+        |word: &str| ["test", "tests", "spec", "specs"].iter().any(|known| word.eq_ignore_ascii_case(known));
+    path.split(['/', '.', '_', '-'])
+        .any(|word| is_word(word) || word.ends_with("Test") || word.ends_with("Tests"))
 }
 
 fn by_nature(file: &FileChange) -> impl Iterator<Item = Kind> {

@@ -44,7 +44,13 @@ pub(crate) struct Report {
 
 impl Report {
     pub fn request(&self) -> PushRequest {
-        PushRequest::new(self.span.tip, &self.branch, &self.destination, self.expected_tip, &self.default_branch)
+        PushRequest::new(
+            self.span.tip,
+            &self.branch,
+            &self.destination,
+            self.expected_tip,
+            &self.default_branch,
+        )
     }
 
     fn lacks_checks(&self) -> bool {
@@ -53,7 +59,8 @@ impl Report {
 
     fn check_trouble(&self) -> Option<&'static str> {
         let failed = self.checks.as_ref().is_some_and(|run| !run.has_passed());
-        (failed.then_some("Its checks failed.")).or(self.lacks_checks().then_some("Its checks have not been run."))
+        (failed.then_some("Its checks failed."))
+            .or(self.lacks_checks().then_some("Its checks have not been run."))
     }
 
     /// Why a push needs a card of its own, whatever the owner policy says.
@@ -71,7 +78,9 @@ impl Report {
             ));
         }
         let required = self.check_trouble().filter(|_| core.repo_config(&self.repo).require_checks);
-        let required = required.map(|trouble| format!("{trouble} `require_checks` lets only a commit with passing checks land."));
+        let required = required.map(|trouble| {
+            format!("{trouble} `require_checks` lets only a commit with passing checks land.")
+        });
         required.or_else(|| self.flags.iter().find(|flag| flag.kind.refuses_push()).map(Flag::sentence))
     }
 }
@@ -103,13 +112,17 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
         let expected_tip = repo.branch_tip(&branch).await?;
         let (span, has_moved) = match expected_tip {
             Some(tip) if commits.is_ancestor(saved.tip, tip).await? => return Ok(Err(branch)),
-            Some(tip) if lies_within(&commits, saved, tip).await? => (Span { base: Some(tip), ..saved }, false),
+            Some(tip) if lies_within(&commits, saved, tip).await? => {
+                (Span { base: Some(tip), ..saved }, false)
+            }
             Some(_) => (saved, true),
             None => (saved, saved.base.is_some() && !repo.is_work_tree()),
         };
         let changes = commits.changes(span.base, span.tip, LONGEST_PATCH).await?;
         let is_same_patch = match job.before_update.filter(|before| *before != saved) {
-            Some(before) => Some(same_patch(&commits.changes(before.base, before.tip, LONGEST_PATCH).await?, &changes)),
+            Some(before) => {
+                Some(same_patch(&commits.changes(before.base, before.tip, LONGEST_PATCH).await?, &changes))
+            }
             None => None,
         };
         let report = Report {
@@ -156,7 +169,11 @@ async fn found_upstream(core: &Core, job: &Job, span: Span, branch: String) -> R
 }
 
 pub(crate) fn nothing_to_ship(job: &Job) -> Error {
-    let fix = if job.workspace.unsaved { " Its work is still in the workspace, and `job_resume` goes on with it." } else { "" };
+    let fix = if job.workspace.unsaved {
+        " Its work is still in the workspace, and `job_resume` goes on with it."
+    } else {
+        ""
+    };
     Error::user(format!("Job {} has nothing to ship ({}).{fix}", job.id, job.standing()))
 }
 
@@ -164,7 +181,8 @@ pub(crate) fn nothing_to_ship(job: &Job) -> Error {
 fn same_patch(one: &ChangeSet, other: &ChangeSet) -> bool {
     let essence = |changes: &ChangeSet| -> Vec<_> {
         let of_file = |file: &threadwright_shelf::FileChange| {
-            let lines = changes.patch[file.patch_range.clone()].lines().filter(|line| !line.starts_with([' ', '@']));
+            let lines =
+                changes.patch[file.patch_range.clone()].lines().filter(|line| !line.starts_with([' ', '@']));
             let content = file.content.filter(|_| file.kind != FileKind::Text || changes.patch_is_cut);
             (file.path.clone(), lines.collect::<Vec<_>>().join("\n"), content)
         };
@@ -177,7 +195,10 @@ impl Draft {
     /// Stores it as the job's latest report, and returns what to show.
     pub fn publish(&self, core: &Core, tx: &Tx<'_>, job: &Job) -> Result<Message> {
         if job.is_active() || job.shippable() != Some(self.saved) {
-            return Err(Error::user(format!("Job {} changed while its report was being made. Ask again.", job.id)));
+            return Err(Error::user(format!(
+                "Job {} changed while its report was being made. Ask again.",
+                job.id
+            )));
         }
         let id = self.report.store(tx)?;
         Ok(core.worded(Moment::Report, view::message(core, self, id, job)))

@@ -29,7 +29,9 @@ impl Stored {
     }
 
     pub fn load(sql: &Connection, id: i64) -> Result<Self> {
-        Self::select(sql, "reports.id = ?", [id])?.pop().ok_or_else(|| Error::fault(format!("there is no report {id}")))
+        Self::select(sql, "reports.id = ?", [id])?
+            .pop()
+            .ok_or_else(|| Error::fault(format!("there is no report {id}")))
     }
 
     pub fn of_job(sql: &Connection, job: i64) -> Result<Option<Self>> {

@@ -11,7 +11,11 @@ use crate::{push, words};
 /// All that a push names. A report and a push card both open with it.
 pub(crate) fn heading(report: &Report) -> Text {
     let text = Text::new().plain("Commit ").code(report.span.tip.to_string());
-    let text = text.line().plain("To ").code(&report.branch).plain(if report.expected_tip.is_none() { " (new) at " } else { " at " });
+    let text = text.line().plain("To ").code(&report.branch).plain(if report.expected_tip.is_none() {
+        " (new) at "
+    } else {
+        " at "
+    });
     let text = text.code(&report.destination).line();
     match report.span.base {
         Some(base) => text.plain("Base ").code(base.short()),
@@ -32,7 +36,11 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
         text = text.line().strong("Cannot be pushed.").plain(" ").then(Text::prose(obstacle));
     }
     if let Some(is_same) = draft.is_same_patch {
-        text = text.line().plain(if is_same { "Updated, and the patch is the same." } else { "⚠ Updated, and the patch itself has changed." });
+        text = text.line().plain(if is_same {
+            "Updated, and the patch is the same."
+        } else {
+            "⚠ Updated, and the patch itself has changed."
+        });
     }
     match &report.checks {
         Some(run) => (text, message) = run.show(text, message),
@@ -40,11 +48,14 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
         None => text = text.line().plain("No checks are set."),
     }
     let flags = report.flags.iter().map(super::Flag::sentence).filter(|flag| Some(flag) != obstacle.as_ref());
-    let is_cut = changes.patch_is_cut.then(|| format!("The attached diff is not whole (it holds {} MiB at most).", LONGEST_PATCH >> 20));
+    let is_cut = changes
+        .patch_is_cut
+        .then(|| format!("The attached diff is not whole (it holds {} MiB at most).", LONGEST_PATCH >> 20));
     for warning in flags.chain(job.notes.iter().map(|note| note.sentence().to_owned())).chain(is_cut) {
         text = text.line().then(Text::prose(&format!("⚠ {warning}")));
     }
-    message.text = text.line().strong(&report.totals).then(words::commit_list(changes)).then(words::file_list(changes));
+    message.text =
+        text.line().strong(&report.totals).then(words::commit_list(changes)).then(words::file_list(changes));
     let is_clear = obstacle.is_none() && report.concerns().is_empty();
     let message = message
         .title(format!("Report: job {} · {}", job.id, job.repo))
@@ -55,7 +66,8 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
 }
 
 fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool) -> Value {
-    let commits = changes.commits.iter().map(|commit| json!({ "sha": commit.sha, "subject": commit.subject }));
+    let commits =
+        changes.commits.iter().map(|commit| json!({ "sha": commit.sha, "subject": commit.subject }));
     let files = changes.files.iter().map(|file| {
         json!({ "path": file.path, "status": file.status, "added": file.added, "removed": file.removed })
     });
@@ -82,9 +94,12 @@ fn buttons(core: &Core, report: &Report, id: i64, is_pushable: bool) -> Vec<Butt
     };
     let offered = [
         first,
-        (report.lacks_checks() && !report.has_moved).then(|| Button::command("Run checks", "job_check", job.clone())),
+        (report.lacks_checks() && !report.has_moved)
+            .then(|| Button::command("Run checks", "job_check", job.clone())),
         Some(Button::command("Diff", "job_diff", job.clone())),
-        core.check_model(&report.repo).is_ok().then(|| Button::command("Request changes", "job_amend", job.clone())),
+        core.check_model(&report.repo)
+            .is_ok()
+            .then(|| Button::command("Request changes", "job_amend", job.clone())),
         Some(Button::command("Discard", "job_discard", job)),
     ];
     offered.into_iter().flatten().collect()

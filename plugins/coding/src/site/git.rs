@@ -109,7 +109,8 @@ impl Site {
     }
 
     async fn bring(&self, job: &Job, from: &JobRepo, span: Span) -> Result<(), Failure> {
-        let (outside, inside) = (self.transfer_file(), self.sandbox.tmp_path().join("threadwright-in.bundle"));
+        let (outside, inside) =
+            (self.transfer_file(), self.sandbox.tmp_path().join("threadwright-in.bundle"));
         if from.export_bundle(span.base, span.tip, &outside).await? {
             self.sandbox.copy_in(&outside, &inside, u64::MAX).await?;
             tokio::fs::remove_file(&outside).await?;
@@ -130,7 +131,8 @@ impl Site {
         self.fetch_lfs(job, part.span.base).await?;
         self.bring(job, &source, part.span).await?;
         let (onto, from, tip) = (onto.to_string(), text_of(part.span.base), part.span.tip.to_string());
-        let output = self.try_git(job, "replay", &[&onto, &from, &tip, part.revert.as_deref().unwrap_or("")]).await?;
+        let output =
+            self.try_git(job, "replay", &[&onto, &from, &tip, part.revert.as_deref().unwrap_or("")]).await?;
         match output.exit {
             CONFLICTS => Ok(Replayed::Conflicts(output.stdout.text())),
             _ => succeeded("replay", &output).map(|_| Replayed::Cleanly),
@@ -139,7 +141,8 @@ impl Site {
 
     /// Takes the job's commits out to the host, with their LFS objects. Also says whether others are left.
     pub async fn take_out(&self, job: &Job) -> Result<(Option<Span>, bool), Failure> {
-        let (outside, inside) = (self.transfer_file(), self.sandbox.tmp_path().join("threadwright-out.bundle"));
+        let (outside, inside) =
+            (self.transfer_file(), self.sandbox.tmp_path().join("threadwright-out.bundle"));
         let said = self.git(job, "bundle", &[&inside.display().to_string()]).await?;
         let has_strays = said.lines().any(|word| word == "strays");
         if !said.lines().any(|word| word == "bundled") {
@@ -153,10 +156,12 @@ impl Site {
                 // What is missing or wrong here is named by the report, and refuses the push.
                 let object = Path::new(".git/lfs/objects").join(pointer.object_path());
                 match self.sandbox.copy_out(object, &outside, pointer.size).await {
-                    Ok(_) => match self.commits.store_lfs_object(&pointer.oid, pointer.size, &outside).await {
-                        Ok(()) | Err(threadwright_shelf::Error::LfsMismatch(_)) => {}
-                        Err(error) => return Err(error.into()),
-                    },
+                    Ok(_) => {
+                        match self.commits.store_lfs_object(&pointer.oid, pointer.size, &outside).await {
+                            Ok(()) | Err(threadwright_shelf::Error::LfsMismatch(_)) => {}
+                            Err(error) => return Err(error.into()),
+                        }
+                    }
                     Err(sandbox::Error::NotFound(_) | sandbox::Error::TooLarge { .. }) => {}
                     Err(error) => return Err(error.into()),
                 }

@@ -38,7 +38,10 @@ pub(crate) async fn describe(
     let (repo, commits, coding) = (core.repo(&job.repo)?, core.commits_of(job).await?, core.config());
     let config = coding.repo(&job.repo);
     let identity = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
-        [(format!("GIT_{role}_NAME"), &coding.author_name), (format!("GIT_{role}_EMAIL"), &coding.author_email)]
+        [
+            (format!("GIT_{role}_NAME"), &coding.author_name),
+            (format!("GIT_{role}_EMAIL"), &coding.author_email),
+        ]
     });
     let mut spec = Spec::new(folder)
         .mount(repo.objects_dir(), "/shelf/objects")
@@ -84,7 +87,9 @@ impl Site {
             let source = self.core.host.config().resolve(source);
             crate::secrets::learn_file(&self.core.host, &source);
             self.sandbox.copy_in(&source, inside, LARGEST_PRIVATE_FILE).await.map_err(|error| {
-                Failure::new(format!("`{inside}`, under `files` in the config, could not be put in place. {error}"))
+                Failure::new(format!(
+                    "`{inside}`, under `files` in the config, could not be put in place. {error}"
+                ))
             })?;
         }
         if !self.config.files.is_empty() {
@@ -120,7 +125,9 @@ impl Site {
         let Some(ready) = &service.ready else { return Ok(None) };
         while !self.sandbox.run(Command::bash(ready).output_limit(0)).await?.success() {
             match tokio::time::timeout(Duration::from_millis(100), process.wait()).await {
-                Ok(exit) if !exit.as_ref().is_ok_and(|exit| exit.success()) => return Ok(Some(exit?.to_string())),
+                Ok(exit) if !exit.as_ref().is_ok_and(|exit| exit.success()) => {
+                    return Ok(Some(exit?.to_string()));
+                }
                 Ok(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 Err(_) => {}
             }

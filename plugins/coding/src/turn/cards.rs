@@ -26,10 +26,19 @@ pub(super) fn why_not(state: &CardState) -> (String, String) {
 
 impl Overseer<'_> {
     /// Opens a card, or finds it again after a restart, and waits until it is settled.
-    async fn settle(&self, key: &str, kind: &str, message: Message, choices: Vec<Choice>) -> Result<CardState> {
+    async fn settle(
+        &self,
+        key: &str,
+        kind: &str,
+        message: Message,
+        choices: Vec<Choice>,
+    ) -> Result<CardState> {
         let job = self.job;
         let (tag, approvers) = match kind {
-            "question" => (job.questions_tag(), Approvers::named(access::ASKED, &format!("{} {}", job.repo, job.asker.id))),
+            "question" => (
+                job.questions_tag(),
+                Approvers::named(access::ASKED, &format!("{} {}", job.repo, job.asker.id)),
+            ),
             _ => (job.cards_tag(), Approvers::named(access::ANSWERERS, job.repo.as_str())),
         };
         let message = self.core.worded(Moment::Card, message.tag(tag));
@@ -73,11 +82,17 @@ impl Overseer<'_> {
             return Ok(Ok(()));
         }
         let is_shell = call.tool == "bash";
-        let (title, language) = if is_shell { ("Run this?", "sh") } else { ("Allow this file access?", "diff") };
+        let (title, language) =
+            if is_shell { ("Run this?", "sh") } else { ("Allow this file access?", "diff") };
         let whole = self.core.redact(&call.whole);
         let mut message = words::show_whole(Message::default(), language, &whole, "call.txt");
-        let mut reasons: Vec<_> =
-            call.assessment.findings().iter().filter(|it| it.verdict() == Verdict::Ask).map(|it| it.reason()).collect();
+        let mut reasons: Vec<_> = call
+            .assessment
+            .findings()
+            .iter()
+            .filter(|it| it.verdict() == Verdict::Ask)
+            .map(|it| it.reason())
+            .collect();
         reasons.dedup();
         for reason in reasons.iter().take(5) {
             message.text = message.text.line().then(Text::prose(reason));
@@ -87,13 +102,14 @@ impl Overseer<'_> {
         if is_shell && (1..=5).contains(&reasons.len()) && wanted.len() <= 5 {
             choices.push(Choice::new(FOR_THE_JOB, "Allow for the rest of the job"));
         }
-        let data = json!({ "job": self.job.id, "tool": call.tool, "call": whole, "risks": call.assessment.risks() });
+        let data =
+            json!({ "job": self.job.id, "tool": call.tool, "call": whole, "risks": call.assessment.risks() });
         let message = message.title(format!("Job {}: {title}", self.job.id)).data(data);
         Ok(match self.settle(&format!("call:{}", call.key), "hold", message, choices).await? {
             CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),
-            CardState::Answered(answer) if answer.choice == FOR_THE_JOB => {
-                Ok(self.allow_for_job(grants::SHELL, wanted.iter().map(|it| it.key().to_owned()).collect()).await?)
-            }
+            CardState::Answered(answer) if answer.choice == FOR_THE_JOB => Ok(self
+                .allow_for_job(grants::SHELL, wanted.iter().map(|it| it.key().to_owned()).collect())
+                .await?),
             state => {
                 let (told, shown) = why_not(&state);
                 self.refuse(call.key, &call.summary, &shown).await?;
@@ -102,19 +118,32 @@ impl Overseer<'_> {
         })
     }
 
-    pub(super) async fn question(&self, key: &str, question: &str, options: &[String]) -> Result<Result<String, String>> {
+    pub(super) async fn question(
+        &self,
+        key: &str,
+        question: &str,
+        options: &[String],
+    ) -> Result<Result<String, String>> {
         let mut asked = question.trim().to_owned();
         let mut choices = Vec::new();
         for (number, option) in (1..).zip(options) {
             asked += &format!("\n{number}. {option}");
-            choices.push(Choice::new(format!("{number}"), format!("{number}. {}", words::first_line(option, 60))));
+            choices.push(Choice::new(
+                format!("{number}"),
+                format!("{number}. {}", words::first_line(option, 60)),
+            ));
         }
         choices.push(Choice::new(WRITTEN, "Write an answer").written("Your answer"));
         let data = json!({ "job": self.job.id, "question": question, "options": options });
-        let message = Message::new(Text::new().quote(asked)).title(format!("Job {}: The worker asks", self.job.id));
+        let message =
+            Message::new(Text::new().quote(asked)).title(format!("Job {}: The worker asks", self.job.id));
         Ok(match self.settle(&format!("call:{key}"), "question", message.data(data), choices).await? {
             CardState::Answered(answer) => {
-                let chosen = answer.choice.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+                let chosen = answer
+                    .choice
+                    .parse::<usize>()
+                    .ok()
+                    .and_then(|number| options.get(number.checked_sub(1)?));
                 Ok(chosen.cloned().into_iter().chain(answer.note).collect::<Vec<_>>().join("\n"))
             }
             CardState::Void { why } if why == crate::steer::ANSWERED_IN_THREAD => {
@@ -124,33 +153,48 @@ impl Overseer<'_> {
         })
     }
 
-    pub(super) async fn secret(&self, key: &str, secret: &Secret, reason: &str) -> Result<Result<(), String>> {
+    pub(super) async fn secret(
+        &self,
+        key: &str,
+        secret: &Secret,
+        reason: &str,
+    ) -> Result<Result<(), String>> {
         if self.allowed_for_job(grants::SECRET).await?.contains(&secret.name) {
             return Ok(Ok(()));
         }
-        let source = self.core.repo_config(&self.job.repo).secrets.get(&secret.name).and_then(|it| it.source());
+        let source =
+            self.core.repo_config(&self.job.repo).secrets.get(&secret.name).and_then(|it| it.source());
         if let Some(Err(error)) = source.map(|source| self.core.host.secret(&secret.name, &source)) {
             tracing::warn!("{error}");
-            self.refuse(key, &format!("secret {}", secret.name), "the bot cannot read it; see its log").await?;
+            self.refuse(key, &format!("secret {}", secret.name), "the bot cannot read it; see its log")
+                .await?;
             return Ok(Err("The host cannot read that secret.".to_owned()));
         }
         let mut text = Text::from("The worker asks for ").code(&secret.name);
         if !secret.description.is_empty() {
             text = text.plain(format!(" ({})", secret.description));
         }
-        let text = text.plain(". It says:").quote(reason).plain("Once granted, every command of this job can read it.");
+        let text = text
+            .plain(". It says:")
+            .quote(reason)
+            .plain("Once granted, every command of this job can read it.");
         let message = Message::new(text)
             .title(format!("Job {}: Grant a secret?", self.job.id))
             .data(json!({ "job": self.job.id, "secret": secret.name }));
-        Ok(match self.settle(&format!("call:{key}"), "secret", message, vec![Choice::approve(), Choice::decline()]).await? {
-            CardState::Answered(answer) if answer.choice == Choice::APPROVE => {
-                Ok(self.allow_for_job(grants::SECRET, vec![secret.name.clone()]).await?)
-            }
-            state => {
-                let (told, shown) = why_not(&state);
-                self.refuse(key, &format!("secret {}", secret.name), &shown).await?;
-                Err(told)
-            }
-        })
+        Ok(
+            match self
+                .settle(&format!("call:{key}"), "secret", message, vec![Choice::approve(), Choice::decline()])
+                .await?
+            {
+                CardState::Answered(answer) if answer.choice == Choice::APPROVE => {
+                    Ok(self.allow_for_job(grants::SECRET, vec![secret.name.clone()]).await?)
+                }
+                state => {
+                    let (told, shown) = why_not(&state);
+                    self.refuse(key, &format!("secret {}", secret.name), &shown).await?;
+                    Err(told)
+                }
+            },
+        )
     }
 }

@@ -30,7 +30,8 @@ impl Runner<'_> {
         let (core, id, now) = (self.core.clone(), self.id, self.live.now());
         let conclude = move |tx: &Tx<'_>| {
             let mut job = Job::load(tx, id)?;
-            let ending = job.turn.ending.clone().unwrap_or(Ending::Failed(Failure::new("It ended unexpectedly.")));
+            let ending =
+                job.turn.ending.clone().unwrap_or(Ending::Failed(Failure::new("It ended unexpectedly.")));
             job.state = ending.state();
             job.was_stopped |= job.state == State::Cancelled;
             (job.turn.worked, job.turn.ended_at) = (now.worked(), Some(Utc::now()));
@@ -44,7 +45,12 @@ impl Runner<'_> {
 
             // A message that came too late for this turn starts the next.
             let unheard = job.state == State::Done && !journal::inbox(tx, id)?.is_empty();
-            if let Some(person) = job.turn.follow_up.clone().or(job.turn.by.clone().filter(|_| unheard && job.turn.needs_worker())) {
+            if let Some(person) = job.turn.follow_up.clone().or(job
+                .turn
+                .by
+                .clone()
+                .filter(|_| unheard && job.turn.needs_worker()))
+            {
                 queue::next_turn(&mut job, person, Purpose::Worker);
             }
             job.save(tx)
@@ -74,7 +80,8 @@ fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &
         message = with_account(message, job);
     }
     message.data["state"] = json!(job.state);
-    let waiting = job.turn.by.iter().filter(|person| person.id != Person::LOCAL && job.state != State::Cancelled);
+    let waiting =
+        job.turn.by.iter().filter(|person| person.id != Person::LOCAL && job.state != State::Cancelled);
     message.pings.extend(waiting.map(|person| Mention::User(person.id.clone())));
     Ok(message)
 }
@@ -82,12 +89,18 @@ fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &
 fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commits) -> Result<Message> {
     let (word, mut message) = match ending {
         Ending::Done => ("done", Message::default().tone(Tone::Good)),
-        Ending::Cancelled(by) => {
-            ("stopped", Message::new(Text::from("Stopped by ").person(by).plain(". Nothing is running, and the work is kept.")))
-        }
+        Ending::Cancelled(by) => (
+            "stopped",
+            Message::new(
+                Text::from("Stopped by ").person(by).plain(". Nothing is running, and the work is kept."),
+            ),
+        ),
         Ending::Failed(Failure { why, output }) => {
             let message = Message::new(Text::prose(why)).tone(Tone::Bad);
-            ("failed", words::show_output(message, &core.redact(output.as_deref().unwrap_or_default()), "error.txt"))
+            (
+                "failed",
+                words::show_output(message, &core.redact(output.as_deref().unwrap_or_default()), "error.txt"),
+            )
         }
     };
     let mut text = std::mem::take(&mut message.text).line();
@@ -109,7 +122,8 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     let refused = journal::refusals(tx, job)?;
     if !refused.is_empty() {
         let listed = refused.iter().take(MOST_REFUSALS).map(|(what, why)| format!("{what} ({why})"));
-        let more = (refused.len() > MOST_REFUSALS).then(|| format!("(and {} more)", refused.len() - MOST_REFUSALS));
+        let more =
+            (refused.len() > MOST_REFUSALS).then(|| format!("(and {} more)", refused.len() - MOST_REFUSALS));
         text = text.line().strong("Refused").block("", listed.chain(more).collect::<Vec<_>>().join("\n"));
     }
     message.text = text;
@@ -117,7 +131,8 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
         "job": job.id, "repo": job.repo, "state": job.state, "sha": job.shippable().map(|span| span.tip), "notes": job.notes,
         "refused": refused.iter().map(|(what, why)| json!({ "what": what, "why": why })).collect::<Vec<_>>(),
     });
-    let message = with_account(message, job).title(format!("Job {} {word} · {}", job.id, job.repo)).data(data);
+    let message =
+        with_account(message, job).title(format!("Job {} {word} · {}", job.id, job.repo)).data(data);
     Ok(buttons(job).into_iter().fold(message.tag(job.buttons_tag()), Message::button))
 }
 
@@ -147,10 +162,12 @@ pub(crate) fn buttons(job: &Job) -> Vec<Button> {
     if job.is_active() {
         return vec![Button::command("Stop", "job_cancel", args).style(ButtonStyle::Stop)];
     }
-    let report = Button::command("Report", "repo_report", json!({ "repo": job.repo, "job": job.id })).style(ButtonStyle::Go);
+    let report = Button::command("Report", "repo_report", json!({ "repo": job.repo, "job": job.id }))
+        .style(ButtonStyle::Go);
     let offered = [
         job.shippable().map(|_| report),
-        (job.state != State::Done && job.fate == Fate::Open).then(|| Button::command("Resume", "job_resume", args.clone())),
+        (job.state != State::Done && job.fate == Fate::Open)
+            .then(|| Button::command("Resume", "job_resume", args.clone())),
         job.is_unshipped().then(|| Button::command("Discard", "job_discard", args)),
     ];
     offered.into_iter().flatten().collect()

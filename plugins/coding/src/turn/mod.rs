@@ -20,8 +20,8 @@ use tracing::Instrument;
 
 pub(crate) use finish::buttons;
 pub(crate) use live::Live;
-pub(crate) use supervisor::Overseer;
 pub(crate) use progress::{exposure, show_queued};
+pub(crate) use supervisor::Overseer;
 
 use crate::core::Core;
 use crate::job::{Ending, Failure, Job, State};

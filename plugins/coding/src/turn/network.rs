@@ -39,9 +39,12 @@ impl Gate {
 
     async fn decide(&self, host: String) -> Result<Decision> {
         let (job, core) = (&self.job, &self.core);
-        let (scopes, wanted) = ([grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()], host.clone());
+        let (scopes, wanted) =
+            ([grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()], host.clone());
         let is_granted = core.host.read(move |sql| {
-            let mut query = sql.prepare_cached("SELECT 1 FROM grants WHERE kind = ? AND subject = ? AND scope IN (?, ?, ?)")?;
+            let mut query = sql.prepare_cached(
+                "SELECT 1 FROM grants WHERE kind = ? AND subject = ? AND scope IN (?, ?, ?)",
+            )?;
             Ok(query.exists([grants::HOST, &wanted, &scopes[0], &scopes[1], &scopes[2]])?)
         });
         if is_granted.await? {
@@ -54,12 +57,15 @@ impl Gate {
             core.host.write(move |tx| journal::refuse(tx, &job, &key, "further hosts", &why)).await?;
             return Ok(denial);
         }
-        let mut text = Text::from("The sandbox wants to connect to ").code(&host).plain(", and could send it anything in the workspace.");
+        let mut text = Text::from("The sandbox wants to connect to ")
+            .code(&host)
+            .plain(", and could send it anything in the workspace.");
         if let Some(step) = self.live.now().steps.back() {
             text = text.line().plain("Its last step:").block("", step);
         }
         let about = json!({ "job": job.id, "host": host });
-        let message = Message::new(text).title(format!("Job {}: Allow this host?", job.id)).data(about.clone());
+        let message =
+            Message::new(text).title(format!("Job {}: Allow this host?", job.id)).data(about.clone());
         let choices = vec![
             Choice::new(Choice::APPROVE, "This job").style(ButtonStyle::Go),
             Choice::new(FOR_THE_REPO, "Always for this repository"),
@@ -67,10 +73,15 @@ impl Gate {
             Choice::decline(),
         ];
         let key = format!("job:{}:{}:host:{host}", job.id, job.turn.number);
-        let card = NewCard::new(key, "network", job.thread()?, core.worded(Moment::Card, message.tag(job.cards_tag())))
-            .choices(choices)
-            .approvers(Approvers::named(access::ANSWERERS, job.repo.as_str()))
-            .action(HANDLER, about);
+        let card = NewCard::new(
+            key,
+            "network",
+            job.thread()?,
+            core.worded(Moment::Card, message.tag(job.cards_tag())),
+        )
+        .choices(choices)
+        .approvers(Approvers::named(access::ANSWERERS, job.repo.as_str()))
+        .action(HANDLER, about);
         let id = core.host.write(move |tx| tx.open_card(card)).await?;
         let waiting = self.live.waiting_to_connect();
         let state = core.host.settled(id).await?;
@@ -93,9 +104,16 @@ impl Gatekeeper for Gate {
         let told = format!("From the host: connections to {host} are refused. {reason}");
         tokio::spawn(async move {
             let note = core.host.write(move |tx| {
-                let (key, what) = (format!("address:{}:{host}", job.turn.number), format!("connect to {host}"));
+                let (key, what) =
+                    (format!("address:{}:{host}", job.turn.number), format!("connect to {host}"));
                 let is_new = journal::refusals(tx, &job)?.len() < 2 * MOST_CARDS
-                    && journal::refuse(tx, &job, &key, &what, "a private address, not in `sandbox.network.allow`")?;
+                    && journal::refuse(
+                        tx,
+                        &job,
+                        &key,
+                        &what,
+                        "a private address, not in `sandbox.network.allow`",
+                    )?;
                 if is_new { tell(tx, &Job::load(tx, job.id)?, &told) } else { Ok(()) }
             });
             if let Err(error) = note.await {
@@ -111,7 +129,11 @@ fn is_yes(state: &CardState) -> bool {
 
 /// Only a worker that is at work hears of it: the news must not start one.
 fn tell(tx: &Tx<'_>, job: &Job, news: &str) -> Result<()> {
-    if job.turn.needs_worker() && job.turn.ending.is_none() && job.workspace.unsaved { journal::tell(tx, job.id, news) } else { Ok(()) }
+    if job.turn.needs_worker() && job.turn.ending.is_none() && job.workspace.unsaved {
+        journal::tell(tx, job.id, news)
+    } else {
+        Ok(())
+    }
 }
 
 /// Stores what a settled card means. Doing it twice changes nothing.
@@ -130,27 +152,45 @@ fn conclude(core: &Core, tx: &Tx<'_>, id: i64, host: &str, state: &CardState) ->
         _ => None,
     };
     match lasting {
-        Some(scope) if core.host.tier_of(&answer.by) == Some(Tier::Owner) => drop(grants::add(tx, &scope, grants::HOST, host)?),
+        Some(scope) if core.host.tier_of(&answer.by) == Some(Tier::Owner) => {
+            drop(grants::add(tx, &scope, grants::HOST, host)?)
+        }
         Some(_) => {
-            let text = Text::from("Only an owner can allow a host for good, so ").code(host).plain(" is allowed for this job alone.");
+            let text = Text::from("Only an owner can allow a host for good, so ")
+                .code(host)
+                .plain(" is allowed for this job alone.");
             tx.post(job.thread()?, Message::new(text))?;
         }
         None => {}
     }
-    tell(tx, &job, &format!("From the host: a person allowed connections to {host}. Retry if a command gave up waiting."))
+    tell(
+        tx,
+        &job,
+        &format!(
+            "From the host: a person allowed connections to {host}. Retry if a command gave up waiting."
+        ),
+    )
 }
 
 fn refuse(tx: &Tx<'_>, job: &Job, host: &str, state: &CardState) -> Result<()> {
     let (told, shown) = why_not(state);
     let key = format!("host:{}:{host}", job.turn.number);
     if job.is_active() && journal::refuse(tx, job, &key, &format!("connect to {host}"), &shown)? {
-        tell(tx, job, &format!("From the host: connections to {host} are blocked. {told} Do not retry or work around it."))?;
+        tell(
+            tx,
+            job,
+            &format!(
+                "From the host: connections to {host} are blocked. {told} Do not retry or work around it."
+            ),
+        )?;
     }
     Ok(())
 }
 
 pub(crate) async fn on_settled(core: Core, card: Card) -> Result<()> {
-    let (Some(job), Some(host)) = (card.payload["job"].as_i64(), card.payload["host"].as_str().map(str::to_owned)) else {
+    let (Some(job), Some(host)) =
+        (card.payload["job"].as_i64(), card.payload["host"].as_str().map(str::to_owned))
+    else {
         return Ok(());
     };
     if matches!(card.state, CardState::Void { .. }) {

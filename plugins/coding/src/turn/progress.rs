@@ -16,8 +16,15 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(crate) fn show_queued(core: &Core, tx: &Tx<'_>, job: &Job, place: usize, whose: &str) -> Result<()> {
-    let status = Text::new().strong("Queued").plain(format!(", number {place} in line: {whose} is at its limit of jobs."));
-    show(core, tx, job, Message::new(status).data(json!({ "job": job.id, "state": "queued", "position": place })))
+    let status = Text::new()
+        .strong("Queued")
+        .plain(format!(", number {place} in line: {whose} is at its limit of jobs."));
+    show(
+        core,
+        tx,
+        job,
+        Message::new(status).data(json!({ "job": job.id, "state": "queued", "position": place })),
+    )
 }
 
 pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result<()> {
@@ -42,7 +49,8 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
 }
 
 fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
-    let request = Text::new().person(&job.asker).plain(format!(": {}", job.summary(|text| core.redact(text))));
+    let request =
+        Text::new().person(&job.asker).plain(format!(": {}", job.summary(|text| core.redact(text))));
     message.text = request.line().then(message.text).then(exposure(core, tx, job)?);
     if job.is_active() {
         message = super::buttons(job).into_iter().fold(message, Message::button);
@@ -57,7 +65,11 @@ pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Re
     let given = given
         .chain(config.registries.iter().map(|registry| format!("a token for {}", registry.url)))
         .chain(config.forward.keys().map(|name| format!("the port {name}")))
-        .chain(grants::list(sql, &grants::for_job(job.id), grants::SECRET)?.into_iter().map(|name| format!("the secret {name}")));
+        .chain(
+            grants::list(sql, &grants::for_job(job.id), grants::SECRET)?
+                .into_iter()
+                .map(|name| format!("the secret {name}")),
+        );
     let given = given.collect::<Vec<_>>().join(", ");
     let mut text = Text::new();
     if !given.is_empty() {

@@ -34,7 +34,9 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
         if let Ok(guide) = site.sandbox.read_file(name, LONGEST_GUIDE).await {
             let cut = if guide.is_truncated() { "\n[cut; read the file for the rest]" } else { "" };
             let text = String::from_utf8_lossy(&guide.bytes);
-            prompt += &format!("\n\nThe repository's {name}, to follow where it does not go against the above:\n\n{text}{cut}");
+            prompt += &format!(
+                "\n\nThe repository's {name}, to follow where it does not go against the above:\n\n{text}{cut}"
+            );
             break;
         }
     }
@@ -45,7 +47,9 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
 pub(super) fn task(job: &Job) -> String {
     match &job.work {
         Work::Task { text } => text.clone(),
-        Work::Command { command, .. } => format!("This job began by running a command in the workspace:\n{command}"),
+        Work::Command { command, .. } => {
+            format!("This job began by running a command in the workspace:\n{command}")
+        }
         Work::Adopted { .. } => "This job holds a person's unpushed commits.".to_owned(),
         Work::Stack { .. } => "This job stacks the commits of several finished jobs.".to_owned(),
         Work::Revert { part } => format!("This job reverts the commits of job {}.", part.job),

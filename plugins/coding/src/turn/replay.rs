@@ -41,7 +41,9 @@ impl Runner<'_> {
             }
             let ended = site.try_git(&job, "replayed", &[&reached.to_string()]).await?;
             let Ok(reached) = ended.stdout.text().trim().parse::<Sha>() else {
-                return Err(Failure::new("The worker did not finish resolving the conflicts, so nothing was changed."));
+                return Err(Failure::new(
+                    "The worker did not finish resolving the conflicts, so nothing was changed.",
+                ));
             };
             self.change(move |job| {
                 if let Some(replay) = &mut job.turn.replay {
@@ -55,7 +57,9 @@ impl Runner<'_> {
 
     async fn hand_over(&self, site: &Site, part: &Part, files: String) -> Result<(), Failure> {
         if let Err(error) = self.core.check_model(site.commits.repo().name()) {
-            let why = format!("These files conflict, and only a model can resolve that, so nothing was changed. {error}");
+            let why = format!(
+                "These files conflict, and only a model can resolve that, so nothing was changed. {error}"
+            );
             return Err(Failure::with_output(why, files));
         }
         let about = self.core.job(part.job).await?.summary(|text| self.core.redact(text));
@@ -68,7 +72,9 @@ impl Runner<'_> {
         ));
         let id = self.id;
         let store = self.core.host.write_surely(move |tx| {
-            Job::change(tx, id, |job| job.turn.replay.iter_mut().for_each(|replay| replay.conflicted = true))?;
+            Job::change(tx, id, |job| {
+                job.turn.replay.iter_mut().for_each(|replay| replay.conflicted = true)
+            })?;
             journal::tell(tx, id, &text)
         });
         Ok(store.await?)

@@ -35,7 +35,8 @@ impl Runner<'_> {
         };
         outcome.map_err(|cut| match cut {
             Cut::Failed(mut failure) => {
-                failure.why = format!("The work could not be saved, and stays in the workspace. {}", failure.why);
+                failure.why =
+                    format!("The work could not be saved, and stays in the workspace. {}", failure.why);
                 Cut::Failed(failure)
             }
             cut => cut,
@@ -64,7 +65,13 @@ impl Runner<'_> {
         outcome
     }
 
-    async fn commit_and_take(&self, site: &Site, job: &Job, notes: &mut Vec<Note>, hooks: bool) -> Result<(), Failure> {
+    async fn commit_and_take(
+        &self,
+        site: &Site,
+        job: &Job,
+        notes: &mut Vec<Note>,
+        hooks: bool,
+    ) -> Result<(), Failure> {
         if site.reattach(job).await? {
             notes.push(Note::GitRestored);
         }

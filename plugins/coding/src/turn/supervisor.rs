@@ -118,7 +118,9 @@ impl Supervisor for Overseer<'_> {
             }
             Event::Compacting => "(summarising earlier steps)".to_owned(),
             Event::Fallback { from, to, .. } => format!("(model {from} is down; {to} takes over)"),
-            Event::Interrupted(call) => format!("({} was interrupted: outcome unknown, not run again)", call.name),
+            Event::Interrupted(call) => {
+                format!("({} was interrupted: outcome unknown, not run again)", call.name)
+            }
             _ => return,
         });
     }

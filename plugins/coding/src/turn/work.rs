@@ -53,13 +53,17 @@ impl Runner<'_> {
             if let Some(replay) = &mut job.turn.replay {
                 (replay.base, replay.reached) = (start, start);
             }
-            job.target.get_or_insert(Target { base: start, ..fresh.clone() }).branch = fresh.branch;
+            job.target.get_or_insert(Target { base: start, branch: String::new() }).branch = fresh.branch;
         })
         .await?;
         Ok(())
     }
 
-    pub(crate) async fn describe(&self, job: &Job, folder: &std::path::Path) -> Result<sandbox::Spec, Failure> {
+    pub(crate) async fn describe(
+        &self,
+        job: &Job,
+        folder: &std::path::Path,
+    ) -> Result<sandbox::Spec, Failure> {
         site::describe(self.core, job, folder, Gate::new(self.core, job, self.live)).await
     }
 
@@ -118,7 +122,8 @@ impl Runner<'_> {
             self.live.phase("Setting up");
             self.live.step(format!("$ {}", words::first_line(&self.core.redact(setup), 97)));
             let (crew, overseer) = (self.core.crew()?, Overseer::new(self, &job));
-            let ran = Assignment::new(&crew, &site.sandbox, &overseer).run(Command::bash(setup), None).await?;
+            let ran =
+                Assignment::new(&crew, &site.sandbox, &overseer).run(Command::bash(setup), None).await?;
             if !ran.exit.success() {
                 let why = format!("The repository's `setup` failed ({}). Fix it, then Resume.", ran.exit);
                 return Err(Failure::with_output(why, ran.output));
@@ -128,9 +133,12 @@ impl Runner<'_> {
         let job = self.change(|job| job.workspace.set_up = true).await?;
         let repo = site.commits.repo();
         let newest = repo.branch_tip(&repo.default_branch()).await?;
-        let is_upstream = !job.workspace.used && newest.is_some() && job.target.as_ref().and_then(|it| it.base) == newest;
+        let is_upstream =
+            !job.workspace.used && newest.is_some() && job.target.as_ref().and_then(|it| it.base) == newest;
         let (marker, edition) = self.cache_marker(&job, &recipe);
-        Ok(recipe.setup.is_some() && is_upstream && tokio::fs::read_to_string(marker).await.ok() != Some(edition))
+        Ok(recipe.setup.is_some()
+            && is_upstream
+            && tokio::fs::read_to_string(marker).await.ok() != Some(edition))
     }
 
     /// The file that says which setup of which commit filled the cache, and what it would say for this job.
@@ -142,7 +150,8 @@ impl Runner<'_> {
     async fn share_downloads(&self) {
         let share = async {
             let job = self.job().await?;
-            sandbox::publish_cache(self.core.workspace_folder(&job), self.core.cache_folder(&job.repo)).await?;
+            sandbox::publish_cache(self.core.workspace_folder(&job), self.core.cache_folder(&job.repo))
+                .await?;
             let (marker, edition) = self.cache_marker(&job, &Recipe::of(self.core, &job.repo).await?);
             Ok::<_, Failure>(tokio::fs::write(marker, edition).await?)
         };
@@ -195,12 +204,14 @@ impl Runner<'_> {
         let id = self.id;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
         let payer = job.turn.by.as_ref().unwrap_or(&job.asker).id.clone();
-        let brief = Brief::new(model, payer, prompt::standing(self.core, site, &job).await?, prompt::task(&job))
-            .resuming(transcript, job.was_stopped);
+        let brief =
+            Brief::new(model, payer, prompt::standing(self.core, site, &job).await?, prompt::task(&job))
+                .resuming(transcript, job.was_stopped);
         let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
         let overseer = Overseer::new(self, &job);
         self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
-        let account = Assignment::new(&crew, &site.sandbox, &overseer).secrets(secrets.collect()).work(brief).await?;
+        let account =
+            Assignment::new(&crew, &site.sandbox, &overseer).secrets(secrets.collect()).work(brief).await?;
         self.live.update(|now| now.thinking = false);
         self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
         Ok(())

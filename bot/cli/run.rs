@@ -1,0 +1,76 @@
+//! Runs the bot on a surface, until that ends or a signal comes.
+
+use threadwright_agent::Models;
+use threadwright_host::{Error, Result, Text};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::logs;
+use crate::wiring::Bot;
+
+pub(crate) fn serve(bot: Bot) -> Result<()> {
+    logs::start(bot.host.redactor(), "info");
+    until_stopped(&bot, async |stop| {
+        for problem in problems(&bot).await {
+            tracing::warn!("{problem}");
+        }
+        threadwright_discord::serve(bot.host.clone(), bot.discord.clone(), stop).await
+    })
+}
+
+pub(crate) fn chat(bot: Bot, json: bool) -> Result<()> {
+    logs::start(bot.host.redactor(), "warn");
+    until_stopped(&bot, async |stop| match json {
+        true => threadwright_terminal::run_json(bot.host.clone(), stop).await,
+        false => threadwright_terminal::run_interactive(bot.host.clone(), welcome(&bot).await, stop).await,
+    })
+}
+
+fn until_stopped(bot: &Bot, run: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let stop = CancellationToken::new();
+        for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+            let (mut signals, stop) = (signal(kind)?, stop.clone());
+            tokio::spawn(async move { signals.recv().await.inspect(|()| stop.cancel()) });
+        }
+        run(stop).await
+    });
+    // All that matters is stored, and a blocked thread must not hold up the exit.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    outcome.map_err(|error| Error::user(bot.host.redactor().redact(&error.to_string())))
+}
+
+/// What would make a job fail.
+async fn problems(bot: &Bot) -> Vec<String> {
+    let sandbox = match bot.crew.sandboxes().check().await {
+        Err(error) => Some(error.to_string()),
+        Ok(()) if !bot.crew.is_sandboxed() => {
+            Some("There is no sandbox: workers can reach all that the bot can.".to_owned())
+        }
+        Ok(()) => None,
+    };
+    let model = bot
+        .crew
+        .models()
+        .get(Models::DEFAULT)
+        .err()
+        .map(|error| format!("`repo_task` needs a model. {error}"));
+    sandbox.into_iter().chain(model).collect()
+}
+
+async fn welcome(bot: &Bot) -> Text {
+    let steps = [
+        ("repo_add <owner/name, URL or path>", "puts a repository on the shelf"),
+        ("repo_task <repo> <what to do>", "sends a worker into a sandbox"),
+        ("repo_run <repo> <shell command>", "does the same with no model"),
+        ("repo_report <repo>", "shows what changed, and offers Push"),
+    ];
+    let title = Text::new()
+        .strong(concat!("Threadwright ", env!("CARGO_PKG_VERSION")))
+        .plain(". Nothing is pushed until you say so.");
+    let text = steps
+        .iter()
+        .fold(title, |text, (typed, does)| text.line().plain("  ").code(*typed).plain(format!(" {does}")));
+    problems(bot).await.iter().fold(text, |text, problem| text.line().then(Text::prose(problem)))
+}

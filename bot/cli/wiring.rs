@@ -1,0 +1,78 @@
+//! Puts the parts together. Nothing on disk is changed here.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use threadwright_agent::{ModelConfig, Models};
+use threadwright_coding::Coding;
+use threadwright_discord::DiscordConfig;
+use threadwright_host::{Config, ConfigError, Error, Host, Plugin, Registry, Result, SecretSource};
+use threadwright_policy::PolicyError;
+use threadwright_sandbox::{SandboxConfig, Sandboxes};
+use threadwright_worker::Crew;
+
+pub(crate) struct Bot {
+    pub host: Host,
+    pub crew: Arc<Crew>,
+    pub discord: DiscordConfig,
+}
+
+impl Bot {
+    pub fn wire(config: Config, others: &[&dyn Plugin]) -> Result<Self> {
+        let (discord, coding) = (config.section("discord")?, Coding::default());
+        let stock: [&dyn Plugin; 2] = [&Workers, &coding];
+        let host = Host::new(config, &[&stock[..], others].concat())?;
+        let crew = host.service().ok_or_else(|| Error::fault("no plugin provides the workers"))?;
+        Ok(Self { host, crew, discord })
+    }
+}
+
+/// Owns the sections of the parts that are no plugins, and provides the [`Crew`].
+struct Workers;
+
+impl Plugin for Workers {
+    fn name(&self) -> &str {
+        "workers"
+    }
+
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let (host, config) = (registry.host().clone(), registry.host().config());
+        let discord =
+            registry.settings::<DiscordConfig>("discord", |config| config.section("discord"))?.get();
+        let models = registry.settings("models", read_models)?.get();
+        let rules = registry
+            .settings("policy", |config| config.section::<threadwright_policy::PolicyConfig>("policy"))?
+            .get();
+        let sandbox = registry.settings("sandbox", read_sandbox)?.get();
+
+        models.keys().iter().for_each(|key| host.redactor().learn(key));
+        // Learnt on every surface, though only `serve` needs it to be there.
+        let _token = host.secret("the Discord token", &discord.token_source());
+        let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
+        hidden.extend(models.key_files().iter().cloned().chain(Coding::private_files(&config)?));
+        if let SecretSource::File(path) = discord.token_source() {
+            hidden.push(config.resolve(&path));
+        }
+        let crew = Crew::new((*models).clone(), Sandboxes::new((*sandbox).clone(), hidden), (*rules).clone());
+        let crew = crew.map_err(|error| match error {
+            PolicyError::ProtectedPath { .. } => config.error_at(&["policy", "protected_paths"], error),
+            _ => config.error_at(&["policy", "rules"], error),
+        })?;
+        registry.provide(Arc::new(crew));
+        Ok(())
+    }
+}
+
+fn read_models(config: &Config) -> Result<Models, ConfigError> {
+    let sections: BTreeMap<String, ModelConfig> = config.section("models")?;
+    Models::new(sections, config.folder(), |name| std::env::var(name).ok()).map_err(|error| match &error {
+        threadwright_agent::ConfigError::Invalid { name, .. } => config.error_at(&["models", name], &error),
+        _ => config.error_at(&["models"], error),
+    })
+}
+
+fn read_sandbox(config: &Config) -> Result<SandboxConfig, ConfigError> {
+    let mut sandbox: SandboxConfig = config.section("sandbox")?;
+    sandbox.resolve_paths(config.folder());
+    Ok(sandbox)
+}
