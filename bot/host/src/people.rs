@@ -127,13 +127,40 @@ pub enum Mention {
 }
 
 /// A group of people: anyone who matches one of its parts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Audience {
     tier: Option<Tier>,
     users: Vec<Id>,
     roles: Vec<Id>,
     everyone: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct AudienceFields {
+    tier: Option<Tier>,
+    users: Vec<Id>,
+    roles: Vec<Id>,
+    everyone: bool,
+}
+
+/// Only from a table: the derived form would also take a list of ids, as the fields in order.
+impl<'de> Deserialize<'de> for Audience {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Audience;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a group, such as { users = [\"200\"], roles = [\"300\"] }")
+            }
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Audience, A::Error> {
+                let AudienceFields { tier, users, roles, everyone } =
+                    Deserialize::deserialize(de::value::MapAccessDeserializer::new(table))?;
+                Ok(Audience { tier, users, roles, everyone })
+            }
+        }
+        deserializer.deserialize_map(Visitor)
+    }
 }
 
 impl Audience {
@@ -188,15 +215,14 @@ impl Tiers {
         [(Tier::Owner, &self.owner), (Tier::Admin, &self.admin), (Tier::Member, &self.member)]
     }
 
-    pub(crate) fn validate(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self) -> Result<(), (Tier, String)> {
         for (tier, audience) in self.highest_first() {
             if audience.tier.is_some() {
-                return Err(format!("`{tier}` takes `users` and `roles`, not another tier."));
+                return Err((tier, format!("`{tier}` takes `users` and `roles`, not another tier.")));
             }
             if audience.everyone && tier != Tier::Member {
-                return Err(format!(
-                    "only `member` can be everyone. List the {tier}s under `users` or `roles`."
-                ));
+                let fix = format!("List the {tier}s under `users` or `roles`.");
+                return Err((tier, format!("only `member` can be everyone. {fix}")));
             }
         }
         Ok(())

@@ -34,6 +34,10 @@ const PRIVATE_KEY: &str =
 static FORMATS: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(&format!("(?-u){}|{PRIVATE_KEY}", KEY_FORMATS.join("|"))).ok());
 
+/// The user and password in a URL. Over HTTP, a lone user is often a token.
+static URL_CREDENTIALS: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i-u)(https?://)[^/\s]+@|(://)[^/\s:@]*:[^/\s]*@").ok());
+
 /// Replaces known secret values and common key formats. Clones share what they know.
 #[derive(Clone, Default)]
 pub struct Redactor {
@@ -72,6 +76,15 @@ impl Redactor {
         String::from_utf8_lossy(&self.redact_bytes(text.as_bytes())).into_owned()
     }
 
+    /// Like [`Self::redact`], and also without the credentials of any URL. This can hide any text, so it is
+    /// for keeping what a person typed, never for showing what will run.
+    pub fn redact_typed(&self, text: &str) -> String {
+        let text = self.redact(text);
+        let Some(pattern) = URL_CREDENTIALS.as_ref() else { return text };
+        let replacement = format!("${{1}}${{2}}{}@", Self::MARK);
+        String::from_utf8_lossy(&pattern.replace_all(text.as_bytes(), replacement.as_bytes())).into_owned()
+    }
+
     fn redact_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let known = self.known.read();
         let mut bytes = Cow::Borrowed(bytes);
@@ -87,7 +100,12 @@ impl Redactor {
         match value {
             Value::String(text) => *text = self.redact(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.redact_json(field)),
+            Value::Object(fields) => {
+                for (name, mut field) in std::mem::take(fields) {
+                    self.redact_json(&mut field);
+                    fields.insert(self.redact(&name), field);
+                }
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
@@ -108,6 +126,7 @@ impl Redactor {
             *text = self.redact(text);
         }
         for file in &mut message.files {
+            file.name = self.redact(&file.name);
             if let Cow::Owned(changed) = self.redact_bytes(&file.bytes) {
                 file.bytes = changed;
             }
@@ -141,6 +160,20 @@ mod tests {
             ["a short task-list", "correctXhorse+battery", "日本語", &filler, &command_between_markers]
         {
             assert_eq!(redactor.redact(text), text);
+        }
+    }
+
+    #[test]
+    fn typed_urls_lose_their_credentials() {
+        let cases = [
+            ("add https://me:p@ß@example.com/a b", "add https://[redacted]@example.com/a b"),
+            ("HTTP://token@example.com", "HTTP://[redacted]@example.com"),
+            ("redis://:pw@db", "redis://[redacted]@db"),
+            ("ssh://git@example.com:22/a", "ssh://git@example.com:22/a"),
+            ("http://example.com:80/@a me@example.com", "http://example.com:80/@a me@example.com"),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(Redactor::default().redact_typed(text), expected);
         }
     }
 }

@@ -143,7 +143,10 @@ fn explain(message: &str) -> String {
         Some((wrong, known)) if message.starts_with("unknown variant") => unknown("value", wrong, known),
         _ if message.contains("expected a sequence") => format!("{message}. Put it in square brackets."),
         _ if message.contains("expected a duration") => format!("{message}, such as \"90m\" or \"24h\"."),
-        _ => message.to_owned(),
+        _ => match message.split_once("expected struct ") {
+            Some((found, _)) => format!("{found}expected a table, as in `{{ key = value }}`."),
+            None => message.to_owned(),
+        },
     }
 }
 

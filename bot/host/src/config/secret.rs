@@ -29,8 +29,12 @@ impl Host {
     /// `what` names it in the error, as in "the Discord token".
     pub fn secret(&self, what: &str, source: &SecretSource) -> Result<String> {
         let missing = |why: &dyn fmt::Display| Error::user(format!("Put {what} in {source}, which {why}."));
+        let is_name = |name: &str| {
+            let is_key = crate::Redactor::default().redact(name) != name;
+            !is_key && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
         let raw = match source {
-            SecretSource::Env(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+            SecretSource::Env(name) if !is_name(name) => {
                 return Err(Error::user(format!(
                     "The config should give the name of the environment variable that holds {what}, not its value."
                 )));

@@ -78,15 +78,20 @@ pub(crate) struct HostSettings {
 impl HostSettings {
     fn parse(config: &Config) -> Result<Self, ConfigError> {
         let tiers: Tiers = config.section("tiers")?;
-        tiers.validate().map_err(|problem| config.error_at(&["tiers"], problem))?;
+        tiers
+            .validate()
+            .map_err(|(tier, problem)| config.error_at(&["tiers", &tier.to_string()], problem))?;
         let cards: CardSettings = config.section("cards")?;
         if cards.wait.is_zero() || cards.wait > Duration::from_hours(365 * 24) {
             return Err(config.error_at(&["cards", "wait"], "`wait` must be above zero and at most a year."));
         }
         let data_dir = config.section::<Option<PathBuf>>("data_dir")?.unwrap_or_else(|| "data".into());
+        let min_free_disk = config.section::<Option<ByteSize>>("min_free_disk").map_err(|_| {
+            config.error_at(&["min_free_disk"], "`min_free_disk` must be a size, such as \"256 MiB\".")
+        })?;
         Ok(Self {
             data_dir: config.resolve(&data_dir),
-            min_free_disk: config.section::<Option<ByteSize>>("min_free_disk")?.unwrap_or(ByteSize::mib(256)),
+            min_free_disk: min_free_disk.unwrap_or(ByteSize::mib(256)),
             tiers,
             commands: config.section("commands")?,
             cards,

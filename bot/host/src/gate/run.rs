@@ -1,7 +1,7 @@
 //! The stored life of a call: checking, perhaps held, running, and then one result.
 
 use rusqlite::{OptionalExtension, params};
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::Instrument;
 
 use super::hold::questions;
@@ -72,7 +72,15 @@ impl Admitted {
 
 /// A call that `prepare` refused gets its result in the same transaction, or a restart could run it unprepared.
 async fn store(call: &Call, request: String, failure: Option<Reply>) -> Result<i64> {
-    let Call { host, command, caller, args, pins, .. } = call.clone();
+    let Call { host, command, caller, mut args, pins, .. } = call.clone();
+    if failure.is_some() {
+        // It will never run, and even a row that is deleted at once leaves its bytes in the file.
+        for value in args.0.values_mut() {
+            if let Value::String(text) = value {
+                *text = host.redactor().redact_typed(text);
+            }
+        }
+    }
     host.write(move |tx| {
         tx.ensure_channel(&caller.place)?;
         tx.prepare_cached(
@@ -156,18 +164,20 @@ fn reply_to(call: &Call, error: Error) -> Reply {
 /// A stored call; if its command no longer exists, it is given that as its result instead.
 async fn load(host: &Host, id: i64) -> Result<Option<Call>> {
     let row = host.read(move |sql| {
-        let query = "SELECT command, caller, args, pins, approved FROM calls WHERE id = ?";
+        let query = "SELECT command, caller, args, pins, approved, state = 'running' FROM calls WHERE id = ?";
         Ok(sql.query_row(query, [id], |row| row.try_into()).optional()?)
     });
-    let Some((name, Json::<Caller>(caller), Json::<Args>(args), Json(pins), Json(approved))) = row.await?
+    let Some((name, Json::<Caller>(caller), Json::<Args>(args), Json(pins), Json(approved), was_running)) =
+        row.await?
     else {
         return Ok(None);
     };
-    let name: String = name;
+    let (name, was_running): (String, bool) = (name, was_running);
     match host.plugins().commands.get(&name) {
         Some(command) => Ok(Some(Call { id, pins, approved, ..Call::new(host, command, &caller, args) })),
         None => {
-            let reply = Reply::from(Error::user(format!("`{name}` no longer exists, so it was not run.")));
+            let fate = if was_running { "was cut off with an unknown outcome" } else { "was not run" };
+            let reply = Reply::from(Error::user(format!("`{name}` {fate}, and no longer exists.")));
             host.write(move |tx| tx.finish_call(id, false, reply)).await.map(|()| None)
         }
     }

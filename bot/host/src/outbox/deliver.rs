@@ -1,10 +1,12 @@
 //! One try at one outbox row, and what follows from how it went.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use dashmap::DashMap;
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -85,7 +87,10 @@ impl<'a> Courier<'a> {
 
     pub(super) async fn deliver(&self, id: i64) -> Result<()> {
         let Some(mut row) = self.host.read(move |sql| Row::load(sql, id)).await? else { return Ok(()) };
-        let outcome = self.send(&mut row).await?;
+        // Left to rise, a panic over one message would stop every place's messages, at each try.
+        let sent = AssertUnwindSafe(self.send(&mut row)).catch_unwind().await;
+        let outcome =
+            sent.unwrap_or_else(|_| Ok(Err(Failure::Refused("The bot could not show it.".into()))))?;
         let pause = if row.kind == Kind::Progress && !self.surface.is_stream() {
             PROGRESS_INTERVAL
         } else {

@@ -47,20 +47,25 @@ impl Store {
             }
         }
 
-        let mut writer = connect(folder)?;
-        writer.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
-        )?;
-        migrate(&mut writer, migrations)?;
-        let reader = connect(folder)?;
-        reader.execute_batch("PRAGMA query_only = ON")?;
-
+        // Opening takes some room, which on a full disk only the last host's reserve can give.
         let reserve = folder.join("reserve");
+        let _there_may_be_none = std::fs::remove_file(&reserve);
+        let (writer, reader) = connect_both(folder, migrations).map_err(|error| match error {
+            Error::Store(error) => Error::Start(format!(
+                "The store {} cannot be opened ({error}). Check that you can write it and that its disk has \
+                 room, or restore it from a backup.",
+                folder.join(FILE_NAME).display()
+            )),
+            error => error,
+        })?;
+
         let flags = rustix::fs::FallocateFlags::empty();
         let reserved =
             File::create(&reserve).and_then(|file| Ok(rustix::fs::fallocate(file, flags, 0, RESERVE_BYTES)?));
         if let Err(error) = reserved {
             tracing::debug!(%error, "no disk space was set aside");
+            // A part of it may have been taken, and that would be the last of the disk.
+            let _there_may_be_none = std::fs::remove_file(&reserve);
         }
 
         let mut threads = Vec::new();
@@ -73,6 +78,16 @@ impl Store {
         let (writer, reader) = (serve("store-writer", writer)?, serve("store-reader", reader)?);
         Ok(Self { writer, reader, threads, reserve, _lock: lock })
     }
+}
+
+/// The writer and the reader.
+fn connect_both(folder: &Path, migrations: &[(String, &[&str])]) -> Result<(Connection, Connection)> {
+    let mut writer = connect(folder)?;
+    writer.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")?;
+    migrate(&mut writer, migrations)?;
+    let reader = connect(folder)?;
+    reader.execute_batch("PRAGMA query_only = ON")?;
+    Ok((writer, reader))
 }
 
 fn connect(folder: &Path) -> Result<Connection> {

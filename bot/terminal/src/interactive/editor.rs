@@ -151,7 +151,7 @@ impl Editor {
                         matches!(typed::read(&text, &self.host, &self.screen), Ok(typed::Typed::Exit));
                     // A key means something else tomorrow, and an answer is never to be recalled by accident.
                     if !is_exit && typed::key(typed::first_word(&text).0).is_none() {
-                        let kept = self.inner.add_history_entry(self.host.redactor().redact(&text));
+                        let kept = self.inner.add_history_entry(self.host.redactor().redact_typed(&text));
                         if let Err(error) = kept.and_then(|_| self.inner.append_history(&history)) {
                             tracing::debug!(%error, "the history was not saved");
                         }

@@ -72,7 +72,7 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
     while let Some(line) = lines.recv().await {
         if is_piped {
             wait_like_a_person(session, &typed::read(&line.text, &session.host, screen)).await?;
-            let echo = session.host.redactor().redact(&line.text);
+            let echo = session.host.redactor().redact_typed(&line.text);
             session.output.print(format!("{PROMPT}{}\n", paint::tame(&echo)));
         }
         let typed = match line.flaw {

@@ -5,11 +5,12 @@ use std::io::{BufRead, BufReader, Write};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
+use crate::bot::{ERRORS, Mode};
 use crate::support::{Home, Process, steady};
 
 /// The output for this input, without the ids that are random.
 fn events(home: &Home, input: impl AsRef<[u8]>) -> String {
-    let lines = home.pipe(&["--json"], input);
+    let lines = home.pipe(Mode::Json, input);
     lines.lines().map(|line| shown(serde_json::from_str(line).unwrap())).collect::<Vec<_>>().join("\n")
 }
 
@@ -32,15 +33,30 @@ fn every_command_gets_one_result_in_order() {
         {"command":"say","args":[1]}
         {"command":"help","user":{}}
         {"command":true}"#;
-    assert_snapshot!(events(&Home::new(), input), @"");
+    assert_snapshot!(events(&Home::new(), input), @r#"
+    ready {}
+    result {"command":"say","data":{"to":"cats","words":"hi"},"id":1,"ok":true,"place":"main","text":"cats: hi","user":"local"}
+    result {"command":"sai","data":{},"id":"two","line":2,"ok":false,"place":"main","text":"There is no command `sai`. Did you mean `say`?","user":"local"}
+    result {"command":"say","data":{},"line":3,"ok":false,"place":"main","text":"`words` is missing. Usage: `say <to> <words> [loud]`","user":"local"}
+    result {"buttons":[{"id":"…","label":"Deploy"}],"command":"report","data":{},"files":[{"name":"change.diff","text":"@@ -1 +1 @@\n-old\n+new \u001b[2J\n"}],"id":[4],"ok":true,"place":"main","text":"Report\nOne file changed:\n    a.txt | 2 +-","title":"Report","user":"local"}
+    result {"command":"say","data":{},"line":5,"ok":false,"place":"main","text":"The arguments must be an object of names and values.","user":"local"}
+    result {"command":"help","data":{},"line":6,"ok":false,"place":"main","text":"`user` must be a string of 1 to 200 characters, or a whole number.","user":"local"}
+    result {"command":"true","data":{},"line":7,"ok":false,"place":"main","text":"`command` must be a string of 1 to 200 characters, or a whole number.","user":"local"}
+    "#);
 }
 
 #[test]
 fn users_and_roles_pass_the_gate() {
     let home = Home::new();
-    assert_snapshot!(events(&home, r#"{"command":"deploy","user":400}"#), @"");
-    assert_snapshot!(events(&home, r#"{"command":"deploy","user":"500","roles":[300],"place":"ops"}"#), @"");
-    assert_snapshot!(events(&home, r#"{"card":1,"choice":"approve","user":500,"roles":["300"]}"#).lines().last().unwrap(), @"");
+    assert_snapshot!(events(&home, r#"{"command":"deploy","user":400}"#), @r#"
+    ready {}
+    result {"command":"deploy","data":{},"line":1,"ok":false,"place":"main","text":"`deploy` is for admins, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.","user":"400"}
+    "#);
+    assert_snapshot!(events(&home, r#"{"command":"deploy","user":"500","roles":[300],"place":"ops"}"#), @r#"
+    ready {}
+    card {"buttons":[{"id":"…","label":"Approve"},{"id":"…","label":"Decline"}],"card":"1","choices":["approve","decline"],"data":{"args":{},"command":"deploy"},"kind":"hold","place":"ops","text":"Allow deploy?\n@500 asks to run `deploy`.\nIt goes live.\nCard 1, open until [time][time]","title":"Allow deploy?"}
+    "#);
+    assert_snapshot!(events(&home, r#"{"card":1,"choice":"approve","user":500,"roles":["300"]}"#).lines().last().unwrap(), @r#"error {"card":"1","data":{},"line":1,"ok":false,"place":"main","text":"Only owners can answer this card.","user":"500"}"#);
 }
 
 #[test]
@@ -53,7 +69,20 @@ fn bad_lines_are_named_and_the_process_goes_on() {
         b"{\"text\":\"x\",\"roles\":\"300\"}\n",
         b"{\"text\":\" \"}",
     ];
-    assert_snapshot!(events(&Home::new(), input.concat()), @"");
+    assert_snapshot!(events(&Home::new(), input.concat()), @r#"
+    ready {}
+    error {"data":{},"line":1,"ok":false,"place":"main","text":"The line is not a JSON object. Send one object a line, such as {\"command\":\"help\"}.","user":"local"}
+    error {"data":{},"line":4,"ok":false,"place":"main","text":"The line is not JSON (expected value at column 1). Send one object a line, such as {\"command\":\"help\"}.","user":"local"}
+    error {"data":{},"line":5,"ok":false,"place":"main","text":"The line has none of `command`, `text`, `card` and `button`. Send one object a line, such as {\"command\":\"help\"}.","user":"local"}
+    error {"card":"x","data":{},"line":6,"ok":false,"place":"main","text":"That is not a card's id. `card_list` shows the open cards.","user":"local"}
+    error {"card":"9","data":{},"line":7,"ok":false,"place":"main","text":"`choice` is missing. Give one of the card's `choices`.","user":"local"}
+    error {"card":"9","data":{},"id":7,"line":8,"ok":false,"place":"main","text":"There is no card 9. `card_list` shows the open ones.","user":"local"}
+    error {"button":"none","data":{},"line":9,"ok":false,"place":"main","text":"That button no longer applies, so nothing was done.","user":"local"}
+    error {"data":{},"line":10,"ok":false,"place":"main","text":"The line is not UTF-8, so nothing was done. Send it as UTF-8.","user":"local"}
+    error {"data":{},"line":11,"ok":false,"place":"main","text":"The line is over 16 MiB, so nothing was done. Send less.","user":"local"}
+    error {"data":{},"line":12,"ok":false,"place":"main","text":"`roles` must be a list of ids, such as [\"300\"].","user":"local"}
+    error {"data":{},"line":13,"ok":false,"place":"main","text":"`text` is blank. Give the words to say.","user":"local"}
+    "#);
 
     let commands = b"\xef\xbb\xbf{\"command\":\"say\",\"args\":{\"to\":\"\xe9\",\"words\":\"x\"}}\r\n{\"command\":\"release\"}\r\n";
     let results = events(&Home::new(), commands);
@@ -93,7 +122,11 @@ fn a_held_command_blocks_nothing_and_outlives_a_kill() {
     let mut rest: Vec<String> =
         script.finish().iter().map(|line| shown(serde_json::from_str(line).unwrap())).collect();
     rest.sort();
-    assert_snapshot!(rest.join("\n"), @"");
+    assert_snapshot!(rest.join("\n"), @r#"
+    card_settled {"card":"1","choice":"decline","data":{"args":{},"command":"deploy"},"kind":"hold","note":"not today","place":"main","state":"answered","text":"Allow deploy?\n@local asks to run `deploy`.\nIt goes live.\nDeclined by @local:\n> not today","title":"Allow deploy?","user":"local"}
+    error {"card":"1","data":{},"line":2,"ok":false,"place":"main","text":"This card is already settled. Declined by @local:\n> not today","user":"local"}
+    result {"command":"deploy","data":{"card":"1"},"id":"held","ok":false,"place":"main","text":"`deploy` was not run. Declined by @local:\n> not today","user":"local"}
+    "#);
 }
 
 #[test]
@@ -131,7 +164,10 @@ fn buttons_run_commands_and_edits_are_not_results() {
     script.say(press.clone());
     let edited = script.next("edited");
     assert_eq!(edited["ref"], report["ref"]);
-    assert_snapshot!([shown(edited), shown(script.next("result"))].join("\n"), @"");
+    assert_snapshot!([shown(edited), shown(script.next("result"))].join("\n"), @r#"
+    edited {"data":{},"place":"main","text":"Report\nOne file changed:\n    a.txt | 2 +-\nIt is deployed.","title":"Report"}
+    result {"command":"deploy","data":{},"id":"press","ok":true,"place":"main","text":"Deployed.","user":"local"}
+    "#);
     script.say(press);
     assert_eq!(script.next("error")["text"], "That button no longer applies, so nothing was done.");
 }
@@ -139,9 +175,19 @@ fn buttons_run_commands_and_edits_are_not_results() {
 #[test]
 fn a_thread_is_spoken_in_by_its_place() {
     let home = Home::new();
-    assert_snapshot!(events(&home, r#"{"command":"step","args":{"state":"queued","count":0}}"#), @"");
-    assert_snapshot!(events(&home, r#"{"text":"also the docs","place":"job-1"}"#), @"");
-    assert_snapshot!(events(&home, r#"{"text":"anyone?"}"#), @"");
+    assert_snapshot!(events(&home, r#"{"command":"step","args":{"state":"queued","count":0}}"#), @r#"
+    ready {}
+    progress {"buttons":[{"id":"…","label":"Release"}],"data":{"job":1,"state":"queued","step_count":0,"steps":[]},"place":"job-1","text":"Job 1\nqueued","title":"Job 1"}
+    result {"command":"step","data":{},"ok":true,"place":"main","text":"See #job-1.","user":"local"}
+    "#);
+    assert_snapshot!(events(&home, r#"{"text":"also the docs","place":"job-1"}"#), @r#"
+    ready {}
+    message {"data":{},"place":"job-1","text":"Heard:\n> also the docs"}
+    "#);
+    assert_snapshot!(events(&home, r#"{"text":"anyone?"}"#), @r#"
+    ready {}
+    error {"data":{},"line":1,"ok":false,"place":"main","text":"Nothing listens to you in `main`. Speak in the place of a job that is yours to steer, or use a command: `help` lists them.","user":"local"}
+    "#);
 }
 
 #[test]
@@ -160,24 +206,30 @@ fn a_stop_with_input_still_open_answers_every_command() {
     script.next("error");
     script.process.terminate();
     script.process.ends_cleanly();
-    assert_snapshot!([shown(script.next("result")), shown(script.next("result"))].join("\n"), @"");
+    assert_snapshot!([shown(script.next("result")), shown(script.next("result"))].join("\n"), @r#"
+    result {"command":"wait","data":{},"ok":false,"place":"main","text":"Cut short.","user":"local"}
+    result {"command":"help","data":{},"line":2,"ok":false,"place":"main","text":"The bot is shutting down. Try again once it is back.","user":"local"}
+    "#);
 }
 
 #[test]
 fn a_closed_output_ends_the_process_and_loses_nothing() {
     let home = Home::new();
-    let mut process = Process(home.command().arg("--json").spawn().unwrap());
-    BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let mut process = Process(home.command(Mode::Json).spawn().unwrap());
+    BufReader::new(process.0.stderr.take().unwrap()).read_line(&mut String::new()).unwrap();
     writeln!(process.0.stdin.as_mut().unwrap(), r#"{{"command":"release","id":"kept"}}"#).unwrap();
     process.ends_cleanly();
-    assert_snapshot!(events(&home, ""), @"");
+    assert_snapshot!(events(&home, ""), @r#"
+    ready {}
+    result {"command":"release","data":{},"id":"kept","ok":true,"place":"main","text":"Released.","user":"local"}
+    "#);
 }
 
 #[test]
 fn a_host_that_cannot_start_is_never_ready() {
     let home = Home::new();
     let _first = home.json();
-    let second = home.command().arg("--json").output().unwrap();
-    assert_eq!((second.status.code(), second.stdout.len()), (Some(1), 0));
-    assert!(String::from_utf8_lossy(&second.stderr).starts_with("Another Threadwright is using"));
+    let second = home.command(Mode::Json).output().unwrap();
+    assert_eq!((second.status.code(), second.stderr.len()), (Some(1), 0));
+    assert!(home.read(ERRORS).starts_with("Another Threadwright is using"));
 }

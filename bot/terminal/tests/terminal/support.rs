@@ -1,4 +1,4 @@
-//! Starting the playground, and waiting for what it does.
+//! Starting the bot, and waiting for what it does.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::bot::Mode;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -35,7 +37,7 @@ pub fn steady(text: &str) -> String {
     filtered
 }
 
-/// A folder with a config, in which the playground can be run again and again.
+/// A folder with a config, in which the bot can be run again and again.
 pub struct Home(pub TempDir);
 
 impl Home {
@@ -45,28 +47,26 @@ impl Home {
         Self(folder)
     }
 
-    pub fn command(&self) -> Command {
-        let program =
-            std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples/playground");
-        assert!(
-            program.exists(),
-            "build it first: cargo build -p threadwright-terminal --example playground"
-        );
-        let mut command = Command::new(program);
-        command.arg("config.toml").current_dir(self.0.path()).env("TERM", "xterm").env_remove("NO_COLOR");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    pub fn command(&self, mode: Mode) -> Command {
+        let mut command = crate::bot::command(mode);
+        command.current_dir(self.0.path()).env("TERM", "xterm").env_remove("NO_COLOR");
+        command.stdin(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
     /// All that is printed for this input.
-    pub fn pipe(&self, flags: &[&str], input: impl AsRef<[u8]>) -> String {
-        let mut script = Script::of(self.command().args(flags));
+    pub fn pipe(&self, mode: Mode, input: impl AsRef<[u8]>) -> String {
+        let mut script = Script::of(&mut self.command(mode));
         script.send(input);
         steady(&script.finish().join("\n"))
     }
 
     pub fn json(&self) -> Script {
-        let mut script = Script::of(self.command().arg("--json"));
+        let mut script = Script::of(&mut self.command(Mode::Json));
         assert_eq!(script.line(), r#"{"event":"ready"}"#);
         script
     }
@@ -91,7 +91,7 @@ impl Drop for Process {
     }
 }
 
-/// The playground on pipes. Dropping it is `kill -9`.
+/// The bot on pipes. Dropping it is `kill -9`.
 pub struct Script {
     pub process: Process,
     lines: Receiver<String>,
@@ -100,7 +100,7 @@ pub struct Script {
 impl Script {
     pub fn of(command: &mut Command) -> Self {
         let mut child = command.spawn().unwrap();
-        let (output, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
+        let (output, (sender, lines)) = (BufReader::new(child.stderr.take().unwrap()), channel());
         std::thread::spawn(move || output.lines().try_for_each(|line| sender.send(line.unwrap())));
         Self { process: Process(child), lines }
     }

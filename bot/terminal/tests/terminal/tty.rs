@@ -10,6 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, tcgetattr};
 
+use crate::bot::Mode::Interactive;
 use crate::support::{Home, Process, wait_until};
 
 /// The editor turns bracketed paste on when it starts to read a line.
@@ -31,7 +32,7 @@ impl Tty {
             (ptsname(&keyboard, []).unwrap(), OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC);
         let terminal = File::from(rustix::fs::open(name, flags, Mode::empty()).unwrap());
         let child =
-            command.stdin(terminal.try_clone().unwrap()).stdout(terminal.try_clone().unwrap()).spawn();
+            command.stdin(terminal.try_clone().unwrap()).stderr(terminal.try_clone().unwrap()).spawn();
 
         let (keyboard, output) = (File::from(keyboard), Arc::new(Mutex::new(Vec::new())));
         let (mut display, shown) = (keyboard.try_clone().unwrap(), Arc::clone(&output));
@@ -72,12 +73,12 @@ impl Tty {
 #[test]
 fn tab_completes_commands_and_values_and_history_is_kept() {
     let home = Home::new();
-    let mut tty = Tty::open(home.command());
+    let mut tty = Tty::open(home.command(Interactive));
     tty.types("sa\tgu\tsqueak\r").shows("guinea pigs: squeak");
     tty.types("y7\r").shows("There is no card 7");
     tty.types("\x04").ends_with_the_terminal_restored();
 
-    let mut tty = Tty::open(home.command());
+    let mut tty = Tty::open(home.command(Interactive));
     tty.types("\x1b[A again\r").shows("guinea pigs: squeak again");
     tty.types("exit\r").ends_with_the_terminal_restored();
 }
@@ -85,7 +86,7 @@ fn tab_completes_commands_and_values_and_history_is_kept() {
 #[test]
 fn output_leaves_the_line_being_typed_whole() {
     let home = Home::new();
-    let mut tty = Tty::open(home.command());
+    let mut tty = Tty::open(home.command(Interactive));
     tty.types("wait\r").shows("Waiting.");
     // All in one write, as a paste without brackets arrives.
     tty.types("release\rsay cats half").shows("Waited.").shows("say cats half");
@@ -95,7 +96,7 @@ fn output_leaves_the_line_being_typed_whole() {
 #[test]
 fn ctrl_c_clears_the_line_then_warns_then_leaves() {
     let home = Home::new();
-    let mut tty = Tty::open(home.command());
+    let mut tty = Tty::open(home.command(Interactive));
     tty.types("wait\r").shows("Waiting.");
     tty.types("release\x03").shows(EDITING);
     tty.types("\x03").shows("Ctrl-C again").shows(EDITING);
@@ -105,7 +106,7 @@ fn ctrl_c_clears_the_line_then_warns_then_leaves() {
 #[test]
 fn ctrl_d_waits_for_running_work() {
     let home = Home::new();
-    let mut tty = Tty::open(home.command());
+    let mut tty = Tty::open(home.command(Interactive));
     tty.types("wait\r").shows("Waiting.");
     tty.types("\x04").shows("Waiting for running work");
     tty.process.terminate();
@@ -115,7 +116,7 @@ fn ctrl_d_waits_for_running_work() {
 #[test]
 fn a_stop_at_the_prompt_restores_the_terminal() {
     let home = Home::new();
-    let mut tty = Tty::open(home.command());
+    let mut tty = Tty::open(home.command(Interactive));
     assert!(!tcgetattr(&tty.terminal).unwrap().local_modes.contains(LocalModes::ICANON));
     tty.process.terminate();
     tty.shows("\x1b[?2004l").ends_with_the_terminal_restored();
@@ -125,10 +126,19 @@ fn a_stop_at_the_prompt_restores_the_terminal() {
 fn colour_is_on_unless_no_color_is_set() {
     for (no_color, is_coloured) in [("", true), ("1", false)] {
         let home = Home::new();
-        let mut command = home.command();
+        let mut command = home.command(Interactive);
         command.env("NO_COLOR", no_color);
         let mut tty = Tty::open(command);
         tty.types("deploy\r").shows("Decline");
         assert_eq!(String::from_utf8_lossy(&tty.output.lock()).contains("\x1b[0m"), is_coloured);
     }
+}
+
+#[test]
+fn history_keeps_no_password() {
+    let home = Home::new();
+    let mut tty = Tty::open(home.command(Interactive));
+    tty.types("say cats https://me:hunter2@example.com\r").shows("cats: https");
+    let history = home.read("data/terminal_history");
+    assert!(history.ends_with("say cats https://[redacted]@example.com\n"), "{history}");
 }

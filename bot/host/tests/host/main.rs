@@ -1,0 +1,16 @@
+//! The host through its front door: small plugins on one side, and a chat that can fail on the other.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod cards;
+mod chat;
+mod config;
+mod gate;
+mod holds;
+mod manual;
+mod outbox;
+mod plugins;
+mod restart;
+mod secrets;
+mod store;
+mod support;
