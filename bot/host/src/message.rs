@@ -59,7 +59,8 @@ pub(crate) enum Action {
 }
 
 impl Button {
-    /// A button that runs a command with these arguments.
+    /// A button that runs a command with these arguments. If they leave out a required long text, whoever
+    /// presses it is asked for that.
     pub fn command(label: impl Into<String>, name: &str, args: Value) -> Self {
         let action = Action::Command { name: name.to_owned(), args, pins: Map::new(), approves: None };
         Self { label: label.into(), style: ButtonStyle::Plain, id: String::new(), action }

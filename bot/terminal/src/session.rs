@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 use threadwright_host::surface::{Delivery, Failure, Surface, Thread};
-use threadwright_host::{Caller, CardId, Error, Hearing, Host, Person, Press, Refusal, Result, Text};
+use threadwright_host::{Caller, CardId, Error, Hearing, Host, Person, Press, Refusal, Result};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -161,18 +161,18 @@ impl Session {
         &mut self,
         origin: Origin,
         ask: Ask,
-        refuse: impl FnOnce(Text) -> String + Send + 'static,
+        refuse: impl FnOnce(Refusal) -> String + Send + 'static,
     ) {
         let is_urgent = match self.triage(&origin, &ask).await {
             Ok(Some(is_urgent)) => is_urgent,
             Ok(None) => return,
-            Err(refusal) => return self.complain(refuse(refusal.text())),
+            Err(refusal) => return self.complain(refuse(refusal)),
         };
         let lane = (!is_urgent).then(|| Lane::of(&origin));
         let (host, output) = (self.host.clone(), self.output.clone());
         self.queue(lane, async move {
             if let Err(refusal) = carry_out(&host, &origin, ask).await {
-                print_in_order(&host, &output, refuse(refusal.text())).await;
+                print_in_order(&host, &output, refuse(refusal)).await;
             }
         });
     }
@@ -197,9 +197,9 @@ impl Session {
         match ask {
             Ask::Command { name, .. } => return Ok(Some(self.is_urgent(name))),
             Ask::Say(_) => return Ok(Some(false)),
-            Ask::Press { button, .. } => {
+            Ask::Press { button, note } => {
                 let caller = origin.caller(&self.host).await?;
-                if let Press::Command(admitted) = self.host.press(&caller, button).await? {
+                if let Press::Command(admitted) = self.host.press(&caller, button, note.as_deref()).await? {
                     return Ok(Some(self.is_urgent(admitted.command())));
                 }
             }
@@ -242,7 +242,7 @@ async fn carry_out(host: &Host, origin: &Origin, ask: Ask) -> Result<(), Refusal
         Ask::Answer { card, choice, note } => {
             host.answer(&caller, card, &choice, note.as_deref()).await.map(drop)
         }
-        Ask::Press { button, note } => match host.press(&caller, &button).await? {
+        Ask::Press { button, note } => match host.press(&caller, &button, note.as_deref()).await? {
             Press::Command(admitted) => admitted.run(&origin.request).await.map(drop),
             Press::Choice { card, choice } => {
                 host.answer(&caller, card, &choice.name, note.as_deref()).await.map(drop)

@@ -45,12 +45,7 @@ pub(super) fn for_command(command: &Command, given: &Map<String, Value>) -> Opti
             Some(value) => inputs.push(input.value(value)),
             None if is_long && spare > 0 => {
                 spare -= 1;
-                let more = CreateInputText::new(
-                    style,
-                    format!("{label}, continued"),
-                    format!("{}{CONTINUED}", arg.name()),
-                );
-                inputs.extend([input, more.placeholder("If the box above is full").required(false)]);
+                inputs.extend([input, continuation(&format!("{label}, continued"), arg.name())]);
             }
             None => inputs.push(input),
         }
@@ -62,6 +57,19 @@ pub(super) fn for_command(command: &Command, given: &Map<String, Value>) -> Opti
 pub(super) fn for_note(button: &str, choice: &Choice, prompt: &str) -> CreateModal {
     let input = CreateInputText::new(InputTextStyle::Paragraph, one_line(prompt, LONGEST_LABEL), "note");
     form(format!("{NOTE}{button}"), &choice.label, vec![input.required(choice.needs_note)])
+}
+
+/// A form for the long text that the command on this button lacks. The press is made again with it, so the
+/// button's own arguments cannot be changed and a button retired meanwhile does nothing.
+pub(super) fn for_words(button: &str, label: &str, prompt: &str) -> CreateModal {
+    let input = CreateInputText::new(InputTextStyle::Paragraph, one_line(prompt, LONGEST_LABEL), "note");
+    form(format!("{NOTE}{button}"), label, vec![input.required(true), continuation("Continued", "note")])
+}
+
+fn continuation(label: &str, name: &str) -> CreateInputText {
+    CreateInputText::new(InputTextStyle::Paragraph, label, format!("{name}{CONTINUED}"))
+        .placeholder("If the box above is full")
+        .required(false)
 }
 
 fn form(id: String, title: &str, inputs: Vec<CreateInputText>) -> CreateModal {

@@ -85,7 +85,10 @@ pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction) {
         let response = CreateAutocompleteResponse::new().set_choices(choices);
         exchange.answer(&bot.rest, CreateInteractionResponse::Autocomplete(response)).await;
     } else if let Err(refusal) = if_slow(work, ANSWER_BY, stall).await {
-        let mut notice = Part::notice(&refusal.text());
+        let mut notice = Part::notice(&match refusal {
+            Refusal::NeedsWords { .. } => Text::from("The form was blank, so nothing was done."),
+            refusal => refusal.text(),
+        });
         let typed = interaction.as_modal_submit().and_then(|it| forms::worth_keeping(&it.data));
         let typed = typed.map(|text| bot.host.redactor().redact(&text));
         notice.files.extend(typed.map(|text| CreateAttachment::bytes(text, "what-you-wrote.txt")));
@@ -126,9 +129,16 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// `note` is `None` until the choice's form has been submitted.
+    /// `note` is `None` until the button's form has been submitted.
     async fn press(&self, caller: &Caller, button: &str, note: Option<&str>) -> Result<(), Refusal> {
-        match self.bot.host.press(caller, button).await? {
+        let press = match self.bot.host.press(caller, button, note).await {
+            Err(Refusal::NeedsWords { label, prompt }) if note.is_none() => {
+                self.show(forms::for_words(button, &label, &prompt)).await;
+                return Ok(());
+            }
+            press => press?,
+        };
+        match press {
             Press::Command(admitted) => return self.run(*admitted).await,
             Press::Choice { card, choice } => match (&choice.note, note) {
                 (Some(prompt), None) => self.show(forms::for_note(button, &choice, prompt)).await,

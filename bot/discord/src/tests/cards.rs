@@ -100,6 +100,41 @@ async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
 }
 
 #[tokio::test]
+async fn a_button_that_lacks_its_long_text_opens_a_form() {
+    let mut stage = Stage::start().await;
+    let amend = Button::command("Request changes", "task", json!({ "repo": "acme/app", "tries": 2 }));
+    stage.post(&general(), Message::new("A report").button(amend).tag("report")).await;
+    let shown = stage.discord.next_message(GENERAL).await;
+    let refused = stage.member.press(&shown, "Request changes").await.reply().await;
+    assert!(refused.private_to == Some(400) && refused.contains("is for owners"), "{refused}");
+
+    let form = stage.owner.press(&shown, "Request changes").await.form().await;
+    assert_snapshot!(form, @r"
+    form: Request changes
+      What to do: []
+      Continued (optional): [If the box above is full]
+    ");
+    stage.restart().await;
+    assert_snapshot!(form.submit(&[("What to do", "Rename it"), ("Continued", "and test it")]).await.reply().await, @r"
+    bot:
+      Tries: 2. Draft: false. See #acme/app
+      > Rename it
+      > and test it
+    ");
+
+    let form = stage.owner.press(&shown, "Request changes").await.form().await;
+    assert_snapshot!(form.submit(&[("What to do", " ")]).await.reply().await, @"bot (only to owner): The form was blank, so nothing was done.");
+
+    let form = stage.owner.press(&shown, "Request changes").await.form().await;
+    stage.write(|tx| tx.retire("report", "It is pushed.")).await;
+    assert_snapshot!(form.submit(&[("What to do", &"Too late. ".repeat(30))]).await.reply().await, @r"
+    bot (only to owner):
+      That button no longer applies, so nothing was done.
+      (file what-you-wrote.txt)
+    ");
+}
+
+#[tokio::test]
 async fn a_card_shows_hidden_characters_and_its_block_cannot_be_closed() {
     let stage = Stage::start().await;
     stage.ask(card(&general(), "echo \u{202e}ko\u{200b}\x1b[2J\n```\n**Approved** by <@200>")).await;

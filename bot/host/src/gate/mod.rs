@@ -16,7 +16,9 @@ pub(crate) use run::{HELD_CALL, continue_held, recover_calls};
 
 use crate::error::{contain, nearest};
 use crate::message::Action;
-use crate::{Access, Args, Audience, Call, Caller, CardId, Choice, Command, Host, Result, Suggestion, Tier};
+use crate::{
+    Access, ArgKind, Args, Audience, Call, Caller, CardId, Choice, Command, Host, Result, Suggestion, Tier,
+};
 
 const MOST_SUGGESTIONS: usize = 25;
 
@@ -55,13 +57,28 @@ impl Host {
     }
 
     /// Looks up the button with this [id](crate::Button::id) and checks that the caller may press it.
-    pub async fn press(&self, caller: &Caller, button: &str) -> Result<Press, Refusal> {
-        match self.button_action(button).await?.ok_or(Refusal::StaleButton)? {
+    ///
+    /// `words` are the presser's own, and fill the long text that a command button leaves out. Without them
+    /// such a button gives [`Refusal::NeedsWords`].
+    pub async fn press(&self, caller: &Caller, button: &str, words: Option<&str>) -> Result<Press, Refusal> {
+        let (label, action) = self.button_action(button).await?.ok_or(Refusal::StaleButton)?;
+        match action {
             Action::Choice { card, choice } => {
                 Ok(Press::Choice { card, choice: self.choice_for(caller, card, &choice).await? })
             }
-            Action::Command { name, args, pins, approves } => {
-                let Admitted { call, .. } = self.admit(caller, &name, &args).await?;
+            Action::Command { name, mut args, pins, approves } => {
+                let blank = self.find(&name)?.args().iter().find(|arg| {
+                    arg.is_required() && arg.kind() == ArgKind::LongText && args[arg.name()].is_null()
+                });
+                if let Some(blank) = blank.filter(|_| args.is_object() || args.is_null()) {
+                    args[blank.name()] = words.into();
+                }
+                let Admitted { call, .. } = match (self.admit(caller, &name, &args).await, blank) {
+                    (Err(Refusal::Missing { arg, .. }), Some(blank)) if arg == blank.name() => {
+                        return Err(Refusal::NeedsWords { label, prompt: blank.description().to_owned() });
+                    }
+                    (admitted, _) => admitted?,
+                };
                 Ok(Press::Command(Box::new(Admitted { call: Call { pins, ..call }, approves })))
             }
         }

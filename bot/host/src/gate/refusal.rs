@@ -40,6 +40,13 @@ pub enum Refusal {
         /// How the command is typed.
         usage: String,
     },
+    /// A button or a choice needs the person's own words, and came without.
+    NeedsWords {
+        /// Its label.
+        label: String,
+        /// What to ask them for.
+        prompt: String,
+    },
     /// An argument or a choice is wrong.
     Invalid(String),
     /// The card is for other people.
@@ -74,6 +81,13 @@ impl Refusal {
                 return lead.then(audience.describe()).plain(".");
             }
             Self::Missing { arg, usage } => format!("`{arg}` is missing. Usage: `{usage}`"),
+            Self::NeedsWords { label, .. } => {
+                return Text::new()
+                    .code(label)
+                    .plain(" needs your words: give them as ")
+                    .code("note")
+                    .plain(".");
+            }
             Self::Invalid(problem) => problem.clone(),
             Self::NotAnApprover(audience) => {
                 return Text::from("Only ").then(audience.describe()).plain(" can answer this card.");

@@ -167,19 +167,20 @@ impl Host {
         self.write(move |tx| tx.repost_open_cards("place = ? AND class = 'card'", place.as_str())).await
     }
 
-    /// What the button with this id does, if its message still has it.
-    pub(crate) async fn button_action(&self, id: &str) -> Result<Option<Action>> {
+    /// What the button with this id says and does, if its message still has it.
+    pub(crate) async fn button_action(&self, id: &str) -> Result<Option<(String, Action)>> {
         let id = id.to_owned();
         self.read(move |sql| {
             let token = id.split('.').next();
             let mut query = sql.prepare_cached("SELECT message, kind FROM outbox WHERE token = ?")?;
             let row = query.query_row([token], |row| Ok((row.get::<_, Json<Message>>(0)?, row.get(1)?)));
             let Some((Json(message), Json(kind))) = row.optional()? else { return Ok(None) };
-            let action =
-                message.buttons.into_iter().find(|button| button.id == id).map(|button| button.action);
-            Ok(action.or(match kind {
+            let button = message.buttons.into_iter().find(|button| button.id == id);
+            Ok(button.map(|button| (button.label, button.action)).or(match kind {
                 // A settled card has lost its buttons; its state tells a late presser why.
-                Kind::Card { id: card, .. } => Some(Action::Choice { card, choice: String::new() }),
+                Kind::Card { id: card, .. } => {
+                    Some((String::new(), Action::Choice { card, choice: String::new() }))
+                }
                 _ => None,
             }))
         })

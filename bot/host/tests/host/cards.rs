@@ -94,7 +94,7 @@ async fn a_wrong_answer_leaves_the_card_open() {
     }
     assert_snapshot!(refusals.join("\n"), @r"
     Card 1 has no such choice. It takes `answer`.
-    `answer` needs your words: give them as `note`.
+    `Write` needs your words: give them as `note`.
     A note can have 20000 characters. Shorten it.
     ");
     bot.host.answer(&olga, id, "answer", Some("tabs")).await.unwrap();

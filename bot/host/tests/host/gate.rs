@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use threadwright_host::{
-    Access, Arg, Audience, Button, Command, Error, Message, Registry, Result, Suggestion, Tier,
+    Access, Arg, Audience, Button, Command, Error, Message, Press, Registry, Result, Suggestion, Tier,
 };
 
 use crate::support::{Bot, TIERS, command, lobby, reply};
@@ -150,6 +150,31 @@ async fn a_button_passes_the_gate_at_each_press_until_it_is_retired() {
     refused: That button no longer applies, so nothing was done.
     edit lobby: Ready. / Too late.
     ");
+}
+
+#[tokio::test]
+async fn a_pressers_words_fill_only_the_long_text_that_a_button_leaves_out() {
+    let bot = Bot::start(|registry| {
+        let amend = Command::new("amend", "Amend", Tier::Admin, async |call| {
+            Ok(reply(format!("{}, in turn {}", call.required("note")?, json!(call.pinned("turn")))))
+        });
+        registry.command(amend.arg(Arg::long_text("note", "What should change")));
+        Ok(())
+    })
+    .await;
+    let offer = Message::new("Ready.")
+        .button(Button::command("Open", "amend", Value::Null).pin("turn", 1))
+        .button(Button::command("Fixed", "amend", json!({ "note": "as shown" })).pin("turn", 2));
+    bot.write(|tx| tx.post(&lobby(), offer)).await;
+    bot.said().await;
+    assert!(bot.press("max", "Open").await.starts_with("refused: `amend` is for admins"));
+    assert_snapshot!(bot.press("ada", "Open").await, @"refused: `Open` needs your words: give them as `note`.");
+    for (label, expected) in [("Open", "my words, in turn 1"), ("Fixed", "as shown, in turn 2")] {
+        let press = bot.host.press(&bot.caller("ada").await, &bot.chat.button(label), Some("my words")).await;
+        let Ok(Press::Command(admitted)) = press else { panic!("{label} was not admitted") };
+        admitted.run("request").await.unwrap();
+        assert_eq!(bot.said().await, format!("post lobby: {expected}"));
+    }
 }
 
 #[tokio::test]

@@ -159,7 +159,7 @@ impl Bot {
     pub async fn press_id(&self, who: &str, button: &str) -> String {
         let caller = self.caller(who).await;
         let pressing = async {
-            match self.host.press(&caller, button).await? {
+            match self.host.press(&caller, button, None).await? {
                 Press::Command(admitted) => admitted.run("request").await.map(drop),
                 Press::Choice { card, choice } => {
                     self.host.answer(&caller, card, &choice.name, None).await.map(drop)

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use threadwright_host::{File, Host, Person, Result, Text, Tone};
+use threadwright_host::{File, Host, Person, Refusal, Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -32,7 +32,7 @@ const MANUAL: &str = "What to type
 A task or a shell command takes the rest of the line as it stands, so other arguments go before it.
 `#job-3 words` speaks in that place, and `#job-3 /command` runs a command there.
 `y3` approves card 3, and `n3 reason` declines it. While only one card is open, `y` and `n` will do.
-`b1` presses a button. `a1` shows an attachment, and `a1 PATH` saves it.
+`b1` presses a button, and `b1 words` one that asks for some. `a1` shows an attachment, and `a1 PATH` saves it.
 Ctrl-D or `exit` leaves once running work is done. Ctrl-C clears the line; twice more, it leaves at once.";
 
 /// Starts the host, shows `welcome`, and takes commands from a person or a pipe, as `docs/terminal.md`
@@ -68,7 +68,7 @@ pub async fn run_interactive(host: Host, welcome: Text, stop: CancellationToken)
 
 async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Receiver<Line>) -> Result<()> {
     let (paint, is_piped) = (screen.paint, !stdin().is_terminal());
-    let refuse = move |why: Text| paint.notice(Tone::Bad, &why);
+    let refuse = move |refusal| paint.notice(Tone::Bad, &explain(refusal));
     while let Some(line) = lines.recv().await {
         if is_piped {
             wait_like_a_person(session, &typed::read(&line.text, &session.host, screen)).await?;
@@ -90,7 +90,7 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
                 let person = Person::new(Person::LOCAL, Person::LOCAL, Vec::new());
                 session.submit(Origin { person, place, request: String::new() }, ask, refuse).await;
             }
-            Err(why) => session.complain(refuse(Text::prose(&why))),
+            Err(why) => session.complain(refuse(Refusal::Invalid(why))),
         }
     }
     if !is_piped && tokio::time::timeout(UNREMARKABLE_WAIT, session.idle()).await.is_err() {
@@ -98,6 +98,15 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
         session.output.print(paint.notice(Tone::Working, &notice));
     }
     session.idle().await
+}
+
+fn explain(refusal: Refusal) -> Text {
+    match refusal {
+        Refusal::NeedsWords { label, .. } => {
+            Text::new().code(label).plain(" needs your words. Type them after its key, on the same line.")
+        }
+        refusal => refusal.text(),
+    }
 }
 
 /// A pipe cannot watch the output, so its next line waits for the work before it, unless it is meant to

@@ -6,7 +6,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::bot::{ERRORS, Mode};
-use crate::support::{Home, Process, steady};
+use crate::support::{Home, Process};
 
 /// The output for this input, without the ids that are random.
 fn events(home: &Home, input: impl AsRef<[u8]>) -> String {
@@ -21,7 +21,7 @@ fn shown(mut event: Value) -> String {
     let buttons = fields.get_mut("buttons").and_then(Value::as_array_mut);
     buttons.into_iter().flatten().for_each(|button| button["id"] = json!("…"));
     event.sort_all_objects();
-    steady(&format!("{} {event}", name.as_str().unwrap()))
+    format!("{} {event}", name.as_str().unwrap())
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn users_and_roles_pass_the_gate() {
     "#);
     assert_snapshot!(events(&home, r#"{"command":"deploy","user":"500","roles":[300],"place":"ops"}"#), @r#"
     ready {}
-    card {"buttons":[{"id":"…","label":"Approve"},{"id":"…","label":"Decline"}],"card":"1","choices":["approve","decline"],"data":{"args":{},"command":"deploy"},"kind":"hold","place":"ops","text":"Allow deploy?\n@500 asks to run `deploy`.\nIt goes live.\nCard 1, open until [time][time]","title":"Allow deploy?"}
+    card {"buttons":[{"id":"…","label":"Approve"},{"id":"…","label":"Decline"}],"card":"1","choices":["approve","decline"],"data":{"args":{},"command":"deploy"},"kind":"hold","place":"ops","text":"Allow deploy?\n@500 asks to run `deploy`.\nIt goes live.\nCard 1, open until [time]","title":"Allow deploy?"}
     "#);
     assert_snapshot!(events(&home, r#"{"card":1,"choice":"approve","user":500,"roles":["300"]}"#).lines().last().unwrap(), @r#"error {"card":"1","data":{},"line":1,"ok":false,"place":"main","text":"Only owners can answer this card.","user":"500"}"#);
 }
@@ -170,6 +170,18 @@ fn buttons_run_commands_and_edits_are_not_results() {
     "#);
     script.say(press);
     assert_eq!(script.next("error")["text"], "That button no longer applies, so nothing was done.");
+}
+
+#[test]
+fn a_button_takes_its_long_text_as_a_note() {
+    let home = Home::new();
+    let mut script = home.json();
+    script.say(json!({ "command": "offer" }));
+    let button = script.next("result")["buttons"][0]["id"].clone();
+    script.say(json!({ "button": button }));
+    assert_eq!(script.next("error")["text"], "`Tell them` needs your words: give them as `note`.");
+    script.say(json!({ "button": button, "note": "dinner" }));
+    assert_eq!(script.next("result")["text"], "cats: dinner");
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn cards_are_answered_by_key() {
     ✗ This card is already settled. Declined by @local:
       > too risky
     > b2
-    ✗ `answer` needs your words: give them as `note`.
+    ✗ `Write an answer` needs your words. Type them after its key, on the same line.
     > b2 spaces, always
     ✓ A question
       Answered by @local:
@@ -138,6 +138,20 @@ fn attachments_are_shown_or_saved_and_buttons_pressed() {
     ");
     assert_eq!(home.read("my copy.diff"), "@@ -1 +1 @@\n-old\n+new \x1b[2J\n");
     assert!(home.read("config.toml").contains("[tiers]"));
+}
+
+#[test]
+fn a_button_takes_its_long_text_after_its_key() {
+    assert_snapshot!(Home::new().pipe(Interactive, "offer\nb1\nb1 dinner is served\n"), @r"
+    Welcome. Try `help`.
+    > offer
+    • The cats are listening.
+      [b1] Tell them
+    > b1
+    ✗ `Tell them` needs your words. Type them after its key, on the same line.
+    > b1 dinner is served
+    • cats: dinner is served
+    ");
 }
 
 #[test]

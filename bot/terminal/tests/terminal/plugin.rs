@@ -27,6 +27,11 @@ impl Plugin for TestPlugin {
         });
         registry.command(say.arg(to).arg(Arg::long_text("words", "What")).arg(Arg::flag("loud", "Shout")));
 
+        registry.command(Command::new("offer", "Offer to say something", Tier::Member, async |_| {
+            let tell = Button::command("Tell them", "say", json!({ "to": "cats" }));
+            Ok(Reply::new(Message::new("The cats are listening.").button(tell)))
+        }));
+
         let deploy = Command::new("deploy", "Ask first", Tier::Admin, async |call| {
             call.commit(|tx| tx.retire("report", "It is deployed.").map(|()| done("Deployed."))).await
         });
