@@ -8,6 +8,9 @@ use tokio_util::sync::CancellationToken;
 use crate::logs;
 use crate::wiring::Bot;
 
+/// As much as the main thread has. Only what is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
+
 pub(crate) fn serve(bot: Bot) -> Result<()> {
     logs::start(bot.host.redactor(), "info");
     until_stopped(&bot, async |stop| {
@@ -27,7 +30,8 @@ pub(crate) fn chat(bot: Bot, json: bool) -> Result<()> {
 }
 
 fn until_stopped(bot: &Bot, run: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
     let outcome = runtime.block_on(async {
         let stop = CancellationToken::new();
         for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {

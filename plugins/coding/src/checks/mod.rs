@@ -115,7 +115,7 @@ async fn in_clean_checkout(
         }
         Ok(outcomes)
     };
-    let outcomes = runner.unless_cut(steps).await;
+    let outcomes = runner.unless_cut(Box::pin(steps)).await;
     site.sandbox.stop().await;
     if let Err(error) = sandbox::remove_state(&folder).await {
         tracing::warn!(%error, "a checkout for checks was left behind");

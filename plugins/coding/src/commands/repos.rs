@@ -85,7 +85,14 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
         let (text, tone) = if added.is_ok() { ("Done.", Tone::Good) } else { ("Failed.", Tone::Bad) };
         show(text.to_owned(), tone).await?;
     }
-    let repo = added.map_err(Error::user)?;
+    let repo = added.map_err(|error| match call.args().text("source") {
+        Some(typed) if source.name().is_some() && std::path::Path::new(typed).join(".git").exists() => {
+            Error::user(format!(
+                "`{typed}` was taken as a name on the forge; for the folder, give `./{typed}`. {error}"
+            ))
+        }
+        _ => Error::user(error),
+    })?;
     let (mut text, data) = describe(&core, &repo).await?;
     if repo.is_work_tree() {
         text = text.line().plain(

@@ -103,7 +103,7 @@ pub(super) async fn raise(
     redactor: &Redactor,
 ) -> Result<Vec<Flag>> {
     let mut found = BTreeMap::<Kind, BTreeSet<String>>::new();
-    let mut flag = |kind, path: &str| drop(found.entry(kind).or_default().insert(path.to_owned()));
+    let mut flag = |kind, path: &str| _ = found.entry(kind).or_default().insert(path.to_owned());
     for file in &changes.files {
         paths_of(file).for_each(|path| by_name(path).into_iter().for_each(|kind| flag(kind, path)));
         by_nature(file).for_each(|kind| flag(kind, &file.path));

@@ -15,6 +15,7 @@ mod work;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use threadwright_host::{Error, Result};
 use tracing::Instrument;
 
@@ -53,7 +54,7 @@ impl From<Failure> for Cut {
 
 pub(crate) async fn run(core: &Core, id: i64, live: &Arc<Live>) {
     let runner = Runner { core, id, live };
-    let turn = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(runner.run()));
+    let turn = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(Box::pin(runner.run())));
     let outcome = tokio::select! {
         outcome = turn.instrument(tracing::info_span!("job", id)) => outcome,
         never = progress::follow(core, id, live) => match never {},
@@ -94,7 +95,7 @@ impl Runner<'_> {
         loop {
             let steps = async {
                 if self.job().await.map_err(Failure::from)?.turn.ending.is_none() {
-                    let ending = match self.work().await {
+                    let ending = match Box::pin(self.work()).await {
                         Ok(()) => Ending::Done,
                         Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => Ending::Failed(failure),
                         Err(Cut::Stopped) => Ending::Done,
@@ -102,8 +103,8 @@ impl Runner<'_> {
                     };
                     self.end_with(ending).await.map_err(Failure::from)?;
                 }
-                self.save().await?;
-                self.judge().await
+                Box::pin(self.save()).await?;
+                Box::pin(self.judge()).await
             };
             match steps.await {
                 Ok(true) => continue,
@@ -125,7 +126,7 @@ impl Runner<'_> {
 
     /// Stores how the work ended, unless a Stop came first.
     async fn end_with(&self, ending: Ending) -> Result<Job> {
-        self.change(move |job| drop(job.turn.ending.get_or_insert(ending))).await
+        self.change(move |job| _ = job.turn.ending.get_or_insert(ending)).await
     }
 
     /// Fails a turn after its work has ended. An earlier failure is still told.
@@ -144,8 +145,8 @@ impl Runner<'_> {
         self.change(move |job| (job.turn.starts, job.turn.worked) = (0, worked)).await.map(drop)
     }
 
-    /// Runs `step` until a Stop or a shutdown.
-    pub async fn unless_cut<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Cut> {
+    /// Runs `step` until a Stop or a shutdown. It is boxed, or each level would hold a copy on the stack.
+    pub async fn unless_cut<T>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Cut> {
         let shutdown = async {
             self.core.host.stopping().await;
             let mut in_call = self.live.in_call.subscribe();
@@ -160,9 +161,9 @@ impl Runner<'_> {
     }
 
     /// Like [`Self::unless_cut`], and also until the work limit.
-    async fn within_limit<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Cut> {
+    async fn within_limit<T: Send>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Cut> {
         let limit = self.core.config().work_limit;
-        self.unless_cut(async {
+        self.unless_cut(Box::pin(async {
             tokio::select! {
                 outcome = step => outcome,
                 () = self.live.until_worked(limit) => Err(Failure::new(format!(
@@ -170,7 +171,7 @@ impl Runner<'_> {
                     words::span_of_time(limit)
                 ))),
             }
-        })
+        }))
         .await
     }
 

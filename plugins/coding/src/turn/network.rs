@@ -153,7 +153,7 @@ fn conclude(core: &Core, tx: &Tx<'_>, id: i64, host: &str, state: &CardState) ->
     };
     match lasting {
         Some(scope) if core.host.tier_of(&answer.by) == Some(Tier::Owner) => {
-            drop(grants::add(tx, &scope, grants::HOST, host)?)
+            grants::add(tx, &scope, grants::HOST, host)?;
         }
         Some(_) => {
             let text = Text::from("Only an owner can allow a host for good, so ")

@@ -53,7 +53,7 @@ impl Runner<'_> {
         limits.disk = ByteSize(0);
         let spec = self.describe(job, &self.core.workspace_folder(job)).await?.limits(limits);
         let site = Site::start(self.core, job, spec).await?;
-        let steps = self.commit_and_take(&site, job, notes, hooks);
+        let steps = Box::pin(self.commit_and_take(&site, job, notes, hooks));
         let outcome = match hooks {
             true => self.unless_cut(steps).await,
             false => tokio::select! {

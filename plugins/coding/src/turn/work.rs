@@ -25,7 +25,7 @@ impl Runner<'_> {
         if job.turn.command.is_none() && job.turn.replay.is_none() && !job.turn.needs_worker() {
             return Ok(());
         }
-        self.within_limit(self.fetch(job)).await?;
+        self.within_limit(Box::pin(self.fetch(job))).await?;
         // The sandbox stops between setup and work if setup's downloads are to be shared.
         while self.in_workspace().await? {
             self.share_downloads().await;
@@ -75,7 +75,7 @@ impl Runner<'_> {
             Site::start(self.core, &job, self.describe(&job, &self.core.workspace_folder(&job)).await?).await
         };
         let site = start.await?;
-        let steps = async {
+        let steps = Box::pin(async {
             if self.prepare(&site).await? {
                 return Ok(true);
             }
@@ -83,15 +83,15 @@ impl Runner<'_> {
             self.run_command(&site).await?;
             self.run_worker(&site).await?;
             Ok(false)
-        };
+        });
         let outcome = self
-            .within_limit(async {
+            .within_limit(Box::pin(async {
                 tokio::select! {
                     biased;
                     ended = site.sandbox.ended() => Err(ended.into()),
                     outcome = steps => outcome,
                 }
-            })
+            }))
             .await;
         site.sandbox.stop().await;
         self.live.in_call.send_replace(false);
