@@ -5,7 +5,7 @@
 verdict() { echo "threadwright-guard: $*" >&2; }
 refuse() { verdict "$@"; exit 1; }
 
-[ -n "$THREADWRIGHT_GUARD_URL" ] && [ "$2" = "$THREADWRIGHT_GUARD_URL" ] || refuse destination "$2"
+if [ -z "$THREADWRIGHT_GUARD_URL" ] || [ "$2" != "$THREADWRIGHT_GUARD_URL" ]; then refuse destination "$2"; fi
 
 while read -r _ sha ref tip; do
     if [ "$sha $ref" != "$THREADWRIGHT_GUARD_UPDATE" ]; then

@@ -156,7 +156,7 @@ async fn a_card_that_cannot_be_posted_blocks_its_call() {
     gate.release();
     let ended = guild.discord.wait_for(GENERAL, "Job 1 done").await;
     assert!(ended.contains("Nothing changed"), "{ended}");
-    assert_snapshot!(script.tool_results()[0].text, @"Blocked. The card could not be posted: the bot lacks a permission there: it needs Send Messages, Create Public Threads, Send Messages in Threads, Embed Links and Attach Files Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.");
+    assert_snapshot!(script.tool_results()[0].text, @"Blocked. The card could not be posted: the bot lacks a permission there: it needs Send Messages, Create Public Threads, Send Messages in Threads, Embed Links and Attach Files. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.");
     assert!(!guild.discord.show_all().contains("Run this?"));
 }
 

@@ -201,5 +201,5 @@ async fn a_task_past_the_limit_is_refused_at_once() {
     let script = world.model.script("é").say("Done.");
     chat.task(&"é".repeat(100_000)).await.assert_state("done");
     assert_eq!(script.user_texts()[0].chars().count(), 100_000);
-    assert_snapshot!(chat.run("repo_task", json!({ "repo": APP, "task": "é".repeat(2_000_000) })).await, @"(refused) `task` has <short> characters, and the most is 100000. Shorten it.");
+    assert_snapshot!(chat.run("repo_task", json!({ "repo": APP, "task": "é".repeat(200_000) })).await, @"(refused) `task` has 200000 characters, and the most is 100000. Shorten it.");
 }

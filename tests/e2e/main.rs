@@ -2,12 +2,22 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod authority;
+mod checks;
+mod cli;
+mod crash;
+mod discord;
 mod isolation;
 mod jobs;
+mod landing;
 mod main_job;
+mod odd_git;
+mod own_plugin;
+mod projects;
+mod provisions;
 mod pushing;
 mod reports;
 mod restart;
 mod shelf;
+mod stored;
 mod support;
 mod worker;

@@ -71,10 +71,71 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
     formatted
     (no output)
     Removing stray.txt
-    Blocked. A person declined it. Their reason: Keep that commit Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
+    Blocked. A person declined it. Their reason: Keep that commit. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
     ");
     until("the thread is archived", || discord.threads()[0].archived).await;
-    assert_snapshot!(guild.show(thread), @"");
+    assert_snapshot!(guild.show(thread), @"
+    bot:
+      | # Job 1 · acme/threadwright
+      | @ada: Say what the binary is
+      | **Done** · <time> · <tokens>
+      | ```
+      | edit bot/cli/main.rs
+      | $ cargo fmt --check && echo formatted
+      | $ git commit -qam 'Say what the binary is' && touch stray.txt
+      | $ git clean -fd
+      | $ git reset --hard HEAD~1 (declined by ada)
+      | ```
+    bot (pings @ada, @user-201):
+      | # Job 1: Run this?
+      | ```sh
+      | git clean -fd
+      | ```
+      | `git clean` deletes untracked files.
+      | **Approved** by @ada.
+    bot (pings @ada, @user-201):
+      | # Job 1: Run this?
+      | ```sh
+      | git reset --hard HEAD~1
+      | ```
+      | `git reset --hard` discards uncommitted work.
+      | **Declined** by @ada:
+      | > Keep that commit
+    bot (pings @ada):
+      @ada
+      | # Job 1 done · acme/threadwright
+      | **1 commit, 1 file, +1 -1**
+      | ```
+      | <short> Say what the binary is
+      | ```
+      | **Refused**
+      | ```
+      | $ git reset --hard HEAD~1 (declined by ada)
+      | ```
+      | **The worker's own account**
+      | > I reworded the comment, and `cargo fmt --check` passes.
+      | It has landed.
+    bot:
+      | # Report: job 1 · acme/threadwright
+      | Say what the binary is
+      | Commit `<sha>`
+      | To `main` at `<world>/forge/acme/threadwright.git`
+      | Base `<short>`
+      | No checks are set.
+      | **1 commit, 1 file, +1 -1**
+      | ```
+      | <short> Say what the binary is
+      | ```
+      | ```
+      | M bot/cli/main.rs +1 -1
+      | ```
+      | It has landed.
+      (file job-1.diff)
+    bot:
+      | # Pushed: job 1 · acme/threadwright
+      | `main` is now at `<sha>` (1 commit, 1 file, +1 -1).
+      | Approved by @ada.
+    ");
 }
 
 #[tokio::test]

@@ -106,7 +106,7 @@ async fn new_commits_void_the_old_report_and_its_card() {
     ");
     assert_eq!(chat.result(push).await["ok"], false);
     assert_eq!(chat.press(&old, "Push").await["ok"], false);
-    assert_snapshot!(chat.run("repo_push", json!({ "repo": APP, "sha": old.sha() })).await, @"(refused) `<short>` was not pushed. local requested changes.");
+    assert_snapshot!(chat.run("repo_push", json!({ "repo": APP, "sha": old.sha() })).await, @"(refused) Nothing was pushed for `<short>`. local requested changes.");
     assert_eq!(world.app.subjects(), ["Begin"]);
     let new = chat.report(1).await;
     chat.ship(&new).await;
@@ -128,7 +128,7 @@ async fn only_a_reported_commit_can_be_pushed() {
     `main` is now at `<sha>` (1 commit, 1 file, +1 -1).
     Pushed by @local under the owner policy.
     ");
-    assert_snapshot!(chat.run("repo_push", args).await, @"(refused) `<short>` was not pushed. Pushed.");
+    assert_snapshot!(chat.run("repo_push", args).await, @"(refused) Nothing was pushed for `<short>`. It has landed.");
 }
 
 #[tokio::test]

@@ -227,6 +227,7 @@ async fn a_fallback_takes_over_when_the_first_model_is_down() {
     world.configure_without_model(&format!(
         "[models.default]\n{first}fallback = \"spare\"\n[models.spare]\n{second}"
     ));
+    world.model.script("Try").say("Never said.");
     world.model.set_outage(Some(Fault::status(503, "down")));
     spare.script("Try").write("new.txt", "new").say("Done.");
     world.chat_with_app().await.task("Try").await.assert_state("done").assert_has("1 commit");

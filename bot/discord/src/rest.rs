@@ -183,6 +183,8 @@ impl Rest {
             serenity::Error::Http(HttpError::UnsuccessfulRequest(response)) => {
                 let (status, code) = (response.status_code.as_u16(), response.error.code);
                 match status {
+                    // serenity keeps no bucket for this route, and hands its ordinary 429s on without their wait.
+                    429 if response.url.contains("/oauth2/") => Failure::Unavailable("rate limited".into()),
                     429 if code != code::OLD_MESSAGE_EDITS => self.blocked(),
                     413 => Failure::Refused {
                         status,

@@ -21,6 +21,12 @@ pub(crate) fn first_line(text: &str, most: usize) -> String {
     reveal_hidden(line.trim_end()) + if line.len() < text.len() { "…" } else { "" }
 }
 
+/// Closes someone's words with a full stop, so that more can follow them.
+pub(crate) fn sentence(text: &str) -> String {
+    let text = text.trim_end();
+    format!("{text}{}", if text.ends_with(['.', '!', '?']) { "" } else { "." })
+}
+
 pub(crate) fn span_of_time(time: Duration) -> String {
     match time.as_secs() {
         seconds @ ..60 => format!("{seconds} s"),

@@ -78,7 +78,7 @@ impl Drop for Guild {
     fn drop(&mut self) {
         self.end();
         if std::thread::panicking() {
-            return eprintln!("{}", self.log());
+            return eprintln!("{}\n{}", self.discord.show_all(), self.log());
         }
         assert!(!self.log().contains("panicked"), "{}", self.log());
         self.discord.assert_no_violations();

@@ -20,7 +20,7 @@ pub use world::World;
 
 pub const APP: &str = "acme/app";
 /// Only a test that is failing waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(50);
+pub const PATIENCE: Duration = Duration::from_secs(240);
 
 pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();

@@ -49,6 +49,7 @@ pub struct Arg {
     description: String,
     kind: ArgKind,
     required: bool,
+    pub(crate) redacted: bool,
     pub(crate) suggest: Option<Hook<(Call, String), Vec<Suggestion>>>,
 }
 
@@ -59,6 +60,7 @@ impl Arg {
             description: description.to_owned(),
             kind,
             required: true,
+            redacted: false,
             suggest: None,
         }
     }
@@ -87,6 +89,12 @@ impl Arg {
     #[must_use]
     pub fn optional(self) -> Self {
         Self { required: false, ..self }
+    }
+
+    /// Takes secrets out of its value before the call is stored or run. For prose, where people paste things.
+    #[must_use]
+    pub fn redacted(self) -> Self {
+        Self { redacted: true, ..self }
     }
 
     /// Offers values for what has been typed so far. The host drops those that the caller may not use.

@@ -65,7 +65,7 @@ impl Config {
     pub fn resolve(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.folder().join(path),
+            _ => self.folder().join(path.strip_prefix(".").unwrap_or(path)),
         }
     }
 

@@ -50,6 +50,11 @@ impl Admitted {
         let span = tracing::info_span!("call", command = self.command(), user = self.call.caller.person.id);
         let work = async move {
             let Self { mut call, approves } = self;
+            for arg in call.command.args().iter().filter(|arg| arg.redacted) {
+                if let Some(Value::String(text)) = call.args.0.get_mut(arg.name()) {
+                    *text = call.host.redactor().redact(text);
+                }
+            }
             let prepared = match &call.command.prepare {
                 Some(prepare) => contain(prepare(call.clone())).await,
                 None => Ok(call.clone()),

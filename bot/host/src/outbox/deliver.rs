@@ -160,12 +160,9 @@ impl<'a> Courier<'a> {
         let thread =
             place.filter(|place| place.thread_of().is_some() && !asks).and_then(|place| place.address);
         match thread {
-            // Edits fail in an archived thread, so they go first. Queueing again puts this row behind them.
+            // Edits fail in an archived thread, so they go first.
             Some(_) if behind && !self.surface.is_stream() => {
-                tokio::time::sleep(Duration::from_millis(250)).await;
-                let place = row.place.clone();
-                self.host.write_surely(move |tx| tx.archive(&place)).await?;
-                Ok(Ok(None))
+                Ok(Err(Failure::Retry { why: "edits are still due".into(), after: None }))
             }
             Some(address) => Ok(self.surface.archive(&address).await.map(|()| None)),
             None => Ok(Ok(None)),
@@ -255,7 +252,7 @@ impl Tx<'_> {
         let parent = place.as_ref().and_then(Place::thread_of);
         match (failure, parent) {
             (Failure::Retry { why, after }, _) => {
-                if row.failures == 0 {
+                if row.failures == 0 && row.class != ARCHIVE {
                     tracing::warn!(place = %row.place, "a message will be tried again: {why}");
                 }
                 self.postpone(row, backoff.max(after.unwrap_or_default()), 0)

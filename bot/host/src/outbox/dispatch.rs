@@ -19,7 +19,7 @@ struct Due {
     id: i64,
     place: String,
     is_result: bool,
-    /// An edit of progress, which anything else may overtake.
+    /// An edit of progress or an archiving, which anything else may overtake.
     is_minor: bool,
     /// Refused for good and kept for later, so it holds nothing up.
     is_parked: bool,
@@ -31,7 +31,8 @@ impl Host {
         let surface = self.surface_name();
         self.read(move |sql| {
             let mut query = sql.prepare_cached(
-                "SELECT outbox.id, place, class = 'result', class = 'progress' AND receipt IS NOT NULL,
+                "SELECT outbox.id, place, class = 'result',
+                        class = 'archive' OR (class = 'progress' AND receipt IS NOT NULL),
                         refusals >= ?2, due_at
                  FROM outbox INDEXED BY outbox_due JOIN places ON places.id = place
                  WHERE sent_version < version AND surface = ?1 ORDER BY outbox.id",

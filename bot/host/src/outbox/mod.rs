@@ -39,7 +39,7 @@ impl Tx<'_> {
         self.enqueue(place, &Kind::Progress, Some(&format!("progress:{key}")), message)
     }
 
-    /// Archives a thread once its messages are out, unless a card is open in it by then.
+    /// Archives a thread once its messages are out, unless a card is open or new progress is shown in it by then.
     pub fn archive(&self, place: &PlaceId) -> Result<()> {
         self.insert(place, ARCHIVE, &Kind::Message, None, Message::default())
     }
@@ -94,6 +94,13 @@ impl Tx<'_> {
         mut message: Message,
     ) -> Result<()> {
         self.ensure_channel(place)?;
+        if *kind == Kind::Progress {
+            // New work has begun there.
+            self.execute(
+                "DELETE FROM outbox WHERE sent_version < version AND place = ? AND class = ?",
+                params![place, ARCHIVE],
+            )?;
+        }
         let token = random_name();
         name_buttons(&mut message, &token)?;
         self.prepare_cached(

@@ -62,7 +62,8 @@ impl Steps {
         let steps = missed.iter().chain(&self.latest[self.latest.len().saturating_sub(new)..]);
         let steps: String =
             steps.map(|step| paint.frame(Tone::Working, place, &[paint.styled(DIM, step)])).collect();
-        match (self.state != before.state)
+        // A last message follows, and says how it ended.
+        match (self.state != before.state && self.state != "ended")
             .then(|| paint.frame(tone, place, &[paint.styled(BOLD, &self.state)]))
         {
             // Steps follow the start of work, and lead up to any other state.

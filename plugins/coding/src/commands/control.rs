@@ -53,7 +53,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         Tier::Owner,
         core.with(amend),
     )
-    .arg(Arg::long_text("note", "What should change"))
+    .arg(Arg::long_text("note", "What should change").redacted())
     .arg(subject::job_arg(core, |job| job.fate != Fate::Removed));
     let discard = Command::new("job_discard", "Drop a job's unshipped work", Tier::Owner, core.with(discard))
         .arg(subject::job_arg(core, |job| !job.is_active() && job.is_unshipped()))
@@ -142,7 +142,7 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
             _ => job.turn.purpose,
         };
         queue::enqueue(core, tx, &mut job, caller, purpose)?;
-        under_way(&job, "goes on")
+        under_way(&job, caller, "goes on")
     })
     .await
 }
@@ -163,7 +163,7 @@ async fn update(core: Core, call: Call) -> Result<Reply> {
         }
         report::supersede(tx, job.id, "The job is being updated, and gets a new report.")?;
         queue::enqueue(core, tx, &mut job, caller, Purpose::Replay)?;
-        under_way(&job, "is being updated")
+        under_way(&job, caller, "is being updated")
     })
     .await
 }
@@ -177,7 +177,7 @@ async fn check(core: Core, call: Call) -> Result<Reply> {
         report::supersede(tx, job.id, "Its checks are being run, and it gets a new report.")?;
         tx.execute("DELETE FROM check_runs WHERE job = ?", [job.id])?;
         queue::enqueue(core, tx, &mut job, caller, Purpose::Checks)?;
-        under_way(&job, "is being checked")
+        under_way(&job, caller, "is being checked")
     })
     .await
 }
@@ -191,7 +191,7 @@ async fn amend(core: Core, call: Call) -> Result<Reply> {
             job.thread()?,
             Message::new(Text::new().person(&caller.person).plain(" requests changes:").quote(note)),
         )?;
-        under_way(&job, "has your note")
+        under_way(&job, caller, "has your note")
     })
     .await
 }

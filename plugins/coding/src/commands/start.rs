@@ -1,7 +1,7 @@
 //! Commands that start a new job.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Text, Tier, Tx};
+use threadwright_host::{Arg, Call, Caller, Command, Error, Message, Reply, Result, Text, Tier, Tx};
 use threadwright_shelf::RepoName;
 
 use super::{guarded, subject};
@@ -16,7 +16,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     let task =
         Command::new("repo_task", "Give a worker a task in a repository", Tier::Owner, core.with(task))
             .arg(subject::repo_arg(core))
-            .arg(Arg::long_text("task", "What to do"))
+            .arg(Arg::long_text("task", "What to do").redacted())
             .arg(base())
             .prepare(core.with(async |core, call| core.check_model(&repo_of(&core, &call)?).map(|()| call)));
     let run = Command::new(
@@ -27,7 +27,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     )
     .arg(subject::repo_arg(core))
     .arg(Arg::long_text("command", "The command, for bash"))
-    .arg(Arg::text("message", "The commit message").optional())
+    .arg(Arg::text("message", "The commit message").optional().redacted())
     .arg(base());
     let stack = Command::new(
         "repo_stack",
@@ -54,12 +54,12 @@ fn repo_of(core: &Core, call: &Call) -> Result<RepoName> {
 }
 
 async fn task(core: Core, call: Call) -> Result<Reply> {
-    let work = Work::Task { text: core.redact(call.required("task")?) };
+    let work = Work::Task { text: call.required("task")?.to_owned() };
     launch(&core, &call, from_base(&core, &call, work).await?, Purpose::Worker).await
 }
 
 async fn run(core: Core, call: Call) -> Result<Reply> {
-    let message = call.args().text("message").map(|message| core.redact(message));
+    let message = call.args().text("message").map(str::to_owned);
     let work = Work::Command { command: call.required("command")?.to_owned(), message };
     launch(&core, &call, from_base(&core, &call, work).await?, Purpose::Command).await
 }
@@ -150,7 +150,7 @@ async fn launch(core: &Core, call: &Call, mut job: Job, purpose: Purpose) -> Res
         job.id = Job::next_id(tx)?;
         queue::enqueue(&starter, tx, &mut job, &caller, purpose)?;
         tx.audit(Some(&caller.person), "job.started", json!({ "job": job.id, "repo": job.repo }))?;
-        under_way(&job, "is under way")
+        under_way(&job, &caller, "is under way")
     };
     let reply = call.commit(store).await;
     core.queue.wake();
@@ -158,7 +158,8 @@ async fn launch(core: &Core, call: &Call, mut job: Job, purpose: Purpose) -> Res
 }
 
 /// The answer to a command that has queued a turn.
-pub(super) fn under_way(job: &Job, doing: &str) -> Result<Reply> {
-    let text = Text::from(format!("Job {} on {} {doing}: ", job.id, job.repo)).place(job.thread()?);
+pub(super) fn under_way(job: &Job, caller: &Caller, doing: &str) -> Result<Reply> {
+    let (text, thread) = (Text::from(format!("Job {} on {} {doing}", job.id, job.repo)), job.thread()?);
+    let text = if *thread == caller.place { text.plain(".") } else { text.plain(": ").place(thread) };
     Ok(Reply::new(Message::new(text).data(json!({ "job": job.id, "repo": job.repo, "place": job.place }))))
 }

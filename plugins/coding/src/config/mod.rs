@@ -112,7 +112,14 @@ impl CodingConfig {
         if spelled.len() != coding.repos.len() {
             return wrong("repos", "one repository has two sections, in different letter case. Merge them.");
         }
+        let models: BTreeMap<String, serde::de::IgnoredAny> = config.section("models")?;
         for (name, repo) in &coding.repos {
+            if let Some(model) =
+                repo.model.as_ref().filter(|it| *it != "default" && !models.contains_key(*it))
+            {
+                let problem = format!("there is no `[models.{model}]`. Add it, or name another model.");
+                return Err(config.error_at(&["coding", "repos", name.as_str(), "model"], problem));
+            }
             repo.validate().map_err(|(key, problem)| {
                 config.error_at(&["coding", "repos", name.as_str(), key], problem)
             })?;

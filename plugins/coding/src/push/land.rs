@@ -128,7 +128,7 @@ async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
     let reply = conclude(core, call, move |tx| {
         let job = Job::change(tx, id, |job| job.pushing = None)?;
         if let Some(saved) = job.saved {
-            mark_shipped(tx, id, &report.branch, saved, "Pushed.")?;
+            mark_shipped(tx, id, &report.branch, saved, "It has landed.")?;
         }
         for part in &stacked {
             mark_shipped(tx, part.job, &report.branch, part.span, &format!("Landed as part of job {id}."))?;

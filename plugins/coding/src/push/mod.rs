@@ -102,7 +102,7 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         report.obstacle(core),
     ];
     match reasons.into_iter().flatten().next() {
-        Some(why) => Err(Error::user(format!("`{}` was not pushed. {why}", report.span.tip.short()))),
+        Some(why) => Err(Error::user(format!("Nothing was pushed for `{}`. {why}", report.span.tip.short()))),
         None => Ok((report, job)),
     }
 }

@@ -16,10 +16,13 @@ const WRITTEN: &str = "answer";
 pub(super) fn why_not(state: &CardState) -> (String, String) {
     match state {
         CardState::Answered(Answer { by, note, .. }) => {
-            let reason = note.as_ref().map(|note| format!(" Their reason: {note}")).unwrap_or_default();
+            let reason = note
+                .as_ref()
+                .map(|note| format!(" Their reason: {}", words::sentence(note)))
+                .unwrap_or_default();
             (format!("A person declined it.{reason}"), format!("declined by {}", by.name))
         }
-        CardState::Void { why } => (why.clone(), "its card was void".to_owned()),
+        CardState::Void { why } => (words::sentence(why), "its card was void".to_owned()),
         _ => ("Nobody answered in time.".to_owned(), "nobody answered".to_owned()),
     }
 }

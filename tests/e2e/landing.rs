@@ -1,0 +1,135 @@
+//! Landing behind a branch that has moved.
+
+use crate::support::*;
+
+/// Five finished jobs from one base, of which 2 and 4 conflict.
+async fn five_jobs() -> (World, Chat) {
+    let (world, mut chat) =
+        World::with_app("[coding.repos.\"acme/app\"]\nchecks = [\"! grep '<<<<' greeting.txt\"]").await;
+    let resolve = "echo 'Hello and Hi' > greeting.txt; git add -A; git rebase --continue";
+    for phrase in ["echo Hi", "stacks the commits"] {
+        world.model.script(phrase).bash(resolve).say("I kept both greetings.");
+    }
+    for command in ["touch a", "echo Hello > greeting.txt", "touch c", "echo Hi > greeting.txt", "touch e"] {
+        chat.start_command(command).await;
+    }
+    for job in 1..=5 {
+        chat.ended(job).await.assert_state("done");
+    }
+    (world, chat)
+}
+
+fn assert_all_landed_in_a_line(world: &World) {
+    let subjects = [
+        "Run touch e",
+        "Run echo Hi > greeting.txt",
+        "Run touch c",
+        "Run echo Hello > greeting.txt",
+        "Run touch a",
+        "Begin",
+    ];
+    assert_eq!(world.app.subjects(), subjects);
+    assert_eq!(world.app.file("greeting.txt"), "Hello and Hi");
+}
+
+#[tokio::test]
+async fn five_jobs_land_one_by_one() {
+    let (world, mut chat) = five_jobs().await;
+    for job in 1..=5 {
+        let mut report = chat.report(job).await;
+        if job > 1 {
+            chat.press(&report, "Update").await;
+            report = chat.ended(job).await;
+            assert_eq!(report.assert_has("Checks passed").data("same_patch"), job != 4);
+        }
+        if job == 4 {
+            assert_snapshot!(report, @"
+            Report: job 4 · acme/app
+            $ echo Hi > greeting.txt
+            Commit `<sha>`
+            To `main` at `<world>/forge/acme/app.git`
+            Base `<short>`
+            ⚠ Updated, and the patch itself has changed.
+            Checks passed
+            ✓ `! grep '<<<<' greeting.txt` exit code 0, <time>
+            1 commit, 1 file, +1 -1
+                <short> Run echo Hi > greeting.txt
+                M greeting.txt +1 -1
+            The worker's own account
+            > I kept both greetings.
+            (file job-4.diff)
+            [Push] [Diff] [Request changes] [Discard]
+            ");
+        }
+        chat.ship(&report).await;
+        assert_eq!(world.app.tip(), report.sha());
+    }
+    assert_all_landed_in_a_line(&world);
+}
+
+#[tokio::test]
+async fn five_jobs_land_as_a_stack_with_one_approval() {
+    let (world, mut chat) = five_jobs().await;
+    let list = chat.ok("job_list", json!({})).await;
+    let stack = chat.press(&list, "Land all").await.job();
+    let report = chat.ended(stack).await;
+    chat.ship(report.assert_has("Checks passed")).await;
+    assert_eq!(world.app.tip(), report.sha());
+    assert_all_landed_in_a_line(&world);
+    assert_eq!(chat.ok("job_list", json!({})).await.text().matches("· shipped").count(), 6);
+}
+
+#[tokio::test]
+async fn a_moved_branch_is_told_and_an_update_voids_the_old_card() {
+    let (world, mut chat) = World::with_app("").await;
+    let old = chat.reported("touch one").await;
+    chat.begin_push(&old).await;
+    let card = chat.card("push").await;
+    world.app.push("Newer", &[("newer", "")]);
+    assert_snapshot!(chat.report(1).await, @"
+    Report: job 1 · acme/app
+    $ touch one
+    Commit `<sha>`
+    To `main` at `<world>/forge/acme/app.git`
+    Base `<short>`
+    Cannot be pushed. The remote tip of `main` has moved since job 1 began, so this is no fast-forward. `job_update` rebases it.
+    No checks are set.
+    1 commit, 1 file, +0 -0
+        <short> Run touch one
+        A one +0 -0
+    (file job-1.diff)
+    [Update] [Diff] [Request changes] [Discard]
+    ");
+    let void = chat.wait("card_settled", |settled| settled["card"] == card["card"]).await;
+    void.assert_has("Void. A newer report has replaced this one.");
+}
+
+#[tokio::test]
+async fn conflicts_with_no_model_change_nothing() {
+    let world = World::new("").await;
+    world.configure_without_model("");
+    let mut chat = world.chat_with_app().await;
+    let before = chat.command("echo Hi > greeting.txt").await;
+    world.app.push("Greet", &[("greeting.txt", "Hello\n")]);
+    chat.ok("job_update", json!({ "job": 1 })).await;
+    let failed = chat.ended(1).await;
+    assert_eq!(failed.assert_state("failed").assert_has("These files conflict").sha(), before.sha());
+}
+
+#[tokio::test]
+async fn a_revert_is_a_new_commit_through_the_same_gate() {
+    let (world, mut chat) = World::with_app("").await;
+    let report = chat.reported("echo Hi > greeting.txt").await;
+    chat.ship(&report).await;
+    world.app.push("Newer", &[("newer", "kept")]);
+    let job = chat.ok("job_revert", json!({ "job": 1 })).await.job();
+    let revert = chat.ended(job).await;
+    assert_eq!(world.app.file("greeting.txt"), "Hi");
+    chat.ship(&revert).await;
+    assert_eq!([world.app.file("greeting.txt"), world.app.file("newer")], ["Helo", "kept"]);
+    assert_snapshot!(stable(world.app.git(&["log", "-1", "--format=%B"])), @r#"
+    Revert "$ echo Hi > greeting.txt"
+
+    This undoes job 1, up to <sha>.
+    "#);
+}
