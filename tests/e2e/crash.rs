@@ -4,7 +4,6 @@
 //! not what the bot is doing at that moment.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use discord_standin::{Discord, GENERAL, Interaction, Person};
@@ -135,6 +134,12 @@ async fn round(seed: u64) -> [usize; 3] {
         if is_at_rest(&guild.world) && owner.is_heard() && is_at_rest(&guild.world) {
             break;
         }
+        let shown = guild.discord.show_all();
+        assert_eq!(
+            shown.matches(" failed · ").count(),
+            shown.matches("its outcome is unknown. It was").count(),
+            "seed {seed}"
+        );
         assert!(calm_since.elapsed() < PATIENCE, "seed {seed} never came to rest");
     }
     guild.kill().await;
@@ -206,11 +211,9 @@ async fn nothing_is_lost_and_nothing_runs_twice() {
     let [jobs, interrupted, pushes] =
         [0, 1, 2].map(|n| outcomes.iter().flatten().map(|counts| counts[n]).sum::<usize>());
     let kills = rounds as usize * KILLS;
-    writeln!(
-        std::io::stderr(),
+    remark(&format!(
         "crash: {rounds} rounds, {kills} kills, {jobs} jobs, {interrupted} calls interrupted, {pushes} pushes"
-    )
-    .unwrap();
+    ));
     assert_eq!(failed, [0; 0], "these seeds failed");
     assert!(jobs > 0 && pushes > 0);
 }

@@ -1,6 +1,5 @@
 //! Real projects install from the machine's real registries and pass their tests in the sandbox.
 
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -89,7 +88,7 @@ fn as_nobody(world: &World) -> Command {
 async fn installs_and_passes(project: Project) {
     let is_root = rustix::process::geteuid().is_root();
     if !is_root {
-        writeln!(std::io::stderr(), "projects: tried as this user only; run as root to try both").unwrap();
+        remark("projects: tried as this user only; run as root to try both");
     }
     for switch_user in [false, true].into_iter().filter(|switch| is_root || !switch) {
         let world = World::new(&format!("[coding.repos.\"acme/app\"]\n{}", project.config)).await;

@@ -33,8 +33,7 @@ attach() {
     fi
     mkdir -p .git/objects/info .git/hooks .git/refs
     printf '%s\n' "$MIRROR" >.git/objects/info/alternates
-    find .git/refs -name '*.lock' -delete
-    rm -f .git/*.lock
+    find .git -name '*.lock' -type f -delete
     exclude "${private[@]}"
 }
 
@@ -43,7 +42,8 @@ refs() {
     if [[ -e .git/packed-refs || -n $(head_commit) ]]; then
         cat >/dev/null
     else
-        cat >.git/packed-refs
+        cat >.git/packed-refs.new
+        mv .git/packed-refs.new .git/packed-refs
     fi
 }
 
@@ -170,7 +170,7 @@ bundle() {
     fi
     [[ -n $head && $head != "$BASE" ]] || return 0
     bare update-ref refs/threadwright/job "$head"
-    rm -rf "$1"
+    rm -rf "$1" "$1.lock"
     git bundle create -q "$1" refs/threadwright/job ${BASE:+"^$BASE"}
     bare update-ref "refs/remotes/saved/$head" "$head"
     echo bundled
