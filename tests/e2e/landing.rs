@@ -131,5 +131,7 @@ async fn a_revert_is_a_new_commit_through_the_same_gate() {
     Revert "$ echo Hi > greeting.txt"
 
     This undoes job 1, up to <sha>.
+
+    Requested-by: local
     "#);
 }

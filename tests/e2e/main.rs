@@ -4,6 +4,7 @@
 mod authority;
 mod checks;
 mod cli;
+mod commits;
 mod crash;
 mod discord;
 mod isolation;
@@ -17,6 +18,7 @@ mod provisions;
 mod pushing;
 mod reports;
 mod restart;
+mod review;
 mod shelf;
 mod stored;
 mod support;

@@ -8,7 +8,7 @@ use threadwright_worker::sandbox;
 
 use crate::config::Adoption;
 use crate::core::Core;
-use crate::job::{Job, Span, Target, Work};
+use crate::job::{Job, Sealed, Span, Target, Work};
 
 /// Runs before any command, so the next job's number is safe to use ahead of storing it.
 pub(crate) async fn adopt_all(core: &Core) -> Result<()> {
@@ -69,6 +69,7 @@ async fn adopt(core: &Core, Adoption { from, repo: name }: &Adoption) -> Result<
         job.branch = Some(found.upstream_branch.clone()).filter(|branch| *branch != repo.default_branch());
         job.target = Some(Target { branch: found.upstream_branch, base: found.base });
         job.saved = Some(Span { base: found.base, tip: found.tip });
+        job.sealed = Some(Sealed { from: found.tip, tip: found.tip });
     }
     let finish = move |tx: &Tx<'_>| {
         let id = job.saved.map(|_| job.save(tx).map(|()| job.id)).transpose()?;

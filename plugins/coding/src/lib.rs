@@ -15,6 +15,7 @@ mod push;
 mod queue;
 mod recipe;
 mod report;
+mod review;
 mod secrets;
 mod site;
 mod steer;
@@ -40,8 +41,11 @@ pub struct Coding;
 impl Coding {
     /// The files with secrets that its config names, which no sandbox may see.
     pub fn private_files(config: &Config) -> Result<Vec<PathBuf>, ConfigError> {
-        let mut files = Vec::new();
-        for repo in CodingConfig::parse(config)?.repos.values() {
+        let (coding, mut files) = (CodingConfig::parse(config)?, Vec::new());
+        if let Some(threadwright_shelf::SigningKey::Ssh(key)) = coding.signing_key {
+            files.push(key);
+        }
+        for repo in coding.repos.values() {
             files.extend(repo.files.values().map(|file| config.resolve(file)));
             files.extend(repo.secret_sources().filter_map(|source| match source {
                 SecretSource::File(file) => Some(config.resolve(&file)),

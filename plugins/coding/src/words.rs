@@ -7,6 +7,7 @@ use threadwright_shelf::{ChangeSet, FileKind, FileStatus};
 
 /// What fits a phone's screen. More goes in a file.
 const LONGEST_INLINE: usize = 1_200;
+const LONGEST_QUOTE: usize = 2_000;
 const MOST_COMMITS: usize = 8;
 const MOST_FILES: usize = 12;
 
@@ -53,6 +54,17 @@ pub(crate) fn show_whole(mut message: Message, language: &str, whole: &str, file
     let note = format!("That is only the start. All {} bytes are in {file}.", whole.len());
     message.text = message.text.block(language, lines.join("\n")).strong(note);
     message.file(file, reveal_hidden(whole))
+}
+
+/// Adds a model's words as a quote, with all of them attached if they are long.
+pub(crate) fn show_quoted(mut message: Message, whole: &str, file: &str) -> Message {
+    let shown = &whole[..whole.floor_char_boundary(LONGEST_QUOTE)];
+    message.text = message.text.quote(shown);
+    if shown.len() == whole.len() {
+        return message;
+    }
+    message.text = message.text.plain(format!("The rest is in {file}."));
+    message.file(file, whole)
 }
 
 /// Adds a program's output: its end, with all of it attached if that is more.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use threadwright_host::{Config, ConfigError, Id};
-use threadwright_shelf::RepoName;
+use threadwright_shelf::{RepoName, SigningKey};
 
 pub(crate) use repo::{Check, RepoConfig, Service};
 
@@ -24,6 +24,12 @@ pub(crate) struct CodingConfig {
     prompt_file: Option<PathBuf>,
     pub author_name: String,
     pub author_email: String,
+    pub trailer: bool,
+    pub squash: bool,
+    ssh_signing_key: Option<PathBuf>,
+    gpg_signing_key: Option<String>,
+    #[serde(skip)]
+    pub signing_key: Option<SigningKey>,
     pub results_channel: Option<Id>,
     #[serde(with = "humantime_serde")]
     pub work_limit: Duration,
@@ -42,6 +48,11 @@ impl Default for CodingConfig {
             prompt_file: None,
             author_name: "Threadwright".into(),
             author_email: "threadwright@localhost".into(),
+            trailer: true,
+            squash: false,
+            ssh_signing_key: None,
+            gpg_signing_key: None,
+            signing_key: None,
             results_channel: None,
             work_limit: Duration::from_hours(1),
             limits: Limits::default(),
@@ -89,6 +100,13 @@ impl CodingConfig {
                 }
             }
         }
+        coding.signing_key = match (coding.ssh_signing_key.take(), coding.gpg_signing_key.take()) {
+            (Some(_), Some(_)) => {
+                return wrong("gpg_signing_key", "give `ssh_signing_key` or `gpg_signing_key`, not both.");
+            }
+            (Some(file), None) => Some(SigningKey::Ssh(config.resolve(&file))),
+            (None, id) => id.map(SigningKey::Gpg),
+        };
         if coding.work_limit.is_zero() {
             return wrong("work_limit", "`work_limit` must be above zero, such as \"90m\".");
         }
@@ -114,11 +132,12 @@ impl CodingConfig {
         }
         let models: BTreeMap<String, serde::de::IgnoredAny> = config.section("models")?;
         for (name, repo) in &coding.repos {
-            if let Some(model) =
-                repo.model.as_ref().filter(|it| *it != "default" && !models.contains_key(*it))
-            {
-                let problem = format!("there is no `[models.{model}]`. Add it, or name another model.");
-                return Err(config.error_at(&["coding", "repos", name.as_str(), "model"], problem));
+            for (key, model) in [("model", &repo.model), ("review_model", &repo.review_model)] {
+                if let Some(model) = model.as_ref().filter(|it| *it != "default" && !models.contains_key(*it))
+                {
+                    let problem = format!("there is no `[models.{model}]`. Add it, or name another model.");
+                    return Err(config.error_at(&["coding", "repos", name.as_str(), key], problem));
+                }
             }
             repo.validate().map_err(|(key, problem)| {
                 config.error_at(&["coding", "repos", name.as_str(), key], problem)

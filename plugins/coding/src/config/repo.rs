@@ -20,6 +20,8 @@ pub(crate) struct RepoConfig {
     pub second_approver: bool,
     pub results_channel: Option<Id>,
     pub model: Option<String>,
+    pub review_model: Option<String>,
+    pub squash: Option<bool>,
     pub setup: Option<String>,
     #[serde(deserialize_with = "some_commands")]
     pub checks: Option<Vec<Check>>,
@@ -47,6 +49,8 @@ impl Default for RepoConfig {
             second_approver: false,
             results_channel: None,
             model: None,
+            review_model: None,
+            squash: None,
             setup: None,
             checks: None,
             check_timeout: Duration::from_mins(30),

@@ -12,6 +12,15 @@ pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     Ok(entries.collect::<Result<_, _>>()?)
 }
 
+/// What people told the worker after its task.
+pub(crate) fn later_requests(sql: &Connection, job: i64) -> Result<Vec<String>> {
+    let from_people = |entry| match entry {
+        Entry::User { id: Some(_), text, .. } if !text.starts_with("From the host:") => Some(text),
+        _ => None,
+    };
+    Ok(transcript(sql, job)?.into_iter().filter_map(from_people).collect())
+}
+
 pub(crate) fn record(tx: &Tx<'_>, job: i64, entry: &Entry) -> Result<()> {
     tx.prepare_cached("INSERT INTO job_transcript (job, entry) VALUES (?, ?)")?
         .execute(params![job, Json(entry)])?;

@@ -2,16 +2,18 @@
 
 pub(crate) mod grants;
 pub(crate) mod journal;
+mod note;
 mod store;
-
-use std::time::Duration;
+mod turn;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use threadwright_host::{Person, PlaceId};
 use threadwright_shelf::{RepoName, Sha};
 
+pub(crate) use note::Note;
 pub(crate) use store::MIGRATIONS;
+pub(crate) use turn::{Account, CommandState, Ending, Failure, Part, Purpose, Replay, Turn};
 
 use crate::words::first_line;
 
@@ -36,6 +38,9 @@ pub(crate) struct Job {
     pub target: Option<Target>,
     /// Its commits, as the host holds them.
     pub saved: Option<Span>,
+    /// How the host last rewrote them.
+    #[serde(default)]
+    pub sealed: Option<Sealed>,
     /// Its commits before the last update, to tell whether that changed the patch.
     pub before_update: Option<Span>,
     /// What it last shipped.
@@ -95,6 +100,13 @@ pub(crate) struct Span {
     pub tip: Sha,
 }
 
+/// The workspace's tip, and the one that the host made of it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Sealed {
+    pub from: Sha,
+    pub tip: Sha,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Shipped {
     pub branch: String,
@@ -118,166 +130,6 @@ pub(crate) struct Workspace {
     pub has_strays: bool,
 }
 
-/// One stretch of work, from the queue to a last message.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Turn {
-    pub number: u32,
-    pub purpose: Purpose,
-    pub by: Option<Person>,
-    pub queued_at: DateTime<Utc>,
-    pub replay: Option<Replay>,
-    pub command: Option<CommandState>,
-    /// Starts since the last finished step, to notice a job that crashes the host.
-    pub starts: u32,
-    pub repairs: u32,
-    pub worked: Duration,
-    pub account: Option<Account>,
-    /// Set once the work is over, and only saving and telling are left.
-    pub ending: Option<Ending>,
-    /// Who wrote while it was ending, so that another turn follows.
-    pub follow_up: Option<Person>,
-    pub ended_at: Option<DateTime<Utc>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Purpose {
-    Worker,
-    Command,
-    /// An update, a stack or a revert.
-    Replay,
-    #[default]
-    Checks,
-}
-
-impl Turn {
-    pub fn needs_worker(&self) -> bool {
-        self.purpose == Purpose::Worker
-    }
-
-    /// Whether it ends with a report rather than the usual last message.
-    pub fn reports(&self) -> bool {
-        matches!(self.purpose, Purpose::Replay | Purpose::Checks)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum CommandState {
-    Waiting,
-    Started,
-}
-
-/// Commits to put on top of the branch's fresh tip.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Replay {
-    /// Those still to go.
-    pub parts: Vec<Part>,
-    /// The tip that they go on, once fetched.
-    pub base: Option<Sha>,
-    /// Where the parts so far have brought the workspace.
-    pub reached: Option<Sha>,
-    /// Whether the first part's conflicts are with the worker.
-    pub conflicted: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Part {
-    pub job: i64,
-    pub span: Span,
-    /// If set, the span is undone by one commit with this message.
-    pub revert: Option<String>,
-}
-
-/// Words that are not the host's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Account {
-    Worker(String),
-    Output(String),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
-    Done,
-    Failed(Failure),
-    Cancelled(Person),
-}
-
-impl Ending {
-    pub fn state(&self) -> State {
-        match self {
-            Self::Done => State::Done,
-            Self::Failed(_) => State::Failed,
-            Self::Cancelled(_) => State::Cancelled,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
-    pub why: String,
-    /// What a program printed.
-    pub output: Option<String>,
-}
-
-impl Failure {
-    pub fn new(why: impl Into<String>) -> Self {
-        Self { why: why.into(), output: None }
-    }
-
-    pub fn with_output(why: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { why: why.into(), output: Some(output.into()) }
-    }
-}
-
-impl<E: std::error::Error> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self::new(error.to_string())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Note {
-    Leftovers,
-    HooksFailed,
-    HooksSkipped,
-    GitRestored,
-    Unfinished,
-    BaseRewritten,
-    PrivateFiles,
-    Strays,
-    NotAdded,
-}
-
-impl Note {
-    pub fn sentence(self) -> &'static str {
-        match self {
-            Self::Leftovers => "Files left uncommitted were saved in a last commit.",
-            Self::HooksFailed => {
-                "The repository's hooks refused the host's commit, so it was made without them."
-            }
-            Self::HooksSkipped => "The job was stopped, so the host's commit was made without hooks.",
-            Self::GitRestored => "The workspace's `.git` was gone. Its files were saved as they stood.",
-            Self::Unfinished => "A merge or rebase was left unfinished, so files may hold conflict markers.",
-            Self::BaseRewritten => {
-                "History below the job's base was rewritten, so its files were saved as one commit."
-            }
-            Self::PrivateFiles => {
-                "A configured private file was committed, so the work was saved as one commit without it."
-            }
-            Self::Strays => {
-                "Other branches or stashes in the workspace hold commits that are not part of this. The workspace stays until `job_discard`."
-            }
-            Self::NotAdded => "Git could not add some files, such as a nested repository with no commit.",
-        }
-    }
-}
-
 impl Job {
     pub fn new(repo: RepoName, work: Work, asker: Person) -> Self {
         Self {
@@ -294,6 +146,7 @@ impl Job {
             fate: Fate::Open,
             target: None,
             saved: None,
+            sealed: None,
             before_update: None,
             shipped: None,
             pushing: None,

@@ -17,6 +17,7 @@ use crate::checks::{self, CheckRun};
 use crate::core::Core;
 use crate::job::{Job, Span};
 use crate::recipe::Recipe;
+use crate::review::Review;
 use crate::{Moment, push, target, words};
 
 /// The most of a diff that is attached or paged.
@@ -201,6 +202,10 @@ impl Draft {
             )));
         }
         let id = self.report.store(tx)?;
-        Ok(core.worded(Moment::Report, view::message(core, self, id, job)))
+        let mut message = view::message(core, self, id, job);
+        if let Some(review) = Review::find(tx, job.id, self.saved.tip)? {
+            message = review.show(message);
+        }
+        Ok(core.worded(Moment::Report, message))
     }
 }

@@ -28,6 +28,28 @@ pub(crate) struct Site {
     services: Mutex<Vec<Process>>,
 }
 
+/// A sandbox with what git needs, and no network or grants.
+pub(crate) async fn describe_bare(core: &Core, job: &Job, folder: &Path) -> Result<Spec, Failure> {
+    let (repo, commits, coding) = (core.repo(&job.repo)?, core.commits_of(job).await?, core.config());
+    let identity = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
+        [
+            (format!("GIT_{role}_NAME"), &coding.author_name),
+            (format!("GIT_{role}_EMAIL"), &coding.author_email),
+        ]
+    });
+    Ok(Spec::new(folder)
+        .mount(repo.objects_dir(), "/shelf/objects")
+        .mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
+        .mount(commits.lfs_objects_dir(), "/shelf/job-lfs")
+        .envs(identity)
+        .envs([
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_EDITOR", "true"),
+            ("GIT_PAGER", "cat"),
+            ("NO_COLOR", "1"),
+        ]))
+}
+
 /// The sandbox of a job's workspace or of its checks, described but not started.
 pub(crate) async fn describe(
     core: &Core,
@@ -35,23 +57,8 @@ pub(crate) async fn describe(
     folder: &Path,
     gatekeeper: Arc<dyn Gatekeeper>,
 ) -> Result<Spec, Failure> {
-    let (repo, commits, coding) = (core.repo(&job.repo)?, core.commits_of(job).await?, core.config());
-    let config = coding.repo(&job.repo);
-    let identity = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
-        [
-            (format!("GIT_{role}_NAME"), &coding.author_name),
-            (format!("GIT_{role}_EMAIL"), &coding.author_email),
-        ]
-    });
-    let mut spec = Spec::new(folder)
-        .mount(repo.objects_dir(), "/shelf/objects")
-        .mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
-        .mount(commits.lfs_objects_dir(), "/shelf/job-lfs")
-        .seed_from(core.cache_folder(&job.repo))
-        .network(gatekeeper)
-        .envs(identity)
-        .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_EDITOR", "true"), ("GIT_PAGER", "cat"), ("NO_COLOR", "1")])
-        .envs(config.env.clone());
+    let (bare, config) = (describe_bare(core, job, folder).await?, core.repo_config(&job.repo));
+    let mut spec = bare.seed_from(core.cache_folder(&job.repo)).network(gatekeeper).envs(config.env.clone());
     for (inside, host, port) in config.forward.values().filter_map(|forward| forward.route()) {
         spec = spec.forward(inside, host, port);
     }

@@ -11,7 +11,6 @@ use crate::job::{Account, Ending, Failure, Fate, Job, Purpose, State, journal};
 use crate::report::{self, Draft};
 use crate::{Moment, checks, queue, words};
 
-const LONGEST_ACCOUNT: usize = 2_000;
 const MOST_REFUSALS: usize = 6;
 
 /// What is known of the job's commits when it ends.
@@ -145,13 +144,8 @@ fn with_account(mut message: Message, job: &Job) -> Message {
             words::show_output(message, output, "output.txt")
         }
         Some(Account::Worker(account)) => {
-            let shown = &account[..account.floor_char_boundary(LONGEST_ACCOUNT)];
-            message.text = message.text.line().strong("The worker's own account").quote(shown);
-            if shown.len() == account.len() {
-                return message;
-            }
-            message.text = message.text.plain("The rest is in account.md.");
-            message.file("account.md", account.as_str())
+            message.text = message.text.line().strong("The worker's own account");
+            words::show_quoted(message, account, "account.md")
         }
     }
 }

@@ -9,6 +9,7 @@ mod progress;
 mod prompt;
 mod replay;
 mod save;
+mod seal;
 mod supervisor;
 mod work;
 
@@ -22,6 +23,7 @@ use tracing::Instrument;
 pub(crate) use finish::buttons;
 pub(crate) use live::Live;
 pub(crate) use progress::{exposure, show_queued};
+pub(crate) use prompt::task as task_of;
 pub(crate) use supervisor::Overseer;
 
 use crate::core::Core;
@@ -104,6 +106,7 @@ impl Runner<'_> {
                     self.end_with(ending).await.map_err(Failure::from)?;
                 }
                 Box::pin(self.save()).await?;
+                self.seal().await?;
                 Box::pin(self.judge()).await
             };
             match steps.await {
@@ -179,7 +182,13 @@ impl Runner<'_> {
     async fn judge(&self) -> Result<bool, Cut> {
         let job = self.job().await.map_err(Failure::from)?;
         match (&job.turn.ending, job.shippable()) {
-            (Some(Ending::Done), Some(span)) => crate::checks::judge(self, &job, span).await,
+            (Some(Ending::Done), Some(span)) => {
+                let is_sent_back = crate::checks::judge(self, &job, span).await?;
+                if !is_sent_back {
+                    Box::pin(crate::review::review(self, &job, span)).await?;
+                }
+                Ok(is_sent_back)
+            }
             _ => Ok(false),
         }
     }

@@ -44,7 +44,7 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
 }
 
 /// The first message of the transcript.
-pub(super) fn task(job: &Job) -> String {
+pub(crate) fn task(job: &Job) -> String {
     match &job.work {
         Work::Task { text } => text.clone(),
         Work::Command { command, .. } => {

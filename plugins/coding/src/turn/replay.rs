@@ -65,7 +65,7 @@ impl Runner<'_> {
         let about = self.core.job(part.job).await?.summary(|text| self.core.redact(text));
         let doing = if part.revert.is_some() { "a revert of" } else { "the commits of" };
         let text = self.core.redact(&format!(
-            "The host is rebasing {doing} job {} ({about}) onto newer commits, and these files conflict:\n{files}\n\
+            "From the host: it is rebasing {doing} job {} ({about}) onto newer commits, and these files conflict:\n{files}\n\
              Resolve the conflicts, keeping the intent of both sides. Then `git add` the files and run \
              `git rebase --continue` until the rebase is over. Do not abort it.",
             part.job

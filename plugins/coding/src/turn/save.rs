@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use threadwright_worker::sandbox::Limits;
 
 use super::{Cut, Runner};
-use crate::job::{Ending, Failure, Job, Note, Work};
+use crate::job::{Ending, Failure, Job, Note, Span, Work};
 use crate::site::Site;
 use crate::{report, words};
 
@@ -94,6 +94,10 @@ impl Runner<'_> {
         let id = self.id;
         let store = self.core.host.write_surely(move |tx| {
             let mut job = Job::load(tx, id)?;
+            let saved = saved.map(|span| match job.sealed {
+                Some(sealed) if sealed.from == span.tip => Span { tip: sealed.tip, ..span },
+                _ => span,
+            });
             if job.saved != saved {
                 report::supersede(tx, id, "The job has new commits since. Ask for a new report.")?;
             }
@@ -105,7 +109,7 @@ impl Runner<'_> {
         Ok(store.await?)
     }
 
-    async fn keep_notes(&self, notes: Vec<Note>) -> Result<(), Failure> {
+    pub(super) async fn keep_notes(&self, notes: Vec<Note>) -> Result<(), Failure> {
         if !notes.is_empty() {
             self.change(move |job| {
                 for note in notes {

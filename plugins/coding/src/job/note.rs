@@ -1,0 +1,45 @@
+//! What is unusual about how a job's commits were saved. The names are stored.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Note {
+    Leftovers,
+    HooksFailed,
+    HooksSkipped,
+    GitRestored,
+    Unfinished,
+    BaseRewritten,
+    PrivateFiles,
+    Strays,
+    NotAdded,
+    NotSealed,
+}
+
+impl Note {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Leftovers => "Files left uncommitted were saved in a last commit.",
+            Self::HooksFailed => {
+                "The repository's hooks refused the host's commit, so it was made without them."
+            }
+            Self::HooksSkipped => "The job was stopped, so the host's commit was made without hooks.",
+            Self::GitRestored => "The workspace's `.git` was gone. Its files were saved as they stood.",
+            Self::Unfinished => "A merge or rebase was left unfinished, so files may hold conflict markers.",
+            Self::BaseRewritten => {
+                "History below the job's base was rewritten, so its files were saved as one commit."
+            }
+            Self::PrivateFiles => {
+                "A configured private file was committed, so the work was saved as one commit without it."
+            }
+            Self::Strays => {
+                "Other branches or stashes in the workspace hold commits that are not part of this. The workspace stays until `job_discard`."
+            }
+            Self::NotSealed => {
+                "The commits lack the signature, trailer or squashing that the config asks for."
+            }
+            Self::NotAdded => "Git could not add some files, such as a nested repository with no commit.",
+        }
+    }
+}

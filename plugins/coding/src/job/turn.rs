@@ -1,0 +1,132 @@
+//! A turn of a job, as it is stored. Add fields with defaults, and rename nothing.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use threadwright_host::Person;
+use threadwright_shelf::Sha;
+
+use super::{Span, State};
+
+/// One stretch of work, from the queue to a last message.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Turn {
+    pub number: u32,
+    pub purpose: Purpose,
+    pub by: Option<Person>,
+    pub queued_at: DateTime<Utc>,
+    pub replay: Option<Replay>,
+    pub command: Option<CommandState>,
+    /// Starts since the last finished step, to notice a job that crashes the host.
+    pub starts: u32,
+    pub repairs: u32,
+    pub worked: Duration,
+    pub account: Option<Account>,
+    /// Set once the work is over, and only saving and telling are left.
+    pub ending: Option<Ending>,
+    /// Who wrote while it was ending, so that another turn follows.
+    pub follow_up: Option<Person>,
+    pub ended_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Purpose {
+    Worker,
+    Command,
+    /// An update, a stack or a revert.
+    Replay,
+    #[default]
+    Checks,
+}
+
+impl Turn {
+    pub fn needs_worker(&self) -> bool {
+        self.purpose == Purpose::Worker
+    }
+
+    /// Whether it ends with a report rather than the usual last message.
+    pub fn reports(&self) -> bool {
+        matches!(self.purpose, Purpose::Replay | Purpose::Checks)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CommandState {
+    Waiting,
+    Started,
+}
+
+/// Commits to put on top of the branch's fresh tip.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Replay {
+    /// Those still to go.
+    pub parts: Vec<Part>,
+    /// The tip that they go on, once fetched.
+    pub base: Option<Sha>,
+    /// Where the parts so far have brought the workspace.
+    pub reached: Option<Sha>,
+    /// Whether the first part's conflicts are with the worker.
+    pub conflicted: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub job: i64,
+    pub span: Span,
+    /// If set, the span is undone by one commit with this message.
+    pub revert: Option<String>,
+}
+
+/// Words that are not the host's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Account {
+    Worker(String),
+    Output(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Done,
+    Failed(Failure),
+    Cancelled(Person),
+}
+
+impl Ending {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Done => State::Done,
+            Self::Failed(_) => State::Failed,
+            Self::Cancelled(_) => State::Cancelled,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub why: String,
+    /// What a program printed.
+    pub output: Option<String>,
+}
+
+impl Failure {
+    pub fn new(why: impl Into<String>) -> Self {
+        Self { why: why.into(), output: None }
+    }
+
+    pub fn with_output(why: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { why: why.into(), output: Some(output.into()) }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error.to_string())
+    }
+}

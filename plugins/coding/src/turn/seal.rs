@@ -1,0 +1,67 @@
+//! Gives a job's saved commits their trailer, and squashes and signs them. It happens on the host, before checks
+//! and the report, so that the key stays outside and the SHA that people see is the one that lands.
+
+use std::time::Duration;
+
+use threadwright_host::Person;
+use threadwright_shelf::Rewrite;
+
+use super::Runner;
+use crate::job::{Failure, Job, Note, Sealed, Span, Work};
+use crate::report;
+
+const TIME_LIMIT: Duration = Duration::from_mins(2);
+const TRAILER: &str = "Requested-by";
+
+impl Runner<'_> {
+    pub(super) async fn seal(&self) -> Result<(), Failure> {
+        let job = self.job().await?;
+        let unsealed = job.shippable().filter(|span| job.sealed.is_none_or(|sealed| sealed.tip != span.tip));
+        let (Some(span), Some(how)) = (unsealed, self.rewrite_for(&job)) else { return Ok(()) };
+        let commits = self.core.commits_of(&job).await?;
+        let rewritten =
+            match tokio::time::timeout(TIME_LIMIT, commits.rewrite(span.base, span.tip, &how)).await {
+                Ok(outcome) => outcome.map_err(|error| error.to_string()),
+                Err(_) => Err("It took too long. A signing key must work without a prompt.".to_owned()),
+            };
+        let tip = match rewritten {
+            Ok(tip) => tip,
+            Err(error) => {
+                self.keep_notes(vec![Note::NotSealed]).await?;
+                let why = "The commits are saved, but could not be signed or rewritten. Fix that, then use `job_update`.";
+                return Err(Failure::with_output(why, error));
+            }
+        };
+        let id = self.id;
+        let store = self.core.host.write_surely(move |tx| {
+            report::supersede(tx, id, "The job has new commits since. Ask for a new report.")?;
+            Job::change(tx, id, |job| {
+                (job.saved, job.sealed) = (Some(Span { tip, ..span }), Some(Sealed { from: span.tip, tip }));
+                job.notes.retain(|note| *note != Note::NotSealed);
+            })
+        });
+        Ok(store.await.map(drop)?)
+    }
+
+    /// `None` if the commits stay as they are.
+    fn rewrite_for(&self, job: &Job) -> Option<Rewrite> {
+        let config = self.core.config();
+        // A stack's commits have been sealed as their own jobs', and adopted ones are a person's.
+        let is_own = !matches!(job.work, Work::Stack { .. } | Work::Adopted { .. });
+        let squashes = is_own && config.repo(&job.repo).squash.unwrap_or(config.squash);
+        let names_asker = is_own && config.trailer;
+        let mut how = Rewrite::new(&config.author_name, &config.author_email).squash(squashes);
+        if names_asker {
+            how = how.trailer(TRAILER, &named(&job.asker));
+        }
+        match &config.signing_key {
+            Some(key) => Some(how.sign(key.clone())),
+            None => (squashes || names_asker).then_some(how),
+        }
+    }
+}
+
+/// A name can be changed at will, so the id goes with it.
+fn named(person: &Person) -> String {
+    if person.name == person.id { person.id.clone() } else { format!("{} ({})", person.name, person.id) }
+}
