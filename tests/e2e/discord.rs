@@ -154,3 +154,17 @@ async fn a_card_works_after_a_crash_and_so_does_a_paste_into_an_archived_thread(
     assert_eq!(script.user_texts(), ["Try", "A long paste"]);
     assert_eq!(guild.show(thread).matches("Run this?").count(), 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn words_in_a_thread_whose_opening_the_bot_missed_are_heard() {
+    let guild = Guild::with_app("").await;
+    let script = guild.world.model.script("Try").say("Done.").say("Noted.");
+    guild.discord.fail(Call::OpenThread, 1, Fault::DropAfter);
+    guild.ada.command(GENERAL, "repo_task", &[("repo", APP), ("task", "Try")]).await;
+    guild.ada.say(guild.discord.wait_for_thread("Try").await, "And this");
+    until("the worker hears it", || {
+        !script.requests().is_empty() && script.user_texts().concat().contains("And this")
+    })
+    .await;
+    assert_eq!(guild.discord.threads().len(), 1);
+}

@@ -4,9 +4,10 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use dashmap::DashMap;
-use serenity::all::{GuildId, InteractionId, UserId};
+use parking_lot::Mutex;
+use serenity::all::{ChannelId, GuildId, InteractionId, UserId};
 use threadwright_host::Host;
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use crate::exchange::Exchange;
@@ -18,6 +19,8 @@ pub(crate) struct Bot {
     pub guilds: Vec<NonZeroU64>,
     /// Interactions whose command has no result yet. Their tokens are secrets, so a restart forgets them.
     pub awaiting_result: DashMap<InteractionId, Arc<Exchange>>,
+    /// Threads whose history is to be read from the start, and the signal that there are some.
+    pub unread_threads: (Mutex<Vec<ChannelId>>, Notify),
     pub user: OnceCell<UserId>,
     pub ended: CancellationToken,
 }

@@ -44,6 +44,7 @@ async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) ->
         host: host.clone(),
         rest: Rest::new(&config, &token)?,
         guilds: config.guilds,
+        unread_threads: Default::default(),
         awaiting_result: Default::default(),
         user: Default::default(),
         ended: CancellationToken::new(),

@@ -31,6 +31,9 @@ pub trait Surface: Send + Sync + 'static {
     /// Opens a thread and returns its address. [`Failure::Refused`] makes the host use the parent instead.
     async fn open_thread(&self, thread: &Thread) -> Result<String, Failure>;
 
+    /// Is told of a thread that the host came to know late, so that people may have written there unheard.
+    fn thread_known_late(&self, _address: &str) {}
+
     /// Posts a message and returns its receipt.
     async fn post(&self, delivery: &Delivery) -> Result<String, Failure>;
 

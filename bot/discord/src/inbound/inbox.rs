@@ -58,9 +58,13 @@ impl Inbox {
         for (address, last_heard) in self.bot.host.threads_to_catch_up().await? {
             let Ok(thread) = address.parse::<ChannelId>() else { continue };
             let from = last_heard.and_then(|id| id.parse().ok()).unwrap_or(thread.get());
-            self.change(thread, |lane| lane.gap_after = Some(lane.gap_after.map_or(from, |it| it.min(from))));
+            self.read_after(thread, from);
         }
         Ok(())
+    }
+
+    pub fn read_after(self: &Arc<Self>, thread: ChannelId, from: u64) {
+        self.change(thread, |lane| lane.gap_after = Some(lane.gap_after.map_or(from, |it| it.min(from))));
     }
 
     fn change(self: &Arc<Self>, channel: ChannelId, change: impl FnOnce(&mut Lane)) {

@@ -51,6 +51,9 @@ pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
                 Some(event) => router.route(event).await,
                 None => return,
             },
+            () = bot.unread_threads.1.notified() => {
+                bot.unread_threads.0.lock().drain(..).for_each(|thread| router.inbox.read_after(thread, thread.get()));
+            }
             _ = tidy.tick() => {
                 bot.awaiting_result.retain(|_, exchange| exchange.is_alive());
                 bot.rest.forget_spent_buckets().await;

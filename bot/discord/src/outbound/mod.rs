@@ -26,6 +26,11 @@ impl Surface for Bot {
         Ok(thread::open(self, thread).await?.to_string())
     }
 
+    fn thread_known_late(&self, address: &str) {
+        self.unread_threads.0.lock().extend(channel_at(address));
+        self.unread_threads.1.notify_one();
+    }
+
     async fn post(&self, delivery: &Delivery) -> Result<String, surface::Failure> {
         Ok(post::post(self, delivery).await?.map(|id| id.to_string()).unwrap_or_default())
     }

@@ -17,6 +17,8 @@ use crate::{CardState, Error, File, Host, Json, Message, PlaceId, Result, Span, 
 
 pub(super) const TRIES_WHEN_REFUSED: u32 = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+/// Nobody can have written in a thread that opened this fast.
+const PROMPT_OPENING: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const PARKED_RETRY: Duration = Duration::from_secs(300);
 
@@ -200,12 +202,13 @@ impl<'a> Courier<'a> {
                 created_at: place.created_at,
                 maybe_open,
             };
+            let asked = tokio::time::Instant::now();
             let (address, refusal) = match self.surface.open_thread(&thread).await {
                 Ok(address) => (address, None),
                 Err(failure @ Failure::Retry { .. }) => return Ok(Err(failure)),
                 Err(refusal) => (thread.parent, Some(refusal.to_string())),
             };
-            let (place, bound) = (id.clone(), address.clone());
+            let (place, bound, is_open) = (id.clone(), address.clone(), refusal.is_none());
             self.host
                 .write_surely(move |tx| match refusal {
                     Some(why) => tx.move_to_parent(&place, &bound, &why),
@@ -215,6 +218,9 @@ impl<'a> Courier<'a> {
                     }
                 })
                 .await?;
+            if is_open && (maybe_open || asked.elapsed() > PROMPT_OPENING) {
+                self.surface.thread_known_late(&address);
+            }
             self.opening.remove(&id);
             Ok(Ok(address))
         })
