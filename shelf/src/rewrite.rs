@@ -112,6 +112,16 @@ impl JobRepo {
         self.record_tip(tip).await.map(|()| tip)
     }
 
+    /// All of a commit's headers and message, with invalid bytes replaced.
+    pub async fn commit_text(&self, commit: Sha) -> Result<String> {
+        with_repo(&self.dir, move |repo| {
+            let commit = bare::commit(repo, commit)?;
+            Ok(String::from_utf8_lossy(&[commit.raw_header_bytes(), commit.message_raw_bytes()].join(&b'\n'))
+                .into_owned())
+        })
+        .await
+    }
+
     async fn commit_tree(&self, draft: Draft, how: &Rewrite) -> Result<Sha> {
         let mut message = match &how.trailer {
             Some((name, value)) => with_trailer(&draft.message, name, value),

@@ -181,3 +181,19 @@ async fn strangers_bots_and_webhooks_move_nothing() {
     discord.wait_for(thread, "Job 1 done").await;
     assert_eq!(script.user_texts(), ["Try", "from an owner"]);
 }
+
+#[tokio::test]
+async fn whoever_steered_a_job_is_not_its_second_approver() {
+    let (world, mut chat) = World::with_app("[coding.repos.\"acme/app\"]\nsecond_approver = true").await;
+    world.model.script("Add").write("one", "").say("Done.").write("mine", "").say("Done.");
+    chat.as_user("200").task("Add").await;
+    chat.as_user("201").ok("job_amend", json!({ "job": 1, "note": "And my file" })).await;
+    chat.ended(1).await;
+    let report = chat.report(1).await;
+    let push = chat.begin_press(&report, "Push").await;
+    let card = chat.card("push").await;
+    assert_eq!(chat.answer(card.assert_has("other than @200 and @201"), "approve").await["event"], "error");
+    chat.as_user("local").answer(&card, "approve").await;
+    chat.result(push).await;
+    assert!(world.app.git(&["log", "-1", "--format=%B"]).ends_with("Requested-by: 200, 201"));
+}

@@ -203,3 +203,17 @@ async fn a_task_past_the_limit_is_refused_at_once() {
     assert_eq!(script.user_texts()[0].chars().count(), 100_000);
     assert_snapshot!(chat.run("repo_task", json!({ "repo": APP, "task": "é".repeat(200_000) })).await, @"(refused) `task` has 200000 characters, and the most is 100000. Shorten it.");
 }
+
+#[tokio::test]
+async fn resuming_a_job_whose_command_had_ended_does_not_run_it_again() {
+    let (world, mut chat) = World::with_app("[coding.repos.\"acme/app\"]\nchecks = [\"sleep 600\"]").await;
+    chat.start_command("echo bump >> version").await;
+    chat.progress(1, "check: sleep").await;
+    chat.ok("job_cancel", json!({ "job": 1 })).await;
+    let stopped = chat.ended(1).await;
+    chat.stop().await;
+    world.configure("");
+    let mut chat = world.chat().await;
+    chat.press(&stopped, "Resume").await;
+    assert_eq!(chat.wait("message", |event| event.data("state") == "done").await.sha(), stopped.sha());
+}

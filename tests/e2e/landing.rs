@@ -135,3 +135,59 @@ async fn a_revert_is_a_new_commit_through_the_same_gate() {
     Requested-by: local
     "#);
 }
+
+#[tokio::test]
+async fn an_update_in_which_the_worker_drops_the_job_changes_nothing() {
+    let (world, mut chat) = World::with_app("[policy.risks]\ndestructive = \"allow\"").await;
+    let script = world.model.script("echo Hi").bash("git rebase --skip").say("Skipped.").say("I see.");
+    let before = chat.command("echo Hi > greeting.txt; touch other").await;
+    world.app.push("Greet", &[("greeting.txt", "Hello\n")]);
+    chat.ok("job_update", json!({ "job": 1 })).await;
+    assert_eq!(chat.ended(1).await.assert_has("The worker dropped all of job 1").sha(), before.sha());
+    chat.ok("job_amend", json!({ "job": 1, "note": "What now?" })).await;
+    assert_eq!(chat.ended(1).await.sha(), before.sha());
+    assert!(script.user_texts().concat().contains("the rebase was undone"));
+}
+
+#[tokio::test]
+async fn a_message_starts_a_failed_stack_again_and_a_job_that_is_left_out_stays_unshipped() {
+    let (world, mut chat) = World::with_app("").await;
+    let resolve = "git rm -qf b; echo Both > greeting.txt; git add -A; git rebase --continue";
+    world
+        .model
+        .script("stacks the commits")
+        .say("I give up.")
+        .ask("Which one?", &[])
+        .bash(resolve)
+        .say("Done.");
+    chat.command("echo Hello > greeting.txt").await;
+    chat.command("echo Hi > greeting.txt; touch b").await;
+    chat.ok("repo_stack", json!({ "repo": APP })).await;
+    let failed = chat.ended(3).await;
+    chat.go_to(&failed.assert_state("failed")["place"]).send(json!({ "text": "Try again" })).await;
+    chat.card("question").await;
+    chat.send(json!({ "text": "Both" })).await;
+
+    let report = chat.ended(3).await;
+    report.assert_has("Lacks a change of a stacked job, which will stay unshipped: `job 2: b`");
+    let push = chat.begin_press(&report, "Push…").await;
+    let card = chat.card("push").await;
+    chat.answer(&card, "approve").await;
+    assert_eq!(chat.result(push).await.sha(), world.app.tip());
+    chat.ok("job_list", json!({}))
+        .await
+        .assert_has("Job 2 · acme/app · done, unshipped")
+        .assert_has("Job 1 · acme/app · shipped");
+}
+
+#[tokio::test]
+async fn a_stack_does_not_land_a_job_that_was_discarded_since() {
+    let (world, mut chat) = World::with_app("").await;
+    chat.command("touch a").await;
+    chat.command("touch b").await;
+    chat.ok("repo_stack", json!({ "repo": APP, "jobs": "1 2" })).await;
+    let report = chat.ended(3).await;
+    chat.ok("job_discard", json!({ "job": 2 })).await;
+    chat.press(&report, "Push").await.assert_has("Job 2 was changed or discarded since it was stacked");
+    assert_eq!(world.app.subjects(), ["Begin"]);
+}

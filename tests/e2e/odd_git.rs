@@ -178,3 +178,38 @@ async fn the_repositorys_hooks_run_inside_on_the_hosts_commit_too() {
     assert!(chat.reported("touch good").await.file("job-1.diff").contains("+worker"));
     chat.reported("touch bad").await.assert_has("hooks refused the host's commit");
 }
+
+#[tokio::test]
+async fn commits_that_no_branch_holds_are_flagged_and_keep_the_workspace() {
+    let (_world, mut chat) = World::with_app("").await;
+    let commit = "touch new; git add new; git commit -qm New";
+    for command in [
+        format!("git checkout -q --detach; {commit}; git checkout -q -"),
+        format!("git worktree add -q --detach /tmp/other; cd /tmp/other; {commit}"),
+    ] {
+        assert_eq!(chat.command(&command).await.data("notes"), &json!(["strays"]), "{command}");
+    }
+    assert_eq!(
+        chat.command(&format!("{commit}; git commit -q --amend -m Newer")).await.data("notes"),
+        &json!([])
+    );
+}
+
+#[tokio::test]
+async fn what_setup_made_is_committed_only_where_the_job_changed_it() {
+    let setup = "mkdir -p gen .venv; echo made | tee gen/out app.lock .venv/lib >> greeting.txt";
+    let (_world, mut chat) =
+        World::with_app(&format!("{ANYTHING_GOES}\n[coding.repos.\"acme/app\"]\nsetup = {setup:?}")).await;
+    chat.command("touch .venv/cache").await.assert_has("Nothing changed");
+    let cases: [(&str, &[&str]); 3] = [
+        ("touch gen/mine; echo more >> app.lock", &["app.lock", "gen/mine"]),
+        ("echo Hi > greeting.txt", &["greeting.txt"]),
+        ("rm -rf .git; touch new", &["new"]),
+    ];
+    for (command, expected) in cases {
+        let report = chat.reported(command).await;
+        let paths: Vec<_> =
+            report.data("files").as_array().unwrap().iter().map(|file| &file["path"]).collect();
+        assert_eq!(paths, expected, "{command}");
+    }
+}

@@ -156,3 +156,15 @@ async fn a_diff_is_read_in_pages_and_a_huge_one_is_cut_with_a_notice() {
     assert!(huge.file("job-2.diff").len() <= 5 << 20);
     chat.ship(&huge).await;
 }
+
+#[tokio::test]
+async fn history_is_flagged_as_well_as_the_final_diff() {
+    let (_world, mut chat) = World::with_app("").await;
+    let command = "head -c 2000000 /dev/zero > blob; git add blob
+        git commit -qm Add -m \"token ghp_$(printf a1B2%.0s {1..9})\" --author 'Owner <owner@example.test>'
+        git rm -q blob; touch ok";
+    let report = chat.reported(command).await;
+    report.assert_has("A commit holds a likely secret").assert_has("Has files over 1 MiB: `blob`");
+    report.assert_has("A commit claims another author: `owner@example.test`");
+    assert_eq!(report.buttons()[0], "Push…");
+}

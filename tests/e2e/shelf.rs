@@ -116,7 +116,7 @@ async fn a_clone_with_no_upstream_gets_a_branch_and_keeps_its_files() {
     `threadwright/job-1` is now at `<sha>` (1 commit, 1 file, +1 -1).
     Approved by @local.
     Your files are untouched. To take it, run this in `<world>/clones/app`
-        git merge --ff-only threadwright/job-1
+        git merge threadwright/job-1
     ");
     assert_eq!(git(&world.app.clone, &["status", "--short", "--branch"]), "## main\n M README.md");
     git(&world.app.clone, &["merge", "--ff-only", "threadwright/job-1"]);

@@ -245,3 +245,15 @@ async fn a_worker_that_repeats_a_failing_call_is_stopped() {
     [Resume]
     ");
 }
+
+#[tokio::test]
+async fn a_server_may_end_its_stream_with_either_mark() {
+    let (world, mut chat) = World::with_app("").await;
+    let words = r#"data: {"choices":[{"delta":{"content":"All done."}}]}"#;
+    for (task, end) in
+        [("One", r#"data: {"choices":[{"delta":{},"finish_reason":"stop"}]}"#), ("Two", "data: [DONE]")]
+    {
+        world.model.script(task).fault(Fault::Frames(vec![words.into(), end.into()])).say("Tried again.");
+        chat.task(task).await.assert_has("> All done.");
+    }
+}

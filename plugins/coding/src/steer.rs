@@ -4,7 +4,7 @@ use serde_json::json;
 use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
 
 use crate::core::Core;
-use crate::job::{Job, Purpose, journal};
+use crate::job::{Job, Purpose, State, journal};
 use crate::queue;
 
 pub(crate) const ANSWERED_IN_THREAD: &str = "Answered by a message in the thread.";
@@ -43,15 +43,27 @@ pub(crate) fn pass_on(core: &Core, tx: &Tx<'_>, id: i64, by: &Caller, text: &str
         return Err(Error::user(format!("It has over {LONGEST_MESSAGE} characters. Shorten it.")));
     }
     core.check_model(&job.repo)?;
+    job.add_requester(&by.person);
+    let resolves_conflicts = job.turn.replay.as_ref().is_some_and(|replay| replay.conflicted);
     if !job.is_active() {
         core.host.check_disk()?;
-        queue::enqueue(core, tx, &mut job, by, Purpose::Worker)?;
-    } else if job.turn.needs_worker() && job.turn.ending.is_none() {
+        // A stack or a revert that never came about is tried again, or the worker would start on the bare base.
+        let never_replayed =
+            job.turn.purpose == Purpose::Replay && job.state != State::Done && job.saved.is_none();
+        queue::enqueue(
+            core,
+            tx,
+            &mut job,
+            by,
+            if never_replayed { Purpose::Replay } else { Purpose::Worker },
+        )?;
+    } else if (job.turn.needs_worker() || resolves_conflicts) && job.turn.ending.is_none() {
         tx.void_cards(&job.questions_tag(), ANSWERED_IN_THREAD)?;
-    } else {
-        job.turn.follow_up = Some(by.person.clone());
-        job.save(tx)?;
     }
+    if !job.turn.needs_worker() || job.turn.ending.is_some() {
+        job.turn.follow_up = Some(by.person.clone());
+    }
+    job.save(tx)?;
     let text = core.redact(text);
     tx.audit(Some(&by.person), "job.message", json!({ "job": id, "text": text }))?;
     journal::tell(tx, id, &text)?;

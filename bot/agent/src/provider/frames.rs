@@ -10,6 +10,10 @@ pub(super) struct Frames {
     pub bytes: usize,
     pub refusal: Option<String>,
     pub error: Option<Value>,
+    /// A chat completion's text and finish reason, for a server that sends no `[DONE]`.
+    pub chat_text: String,
+    pub chat_finish: Option<String>,
+    pub saw_done: bool,
     opaque: Vec<Value>,
     reasoning: String,
     calls: Vec<PartialCall>,
@@ -26,9 +30,10 @@ struct PartialCall {
 impl Frames {
     pub fn read(&mut self, api: Api, data: &str) {
         self.bytes += data.len();
+        self.saw_done |= data.trim() == "[DONE]";
         let Ok(frame) = serde_json::from_str::<Value>(data) else { return };
         match api {
-            Api::OpenAi => self.chat_delta(&frame["choices"][0]["delta"]),
+            Api::OpenAi => self.chat_choice(&frame["choices"][0]),
             Api::OpenAiResponses => self.responses_event(&frame),
             Api::Gemini => self.refuse(&frame["promptFeedback"]["blockReason"]),
             Api::Anthropic => {}
@@ -53,7 +58,12 @@ impl Frames {
         }
     }
 
-    fn chat_delta(&mut self, delta: &Value) {
+    fn chat_choice(&mut self, choice: &Value) {
+        let (delta, finish) = (&choice["delta"], text(&choice["finish_reason"]));
+        self.chat_text.push_str(text(&delta["content"]));
+        if !finish.is_empty() {
+            self.chat_finish = Some(finish.to_owned());
+        }
         self.refuse(&delta["refusal"]);
         self.reasoning.push_str(text(&delta["reasoning_content"]));
         delta["reasoning_details"].as_array().into_iter().flatten().for_each(|it| self.reasoning_detail(it));

@@ -72,7 +72,14 @@ impl Remote {
                 }
             }
         }
-        Err(Fault::new(FaultKind::Passing, dropped(&frames.lock())))
+        let mut frames = frames.lock();
+        let Some(finish) = frames.chat_finish.take() else {
+            return Err(Fault::new(FaultKind::Passing, dropped(&frames)));
+        };
+        let captured_content = Some(std::mem::take(&mut frames.chat_text).into());
+        let end =
+            StreamEnd { captured_stop_reason: Some(finish.into()), captured_content, ..StreamEnd::default() };
+        conclude(api, end, &mut frames, request.shown)
     }
 
     fn build_client(&self) -> Result<Client, Fault> {
@@ -160,7 +167,7 @@ fn conclude(api: Api, end: StreamEnd, frames: &mut Frames, may_call: bool) -> Re
     let (kind, detail) = match (frames.refusal.take(), end.captured_stop_reason) {
         (Some(words), _) | (_, Some(StopReason::ContentFilter(words))) => (FaultKind::Refused, words),
         // For two of the APIs, the library reports a stream that merely stops as one that ended.
-        (_, None) => (FaultKind::Passing, dropped(frames).into()),
+        (_, None) if !(api == Api::OpenAi && frames.saw_done) => (FaultKind::Passing, dropped(frames).into()),
         (_, Some(StopReason::MaxTokens(reason))) if reason.starts_with("model_") => {
             (FaultKind::Overflow, reason)
         }

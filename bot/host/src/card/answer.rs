@@ -82,7 +82,7 @@ impl Host {
             Err(Refusal::Invalid("Only a person can answer a card, by their own hand.".into()))
         } else if !self.includes(&audience, &caller.person) {
             Err(Refusal::NotAnApprover(audience))
-        } else if approvers.except.as_ref() == Some(&caller.person.id) {
+        } else if approvers.except.contains(&caller.person.id) {
             Err(Refusal::NeedsSecondPerson)
         } else {
             Ok(())
@@ -92,7 +92,7 @@ impl Host {
     pub(super) fn mentions_for(&self, approvers: &Approvers) -> Vec<Mention> {
         let mut mentions = self.snapshot().host.tiers.mentions(&self.audience_of(approvers));
         mentions.retain(|mention| match mention {
-            Mention::User(id) => id != Person::LOCAL && approvers.except.as_ref() != Some(id),
+            Mention::User(id) => id != Person::LOCAL && !approvers.except.contains(id),
             Mention::Role(_) => true,
         });
         mentions

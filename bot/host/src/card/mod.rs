@@ -96,7 +96,7 @@ impl Choice {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approvers {
     group: Group,
-    except: Option<String>,
+    except: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,18 +109,22 @@ enum Group {
 impl Approvers {
     /// Everyone at this tier or above.
     pub fn tier(tier: Tier) -> Self {
-        Self { group: Group::Fixed(Audience::tier(tier)), except: None }
+        Self { group: Group::Fixed(Audience::tier(tier)), except: Vec::new() }
     }
 
     /// Whoever the [`Registry::audience`](crate::Registry::audience) of this name gives for `subject`.
     pub fn named(name: &str, subject: &str) -> Self {
-        Self { group: Group::Named { name: name.to_owned(), subject: subject.to_owned() }, except: None }
+        Self {
+            group: Group::Named { name: name.to_owned(), subject: subject.to_owned() },
+            except: Vec::new(),
+        }
     }
 
-    /// Leaves one person out, so that the answer comes from a second one.
+    /// Leaves a person out, beside any who are already, so that the answer comes from someone else.
     #[must_use]
-    pub fn except(self, person: &Person) -> Self {
-        Self { except: Some(person.id.clone()), ..self }
+    pub fn except(mut self, person: &Person) -> Self {
+        self.except.push(person.id.clone());
+        self
     }
 }
 

@@ -16,7 +16,17 @@ pub(super) fn read(command: &Command, line: &str) -> Result<Given, String> {
                 return Err(format!("`{}` is given twice. Leave one out.", arg.name()));
             }
             (_, Some((arg, after)), _) => (arg, "yes".to_owned(), after),
-            (.., Some(arg)) => value_of(command, arg, rest)?,
+            (.., Some(arg)) if !arg.is_required() && unfilled(command, &given).any(is_long) => {
+                let name = arg.name();
+                return Err(format!(
+                    "Name each value, as in {name}=\"…\". The command is `{}`.",
+                    command.usage()
+                ));
+            }
+            (.., Some(arg)) => match leading_number(command, &given, arg, rest) {
+                Some(number) => value_of(command, number, rest)?,
+                None => value_of(command, arg, rest)?,
+            },
             (.., None) => {
                 return Err(format!(
                     "There are more words than `{}` takes. Put quotes around a value that has spaces.",
@@ -54,6 +64,13 @@ pub(super) fn quote(value: &str) -> String {
     }
 }
 
+/// In `job_amend 3 do more`, the number is meant for the argument after the long text.
+fn leading_number<'a>(command: &'a Command, given: &Given, next: &Arg, text: &str) -> Option<&'a Arg> {
+    let (word, after) = bare(text);
+    let fits = is_long(next) && word.parse::<i64>().is_ok() && !after.is_empty();
+    unfilled(command, given).find(|arg| fits && arg.kind() == ArgKind::Integer)
+}
+
 fn is_long(arg: &Arg) -> bool {
     arg.kind() == ArgKind::LongText
 }
@@ -70,11 +87,17 @@ fn value_of<'a, 'b>(
     arg: &'a Arg,
     text: &'b str,
 ) -> Result<(&'a Arg, String, &'b str), String> {
+    // A list of numbers needs no quotes there.
+    let is_last =
+        arg.kind() == ArgKind::Text && command.args().last().is_some_and(|last| last.name() == arg.name());
     let (value, after) = match quoted(text) {
         Some((value, after)) if !is_long(arg) || only_named(command, after) => (value, after),
         _ if is_long(arg) => (text.to_owned(), ""),
         _ if text.starts_with(['"', '\'']) => {
             return Err(format!("The quote that opens `{}` is not closed at the end of a word.", arg.name()));
+        }
+        _ if is_last && text.split_whitespace().all(|word| word.parse::<u64>().is_ok()) => {
+            (text.to_owned(), "")
         }
         _ => (bare(text).0.to_owned(), bare(text).1),
     };
@@ -139,6 +162,23 @@ mod tests {
         for (line, mut expected) in cases {
             expected["repo"] = json!("a/b");
             assert_eq!(read(&command, line).map(Value::from), Ok(expected), "{line}");
+        }
+    }
+
+    #[test]
+    fn numbers_go_where_they_are_meant_and_unclear_words_are_refused() {
+        let amend = command([Arg::long_text("note", "-"), Arg::integer("job", "-").optional()]);
+        let stack = command([Arg::text("repo", "-"), Arg::text("jobs", "-").optional()]);
+        let checks = command([Arg::text("setup", "-").optional(), Arg::long_text("checks", "-").optional()]);
+        let cases = [
+            (&amend, "3 do more", Some(json!({ "job": "3", "note": "do more" }))),
+            (&amend, "job=3 4 more", Some(json!({ "job": "3", "note": "4 more" }))),
+            (&stack, "a/b 1 2", Some(json!({ "repo": "a/b", "jobs": "1 2" }))),
+            (&checks, "cargo fetch", None),
+            (&checks, "setup='a b' checks=c d", Some(json!({ "setup": "a b", "checks": "c d" }))),
+        ];
+        for (command, line, expected) in cases {
+            assert_eq!(read(command, line).ok().map(Value::from), expected, "{line}");
         }
     }
 

@@ -70,7 +70,11 @@ impl CheckRun {
 
     /// Adds a line for each check to the text, and the logs of failures to the message.
     pub fn show(&self, mut text: Text, message: Message) -> (Text, Message) {
-        text = text.line().strong(if self.has_passed() { "Checks passed" } else { "Checks failed" });
+        text = text.line().strong(match self.has_passed() {
+            true if self.outcomes.is_empty() => "No check applies",
+            true => "Checks passed",
+            false => "Checks failed",
+        });
         for outcome in self.outcomes.iter().filter(|outcome| !outcome.is_setup || !outcome.exit_ok) {
             let (mark, blame) = match (outcome.exit_ok, outcome.fails_on_base) {
                 (true, _) => ("✓ ", ""),

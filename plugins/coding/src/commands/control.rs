@@ -139,6 +139,7 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
                     job.standing()
                 )));
             }
+            _ if job.turn.command_succeeded => Purpose::Checks,
             _ => job.turn.purpose,
         };
         queue::enqueue(core, tx, &mut job, caller, purpose)?;

@@ -224,7 +224,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
         for mut job in Job::select(tx, "WHERE repo = ? AND record ->> 'fate' != 'removed'", [repo.key()])? {
             report::supersede(tx, job.id, "The repository was removed.")?;
             tx.retire(&job.buttons_tag(), "The repository was removed.")?;
-            (job.fate, job.saved, job.shipped) = (Fate::Removed, None, None);
+            (job.fate, job.saved, job.before_update, job.shipped) = (Fate::Removed, None, None, None);
             job.release_workspace();
             job.save(tx)?;
             ids.push(job.id);

@@ -76,6 +76,7 @@ async fn export(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
     let span = job
         .saved
+        .or(job.before_update)
         .ok_or_else(|| Error::user(format!("Job {} has no saved commits ({}).", job.id, job.standing())))?;
     let name = format!("job-{}.bundle", job.id);
     let path = core.job_folder(job.id).join(&name);

@@ -114,10 +114,9 @@ async fn stack(core: Core, call: Call) -> Result<Reply> {
     }
     let parts =
         jobs.iter().filter_map(|job| Some(Part { job: job.id, span: job.saved?, revert: None })).collect();
-    let job = Job {
-        branch: first.branch.clone(),
-        ..Job::new(repo.clone(), Work::Stack { parts }, call.caller().person.clone())
-    };
+    let mut job = Job::new(repo.clone(), Work::Stack { parts }, call.caller().person.clone());
+    job.branch = first.branch.clone();
+    job.set_requesters(jobs.iter().flat_map(|job| job.requesters()).cloned());
     launch(&core, &call, job, Purpose::Replay).await
 }
 
@@ -136,10 +135,8 @@ async fn revert(core: Core, call: Call) -> Result<Reply> {
         shipped.span.tip
     );
     let work = Work::Revert { part: Part { job: undone.id, span: shipped.span, revert: Some(message) } };
-    let job = Job {
-        branch: undone.branch.clone(),
-        ..Job::new(undone.repo.clone(), work, call.caller().person.clone())
-    };
+    let mut job = Job::new(undone.repo.clone(), work, call.caller().person.clone());
+    job.branch = undone.branch.clone();
     launch(&core, &call, job, Purpose::Replay).await
 }
 

@@ -6,6 +6,9 @@ use threadwright_worker::agent::{Entry, Steering};
 
 use super::Job;
 
+/// How the host's own notes to a worker begin.
+const FROM_THE_HOST: &str = "From the host:";
+
 pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     let mut query = sql.prepare_cached("SELECT entry FROM job_transcript WHERE job = ? ORDER BY id")?;
     let entries = query.query_map([job], |row| Ok(row.get::<_, Json<Entry>>(0)?.0))?;
@@ -15,7 +18,7 @@ pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
 /// What people told the worker after its task.
 pub(crate) fn later_requests(sql: &Connection, job: i64) -> Result<Vec<String>> {
     let from_people = |entry| match entry {
-        Entry::User { id: Some(_), text, .. } if !text.starts_with("From the host:") => Some(text),
+        Entry::User { id: Some(_), text, .. } if !text.starts_with(FROM_THE_HOST) => Some(text),
         _ => None,
     };
     Ok(transcript(sql, job)?.into_iter().filter_map(from_people).collect())
@@ -42,6 +45,12 @@ pub(crate) fn inbox(sql: &Connection, job: i64) -> Result<Vec<Steering>> {
         Ok(Steering::new(row.get::<_, i64>(0)?.to_string(), row.get::<_, String>(1)?))
     })?;
     Ok(waiting.collect::<Result<_, _>>()?)
+}
+
+/// Whether a person's message waits. The host's own notes are no reason to start a worker.
+pub(crate) fn has_unheard(sql: &Connection, job: i64) -> Result<bool> {
+    let mut query = sql.prepare_cached("SELECT 1 FROM job_inbox WHERE job = ? AND instr(text, ?) != 1")?;
+    Ok(query.exists(params![job, FROM_THE_HOST])?)
 }
 
 /// Notes a refused action once, and says whether it is new.

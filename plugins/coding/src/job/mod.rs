@@ -23,6 +23,9 @@ pub(crate) struct Job {
     pub repo: RepoName,
     pub work: Work,
     pub asker: Person,
+    /// All who had a say in its unshipped work, unless that is the asker alone.
+    #[serde(default)]
+    pub requesters: Vec<Person>,
     pub created_at: DateTime<Utc>,
     /// The thread. An adopted job has none until it first runs.
     pub place: Option<PlaceId>,
@@ -137,6 +140,7 @@ impl Job {
             repo,
             work,
             asker,
+            requesters: Vec::new(),
             created_at: Utc::now(),
             place: None,
             origin: None,
@@ -155,6 +159,33 @@ impl Job {
             was_stopped: false,
             notes: Vec::new(),
             tokens: 0,
+        }
+    }
+
+    pub fn requesters(&self) -> &[Person] {
+        if self.requesters.is_empty() { std::slice::from_ref(&self.asker) } else { &self.requesters }
+    }
+
+    pub fn set_requesters(&mut self, people: impl IntoIterator<Item = Person>) {
+        self.requesters.clear();
+        for person in people {
+            if self.requesters.iter().all(|known| known.id != person.id) {
+                self.requesters.push(person);
+            }
+        }
+    }
+
+    /// Notes that a person's words reach its worker. Call it before a shipped job is reopened.
+    pub fn add_requester(&mut self, person: &Person) {
+        let earlier = if self.fate == Fate::Shipped { Vec::new() } else { self.requesters().to_vec() };
+        self.set_requesters(earlier.into_iter().chain([person.clone()]));
+    }
+
+    /// The jobs that it stacks, until they have landed.
+    pub fn stacked(&self) -> &[Part] {
+        match &self.work {
+            Work::Stack { parts } if self.shipped.is_none() => parts,
+            _ => &[],
         }
     }
 

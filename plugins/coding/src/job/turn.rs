@@ -19,6 +19,8 @@ pub(crate) struct Turn {
     pub queued_at: DateTime<Utc>,
     pub replay: Option<Replay>,
     pub command: Option<CommandState>,
+    /// If so, resuming must not run it again.
+    pub command_succeeded: bool,
     /// Starts since the last finished step, to notice a job that crashes the host.
     pub starts: u32,
     pub repairs: u32,

@@ -6,7 +6,7 @@ use threadwright_shelf::PushError;
 
 use super::{RULE, pinned, pushable};
 use crate::core::Core;
-use crate::job::{Fate, Job, Shipped, Span, Work};
+use crate::job::{Fate, Job, Shipped, Span};
 use crate::report::{self, Report, Stored};
 use crate::{Moment, upkeep};
 
@@ -120,10 +120,8 @@ async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
     let (teller, caller, approver, id) =
         (core.clone(), call.caller().clone(), call.approver(RULE).cloned(), report.job);
     let is_work_tree = core.repo(&report.repo).is_ok_and(|repo| repo.is_work_tree());
-    let stacked = match core.job(id).await?.work {
-        Work::Stack { parts } => parts,
-        _ => Vec::new(),
-    };
+    let mut stacked = core.job(id).await?.stacked().to_vec();
+    stacked.retain(|part| !report.left_out.contains(&part.job));
     let ids: Vec<_> = stacked.iter().map(|part| part.job).chain([id]).collect();
     let reply = conclude(core, call, move |tx| {
         let job = Job::change(tx, id, |job| job.pushing = None)?;
@@ -148,7 +146,7 @@ async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
         };
         if is_work_tree {
             text = text.line().plain("Your files are untouched. To take it, run this in ").code(&report.destination);
-            text = text.block("sh", format!("git merge --ff-only {}", report.branch));
+            text = text.block("sh", format!("git merge {}", report.branch));
         }
         let message = Message::new(text).title(format!("Pushed: job {id} · {}", report.repo)).tone(Tone::Good).data(facts);
         let message = teller.worded(Moment::Landed, message);

@@ -13,7 +13,7 @@ pub(crate) use land::mark_shipped;
 use crate::access::{self, Right};
 use crate::commands::{guarded, subject};
 use crate::core::Core;
-use crate::job::{Job, Work};
+use crate::job::{Fate, Job, Work};
 use crate::recipe::Recipe;
 use crate::report::{self, Report, Stored};
 use crate::{Moment, OwnerPolicy, Push};
@@ -90,6 +90,16 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
     let Stored { report, superseded, .. } = Stored::load(sql, id)?;
     let job = Job::load(sql, report.job)?;
     let has_new_recipe = Recipe::in_force(core, sql, &job.repo)? != report.recipe;
+    let mut stale_part = None;
+    for part in job.stacked() {
+        let now = Job::load(sql, part.job)?;
+        if now.fate == Fate::Discarded || (now.fate == Fate::Open && now.saved != Some(part.span)) {
+            stale_part = Some(format!(
+                "Job {} was changed or discarded since it was stacked. Make a new stack.",
+                part.job
+            ));
+        }
+    }
     let reasons = [
         superseded,
         job.is_active().then(|| format!("Job {} is at work again. Wait for it, or stop it.", job.id)),
@@ -99,6 +109,7 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         has_new_recipe.then(|| {
             "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
         }),
+        stale_part,
         report.obstacle(core),
     ];
     match reasons.into_iter().flatten().next() {
@@ -122,7 +133,7 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
         return Ok(None);
     }
     let (id, reader) = (pinned(&call)?, core.clone());
-    let (report, job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
+    let (report, mut job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
     let (caller, concerns) = (call.caller(), report.concerns());
     let needs_second = core.repo_config(&job.repo).second_approver;
     let is_live = caller.via == threadwright_host::Via::Live;
@@ -141,9 +152,16 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     }
     let mut approvers = Approvers::named(access::SHIPPERS, job.repo.as_str());
     if needs_second {
-        let first = if matches!(job.work, Work::Adopted { .. }) { &caller.person } else { &job.asker };
-        approvers = approvers.except(first);
-        text = text.line().plain("Someone other than ").person(first).plain(" must approve.");
+        if matches!(job.work, Work::Adopted { .. }) {
+            let steered = job.requesters.iter().filter(|person| person.id != Person::LOCAL).cloned();
+            job.set_requesters(steered.chain([caller.person.clone()]).collect::<Vec<_>>());
+        }
+        text = text.line().plain("Someone other than ");
+        for (number, person) in job.requesters().iter().enumerate() {
+            approvers = approvers.except(person);
+            text = text.plain(if number == 0 { "" } else { " and " }).person(person);
+        }
+        text = text.plain(" must approve.");
     }
     let data = json!({
         "job": job.id, "repo": job.repo, "sha": report.span.tip, "base": report.span.base, "branch": report.branch,

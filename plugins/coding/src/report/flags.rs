@@ -37,6 +37,8 @@ pub(crate) enum Kind {
     Secret,
     Unsearched,
     Protected,
+    LeftOut,
+    OtherAuthor,
     Ci,
     BuildScript,
     Dependencies,
@@ -54,7 +56,7 @@ impl Kind {
     }
 
     pub fn forces_card(self) -> bool {
-        matches!(self, Self::Secret | Self::Unsearched | Self::Protected)
+        matches!(self, Self::Secret | Self::Unsearched | Self::Protected | Self::LeftOut)
     }
 }
 
@@ -67,6 +69,11 @@ pub(crate) struct Flag {
 }
 
 impl Flag {
+    pub fn of(kind: Kind, paths: BTreeSet<String>) -> Option<Self> {
+        let count = paths.len();
+        (count > 0).then(|| Self { kind, count, paths: paths.into_iter().take(MOST_PATHS).collect() })
+    }
+
     pub fn sentence(&self) -> String {
         let what = match self.kind {
             Kind::PrivateFile => "Commits a private file from the config, which can never be pushed",
@@ -74,6 +81,8 @@ impl Flag {
             Kind::Secret => "A commit holds a likely secret",
             Kind::Unsearched => "Too large to search wholly for secrets",
             Kind::Protected => "Changes a protected path",
+            Kind::LeftOut => "Lacks a change of a stacked job, which will stay unshipped",
+            Kind::OtherAuthor => "A commit claims another author",
             Kind::Ci => "Changes CI",
             Kind::BuildScript => "Changes a build script or hook",
             Kind::Dependencies => "Changes a dependency manifest",
@@ -121,16 +130,22 @@ pub(super) async fn raise(
         if step.patch_is_cut {
             flag(Kind::Unsearched, &commit.sha.short());
         }
-        if redactor.redact(&commit.subject) != commit.subject {
+        let text = commits.commit_text(commit.sha).await?;
+        if redactor.redact(&text) != text {
             flag(Kind::Secret, &commit.sha.short());
         }
         for file in &step.files {
             let added: Vec<_> =
                 step.patch[file.patch_range.clone()].lines().filter(|line| line.starts_with('+')).collect();
-            let added = added.join("\n");
+            let added = added.join("\n") + "\n" + &file.path;
             if redactor.redact(&added) != added {
                 flag(Kind::Secret, &file.path);
             }
+            // These matter even if a later commit takes them out again.
+            let lasting = by_name(&file.path).into_iter().chain(by_nature(file));
+            lasting
+                .filter(|kind| matches!(kind, Kind::Ci | Kind::Binary | Kind::Large))
+                .for_each(|kind| flag(kind, &file.path));
             if config.files.contains_key(&file.path) && file.status != FileStatus::Deleted {
                 flag(Kind::PrivateFile, &file.path);
             }
@@ -140,12 +155,7 @@ pub(super) async fn raise(
             paths_of(file).filter(is_protected).for_each(|path| flag(Kind::Protected, path));
         }
     }
-    let listed = |(kind, paths): (Kind, BTreeSet<String>)| Flag {
-        kind,
-        count: paths.len(),
-        paths: paths.into_iter().take(MOST_PATHS).collect(),
-    };
-    Ok(found.into_iter().map(listed).collect())
+    Ok(found.into_iter().filter_map(|(kind, paths)| Flag::of(kind, paths)).collect())
 }
 
 fn paths_of(file: &FileChange) -> impl Iterator<Item = &String> {

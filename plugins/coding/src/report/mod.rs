@@ -1,6 +1,7 @@
 //! Reports: what a push would land, computed by the host from a job's commits alone.
 
 mod flags;
+mod stack;
 mod store;
 mod view;
 
@@ -10,12 +11,13 @@ use threadwright_host::{Error, Message, Result, Tx};
 use threadwright_shelf::{ChangeSet, FileKind, JobRepo, PushRequest, RepoName, Sha};
 
 pub(crate) use flags::Flag;
+use flags::Kind;
 pub(crate) use store::{Stored, supersede};
 pub(crate) use view::{heading, update_button};
 
 use crate::checks::{self, CheckRun};
 use crate::core::Core;
-use crate::job::{Job, Span};
+use crate::job::{Job, Note, Span, Work};
 use crate::recipe::Recipe;
 use crate::review::Review;
 use crate::{Moment, push, target, words};
@@ -41,6 +43,15 @@ pub(crate) struct Report {
     pub flags: Vec<Flag>,
     pub recipe: Recipe,
     pub checks: Option<CheckRun>,
+    /// Whether it was asked to start from a tag or commit.
+    #[serde(default)]
+    pub started_elsewhere: bool,
+    /// Whether its commits lack the signature or rewriting that config asks for.
+    #[serde(default)]
+    pub is_unsealed: bool,
+    /// Stacked jobs of which some change is missing. They stay unshipped.
+    #[serde(default)]
+    pub left_out: Vec<i64>,
 }
 
 impl Report {
@@ -67,11 +78,18 @@ impl Report {
     /// Why a push needs a card of its own, whatever the owner policy says.
     pub fn concerns(&self) -> Vec<String> {
         let flagged = self.flags.iter().filter(|flag| flag.kind.forces_card()).map(Flag::sentence);
-        self.check_trouble().map(str::to_owned).into_iter().chain(flagged).collect()
+        let unsealed = self.is_unsealed.then(|| Note::NotSealed.sentence());
+        self.check_trouble().into_iter().chain(unsealed).map(str::to_owned).chain(flagged).collect()
     }
 
     /// Why it cannot be pushed at all.
     pub fn obstacle(&self, core: &Core) -> Option<String> {
+        if self.has_moved && self.started_elsewhere {
+            return Some(format!(
+                "Job {} does not start from the remote tip of `{}`, so this is no fast-forward. `job_update` rebases it.",
+                self.job, self.branch
+            ));
+        }
         if self.has_moved {
             return Some(format!(
                 "The remote tip of `{}` has moved since job {} began, so this is no fast-forward. `job_update` rebases it.",
@@ -106,6 +124,9 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
     });
     let (recipe, checks) = evidence.await?;
     let (policy, config) = (core.crew()?.policy(), core.repo_config(&job.repo));
+    let (coding, left_out) = (core.config(), stack::left_out(core, job, saved).await?);
+    let is_unsigned = coding.signing_key.is_some() && job.sealed.is_none_or(|sealed| sealed.tip != saved.tip);
+    let is_unsealed = is_unsigned || job.notes.contains(&Note::NotSealed);
     let compute = async {
         let repo = commits.repo();
         let head = repo.fetch().await?;
@@ -126,6 +147,19 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
             }
             None => None,
         };
+        let mut flags = flags::raise(&commits, &changes, &policy, &config, core.host.redactor()).await?;
+        if !matches!(job.work, Work::Adopted { .. }) {
+            let others = changes.commits.iter().filter(|commit| commit.author_email != coding.author_email);
+            flags.extend(Flag::of(
+                Kind::OtherAuthor,
+                others.map(|commit| commit.author_email.clone()).collect(),
+            ));
+        }
+        flags.extend(Flag::of(
+            Kind::LeftOut,
+            left_out.iter().map(|(job, path)| format!("job {job}: {path}")).collect(),
+        ));
+        flags.sort_by_key(|flag| flag.kind);
         let report = Report {
             job: job.id,
             repo: job.repo.clone(),
@@ -136,9 +170,12 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
             expected_tip,
             has_moved: has_moved || !changes.descends_from_base,
             totals: words::totals(&changes),
-            flags: flags::raise(&commits, &changes, &policy, &config, core.host.redactor()).await?,
+            flags,
             recipe,
             checks,
+            started_elsewhere: job.from.is_some() && job.from == saved.base,
+            is_unsealed,
+            left_out: left_out.iter().map(|(job, _)| *job).collect(),
         };
         Ok::<_, threadwright_shelf::Error>(Ok(Draft { report, saved, changes, is_same_patch }))
     };

@@ -42,12 +42,7 @@ pub(crate) async fn describe_bare(core: &Core, job: &Job, folder: &Path) -> Resu
         .mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
         .mount(commits.lfs_objects_dir(), "/shelf/job-lfs")
         .envs(identity)
-        .envs([
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("GIT_EDITOR", "true"),
-            ("GIT_PAGER", "cat"),
-            ("NO_COLOR", "1"),
-        ]))
+        .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_EDITOR", "true"), ("GIT_PAGER", "cat")]))
 }
 
 /// The sandbox of a job's workspace or of its checks, described but not started.

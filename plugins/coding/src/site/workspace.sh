@@ -10,7 +10,12 @@ export GIT_LITERAL_PATHSPECS=1
 private=()
 [[ -z $PRIVATE ]] || mapfile -t private <<<"$PRIVATE"
 
-bare() { git -c core.hooksPath=/dev/null -c commit.gpgSign=false -c core.fsmonitor=false "$@"; }
+# Outside .git, which a worker may delete. The two lists are of paths, each ended by a NUL.
+setup_made=$HOME/.threadwright/setup-made
+setup_changed=$HOME/.threadwright/setup-changed
+setup_ended=$HOME/.threadwright/setup-ended
+
+bare() { GIT_REFLOG_ACTION=host git -c core.hooksPath=/dev/null -c commit.gpgSign=false -c core.fsmonitor=false "$@"; }
 head_commit() { git rev-parse -q --verify 'HEAD^{commit}' || true; }
 is_rebasing() { [[ -d .git/rebase-merge || -d .git/rebase-apply ]]; }
 
@@ -29,6 +34,7 @@ attach() {
         git init -q --template= --initial-branch="$BRANCH" .
         git config gc.auto 0
         git config maintenance.auto false
+        exclude_what_setup_made
         echo new
     fi
     mkdir -p .git/objects/info .git/hooks .git/refs
@@ -77,13 +83,35 @@ hide_private() {
     ((${#private[@]} == 0)) || git ls-files -z -- "${private[@]}" | xargs -0r git update-index --skip-worktree --
 }
 
-# What setup made is not the job's work, and hooks that a repository carries are turned on.
-after_setup() {
+exclude_what_setup_made() {
     mkdir -p .git/info
-    git ls-files -z --others --exclude-standard --directory --no-empty-directory |
-        sed -z -e '/\n/d' -e 's/[][*?\\ ]/\\&/g' -e 's|^|/|' | tr '\0' '\n' >.git/info/exclude.new
-    cat .git/info/exclude.new >>.git/info/exclude
-    rm .git/info/exclude.new
+    [[ ! -f $setup_made ]] ||
+        sed -z -e '/\n/d' -e 's/[][*?\\ ]/\\&/g' -e 's|^|/|' "$setup_made" | tr '\0' '\n' >>.git/info/exclude
+}
+
+# What setup made or changed is the job's work only where it has changed again since.
+stage_around_setup() {
+    [[ -f $setup_ended ]] || return 0
+    local path made tools=(-x node_modules -x .venv -x venv -x target -x __pycache__ -x '*.egg-info')
+    mapfile -d '' -t made <"$setup_made"
+    if ((${#made[@]})); then
+        git ls-files -z --others --exclude-per-directory=.gitignore "${tools[@]}" -- "${made[@]}" |
+            while IFS= read -rd '' path; do
+                [[ ! $path -nt $setup_ended ]] || printf '%s\0' "$path"
+            done | xargs -0r git add -f --
+    fi
+    while IFS= read -rd '' path; do
+        [[ $path -nt $setup_ended ]] || printf '%s\0' "$path"
+    done <"$setup_changed" | xargs -0r git reset -q --
+}
+
+# Notes what setup did to the workspace, and turns on the hooks that a repository carries.
+after_setup() {
+    mkdir -p "$(dirname "$setup_made")"
+    git ls-files -z --others --exclude-standard --directory --no-empty-directory >"$setup_made"
+    git diff -z --name-only --no-ext-diff >"$setup_changed"
+    exclude_what_setup_made
+    touch "$setup_ended"
     if [[ -d .githooks && -z $(ls .git/hooks) ]] && ! git config core.hooksPath >/dev/null; then
         git config core.hooksPath .githooks
     fi
@@ -149,6 +177,7 @@ gather() {
 
 stage() {
     git add -A --ignore-errors 2>/dev/null || echo not_added
+    stage_around_setup 2>/dev/null || echo not_added
     if ((${#private[@]})); then
         bare reset -q -- "${private[@]}"
         hide_private
@@ -160,12 +189,18 @@ subjects() { git log -8 --no-merges --no-show-signature --format='%<(100,trunc)%
 commit() { git commit -q -m "$1"; }
 commit_without_hooks() { bare commit -q --no-verify -m "$1"; }
 
+# Commits that no branch holds: those left on a detached HEAD, and other work trees'.
+unbranched() {
+    git reflog --format=%gs 2>/dev/null | sed -nE 's/^checkout: moving from ([0-9a-f]{40}) to .*/\1/p' || true
+    git worktree list --porcelain | sed -n '/^HEAD 0*$/!s/^HEAD //p'
+}
+
 # Writes the job's commits to a file and prints `bundled`, unless there are none.
 bundle() {
     local head
     head=$(head_commit)
     if git rev-parse -q --verify refs/stash >/dev/null ||
-        [[ -n $(git rev-list -1 --branches --not --remotes ${head:+"$head"} ${BASE:+"$BASE"}) ]]; then
+        [[ -n $(unbranched | git rev-list -1 --ignore-missing --stdin --branches --not --remotes --tags ${head:+"$head"} ${BASE:+"$BASE"}) ]]; then
         echo strays
     fi
     [[ -n $head && $head != "$BASE" ]] || return 0

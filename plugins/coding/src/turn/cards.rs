@@ -142,6 +142,10 @@ impl Overseer<'_> {
             Message::new(Text::new().quote(asked)).title(format!("Job {}: The worker asks", self.job.id));
         Ok(match self.settle(&format!("call:{key}"), "question", message.data(data), choices).await? {
             CardState::Answered(answer) => {
+                if answer.note.is_some() {
+                    let by = answer.by.clone();
+                    self.core.change(self.job.id, move |job| job.add_requester(&by)).await?;
+                }
                 let chosen = answer
                     .choice
                     .parse::<usize>()

@@ -43,12 +43,10 @@ impl Runner<'_> {
             tx.post(job.thread()?, message)?;
 
             // A message that came too late for this turn starts the next.
-            let unheard = job.state == State::Done && !journal::inbox(tx, id)?.is_empty();
-            if let Some(person) = job.turn.follow_up.clone().or(job
-                .turn
-                .by
-                .clone()
-                .filter(|_| unheard && job.turn.needs_worker()))
+            let worker_ended = job.state == State::Done && job.turn.needs_worker();
+            let writer = job.turn.follow_up.clone().or(job.turn.by.clone().filter(|_| worker_ended));
+            if let Some(person) = writer
+                && journal::has_unheard(tx, id)?
             {
                 queue::next_turn(&mut job, person, Purpose::Worker);
             }
@@ -105,6 +103,9 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     let mut text = std::mem::take(&mut message.text).line();
     text = match commits {
         Commits::None if job.workspace.unsaved => text.plain("No commits have been saved."),
+        Commits::None if job.turn.purpose == Purpose::Replay && job.state == State::Done => {
+            text.plain("The branch has this change already, so there is nothing to ship.")
+        }
         Commits::None => text.plain("Nothing changed, so there is nothing to ship."),
         Commits::Listed(changes) => text.strong(words::totals(changes)).then(words::commit_list(changes)),
         Commits::Reported(_) => text.plain("Its commits are saved."),

@@ -40,11 +40,18 @@ impl Runner<'_> {
                 self.consult(site).await?;
             }
             let ended = site.try_git(&job, "replayed", &[&reached.to_string()]).await?;
+            let before = reached;
             let Ok(reached) = ended.stdout.text().trim().parse::<Sha>() else {
                 return Err(Failure::new(
                     "The worker did not finish resolving the conflicts, so nothing was changed.",
                 ));
             };
+            if replay.conflicted && reached == before {
+                return Err(Failure::new(format!(
+                    "The worker dropped all of job {} over the conflicts, so nothing was changed.",
+                    part.job
+                )));
+            }
             self.change(move |job| {
                 if let Some(replay) = &mut job.turn.replay {
                     replay.parts.drain(..1);
@@ -67,7 +74,7 @@ impl Runner<'_> {
         let text = self.core.redact(&format!(
             "From the host: it is rebasing {doing} job {} ({about}) onto newer commits, and these files conflict:\n{files}\n\
              Resolve the conflicts, keeping the intent of both sides. Then `git add` the files and run \
-             `git rebase --continue` until the rebase is over. Do not abort it.",
+             `git rebase --continue` until the rebase is over. Do not abort it, or skip a commit.",
             part.job
         ));
         let id = self.id;

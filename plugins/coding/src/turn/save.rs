@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use threadwright_worker::sandbox::Limits;
 
 use super::{Cut, Runner};
-use crate::job::{Ending, Failure, Job, Note, Span, Work};
+use crate::job::{Ending, Failure, Job, Note, Span, Work, journal};
 use crate::site::Site;
 use crate::{report, words};
 
@@ -16,13 +16,23 @@ const LEFTOVERS: &str = "Save files left uncommitted";
 impl Runner<'_> {
     pub(super) async fn save(&self) -> Result<(), Cut> {
         let job = self.job().await.map_err(Failure::from)?;
-        if job.turn.replay.is_some() {
+        if let Some(replay) = &job.turn.replay {
             // Half a replay is worth nothing, and the job's own commits are safe with the host.
-            let undo = |job: &mut Job| {
-                job.turn.replay = None;
-                (job.workspace.checked_out, job.workspace.unsaved) = (false, false);
-            };
-            return Ok(self.change(undo).await.map(drop).map_err(Failure::from)?);
+            let (id, was_with_worker) = (self.id, replay.conflicted);
+            let undo = self.core.host.write_surely(move |tx| {
+                if was_with_worker {
+                    journal::tell(
+                        tx,
+                        id,
+                        "From the host: the rebase was undone, and the workspace is as before it.",
+                    )?;
+                }
+                Job::change(tx, id, |job| {
+                    job.turn.replay = None;
+                    (job.workspace.checked_out, job.workspace.unsaved) = (false, false);
+                })
+            });
+            return Ok(undo.await.map(drop).map_err(Failure::from)?);
         }
         if !job.workspace.unsaved {
             return Ok(());

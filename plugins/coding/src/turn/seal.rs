@@ -52,7 +52,7 @@ impl Runner<'_> {
         let names_asker = is_own && config.trailer;
         let mut how = Rewrite::new(&config.author_name, &config.author_email).squash(squashes);
         if names_asker {
-            how = how.trailer(TRAILER, &named(&job.asker));
+            how = how.trailer(TRAILER, &job.requesters().iter().map(named).collect::<Vec<_>>().join(", "));
         }
         match &config.signing_key {
             Some(key) => Some(how.sign(key.clone())),

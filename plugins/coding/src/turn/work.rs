@@ -178,6 +178,7 @@ impl Runner<'_> {
         let ran = assignment.run(Command::bash(command), None).await?;
         self.change(move |job| {
             (job.turn.command, job.turn.account) = (None, Some(Account::Output(ran.output)));
+            job.turn.command_succeeded = ran.exit.success();
             if !ran.exit.success() {
                 let failure = Failure::new(format!("The command failed ({}).", ran.exit));
                 job.turn.ending.get_or_insert(Ending::Failed(failure));

@@ -1,0 +1,36 @@
+//! Whether a stack really holds the jobs that it is named for: a worker can drop a commit over a conflict.
+
+use std::collections::HashSet;
+
+use threadwright_host::{Error, Result};
+
+use crate::core::Core;
+use crate::job::{Job, Span};
+
+const LONGEST_COMPARED: usize = 16 << 20;
+
+/// Each stacked job that changed a file which the stack neither changes nor has as that job left it, with the file.
+pub(super) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec<(i64, String)>> {
+    let mut missing = Vec::new();
+    if stack.stacked().is_empty() {
+        return Ok(missing);
+    }
+    let whole = core.commits_of(stack).await?;
+    let changes = whole.changes(span.base, span.tip, 0).await.map_err(Error::user)?;
+    let changed: HashSet<_> =
+        changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).collect();
+    for part in stack.stacked() {
+        let own = core.commits_of(&core.job(part.job).await?).await?;
+        let files = own.changes(part.span.base, part.span.tip, 0).await.map_err(Error::user)?.files;
+        for file in files.into_iter().filter(|file| !changed.contains(&file.path)) {
+            let wanted =
+                own.read_file(part.span.tip, &file.path, LONGEST_COMPARED).await.map_err(Error::user)?;
+            let found = whole.read_file(span.tip, &file.path, LONGEST_COMPARED).await.map_err(Error::user)?;
+            if wanted.map(|it| it.bytes) != found.map(|it| it.bytes) {
+                missing.push((part.job, file.path));
+                break;
+            }
+        }
+    }
+    Ok(missing)
+}
