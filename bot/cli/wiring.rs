@@ -9,6 +9,7 @@ use threadwright_discord::DiscordConfig;
 use threadwright_host::{Config, ConfigError, Error, Host, Plugin, Registry, Result, SecretSource};
 use threadwright_policy::PolicyError;
 use threadwright_sandbox::{SandboxConfig, Sandboxes};
+use threadwright_web::Web;
 use threadwright_worker::Crew;
 
 pub(crate) struct Bot {
@@ -20,7 +21,7 @@ pub(crate) struct Bot {
 impl Bot {
     pub fn wire(config: Config, others: &[&dyn Plugin]) -> Result<Self> {
         let (discord, coding) = (config.section("discord")?, Coding::default());
-        let stock: [&dyn Plugin; 2] = [&Workers, &coding];
+        let stock: [&dyn Plugin; 3] = [&Workers, &coding, &Web::default()];
         let host = Host::new(config, &[&stock[..], others].concat())?;
         let crew = host.service().ok_or_else(|| Error::fault("no plugin provides the workers"))?;
         Ok(Self { host, crew, discord })

@@ -22,4 +22,5 @@ mod review;
 mod shelf;
 mod stored;
 mod support;
+mod web;
 mod worker;

@@ -40,6 +40,13 @@ pub enum Span {
     Place(String),
     /// A moment, shown in the reader's terms where the surface can.
     Time(DateTime<Utc>),
+    /// A link of the bot's own, which no surface previews. It is not redacted, so it may hold a token.
+    Link {
+        /// What it says.
+        label: String,
+        /// An `http` or `https` address.
+        url: String,
+    },
 }
 
 /// The body of a message.
@@ -134,6 +141,12 @@ impl Text {
         self.with(Span::Time(at))
     }
 
+    /// Links to a web page. Never make one of someone else's words: a label hides where it leads.
+    #[must_use]
+    pub fn link(self, label: impl Into<String>, url: impl Into<String>) -> Self {
+        self.with(Span::Link { label: label.into(), url: url.into() })
+    }
+
     /// Adds more text.
     #[must_use]
     pub fn then(mut self, more: Self) -> Self {
@@ -183,6 +196,7 @@ impl fmt::Display for Text {
                 Span::Role(id) => write!(out, "role {id}")?,
                 Span::Place(address) => write!(out, "#{address}")?,
                 Span::Time(at) => write!(out, "{}", at.format("%Y-%m-%d %H:%M UTC"))?,
+                Span::Link { label, url } => write!(out, "{label}: {url}")?,
             }
         }
         f.write_str(out.trim_end())

@@ -1,7 +1,7 @@
 //! Threadwright's coding plugin: a shelf of repositories, jobs in sandboxes, reports and fast-forward pushes.
 //!
 //! It needs the [`Crew`] service, and uses nothing of the host that another plugin could not. It emits the
-//! events `job.ended` and `push.landed`.
+//! events `job.ended` and `push.landed`, and other plugins read its jobs through [`service::Jobs`].
 
 mod access;
 mod adopt;
@@ -17,6 +17,7 @@ mod recipe;
 mod report;
 mod review;
 mod secrets;
+pub mod service;
 mod site;
 mod steer;
 mod target;
@@ -25,8 +26,9 @@ mod upkeep;
 mod words;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-pub use hooks::{Moment, OwnerPolicy, Push, Wording};
+pub use hooks::{JobLink, Moment, OwnerPolicy, Push, Wording};
 use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource};
 use threadwright_worker::Crew;
 
@@ -65,6 +67,7 @@ impl Plugin for Coding {
         let settings = registry.settings("coding", CodingConfig::parse)?;
         let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
         registry.migrations(job::MIGRATIONS);
+        registry.provide(Arc::new(service::Jobs::new(core.clone())));
         access::register(&core, registry);
         commands::register(&core, registry);
         push::register(&core, registry);

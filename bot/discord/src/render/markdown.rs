@@ -40,6 +40,7 @@ pub(super) fn lines(spans: &[Span]) -> Vec<Line> {
             Span::Role(id) => writer.mention("@&", id, &format!("role {id}")),
             Span::Place(address) => writer.mention("#", address, &format!("#{address}")),
             Span::Time(at) => writer.push(format!("<t:{}:f>", at.timestamp())),
+            Span::Link { label, url } => writer.link(label, url),
             _ => writer.words("(not shown here)", false),
         }
     }
@@ -117,6 +118,17 @@ impl Writer {
         match id.parse::<u64>() {
             Ok(id) => self.push(format!("<{sigil}{id}>")),
             Err(_) => self.words(otherwise, false),
+        }
+    }
+
+    /// A label that would need escaping stands beside its address, since Discord shows a mask's backslashes.
+    fn link(&mut self, label: &str, url: &str) {
+        let is_plain = !label.trim().is_empty() && label.chars().all(|c| c.is_alphanumeric() || c == ' ');
+        match &escaped(url)[..] {
+            [address] if address.starts_with("<http") && is_plain && width(label) <= 100 => {
+                self.push(format!("[{label}]({address})"));
+            }
+            _ => self.words(&format!("{label}: {url}"), false),
         }
     }
 

@@ -200,3 +200,16 @@ fn nothing_starts_a_line_or_turns_text_around_unseen() {
     let text = Text::new().quote("a\rb\u{2028}c\u{85}d\u{202e}e 👩\u{200d}💻");
     assert_eq!(pages(text.spans(), 2000), ["> a\\\\u{d}b\\\\u{2028}c\\\\u{85}d\\\\u{202e}e 👩\u{200d}💻"]);
 }
+
+#[test]
+fn a_link_is_never_previewed_and_only_a_plain_one_is_masked() {
+    let cases = [
+        ("Open it", "https://a.example/x_y-", "[Open it](<https://a.example/x_y->)"),
+        ("a](b)", "https://a.example", "a](b): <https://a.example>"),
+        ("Open", "https://a.example/>) **b", "Open: <https://a.example/>>) \\*\\*b"),
+        ("Open", "steam://run", "Open: steam\\://run"),
+    ];
+    for (label, url, expected) in cases {
+        assert_eq!(pages(Text::new().link(label, url).spans(), 2000), [expected]);
+    }
+}

@@ -66,6 +66,7 @@ impl Paint {
                 Span::Role(id) => self.styled(BOLD, &format!("role {id}")),
                 Span::Place(address) => self.styled(BLUE, &format!("#{address}")),
                 Span::Time(at) => at.with_timezone(&Local).format("%Y-%m-%d %H:%M").to_string(),
+                Span::Link { label, url } => format!("{}: {}", tame(label), self.styled(BLUE, url)),
                 _ => String::new(),
             };
             out.push_str(&shown);

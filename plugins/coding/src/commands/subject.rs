@@ -27,7 +27,7 @@ pub(crate) fn job_arg(core: &Core, fits: fn(&Job) -> bool) -> Arg {
     arg.suggest(move |call, typed| suggest_jobs(core.clone(), call, typed.to_lowercase(), fits))
 }
 
-async fn suggest_jobs(
+pub(crate) async fn suggest_jobs(
     core: Core,
     call: Call,
     typed: String,

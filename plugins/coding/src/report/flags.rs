@@ -104,7 +104,7 @@ impl Flag {
     }
 }
 
-pub(super) async fn raise(
+pub(crate) async fn raise(
     commits: &JobRepo,
     changes: &ChangeSet,
     policy: &Policy,

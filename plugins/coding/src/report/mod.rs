@@ -1,7 +1,7 @@
 //! Reports: what a push would land, computed by the host from a job's commits alone.
 
-mod flags;
-mod stack;
+pub(crate) mod flags;
+pub(crate) mod stack;
 mod store;
 mod view;
 
@@ -187,7 +187,7 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
 
 /// Whether the remote's tip is the job's base or one of its commits. One below the base would not do: the push
 /// would put back commits that someone took off the branch.
-async fn lies_within(commits: &JobRepo, span: Span, tip: Sha) -> threadwright_shelf::Result<bool> {
+pub(crate) async fn lies_within(commits: &JobRepo, span: Span, tip: Sha) -> threadwright_shelf::Result<bool> {
     let is_above_base = match span.base {
         Some(base) => commits.is_ancestor(base, tip).await?,
         None => true,

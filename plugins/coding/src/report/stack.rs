@@ -10,7 +10,7 @@ use crate::job::{Job, Span};
 const LONGEST_COMPARED: usize = 16 << 20;
 
 /// Each stacked job that changed a file which the stack neither changes nor has as that job left it, with the file.
-pub(super) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec<(i64, String)>> {
+pub(crate) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec<(i64, String)>> {
     let mut missing = Vec::new();
     if stack.stacked().is_empty() {
         return Ok(missing);

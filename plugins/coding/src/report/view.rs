@@ -6,7 +6,7 @@ use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
 use super::{Draft, LONGEST_PATCH, Report, Stored};
 use crate::core::Core;
 use crate::job::Job;
-use crate::{push, words};
+use crate::{hooks, push, words};
 
 /// All that a push names. A report and a push card both open with it.
 pub(crate) fn heading(report: &Report) -> Text {
@@ -54,8 +54,9 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
     for warning in flags.chain(job.notes.iter().map(|note| note.sentence().to_owned())).chain(is_cut) {
         text = text.line().then(Text::prose(&format!("⚠ {warning}")));
     }
-    message.text =
+    text =
         text.line().strong(&report.totals).then(words::commit_list(changes)).then(words::file_list(changes));
+    message.text = hooks::with_link(&core.host, job.id, text);
     let is_clear = obstacle.is_none() && report.concerns().is_empty();
     let message = message
         .title(format!("Report: job {} · {}", job.id, job.repo))

@@ -9,7 +9,7 @@ use threadwright_host::{Message, Result, Text, Tone, Tx};
 use super::live::{Live, Now};
 use crate::core::Core;
 use crate::job::{Job, State, grants};
-use crate::words;
+use crate::{hooks, words};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 /// The elapsed time is refreshed this often when nothing else changes.
@@ -51,7 +51,8 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
 fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
     let request =
         Text::new().person(&job.asker).plain(format!(": {}", job.summary(|text| core.redact(text))));
-    message.text = request.line().then(message.text).then(exposure(core, tx, job)?);
+    let text = request.line().then(message.text).then(exposure(core, tx, job)?);
+    message.text = hooks::with_link(&core.host, job.id, text);
     if job.is_active() {
         message = super::buttons(job).into_iter().fold(message, Message::button);
     }

@@ -1,0 +1,64 @@
+//! Threadwright's web plugin: a read-only page for each job, behind a signed link that expires.
+//!
+//! It reads jobs through [`Jobs`], and has its link added to their messages through [`JobLink`]. With no
+//! `[web]` section in the config it does nothing at all.
+
+mod assets;
+mod commands;
+mod config;
+mod diff;
+mod links;
+mod pages;
+mod server;
+mod words;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use threadwright_coding::JobLink;
+use threadwright_coding::service::Jobs;
+use threadwright_host::{Error, Host, Plugin, Registry, Result};
+
+use crate::config::WebConfig;
+use crate::links::Links;
+use crate::server::Server;
+
+/// The web plugin. It reads the `[web]` section, once, and needs the coding plugin.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Web;
+
+impl Plugin for Web {
+    fn name(&self) -> &str {
+        "web"
+    }
+
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let Some(config) = (*registry.settings("web", WebConfig::parse)?.get()).clone() else {
+            return Ok(());
+        };
+        let (host, jobs) = (registry.host().clone(), registry.require::<Jobs>());
+        let links = Arc::new(Links::new(host.clone(), &config));
+        if config.post_links {
+            registry.provide::<dyn JobLink>(links.clone());
+        }
+        registry.migrations(links::MIGRATIONS);
+        commands::register(registry, &links);
+        let watcher = host.clone();
+        registry.subscribe("push.landed", move |push| catch_up(watcher.clone(), push));
+        let server = Arc::new(Server::new(host, config, jobs, links));
+        let starter = Arc::clone(&server);
+        registry.on_start(move || Arc::clone(&starter).open());
+        registry.task("web.server", move || Arc::clone(&server).serve());
+        Ok(())
+    }
+}
+
+/// A push moves the branch under the repository's other jobs, and their pages should say so.
+async fn catch_up(host: Host, push: Value) -> Result<()> {
+    let jobs = host.service::<Jobs>().ok_or(Error::NotRunning)?;
+    if let Err(error) = jobs.fetch(push["repo"].as_str().unwrap_or_default()).await {
+        tracing::debug!(%error, "pages will learn of the push at the next fetch");
+    }
+    Ok(())
+}
