@@ -13,7 +13,7 @@ pub(crate) use land::mark_shipped;
 use crate::access::{self, Right};
 use crate::commands::{guarded, subject};
 use crate::core::Core;
-use crate::job::{Fate, Job, Work};
+use crate::job::{Job, Work};
 use crate::recipe::Recipe;
 use crate::report::{self, Report, Stored};
 use crate::{Moment, OwnerPolicy, Push};
@@ -90,16 +90,6 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
     let Stored { report, superseded, .. } = Stored::load(sql, id)?;
     let job = Job::load(sql, report.job)?;
     let has_new_recipe = Recipe::in_force(core, sql, &job.repo)? != report.recipe;
-    let mut stale_part = None;
-    for part in job.stacked() {
-        let now = Job::load(sql, part.job)?;
-        if now.fate == Fate::Discarded || (now.fate == Fate::Open && now.saved != Some(part.span)) {
-            stale_part = Some(format!(
-                "Job {} was changed or discarded since it was stacked. Make a new stack.",
-                part.job
-            ));
-        }
-    }
     let reasons = [
         superseded,
         job.is_active().then(|| format!("Job {} is at work again. Wait for it, or stop it.", job.id)),
@@ -109,7 +99,7 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         has_new_recipe.then(|| {
             "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
         }),
-        stale_part,
+        report::stale_part(sql, &job)?,
         report.obstacle(core),
     ];
     match reasons.into_iter().flatten().next() {

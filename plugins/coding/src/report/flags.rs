@@ -104,7 +104,7 @@ impl Flag {
     }
 }
 
-pub(crate) async fn raise(
+pub(super) async fn raise(
     commits: &JobRepo,
     changes: &ChangeSet,
     policy: &Policy,

@@ -1,26 +1,30 @@
 //! Reports: what a push would land, computed by the host from a job's commits alone.
 
-pub(crate) mod flags;
-pub(crate) mod stack;
+mod flags;
+mod stack;
 mod store;
+mod survey;
 mod view;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use threadwright_host::{Error, Message, Result, Tx};
-use threadwright_shelf::{ChangeSet, FileKind, JobRepo, PushRequest, RepoName, Sha};
+use threadwright_shelf::{ChangeSet, FileKind, PushRequest, RepoName, Sha};
 
 pub(crate) use flags::Flag;
-use flags::Kind;
+pub(crate) use stack::stale_part;
 pub(crate) use store::{Stored, supersede};
+pub(crate) use survey::Survey;
 pub(crate) use view::{heading, update_button};
 
-use crate::checks::{self, CheckRun};
+use crate::checks::CheckRun;
 use crate::core::Core;
-use crate::job::{Job, Note, Span, Work};
+use crate::job::{Job, Note, Span};
 use crate::recipe::Recipe;
 use crate::review::Review;
-use crate::{Moment, push, target, words};
+use crate::{Moment, push, target};
 
 /// The most of a diff that is attached or paged.
 pub(crate) const LONGEST_PATCH: usize = 5 << 20;
@@ -110,7 +114,7 @@ pub(crate) struct Draft {
     report: Report,
     /// The job's commits when it was computed.
     saved: Span,
-    changes: ChangeSet,
+    changes: Arc<ChangeSet>,
     is_same_patch: Option<bool>,
 }
 
@@ -118,81 +122,30 @@ pub(crate) struct Draft {
 pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
     let saved = job.shippable().ok_or_else(|| nothing_to_ship(job))?;
     let commits = core.commits_of(job).await?;
-    let (reader, owner) = (core.clone(), job.clone());
-    let evidence = core.host.read(move |sql| {
-        Ok((Recipe::in_force(&reader, sql, &owner.repo)?, checks::stored(&reader, sql, &owner, saved.tip)?))
-    });
-    let (recipe, checks) = evidence.await?;
-    let (policy, config) = (core.crew()?.policy(), core.repo_config(&job.repo));
-    let (coding, left_out) = (core.config(), stack::left_out(core, job, saved).await?);
-    let is_unsigned = coding.signing_key.is_some() && job.sealed.is_none_or(|sealed| sealed.tip != saved.tip);
-    let is_unsealed = is_unsigned || job.notes.contains(&Note::NotSealed);
-    let compute = async {
+    let fetch = async {
         let repo = commits.repo();
         let head = repo.fetch().await?;
         let branch = target::fresh(repo, &head, job).await?.branch;
-        let expected_tip = repo.branch_tip(&branch).await?;
-        let (span, has_moved) = match expected_tip {
-            Some(tip) if commits.is_ancestor(saved.tip, tip).await? => return Ok(Err(branch)),
-            Some(tip) if lies_within(&commits, saved, tip).await? => {
-                (Span { base: Some(tip), ..saved }, false)
-            }
-            Some(_) => (saved, true),
-            None => (saved, saved.base.is_some() && !repo.is_work_tree()),
-        };
-        let changes = commits.changes(span.base, span.tip, LONGEST_PATCH).await?;
-        let is_same_patch = match job.before_update.filter(|before| *before != saved) {
-            Some(before) => {
-                Some(same_patch(&commits.changes(before.base, before.tip, LONGEST_PATCH).await?, &changes))
-            }
-            None => None,
-        };
-        let mut flags = flags::raise(&commits, &changes, &policy, &config, core.host.redactor()).await?;
-        if !matches!(job.work, Work::Adopted { .. }) {
-            let others = changes.commits.iter().filter(|commit| commit.author_email != coding.author_email);
-            flags.extend(Flag::of(
-                Kind::OtherAuthor,
-                others.map(|commit| commit.author_email.clone()).collect(),
-            ));
-        }
-        flags.extend(Flag::of(
-            Kind::LeftOut,
-            left_out.iter().map(|(job, path)| format!("job {job}: {path}")).collect(),
-        ));
-        flags.sort_by_key(|flag| flag.kind);
-        let report = Report {
-            job: job.id,
-            repo: job.repo.clone(),
-            span,
-            branch,
-            destination: repo.destination().await?,
-            default_branch: head.branch,
-            expected_tip,
-            has_moved: has_moved || !changes.descends_from_base,
-            totals: words::totals(&changes),
-            flags,
-            recipe,
-            checks,
-            started_elsewhere: job.from.is_some() && job.from == saved.base,
-            is_unsealed,
-            left_out: left_out.iter().map(|(job, _)| *job).collect(),
-        };
-        Ok::<_, threadwright_shelf::Error>(Ok(Draft { report, saved, changes, is_same_patch }))
+        Ok::<_, threadwright_shelf::Error>((repo.branch_tip(&branch).await?, branch, head.branch))
     };
-    match compute.await.map_err(Error::user)? {
-        Ok(draft) => Ok(draft),
-        Err(branch) => Err(found_upstream(core, job, saved, branch).await?),
+    let (tip, branch, default_branch) = fetch.await.map_err(Error::user)?;
+    let survey = Survey::take(core, job, saved, tip).await?;
+    if survey.is_upstream {
+        return Err(found_upstream(core, job, saved, branch).await?);
     }
-}
-
-/// Whether the remote's tip is the job's base or one of its commits. One below the base would not do: the push
-/// would put back commits that someone took off the branch.
-pub(crate) async fn lies_within(commits: &JobRepo, span: Span, tip: Sha) -> threadwright_shelf::Result<bool> {
-    let is_above_base = match span.base {
-        Some(base) => commits.is_ancestor(base, tip).await?,
-        None => true,
+    let changes = Arc::clone(&survey.changes);
+    let is_same_patch = match job.before_update.filter(|before| *before != saved) {
+        Some(before) => {
+            let earlier =
+                commits.changes(before.base, before.tip, LONGEST_PATCH).await.map_err(Error::user)?;
+            Some(same_patch(&earlier, &changes))
+        }
+        None => None,
     };
-    Ok(is_above_base && commits.is_ancestor(tip, span.tip).await?)
+    let (reader, owner) = (core.clone(), job.clone());
+    let report =
+        core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
+    Ok(Draft { report, saved, changes, is_same_patch })
 }
 
 async fn found_upstream(core: &Core, job: &Job, span: Span, branch: String) -> Result<Error> {

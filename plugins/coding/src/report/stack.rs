@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 
+use rusqlite::Connection;
 use threadwright_host::{Error, Result};
 
 use crate::core::Core;
-use crate::job::{Job, Span};
+use crate::job::{Fate, Job, Span};
 
 const LONGEST_COMPARED: usize = 16 << 20;
 
 /// Each stacked job that changed a file which the stack neither changes nor has as that job left it, with the file.
-pub(crate) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec<(i64, String)>> {
+pub(super) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec<(i64, String)>> {
     let mut missing = Vec::new();
     if stack.stacked().is_empty() {
         return Ok(missing);
@@ -33,4 +34,18 @@ pub(crate) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec
         }
     }
     Ok(missing)
+}
+
+/// Why a stack no longer stands for its jobs.
+pub(crate) fn stale_part(sql: &Connection, stack: &Job) -> Result<Option<String>> {
+    for part in stack.stacked() {
+        let now = Job::load(sql, part.job)?;
+        if now.fate == Fate::Discarded || (now.fate == Fate::Open && now.saved != Some(part.span)) {
+            return Ok(Some(format!(
+                "Job {} was changed or discarded since it was stacked. Make a new stack.",
+                now.id
+            )));
+        }
+    }
+    Ok(None)
 }

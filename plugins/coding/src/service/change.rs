@@ -5,17 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::Connection;
 use threadwright_host::{Error, Result};
 use threadwright_shelf::{ChangeSet, Sha};
 use tokio::sync::OnceCell;
 
 use crate::core::Core;
-use crate::job::{Fate, Job, Note, Span, Work};
-use crate::recipe::Recipe;
-use crate::report::flags::{self, Kind};
-use crate::report::{self, LONGEST_PATCH, Report, Stored, stack};
-use crate::{checks, review};
+use crate::job::{Fate, Job, Note, Span};
+use crate::report::{self, Report, Stored, Survey};
+use crate::review;
 
 const REMEMBERED: usize = 8;
 
@@ -112,22 +109,12 @@ struct Key {
     report: Option<i64>,
 }
 
-#[derive(Clone)]
-struct Computed {
-    changes: Arc<ChangeSet>,
-    flags: Vec<report::Flag>,
-    destination: String,
-    has_moved: bool,
-    is_upstream: bool,
-    left_out: Vec<i64>,
-}
-
 /// The last few that were computed, since a watcher asks again every few seconds.
 #[derive(Default)]
-pub(super) struct Recent(Mutex<VecDeque<(Key, Arc<OnceCell<Computed>>)>>);
+pub(super) struct Recent(Mutex<VecDeque<(Key, Arc<OnceCell<Survey>>)>>);
 
 impl Recent {
-    fn slot(&self, key: Key) -> Arc<OnceCell<Computed>> {
+    fn slot(&self, key: Key) -> Arc<OnceCell<Survey>> {
         let mut slots = self.0.lock();
         let slot = slots.iter().find(|(known, _)| *known == key).map(|(_, slot)| Arc::clone(slot));
         let slot = slot.unwrap_or_default();
@@ -140,17 +127,12 @@ impl Recent {
 
 pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option<Change>> {
     let Some(saved) = job.saved.filter(|_| job.fate != Fate::Removed) else { return Ok(None) };
-    let (reader, owner) = (core.clone(), job.clone());
-    let evidence = core.host.read(move |sql| {
-        let recipe = Recipe::in_force(&reader, sql, &owner.repo)?;
-        Ok((recipe, checks::stored(&reader, sql, &owner, saved.tip)?, Stored::of_job(sql, owner.id)?))
-    });
-    let (recipe, checks, stored) = evidence.await?;
     let owner = job.clone();
-    let more = core
-        .host
-        .read(move |sql| Ok((review::Review::find(sql, owner.id, saved.tip)?, stale_part(sql, &owner)?)));
-    let (review, stale_part) = more.await?;
+    let evidence = core.host.read(move |sql| {
+        let review = review::Review::find(sql, owner.id, saved.tip)?;
+        Ok((Stored::of_job(sql, owner.id)?, review, report::stale_part(sql, &owner)?))
+    });
+    let (stored, review, stale_part) = evidence.await?;
     let stored = stored.filter(|stored| stored.report.span.tip == saved.tip);
     let (repo, is_open) = (core.repo(&job.repo)?, job.fate == Fate::Open);
     let branch = match (&job.shipped, &job.target) {
@@ -160,28 +142,12 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     };
     let tip = if is_open { repo.branch_tip(&branch).await.map_err(Error::user)? } else { None };
     let key = Key { job: job.id, saved, tip, is_open, report: stored.as_ref().map(|stored| stored.id) };
-    let computed = recent.slot(key).get_or_try_init(|| compute(core, job, key)).await?.clone();
-
-    let is_unsigned = core.config().signing_key.is_some() && job.sealed.is_none_or(|it| it.tip != saved.tip);
-    // It is never stored. It must be what `report::draft` would make, so that the verdict is a push's.
-    let report = Report {
-        job: job.id,
-        repo: job.repo.clone(),
-        span: Span { base: computed.changes.base, ..saved },
-        branch,
-        destination: computed.destination,
-        default_branch: repo.default_branch(),
-        expected_tip: tip,
-        has_moved: computed.has_moved,
-        totals: crate::words::totals(&computed.changes),
-        flags: computed.flags,
-        started_elsewhere: job.from.is_some() && job.from == saved.base,
-        is_unsealed: is_unsigned || job.notes.contains(&Note::NotSealed),
-        left_out: computed.left_out,
-        recipe,
-        checks,
-    };
-    let upstream = computed.is_upstream.then(|| format!("`{}` has these commits already.", report.branch));
+    let survey = recent.slot(key).get_or_try_init(|| Survey::take(core, job, saved, tip)).await?.clone();
+    let (changes, is_upstream) = (Arc::clone(&survey.changes), survey.is_upstream);
+    let (reader, owner, default_branch) = (core.clone(), job.clone(), repo.default_branch());
+    let report =
+        core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
+    let upstream = is_upstream.then(|| format!("`{}` has these commits already.", report.branch));
     let flag = |flag: &report::Flag| Flag {
         sentence: flag.sentence(),
         is_grave: flag.kind.refuses_push() || flag.kind.forces_card(),
@@ -189,7 +155,7 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let unsealed = (report.is_unsealed && is_open)
         .then(|| Flag { sentence: Note::NotSealed.sentence().to_owned(), is_grave: true });
     Ok(Some(Change {
-        changes: computed.changes,
+        changes,
         is_reported: stored.is_some_and(|stored| stored.report == report),
         has_moved: report.has_moved,
         obstacle: upstream.or(stale_part).or_else(|| report.obstacle(core)).filter(|_| is_open),
@@ -199,55 +165,6 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
         branch: report.branch,
         destination: report.destination,
     }))
-}
-
-async fn compute(core: &Core, job: &Job, Key { saved, tip, is_open, .. }: Key) -> Result<Computed> {
-    let (commits, policy, config) =
-        (core.commits_of(job).await?, core.crew()?.policy(), core.repo_config(&job.repo));
-    let (coding, left_out) = (core.config(), stack::left_out(core, job, saved).await?);
-    let compute = async {
-        let (base, has_moved, is_upstream) = match tip {
-            Some(tip) if commits.is_ancestor(saved.tip, tip).await? => (saved.base, false, true),
-            Some(tip) if report::lies_within(&commits, saved, tip).await? => (Some(tip), false, false),
-            Some(_) => (saved.base, true, false),
-            None => (saved.base, is_open && saved.base.is_some() && !commits.repo().is_work_tree(), false),
-        };
-        let changes = commits.changes(base, saved.tip, LONGEST_PATCH).await?;
-        let mut flags = flags::raise(&commits, &changes, &policy, &config, core.host.redactor()).await?;
-        if !matches!(job.work, Work::Adopted { .. }) {
-            let authors = changes.commits.iter().map(|commit| commit.author_email.clone());
-            flags.extend(report::Flag::of(
-                Kind::OtherAuthor,
-                authors.filter(|it| *it != coding.author_email).collect(),
-            ));
-        }
-        let missing = left_out.iter().map(|(job, path)| format!("job {job}: {path}"));
-        flags.extend(report::Flag::of(Kind::LeftOut, missing.collect()));
-        flags.sort_by_key(|flag| flag.kind);
-        Ok::<_, threadwright_shelf::Error>(Computed {
-            flags,
-            left_out: left_out.iter().map(|(job, _)| *job).collect(),
-            destination: commits.repo().destination().await?,
-            has_moved: has_moved || !changes.descends_from_base,
-            is_upstream,
-            changes: Arc::new(changes),
-        })
-    };
-    compute.await.map_err(Error::user)
-}
-
-/// Why a stack no longer stands for its jobs.
-fn stale_part(sql: &Connection, stack: &Job) -> Result<Option<String>> {
-    for part in stack.stacked() {
-        let now = Job::load(sql, part.job)?;
-        if now.fate == Fate::Discarded || (now.fate == Fate::Open && now.saved != Some(part.span)) {
-            return Ok(Some(format!(
-                "Job {} was changed or discarded since it was stacked. Make a new stack.",
-                now.id
-            )));
-        }
-    }
-    Ok(None)
 }
 
 fn checks_of(report: &Report) -> Checks {
