@@ -144,7 +144,7 @@ fn read_header(mut file: File) -> Result<(Sha, File)> {
     Ok((tip, file))
 }
 
-fn check_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<()> {
+pub(crate) fn check_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<()> {
     if repo.odb()?.read_header(tip.0)?.1 != ObjectType::Commit {
         return Err(refused(format!("{BUNDLE_REF} is not a commit.")));
     }
@@ -194,7 +194,7 @@ fn measure(
     Ok(extent)
 }
 
-fn move_packs(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn move_packs(from: &Path, to: &Path) -> Result<()> {
     let mut files = fs::read_dir(from).and_then(Iterator::collect::<Result<Vec<_>, _>>).at(from)?;
     // Readers find a pack by its index, so that comes last.
     files.sort_by_key(|file| file.path().extension().is_some_and(|end| end == "idx"));

@@ -24,6 +24,10 @@ pub enum Error {
     BadSha,
     #[error("`{0}` is not a valid git ref name. Use letters, digits, dashes and slashes.")]
     BadRefName(String),
+    #[error("A token and its user name are each one word of printable ASCII. Check for stray characters.")]
+    BadToken,
+    #[error("A fork cannot be a folder on the host. Give its https or ssh URL.")]
+    LocalFork,
     #[error("{0} is already on the shelf. Choose another name, or remove it first.")]
     Duplicate(RepoName),
     #[error("{name} is not on the shelf. {}", match nearest {
@@ -48,7 +52,7 @@ pub enum Error {
     #[error("The repository has several push URLs, and a push goes to exactly one. Remove the others.")]
     SeveralDestinations,
     #[error(
-        "The remote refused the host's credentials, or there are none. Give the account that runs the bot an SSH key or a git credential helper with access. Git said: {0}"
+        "The remote refused the host's credentials, or there are none. Give the bot a token with access under `[forges]`, or its account an SSH key or a git credential helper. Git said: {0}"
     )]
     Auth(String),
     #[error(

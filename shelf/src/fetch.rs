@@ -126,9 +126,18 @@ pub(crate) async fn run_fetch(
     refspecs: &[&str],
     on_progress: OnProgress<'_>,
 ) -> Result<()> {
+    // Well-known projects have old commits that fail strict checks.
+    run_fetch_as_set(fetch.set("fetch.fsckObjects", "false"), from, refspecs, on_progress).await
+}
+
+/// Like [`run_fetch`], for a caller that has set `fetch.fsckObjects`.
+pub(crate) async fn run_fetch_as_set(
+    fetch: Invocation,
+    from: impl AsRef<std::ffi::OsStr>,
+    refspecs: &[&str],
+    on_progress: OnProgress<'_>,
+) -> Result<()> {
     let output = fetch
-        // Well-known projects have old commits that fail strict checks.
-        .set("fetch.fsckObjects", "false")
         // Only `index-pack` reports progress to a pipe, and silence counts as a stall.
         .set("fetch.unpackLimit", "1")
         .set("fetch.writeCommitGraph", "false")

@@ -4,14 +4,16 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use parking_lot::RwLock;
 use tokio::process::Command;
 
 use crate::diagnose::diagnose;
 use crate::process::{self, Limits, OnProgress, Output};
-use crate::{Error, Result, source};
+use crate::{Error, Result, Token, source};
 
 /// Variables that choose a repository, change its history or trace secrets to the output.
 const REMOVED: &str = "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_PREFIX \
@@ -100,6 +102,7 @@ impl fmt::Debug for Options {
 #[derive(Debug)]
 pub(crate) struct Git {
     options: Options,
+    pub tokens: RwLock<Arc<[Token]>>,
 }
 
 impl Git {
@@ -109,13 +112,13 @@ impl Git {
         let is_set =
             |name: &&str| std::env::var_os(name).is_some() || options.env.iter().any(|(n, _)| n == name);
         let in_env = ["GIT_SSH_COMMAND", "GIT_SSH"].iter().any(is_set);
-        let git = Self { options };
+        let git = Self { options, tokens: RwLock::default() };
         let configured =
             git.within(Path::new("/"), "config").args(["--get", "core.sshCommand"]).output().await?;
         if in_env || configured.success {
             return Ok(git);
         }
-        Ok(Self { options: git.options.env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes") })
+        Ok(Self { options: git.options.env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes"), ..git })
     }
 
     /// A command on one of the host's bare repositories.
@@ -135,7 +138,8 @@ impl Git {
         command.envs(FORCED.iter().copied()).current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped());
         command.arg("-C").arg(dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let limits = Limits { overall: self.options.overall_timeout, stall: None };
-        Invocation { command, action, args: Vec::new(), limits, stall_timeout: self.options.stall_timeout }
+        let (stall_timeout, tokens) = (self.options.stall_timeout, self.tokens.read().clone());
+        Invocation { command, action, args: Vec::new(), limits, stall_timeout, tokens }
     }
 }
 
@@ -146,6 +150,7 @@ pub(crate) struct Invocation {
     args: Vec<OsString>,
     limits: Limits,
     stall_timeout: Duration,
+    tokens: Arc<[Token]>,
 }
 
 impl Invocation {
@@ -187,13 +192,17 @@ impl Invocation {
         self
     }
 
-    /// Marks the command as one that talks to `url`, and so may hang.
+    /// Marks the command as one that talks to `url`, and so may hang or need a token.
     pub fn talking_to(mut self, url: &str) -> Self {
         self.limits.stall = Some(self.stall_timeout);
-        if url::Url::parse(url).is_ok_and(|url| url.scheme() == "http" && source::is_loopback(&url)) {
+        let Ok(url) = url::Url::parse(url) else { return self };
+        if url.scheme() == "http" && source::is_loopback(&url) {
             self.command.env("GIT_ALLOW_PROTOCOL", "file:https:ssh:http");
         }
-        self
+        match self.tokens.clone().iter().find(|token| token.is_for(&url)) {
+            Some(token) => token.lend(self),
+            None => self,
+        }
     }
 
     /// Runs the command. A failure or a timeout is an error that names its cause.
@@ -216,9 +225,14 @@ impl Invocation {
         let action = self.action;
         tracing::debug!(action, "running git");
         self.command.args(action.split(' ')).args(self.args);
-        process::run(self.command, self.limits, on_progress).await.map_err(|error| match error.kind() {
+        let result = process::run(self.command, self.limits, on_progress).await;
+        let mut output = result.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Error::GitMissing(error),
             _ => Error::Git { action, detail: error.to_string() },
-        })
+        })?;
+        if self.limits.stall.is_some() {
+            self.tokens.iter().for_each(|token| token.hide(&mut output));
+        }
+        Ok(output)
     }
 }

@@ -14,6 +14,8 @@ use crate::{BUNDLE_REF, FileContent, Repo, Result, Sha, history};
 pub struct JobRepo {
     pub(crate) repo: Repo,
     pub(crate) dir: PathBuf,
+    /// The URL that stands in for the upstream; see [`JobRepo::at_fork`].
+    pub(crate) fork: Option<String>,
 }
 
 impl Repo {
@@ -26,7 +28,7 @@ impl Repo {
             // Done at every opening, since the data folder may have been moved.
             bare::borrow(&dir.join("objects"), &repo.objects_dir())?;
             bare::sweep(&dir, repo.inner.context.opened);
-            Ok(JobRepo { repo, dir })
+            Ok(JobRepo { repo, dir, fork: None })
         })
         .await
     }

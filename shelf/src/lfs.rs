@@ -109,8 +109,9 @@ fn exactly(lfs: Invocation) -> Invocation {
         .set("lfs.locksverify", "false")
 }
 
-async fn upload(push: Invocation, pointers: &[LfsPointer]) -> Result<()> {
-    let output = push.args(["--object-id", "--", REMOTE]).args(pointers.iter().map(|p| &p.oid)).run().await?;
+async fn upload(push: Invocation, target: &Target, pointers: &[LfsPointer]) -> Result<()> {
+    let push = push.args(["--object-id", "--", target.remote()]);
+    let output = push.args(pointers.iter().map(|p| &p.oid)).run().await?;
     // When a server answers 422, git-lfs says so and reports success.
     if output.stderr.contains("Uploading failed") {
         return Err(diagnose("lfs push", &output));
@@ -145,6 +146,19 @@ impl JobRepo {
     /// Whether the job or the mirror holds a pointer's content.
     pub fn has_lfs_object(&self, pointer: &LfsPointer) -> bool {
         pointer.is_in(&self.lfs_objects_dir()) || pointer.is_in(&self.repo.lfs_objects_dir())
+    }
+
+    /// Downloads into the job's store what neither it nor the mirror holds of a commit's LFS content, as after
+    /// [`JobRepo::fetch_ref`]. Returns whether the commit uses LFS.
+    pub async fn fetch_lfs(&self, commit: Sha) -> Result<bool> {
+        let Some(mut pointers) = with_repo(&self.dir, move |repo| pointers_in(repo, commit)).await? else {
+            return Ok(false);
+        };
+        pointers.retain(|pointer| !self.has_lfs_object(pointer));
+        if !pointers.is_empty() {
+            self.request_lfs(&pointers, &self.fetch_target().await?).await?;
+        }
+        Ok(true)
     }
 
     /// Copies an untrusted regular file into the job's LFS store, if it has exactly this hash and size.
@@ -183,17 +197,17 @@ impl JobRepo {
             self.download_lfs(&absent).await?;
         }
         for batch in [stored, absent].concat().chunks(UPLOAD_BATCH) {
-            upload(self.lfs_git("lfs push", target)?, batch).await?;
+            upload(self.lfs_git("lfs push", target)?, target, batch).await?;
         }
         for batch in shared.chunks(UPLOAD_BATCH) {
-            upload(exactly(self.repo.remote_git("lfs push", target)), batch).await?;
+            upload(exactly(self.repo.remote_git("lfs push", target)), target, batch).await?;
         }
         Ok(())
     }
 
     /// A git-lfs command on the job's store, with the mirror's remote.
     fn lfs_git(&self, action: &'static str, target: &Target) -> Result<Invocation> {
-        let mut lfs = exactly(self.git(action).talking_to(self.repo.address(target)));
+        let mut lfs = exactly(target.define(self.git(action)).talking_to(self.repo.address(target)));
         let config = git2::Config::open(&self.repo.path().join("config"))?;
         for key in ["url", "pushurl"].map(|key| format!("remote.{REMOTE}.{key}")) {
             if let Some(url) = bare::optional(config.get_string(&key))? {
@@ -204,7 +218,7 @@ impl JobRepo {
     }
 
     /// git-lfs cannot ask whether a server has an object, but it can fetch those of a commit made for the purpose.
-    async fn download_lfs(&self, pointers: &[LfsPointer]) -> Result<(), PushError> {
+    async fn request_lfs(&self, pointers: &[LfsPointer], from: &Target) -> Result<()> {
         let wanted = pointers.to_vec();
         let commit = with_repo(&self.dir, move |repo| {
             let mut tree = repo.treebuilder(None)?;
@@ -223,9 +237,16 @@ impl JobRepo {
             )?)
         })
         .await?;
-        let fetch = self.lfs_git("lfs fetch", &Target::Fetch)?;
-        match fetch.args(["--", REMOTE, &commit.to_string()]).run().await {
-            Ok(_) | Err(Error::Git { .. } | Error::NotFound(_)) => {}
+        self.lfs_git("lfs fetch", from)?
+            .args(["--", from.remote(), &commit.to_string()])
+            .run()
+            .await
+            .map(drop)
+    }
+
+    async fn download_lfs(&self, pointers: &[LfsPointer]) -> Result<(), PushError> {
+        match self.request_lfs(pointers, &Target::Fetch).await {
+            Ok(()) | Err(Error::Git { .. } | Error::NotFound(_)) => {}
             Err(error) => return Err(error.into()),
         }
         let missing: Vec<_> =

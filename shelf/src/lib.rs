@@ -4,8 +4,8 @@
 //! commits arrive as a bundle in a [`JobRepo`], which borrows the mirror's objects and never adds to them.
 //! From there they are described as a [`ChangeSet`] and shipped with a [`PushRequest`].
 //!
-//! System git (2.31 or later) talks to remotes, so the operator's SSH keys and credential helpers work.
-//! libgit2 reads the host's own repositories.
+//! System git (2.31 or later) talks to remotes, so the operator's SSH keys and credential helpers work, as does
+//! a [`Token`]. libgit2 reads the host's own repositories.
 
 mod adopt;
 mod bare;
@@ -16,6 +16,7 @@ mod diagnose;
 mod diff;
 mod error;
 mod fetch;
+mod fork;
 mod git;
 mod guard;
 mod history;
@@ -32,6 +33,7 @@ mod shelf;
 mod source;
 mod summary;
 mod text;
+mod token;
 mod upstream;
 
 pub use adopt::Adopted;
@@ -54,3 +56,4 @@ pub use sha::Sha;
 pub use shelf::Shelf;
 pub use source::{Source, SourceError};
 pub use summary::Summary;
+pub use token::Token;

@@ -8,7 +8,6 @@ use crate::fetch::run_fetch;
 use crate::guard::{Expected, Verdict};
 use crate::process::Output;
 use crate::remote::{Advertisement, Target};
-use crate::repo::REMOTE;
 use crate::source::has_colon_before_slash;
 use crate::text::{scrub, shorten};
 use crate::{Error, JobRepo, LfsPointer, Result, Sha, changes, history};
@@ -21,11 +20,12 @@ pub struct PushRequest {
     pub sha: Sha,
     /// The branch to move or create, without `refs/heads/`.
     pub branch: String,
-    /// What [`Repo::destination`](crate::Repo::destination) said.
+    /// What [`JobRepo::destination`] said.
     pub destination: String,
     /// Where the branch must stand on the remote. `None` if it must not exist.
     pub expected_tip: Option<Sha>,
-    /// What the remote's default branch must be. Not compared for a work tree, whose owner may switch branches.
+    /// What the remote's default branch must be. Not compared for a fork, nor for a work tree, whose owner
+    /// may switch branches.
     pub default_branch: String,
 }
 
@@ -102,11 +102,11 @@ impl JobRepo {
     /// future is dropped, the outcome is unknown. The mirror sees the result at its next fetch.
     pub async fn push(&self, request: &PushRequest) -> Result<PushOutcome, PushError> {
         let ref_name = ref_name("refs/heads/", &request.branch)?;
-        let url = self.repo.push_url().await?;
+        let target = self.push_target().await?;
+        let url = self.repo.address(&target).to_owned();
         if scrub(&url) != request.destination {
             return Err(request.destination_changed(&url));
         }
-        let target = Target::Push(url.clone());
         let remote = self.repo.advertisement(&target).await?;
         if remote.tip(&request.branch) == Some(request.sha) {
             return Ok(PushOutcome::AlreadyThere);
@@ -130,14 +130,18 @@ impl JobRepo {
             // A repository set to `updateInstead` or `ignore` would let its work tree be disturbed.
             push = push.arg("--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack");
         }
-        let head = (!self.repo.is_work_tree()).then(|| remote.head.as_deref().unwrap_or_default());
+        let head = self.guards_default_branch().then(|| remote.head.as_deref().unwrap_or_default());
         let expected = Expected { url: &url, sha, ref_name: &ref_name, tip: request.expected_tip, head };
-        let push = self.repo.inner.context.guard.arm(push, REMOTE, &expected).await?;
+        let push = self.repo.inner.context.guard.arm(push, target.remote(), &expected).await?;
         match push.output().await {
             Ok(output) => self.conclude(request, &target, &output).await,
             Err(error @ Error::GitMissing(_)) => Err(error.into()),
             Err(error) => Err(PushError::UnknownOutcome(error.to_string())),
         }
+    }
+
+    fn guards_default_branch(&self) -> bool {
+        self.fork.is_none() && !self.repo.is_work_tree()
     }
 
     async fn check(
@@ -146,7 +150,7 @@ impl JobRepo {
         target: &Target,
         remote: &Advertisement,
     ) -> Result<(), PushError> {
-        if !self.repo.is_work_tree() {
+        if self.guards_default_branch() {
             let found = self.repo.default_branch_of(target, remote).await?;
             if found != request.default_branch {
                 return Err(request.default_branch_changed(&found));
@@ -206,7 +210,7 @@ impl JobRepo {
     /// Asks the push destination whether `branch` stands at `sha` or at a descendant of it.
     pub async fn landed(&self, branch: &str, sha: Sha) -> Result<bool> {
         ref_name("refs/heads/", branch)?;
-        let target = Target::Push(self.repo.push_url().await?);
+        let target = self.push_target().await?;
         let Some(tip) = self.repo.advertisement(&target).await?.tip(branch) else { return Ok(false) };
         self.obtain(&target, branch, tip).await?;
         self.is_ancestor(sha, tip).await

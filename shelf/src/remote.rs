@@ -13,12 +13,19 @@ use crate::{Error, Repo, Result, Sha};
 /// Holds an address that git rewrites, once, into a [`Target`]'s URL. The pre-push guard reads it too.
 const ALIAS_VARIABLE: &str = "THREADWRIGHT_GUARD_ALIAS";
 const ALIAS: &str = "threadwright-destination:";
+/// The remote that a fork is, for the length of one command.
+const FORK: &str = "threadwright-fork";
 
-/// One side of the mirror's remote.
+/// One side of the mirror's remote, or a fork.
 pub(crate) enum Target {
     Fetch,
     /// The URL after `pushurl` and every rewrite. The operator's rewrites may have put credentials in it.
     Push(String),
+    /// A fork's URL as given, and after the rewrites for the direction in which it is used.
+    Fork {
+        given: String,
+        url: String,
+    },
 }
 
 impl Target {
@@ -26,7 +33,20 @@ impl Target {
     pub fn operand(&self) -> &'static str {
         match self {
             Self::Fetch => REMOTE,
-            Self::Push(_) => ALIAS,
+            Self::Push(_) | Self::Fork { .. } => ALIAS,
+        }
+    }
+
+    /// The remote's name, which `git push` and git-lfs need.
+    pub fn remote(&self) -> &'static str {
+        if matches!(self, Self::Fork { .. }) { FORK } else { REMOTE }
+    }
+
+    /// Makes [`Self::remote`] known to a command, if it is a fork.
+    pub fn define(&self, invocation: Invocation) -> Invocation {
+        match self {
+            Self::Fork { given, .. } => invocation.set(&format!("remote.{FORK}.url"), given),
+            _ => invocation,
         }
     }
 }
@@ -69,7 +89,7 @@ impl Repo {
     pub(crate) fn address<'a>(&'a self, target: &'a Target) -> &'a str {
         match target {
             Target::Fetch => self.url(),
-            Target::Push(url) => url,
+            Target::Push(url) | Target::Fork { url, .. } => url,
         }
     }
 
@@ -83,13 +103,26 @@ impl Repo {
         if urls.contains('\n') { Err(Error::SeveralDestinations) } else { Ok(urls) }
     }
 
+    /// A fork as a target. `direction` is `fetch` or `push`.
+    pub(crate) async fn fork_target(&self, given: &str, direction: &str) -> Result<Target> {
+        // `git remote get-url` knows only the remotes in a repository's own config.
+        let list = self.git("remote").set(&format!("remote.{FORK}.url"), given).arg("-v").run().await?.text();
+        let (start, end) = (format!("{FORK}\t"), format!(" ({direction})"));
+        let urls: Vec<_> =
+            list.lines().filter_map(|line| line.strip_prefix(&start)?.strip_suffix(&end)).collect();
+        match urls[..] {
+            [url] => Ok(Target::Fork { given: given.to_owned(), url: url.to_owned() }),
+            _ => Err(Error::SeveralDestinations),
+        }
+    }
+
     /// A command in the mirror that talks to `target`.
     pub(crate) fn remote_git(&self, action: &'static str, target: &Target) -> Invocation {
         match target {
             Target::Fetch => self.git(action).talking_to(self.url()),
             // Given the URL itself, git would apply the operator's rewrites to it a second time.
-            Target::Push(url) => self
-                .git(action)
+            Target::Push(url) | Target::Fork { url, .. } => target
+                .define(self.git(action))
                 .talking_to(url)
                 .env(ALIAS_VARIABLE, ALIAS)
                 .set_from_env(&format!("url.{url}.insteadOf"), ALIAS_VARIABLE),

@@ -14,7 +14,7 @@ use crate::git::Git;
 use crate::guard::Guard;
 use crate::repo::Metadata;
 use crate::text::{escape_line, scrub, shorten};
-use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, upstream};
+use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, Token, upstream};
 
 /// The bare mirrors under one folder. Clones of a `Shelf` share their state.
 #[derive(Debug, Clone)]
@@ -81,6 +81,12 @@ impl Shelf {
             }
         }
         Ok(Self { context, repos: Arc::new(Mutex::new(repos)) })
+    }
+
+    /// Replaces the tokens that git gets from now on, for clones, fetches, pushes and LFS. At a token's origin
+    /// the operator's credential helpers are neither asked nor told.
+    pub fn set_tokens(&self, tokens: impl IntoIterator<Item = Token>) {
+        *self.context.git.tokens.write() = tokens.into_iter().collect();
     }
 
     /// Mirrors a source, under `name` or else the name that the source suggests.

@@ -10,8 +10,8 @@ use crate::server::{Forge, oid};
 use crate::support::{Job, NO_LIMIT, Remote, World, assert_matches, names_in, on_new_branch};
 
 const ATTRIBUTES: &str = "*.bin filter=lfs diff=lfs merge=lfs -text\n";
-const OLD: &[u8] = b"content that upstream has";
-const NEW: &[u8] = b"content that the job made";
+pub const OLD: &[u8] = b"content that upstream has";
+pub const NEW: &[u8] = b"content that the job made";
 
 fn pointer(content: &[u8]) -> String {
     format!(
@@ -21,13 +21,13 @@ fn pointer(content: &[u8]) -> String {
     )
 }
 
-fn object_path(content: &[u8]) -> PathBuf {
+pub fn object_path(content: &[u8]) -> PathBuf {
     let oid = oid(content);
     [&oid[..2], &oid[2..4], &oid].iter().collect()
 }
 
 /// A remote whose old.bin is in LFS, both in its own folder and on a forge.
-async fn upstream(world: &World) -> (Remote, Forge) {
+pub async fn upstream(world: &World) -> (Remote, Forge) {
     let (remote, forge) = (world.remote("acme/app"), Forge::start(world).await);
     remote.author.git("lfs version");
     remote.author.write(".gitattributes", ATTRIBUTES);
@@ -38,7 +38,7 @@ async fn upstream(world: &World) -> (Remote, Forge) {
 }
 
 /// Commits new.bin through git-lfs, and stores its content as the host does.
-async fn commit_content(job: &Job) -> PushRequest {
+pub async fn commit_content(job: &Job) -> PushRequest {
     job.work.git("lfs install --local --skip-smudge");
     job.work.commit("new.bin", NEW);
     let request = job.request().await;
@@ -51,7 +51,7 @@ async fn commit_content(job: &Job) -> PushRequest {
     request
 }
 
-async fn fetch_lfs(repo: &Repo) -> Result<bool, Error> {
+pub async fn fetch_lfs(repo: &Repo) -> Result<bool, Error> {
     repo.fetch_lfs(repo.fetch().await?.tip.unwrap()).await
 }
 

@@ -33,6 +33,10 @@ pub struct ForgeState {
     /// Applies a push, then answers as a broken proxy would.
     pub loses_push_reply: bool,
     pub status: Option<u16>,
+    /// Sends those who have logged in to this origin.
+    pub moved_to: Option<String>,
+    /// Whether any request came with credentials.
+    pub saw_login: bool,
     pub lfs: BTreeMap<String, Vec<u8>>,
     /// "download", "upload" and "push", in the order in which they happened.
     pub events: Vec<&'static str>,
@@ -151,11 +155,16 @@ async fn serve(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response<Body> {
+    forge.state().saw_login |= headers.contains_key("authorization");
     if let Some(status) = forge.state().status {
         return reply(status, "");
     }
     if forge.state().needs_login && headers.get("authorization").is_none_or(|login| login != AUTHORIZATION) {
         return reply(401, "{}");
+    }
+    if let Some(origin) = &forge.state().moved_to {
+        let moved = Response::builder().status(307).header("location", format!("{origin}{uri}"));
+        return moved.body(Body::empty()).unwrap();
     }
     if let Some((_, path)) = uri.path().split_once("/info/lfs/") {
         return forge.lfs(&method, path, &body);
