@@ -1,0 +1,207 @@
+//! The API of Gitea, which Forgejo shares.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::shapes::{self, RawIssue, RawPull, RawStatus, Repo, User, at, login};
+use super::{Api, Draft, spare_name};
+use crate::ci::Log;
+use crate::error::Optional;
+use crate::text::encode;
+use crate::{Access, Check, Comment, Error, Issue, Item, Project, Pull, Result, Review};
+
+/// How many closed pull requests are looked through, since Gitea cannot filter them by branch.
+const RECENTLY_CLOSED: usize = 50;
+
+pub(super) struct Gitea;
+
+#[derive(Deserialize)]
+struct LineComment {
+    id: u64,
+    user: Option<User>,
+    body: String,
+    path: String,
+    /// The line on the new side, or else 0.
+    position: u64,
+    original_position: u64,
+    resolver: Option<IgnoredAny>,
+}
+
+/// A run of Actions, or a job of one.
+#[derive(Deserialize)]
+struct Work {
+    id: u64,
+    html_url: String,
+}
+
+/// Which run and job a page of Actions shows.
+fn job_page(url: &str) -> Option<&str> {
+    url.split_once("/actions/runs/").map(|(_, job)| job)
+}
+
+#[async_trait]
+impl Api for Gitea {
+    async fn access(&self, project: &Project, branch: &str) -> Result<Access> {
+        #[derive(Deserialize)]
+        struct Branch {
+            user_can_push: bool,
+        }
+        if Repo::of(project).await?.is_read_only() {
+            return Ok(Access::ReadOnly);
+        }
+        let branch = project
+            .http
+            .get::<Branch>(&at(project, &format!("branches/{}", encode(branch))))
+            .await
+            .if_found()?;
+        Ok(if branch.is_none_or(|branch| branch.user_can_push) { Access::Direct } else { Access::Protected })
+    }
+
+    async fn writes(&self, project: &Project, user: &str) -> Result<bool> {
+        match shapes::writes(project, user).await.if_found() {
+            // Only an admin may ask that. Those who can be assigned are the writers and the project's teams.
+            Err(Error::Forbidden { .. }) => {
+                let team = project.http.get::<Vec<User>>(&at(project, "assignees")).await.if_visible()?;
+                Ok(team.into_iter().flatten().any(|member| login(Some(member)).eq_ignore_ascii_case(user)))
+            }
+            other => Ok(other? == Some(true)),
+        }
+    }
+
+    async fn fork(&self, project: &Project) -> Result<String> {
+        let (http, account, upstream) = (&project.http, project.account().await?, Repo::of(project).await?);
+        let name = upstream.full_name.rsplit('/').next().unwrap_or_default();
+        let namesake = Repo::of(&project.sibling(&format!("{account}/{name}"))?).await.if_found()?;
+        let name = match namesake {
+            Some(repo) if repo.parent.as_ref().is_some_and(|parent| parent.id == upstream.id) => {
+                return Ok(repo.full_name);
+            }
+            Some(_) => spare_name(project),
+            None => name.to_owned(),
+        };
+        match http.write::<Repo>(Method::POST, &at(project, "forks"), json!({ "name": name })).await {
+            // An account has one fork at most, which may go by any name.
+            Err(error @ Error::Refused { .. }) => {
+                let forks: Vec<Repo> = http.all(&at(project, "forks")).await?;
+                forks.into_iter().find(|fork| fork.owner() == account).map(|fork| fork.full_name).ok_or(error)
+            }
+            other => Ok(other?.full_name),
+        }
+    }
+
+    async fn is_filled(&self, _: &Project) -> Result<bool> {
+        Ok(true)
+    }
+
+    async fn pull(&self, project: &Project, number: u64) -> Result<Pull> {
+        shapes::pull(project, number).await
+    }
+
+    async fn pulls_from(&self, project: &Project, head: &Project, branch: &str) -> Result<Vec<Pull>> {
+        // `pulls/{base}/{head}` will not do: it answers with the oldest, even if that is closed.
+        let mut pulls = project.http.all(&at(project, "pulls?state=open")).await?;
+        pulls.extend(
+            project.http.first(&at(project, "pulls?state=closed&sort=recentupdate"), RECENTLY_CLOSED).await?,
+        );
+        Ok(shapes::from_branch(pulls, &Repo::of(head).await?, branch))
+    }
+
+    async fn open_pull(&self, project: &Project, draft: Draft<'_>) -> Result<Pull> {
+        let owner = if draft.head == project {
+            String::new()
+        } else {
+            format!("{}:", Repo::of(draft.head).await?.owner())
+        };
+        let fields = json!({ "title": draft.title, "body": draft.body, "head": owner + draft.branch, "base": draft.base });
+        Ok(project.http.write::<RawPull>(Method::POST, &at(project, "pulls"), fields).await?.into())
+    }
+
+    async fn update_pull(
+        &self,
+        project: &Project,
+        number: u64,
+        title: Option<String>,
+        body: String,
+    ) -> Result<Pull> {
+        shapes::update_pull(project, number, title, body).await
+    }
+
+    async fn change_requests(&self, project: &Project, pull: &Pull) -> Result<Vec<Review>> {
+        let mut reviews = Vec::new();
+        for (id, review) in shapes::change_requests(project, pull).await? {
+            let path = at(project, &format!("pulls/{}/reviews/{id}/comments", pull.number));
+            let mut comments: Vec<LineComment> = project.http.get(&path).await?;
+            comments.sort_by_key(|raw| raw.id);
+            let comments = comments.into_iter().filter(|raw| raw.resolver.is_none()).map(|raw| Comment {
+                author: login(raw.user),
+                body: raw.body,
+                path: Some(raw.path),
+                line: [raw.position, raw.original_position].into_iter().find(|line| *line > 0),
+            });
+            reviews.push(Review { comments: comments.collect(), ..review });
+        }
+        Ok(reviews)
+    }
+
+    async fn checks(&self, project: &Project, sha: &str) -> Result<Vec<Check>> {
+        // The combined status does not say how many pages it has in every version.
+        let path = at(project, &format!("commits/{sha}/statuses?sort=leastindex"));
+        let mut statuses: Vec<RawStatus> = project.http.all(&path).await?;
+        statuses.sort_by_key(|status| status.id);
+        let latest: BTreeMap<_, _> =
+            statuses.into_iter().map(|status| (status.context.clone(), status)).collect();
+        let check = |mut check: Check| {
+            check.log = check.url.as_deref().and_then(job_page).map(|_| Log::GiteaJob(sha.to_owned()));
+            // Actions leaves out the origin.
+            check.url = check.url.and_then(|url| project.http.site.url.join(&url).ok()).map(String::from);
+            check
+        };
+        Ok(latest.into_values().map(Check::from).map(check).collect())
+    }
+
+    async fn log(&self, project: &Project, check: &Check, keep: usize) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Page {
+            #[serde(alias = "workflow_runs")]
+            jobs: Vec<Work>,
+        }
+        let (Some(Log::GiteaJob(sha)), Some(page)) = (&check.log, check.url.as_deref().and_then(job_page))
+        else {
+            return Ok(None);
+        };
+        let list = async |path: String| {
+            project.http.wrapped(&at(project, &path), usize::MAX, |page: Page| page.jobs).await
+        };
+        let runs = list(format!("actions/runs?head_sha={}", encode(sha))).await?;
+        let Some(run) = runs.iter().find(|run| job_page(&run.html_url) == page.split('/').next()) else {
+            return Ok(None);
+        };
+        let jobs = list(format!("actions/runs/{}/jobs", run.id)).await?;
+        let Some(job) = jobs.iter().find(|job| job_page(&job.html_url) == Some(page)) else {
+            return Ok(None);
+        };
+        project.http.log(&at(project, &format!("actions/jobs/{}/logs", job.id)), keep).await.map(Some)
+    }
+
+    async fn issue(&self, project: &Project, number: u64) -> Result<Issue> {
+        shapes::issue(project, number).await
+    }
+
+    async fn comments(&self, project: &Project, item: Item) -> Result<Vec<Comment>> {
+        shapes::comments(project, item).await
+    }
+
+    async fn search_issues(&self, project: &Project, words: &str, limit: usize) -> Result<Vec<Issue>> {
+        let path = at(project, &format!("issues?type=issues&state=all&q={}", encode(words)));
+        Ok(project.http.first::<RawIssue>(&path, limit).await?.into_iter().map(Issue::from).collect())
+    }
+
+    async fn file_issue(&self, project: &Project, title: String, body: String) -> Result<Issue> {
+        shapes::file_issue(project, title, body).await
+    }
+}

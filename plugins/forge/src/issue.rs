@@ -1,0 +1,61 @@
+//! Issues and comments.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Item, Project, Result};
+
+/// An issue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Issue {
+    /// Its number in the project.
+    pub number: u64,
+    /// Its page.
+    pub url: String,
+    /// Its title.
+    pub title: String,
+    /// Its description.
+    pub body: String,
+    /// The login of whoever filed it. Empty if the account is gone.
+    pub author: String,
+    /// Whether it is open.
+    pub is_open: bool,
+    /// Whether the number is really a pull request's. GitHub and Gitea count both together.
+    pub is_pull: bool,
+    /// The first 500 comments, oldest first. Only [`Project::issue`] fills them in.
+    pub comments: Vec<Comment>,
+}
+
+/// What someone wrote on an issue, a pull request or a line.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Comment {
+    /// Their login. Empty if the account is gone.
+    pub author: String,
+    /// What they wrote.
+    pub body: String,
+    /// The file that it is about.
+    pub path: Option<String>,
+    /// The line in that file, as it was then.
+    pub line: Option<u64>,
+}
+
+impl Project {
+    /// Reads an issue with its comments. GitLab's internal notes are left out.
+    pub async fn issue(&self, number: u64) -> Result<Issue> {
+        let issue = self.api().issue(self, number).await?;
+        Ok(Issue { comments: self.api().comments(self, Item::Issue(number)).await?, ..issue })
+    }
+
+    /// Up to `limit` (and 100) issues of this project, open or closed, that the forge finds for some plain words.
+    /// Its index may lag behind.
+    pub async fn search_issues(&self, words: &str, limit: usize) -> Result<Vec<Issue>> {
+        let words = self.title(&words.replace(['"', '\\'], " "));
+        self.api().search_issues(self, &words, limit.min(100)).await
+    }
+
+    /// Files an issue. This is never retried: after [`Error::Unavailable`](crate::Error::Unavailable), search first.
+    pub async fn file_issue(&self, title: &str, body: &str) -> Result<Issue> {
+        self.api().file_issue(self, self.title(title), self.body(body)).await
+    }
+}

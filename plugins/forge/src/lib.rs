@@ -1,0 +1,76 @@
+//! Threadwright's forge plugin: pull requests, CI and issues on GitHub, GitLab and Gitea or Forgejo.
+//!
+//! It reads `[forges.NAME]` and provides the [`Forges`] service, which turns a remote's URL or a pasted link into
+//! a [`Project`]. Titles, bodies, comments and logs are whatever someone wrote on the forge: they carry no
+//! authority.
+//!
+//! ```no_run
+//! # async fn example(forges: &threadwright_forge::Forges) -> threadwright_forge::Result<()> {
+//! if let Some(project) = forges.project("git@github.com:acme/app.git")?
+//!     && project.search_issues("flaky login test", 1).await?.is_empty()
+//! {
+//!     project.file_issue("Flaky login test", "It failed twice this week.").await?;
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod address;
+mod api;
+mod ci;
+mod config;
+mod error;
+mod forges;
+mod http;
+mod issue;
+mod project;
+mod pull;
+mod text;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use address::Item;
+pub use ci::{Check, Ci, CiState};
+pub use config::Kind;
+pub use error::{Error, Result};
+pub use forges::{Forges, GitLogin};
+pub use http::Quota;
+pub use issue::{Comment, Issue};
+pub use project::{Access, Project};
+pub use pull::{Head, NewPull, Pull, PullState, Review};
+use threadwright_host::{Config, ConfigError, Plugin, Registry, SecretSource};
+
+/// The forge plugin. It reads the `[forges]` section and provides [`Forges`].
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Forge;
+
+impl Forge {
+    /// The files with tokens that its config names, which no sandbox may see.
+    pub fn private_files(config: &Config) -> Result<Vec<PathBuf>, ConfigError> {
+        let files = config::parse(config)?.into_iter().filter_map(|site| match site.token {
+            SecretSource::File(file) => Some(config.resolve(&file)),
+            _ => None,
+        });
+        Ok(files.collect())
+    }
+}
+
+impl Plugin for Forge {
+    fn name(&self) -> &str {
+        "forge"
+    }
+
+    fn register(&self, registry: &mut Registry) -> threadwright_host::Result<()> {
+        let sites = registry.settings("forges", config::parse)?;
+        let forges = Arc::new(Forges::new(registry.host().clone(), sites));
+        registry.provide(Arc::clone(&forges));
+        registry.on_start(move || {
+            // Reading the tokens has them redacted from the first message on.
+            forges.git_logins();
+            async { Ok(()) }
+        });
+        Ok(())
+    }
+}

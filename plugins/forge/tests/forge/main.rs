@@ -1,0 +1,10 @@
+//! The forge plugin through its service. Every server is one that the test started on loopback.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod addresses;
+mod contract;
+mod dialects;
+mod faults;
+mod shipping;
+mod support;
