@@ -112,7 +112,12 @@ fn install(hooks: &Path) -> Result<()> {
     let mut file = bare::temporary_file(hooks)?;
     file.write_all(SCRIPT.as_bytes()).at(&path)?;
     file.as_file().set_permissions(fs::Permissions::from_mode(0o755)).at(&path)?;
-    bare::keep(file, &path)?;
+    // A child that another thread has just forked holds the file open for writing. Until it lets go, the hook
+    // cannot run, and git then hangs. The lock lasts as long as any copy of the descriptor.
+    file.as_file().lock().and_then(|()| file.as_file().sync_all()).at(&path)?;
+    let draft = file.into_temp_path();
+    fs::File::open(&draft).and_then(|reader| reader.lock_shared()).at(&path)?;
+    draft.persist(&path).map_err(|error| error.error).at(&path)?;
     rustix::fs::access(&path, rustix::fs::Access::EXEC_OK)
         .map_err(|error| Error::GuardInactive { dir: hooks.to_owned(), detail: error.to_string() })
 }
