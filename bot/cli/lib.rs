@@ -33,6 +33,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 pub use threadwright_coding as coding;
+pub use threadwright_forge as forge;
 pub use threadwright_host as host;
 use threadwright_host::{Plugin, Result};
 pub use threadwright_worker as worker;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use threadwright_agent::{ModelConfig, Models};
 use threadwright_coding::Coding;
 use threadwright_discord::DiscordConfig;
+use threadwright_forge::Forge;
 use threadwright_host::{Config, ConfigError, Error, Host, Plugin, Registry, Result, SecretSource};
 use threadwright_policy::PolicyError;
 use threadwright_sandbox::{SandboxConfig, Sandboxes};
@@ -21,7 +22,7 @@ pub(crate) struct Bot {
 impl Bot {
     pub fn wire(config: Config, others: &[&dyn Plugin]) -> Result<Self> {
         let (discord, coding) = (config.section("discord")?, Coding::default());
-        let stock: [&dyn Plugin; 3] = [&Workers, &coding, &Web::default()];
+        let stock: [&dyn Plugin; 4] = [&Workers, &Forge::default(), &coding, &Web::default()];
         let host = Host::new(config, &[&stock[..], others].concat())?;
         let crew = host.service().ok_or_else(|| Error::fault("no plugin provides the workers"))?;
         Ok(Self { host, crew, discord })
@@ -51,6 +52,7 @@ impl Plugin for Workers {
         let _token = host.secret("the Discord token", &discord.token_source());
         let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
         hidden.extend(models.key_files().iter().cloned().chain(Coding::private_files(&config)?));
+        hidden.extend(Forge::private_files(&config)?);
         if let SecretSource::File(path) = discord.token_source() {
             hidden.push(config.resolve(&path));
         }

@@ -146,7 +146,7 @@ async fn an_update_in_which_the_worker_drops_the_job_changes_nothing() {
     assert_eq!(chat.ended(1).await.assert_has("The worker dropped all of job 1").sha(), before.sha());
     chat.ok("job_amend", json!({ "job": 1, "note": "What now?" })).await;
     assert_eq!(chat.ended(1).await.sha(), before.sha());
-    assert!(script.user_texts().concat().contains("the rebase was undone"));
+    assert!(script.user_texts().concat().contains("the update was undone"));
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ mod odd_git;
 mod own_plugin;
 mod projects;
 mod provisions;
+mod pulls;
 mod pushing;
 mod reports;
 mod restart;

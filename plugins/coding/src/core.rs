@@ -63,6 +63,12 @@ impl Core {
         self.config().repo(repo)
     }
 
+    /// The repository's settings as they apply inside this job's sandboxes.
+    pub fn sandbox_config(&self, job: &Job) -> Arc<RepoConfig> {
+        let config = self.repo_config(&job.repo);
+        if job.is_untrusted { Arc::new(config.without_grants()) } else { config }
+    }
+
     pub fn crew(&self) -> Result<Arc<Crew>> {
         self.crew.get()
     }

@@ -11,6 +11,7 @@ mod config;
 mod core;
 mod hooks;
 mod job;
+mod pull;
 mod push;
 mod queue;
 mod recipe;
@@ -71,6 +72,7 @@ impl Plugin for Coding {
         access::register(&core, registry);
         commands::register(&core, registry);
         push::register(&core, registry);
+        pull::register(&core, registry);
         registry.card_handler(turn::network::HANDLER, core.with(turn::network::on_settled));
         registry.listener(core.with(steer::listen));
         registry.on_start(core.alone(start));
@@ -84,5 +86,6 @@ impl Plugin for Coding {
 async fn start(core: Core) -> Result<()> {
     secrets::learn_all(&core.host, &core.config());
     core.open_shelf().await?;
+    pull::lend_tokens(&core)?;
     adopt::adopt_all(&core).await
 }

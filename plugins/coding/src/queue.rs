@@ -59,13 +59,13 @@ pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purp
 pub(crate) fn next_turn(job: &mut Job, by: Person, purpose: Purpose) {
     job.reopen();
     let parts = match (&job.work, job.saved) {
-        (_, Some(span)) => vec![Part { job: job.id, span, revert: None }],
+        (_, Some(span)) => vec![Part { job: job.id, span, revert: None, merge: None }],
         (Work::Stack { parts }, None) => parts.clone(),
         (Work::Revert { part }, None) => vec![part.clone()],
         _ => Vec::new(),
     };
     if purpose == Purpose::Replay {
-        job.before_update = job.saved;
+        job.before_update = job.saved.filter(|_| job.proposal.is_none());
     }
     job.state = State::Queued;
     job.turn = Turn {

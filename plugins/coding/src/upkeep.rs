@@ -8,6 +8,7 @@ use threadwright_worker::sandbox;
 
 use crate::core::Core;
 use crate::job::{Fate, Job};
+use crate::pull::follow::Follow;
 
 /// An idle workspace is kept this long, so that a follow-up finds its build output.
 const IDLE_FOR: TimeDelta = TimeDelta::days(7);
@@ -56,11 +57,12 @@ async fn tidy(core: &Core, job: &Job) {
     }
 }
 
-/// Archives the thread of a job that has nothing left to ship, and removes the workspaces that it gave up.
+/// Archives the thread of a job that has nothing left to ship or follow, and removes the workspaces that it gave up.
 pub(crate) async fn close(core: &Core, id: i64) {
     let archive = core.host.write(move |tx| {
         let job = Job::load(tx, id)?;
-        if let Some(thread) = job.place.as_ref().filter(|_| !job.is_active() && !job.is_unshipped()) {
+        let is_over = !job.is_active() && !job.is_unshipped() && !Follow::exists(tx, id)?;
+        if let Some(thread) = job.place.as_ref().filter(|_| is_over) {
             tx.archive(thread)?;
         }
         Ok(job)

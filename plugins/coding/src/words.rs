@@ -56,7 +56,13 @@ pub(crate) fn show_whole(mut message: Message, language: &str, whole: &str, file
     message.file(file, reveal_hidden(whole))
 }
 
-/// Adds a model's words as a quote, with all of them attached if they are long.
+/// As much of a text as is quoted.
+pub(crate) fn start_of(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(LONGEST_QUOTE)];
+    format!("{shown}{}", if shown.len() < text.len() { "…" } else { "" })
+}
+
+/// Adds someone's words as a quote, with all of them attached if they are long.
 pub(crate) fn show_quoted(mut message: Message, whole: &str, file: &str) -> Message {
     let shown = &whole[..whole.floor_char_boundary(LONGEST_QUOTE)];
     message.text = message.text.quote(shown);
@@ -86,14 +92,22 @@ pub(crate) fn totals(changes: &ChangeSet) -> String {
 }
 
 pub(crate) fn commit_list(changes: &ChangeSet) -> Text {
+    Text::new().block("", commit_lines(changes))
+}
+
+pub(crate) fn commit_lines(changes: &ChangeSet) -> String {
     let skipped = changes.commits.len().saturating_sub(MOST_COMMITS);
     let earlier = (skipped > 0).then(|| format!("({} before these)", count(skipped, "commit")));
     let listed = changes.commits.iter().skip(skipped);
     let listed = listed.map(|commit| format!("{} {}", commit.sha.short(), first_line(&commit.subject, 72)));
-    Text::new().block("", earlier.into_iter().chain(listed).collect::<Vec<_>>().join("\n"))
+    earlier.into_iter().chain(listed).collect::<Vec<_>>().join("\n")
 }
 
 pub(crate) fn file_list(changes: &ChangeSet) -> Text {
+    if changes.files.is_empty() { Text::new() } else { Text::new().block("", file_lines(changes)) }
+}
+
+pub(crate) fn file_lines(changes: &ChangeSet) -> String {
     let listed = changes.files.iter().take(MOST_FILES).map(|file| {
         let mark = match file.status {
             FileStatus::Added => 'A',
@@ -111,10 +125,7 @@ pub(crate) fn file_list(changes: &ChangeSet) -> Text {
     });
     let more = changes.files.len().saturating_sub(MOST_FILES);
     let more = (more > 0).then(|| format!("(and {} more)", count(more, "file")));
-    match listed.chain(more).collect::<Vec<_>>() {
-        lines if lines.is_empty() => Text::new(),
-        lines => Text::new().block("", lines.join("\n")),
-    }
+    listed.chain(more).collect::<Vec<_>>().join("\n")
 }
 
 /// Keeps the end, where the name is.

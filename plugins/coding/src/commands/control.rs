@@ -35,11 +35,13 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     }));
     let update = Command::new(
         "job_update",
-        "Rebase a job on its branch's new tip, check it and report it",
+        "Bring a job up to its branch's new tip, check it and report it",
         Tier::Owner,
         core.with(update),
     )
-    .arg(subject::job_arg(core, ships));
+    .arg(subject::job_arg(core, |job| {
+        !job.is_active() && (job.shippable().is_some() || job.proposal.is_some())
+    }));
     let check = Command::new(
         "job_check",
         "Run the repository's checks on a job's commits again",
@@ -155,7 +157,10 @@ fn check_shippable(job: &Job) -> Result<()> {
 
 async fn update(core: Core, call: Call) -> Result<Reply> {
     change(&core, &call, |core, tx, mut job, caller| {
-        check_shippable(&job)?;
+        match job.proposal {
+            Some(_) if job.fate != Fate::Discarded => subject::check_at_rest(&job)?,
+            _ => check_shippable(&job)?,
+        }
         if job.workspace.unsaved {
             return Err(Error::user(format!(
                 "Job {} has unsaved work that an update would lose. `job_resume` it first.",

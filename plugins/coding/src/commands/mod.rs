@@ -11,6 +11,8 @@ pub(crate) mod subject;
 
 use threadwright_host::{Command, Registry};
 
+pub(crate) use start::under_way;
+
 use crate::access::Right;
 use crate::core::Core;
 

@@ -108,6 +108,7 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
         .title(format!("Added {}", repo.name()))
         .tone(Tone::Good);
     let message = settings::with_suggestion(&core, &repo, message.data(data.clone())).await?;
+    let message = crate::pull::with_proposal(&core, &repo, message).await;
     let by = call.caller().person.clone();
     call.commit(move |tx| tx.audit(Some(&by), "repo.added", data).map(|()| Reply::new(message))).await
 }
@@ -231,6 +232,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
         }
         // Another repository may take the name, and must not inherit trust.
         tx.execute("DELETE FROM recipes WHERE repo = ?", [repo.key()])?;
+        tx.execute("DELETE FROM shipping WHERE repo = ?", [repo.key()])?;
         tx.execute("DELETE FROM grants WHERE scope = ?", [grants::for_repo(&repo)])?;
         tx.audit(
             Some(&by),

@@ -8,11 +8,13 @@ use super::{guarded, subject};
 use crate::access::Right;
 use crate::core::Core;
 use crate::job::{Job, Part, Purpose, State, Work};
-use crate::{queue, target};
+use crate::{pull, queue, target};
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let base =
-        || Arg::text("base", "A branch to work on and ship to, or a tag or commit to start from").optional();
+    let base = || {
+        Arg::text("base", "A branch or pull request to go on with, or a tag or commit to start from")
+            .optional()
+    };
     let task =
         Command::new("repo_task", "Give a worker a task in a repository", Tier::Owner, core.with(task))
             .arg(subject::repo_arg(core))
@@ -67,13 +69,17 @@ async fn run(core: Core, call: Call) -> Result<Reply> {
 async fn from_base(core: &Core, call: &Call, work: Work) -> Result<Job> {
     let repo = core.repo(call.required("repo")?)?;
     let mut job = Job::new(repo.name().clone(), work, call.caller().person.clone());
-    if let Some(base) = call.args().text("base") {
+    if let Some(base) = call.args().text("base")
+        && !pull::start::from_pull(core, &mut job, base).await?
+    {
         let head = repo.fetch().await.map_err(Error::user)?;
         match target::branch_named(&repo, base).await.map_err(Error::user)? {
             Some(branch) => job.branch = Some(branch).filter(|branch| *branch != head.branch),
             None => job.from = Some(repo.resolve(base).await.map_err(Error::user)?),
         }
+        pull::start::from_branch(core, &mut job).await?;
     }
+    pull::start::read_material(core, &mut job).await?;
     Ok(job)
 }
 
@@ -89,7 +95,10 @@ async fn stack(core: Core, call: Call) -> Result<Reply> {
         })
     };
     let is_ready = |job: &&Job| {
-        job.state == State::Done && job.shippable().is_some() && !matches!(job.work, Work::Stack { .. })
+        job.state == State::Done
+            && job.shippable().is_some()
+            && job.proposal.is_none()
+            && !matches!(job.work, Work::Stack { .. })
     };
     let jobs: Vec<&Job> = match call.args().text("jobs") {
         Some(list) => {
@@ -98,6 +107,12 @@ async fn stack(core: Core, call: Call) -> Result<Reply> {
         None => open.iter().filter(is_ready).collect(),
     };
     jobs.iter().try_for_each(|job| subject::check_at_rest(job))?;
+    if let Some(job) = jobs.iter().find(|job| job.proposal.is_some() || job.is_untrusted) {
+        return Err(Error::user(format!(
+            "Job {} belongs to a pull request, so it cannot be stacked. Leave it out.",
+            job.id
+        )));
+    }
     let [first, _, ..] = jobs[..] else {
         return Err(Error::user(
             "A stack needs two or more finished, unshipped jobs. `repo_report` ships one.",
@@ -112,8 +127,10 @@ async fn stack(core: Core, call: Call) -> Result<Reply> {
             first.id, other.id
         )));
     }
-    let parts =
-        jobs.iter().filter_map(|job| Some(Part { job: job.id, span: job.saved?, revert: None })).collect();
+    let parts = jobs
+        .iter()
+        .filter_map(|job| Some(Part { job: job.id, span: job.saved?, revert: None, merge: None }))
+        .collect();
     let mut job = Job::new(repo.clone(), Work::Stack { parts }, call.caller().person.clone());
     job.branch = first.branch.clone();
     job.set_requesters(jobs.iter().flat_map(|job| job.requesters()).cloned());
@@ -128,13 +145,21 @@ async fn revert(core: Core, call: Call) -> Result<Reply> {
             undone.id
         )));
     };
+    if undone.proposal.is_some() || undone.proposals > 0 {
+        return Err(Error::user(format!(
+            "Job {} shipped by pull request. Close or revert that on the forge.",
+            undone.id
+        )));
+    }
     let message = format!(
         "Revert \"{}\"\n\nThis undoes job {}, up to {}.",
         undone.summary(|text| core.redact(text)),
         undone.id,
         shipped.span.tip
     );
-    let work = Work::Revert { part: Part { job: undone.id, span: shipped.span, revert: Some(message) } };
+    let work = Work::Revert {
+        part: Part { job: undone.id, span: shipped.span, revert: Some(message), merge: None },
+    };
     let mut job = Job::new(undone.repo.clone(), work, call.caller().person.clone());
     job.branch = undone.branch.clone();
     launch(&core, &call, job, Purpose::Replay).await
@@ -155,7 +180,7 @@ async fn launch(core: &Core, call: &Call, mut job: Job, purpose: Purpose) -> Res
 }
 
 /// The answer to a command that has queued a turn.
-pub(super) fn under_way(job: &Job, caller: &Caller, doing: &str) -> Result<Reply> {
+pub(crate) fn under_way(job: &Job, caller: &Caller, doing: &str) -> Result<Reply> {
     let (text, thread) = (Text::from(format!("Job {} on {} {doing}", job.id, job.repo)), job.thread()?);
     let text = if *thread == caller.place { text.plain(".") } else { text.plain(": ").place(thread) };
     Ok(Reply::new(Message::new(text).data(json!({ "job": job.id, "repo": job.repo, "place": job.place }))))

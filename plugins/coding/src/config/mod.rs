@@ -33,6 +33,8 @@ pub(crate) struct CodingConfig {
     pub results_channel: Option<Id>,
     #[serde(with = "humantime_serde")]
     pub work_limit: Duration,
+    #[serde(with = "humantime_serde")]
+    pub poll_interval: Duration,
     pub limits: Limits,
     pub repos: BTreeMap<RepoName, Arc<RepoConfig>>,
 }
@@ -55,6 +57,7 @@ impl Default for CodingConfig {
             signing_key: None,
             results_channel: None,
             work_limit: Duration::from_hours(1),
+            poll_interval: Duration::from_mins(1),
             limits: Limits::default(),
             repos: BTreeMap::new(),
         }
@@ -107,6 +110,9 @@ impl CodingConfig {
             (Some(file), None) => Some(SigningKey::Ssh(config.resolve(&file))),
             (None, id) => id.map(SigningKey::Gpg),
         };
+        if !(Duration::from_millis(100)..=Duration::from_hours(24)).contains(&coding.poll_interval) {
+            return wrong("poll_interval", "`poll_interval` must be from \"100ms\" to \"24h\".");
+        }
         if coding.work_limit.is_zero() {
             return wrong("work_limit", "`work_limit` must be above zero, such as \"90m\".");
         }

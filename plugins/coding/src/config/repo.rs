@@ -11,13 +11,17 @@ use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use threadwright_host::{Audience, Id, SecretSource};
 
-#[derive(Debug, Deserialize)]
+use crate::pull::Mode;
+
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RepoConfig {
     pub may_start: Option<Audience>,
     pub may_answer: Option<Audience>,
     pub may_ship: Option<Audience>,
     pub second_approver: bool,
+    pub ship: Option<Mode>,
+    pub asker_opens_pull: bool,
     pub results_channel: Option<Id>,
     pub model: Option<String>,
     pub review_model: Option<String>,
@@ -47,6 +51,8 @@ impl Default for RepoConfig {
             may_answer: None,
             may_ship: None,
             second_approver: false,
+            ship: None,
+            asker_opens_pull: false,
             results_channel: None,
             model: None,
             review_model: None,
@@ -97,7 +103,7 @@ impl Check {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Service {
     pub run: String,
@@ -111,7 +117,7 @@ impl From<String> for Service {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Registry {
     pub url: String,
@@ -128,7 +134,7 @@ impl Registry {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Secret {
     env: Option<String>,
@@ -151,7 +157,7 @@ fn one_source(env: Option<&str>, file: Option<&Path>) -> Option<SecretSource> {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Forward {
     /// `host:port` outside.
@@ -215,6 +221,12 @@ impl RepoConfig {
             return Err(("check_timeout", "`check_timeout` must be above zero, such as \"30m\".".into()));
         }
         Ok(())
+    }
+
+    /// The same with nothing that a stranger's code could take or misuse.
+    pub fn without_grants(&self) -> Self {
+        let Self { env, files, registries, forward, secrets, .. } = Self::default();
+        Self { env, files, registries, forward, secrets, ..self.clone() }
     }
 
     /// Where its secrets are, whether or not they can be read.

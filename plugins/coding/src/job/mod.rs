@@ -15,6 +15,7 @@ pub(crate) use note::Note;
 pub(crate) use store::MIGRATIONS;
 pub(crate) use turn::{Account, CommandState, Ending, Failure, Part, Purpose, Replay, Turn};
 
+use crate::pull::Proposal;
 use crate::words::first_line;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +36,18 @@ pub(crate) struct Job {
     pub branch: Option<String>,
     /// The tag or commit that it was asked to start from.
     pub from: Option<Sha>,
+    /// The published branch that it adds to, if it ships by pull request and has one.
+    #[serde(default)]
+    pub proposal: Option<Proposal>,
+    /// How many of its pull requests have been merged or closed.
+    #[serde(default)]
+    pub proposals: u32,
+    /// Whether it runs a stranger's code, and so is given nothing.
+    #[serde(default)]
+    pub is_untrusted: bool,
+    /// What its worker is shown of the forge, quoted.
+    #[serde(default)]
+    pub material: Option<String>,
     pub state: State,
     pub fate: Fate,
     /// Where its workspace starts and its commits are to go. Set by the first fetch.
@@ -146,6 +159,10 @@ impl Job {
             origin: None,
             branch: None,
             from: None,
+            proposal: None,
+            proposals: 0,
+            is_untrusted: false,
+            material: None,
             state: State::Done,
             fate: Fate::Open,
             target: None,

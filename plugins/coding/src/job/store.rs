@@ -6,7 +6,8 @@ use threadwright_shelf::RepoName;
 
 use super::Job;
 
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("0001_coding.sql"), include_str!("0002_reviews.sql")];
+pub(crate) const MIGRATIONS: &[&str] =
+    &[include_str!("0001_coding.sql"), include_str!("0002_reviews.sql"), include_str!("0003_pulls.sql")];
 
 impl Job {
     pub fn select(sql: &Connection, clauses: &'static str, values: impl Params) -> Result<Vec<Self>> {

@@ -82,6 +82,9 @@ pub(crate) struct Part {
     pub span: Span,
     /// If set, the span is undone by one commit with this message.
     pub revert: Option<String>,
+    /// If set, the span's tip is merged in, as the branch of this name.
+    #[serde(default)]
+    pub merge: Option<String>,
 }
 
 /// Words that are not the host's.

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 use threadwright_host::{Call, Error, Message, Reply, Result, Text, Tone, Tx};
-use threadwright_shelf::PushError;
+use threadwright_shelf::{JobRepo, PushError};
 
 use super::{RULE, pinned, pushable};
 use crate::core::Core;
 use crate::job::{Fate, Job, Shipped, Span};
+use crate::pull::{self, Mode, Published};
 use crate::report::{self, Report, Stored};
 use crate::{Moment, upkeep};
 
@@ -18,7 +19,7 @@ pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
         job.save(tx).map(|()| (report, job))
     });
     let (report, job) = begin.await?;
-    let outcome = match core.commits_of(&job).await {
+    let outcome = match commits_for(&core, &job, &report).await {
         Ok(commits) => commits.push(&report.request()).await,
         Err(error) => return refuse(&core, &call, report, Refused::plain(error)).await,
     };
@@ -38,6 +39,10 @@ pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
     }
 }
 
+async fn commits_for(core: &Core, job: &Job, report: &Report) -> Result<JobRepo> {
+    pull::at(core.commits_of(job).await?, report.pull.as_ref().and_then(|plan| plan.fork.as_ref()))
+}
+
 /// Settles a push that was in flight when the host died. It is never sent again.
 pub(super) async fn recover(core: Core, call: Call) -> Result<Reply> {
     let id = pinned(&call)?;
@@ -53,7 +58,11 @@ pub(super) async fn recover(core: Core, call: Call) -> Result<Reply> {
 
 async fn ask_remote(core: &Core, call: &Call, report: Report, job: &Job, cause: &str) -> Result<Reply> {
     let landed = async {
-        core.commits_of(job).await?.landed(&report.branch, report.span.tip).await.map_err(Error::user)
+        commits_for(core, job, &report)
+            .await?
+            .landed(&report.branch, report.span.tip)
+            .await
+            .map_err(Error::user)
     };
     let why = match landed.await {
         Ok(true) => return land(core, call, report).await,
@@ -99,12 +108,15 @@ async fn conclude(
 }
 
 async fn refuse(core: &Core, call: &Call, report: Report, refused: Refused) -> Result<Reply> {
-    let by = call.caller().person.clone();
+    let (by, teller) = (call.caller().person.clone(), core.clone());
     conclude(core, call, move |tx| {
         let job = Job::change(tx, report.job, |job| job.pushing = None)?;
         let facts = json!({ "job": job.id, "repo": job.repo, "sha": report.span.tip, "branch": report.branch, "why": refused.why });
         tx.audit(Some(&by), "push.refused", facts.clone())?;
         let mut message = Message::new(Text::prose(&refused.why)).title(format!("Not pushed: job {} · {}", job.id, job.repo));
+        if report.pull.is_none() && refused.why.to_lowercase().contains("protected branch") {
+            message = pull::offer(&teller, &job.repo, Mode::PullRequest, &format!("`{}` is protected.", report.branch), message);
+        }
         if refused.is_stale {
             report::supersede(tx, job.id, &refused.why.replace(" Nothing was pushed.", ""))?;
         }
@@ -120,22 +132,28 @@ async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
     let (teller, caller, approver, id) =
         (core.clone(), call.caller().clone(), call.approver(RULE).cloned(), report.job);
     let is_work_tree = core.repo(&report.repo).is_ok_and(|repo| repo.is_work_tree());
-    let mut stacked = core.job(id).await?.stacked().to_vec();
+    let job = core.job(id).await?;
+    let published = Published::after(core, &job, &report).await;
+    let mut stacked = job.stacked().to_vec();
     stacked.retain(|part| !report.left_out.contains(&part.job));
     let ids: Vec<_> = stacked.iter().map(|part| part.job).chain([id]).collect();
     let reply = conclude(core, call, move |tx| {
+        published.store(&teller, tx, &report, Some(&caller.place))?;
         let job = Job::change(tx, id, |job| job.pushing = None)?;
         if let Some(saved) = job.saved {
-            mark_shipped(tx, id, &report.branch, saved, "It has landed.")?;
+            mark_shipped(tx, id, &report.branch, saved, if report.pull.is_some() { "It has been pushed." } else { "It has landed." })?;
         }
         for part in &stacked {
             mark_shipped(tx, part.job, &report.branch, part.span, &format!("Landed as part of job {id}."))?;
         }
-        let facts = json!({
+        let mut facts = json!({
             "job": id, "repo": report.repo, "sha": report.span.tip, "base": report.span.base, "branch": report.branch,
             "destination": report.destination, "previous_tip": report.expected_tip, "asked_by": job.asker.id,
             "pushed_by": caller.person.id, "approved_by": approver.as_ref().map(|person| &person.id),
         });
+        if let Some(pull) = &published.pull {
+            facts["pull_request"] = json!(pull);
+        }
         tx.audit(Some(&caller.person), "push.landed", facts.clone())?;
         tx.emit("push.landed", facts.clone())?;
         let mut text = Text::new().code(&report.branch).plain(" is now at ").code(report.span.tip.to_string());
@@ -144,6 +162,7 @@ async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
             Some(person) => text.plain("Approved by ").person(person).plain("."),
             None => text.plain("Pushed by ").person(&caller.person).plain(" under the owner policy."),
         };
+        text = published.show(&report, text);
         if is_work_tree {
             text = text.line().plain("Your files are untouched. To take it, run this in ").code(&report.destination);
             text = text.block("sh", format!("git merge {}", report.branch));

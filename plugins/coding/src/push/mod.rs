@@ -5,15 +5,17 @@ mod land;
 use rusqlite::Connection;
 use serde_json::json;
 use threadwright_host::{
-    Approvers, Arg, Call, Command, Error, Hold, Message, Person, Registry, Result, Suggestion, Text, Tier,
+    Access, Approvers, Arg, Audience, Call, Command, Error, Hold, Message, Person, Registry, Result,
+    Suggestion, Text, Tier,
 };
 
 pub(crate) use land::mark_shipped;
 
 use crate::access::{self, Right};
-use crate::commands::{guarded, subject};
+use crate::commands::subject;
 use crate::core::Core;
 use crate::job::{Job, Work};
+use crate::pull::Mode;
 use crate::recipe::Recipe;
 use crate::report::{self, Report, Stored};
 use crate::{Moment, OwnerPolicy, Push};
@@ -33,8 +35,36 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
             }))
             .prepare(core.with(prepare))
             .recover(core.with(land::recover));
-    registry.command(guarded(core, Right::Ship, command));
+    registry.command(command.access(core.with(access)));
     registry.hold_rule(RULE, core.with(hold));
+}
+
+/// Whether config lets this person push this report because it goes to their own job's branch.
+fn is_askers_pull(core: &Core, report: &Report, job: &Job, person: &Person) -> bool {
+    core.repo_config(&job.repo).asker_opens_pull
+        && job.asker.id == person.id
+        && report.pull.as_ref().is_some_and(|plan| plan.is_own)
+}
+
+async fn access(core: Core, call: Call) -> Result<Access> {
+    let usual = Right::Ship.decide(core.clone(), call.clone()).await?;
+    let Some(repo) = subject::repo_if_any(&core, &call).await? else { return Ok(usual) };
+    let digits = call.args().text("sha").unwrap_or_default().trim_matches('`').to_ascii_lowercase();
+    let (reader, person) = (core.clone(), call.caller().person.clone());
+    let is_theirs = core.host.read(move |sql| {
+        let mut verdicts = Vec::new();
+        for stored in Stored::starting_with(sql, &repo, &digits)?.iter().filter(|it| it.superseded.is_none())
+        {
+            verdicts.push(is_askers_pull(
+                &reader,
+                &stored.report,
+                &Job::load(sql, stored.report.job)?,
+                &person,
+            ));
+        }
+        Ok(!verdicts.is_empty() && !verdicts.contains(&false))
+    });
+    Ok(if is_theirs.await? { Access::Only(Audience::user(&call.caller().person.id)) } else { usual })
 }
 
 async fn suggest(core: Core, call: Call, typed: String) -> Result<Vec<Suggestion>> {
@@ -90,6 +120,7 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
     let Stored { report, superseded, .. } = Stored::load(sql, id)?;
     let job = Job::load(sql, report.job)?;
     let has_new_recipe = Recipe::in_force(core, sql, &job.repo)? != report.recipe;
+    let wants_pull = job.proposal.is_some() || Mode::in_force(core, sql, &job.repo)? != Mode::Direct;
     let reasons = [
         superseded,
         job.is_active().then(|| format!("Job {} is at work again. Wait for it, or stop it.", job.id)),
@@ -99,6 +130,8 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         has_new_recipe.then(|| {
             "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
         }),
+        (wants_pull != report.pull.is_some())
+            .then(|| "The repository ships another way now. Make a new report.".to_owned()),
         report::stale_part(sql, &job)?,
         report.obstacle(core),
     ];
@@ -127,7 +160,14 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     let (caller, concerns) = (call.caller(), report.concerns());
     let needs_second = core.repo_config(&job.repo).second_approver;
     let is_live = caller.via == threadwright_host::Via::Live;
-    if is_live && concerns.is_empty() && !needs_second && is_exempt(&core, &report, &caller.person) {
+    // CI runs a branch's own workflows with the repository's secrets, before anyone has reviewed them.
+    let is_own_pull = is_askers_pull(&core, &report, &job, &caller.person)
+        && report.flags.iter().all(|flag| flag.kind != report::FlagKind::Ci);
+    if is_live
+        && concerns.is_empty()
+        && !needs_second
+        && (is_own_pull || is_exempt(&core, &report, &caller.person))
+    {
         return Ok(None);
     }
     let mut text = Text::new().person(&caller.person).plain(format!(" asks to land job {}: ", job.id));

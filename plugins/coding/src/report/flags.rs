@@ -38,6 +38,7 @@ pub(crate) enum Kind {
     Unsearched,
     Protected,
     LeftOut,
+    BaseGone,
     OtherAuthor,
     Ci,
     BuildScript,
@@ -56,7 +57,7 @@ impl Kind {
     }
 
     pub fn forces_card(self) -> bool {
-        matches!(self, Self::Secret | Self::Unsearched | Self::Protected | Self::LeftOut)
+        matches!(self, Self::Secret | Self::Unsearched | Self::Protected | Self::LeftOut | Self::BaseGone)
     }
 }
 
@@ -82,6 +83,7 @@ impl Flag {
             Kind::Unsearched => "Too large to search wholly for secrets",
             Kind::Protected => "Changes a protected path",
             Kind::LeftOut => "Lacks a change of a stacked job, which will stay unshipped",
+            Kind::BaseGone => "Also publishes its base, which the branch that it is for does not have",
             Kind::OtherAuthor => "A commit claims another author",
             Kind::Ci => "Changes CI",
             Kind::BuildScript => "Changes a build script or hook",

@@ -13,7 +13,7 @@ use serde_json::json;
 use threadwright_host::{Error, Message, Result, Tx};
 use threadwright_shelf::{ChangeSet, FileKind, PushRequest, RepoName, Sha};
 
-pub(crate) use flags::Flag;
+pub(crate) use flags::{Flag, Kind as FlagKind};
 pub(crate) use stack::stale_part;
 pub(crate) use store::{Stored, supersede};
 pub(crate) use survey::Survey;
@@ -22,6 +22,7 @@ pub(crate) use view::{heading, update_button};
 use crate::checks::CheckRun;
 use crate::core::Core;
 use crate::job::{Job, Note, Span};
+use crate::pull::{self, Plan, Published};
 use crate::recipe::Recipe;
 use crate::review::Review;
 use crate::{Moment, push, target};
@@ -56,6 +57,9 @@ pub(crate) struct Report {
     /// Stacked jobs of which some change is missing. They stay unshipped.
     #[serde(default)]
     pub left_out: Vec<i64>,
+    /// The pull request that the push is for.
+    #[serde(default)]
+    pub pull: Option<Plan>,
 }
 
 impl Report {
@@ -96,8 +100,10 @@ impl Report {
         }
         if self.has_moved {
             return Some(format!(
-                "The remote tip of `{}` has moved since job {} began, so this is no fast-forward. `job_update` rebases it.",
-                self.branch, self.job
+                "The remote tip of `{}` has moved since job {} began, so this is no fast-forward. `job_update` {} it.",
+                self.branch,
+                self.job,
+                if self.pull.is_some() { "merges" } else { "rebases" }
             ));
         }
         let required = self.check_trouble().filter(|_| core.repo_config(&self.repo).require_checks);
@@ -122,17 +128,10 @@ pub(crate) struct Draft {
 pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
     let saved = job.shippable().ok_or_else(|| nothing_to_ship(job))?;
     let commits = core.commits_of(job).await?;
-    let fetch = async {
-        let repo = commits.repo();
-        let head = repo.fetch().await?;
-        let branch = target::fresh(repo, &head, job).await?.branch;
-        Ok::<_, threadwright_shelf::Error>((repo.branch_tip(&branch).await?, branch, head.branch))
-    };
-    let (tip, branch, default_branch) = fetch.await.map_err(Error::user)?;
-    let survey = Survey::take(core, job, saved, tip).await?;
-    if survey.is_upstream {
-        return Err(found_upstream(core, job, saved, branch).await?);
-    }
+    let head = commits.repo().fetch().await.map_err(Error::user)?;
+    let plan = pull::plan(core, job, true).await?;
+    let route = target::route(core, &head, job, plan.as_ref()).await?;
+    let survey = Survey::take(core, job, saved, route.tip, plan).await?;
     let changes = Arc::clone(&survey.changes);
     let is_same_patch = match job.before_update.filter(|before| *before != saved) {
         Some(before) => {
@@ -143,16 +142,23 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
         None => None,
     };
     let (reader, owner) = (core.clone(), job.clone());
+    let is_upstream = survey.is_upstream;
     let report =
-        core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
+        core.host.read(move |sql| survey.report(&reader, sql, &owner, route.branch, head.branch)).await?;
+    if is_upstream {
+        return Err(found_upstream(core, job, saved, report).await?);
+    }
     Ok(Draft { report, saved, changes, is_same_patch })
 }
 
-async fn found_upstream(core: &Core, job: &Job, span: Span, branch: String) -> Result<Error> {
+async fn found_upstream(core: &Core, job: &Job, span: Span, report: Report) -> Result<Error> {
+    let (branch, teller) = (report.branch.clone(), core.clone());
+    let published = Published::after(core, job, &report).await;
     let said = format!("There is nothing to ship: `{branch}` already has the commits of job {}.", job.id);
     let id = job.id;
     let note = move |tx: &Tx<'_>| {
         tx.audit(None, "job.found_upstream", json!({ "job": id, "sha": span.tip, "branch": branch }))?;
+        published.store(&teller, tx, &report, None)?;
         push::mark_shipped(tx, id, &branch, span, "The branch has these commits already.")
     };
     core.host.write(note).await?;

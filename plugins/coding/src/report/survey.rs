@@ -1,5 +1,6 @@
 //! The costly part of a report, which depends only on a job's commits and where its branch stands.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rusqlite::Connection;
@@ -10,6 +11,7 @@ use super::flags::{self, Flag, Kind};
 use super::{LONGEST_PATCH, Report, stack};
 use crate::core::Core;
 use crate::job::{Fate, Job, Note, Span, Work};
+use crate::pull::{self, Plan};
 use crate::recipe::Recipe;
 use crate::{checks, words};
 
@@ -24,16 +26,26 @@ pub(crate) struct Survey {
     destination: String,
     has_moved: bool,
     left_out: Vec<i64>,
+    pull: Option<Plan>,
 }
 
 impl Survey {
     /// It fetches nothing.
-    pub async fn take(core: &Core, job: &Job, saved: Span, branch_tip: Option<Sha>) -> Result<Self> {
+    pub async fn take(
+        core: &Core,
+        job: &Job,
+        saved: Span,
+        branch_tip: Option<Sha>,
+        pull: Option<Plan>,
+    ) -> Result<Self> {
         let (commits, policy, config) = (core.commits_of(job).await?, core.crew()?.policy(), core.config());
+        let commits = pull::at(commits, pull.as_ref().and_then(|plan| plan.fork.as_ref()))?;
         let left_out = stack::left_out(core, job, saved).await?;
         let compute = async {
-            let is_branch_gone =
-                job.fate == Fate::Open && saved.base.is_some() && !commits.repo().is_work_tree();
+            let is_branch_gone = job.fate == Fate::Open
+                && saved.base.is_some()
+                && pull.is_none()
+                && !commits.repo().is_work_tree();
             let (base, has_moved, is_upstream) = match branch_tip {
                 Some(tip) if commits.is_ancestor(saved.tip, tip).await? => (saved.base, false, true),
                 Some(tip) if lies_within(&commits, saved, tip).await? => (Some(tip), false, false),
@@ -44,12 +56,26 @@ impl Survey {
             let mut flags =
                 flags::raise(&commits, &changes, &policy, &config.repo(&job.repo), core.host.redactor())
                     .await?;
-            if !matches!(job.work, Work::Adopted { .. }) {
-                let authors = changes.commits.iter().map(|commit| commit.author_email.clone());
-                flags.extend(Flag::of(
-                    Kind::OtherAuthor,
-                    authors.filter(|it| *it != config.author_email).collect(),
-                ));
+            let goal = match &pull {
+                Some(plan) => commits.repo().branch_tip(&plan.into).await?,
+                None => None,
+            };
+            let is_in_goal = async |commit| match goal {
+                Some(goal) => commits.is_ancestor(commit, goal).await,
+                None => Ok(false),
+            };
+            let mut authors = BTreeSet::new();
+            for commit in changes.commits.iter().filter(|_| !matches!(job.work, Work::Adopted { .. })) {
+                if commit.author_email != config.author_email && !is_in_goal(commit.sha).await? {
+                    authors.insert(commit.author_email.clone());
+                }
+            }
+            flags.extend(Flag::of(Kind::OtherAuthor, authors));
+            // A new branch carries all that is below its base, which may have been taken off the goal since.
+            if let Some(base) = base.filter(|_| pull.is_some() && branch_tip.is_none())
+                && !is_in_goal(base).await?
+            {
+                flags.extend(Flag::of(Kind::BaseGone, [base.short()].into()));
             }
             let missing = left_out.iter().map(|(job, path)| format!("job {job}: {path}"));
             flags.extend(Flag::of(Kind::LeftOut, missing.collect()));
@@ -59,7 +85,8 @@ impl Survey {
                 saved,
                 branch_tip,
                 flags,
-                destination: commits.repo().destination().await?,
+                destination: commits.destination().await?,
+                pull: pull.clone(),
                 has_moved: has_moved || !changes.descends_from_base,
                 left_out: left_out.iter().map(|(job, _)| *job).collect(),
                 changes: Arc::new(changes),
@@ -95,6 +122,7 @@ impl Survey {
             started_elsewhere: job.from.is_some() && job.from == self.saved.base,
             is_unsealed: is_unsigned || job.notes.contains(&Note::NotSealed),
             left_out: self.left_out.clone(),
+            pull: self.pull.clone(),
         })
     }
 }

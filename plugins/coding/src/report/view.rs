@@ -16,7 +16,10 @@ pub(crate) fn heading(report: &Report) -> Text {
     } else {
         " at "
     });
-    let text = text.code(&report.destination).line();
+    let mut text = text.code(&report.destination).line();
+    if let Some(plan) = &report.pull {
+        text = text.then(Text::prose(&plan.sentence())).line();
+    }
     match report.span.base {
         Some(base) => text.plain("Base ").code(base.short()),
         None => text.plain("No base: these are the first commits."),
@@ -75,7 +78,8 @@ fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool)
     json!({
         "job": report.job, "repo": report.repo, "sha": report.span.tip, "base": report.span.base,
         "branch": report.branch, "destination": report.destination, "expected_tip": report.expected_tip,
-        "pushable": is_pushable, "moved": report.has_moved, "same_patch": is_same_patch,
+        "pushable": is_pushable,
+        "pull_request_into": report.pull.as_ref().map(|plan| &plan.into), "moved": report.has_moved, "same_patch": is_same_patch,
         "commits": commits.collect::<Vec<_>>(), "files": files.collect::<Vec<_>>(), "flags": report.flags,
         "checks": report.checks.as_ref().map(|run| run.data()),
     })

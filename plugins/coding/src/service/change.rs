@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use crate::core::Core;
 use crate::job::{Fate, Job, Note, Span};
 use crate::report::{self, Report, Stored, Survey};
-use crate::review;
+use crate::{pull, review};
 
 const REMEMBERED: usize = 8;
 
@@ -135,14 +135,28 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let (stored, review, stale_part) = evidence.await?;
     let stored = stored.filter(|stored| stored.report.span.tip == saved.tip);
     let (repo, is_open) = (core.repo(&job.repo)?, job.fate == Fate::Open);
+    let plan = match &stored {
+        Some(stored) => stored.report.pull.clone(),
+        None => pull::plan(core, job, false).await?.filter(|_| is_open),
+    };
     let branch = match (&job.shipped, &job.target) {
         (Some(shipped), _) if job.fate == Fate::Shipped => shipped.branch.clone(),
+        _ if plan.is_some() => {
+            job.proposal.as_ref().map_or_else(|| pull::new_branch(job), |it| it.branch.clone())
+        }
         (_, Some(target)) if job.branch.is_some() || repo.is_work_tree() => target.branch.clone(),
         _ => repo.default_branch(),
     };
-    let tip = if is_open { repo.branch_tip(&branch).await.map_err(Error::user)? } else { None };
+    let tip = match &stored {
+        _ if !is_open => None,
+        // A fork is not mirrored, so it stands where the job last saw it.
+        Some(stored) if plan.as_ref().is_some_and(|plan| plan.fork.is_some()) => stored.report.expected_tip,
+        _ if job.proposal.as_ref().is_some_and(|proposal| proposal.fork.is_some()) => saved.base,
+        _ => repo.branch_tip(&branch).await.map_err(Error::user)?,
+    };
     let key = Key { job: job.id, saved, tip, is_open, report: stored.as_ref().map(|stored| stored.id) };
-    let survey = recent.slot(key).get_or_try_init(|| Survey::take(core, job, saved, tip)).await?.clone();
+    let survey =
+        recent.slot(key).get_or_try_init(|| Survey::take(core, job, saved, tip, plan)).await?.clone();
     let (changes, is_upstream) = (Arc::clone(&survey.changes), survey.is_upstream);
     let (reader, owner, default_branch) = (core.clone(), job.clone(), repo.default_branch());
     let report =

@@ -63,7 +63,7 @@ impl Site {
         }
         let base = job.target.as_ref().and_then(|target| target.base);
         let saved = job.saved.filter(|span| span.base == base);
-        self.fetch_lfs(job, base).await?;
+        self.obtain(job, base).await?;
         if let Some(span) = saved {
             self.bring(job, &self.commits, span).await?;
         }
@@ -82,10 +82,11 @@ impl Site {
         }
         succeeded("refs", &self.sandbox.run(self.step(job, "refs", &[]).stdin(refs)).await?)?;
         let Some(target) = &job.target else { return Ok(()) };
+        self.obtain(job, span.map_or(target.base, |span| span.base)).await?;
         if let Some(base) = target.base {
             self.git(job, "upstream", &[&target.branch, &base.to_string()]).await?;
         }
-        self.fetch_lfs(job, span.map_or(target.base, |span| span.base)).await?;
+
         if let Some(span) = span {
             self.bring(job, &self.commits, span).await?;
         }
@@ -95,8 +96,19 @@ impl Site {
         Ok(())
     }
 
-    /// Has the LFS objects of an upstream commit, and the job's own, ready for a checkout.
-    pub async fn fetch_lfs(&self, job: &Job, commit: Option<Sha>) -> Result<(), Failure> {
+    /// Has a base commit ready for a checkout, with its LFS objects and the job's own.
+    pub async fn obtain(&self, job: &Job, mut commit: Option<Sha>) -> Result<(), Failure> {
+        let repo = self.commits.repo();
+        // A fork's commits are not in the mirror, so they come as a bundle from where they leave it.
+        if let Some(tip) = commit
+            && repo.resolve(&tip.to_string()).await.is_err()
+        {
+            commit = match repo.branch_tip(job.branch.as_ref().unwrap_or(&repo.default_branch())).await? {
+                Some(goal) => self.commits.merge_base(tip, goal).await?,
+                None => None,
+            };
+            self.bring(job, &self.commits, Span { base: commit, tip }).await?;
+        }
         let own = self.commits.lfs_objects_dir();
         let mut in_use = std::fs::read_dir(&own).is_ok_and(|mut entries| entries.next().is_some());
         if let Some(commit) = commit {
@@ -121,6 +133,13 @@ impl Site {
 
     /// Puts a part's commits on top of `onto`.
     pub async fn replay(&self, job: &Job, part: &Part, onto: Sha) -> Result<Replayed, Failure> {
+        if let Some(name) = &part.merge {
+            self.obtain(job, Some(part.span.tip)).await?;
+            return replayed(
+                "merge",
+                &self.try_git(job, "merge", &[&onto.to_string(), &part.span.tip.to_string(), name]).await?,
+            );
+        }
         let source = self.core.commits_of(&self.core.job(part.job).await?).await?;
         for pointer in source.changes(part.span.base, part.span.tip, 0).await?.lfs_pointers {
             let object = source.lfs_objects_dir().join(pointer.object_path());
@@ -128,15 +147,12 @@ impl Site {
                 self.commits.store_lfs_object(&pointer.oid, pointer.size, &object).await?;
             }
         }
-        self.fetch_lfs(job, part.span.base).await?;
+        self.obtain(job, part.span.base).await?;
         self.bring(job, &source, part.span).await?;
         let (onto, from, tip) = (onto.to_string(), text_of(part.span.base), part.span.tip.to_string());
         let output =
             self.try_git(job, "replay", &[&onto, &from, &tip, part.revert.as_deref().unwrap_or("")]).await?;
-        match output.exit {
-            CONFLICTS => Ok(Replayed::Conflicts(output.stdout.text())),
-            _ => succeeded("replay", &output).map(|_| Replayed::Cleanly),
-        }
+        replayed("replay", &output)
     }
 
     /// Takes the job's commits out to the host, with their LFS objects. Also says whether others are left.
@@ -169,6 +185,13 @@ impl Site {
         }
         tokio::fs::remove_file(&outside).await?;
         Ok(((Some(tip) != base).then_some(Span { base, tip }), has_strays))
+    }
+}
+
+fn replayed(step: &str, output: &Output) -> Result<Replayed, Failure> {
+    match output.exit {
+        CONFLICTS => Ok(Replayed::Conflicts(output.stdout.text())),
+        _ => succeeded(step, output).map(|_| Replayed::Cleanly),
     }
 }
 

@@ -52,8 +52,12 @@ pub(crate) async fn describe(
     folder: &Path,
     gatekeeper: Arc<dyn Gatekeeper>,
 ) -> Result<Spec, Failure> {
-    let (bare, config) = (describe_bare(core, job, folder).await?, core.repo_config(&job.repo));
-    let mut spec = bare.seed_from(core.cache_folder(&job.repo)).network(gatekeeper).envs(config.env.clone());
+    let (bare, config) = (describe_bare(core, job, folder).await?, core.sandbox_config(job));
+    let mut spec = bare.network(gatekeeper).envs(config.env.clone());
+    // The cache may hold packages from a private registry.
+    if !job.is_untrusted {
+        spec = spec.seed_from(core.cache_folder(&job.repo));
+    }
     for (inside, host, port) in config.forward.values().filter_map(|forward| forward.route()) {
         spec = spec.forward(inside, host, port);
     }
@@ -79,7 +83,7 @@ impl Site {
     pub async fn start(core: &Core, job: &Job, spec: Spec) -> Result<Self, Failure> {
         let commits = core.commits_of(job).await?;
         let sandbox = core.crew()?.sandboxes().start(spec).await?;
-        let config = core.repo_config(&job.repo);
+        let config = core.sandbox_config(job);
         Ok(Self { sandbox, commits, config, core: core.clone(), job: job.id, services: Mutex::default() })
     }
 

@@ -134,9 +134,20 @@ replay() {
     exit 3
 }
 
-# Prints the commit that a replay ended at, if it did end, on top of ONTO.
+# merge ONTO OTHER NAME. Like a replay, it exits with 3 if there are conflicts.
+merge() {
+    checkout "$1"
+    if bare merge -q --no-edit -m "Merge $3" "$2" >/dev/null 2>.git/replay.log; then
+        return
+    fi
+    [[ -e .git/MERGE_HEAD ]] || { cat .git/replay.log >&2 && exit 1; }
+    git diff --name-only --diff-filter=U
+    exit 3
+}
+
+# Prints the commit that a replay or a merge ended at, if it did end, on top of both commits.
 replayed() {
-    ! is_rebasing && git merge-base --is-ancestor "$1" HEAD && head_commit
+    ! is_rebasing && git merge-base --is-ancestor "$1" HEAD && git merge-base --is-ancestor "$2" HEAD && head_commit
 }
 
 # After .git was lost: takes the files as changes to a commit.

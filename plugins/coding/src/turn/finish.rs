@@ -103,6 +103,11 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     let mut text = std::mem::take(&mut message.text).line();
     text = match commits {
         Commits::None if job.workspace.unsaved => text.plain("No commits have been saved."),
+        Commits::None
+            if job.turn.purpose == Purpose::Replay && job.state == State::Done && job.proposal.is_some() =>
+        {
+            text.plain("The branch is up to date already.")
+        }
         Commits::None if job.turn.purpose == Purpose::Replay && job.state == State::Done => {
             text.plain("The branch has this change already, so there is nothing to ship.")
         }

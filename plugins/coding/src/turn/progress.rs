@@ -61,7 +61,7 @@ fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()>
 
 /// Lines on all that the worker can reach beyond its workspace, each after a line break.
 pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Result<Text> {
-    let config = core.repo_config(&job.repo);
+    let config = core.sandbox_config(job);
     let given = config.files.keys().chain(config.env.keys()).cloned();
     let given = given
         .chain(config.registries.iter().map(|registry| format!("a token for {}", registry.url)))
@@ -75,6 +75,9 @@ pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Re
     let mut text = Text::new();
     if !given.is_empty() {
         text = text.plain(format!("\nGiven to the worker: {given}."));
+    }
+    if job.is_untrusted {
+        text = text.plain("\nThis is a stranger's code, so it gets no secrets, files, variables or ports.");
     }
     if !core.crew()?.is_sandboxed() {
         text = text.plain("\n").strong("No sandbox:").plain(" the worker can reach all that the bot can.");

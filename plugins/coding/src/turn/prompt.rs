@@ -46,7 +46,12 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
 /// The first message of the transcript.
 pub(crate) fn task(job: &Job) -> String {
     match &job.work {
-        Work::Task { text } => text.clone(),
+        Work::Task { text } => [Some(text), job.material.as_ref()]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("\n\n"),
         Work::Command { command, .. } => {
             format!("This job began by running a command in the workspace:\n{command}")
         }

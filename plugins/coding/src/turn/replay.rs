@@ -25,10 +25,14 @@ impl Runner<'_> {
                 return Ok(());
             };
             if !replay.conflicted {
-                self.live.phase("Rebasing");
-                self.live.step(format!("put job {} on {}", part.job, reached.short()));
+                let (phase, step) = match &part.merge {
+                    Some(name) => ("Merging", format!("merge {name}")),
+                    None => ("Rebasing", format!("put job {} on {}", part.job, reached.short())),
+                };
+                self.live.phase(phase);
+                self.live.step(step);
                 self.change(|job| job.workspace.used = true).await?;
-                site.fetch_lfs(&job, Some(base)).await?;
+                site.obtain(&job, Some(base)).await?;
                 if let Some(target) = &job.target {
                     site.git(&job, "upstream", &[&target.branch, &base.to_string()]).await?;
                 }
@@ -39,7 +43,8 @@ impl Runner<'_> {
             } else {
                 self.consult(site).await?;
             }
-            let ended = site.try_git(&job, "replayed", &[&reached.to_string()]).await?;
+            let merged = if part.merge.is_some() { part.span.tip } else { reached };
+            let ended = site.try_git(&job, "replayed", &[&reached.to_string(), &merged.to_string()]).await?;
             let before = reached;
             let Ok(reached) = ended.stdout.text().trim().parse::<Sha>() else {
                 return Err(Failure::new(
@@ -71,12 +76,19 @@ impl Runner<'_> {
         }
         let about = self.core.job(part.job).await?.summary(|text| self.core.redact(text));
         let doing = if part.revert.is_some() { "a revert of" } else { "the commits of" };
-        let text = self.core.redact(&format!(
-            "From the host: it is rebasing {doing} job {} ({about}) onto newer commits, and these files conflict:\n{files}\n\
-             Resolve the conflicts, keeping the intent of both sides. Then `git add` the files and run \
-             `git rebase --continue` until the rebase is over. Do not abort it, or skip a commit.",
-            part.job
-        ));
+        let text = self.core.redact(&match &part.merge {
+            Some(name) => format!(
+                "From the host: it is merging `{name}` into your branch, and these files conflict:\n{files}\n\
+                 Resolve the conflicts, keeping the intent of both sides. Then `git add` the files and run \
+                 `git commit --no-edit`. Do not abort the merge, or rebase."
+            ),
+            None => format!(
+                "From the host: it is rebasing {doing} job {} ({about}) onto newer commits, and these files conflict:\n{files}\n\
+                 Resolve the conflicts, keeping the intent of both sides. Then `git add` the files and run \
+                 `git rebase --continue` until the rebase is over. Do not abort it, or skip a commit.",
+                part.job
+            ),
+        });
         let id = self.id;
         let store = self.core.host.write_surely(move |tx| {
             Job::change(tx, id, |job| {

@@ -24,7 +24,7 @@ impl Runner<'_> {
                     journal::tell(
                         tx,
                         id,
-                        "From the host: the rebase was undone, and the workspace is as before it.",
+                        "From the host: the update was undone, and the workspace is as before it.",
                     )?;
                 }
                 Job::change(tx, id, |job| {

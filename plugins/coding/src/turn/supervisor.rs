@@ -85,7 +85,7 @@ impl Supervisor for Overseer<'_> {
     }
 
     async fn granted(&self) -> Vec<(String, String)> {
-        let config = self.core.repo_config(&self.job.repo);
+        let config = self.core.sandbox_config(self.job);
         if config.secrets.is_empty() {
             return Vec::new();
         }

@@ -1,6 +1,7 @@
 //! The working part of a turn: fetch, workspace, setup, then a replay, a command or the model.
 
 use threadwright_host::Result;
+use threadwright_shelf::Sha;
 use threadwright_worker::agent::Models;
 use threadwright_worker::sandbox::{self, Command};
 use threadwright_worker::{Assignment, Brief, Secret};
@@ -8,10 +9,10 @@ use threadwright_worker::{Assignment, Brief, Secret};
 use super::network::Gate;
 use super::supervisor::Overseer;
 use super::{Cut, Runner, prompt};
-use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Target, Work, journal};
+use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Part, Span, Target, Work, journal};
 use crate::recipe::Recipe;
 use crate::site::{self, Site};
-use crate::words;
+use crate::{pull, target, words};
 
 const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
 again; Resume does that.";
@@ -42,18 +43,39 @@ impl Runner<'_> {
         self.live.phase("Fetching");
         let repo = self.core.repo(&job.repo)?;
         let head = repo.fetch().await?;
-        let fresh = crate::target::fresh(&repo, &head, &job).await?;
-        let start = job.from.filter(|_| job.shipped.is_none() && !replays).or(fresh.base);
-        if let Some(start) = start {
-            repo.pin(&format!("job-{}/{start}", job.id), start).await?;
-        } else if replays {
-            return Err(Failure::new(format!("`{}` has no commits to build on.", fresh.branch)));
+        let plan = pull::plan(self.core, &job, false).await?;
+        let route = target::route(self.core, &head, &job, plan.as_ref()).await?;
+        let start = job.from.filter(|_| job.shipped.is_none() && !replays).or(route.start);
+        match (start, plan.as_ref().and_then(|plan| plan.fork.as_ref())) {
+            (Some(start), None) => repo.pin(&format!("job-{}/{start}", job.id), start).await?,
+            (Some(start), fork) => {
+                _ = pull::at(self.core.commits_of(&job).await?, fork)?.fetch_lfs(start).await?
+            }
+            (None, _) if replays => {
+                return Err(Failure::new(format!("`{}` has no commits to build on.", route.branch)));
+            }
+            (None, _) => {}
         }
+        // A published branch is never rewritten, so it is updated by merging: its own new tip, then its goal's.
+        let merges = plan.filter(|_| replays && job.proposal.is_some()).map(|plan| {
+            let merge = |(tip, name): (Option<Sha>, String)| {
+                Some(Part {
+                    job: job.id,
+                    span: Span { base: None, tip: tip? },
+                    revert: None,
+                    merge: Some(name),
+                })
+            };
+            [(start, route.branch.clone()), (route.goal, plan.into)].into_iter().filter_map(merge).collect()
+        });
         self.change(move |job| {
             if let Some(replay) = &mut job.turn.replay {
                 (replay.base, replay.reached) = (start, start);
+                if let Some(merges) = merges {
+                    (replay.parts, replay.reached) = (merges, job.saved.map(|span| span.tip).or(start));
+                }
             }
-            job.target.get_or_insert(Target { base: start, branch: String::new() }).branch = fresh.branch;
+            job.target.get_or_insert(Target { base: start, branch: String::new() }).branch = route.branch;
         })
         .await?;
         Ok(())

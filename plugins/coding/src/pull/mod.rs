@@ -1,0 +1,125 @@
+//! Shipping by pull request, and following what becomes of a push on its forge. Without a forge for the remote,
+//! only the branch is pushed.
+
+mod commands;
+mod describe;
+pub(crate) mod follow;
+mod mode;
+mod news;
+mod publish;
+mod quote;
+pub(crate) mod start;
+
+use serde::{Deserialize, Serialize};
+use threadwright_forge::{Forges, Project};
+use threadwright_host::{Error, Registry, Result};
+use threadwright_shelf::{JobRepo, RepoName, Token};
+
+pub(crate) use commands::{offer, with_proposal};
+pub(crate) use mode::Mode;
+pub(crate) use publish::Published;
+
+use crate::core::Core;
+use crate::job::Job;
+
+/// A published branch that a job adds to, and never rewrites. A stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Proposal {
+    pub branch: String,
+    /// The URL of the fork that has it.
+    pub fork: Option<String>,
+    /// Whether the job made the branch, rather than going on with someone's.
+    pub is_own: bool,
+    pub pull: Option<PullLink>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PullLink {
+    pub number: u64,
+    pub url: String,
+}
+
+/// What a report says of the pull request that its push is for. A stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// The branch that is asked to take the change.
+    pub into: String,
+    pub fork: Option<String>,
+    pub is_own: bool,
+    pub number: Option<u64>,
+    pub has_forge: bool,
+}
+
+impl Plan {
+    pub fn sentence(&self) -> String {
+        match self.number {
+            Some(number) => format!("This adds to pull request #{number} into `{}`.", self.into),
+            None if self.has_forge => format!("This is for a pull request into `{}`.", self.into),
+            None => format!("This only pushes a branch, for you to merge into `{}`.", self.into),
+        }
+    }
+}
+
+pub(crate) fn register(core: &Core, registry: &mut Registry) {
+    commands::register(core, registry);
+    registry.task("coding.follow", core.alone(follow::run));
+}
+
+/// Lets git use the forges' tokens.
+pub(crate) fn lend_tokens(core: &Core) -> Result<()> {
+    let logins = core.host.service::<Forges>().map(|forges| forges.git_logins()).unwrap_or_default();
+    let tokens = logins.iter().map(|login| Token::new(&login.url, login.user, &login.token));
+    core.shelf()?.set_tokens(tokens.collect::<Result<Vec<_>, _>>().map_err(Error::user)?);
+    Ok(())
+}
+
+/// The repository on its forge, if config has that forge.
+pub(crate) fn project(core: &Core, repo: &RepoName) -> Result<Option<Project>> {
+    let Some(forges) = core.host.service::<Forges>() else { return Ok(None) };
+    forges.project(core.repo(repo)?.url()).map_err(Error::user)
+}
+
+/// The job's commits, talking to a fork if there is one.
+pub(crate) fn at(commits: JobRepo, fork: Option<&String>) -> Result<JobRepo> {
+    match fork {
+        Some(url) => commits.at_fork(url).map_err(Error::user),
+        None => Ok(commits),
+    }
+}
+
+/// The name of the job's next branch. It is not one that another data folder's job of this number has.
+pub(crate) fn new_branch(job: &Job) -> String {
+    let mark = (job.created_at.timestamp_millis() + i64::from(job.proposals)) & 0xf_ffff;
+    format!("threadwright/job-{}-{mark:05x}", job.id)
+}
+
+/// How the job would ship by pull request, or `None` if it ships directly. With `may_fork`, the bot's fork is made
+/// if it is needed; without, nothing is sent and the plan names no new fork.
+pub(crate) async fn plan(core: &Core, job: &Job, may_fork: bool) -> Result<Option<Plan>> {
+    let into = job.branch.clone().unwrap_or(core.repo(&job.repo)?.default_branch());
+    let mode = Mode::of(core, &job.repo).await?;
+    if job.proposal.is_none() && mode == Mode::Direct {
+        return Ok(None);
+    }
+    let project = project(core, &job.repo)?;
+    let plan = Plan { into, fork: None, is_own: true, number: None, has_forge: project.is_some() };
+    Ok(Some(match (&job.proposal, project) {
+        (Some(Proposal { fork, is_own, pull, .. }), _) => Plan {
+            fork: fork.clone(),
+            is_own: *is_own,
+            number: pull.as_ref().map(|pull| pull.number),
+            ..plan
+        },
+        _ if mode != Mode::Fork || !may_fork => plan,
+        (None, Some(project)) => {
+            Plan { fork: Some(project.fork().await.map_err(Error::user)?.git_url()), ..plan }
+        }
+        (None, None) => return Err(no_forge(&job.repo)),
+    }))
+}
+
+fn no_forge(repo: &RepoName) -> Error {
+    Error::user(format!(
+        "That needs the forge of {repo}. Add it to the config under `[forges]`, with a token."
+    ))
+}
