@@ -130,10 +130,49 @@ async fn a_moved_base_blocks_nothing_and_a_published_branch_is_only_ever_added_t
     chat.task("Keep notes for @all, fixes #1").await;
     app.commit(Owner, "main", "notes.txt", "Theirs\n").await;
     let report = chat.report(1).await;
-    assert_snapshot!(shown(&report), @"");
-    assert_snapshot!(shown(chat.ship(&report).await), @"");
+    assert_snapshot!(shown(&report), @"
+    Report: job 1 · acme/app
+    Keep notes for @all, fixes #1
+    Commit `<sha>`
+    To `threadwright/job-N` (new) at `<url>`
+    This is for a pull request into `main`.
+    Base `<short>`
+    No checks are set.
+    ⚠ Files left uncommitted were saved in a last commit.
+    1 commit, 1 file, +1 -0
+        <short> Save files left uncommitted
+        A notes.txt +1 -0
+    (file job-1.diff)
+    [Push] [Diff] [Request changes] [Discard]
+    ");
+    assert_snapshot!(shown(chat.ship(&report).await), @"
+    Pushed: job 1 · acme/app
+    `threadwright/job-N` is now at `<sha>` (1 commit, 1 file, +1 -0).
+    Approved by @local.
+    Pull request #1: <url>
+    ");
     let pull = app.pulls().await.remove(0);
-    assert_snapshot!(shown(&pull.body), @"");
+    assert_snapshot!(shown(&pull.body), @"
+    **Task**
+
+    ```
+    Keep notes for @all, fixes #1
+    ```
+
+    **Threadwright's report** of <sha>: 1 commit, 1 file, +1 -0
+
+    ```
+    <short> Save files left uncommitted
+
+    A notes.txt +1 -0
+    ```
+
+    ```
+    No check was run.
+    ```
+
+    <!-- threadwright <sha> -->
+    ");
 
     chat.ok("job_amend", json!({ "job": 1, "note": "More" })).await;
     chat.ended(1).await.assert_has("2 commits");
@@ -189,7 +228,12 @@ async fn config_can_let_the_asker_open_their_own_pull_request_and_nothing_more()
 async fn any_other_remote_gets_a_branch_and_a_base_that_was_taken_back_forces_a_card() {
     let (world, mut chat) = World::with_app(&format!("[coding.repos.\"acme/app\"]\n{BY_PULL}")).await;
     let report = chat.reported("touch one").await;
-    assert_snapshot!(shown(chat.ship(&report).await), @"");
+    assert_snapshot!(shown(chat.ship(&report).await), @"
+    Pushed: job 1 · acme/app
+    `threadwright/job-N` is now at `<sha>` (1 commit, 1 file, +0 -0).
+    Approved by @local.
+    No pull request was opened: merge it into `main` yourself.
+    ");
     assert_eq!(world.app.git(&["rev-parse", report.data("branch").as_str().unwrap()]), report.sha());
     assert_eq!(world.app.subjects(), ["Begin"]);
 

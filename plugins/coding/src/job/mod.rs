@@ -264,6 +264,9 @@ impl Job {
             self.workspace.checked_out = false;
             self.notes.retain(|note| *note == Note::Strays);
         }
+        if self.shipped.is_some() && self.saved.is_none() && !self.workspace.unsaved {
+            (self.target, self.workspace.checked_out) = (None, false);
+        }
         self.fate = Fate::Open;
     }
 

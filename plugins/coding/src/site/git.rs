@@ -134,6 +134,10 @@ impl Site {
     /// Puts a part's commits on top of `onto`.
     pub async fn replay(&self, job: &Job, part: &Part, onto: Sha) -> Result<Replayed, Failure> {
         if let Some(name) = &part.merge {
+            // The host may have rewritten the job's commits since the workspace made them.
+            if let Some(saved) = job.saved.filter(|saved| saved.tip == onto) {
+                self.bring(job, &self.commits, saved).await?;
+            }
             self.obtain(job, Some(part.span.tip)).await?;
             return replayed(
                 "merge",
