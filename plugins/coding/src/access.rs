@@ -1,6 +1,6 @@
 //! Who may do what with a repository. Where its config names people, they take the place of the tier.
 
-use threadwright_host::{Access, Audience, Call, Registry, Result, Tier};
+use threadwright_host::{Access, Audience, Call, Person, Registry, Result, Tier};
 use threadwright_shelf::RepoName;
 
 use crate::commands::subject;
@@ -77,4 +77,14 @@ pub(crate) fn may_list(core: &Core, call: &Call, repo: &RepoName) -> bool {
     let by_tier = Audience::tier(tier.unwrap_or(Tier::Owner));
     union([Some(by_tier), Right::Watch.listed(&core.repo_config(repo))])
         .is_some_and(|all| host.includes(&all, person))
+}
+
+/// Whether a person may start jobs in a repository now, with a worker or a command.
+pub(crate) fn may_start(core: &Core, repo: &RepoName, person: &Person) -> bool {
+    let starters = core.host.commands().filter(|command| ["repo_task", "repo_run"].contains(&command.name()));
+    let by_tier = union(starters.map(|command| Some(Audience::tier(core.host.tier_for(command)))));
+    Right::Start
+        .listed(&core.repo_config(repo))
+        .or(by_tier)
+        .is_some_and(|all| core.host.includes(&all, person))
 }

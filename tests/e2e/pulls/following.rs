@@ -76,6 +76,12 @@ async fn a_direct_push_is_followed_through_its_ci() {
     > 2 warnings
     ");
     assert_eq!(chat.report(1).await.data("base"), report.sha());
+    for (outcome, title) in
+        [(Outcome::Passed, "CI passed"), (Outcome::Failed, "CI failed"), (Outcome::Passed, "CI passed")]
+    {
+        stage.app.status(report.sha(), "lint", outcome, "").await;
+        news(&mut chat, title).await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

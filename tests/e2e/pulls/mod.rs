@@ -24,6 +24,7 @@ macro_rules! on_every_forge {
     )+};
 }
 
+mod changing;
 mod following;
 mod shipping;
 mod starting;

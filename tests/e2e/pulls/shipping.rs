@@ -221,6 +221,14 @@ async fn config_can_let_the_asker_open_their_own_pull_request_and_nothing_more()
     chat.begin_press(&changes_ci, "Push").await;
     let card = chat.card("push").await;
     assert_eq!(chat.answer(&card, "approve").await["event"], "error");
+
+    let last = chat.reported("touch last").await;
+    chat.stop().await;
+    let config = std::fs::read_to_string(stage.world.path("threadwright.toml")).unwrap();
+    stage.world.write("threadwright.toml", &config.replace("[400, 401]", "[401]"));
+    let mut chat = stage.world.chat().await;
+    let push = chat.as_user("400").begin_push(&last).await;
+    assert_eq!(chat.result(push).await["ok"], false);
     assert_eq!(stage.app.pulls().await.len(), 1);
 }
 

@@ -270,6 +270,11 @@ impl Job {
         self.fate = Fate::Open;
     }
 
+    /// Has its next push make a new branch and pull request.
+    pub fn end_proposal(&mut self) {
+        self.proposals += u32::from(self.proposal.take().is_some());
+    }
+
     /// Gives up the workspace. Its folder is removed later.
     pub fn release_workspace(&mut self) {
         self.workspace = Workspace { generation: self.workspace.generation + 1, ..Workspace::default() };

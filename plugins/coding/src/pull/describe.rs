@@ -9,6 +9,8 @@ use crate::job::{Job, Work};
 use crate::report::Report;
 use crate::words;
 
+pub(super) const REPORT_HEADING: &str = "**Threadwright's report**";
+
 /// A stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Description {
@@ -35,14 +37,14 @@ pub(super) async fn describe(core: &Core, job: &Job, report: &Report) -> Result<
     };
     let mut body = String::new();
     match &job.work {
-        _ if job.proposal.is_some() => {}
+        _ if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) => {}
         Work::Task { text } => body += &format!("**Task**\n\n{}", fenced(&words::start_of(text))),
         Work::Command { command, .. } => {
             body += &format!("**Command**\n\n{}", fenced(&words::start_of(&core.redact(command))))
         }
         _ => {}
     }
-    body += &format!("**Threadwright's report** of {}: {}\n\n", report.span.tip, report.totals);
+    body += &format!("{REPORT_HEADING} of {}: {}\n\n", report.span.tip, report.totals);
     body += &fenced(&[words::commit_lines(&changes), words::file_lines(&changes)].join("\n\n"));
     let checks = report.checks.iter().flat_map(|run| &run.outcomes).filter(|it| !it.is_setup || !it.exit_ok);
     let mut evidence: Vec<_> = checks

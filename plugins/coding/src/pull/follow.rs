@@ -129,9 +129,17 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
             news.messages.push(Message::new(text).tone(Tone::Attention));
         }
     }
+    let is_pull = follow.number.is_some() || follow.postponed.is_some();
     let is_over = trouble.is_none()
         || news.is_over
-        || follow.quiet_for() > TimeDelta::days(if follow.number.is_some() { 30 } else { 1 });
+        || follow.quiet_for() > TimeDelta::days(if is_pull { 30 } else { 1 });
+    if is_over && follow.postponed.is_some() && job.fate != Fate::Removed {
+        let text = format!(
+            "The forge was never told of job {}'s push. Open or update its pull request yourself.",
+            job.id
+        );
+        news.messages.push(Message::new(text).tone(Tone::Bad));
+    }
     let due = not_before.max(Utc::now() + follow.pause(usual));
     let id = job.id;
     core.host.write_surely(move |tx| store(tx, id, sha, &follow, news, (!is_over).then_some(due))).await?;
@@ -153,15 +161,18 @@ fn store(
     if Follow::find(tx, id)?.is_none_or(|now| now.sha != sha) {
         return Ok(());
     }
+    let mut has_let_go = false;
     let job = Job::change(tx, id, |job| {
         if let Some((proposal, pull)) = job.proposal.as_mut().zip(news.opened) {
             proposal.pull = Some(pull);
         }
-        if news.is_pull_closed && job.proposal.take().is_some() {
-            job.proposals += 1;
+        let number = job.proposal.as_ref().and_then(|proposal| Some(proposal.pull.as_ref()?.number));
+        has_let_go = news.is_pull_closed && number == follow.number;
+        if has_let_go {
+            job.end_proposal();
         }
     })?;
-    if news.is_pull_closed {
+    if has_let_go {
         crate::report::supersede(tx, id, "Its pull request is no longer open. Ask for a new report.")?;
         tx.retire(&job.buttons_tag(), "Its pull request is no longer open.")?;
     }

@@ -11,7 +11,7 @@ mod quote;
 pub(crate) mod start;
 
 use serde::{Deserialize, Serialize};
-use threadwright_forge::{Forges, Project};
+use threadwright_forge::{Forges, Project, Pull, PullState};
 use threadwright_host::{Error, Registry, Result};
 use threadwright_shelf::{JobRepo, RepoName, Token};
 
@@ -91,6 +91,35 @@ pub(crate) fn at(commits: JobRepo, fork: Option<&String>) -> Result<JobRepo> {
 pub(crate) fn new_branch(job: &Job) -> String {
     let mark = (job.created_at.timestamp_millis() + i64::from(job.proposals)) & 0xf_ffff;
     format!("threadwright/job-{}-{mark:05x}", job.id)
+}
+
+/// The job's pull request as it stands, if it has one and the forge answers. A push does not wait for a forge's API.
+async fn current_pull(core: &Core, job: &Job) -> Option<Pull> {
+    let number = job.proposal.as_ref()?.pull.as_ref()?.number;
+    let pull = project(core, &job.repo).ok()??.pull(number).await;
+    pull.inspect_err(|error| tracing::warn!(%error, "a pull request could not be read")).ok()
+}
+
+pub(crate) async fn is_closed(core: &Core, job: &Job) -> bool {
+    current_pull(core, job).await.is_some_and(|pull| pull.state != PullState::Open)
+}
+
+/// Has the job let go of a pull request that has ended or a branch that is gone, and follow one that was pointed at
+/// another branch. Fetch first.
+pub(crate) async fn refresh(core: &Core, job: &Job) -> Result<Job> {
+    let Some(proposal) = &job.proposal else { return Ok(job.clone()) };
+    let (repo, pull) = (core.repo(&job.repo)?, current_pull(core, job).await);
+    let is_gone =
+        proposal.fork.is_none() && repo.branch_tip(&proposal.branch).await.map_err(Error::user)?.is_none();
+    let has_ended = is_gone || pull.as_ref().is_some_and(|pull| pull.state != PullState::Open);
+    let goal = pull.map(|pull| Some(pull.base).filter(|base| *base != repo.default_branch()));
+    core.change(job.id, move |job| {
+        job.branch = goal.unwrap_or(job.branch.take());
+        if has_ended {
+            job.end_proposal();
+        }
+    })
+    .await
 }
 
 /// How the job would ship by pull request, or `None` if it ships directly. With `may_fork`, the bot's fork is made

@@ -87,6 +87,9 @@ fn of_ci(core: &Core, job: &Job, follow: &mut Follow, ci: &Ci, sha: &str) -> Opt
         CiState::Cancelled => ("was cancelled", vec![format!("cancelled:{sha}")]),
         _ => return None,
     };
+    if !failed.is_empty() {
+        follow.told.remove(&format!("passed:{sha}"));
+    }
     if !is_new(follow, keys) {
         return None;
     }

@@ -5,7 +5,7 @@ use threadwright_forge::{Forges, NewPull, Project, PullState};
 use threadwright_host::{Error, PlaceId, Result, Text, Tx};
 use threadwright_shelf::Sha;
 
-use super::describe::{Description, describe};
+use super::describe::{Description, REPORT_HEADING, describe};
 use super::follow::Follow;
 use super::{Plan, Proposal, PullLink, project};
 use crate::core::Core;
@@ -41,7 +41,10 @@ impl Announcement {
                 project.open_pull(&new).await?
             }
         };
-        if self.plan.is_own && pull.state == PullState::Open && !pull.body.contains(&sha) {
+        if (self.plan.is_own || pull.body.contains(REPORT_HEADING))
+            && pull.state == PullState::Open
+            && !pull.body.contains(&sha)
+        {
             project.update_pull(pull.number, None, &format!("{}\n\n---\n\n{body}", pull.body)).await?;
         }
         Ok(PullLink { number: pull.number, url: pull.url })

@@ -19,6 +19,10 @@ pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
         job.save(tx).map(|()| (report, job))
     });
     let (report, job) = begin.await?;
+    if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) && pull::is_closed(&core, &job).await {
+        let why = "Its pull request is no longer open. Nothing was pushed. Make a new report.".to_owned();
+        return refuse(&core, &call, report, Refused { why, is_stale: true, needs_update: false }).await;
+    }
     let outcome = match commits_for(&core, &job, &report).await {
         Ok(commits) => commits.push(&report.request()).await,
         Err(error) => return refuse(&core, &call, report, Refused::plain(error)).await,
@@ -160,6 +164,7 @@ async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
         text = text.plain(format!(" ({}).", report.totals)).line();
         text = match &approver {
             Some(person) => text.plain("Approved by ").person(person).plain("."),
+            None if report.pull.is_some() => text.plain("Pushed by ").person(&caller.person).plain(", as the config allows."),
             None => text.plain("Pushed by ").person(&caller.person).plain(" under the owner policy."),
         };
         text = published.show(&report, text);

@@ -43,6 +43,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
 fn is_askers_pull(core: &Core, report: &Report, job: &Job, person: &Person) -> bool {
     core.repo_config(&job.repo).asker_opens_pull
         && job.asker.id == person.id
+        && access::may_start(core, &job.repo, person)
         && report.pull.as_ref().is_some_and(|plan| plan.is_own)
 }
 
@@ -120,7 +121,11 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
     let Stored { report, superseded, .. } = Stored::load(sql, id)?;
     let job = Job::load(sql, report.job)?;
     let has_new_recipe = Recipe::in_force(core, sql, &job.repo)? != report.recipe;
-    let wants_pull = job.proposal.is_some() || Mode::in_force(core, sql, &job.repo)? != Mode::Direct;
+    let reported_mode = report.pull.as_ref().map_or(Mode::Direct, |plan| match plan.fork {
+        Some(_) => Mode::Fork,
+        None => Mode::PullRequest,
+    });
+    let has_new_mode = job.proposal.is_none() && reported_mode != Mode::in_force(core, sql, &job.repo)?;
     let reasons = [
         superseded,
         job.is_active().then(|| format!("Job {} is at work again. Wait for it, or stop it.", job.id)),
@@ -130,8 +135,7 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         has_new_recipe.then(|| {
             "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
         }),
-        (wants_pull != report.pull.is_some())
-            .then(|| "The repository ships another way now. Make a new report.".to_owned()),
+        has_new_mode.then(|| "The repository ships another way now. Make a new report.".to_owned()),
         report::stale_part(sql, &job)?,
         report.obstacle(core),
     ];
@@ -161,7 +165,9 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     let needs_second = core.repo_config(&job.repo).second_approver;
     let is_live = caller.via == threadwright_host::Via::Live;
     // CI runs a branch's own workflows with the repository's secrets, before anyone has reviewed them.
+    // An old commit may have some that were removed since.
     let is_own_pull = is_askers_pull(&core, &report, &job, &caller.person)
+        && !report.started_elsewhere
         && report.flags.iter().all(|flag| flag.kind != report::FlagKind::Ci);
     if is_live
         && concerns.is_empty()

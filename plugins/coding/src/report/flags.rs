@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use threadwright_host::Redactor;
-use threadwright_shelf::{ChangeSet, FileChange, FileKind, FileStatus, JobRepo, Result};
+use threadwright_shelf::{ChangeSet, FileChange, FileKind, FileStatus, JobRepo, Result, Sha};
 use threadwright_worker::policy::{Policy, Verdict};
 
 use crate::config::RepoConfig;
@@ -112,6 +112,7 @@ pub(super) async fn raise(
     policy: &Policy,
     config: &RepoConfig,
     redactor: &Redactor,
+    goal: Option<Sha>,
 ) -> Result<Vec<Flag>> {
     let mut found = BTreeMap::<Kind, BTreeSet<String>>::new();
     let mut flag = |kind, path: &str| _ = found.entry(kind).or_default().insert(path.to_owned());
@@ -148,7 +149,10 @@ pub(super) async fn raise(
             lasting
                 .filter(|kind| matches!(kind, Kind::Ci | Kind::Binary | Kind::Large))
                 .for_each(|kind| flag(kind, &file.path));
-            if config.files.contains_key(&file.path) && file.status != FileStatus::Deleted {
+            if config.files.contains_key(&file.path)
+                && file.status != FileStatus::Deleted
+                && !is_upstreams(commits, commit.sha, &file.path, goal).await?
+            {
                 flag(Kind::PrivateFile, &file.path);
             }
             let is_protected = |path: &&String| {
@@ -158,6 +162,16 @@ pub(super) async fn raise(
         }
     }
     Ok(found.into_iter().filter_map(|(kind, paths)| Flag::of(kind, paths)).collect())
+}
+
+/// Whether a commit's version of a file came by a merge from the branch that a pull request is for.
+async fn is_upstreams(commits: &JobRepo, commit: Sha, path: &str, goal: Option<Sha>) -> Result<bool> {
+    let Some(goal) = goal else { return Ok(false) };
+    let Some(common) = commits.merge_base(commit, goal).await? else { return Ok(false) };
+    let read = async |at| {
+        commits.read_file(at, path, LONGEST_SEARCHED_PATCH).await.map(|file| file.map(|it| it.bytes))
+    };
+    Ok(read(commit).await? == read(common).await?)
 }
 
 fn paths_of(file: &FileChange) -> impl Iterator<Item = &String> {

@@ -129,6 +129,7 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
     let saved = job.shippable().ok_or_else(|| nothing_to_ship(job))?;
     let commits = core.commits_of(job).await?;
     let head = commits.repo().fetch().await.map_err(Error::user)?;
+    let job = &pull::refresh(core, job).await?;
     let plan = pull::plan(core, job, true).await?;
     let route = target::route(core, &head, job, plan.as_ref()).await?;
     let survey = Survey::take(core, job, saved, route.tip, plan).await?;

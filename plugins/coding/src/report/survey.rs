@@ -53,13 +53,19 @@ impl Survey {
                 None => (saved.base, is_branch_gone, false),
             };
             let changes = commits.changes(base, saved.tip, LONGEST_PATCH).await?;
-            let mut flags =
-                flags::raise(&commits, &changes, &policy, &config.repo(&job.repo), core.host.redactor())
-                    .await?;
             let goal = match &pull {
                 Some(plan) => commits.repo().branch_tip(&plan.into).await?,
                 None => None,
             };
+            let mut flags = flags::raise(
+                &commits,
+                &changes,
+                &policy,
+                &config.repo(&job.repo),
+                core.host.redactor(),
+                goal,
+            )
+            .await?;
             let is_in_goal = async |commit| match goal {
                 Some(goal) => commits.is_ancestor(commit, goal).await,
                 None => Ok(false),

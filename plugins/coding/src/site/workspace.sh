@@ -136,6 +136,7 @@ replay() {
 
 # merge ONTO OTHER NAME. Like a replay, it exits with 3 if there are conflicts.
 merge() {
+    bare update-ref "refs/remotes/origin/$3" "$2"
     checkout "$1"
     if bare merge -q --no-edit -m "Merge $3" "$2" >/dev/null 2>.git/replay.log; then
         return
@@ -152,6 +153,11 @@ replayed() {
 
 # After .git was lost: takes the files as changes to a commit.
 restore() { bare reset -q "$1"; }
+
+# A merge counts only where it differs from both its parents.
+own_changes_to() {
+    git log -c --root --full-history --name-only --format= HEAD --not ${BASE:+"$BASE"} --remotes=origin -- "$@"
+}
 
 # Brings HEAD and the index to all that the job has made, and prints a word for each oddity.
 gather() {
@@ -179,7 +185,7 @@ gather() {
     if [[ -n $BASE ]] && ! git merge-base --is-ancestor "$BASE" HEAD 2>/dev/null; then
         echo base_rewritten
         bare update-ref HEAD "$BASE"
-    elif ((${#private[@]})) && [[ -n $head && -n $(git rev-list -1 --full-history HEAD ${BASE:+"^$BASE"} -- "${private[@]}") ]]; then
+    elif ((${#private[@]})) && [[ -n $head && -n $(own_changes_to "${private[@]}") ]]; then
         echo private_files
         if [[ -n $BASE ]]; then bare update-ref HEAD "$BASE"; else bare update-ref -d HEAD; fi
     fi

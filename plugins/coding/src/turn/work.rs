@@ -43,6 +43,7 @@ impl Runner<'_> {
         self.live.phase("Fetching");
         let repo = self.core.repo(&job.repo)?;
         let head = repo.fetch().await?;
+        let job = pull::refresh(self.core, &job).await?;
         let plan = pull::plan(self.core, &job, false).await?;
         let route = target::route(self.core, &head, &job, plan.as_ref()).await?;
         let start = job.from.filter(|_| job.shipped.is_none() && !replays).or(route.start);
@@ -56,6 +57,11 @@ impl Runner<'_> {
             }
             (None, _) => {}
         }
+        // If someone has rewritten the branch, merging would bring back what they took out.
+        let is_rewritten = match job.saved.and_then(|span| span.base).zip(start) {
+            Some((base, tip)) => !self.core.commits_of(&job).await?.is_ancestor(base, tip).await?,
+            None => false,
+        };
         // A published branch is never rewritten, so it is updated by merging: its own new tip, then its goal's.
         let merges = plan.filter(|_| replays && job.proposal.is_some()).map(|plan| {
             let merge = |(tip, name): (Option<Sha>, String)| {
@@ -66,13 +72,20 @@ impl Runner<'_> {
                     merge: Some(name),
                 })
             };
-            [(start, route.branch.clone()), (route.goal, plan.into)].into_iter().filter_map(merge).collect()
+            [(start, route.branch.clone()), (route.goal, plan.into)]
+                .into_iter()
+                .filter_map(merge)
+                .collect::<Vec<_>>()
         });
         self.change(move |job| {
             if let Some(replay) = &mut job.turn.replay {
                 (replay.base, replay.reached) = (start, start);
-                if let Some(merges) = merges {
-                    (replay.parts, replay.reached) = (merges, job.saved.map(|span| span.tip).or(start));
+                match merges {
+                    Some(merges) if is_rewritten => replay.parts.extend(merges),
+                    Some(merges) => {
+                        (replay.parts, replay.reached) = (merges, job.saved.map(|span| span.tip).or(start))
+                    }
+                    None => {}
                 }
             }
             job.target.get_or_insert(Target { base: start, branch: String::new() }).branch = route.branch;
