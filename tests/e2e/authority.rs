@@ -19,11 +19,12 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     `job_diff [job] [file] [page]` Read a job's diff, a page at a time
     `job_discard [job]` Drop a job's unshipped work
     `job_export [job]` Get a job's commits as a git bundle for your own clone
+    `job_fix [job]` Hand a job's failed CI and reviews to its worker
     `job_list [repo]` Show running, unshipped and recent jobs
     `job_resume [job]` Have a failed, stopped or discarded job go on
     `job_revert [job]` Undo a shipped job with a new commit, as a new job
     `job_show [job]` Show one job
-    `job_update [job]` Rebase a job on its branch's new tip, check it and report it
+    `job_update [job]` Bring a job up to its branch's new tip, check it and report it
     `network_forget <host>` Ask again before jobs reach a host
     `network_list` Show the hosts that owners have allowed for good
     `repo_add <source> [name]` Put a repository on the shelf
@@ -33,6 +34,7 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     `repo_remove <repo>` Take a repository off the shelf
     `repo_report [repo] [job]` Show exactly what pushing a job would land
     `repo_run <repo> <command> [message] [base]` Run a shell command in a repository, and commit what it changes
+    `repo_shipping <repo> [mode]` Show or set how a repository's jobs ship
     `repo_stack <repo> [jobs]` Land all: stack finished jobs, check the stack and report it once
     `repo_task <repo> <task> [base]` Give a worker a task in a repository
     ");
