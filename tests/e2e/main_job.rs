@@ -11,7 +11,9 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
     let mut guild = Guild::new("").await;
     let remote = guild.world.remote("acme/threadwright", "main");
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
-    git(&remote.clone, &["fetch", "-q", "--update-shallow", project.to_str().unwrap(), "HEAD"]);
+    // The checkout may belong to another user.
+    let reader = "--upload-pack=git -c 'safe.directory=*' upload-pack";
+    git(&remote.clone, &["fetch", "-q", reader, "--update-shallow", project.to_str().unwrap(), "HEAD"]);
     git(&remote.clone, &["reset", "-q", "--hard", "FETCH_HEAD"]);
     remote.git(&["config", "receive.shallowUpdate", "true"]);
     remote.push("Mark the copy", &[]);
