@@ -141,3 +141,18 @@ pub enum Failure {
     #[error("the message can no longer be edited")]
     MessageGone,
 }
+
+/// Spells out what a terminal would obey, or what could start a line unseen or turn text around. Unlike
+/// [`reveal_hidden`](crate::reveal_hidden), it leaves the joiners that emoji and many scripts need.
+pub fn tame(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
+            _ if c.is_control() => shown.extend(c.escape_unicode()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}

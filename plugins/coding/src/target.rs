@@ -31,7 +31,7 @@ pub(crate) struct Route {
 
 /// Fetch the mirror first. A fork that `plan` names is fetched here.
 pub(crate) async fn route(core: &Core, head: &Head, job: &Job, plan: Option<&Plan>) -> Result<Route> {
-    let commits = pull::at(core.commits_of(job).await?, plan.and_then(|plan| plan.fork.as_ref()))?;
+    let commits = pull::commits(core, job, plan).await?;
     let find = async {
         let repo = commits.repo();
         let (goal_name, goal) = match &job.branch {

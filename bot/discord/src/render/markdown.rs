@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use threadwright_host::surface::tame;
 use threadwright_host::{Span, reveal_hidden};
 
 use super::width;
@@ -73,7 +74,7 @@ impl Writer {
     }
 
     fn words(&mut self, text: &str, bold: bool) {
-        for (n, line) in tamed(text).split('\n').enumerate() {
+        for (n, line) in tame(text).split('\n').enumerate() {
             if n > 0 {
                 self.end_line();
             }
@@ -181,20 +182,6 @@ impl Writer {
             }
         }
     }
-}
-
-/// Spells out what could start a line unseen or turn text around. Joiners stay, for emoji and scripts.
-pub(super) fn tamed(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        match c {
-            '\n' | '\t' => shown.push(c),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
-            _ if c.is_control() => shown.extend(c.escape_unicode()),
-            _ => shown.push(c),
-        }
-    }
-    shown
 }
 
 /// One line of literal text. Links go in angle brackets, since a preview is a frame that a stranger fills.

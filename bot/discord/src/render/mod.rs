@@ -11,6 +11,7 @@ mod shorten;
 use std::num::NonZeroU64;
 
 use serenity::all::{CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateEmbed, Timestamp};
+use threadwright_host::surface::tame;
 use threadwright_host::surface::{Delivery, Kind};
 use threadwright_host::{CardState, Mention, Span, Text, Tone};
 
@@ -146,7 +147,7 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// Text for a label or a name, which Discord shows without markup and will not take empty.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    let text = markdown::tamed(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = tame(text).split_whitespace().collect::<Vec<_>>().join(" ");
     if !text.is_empty() && width(&text) <= limit {
         return text;
     }
@@ -261,7 +262,7 @@ fn full_text(delivery: &Delivery) -> Result<CreateAttachment, String> {
     for (n, button) in message.buttons.iter().enumerate() {
         text += &format!("\nButton {}: {}", n + 1, button.label);
     }
-    let text = markdown::tamed(&text);
+    let text = tame(&text);
     if text.len() > LARGEST_FILE {
         return Err(too_large("its text", text.len()));
     }

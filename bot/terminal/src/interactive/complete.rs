@@ -1,10 +1,10 @@
 //! What Tab offers, and the hint of the arguments still to come.
 
 use rustyline::completion::Pair;
+use threadwright_host::surface::tame;
 use threadwright_host::{ArgKind, Command, Host, Person, Suggestion};
 
 use super::arguments::{self, Given};
-use super::paint::tame;
 use super::screen::Screen;
 use super::typed::{find, first_word};
 use crate::session::MAIN;

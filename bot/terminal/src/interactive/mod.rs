@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use threadwright_host::surface::tame;
 use threadwright_host::{File, Host, Person, Refusal, Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -73,7 +74,7 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
         if is_piped {
             wait_like_a_person(session, &typed::read(&line.text, &session.host, screen)).await?;
             let echo = session.host.redactor().redact_typed(&line.text);
-            session.output.print(format!("{PROMPT}{}\n", paint::tame(&echo)));
+            session.output.print(format!("{PROMPT}{}\n", tame(&echo)));
         }
         let typed = match line.flaw {
             Some(flaw) => Err(flaw.to_owned()),

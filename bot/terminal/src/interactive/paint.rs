@@ -1,6 +1,7 @@
 //! Text as a terminal shows it. Every escape sequence in the output is written here, and none is anyone else's.
 
 use chrono::Local;
+use threadwright_host::surface::tame;
 use threadwright_host::{File, Span, Text, Tone, reveal_hidden};
 
 use crate::session::MAIN;
@@ -17,20 +18,6 @@ const CYAN: &str = "36";
 #[derive(Clone, Copy)]
 pub(super) struct Paint {
     pub colour: bool,
-}
-
-/// Spells out what a terminal would obey, and leaves the joiners that emoji and many scripts need.
-pub(super) fn tame(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        match c {
-            '\n' | '\t' => shown.push(c),
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(c.escape_unicode()),
-            _ if c.is_control() => shown.extend(c.escape_unicode()),
-            _ => shown.push(c),
-        }
-    }
-    shown
 }
 
 impl Paint {

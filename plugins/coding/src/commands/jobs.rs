@@ -102,8 +102,8 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
     if let Some((span, target)) = job.saved.zip(job.target.as_ref()) {
         text = text.line().plain("Commit ").code(span.tip.to_string()).plain(" for ").code(&target.branch);
     }
-    if let Some(pull) = job.proposal.as_ref().and_then(|proposal| proposal.pull.as_ref()) {
-        text = text.line().link(format!("Pull request #{}", pull.number), &pull.url);
+    if let Some(pull) = job.pull() {
+        text = text.line().then(pull.show());
     }
     let (reader, shown) = (core.clone(), job.clone());
     message.text = text.then(core.host.read(move |sql| turn::exposure(&reader, sql, &shown)).await?);

@@ -15,7 +15,7 @@ pub(crate) use note::Note;
 pub(crate) use store::MIGRATIONS;
 pub(crate) use turn::{Account, CommandState, Ending, Failure, Part, Purpose, Replay, Turn};
 
-use crate::pull::Proposal;
+use crate::pull::{Proposal, PullLink};
 use crate::words::first_line;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -204,6 +204,15 @@ impl Job {
             Work::Stack { parts } if self.shipped.is_none() => parts,
             _ => &[],
         }
+    }
+
+    pub fn pull(&self) -> Option<&PullLink> {
+        self.proposal.as_ref()?.pull.as_ref()
+    }
+
+    /// Whose account this turn's model calls go on.
+    pub fn payer(&self) -> &Person {
+        self.turn.by.as_ref().unwrap_or(&self.asker)
     }
 
     pub fn is_active(&self) -> bool {

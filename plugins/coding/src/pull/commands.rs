@@ -115,7 +115,7 @@ async fn fix(core: Core, call: Call) -> Result<Reply> {
     subject::check_at_rest(&job)?;
     core.check_model(&job.repo)?;
     let project = project(&core, &job.repo)?.ok_or_else(|| no_forge(&job.repo))?;
-    let number = job.proposal.as_ref().and_then(|proposal| proposal.pull.as_ref()).map(|pull| pull.number);
+    let number = job.pull().map(|pull| pull.number);
     let request = match (number, &job.shipped) {
         (Some(number), _) => quote::troubles_of_pull(&project, number).await,
         (None, Some(shipped)) => quote::troubles_of_commit(&project, shipped.span.tip).await,

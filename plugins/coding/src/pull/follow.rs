@@ -166,7 +166,7 @@ fn store(
         if let Some((proposal, pull)) = job.proposal.as_mut().zip(news.opened) {
             proposal.pull = Some(pull);
         }
-        let number = job.proposal.as_ref().and_then(|proposal| Some(proposal.pull.as_ref()?.number));
+        let number = job.pull().map(|pull| pull.number);
         has_let_go = news.is_pull_closed && number == follow.number;
         if has_let_go {
             job.end_proposal();

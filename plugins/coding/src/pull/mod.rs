@@ -12,7 +12,7 @@ pub(crate) mod start;
 
 use serde::{Deserialize, Serialize};
 use threadwright_forge::{Forges, Project, Pull, PullState};
-use threadwright_host::{Error, Registry, Result};
+use threadwright_host::{Error, Registry, Result, Text};
 use threadwright_shelf::{JobRepo, RepoName, Token};
 
 pub(crate) use commands::{offer, with_proposal};
@@ -37,6 +37,16 @@ pub(crate) struct Proposal {
 pub(crate) struct PullLink {
     pub number: u64,
     pub url: String,
+}
+
+impl PullLink {
+    fn of(pull: &Pull) -> Self {
+        Self { number: pull.number, url: pull.url.clone() }
+    }
+
+    pub fn show(&self) -> Text {
+        Text::new().link(format!("Pull request #{}", self.number), &self.url)
+    }
 }
 
 /// What a report says of the pull request that its push is for. A stored format.
@@ -79,9 +89,10 @@ pub(crate) fn project(core: &Core, repo: &RepoName) -> Result<Option<Project>> {
     forges.project(core.repo(repo)?.url()).map_err(Error::user)
 }
 
-/// The job's commits, talking to a fork if there is one.
-pub(crate) fn at(commits: JobRepo, fork: Option<&String>) -> Result<JobRepo> {
-    match fork {
+/// The job's commits, talking to the plan's fork if it has one.
+pub(crate) async fn commits(core: &Core, job: &Job, plan: Option<&Plan>) -> Result<JobRepo> {
+    let commits = core.commits_of(job).await?;
+    match plan.and_then(|plan| plan.fork.as_ref()) {
         Some(url) => commits.at_fork(url).map_err(Error::user),
         None => Ok(commits),
     }
@@ -95,7 +106,7 @@ pub(crate) fn new_branch(job: &Job) -> String {
 
 /// The job's pull request as it stands, if it has one and the forge answers. A push does not wait for a forge's API.
 async fn current_pull(core: &Core, job: &Job) -> Option<Pull> {
-    let number = job.proposal.as_ref()?.pull.as_ref()?.number;
+    let number = job.pull()?.number;
     let pull = project(core, &job.repo).ok()??.pull(number).await;
     pull.inspect_err(|error| tracing::warn!(%error, "a pull request could not be read")).ok()
 }

@@ -33,8 +33,7 @@ pub(super) async fn gather(
 ) -> Result<()> {
     if let Some(announcement) = &follow.postponed {
         let pull = announcement.make(core, project).await?;
-        let text =
-            Text::new().link(format!("Pull request #{}", pull.number), &pull.url).plain(" has the push now.");
+        let text = pull.show().plain(" has the push now.");
         news.messages.push(Message::new(text).data(json!({ "job": job.id, "pull_request": pull })));
         (follow.postponed, follow.number, news.opened) = (None, Some(pull.number), Some(pull));
     }
@@ -124,7 +123,7 @@ fn of_ending(job: &Job, pull: &Pull) -> Message {
         PullState::Merged => ("Merged", " is merged.", Tone::Good),
         _ => ("Closed", " was closed without being merged.", Tone::Neutral),
     };
-    Message::new(Text::new().link(format!("Pull request #{}", pull.number), &pull.url).plain(rest))
+    Message::new(PullLink::of(pull).show().plain(rest))
         .title(format!("{title}: job {} · {}", job.id, job.repo))
         .tone(tone)
         .data(json!({ "job": job.id, "pull_request": { "number": pull.number, "url": pull.url, "state": pull.state } }))

@@ -47,7 +47,7 @@ impl Announcement {
         {
             project.update_pull(pull.number, None, &format!("{}\n\n---\n\n{body}", pull.body)).await?;
         }
-        Ok(PullLink { number: pull.number, url: pull.url })
+        Ok(PullLink::of(&pull))
     }
 }
 
@@ -97,8 +97,7 @@ impl Published {
         let Some(place) = job.reachable_place(tx)?.or(asked_in).filter(|_| self.has_forge) else {
             return Ok(());
         };
-        let number =
-            job.proposal.as_ref().and_then(|proposal| proposal.pull.as_ref()).map(|pull| pull.number);
+        let number = job.pull().map(|pull| pull.number);
         let postponed = self.postponed.clone().map(|(announcement, _)| announcement);
         Follow::begin(core, tx, job.id, place, report.span.tip, number, postponed)
     }
@@ -106,7 +105,7 @@ impl Published {
     /// A line for the news of the push.
     pub fn show(&self, report: &Report, text: Text) -> Text {
         match (&self.pull, &self.postponed, &report.pull) {
-            (Some(pull), ..) => text.line().link(format!("Pull request #{}", pull.number), &pull.url),
+            (Some(pull), ..) => text.line().then(pull.show()),
             (_, Some((_, why)), _) => {
                 text.line().then(Text::prose(&format!("⚠ The pull request will be tried again. {why}")))
             }

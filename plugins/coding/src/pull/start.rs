@@ -45,12 +45,13 @@ async fn take_up(job: &mut Job, project: &Project, pull: Pull) -> Result<()> {
         ))
     })?;
     job.is_untrusted = project.is_from_stranger(&pull).await.map_err(Error::user)?;
+    let link = PullLink::of(&pull);
     job.branch = Some(pull.base);
     job.proposal = Some(Proposal {
         branch: pull.branch,
         fork: (pull.head != Head::Same).then(|| head.git_url()),
         is_own: false,
-        pull: Some(PullLink { number: pull.number, url: pull.url }),
+        pull: Some(link),
     });
     Ok(())
 }
@@ -77,8 +78,7 @@ pub(crate) async fn from_branch(core: &Core, job: &mut Job) -> Result<()> {
 /// Reads the job's pull request, and what its task links to, for the worker.
 pub(crate) async fn read_material(core: &Core, job: &mut Job) -> Result<()> {
     let Work::Task { text } = &job.work else { return Ok(()) };
-    let own =
-        job.proposal.as_ref().and_then(|proposal| proposal.pull.as_ref()).map(|pull| Item::Pull(pull.number));
+    let own = job.pull().map(|pull| Item::Pull(pull.number));
     if own.is_none() && !text.contains("://") {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use threadwright_host::{Call, Error, Message, Reply, Result, Text, Tone, Tx};
-use threadwright_shelf::{JobRepo, PushError};
+use threadwright_shelf::PushError;
 
 use super::{RULE, pinned, pushable};
 use crate::core::Core;
@@ -23,7 +23,7 @@ pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
         let why = "Its pull request is no longer open. Nothing was pushed. Make a new report.".to_owned();
         return refuse(&core, &call, report, Refused { why, is_stale: true, needs_update: false }).await;
     }
-    let outcome = match commits_for(&core, &job, &report).await {
+    let outcome = match pull::commits(&core, &job, report.pull.as_ref()).await {
         Ok(commits) => commits.push(&report.request()).await,
         Err(error) => return refuse(&core, &call, report, Refused::plain(error)).await,
     };
@@ -43,10 +43,6 @@ pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
     }
 }
 
-async fn commits_for(core: &Core, job: &Job, report: &Report) -> Result<JobRepo> {
-    pull::at(core.commits_of(job).await?, report.pull.as_ref().and_then(|plan| plan.fork.as_ref()))
-}
-
 /// Settles a push that was in flight when the host died. It is never sent again.
 pub(super) async fn recover(core: Core, call: Call) -> Result<Reply> {
     let id = pinned(&call)?;
@@ -62,7 +58,7 @@ pub(super) async fn recover(core: Core, call: Call) -> Result<Reply> {
 
 async fn ask_remote(core: &Core, call: &Call, report: Report, job: &Job, cause: &str) -> Result<Reply> {
     let landed = async {
-        commits_for(core, job, &report)
+        pull::commits(core, job, report.pull.as_ref())
             .await?
             .landed(&report.branch, report.span.tip)
             .await

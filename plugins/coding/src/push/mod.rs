@@ -49,8 +49,9 @@ fn is_askers_pull(core: &Core, report: &Report, job: &Job, person: &Person) -> b
 
 async fn access(core: Core, call: Call) -> Result<Access> {
     let usual = Right::Ship.decide(core.clone(), call.clone()).await?;
-    let Some(repo) = subject::repo_if_any(&core, &call).await? else { return Ok(usual) };
-    let digits = call.args().text("sha").unwrap_or_default().trim_matches('`').to_ascii_lowercase();
+    let repo = subject::repo_if_any(&core, &call).await?;
+    let Some(repo) = repo.filter(|repo| core.repo_config(repo).asker_opens_pull) else { return Ok(usual) };
+    let digits = digits_of(call.args().text("sha").unwrap_or_default());
     let (reader, person) = (core.clone(), call.caller().person.clone());
     let is_theirs = core.host.read(move |sql| {
         let mut verdicts = Vec::new();
@@ -84,7 +85,7 @@ async fn suggest(core: Core, call: Call, typed: String) -> Result<Vec<Suggestion
 /// Pins the one report that the call means, so that its card and its push are about the same thing.
 async fn prepare(core: Core, call: Call) -> Result<Call> {
     let repo = core.repo(call.required("repo")?)?.name().clone();
-    let digits = call.required("sha")?.trim_matches('`').to_ascii_lowercase();
+    let digits = digits_of(call.required("sha")?);
     if !(FEWEST_DIGITS..=40).contains(&digits.len()) || !digits.bytes().all(|digit| digit.is_ascii_hexdigit())
     {
         return Err(Error::user(format!(
@@ -110,6 +111,11 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
         pushable(&reader, sql, id).map(|_| id)
     });
     Ok(call.pin(REPORT_PIN, id.await?))
+}
+
+/// Who may push and what is pushed must be read from the same digits.
+fn digits_of(typed: &str) -> String {
+    typed.trim_matches('`').to_ascii_lowercase()
 }
 
 fn pinned(call: &Call) -> Result<i64> {

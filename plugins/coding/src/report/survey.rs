@@ -38,8 +38,8 @@ impl Survey {
         branch_tip: Option<Sha>,
         pull: Option<Plan>,
     ) -> Result<Self> {
-        let (commits, policy, config) = (core.commits_of(job).await?, core.crew()?.policy(), core.config());
-        let commits = pull::at(commits, pull.as_ref().and_then(|plan| plan.fork.as_ref()))?;
+        let (commits, policy, config) =
+            (pull::commits(core, job, pull.as_ref()).await?, core.crew()?.policy(), core.config());
         let left_out = stack::left_out(core, job, saved).await?;
         let compute = async {
             let is_branch_gone = job.fate == Fate::Open

@@ -88,7 +88,7 @@ async fn consult(
         "Review this change. The task was:\n\n{asked}\n\nThe diff:\n\n{}{cut}",
         changes.patch
     ));
-    let payer = &job.turn.by.as_ref().unwrap_or(&job.asker).id;
+    let payer = &job.payer().id;
     let brief = Brief::new(crew.models().get(model)?, payer, include_str!("prompt.md").to_owned(), task);
     let reviewer = Reviewer(runner);
     match tokio::time::timeout(TIME_LIMIT, Assignment::new(&crew, &site.sandbox, &reviewer).work(brief)).await

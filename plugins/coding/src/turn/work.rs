@@ -49,8 +49,8 @@ impl Runner<'_> {
         let start = job.from.filter(|_| job.shipped.is_none() && !replays).or(route.start);
         match (start, plan.as_ref().and_then(|plan| plan.fork.as_ref())) {
             (Some(start), None) => repo.pin(&format!("job-{}/{start}", job.id), start).await?,
-            (Some(start), fork) => {
-                _ = pull::at(self.core.commits_of(&job).await?, fork)?.fetch_lfs(start).await?
+            (Some(start), Some(_)) => {
+                _ = pull::commits(self.core, &job, plan.as_ref()).await?.fetch_lfs(start).await?
             }
             (None, _) if replays => {
                 return Err(Failure::new(format!("`{}` has no commits to build on.", route.branch)));
@@ -58,10 +58,11 @@ impl Runner<'_> {
             (None, _) => {}
         }
         // If someone has rewritten the branch, merging would bring back what they took out.
-        let is_rewritten = match job.saved.and_then(|span| span.base).zip(start) {
-            Some((base, tip)) => !self.core.commits_of(&job).await?.is_ancestor(base, tip).await?,
-            None => false,
-        };
+        let is_rewritten =
+            match job.saved.and_then(|span| span.base).zip(start).filter(|_| job.proposal.is_some()) {
+                Some((base, tip)) => !self.core.commits_of(&job).await?.is_ancestor(base, tip).await?,
+                None => false,
+            };
         // A published branch is never rewritten, so it is updated by merging: its own new tip, then its goal's.
         let merges = plan.filter(|_| replays && job.proposal.is_some()).map(|plan| {
             let merge = |(tip, name): (Option<Sha>, String)| {
@@ -239,7 +240,7 @@ impl Runner<'_> {
         let job = self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, true)).await?;
         let id = self.id;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
-        let payer = job.turn.by.as_ref().unwrap_or(&job.asker).id.clone();
+        let payer = job.payer().id.clone();
         let brief =
             Brief::new(model, payer, prompt::standing(self.core, site, &job).await?, prompt::task(&job))
                 .resuming(transcript, job.was_stopped);

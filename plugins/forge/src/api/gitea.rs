@@ -121,16 +121,6 @@ impl Api for Gitea {
         Ok(project.http.write::<RawPull>(Method::POST, &at(project, "pulls"), fields).await?.into())
     }
 
-    async fn update_pull(
-        &self,
-        project: &Project,
-        number: u64,
-        title: Option<String>,
-        body: String,
-    ) -> Result<Pull> {
-        shapes::update_pull(project, number, title, body).await
-    }
-
     async fn change_requests(&self, project: &Project, pull: &Pull) -> Result<Vec<Review>> {
         let mut reviews = Vec::new();
         for (id, review) in shapes::change_requests(project, pull).await? {

@@ -44,7 +44,9 @@ pub(crate) trait Api: Sync {
         number: u64,
         title: Option<String>,
         body: String,
-    ) -> Result<Pull>;
+    ) -> Result<Pull> {
+        shapes::update_pull(project, number, title, body).await
+    }
     async fn change_requests(&self, project: &Project, pull: &Pull) -> Result<Vec<Review>>;
 
     async fn checks(&self, project: &Project, sha: &str) -> Result<Vec<Check>>;
