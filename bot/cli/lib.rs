@@ -32,10 +32,12 @@ mod wiring;
 use std::process::ExitCode;
 
 use clap::Parser;
+pub use threadwright_chat as chat;
 pub use threadwright_coding as coding;
 pub use threadwright_forge as forge;
 pub use threadwright_host as host;
 use threadwright_host::{Plugin, Result};
+pub use threadwright_usage as usage;
 pub use threadwright_worker as worker;
 
 use crate::arguments::{Action, Arguments, ConfigAction, PolicyAction};

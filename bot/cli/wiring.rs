@@ -4,13 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use threadwright_agent::{ModelConfig, Models};
+use threadwright_chat::Chat;
 use threadwright_coding::Coding;
 use threadwright_discord::DiscordConfig;
 use threadwright_forge::Forge;
 use threadwright_host::{Config, ConfigError, Error, Host, Plugin, Registry, Result, SecretSource};
+use threadwright_knowledge::Knowledge;
+use threadwright_mcp::Mcp;
 use threadwright_policy::PolicyError;
 use threadwright_sandbox::{SandboxConfig, Sandboxes};
+use threadwright_schedule::Schedules;
+use threadwright_skills::Skills;
+use threadwright_usage::Usage;
 use threadwright_web::Web;
+use threadwright_workflows::Workflows;
+
 use threadwright_worker::Crew;
 
 pub(crate) struct Bot {
@@ -21,8 +29,20 @@ pub(crate) struct Bot {
 
 impl Bot {
     pub fn wire(config: Config, others: &[&dyn Plugin]) -> Result<Self> {
-        let (discord, coding) = (config.section("discord")?, Coding::default());
-        let stock: [&dyn Plugin; 4] = [&Workers, &Forge::default(), &coding, &Web::default()];
+        let discord = config.section("discord")?;
+        let stock: [&dyn Plugin; 11] = [
+            &Workers,
+            &Usage::default(),
+            &Forge::default(),
+            &Coding::default(),
+            &Web::default(),
+            &Skills::default(),
+            &Knowledge::default(),
+            &Workflows::default(),
+            &Mcp::default(),
+            &Schedules::default(),
+            &Chat::default(),
+        ];
         let host = Host::new(config, &[&stock[..], others].concat())?;
         let crew = host.service().ok_or_else(|| Error::fault("no plugin provides the workers"))?;
         Ok(Self { host, crew, discord })

@@ -200,3 +200,45 @@ pub(crate) fn read_file(
     }
     Ok(Some(FileContent { bytes, size: size as u64 }))
 }
+
+/// A regular file in a commit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ListedFile {
+    /// From the repository's root. No part of it is `.` or `..`.
+    pub path: String,
+    /// Whether it may be run.
+    pub is_executable: bool,
+}
+
+/// Leaves out links, submodules, and names that are not UTF-8 or could lead out of a folder.
+pub(crate) fn list_files(repo: &Repository, at: Sha, folder: &str, most: usize) -> Result<Vec<ListedFile>> {
+    let root = commit(repo, at)?.tree()?;
+    let start = match folder {
+        "" => Some((String::new(), root.id())),
+        _ => optional(root.get_path(Path::new(folder)))?
+            .filter(|entry| entry.kind() == Some(ObjectType::Tree))
+            .map(|entry| (format!("{folder}/"), entry.id())),
+    };
+    let (mut folders, mut files) = (std::collections::VecDeque::from_iter(start), Vec::new());
+    // Trees can share subtrees, so a few objects could stand for any number of folders.
+    for _ in 0..most.saturating_mul(4) {
+        let Some((prefix, tree)) = folders.pop_front().filter(|_| files.len() < most) else { break };
+        for entry in &repo.find_tree(tree)? {
+            let name = std::str::from_utf8(entry.name_bytes()).unwrap_or_default();
+            match entry.filemode() {
+                _ if matches!(name, "" | "." | "..") || name.contains('/') => {}
+                0o040_000 => folders.push_back((format!("{prefix}{name}/"), entry.id())),
+                mode @ (0o100_644 | 0o100_755) => {
+                    files.push(ListedFile {
+                        path: format!("{prefix}{name}"),
+                        is_executable: mode == 0o100_755,
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+    files.truncate(most);
+    Ok(files)
+}

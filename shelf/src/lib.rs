@@ -37,7 +37,7 @@ mod token;
 mod upstream;
 
 pub use adopt::Adopted;
-pub use bare::FileContent;
+pub use bare::{FileContent, ListedFile};
 pub use bundle::BUNDLE_REF;
 pub use changes::{ChangeSet, Gitlink};
 pub use diff::{FileChange, FileKind, FileStatus};

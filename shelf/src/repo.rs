@@ -183,6 +183,12 @@ impl Repo {
         .await
     }
 
+    /// Up to `most` of the regular files at any depth under a folder of a commit. `""` is the root.
+    pub async fn list_files(&self, commit: Sha, folder: &str, most: usize) -> Result<Vec<crate::ListedFile>> {
+        let folder = folder.trim_matches('/').to_owned();
+        with_repo(self.path(), move |repo| bare::list_files(repo, commit, &folder, most)).await
+    }
+
     /// Keeps a commit and its history in the mirror, whatever upstream does. `key` is a job's id or the like.
     pub async fn pin(&self, key: &str, commit: Sha) -> Result<()> {
         let name = ref_name(PINS, key)?;

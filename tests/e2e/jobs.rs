@@ -69,6 +69,7 @@ async fn stop_is_confirmed_when_every_process_is_gone_and_a_follow_up_finds_the_
         <short> Save files left uncommitted
     ⚠ Files left uncommitted were saved in a last commit.
     ⚠ The job was stopped, so the host's commit was made without hooks.
+    Used: <tokens>
     [Report] [Resume] [Discard]
     ");
 

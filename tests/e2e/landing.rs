@@ -57,6 +57,7 @@ async fn five_jobs_land_one_by_one() {
                 M greeting.txt +1 -1
             The worker's own account
             > I kept both greetings.
+            Used: <tokens>
             (file job-4.diff)
             [Push] [Diff] [Request changes] [Discard]
             ");

@@ -1,16 +1,21 @@
 //! The built binary, used as people use it: real git, real sandboxes, and stand-ins for Discord and the model.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod acp;
 mod authority;
+mod chatting;
 mod checks;
 mod cli;
 mod commits;
+mod costs;
 mod crash;
 mod discord;
 mod isolation;
 mod jobs;
+mod knowledge;
 mod landing;
 mod main_job;
+mod mcp;
 mod odd_git;
 mod own_plugin;
 mod projects;
@@ -20,8 +25,12 @@ mod pushing;
 mod reports;
 mod restart;
 mod review;
+mod schedules;
 mod shelf;
+mod skills;
 mod stored;
 mod support;
+mod talking;
 mod web;
 mod worker;
+mod workflows;

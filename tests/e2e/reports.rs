@@ -20,6 +20,7 @@ async fn the_workers_claims_stand_apart_from_what_changed() {
     > Only the typo changed.
     > Checks passed
     > 1 commit, 1 file, +1 -1
+    Used: <tokens>
     [Report] [Discard]
     ");
     let report = chat.report(1).await;

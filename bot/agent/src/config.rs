@@ -43,6 +43,21 @@ impl Api {
     }
 }
 
+/// How hard a model thinks before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Thinking {
+    /// As little as the provider allows.
+    Off,
+    /// Briefly.
+    Low,
+    /// For a while.
+    Medium,
+    /// At length.
+    High,
+}
+
 /// How to reach one model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Entry, Spend, ToolCall};
+use crate::{Entry, Image, Spend, ToolCall};
 
 /// Any failure of a driver's own.
 pub type DriverError = Box<dyn std::error::Error + Send + Sync>;
@@ -28,6 +28,11 @@ pub trait Driver: Send + Sync {
     /// are skipped, so a message may be offered until [`record`](Self::record) has seen its id.
     async fn steering(&self) -> Vec<Steering> {
         Vec::new()
+    }
+
+    /// Waits until a model call may be paid for. An error ends the run with [`AgentError::Halted`](crate::AgentError).
+    async fn before_model_call(&self) -> Result<(), String> {
+        Ok(())
     }
 
     /// Removes secrets from text that is about to be recorded, sent or shown. Calls run as they are
@@ -74,10 +79,14 @@ impl ToolResult {
 
 /// A tool that the model may call.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct ToolDefinition {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) schema: Value,
+    /// What the model calls it.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
 }
 
 impl ToolDefinition {
@@ -89,15 +98,26 @@ impl ToolDefinition {
 
 /// A message from a person to a run that is under way.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Steering {
-    pub(crate) id: String,
-    pub(crate) text: String,
+    /// Names it in the transcript.
+    pub id: String,
+    /// The words.
+    pub text: String,
+    /// The pictures that came with them.
+    pub images: Vec<Image>,
 }
 
 impl Steering {
     /// `id` is stored in the message's entry, and must be unique in the transcript.
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { id: id.into(), text: text.into() }
+        Self { id: id.into(), text: text.into(), images: Vec::new() }
+    }
+
+    /// Adds pictures.
+    #[must_use]
+    pub fn images(self, images: Vec<Image>) -> Self {
+        Self { images, ..self }
     }
 }
 

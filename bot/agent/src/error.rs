@@ -68,6 +68,9 @@ pub enum AgentError {
     /// The model is going round in circles.
     #[error("Stopped: the same `{tool}` call failed {times} times. Say how to go on. (Last error: {detail})")]
     Repeating { tool: String, times: usize, detail: String },
+    /// [`Driver::before_model_call`](crate::Driver::before_model_call) said no, with this sentence.
+    #[error("{0}")]
+    Halted(String),
     /// There is no user message to answer.
     #[error("There is no task to work on. Say what to do.")]
     NoTask,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::provider::{Provider, Remote};
-use crate::{ConfigError, ModelConfig};
+use crate::{ConfigError, ModelConfig, Thinking};
 
 /// Every configured model. Making this reads keys, and opens no connection.
 #[derive(Clone, Default)]
@@ -21,6 +21,7 @@ pub struct Models {
 pub struct Model {
     pub(crate) first: Arc<Link>,
     pub(crate) fallbacks: Vec<Arc<Link>>,
+    pub(crate) thinking: Option<Thinking>,
 }
 
 /// One model in a chain of fallbacks.
@@ -98,7 +99,7 @@ impl Models {
             };
             fallbacks.push(link.clone());
         }
-        Ok(Model { first, fallbacks })
+        Ok(Model { first, fallbacks, thinking: None })
     }
 
     /// The configured names, usable or not.
@@ -161,6 +162,12 @@ impl Model {
     /// Its name in the config.
     pub fn name(&self) -> &str {
         &self.first.name
+    }
+
+    /// Has it think this hard, if a level is given, whatever its section says.
+    #[must_use]
+    pub fn thinking(self, level: Option<Thinking>) -> Self {
+        Self { thinking: level.or(self.thinking), ..self }
     }
 
     /// Its section of the config.

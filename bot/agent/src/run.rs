@@ -199,9 +199,9 @@ impl State<'_> {
     }
 
     async fn take_steering(&mut self) -> Result<(), AgentError> {
-        for Steering { id, text } in self.driver.steering().await {
+        for Steering { id, text, images } in self.driver.steering().await {
             if !self.entries.iter().any(|entry| entry.steering_id() == Some(&id)) {
-                self.record(Entry::User { id: Some(id), text }).await?;
+                self.record(Entry::User { id: Some(id), text, images }).await?;
             }
         }
         Ok(())
@@ -217,6 +217,7 @@ impl State<'_> {
         if history::user_texts(&self.entries).next().is_none() {
             return Err(AgentError::NoTask);
         }
+        self.driver.before_model_call().await.map_err(AgentError::Halted)?;
         let tools = run.tools.iter().map(|tool| tool.description.len() + tool.schema.to_string().len());
         if overflows > 0 || compact::is_due(&self.entries, run.system.len() + tools.sum::<usize>(), config) {
             self.compact(overflows).await?;

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Api;
+use crate::{Api, Image};
 
 /// One line of a transcript. Store it as JSON, and hand all of them back, in order, to resume.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub enum Entry {
         id: Option<String>,
         /// The message.
         text: String,
+        /// The pictures that came with it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
     },
     /// A complete answer from the model.
     Assistant(Answer),
@@ -62,7 +65,7 @@ pub enum Entry {
 impl Entry {
     /// A message from a person.
     pub fn user(text: impl Into<String>) -> Self {
-        Self::User { id: None, text: text.into() }
+        Self::User { id: None, text: text.into(), images: Vec::new() }
     }
 
     /// The id of the steering message that this entry took, if any.

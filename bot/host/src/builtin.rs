@@ -22,6 +22,9 @@ impl Plugin for Builtin {
         registry
             .card_handler(crate::gate::HELD_CALL, move |card| crate::gate::continue_held(host.clone(), card));
 
+        let host = registry.host().clone();
+        registry.task("host.uploads", move || crate::material::forget_old_uploads(host.clone()));
+
         let about = Command::new("help", "Show the commands that you can use", Tier::Member, help)
             .arg(Arg::text("command", "One command to explain").optional());
         registry.command(about.access(anyone_with_a_command).private().repeatable());

@@ -11,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::builtin::Builtin;
+use crate::command::LateCommands;
 use crate::config::Snapshot;
 use crate::error::contain;
 use crate::plugin::Contributions;
 use crate::store::{Signals, Store};
 use crate::surface::Surface;
-use crate::{Audience, Command, Config, Error, Person, Plugin, Redactor, Registry, Result, Tier};
+use crate::{Audience, Config, Error, Person, Plugin, Redactor, Registry, Result, Tier};
 
 /// How long a shutdown waits for work to wind down, and then for messages to go out.
 const DRAIN_WORK: Duration = Duration::from_secs(7);
@@ -35,7 +36,8 @@ pub(crate) struct Shared {
     snapshot: RwLock<Arc<Snapshot>>,
     data_dir: PathBuf,
     plugins: OnceLock<Contributions>,
-    surface: OnceLock<&'static str>,
+    surface: OnceLock<Arc<dyn Surface>>,
+    pub late_commands: LateCommands,
     redactor: Redactor,
     pub store: RwLock<Option<Store>>,
     pub signals: Signals,
@@ -56,6 +58,7 @@ impl Host {
             snapshot: RwLock::new(Arc::new(early)),
             plugins: OnceLock::new(),
             surface: OnceLock::new(),
+            late_commands: LateCommands::default(),
             redactor: Redactor::default(),
             store: RwLock::new(None),
             signals: Signals::default(),
@@ -81,7 +84,7 @@ impl Host {
 
     /// Takes the data directory, migrates the store, starts the plugins, and picks up what was left unfinished.
     pub async fn start(&self, surface: Arc<dyn Surface>) -> Result<()> {
-        self.0.surface.set(surface.name()).map_err(|_| Error::fault("the host was started twice"))?;
+        self.0.surface.set(Arc::clone(&surface)).map_err(|_| Error::fault("the host was started twice"))?;
         let host = self.clone();
         let open =
             tokio::task::spawn_blocking(move || Store::open(host.data_dir(), &host.plugins().migrations));
@@ -224,11 +227,6 @@ impl Host {
         &self.0.redactor
     }
 
-    /// Every command, by name.
-    pub fn commands(&self) -> impl Iterator<Item = &Command> {
-        self.plugins().commands.values().map(Arc::as_ref)
-    }
-
     /// A service, if some plugin provides it.
     pub fn service<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
         self.plugins().services.get(&TypeId::of::<T>())?.downcast_ref::<Arc<T>>().cloned()
@@ -254,6 +252,10 @@ impl Host {
     }
 
     pub(crate) fn surface_name(&self) -> &'static str {
-        self.0.surface.get().copied().unwrap_or_default()
+        self.0.surface.get().map_or("", |surface| surface.name())
+    }
+
+    pub(crate) fn surface(&self) -> Result<&Arc<dyn Surface>> {
+        self.0.surface.get().ok_or(Error::NotRunning)
     }
 }

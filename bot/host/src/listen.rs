@@ -4,7 +4,7 @@ use chrono::{TimeDelta, Utc};
 use rusqlite::params;
 
 use crate::error::contain;
-use crate::{Caller, Host, Result, Tx};
+use crate::{Caller, Host, Result, Tx, Upload};
 
 /// How far back, and over how many threads, a surface catches up after a gap.
 const CATCH_UP_WINDOW: TimeDelta = TimeDelta::days(7);
@@ -18,8 +18,26 @@ pub struct Heard {
     pub caller: Caller,
     /// What they wrote.
     pub text: String,
+    /// Whether it is meant for the bot beyond doubt: a mention, a reply to it, a DM or the terminal.
+    pub is_addressed: bool,
+    /// The files that came with it.
+    pub files: Vec<Upload>,
     host: Host,
     id: Option<String>,
+}
+
+/// A message for [`Host::hear_letter`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Letter {
+    /// The surface's id for it, if it can come twice.
+    pub id: Option<String>,
+    /// What the person wrote, with what they replied to or forwarded set apart as quotes.
+    pub text: String,
+    /// See [`Heard::is_addressed`].
+    pub is_addressed: bool,
+    /// The files that came with it.
+    pub files: Vec<Upload>,
 }
 
 /// What became of a message.
@@ -60,7 +78,13 @@ impl Host {
     /// Offers a person's message to the plugins. `id` is the surface's id for it, if it can come twice.
     /// A surface never passes on what a bot or a webhook wrote.
     pub async fn hear(&self, caller: Caller, id: Option<String>, text: String) -> Result<Hearing> {
-        let heard = Heard { caller, text, host: self.clone(), id };
+        self.hear_letter(caller, Letter { id, text, is_addressed: true, files: Vec::new() }).await
+    }
+
+    /// Like [`Self::hear`], for a surface that has files, or messages that may be meant for someone else.
+    pub async fn hear_letter(&self, caller: Caller, letter: Letter) -> Result<Hearing> {
+        let Letter { id, text, is_addressed, files } = letter;
+        let heard = Heard { caller, text, is_addressed, files, host: self.clone(), id };
         for listen in &self.plugins().listeners {
             match contain(listen(heard.clone())).await? {
                 Hearing::Ignored => {}

@@ -126,6 +126,16 @@ pub struct Message {
     pub(crate) tag: Option<String>,
 }
 
+/// The title and the text, plainly.
+impl std::fmt::Display for Message {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.title {
+            Some(title) => write!(f, "{title}\n{}", self.text),
+            None => self.text.fmt(f),
+        }
+    }
+}
+
 impl Message {
     /// A message with this body.
     pub fn new(text: impl Into<Text>) -> Self {

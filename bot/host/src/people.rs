@@ -114,6 +114,38 @@ pub struct Caller {
     pub place: PlaceId,
     /// How the call came.
     pub via: Via,
+    /// What surrounds the place.
+    #[serde(default)]
+    pub venue: Venue,
+    /// Given by the plugin that makes the call for them. Work that outlasts the call keeps it, and ends with
+    /// [`Tx::report_back`](crate::Tx::report_back).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
+}
+
+impl Caller {
+    /// The same person in the same place, for a call that a plugin makes for them.
+    #[must_use]
+    pub fn acting(&self, via: Via, ticket: impl Into<String>) -> Self {
+        Self { via, ticket: Some(ticket.into()), ..self.clone() }
+    }
+
+    /// The place's id, and then that of the channel that it is a thread of. Config names places by these.
+    pub fn channels(&self) -> impl Iterator<Item = &str> {
+        [self.place.as_str()].into_iter().chain(self.venue.channel.as_deref())
+    }
+}
+
+/// What surrounds a place. [`Host::caller`](crate::Host::caller) fills in what the host knows, and the surface
+/// the rest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Venue {
+    /// The channel that it is a thread of.
+    pub channel: Option<String>,
+    /// Whether only those who were let in can read it: a private thread, a DM or the terminal.
+    pub is_private: bool,
 }
 
 /// Someone whom a message pings.

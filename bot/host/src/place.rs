@@ -8,7 +8,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, ToSql, params};
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Error, Host, Message, Person, Result, Tone, Tx, Via};
+use crate::{Caller, Error, Host, Message, Person, Result, Tone, Tx, Venue, Via};
 
 /// A channel or a thread. A channel's id is its address on the surface.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -138,7 +138,25 @@ impl Host {
     /// The caller for someone who is speaking, live, at this address of the surface.
     pub async fn caller(&self, person: Person, address: &str) -> Result<Caller> {
         let place = self.place_at(address).await?;
-        Ok(Caller { person, place, via: Via::Live })
+        let id = place.clone();
+        let parent = self.read(move |sql| Place::load(sql, &id)).await?.and_then(|place| place.parent);
+        let venue = Venue { channel: parent.map(|parent| parent.0), is_private: false };
+        Ok(Caller { person, place, via: Via::Live, venue, ticket: None })
+    }
+
+    /// A stored caller with the roles that they have now, for a call that is made for them later.
+    pub async fn refreshed(&self, caller: &Caller) -> Result<Caller> {
+        let id = caller.place.clone();
+        let place = self.read(move |sql| Place::load(sql, &id)).await?;
+        let address = caller.venue.channel.clone().or(place.and_then(|place| place.address));
+        let roles = self
+            .surface()?
+            .roles_now(&caller.person, address.as_deref().unwrap_or(caller.place.as_str()))
+            .await;
+        let roles = roles.map_err(|failure| {
+            Error::user(format!("The roles of {} could not be looked up: {failure}", caller.person.name))
+        })?;
+        Ok(Caller { person: Person { roles, ..caller.person.clone() }, ..caller.clone() })
     }
 
     pub(crate) async fn place_at(&self, address: &str) -> Result<PlaceId> {

@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{CardId, CardState, Message, PlaceId};
+use crate::{CardId, CardState, Message, Person, PlaceId};
 
 /// Shows the host's messages to people.
 #[async_trait]
@@ -39,6 +39,11 @@ pub trait Surface: Send + Sync + 'static {
 
     /// Replaces the text and buttons of a posted message.
     async fn edit(&self, receipt: &str, delivery: &Delivery) -> Result<(), Failure>;
+
+    /// The roles that a person has now, where they spoke at this address. None, if they have left.
+    async fn roles_now(&self, person: &Person, _address: &str) -> Result<Vec<String>, Failure> {
+        Ok(person.roles.clone())
+    }
 
     /// Tidies a thread away. Best effort.
     async fn archive(&self, _address: &str) -> Result<(), Failure> {

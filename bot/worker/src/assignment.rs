@@ -6,14 +6,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use threadwright_agent::{
-    AgentError, Driver, DriverError, Entry, Event, Model, Prepared, Run, Steering, ToolCall, ToolResult,
+    AgentError, Driver, DriverError, Entry, Event, Model, Prepared, Run, Steering, ToolCall, ToolDefinition,
+    ToolResult,
 };
 use threadwright_policy::Verdict;
 use threadwright_sandbox::{Command, Exit, Sandbox};
 
 use crate::output::Bounded;
 use crate::tools::{self, Tool};
-use crate::{Crew, HeldCall, Secret, Supervisor};
+use crate::{Crew, HeldCall, HostTool, Secret, Supervisor};
 
 const DO_NOT_RETRY: &str = "Do not retry it or work around the refusal. Carry on without it, or explain in your \
 last message why you cannot.";
@@ -58,12 +59,14 @@ pub struct Assignment<'a> {
     pub(crate) sandbox: &'a Sandbox,
     pub(crate) supervisor: &'a dyn Supervisor,
     pub(crate) secrets: Vec<Secret>,
+    pub(crate) host_tools: Vec<Arc<dyn HostTool>>,
+    pub(crate) allowed_tools: Option<Vec<String>>,
 }
 
 impl<'a> Assignment<'a> {
     /// An assignment in a running sandbox.
     pub fn new(crew: &'a Crew, sandbox: &'a Sandbox, supervisor: &'a dyn Supervisor) -> Self {
-        Self { crew, sandbox, supervisor, secrets: Vec::new() }
+        Self { crew, sandbox, supervisor, secrets: Vec::new(), host_tools: Vec::new(), allowed_tools: None }
     }
 
     /// Lets the worker ask for these secrets.
@@ -72,11 +75,40 @@ impl<'a> Assignment<'a> {
         Self { secrets, ..self }
     }
 
+    /// Gives the worker more tools. Of two with one name, the built-in or earlier one counts.
+    #[must_use]
+    pub fn tools(self, host_tools: Vec<Arc<dyn HostTool>>) -> Self {
+        Self { host_tools, ..self }
+    }
+
+    /// Leaves the worker only the tools with these names, if any are given.
+    #[must_use]
+    pub fn only(self, allowed_tools: Option<Vec<String>>) -> Self {
+        Self { allowed_tools, ..self }
+    }
+
+    fn definitions(&self) -> Vec<ToolDefinition> {
+        let mut all = tools::definitions(&self.secrets);
+        for added in self.host_tools.iter().map(|tool| tool.definition()) {
+            if !Tool::NAMES.contains(&added.name.as_str()) && all.iter().all(|known| known.name != added.name)
+            {
+                all.push(added);
+            }
+        }
+        all.retain(|tool| self.allowed_tools.as_ref().is_none_or(|allowed| allowed.contains(&tool.name)));
+        all
+    }
+
+    fn host_tool(&self, name: &str) -> Option<&dyn HostTool> {
+        let found = self.host_tools.iter().find(|tool| tool.definition().name == name);
+        found.filter(|_| !Tool::NAMES.contains(&name)).map(Arc::as_ref)
+    }
+
     /// Has a model work until it gives its last message, and returns that.
     pub async fn work(&self, brief: Brief) -> Result<String, AgentError> {
         let run = Run::new(&brief.model, brief.account)
             .system(brief.prompt)
-            .tools(tools::definitions(&self.secrets))
+            .tools(self.definitions())
             .task(brief.task)
             .stopped_earlier(brief.stopped_earlier);
         Ok(run.run(brief.transcript, &Loop(self)).await?.text)
@@ -130,6 +162,11 @@ impl Driver for Loop<'_> {
     async fn prepare(&self, call: &ToolCall) -> Prepared {
         let (supervisor, key) = (self.0.supervisor, call.key.to_string());
         let blocked = |why: String| Prepared::Refuse(format!("Blocked. {why} {DO_NOT_RETRY}"));
+        if let Some(tool) = self.0.host_tool(&call.name) {
+            let Some(reason) = tool.hold() else { return Prepared::Go };
+            let answer = supervisor.confirm(&key, &call.name, &call.arguments, &reason).await;
+            return answer.map_or_else(blocked, |()| Prepared::Go);
+        }
         match Tool::read(call) {
             Err(problem) => Prepared::Refuse(problem),
             Ok(Tool::Ask { question, options }) => match supervisor.ask(&key, &question, &options).await {
@@ -150,6 +187,10 @@ impl Driver for Loop<'_> {
     }
 
     async fn execute(&self, call: &ToolCall) -> ToolResult {
+        if let Some(tool) = self.0.host_tool(&call.name) {
+            self.0.supervisor.step(&call.name);
+            return tool.run(&call.arguments, self.0.sandbox).await;
+        }
         let outcome = match Tool::read(call) {
             Ok(tool) => {
                 self.0.supervisor.step(&tool.summary(self.0));
@@ -162,6 +203,10 @@ impl Driver for Loop<'_> {
 
     async fn steering(&self) -> Vec<Steering> {
         self.0.supervisor.steering().await
+    }
+
+    async fn before_model_call(&self) -> Result<(), String> {
+        self.0.supervisor.before_model_call().await
     }
 
     fn redact(&self, text: &str) -> String {

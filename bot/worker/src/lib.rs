@@ -3,12 +3,14 @@
 
 mod assignment;
 mod crew;
+mod host_tool;
 mod output;
 mod supervisor;
 mod tools;
 
 pub use assignment::{Assignment, Brief, Ran};
 pub use crew::Crew;
+pub use host_tool::HostTool;
 pub use supervisor::{HeldCall, Secret, Supervisor};
 pub use threadwright_agent as agent;
 pub use threadwright_policy as policy;

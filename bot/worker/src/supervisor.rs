@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::Value;
 use threadwright_agent::{DriverError, Entry, Event, Steering};
 use threadwright_policy::Assessment;
 
@@ -21,6 +22,22 @@ pub trait Supervisor: Send + Sync {
     /// Asks whether a call that the rules hold may run.
     async fn approve(&self, _call: &HeldCall<'_>) -> Result<(), String> {
         Err(NOBODY.to_owned())
+    }
+
+    /// Asks whether a call of a [`HostTool`](crate::HostTool) that is held may run.
+    async fn confirm(
+        &self,
+        _key: &str,
+        _tool: &str,
+        _arguments: &Value,
+        _reason: &str,
+    ) -> Result<(), String> {
+        Err(NOBODY.to_owned())
+    }
+
+    /// Waits until a model call may be paid for. The error says why the work must end.
+    async fn before_model_call(&self) -> Result<(), String> {
+        Ok(())
     }
 
     /// Is told of a call that the rules refuse outright.

@@ -6,12 +6,14 @@ use std::sync::{Arc, OnceLock};
 use threadwright_host::{Error, Host, Message, PlaceId, Result, Service, Settings, Tx};
 use threadwright_shelf::{JobRepo, Repo, RepoName, Shelf};
 use threadwright_worker::Crew;
-use threadwright_worker::agent::Models;
+
 use tokio::sync::OnceCell;
 
 use crate::config::{CodingConfig, RepoConfig};
+use crate::extension::Extensions;
 use crate::job::Job;
 use crate::queue::Queue;
+use crate::staff::Staff;
 use crate::{Moment, Wording};
 
 #[derive(Clone)]
@@ -20,6 +22,7 @@ pub(crate) struct Core(Arc<Shared>);
 pub(crate) struct Shared {
     pub host: Host,
     pub queue: Queue,
+    pub extensions: Extensions,
     settings: Settings<CodingConfig>,
     crew: Service<Crew>,
     shelf: OnceLock<Shelf>,
@@ -37,7 +40,15 @@ impl std::ops::Deref for Core {
 impl Core {
     pub fn new(host: Host, settings: Settings<CodingConfig>, crew: Service<Crew>) -> Self {
         let (queue, shelf, sandbox_works) = (Queue::default(), OnceLock::new(), OnceCell::new());
-        Self(Arc::new(Shared { host, settings, crew, queue, shelf, sandbox_works }))
+        Self(Arc::new(Shared {
+            host,
+            settings,
+            crew,
+            queue,
+            extensions: Extensions::default(),
+            shelf,
+            sandbox_works,
+        }))
     }
 
     /// Makes a function of the core and one input into a hook for the host.
@@ -66,7 +77,7 @@ impl Core {
     /// The repository's settings as they apply inside this job's sandboxes.
     pub fn sandbox_config(&self, job: &Job) -> Arc<RepoConfig> {
         let config = self.repo_config(&job.repo);
-        if job.is_untrusted { Arc::new(config.without_grants()) } else { config }
+        if job.is_untrusted || job.is_reader() { Arc::new(config.without_grants()) } else { config }
     }
 
     pub fn crew(&self) -> Result<Arc<Crew>> {
@@ -81,12 +92,7 @@ impl Core {
 
     /// Fails, with the fix, if the repository's model cannot be used.
     pub fn check_model(&self, repo: &RepoName) -> Result<()> {
-        let config = self.repo_config(repo);
-        self.crew()?
-            .models()
-            .get(config.model.as_deref().unwrap_or(Models::DEFAULT))
-            .map(drop)
-            .map_err(Error::user)
+        Staff::default().check(self, repo)
     }
 
     pub async fn open_shelf(&self) -> Result<()> {

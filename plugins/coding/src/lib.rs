@@ -5,10 +5,14 @@
 
 mod access;
 mod adopt;
+mod attachments;
+mod billing;
 mod checks;
 mod commands;
 mod config;
 mod core;
+mod errand;
+mod extension;
 mod hooks;
 mod job;
 mod pull;
@@ -20,6 +24,7 @@ mod review;
 mod secrets;
 pub mod service;
 mod site;
+mod staff;
 mod steer;
 mod target;
 mod turn;
@@ -69,6 +74,7 @@ impl Plugin for Coding {
         let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
         registry.migrations(job::MIGRATIONS);
         registry.provide(Arc::new(service::Jobs::new(core.clone())));
+        registry.provide(Arc::new(errand::Errands(core.clone())));
         access::register(&core, registry);
         commands::register(&core, registry);
         push::register(&core, registry);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use dashmap::DashMap;
-use threadwright_host::{Caller, Error, Person, Result, Tx};
-use tokio::sync::Notify;
+use threadwright_host::{Caller, Error, Person, Result, Tx, Via};
+use tokio::sync::{Notify, watch};
 
 use crate::Wording;
 use crate::config::Limits;
@@ -16,6 +16,7 @@ use crate::turn::{self, Live};
 #[derive(Default)]
 pub(crate) struct Queue {
     pub running: DashMap<i64, Arc<Live>>,
+    pub turn_ended: watch::Sender<()>,
     changed: Notify,
 }
 
@@ -34,14 +35,24 @@ pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purp
             job.id
         )));
     }
+    if job.is_reader() {
+        return Err(Error::user(format!("{} is no job, so it cannot go on. Ask again.", job.name())));
+    }
     let (limits, active) = (&core.config().limits, Job::active(tx)?);
-    if active.iter().filter(|job| job.state == State::Queued).count() >= limits.queue {
+    if active.iter().filter(|job| job.state == State::Queued && job.errand.is_none()).count() >= limits.queue
+    {
         return Err(Error::user(format!(
             "The queue is full ({} jobs). Wait, stop some, or raise `queue` under `[coding.limits]`.",
             limits.queue
         )));
     }
-    if job.reachable_place(tx)?.is_none() {
+    if job.errand.take().is_some() {
+        // A person has taken it up, so it is a job like any other from here on.
+        tx.execute("DELETE FROM job_prompts WHERE job = ?", [job.id])?;
+        job.place = None;
+    }
+    let needs_thread = job.reachable_place(tx)?.is_none();
+    if needs_thread {
         // Threads do not nest, so a job asked for in another job's thread goes beside it.
         let parent = Job::in_place(tx, &by.place)?.and_then(|other| other.origin).unwrap_or(by.place.clone());
         let mut title = format!("{} #{}: {}", job.repo, job.id, job.summary(|text| core.redact(text)));
@@ -53,6 +64,8 @@ pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purp
     }
     tx.retire(&job.buttons_tag(), "The job has gone on since.")?;
     next_turn(job, by.person.clone(), purpose);
+    job.turn.tickets.extend(by.ticket.clone());
+    job.turn.is_quiet = needs_thread && by.via == Via::Schedule;
     job.save(tx)
 }
 
@@ -125,6 +138,7 @@ pub(crate) async fn schedule(core: Core) -> Result<()> {
                 turn::run(&runner, id, &live).await;
                 runner.queue.running.remove(&id);
                 live.over.cancel();
+                runner.queue.turn_ended.send_replace(());
                 runner.queue.wake();
             });
         }

@@ -1,11 +1,11 @@
 //! Words for a job's worker: they steer it before its next step, or have it go on after it has ended.
 
 use serde_json::json;
-use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
+use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx, Upload};
 
 use crate::core::Core;
-use crate::job::{Job, Purpose, State, journal};
-use crate::queue;
+use crate::job::{Job, Purpose, State};
+use crate::{attachments, queue};
 
 pub(crate) const ANSWERED_IN_THREAD: &str = "Answered by a message in the thread.";
 const LONGEST_MESSAGE: usize = 100_000;
@@ -23,8 +23,10 @@ pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
         if !core.host.permits_unheld(&heard.caller, "repo_task", &args).await {
             return Err(Error::user("Tasks are held for approval here. Send it with `job_amend`."));
         }
-        let (core, caller, text) = (core.clone(), heard.caller.clone(), heard.text.clone());
-        heard.commit(move |tx| pass_on(&core, tx, job.id, &caller, &text).map(|_| Hearing::Taken)).await
+        let (core, Heard { caller, text, files, .. }) = (core.clone(), heard.clone());
+        heard
+            .commit(move |tx| pass_on(&core, tx, job.id, &caller, &text, &files).map(|_| Hearing::Taken))
+            .await
     };
     let outcome = taken.await;
     core.queue.wake();
@@ -37,12 +39,19 @@ pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
 }
 
 /// Stores a person's words for the worker, and sees to it that one will read them. Wake the queue afterwards.
-pub(crate) fn pass_on(core: &Core, tx: &Tx<'_>, id: i64, by: &Caller, text: &str) -> Result<Job> {
+pub(crate) fn pass_on(
+    core: &Core,
+    tx: &Tx<'_>,
+    id: i64,
+    by: &Caller,
+    text: &str,
+    files: &[Upload],
+) -> Result<Job> {
     let mut job = Job::load(tx, id)?;
     if text.chars().count() > LONGEST_MESSAGE {
         return Err(Error::user(format!("It has over {LONGEST_MESSAGE} characters. Shorten it.")));
     }
-    core.check_model(&job.repo)?;
+    job.staff.check(core, &job.repo)?;
     job.add_requester(&by.person);
     let resolves_conflicts = job.turn.replay.as_ref().is_some_and(|replay| replay.conflicted);
     if !job.is_active() {
@@ -57,15 +66,18 @@ pub(crate) fn pass_on(core: &Core, tx: &Tx<'_>, id: i64, by: &Caller, text: &str
             by,
             if never_replayed { Purpose::Replay } else { Purpose::Worker },
         )?;
-    } else if (job.turn.needs_worker() || resolves_conflicts) && job.turn.ending.is_none() {
-        tx.void_cards(&job.questions_tag(), ANSWERED_IN_THREAD)?;
+    } else {
+        job.turn.tickets.extend(by.ticket.clone().filter(|ticket| !job.turn.tickets.contains(ticket)));
+        if (job.turn.needs_worker() || resolves_conflicts) && job.turn.ending.is_none() {
+            tx.void_cards(&job.questions_tag(), ANSWERED_IN_THREAD)?;
+        }
     }
     if !job.turn.needs_worker() || job.turn.ending.is_some() {
         job.turn.follow_up = Some(by.person.clone());
     }
-    job.save(tx)?;
     let text = core.redact(text);
     tx.audit(Some(&by.person), "job.message", json!({ "job": id, "text": text }))?;
-    journal::tell(tx, id, &text)?;
+    attachments::deliver(tx, &mut job, &text, files)?;
+    job.save(tx)?;
     Ok(job)
 }

@@ -38,7 +38,7 @@ pub(crate) async fn sweep_hourly(core: Core) -> Result<()> {
 }
 
 /// Removes the workspaces that a job has given up. What fails is tried again by the next sweep.
-async fn tidy(core: &Core, job: &Job) {
+pub(crate) async fn tidy(core: &Core, job: &Job) {
     let folder = core.job_folder(job.id);
     let remove = async {
         for generation in 0..job.workspace.generation {
@@ -47,7 +47,7 @@ async fn tidy(core: &Core, job: &Job) {
                 sandbox::remove_state(old).await.map_err(Error::fault)?;
             }
         }
-        if job.fate == Fate::Removed && folder.exists() {
+        if (job.fate == Fate::Removed || (job.is_reader() && !job.is_active())) && folder.exists() {
             sandbox::remove_state(&folder).await.map_err(Error::fault)?;
         }
         Ok::<_, Error>(())
@@ -62,7 +62,7 @@ pub(crate) async fn close(core: &Core, id: i64) {
     let archive = core.host.write(move |tx| {
         let job = Job::load(tx, id)?;
         let is_over = !job.is_active() && !job.is_unshipped() && !Follow::exists(tx, id)?;
-        if let Some(thread) = job.place.as_ref().filter(|_| is_over) {
+        if let Some(thread) = job.own_thread().filter(|_| is_over) {
             tx.archive(thread)?;
         }
         Ok(job)

@@ -1,15 +1,19 @@
 //! Typed arguments, read leniently from what people and scripts send.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Call, Command};
 use crate::error::nearest;
 use crate::plugin::{Hook, hook};
-use crate::{Refusal, Result};
+use crate::{Caller, Refusal, Result};
 
 const LONGEST_TEXT: usize = 2_000;
 const LONGEST_LONG_TEXT: usize = 100_000;
+
+type Implied = Arc<dyn Fn(&Caller) -> Option<String> + Send + Sync>;
 
 /// An argument's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +27,8 @@ pub enum ArgKind {
     Integer,
     /// Yes or no.
     Flag,
+    /// Any JSON value, which people type as text.
+    Json,
 }
 
 /// A value to offer while someone types.
@@ -49,6 +55,8 @@ pub struct Arg {
     description: String,
     kind: ArgKind,
     required: bool,
+    schema: Option<Value>,
+    implied: Option<Implied>,
     pub(crate) redacted: bool,
     pub(crate) suggest: Option<Hook<(Call, String), Vec<Suggestion>>>,
 }
@@ -60,6 +68,8 @@ impl Arg {
             description: description.to_owned(),
             kind,
             required: true,
+            schema: None,
+            implied: None,
             redacted: false,
             suggest: None,
         }
@@ -83,6 +93,17 @@ impl Arg {
     /// Yes or no; no if left out.
     pub fn flag(name: &str, description: &str) -> Self {
         Self::new(name, description, ArgKind::Flag).optional()
+    }
+
+    /// Any JSON value. `schema` tells agents its shape; checking that is up to the handler.
+    pub fn json(name: &str, description: &str, schema: Value) -> Self {
+        Self { schema: Some(schema), ..Self::new(name, description, ArgKind::Json) }
+    }
+
+    /// Fills it in, when it is left out, from who is calling and where. It must be quick.
+    #[must_use]
+    pub fn implied(self, value: impl Fn(&Caller) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { implied: Some(Arc::new(value)), ..self }
     }
 
     /// Lets people leave it out.
@@ -126,6 +147,27 @@ impl Arg {
         self.required
     }
 
+    /// Whether some callers may leave it out, since it is [implied](Self::implied).
+    pub fn may_be_implied(&self) -> bool {
+        self.implied.is_some()
+    }
+
+    /// What it is for this caller, if they leave it out.
+    pub fn implied_for(&self, caller: &Caller) -> Option<String> {
+        self.implied.as_ref()?(caller)
+    }
+
+    pub(super) fn schema(&self) -> Value {
+        let mut schema = match self.kind {
+            ArgKind::Text | ArgKind::LongText => json!({ "type": "string" }),
+            ArgKind::Integer => json!({ "type": "integer" }),
+            ArgKind::Flag => json!({ "type": "boolean" }),
+            ArgKind::Json => self.schema.clone().filter(Value::is_object).unwrap_or(json!({})),
+        };
+        schema["description"] = self.description.clone().into();
+        schema
+    }
+
     /// Whether it offers values while someone types.
     pub fn has_suggestions(&self) -> bool {
         self.suggest.is_some()
@@ -138,12 +180,17 @@ impl Arg {
             Value::Null => return Ok(None),
             Value::String(text) => text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"),
             Value::Bool(_) | Value::Number(_) => value.to_string(),
+            Value::Array(_) | Value::Object(_) if self.kind == ArgKind::Json => value.to_string(),
             Value::Array(items) if items.iter().all(Value::is_string) && self.kind == ArgKind::Text => {
                 items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
             }
             Value::Array(_) | Value::Object(_) => return Err(format!("`{name}` takes one plain value.")),
         };
-        let longest = if self.kind == ArgKind::LongText { LONGEST_LONG_TEXT } else { LONGEST_TEXT };
+        let longest = if matches!(self.kind, ArgKind::LongText | ArgKind::Json) {
+            LONGEST_LONG_TEXT
+        } else {
+            LONGEST_TEXT
+        };
         let length = text.chars().count();
         Ok(Some(match self.kind {
             _ if text.is_empty() => return Ok(None),
@@ -156,6 +203,7 @@ impl Arg {
                 return Err(format!("`{name}` has a NUL character. Send it as plain text."));
             }
             ArgKind::Text | ArgKind::LongText => Value::String(text),
+            ArgKind::Json => serde_json::from_str(&text).unwrap_or(Value::String(text)),
             ArgKind::Integer => match text.trim_start_matches('#').parse::<i64>() {
                 Ok(number) => number.into(),
                 Err(_) => return Err(format!("`{name}` takes a whole number, such as 12.")),
@@ -185,13 +233,18 @@ impl Args {
         self.0.get(name)?.as_i64()
     }
 
+    /// An argument of any type, if given.
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
+    }
+
     /// A flag; false if left out.
     pub fn flag(&self, name: &str) -> bool {
         self.0.get(name) == Some(&Value::Bool(true))
     }
 
     /// The arguments that could be read, and the first problem with the rest.
-    pub(crate) fn read(command: &Command, given: &Value) -> (Self, Option<Refusal>) {
+    pub(crate) fn read(command: &Command, caller: &Caller, given: &Value) -> (Self, Option<Refusal>) {
         let mut args = Self::default();
         let mut problems = Vec::new();
         if !given.is_object() && !given.is_null() {
@@ -207,6 +260,11 @@ impl Args {
                     }
                     None => format!("There is no argument `{name}`. Usage: `{}`", command.usage()),
                 }),
+            }
+        }
+        for arg in &command.args {
+            if let Some(value) = arg.implied_for(caller) {
+                args.0.entry(arg.name.clone()).or_insert(value.into());
             }
         }
         let missing = command.args.iter().find(|arg| arg.required && !args.0.contains_key(&arg.name));

@@ -3,28 +3,54 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Args, Command};
 use crate::surface::Kind;
-use crate::{Caller, Error, Host, Message, Person, Result, Text, Tone, Tx};
+use crate::{Caller, Error, Host, Material, Message, Person, Result, Text, Tone, Tx};
+
+pub(crate) const MATERIAL_PIN: &str = "host.material";
 
 /// A command's result.
 #[derive(Clone, Debug)]
 pub struct Reply {
-    message: Message,
-    ok: bool,
+    pub(crate) message: Message,
+    pub(crate) ok: bool,
+    pub(crate) is_lasting: bool,
 }
 
 impl Reply {
     /// Success.
     pub fn new(message: Message) -> Self {
-        Self { message, ok: true }
+        Self { message, ok: true, is_lasting: false }
     }
 
     /// A failure that has more to show than an [`Error`] can.
     pub fn failure(message: Message) -> Self {
-        Self { message: message.tone(Tone::Bad), ok: false }
+        Self { message: message.tone(Tone::Bad), ok: false, is_lasting: false }
+    }
+
+    /// Says that the call has started work that goes on. If its caller has a [ticket](Caller::ticket), that work
+    /// must end with [`Tx::report_back`].
+    #[must_use]
+    pub fn lasting(self) -> Self {
+        Self { is_lasting: true, ..self }
+    }
+
+    /// What it says.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// Whether the call succeeded.
+    pub fn is_ok(&self) -> bool {
+        self.ok
+    }
+
+    /// Whether the call has started [work that goes on](Self::lasting).
+    pub fn is_lasting(&self) -> bool {
+        self.is_lasting
     }
 }
 
@@ -96,6 +122,11 @@ impl Call {
         self.pins.get(name)
     }
 
+    /// The quotes and files that came with it.
+    pub fn material(&self) -> Material {
+        self.pinned(MATERIAL_PIN).and_then(|pin| Material::deserialize(pin).ok()).unwrap_or_default()
+    }
+
     /// Who approved this call under the hold rule of this name, if it asked.
     pub fn approver(&self, rule: &str) -> Option<&Person> {
         self.approved.get(rule)
@@ -122,10 +153,13 @@ impl Tx<'_> {
     /// Queues a call's result, unless it has had one.
     pub(crate) fn finish_call(&self, id: i64, private: bool, reply: Reply) -> Result<()> {
         use rusqlite::OptionalExtension;
-        let mut query =
-            self.prepare_cached("DELETE FROM calls WHERE id = ? RETURNING request, command, caller")?;
-        let row = query.query_row([id], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).optional()?;
-        let Some((request, command, crate::Json::<Caller>(caller))) = row else { return Ok(()) };
+        let mut query = self
+            .prepare_cached("DELETE FROM calls WHERE id = ? RETURNING request, command, caller, is_kept")?;
+        let row = query.query_row([id], |row| <(String, _, _, bool)>::try_from(row)).optional()?;
+        let Some((request, command, crate::Json::<Caller>(caller), is_kept)) = row else { return Ok(()) };
+        if is_kept {
+            return self.keep_result(&request, &caller, reply);
+        }
         self.enqueue(
             &caller.place,
             &Kind::Result { request, command, ok: reply.ok, private },

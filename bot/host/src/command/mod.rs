@@ -2,12 +2,17 @@
 
 mod args;
 mod call;
+mod catalogue;
 
 pub use args::{Arg, ArgKind, Args, Suggestion};
+pub(crate) use call::MATERIAL_PIN;
 pub use call::{Call, Reply};
+pub(crate) use catalogue::LateCommands;
+
+use serde_json::{Map, Value, json};
 
 use crate::plugin::{Hook, hook};
-use crate::{Audience, Result, Tier};
+use crate::{Audience, Caller, Result, Tier};
 
 /// Who may make one particular call, where that depends on its arguments.
 #[derive(Clone, Debug)]
@@ -19,6 +24,8 @@ pub enum Access {
     Also(Audience),
     /// These people, whatever their tier, and nobody else.
     Only(Audience),
+    /// Nobody, from where the call is made. This says where to make it, to those whom the inner rule lets.
+    Elsewhere(Box<Access>, String),
 }
 
 /// Something that people can ask the bot to do.
@@ -32,6 +39,8 @@ pub struct Command {
     pub(crate) private: bool,
     pub(crate) urgent: bool,
     pub(crate) needs_disk: bool,
+    lookup: bool,
+    message_label: Option<String>,
     pub(crate) access: Option<Hook<Call, Access>>,
     pub(crate) prepare: Option<Hook<Call, Call>>,
     pub(crate) run: Hook<Call, Reply>,
@@ -58,6 +67,8 @@ impl Command {
             private: false,
             urgent: false,
             needs_disk: false,
+            lookup: false,
+            message_label: None,
             access: None,
             prepare: None,
             run: hook(run),
@@ -88,6 +99,19 @@ impl Command {
     #[must_use]
     pub fn urgent(self) -> Self {
         Self { urgent: true, ..self }
+    }
+
+    /// Says that its result is an answer for whoever asked. When an agent asks, people are not shown it as well.
+    #[must_use]
+    pub fn lookup(self) -> Self {
+        Self { lookup: true, ..self }
+    }
+
+    /// Also offers it on any message, under this label of up to 32 characters. The message, or the whole thread
+    /// that it starts, is then the call's [material](Call::material).
+    #[must_use]
+    pub fn on_messages(self, label: &str) -> Self {
+        Self { message_label: Some(label.to_owned()), ..self }
     }
 
     /// Refuses it while the disk is nearly full.
@@ -152,6 +176,29 @@ impl Command {
         self.urgent
     }
 
+    /// Whether its result is for the caller alone.
+    pub fn is_private(&self) -> bool {
+        self.private
+    }
+
+    /// Whether it is a [lookup](Self::lookup).
+    pub fn is_lookup(&self) -> bool {
+        self.lookup
+    }
+
+    /// Its label [on messages](Self::on_messages), if it is offered there.
+    pub fn message_label(&self) -> Option<&str> {
+        self.message_label.as_deref()
+    }
+
+    /// The JSON Schema of its arguments, for this caller.
+    pub fn schema(&self, caller: &Caller) -> Value {
+        let properties: Map<_, _> =
+            self.args.iter().map(|arg| (arg.name().to_owned(), arg.schema())).collect();
+        let needed = self.args.iter().filter(|arg| arg.is_required() && arg.implied_for(caller).is_none());
+        json!({ "type": "object", "properties": properties, "required": needed.map(Arg::name).collect::<Vec<_>>() })
+    }
+
     /// How it is typed, such as `repo_report [repo] [job]`.
     pub fn usage(&self) -> String {
         let args = self.args.iter().map(|arg| match arg.is_required() {
@@ -172,6 +219,9 @@ impl Command {
             if !(1..=100).contains(&description.chars().count()) {
                 return Err(format!("the description of `{name}` must be 1 to 100 characters"));
             }
+        }
+        if self.message_label().is_some_and(|label| !(1..=32).contains(&label.chars().count())) {
+            return Err("its label on messages must be 1 to 32 characters".into());
         }
         let repeated =
             |(n, arg): (usize, &Arg)| self.args[..n].iter().any(|other| other.name() == arg.name());

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::error::contain;
-use crate::{Approvers, Call, Error, Message, Result, Text, Tier};
+use crate::{Approvers, Call, Error, Material, Message, Result, Text, Tier};
 
 /// The rule behind [`Command::hold`](crate::Command::hold) and `hold = true` in config.
 pub(crate) const COMMAND_RULE: &str = "command";
@@ -44,6 +44,13 @@ impl Hold {
             } else {
                 text.code(value)
             };
+        }
+        let Material { quoted, files } = call.material();
+        if !quoted.is_empty() {
+            text = text.line().plain("It quotes:").block("", quoted);
+        }
+        for file in files {
+            text = text.line().plain("Attached: ").code(file.name);
         }
         let message = Message::new(text.line().then(Text::prose(reason)))
             .title(format!("Allow {}?", call.command()))

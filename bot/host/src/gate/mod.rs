@@ -1,6 +1,7 @@
 //! The gate that every command passes, however it came: first who may call it, then the hold rules.
 
 mod hold;
+mod invoke;
 mod refusal;
 mod run;
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 pub(crate) use hold::COMMAND_RULE;
 pub use hold::Hold;
+pub use invoke::{CALL_FINISHED, Invocation, Invoked, WORK_ENDED};
 pub use refusal::Refusal;
 pub use run::{Admitted, Outcome};
 pub(crate) use run::{HELD_CALL, continue_held, recover_calls};
@@ -41,7 +43,7 @@ impl Host {
     /// quick and changes nothing, so a surface can refuse privately before it acknowledges.
     pub async fn admit(&self, caller: &Caller, command: &str, args: &Value) -> Result<Admitted, Refusal> {
         let command = self.find(command)?;
-        let (args, problem) = Args::read(command, args);
+        let (args, problem) = Args::read(command, caller, args);
         let call = Call::new(self, command, caller, args);
         self.check_access(&call).await?;
         if let Some(problem) = problem {
@@ -87,13 +89,15 @@ impl Host {
     /// Whether the caller's tier or the config lets them make this call. Arguments may be missing.
     pub async fn permits(&self, caller: &Caller, command: &str, args: &Value) -> bool {
         let Ok(command) = self.find(command) else { return false };
-        self.check_access(&Call::new(self, command, caller, Args::read(command, args).0)).await.is_ok()
+        self.check_access(&Call::new(self, command, caller, Args::read(command, caller, args).0))
+            .await
+            .is_ok()
     }
 
     /// Whether this call would run with no card. For doing on a person's word what the command would do.
     pub async fn permits_unheld(&self, caller: &Caller, command: &str, args: &Value) -> bool {
         let Ok(command) = self.find(command) else { return false };
-        let call = Call::new(self, command, caller, Args::read(command, args).0);
+        let call = Call::new(self, command, caller, Args::read(command, caller, args).0);
         self.check_access(&call).await.is_ok()
             && hold::questions(&call).await.is_ok_and(|open| open.is_empty())
     }
@@ -111,7 +115,7 @@ impl Host {
         let Ok(command) = self.find(command) else { return Vec::new() };
         let suggest =
             command.args().iter().find(|known| known.name() == arg).and_then(|arg| arg.suggest.as_ref());
-        let mut others = Args::read(command, args).0;
+        let mut others = Args::read(command, caller, args).0;
         others.0.remove(arg);
         let call = Call::new(self, command, caller, others.clone());
         let (Some(suggest), Ok(())) = (suggest, self.check_access(&call).await) else { return Vec::new() };
@@ -154,10 +158,9 @@ impl Host {
     }
 
     fn find(&self, name: &str) -> Result<&Arc<Command>, Refusal> {
-        let commands = &self.plugins().commands;
-        commands.get(name).ok_or_else(|| Refusal::UnknownCommand {
+        self.shared_command(name).ok_or_else(|| Refusal::UnknownCommand {
             name: name.chars().take(64).collect(),
-            nearest: nearest(name, commands.keys().map(String::as_str)).map(str::to_owned),
+            nearest: nearest(name, self.commands().map(Command::name)).map(str::to_owned),
         })
     }
 
@@ -166,9 +169,14 @@ impl Host {
             Some(decide) => contain(decide(call.clone())).await?,
             None => Access::Tier,
         };
+        self.judge(call, access)
+    }
+
+    fn judge(&self, call: &Call, access: Access) -> Result<(), Refusal> {
         let (person, command) = (&call.caller.person, call.command().to_owned());
         let needed = self.tier_for(&call.command);
         match access {
+            Access::Elsewhere(inner, place) => self.judge(call, *inner).and(Err(Refusal::Invalid(place))),
             Access::Only(audience) | Access::Also(audience) if self.includes(&audience, person) => Ok(()),
             Access::Only(audience) => Err(Refusal::NotListed { command, audience }),
             _ if self.includes(&Audience::tier(needed), person) => Ok(()),

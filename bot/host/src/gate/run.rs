@@ -7,8 +7,8 @@ use tracing::Instrument;
 use super::hold::questions;
 use crate::error::contain;
 use crate::{
-    Args, Call, Caller, Card, CardId, CardState, Choice, Error, Host, Json, Message, NewCard, Refusal, Reply,
-    Result, Text,
+    Args, Call, Caller, Card, CardId, CardState, Choice, Error, Host, Json, Material, Message, NewCard,
+    Refusal, Reply, Result, Text,
 };
 
 /// The handler of cards that hold a command.
@@ -46,6 +46,20 @@ impl Admitted {
     /// result comes through the outbox, carrying `request`, which is stored and so must hold no secret.
     /// After a refusal no result comes, and the surface shows the refusal itself.
     pub async fn run(self, request: &str) -> Result<Outcome, Refusal> {
+        self.start(request, false).await
+    }
+
+    /// Hands the command quotes and files.
+    #[must_use]
+    pub fn with_material(mut self, mut material: Material) -> Self {
+        if !material.is_empty() {
+            material.quoted = self.call.host.redactor().redact(&material.quoted);
+            self.call.pins.insert(crate::command::MATERIAL_PIN.to_owned(), json!(material));
+        }
+        self
+    }
+
+    pub(super) async fn start(self, request: &str, is_kept: bool) -> Result<Outcome, Refusal> {
         let (host, request) = (self.call.host.clone(), request.to_owned());
         let span = tracing::info_span!("call", command = self.command(), user = self.call.caller.person.id);
         let work = async move {
@@ -65,7 +79,7 @@ impl Admitted {
                 failure => failure.map(|error| reply_to(&call, error)),
             };
             let is_finished = failure.is_some();
-            call.id = store(&call, request, failure).await?;
+            call.id = store(&call, request, is_kept, failure).await?;
             match is_finished {
                 true => Ok(Outcome::Finished),
                 false => advance(call, approves).await,
@@ -76,7 +90,7 @@ impl Admitted {
 }
 
 /// A call that `prepare` refused gets its result in the same transaction, or a restart could run it unprepared.
-async fn store(call: &Call, request: String, failure: Option<Reply>) -> Result<i64> {
+async fn store(call: &Call, request: String, is_kept: bool, failure: Option<Reply>) -> Result<i64> {
     let Call { host, command, caller, mut args, pins, .. } = call.clone();
     if failure.is_some() {
         // It will never run, and even a row that is deleted at once leaves its bytes in the file.
@@ -89,10 +103,10 @@ async fn store(call: &Call, request: String, failure: Option<Reply>) -> Result<i
     host.write(move |tx| {
         tx.ensure_channel(&caller.place)?;
         tx.prepare_cached(
-            "INSERT INTO calls (request, caller, command, args, pins, approved, state)
-             VALUES (?, ?, ?, ?, ?, '{}', 'checking')",
+            "INSERT INTO calls (request, caller, command, args, pins, approved, state, is_kept)
+             VALUES (?, ?, ?, ?, ?, '{}', 'checking', ?)",
         )?
-        .execute(params![request, Json(&caller), command.name(), Json(&args), Json(&pins)])?;
+        .execute(params![request, Json(&caller), command.name(), Json(&args), Json(&pins), is_kept])?;
         let id = tx.last_insert_rowid();
         let detail =
             json!({ "call": id, "command": command.name(), "args": args, "place": caller.place, "via": caller.via });
@@ -178,7 +192,7 @@ async fn load(host: &Host, id: i64) -> Result<Option<Call>> {
         return Ok(None);
     };
     let (name, was_running): (String, bool) = (name, was_running);
-    match host.plugins().commands.get(&name) {
+    match host.shared_command(&name) {
         Some(command) => Ok(Some(Call { id, pins, approved, ..Call::new(host, command, &caller, args) })),
         None => {
             let fate = if was_running { "was cut off with an unknown outcome" } else { "was not run" };

@@ -14,7 +14,7 @@ use threadwright_sandbox::{Command, Exit};
 use crate::{Assignment, Secret};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const MOST_OPTIONS: usize = 6;
+const MOST_OPTIONS: usize = 20;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -82,7 +82,7 @@ pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
         ),
         tool(
             "ask",
-            "Ask the person a question that you cannot settle yourself, with up to 6 short options.",
+            "Ask the person a question that you cannot settle yourself, with up to 20 short options.",
             json!({ "question": text, "options": { "type": "array", "items": text } }),
             &["question"],
         ),
@@ -96,6 +96,8 @@ pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
 }
 
 impl Tool {
+    pub const NAMES: [&str; 6] = ["bash", "read", "write", "edit", "ask", "secret"];
+
     /// Models write `null` for what they leave out, and sometimes quote numbers.
     pub fn read(call: &ToolCall) -> Result<Self, String> {
         let mut arguments = call.arguments.as_object().cloned().unwrap_or_default();
@@ -111,7 +113,7 @@ impl Tool {
             .map_err(|error| wrong(&error))?
         {
             Self::Ask { options, .. } if options.len() > MOST_OPTIONS => {
-                Err(wrong(&"give at most 6 options"))
+                Err(wrong(&"give at most 20 options"))
             }
             Self::Ask { question: text, .. }
             | Self::Bash { command: text, .. }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use threadwright_host::{
-    Approvers, Arg, Call, Caller, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tx,
+    Approvers, Arg, Call, Caller, Command, Error, Hold, Message, Person, Reply, Result, Text, Tier, Tx,
 };
 
 use super::start::under_way;
@@ -82,9 +82,14 @@ async fn cancel(core: Core, call: Call) -> Result<Reply> {
     stop(&core, &call, job).await
 }
 
-/// Answers only once the job's turn is over, and with it every process of its sandbox.
 async fn stop(core: &Core, call: &Call, job: Job) -> Result<Reply> {
-    let (id, by) = (job.id, call.caller().person.clone());
+    halt(core, job.id, call.caller().person.clone()).await?;
+    let text = format!("{} is stopped. Nothing of it is running, and its work is kept.", job.name());
+    Ok(Reply::new(Message::new(text).data(json!({ "job": job.id, "stopped": true }))))
+}
+
+/// Returns only once the job's turn is over, and with it every process of its sandbox.
+pub(crate) async fn halt(core: &Core, id: i64, by: Person) -> Result<()> {
     let store = move |tx: &Tx<'_>| {
         let mut job = Job::load(tx, id)?;
         if job.is_active() {
@@ -103,8 +108,7 @@ async fn stop(core: &Core, call: &Call, job: Job) -> Result<Reply> {
         let live = core.queue.running.get(&id).map(|live| live.clone());
         let job = core.job(id).await?;
         if !job.is_active() || job.turn.number != turn {
-            let text = format!("Job {id} is stopped. Nothing of it is running, and its work is kept.");
-            return Ok(Reply::new(Message::new(text).data(json!({ "job": id, "stopped": true }))));
+            return Ok(());
         }
         match live {
             _ if core.host.is_stopping() => return Err(Error::NotRunning),
@@ -189,9 +193,9 @@ async fn check(core: Core, call: Call) -> Result<Reply> {
 }
 
 async fn amend(core: Core, call: Call) -> Result<Reply> {
-    let note = call.required("note")?.to_owned();
+    let (note, material) = (call.required("note")?.to_owned(), call.material());
     change(&core, &call, move |core, tx, job, caller| {
-        let job = steer::pass_on(core, tx, job.id, caller, &note)?;
+        let job = steer::pass_on(core, tx, job.id, caller, &note, &material.files)?;
         report::supersede(tx, job.id, &format!("{} requested changes.", caller.person.name))?;
         tx.post(
             job.thread()?,

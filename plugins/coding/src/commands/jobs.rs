@@ -7,7 +7,7 @@ use super::{guarded, subject};
 use crate::access::{self, Right};
 use crate::core::Core;
 use crate::job::{Ending, Job, State, Work};
-use crate::{turn, words};
+use crate::{billing, turn, words};
 
 /// Beyond the active and unshipped ones, which are all listed.
 const RECENT_JOBS: usize = 10;
@@ -18,7 +18,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             .arg(subject::repo_arg(core).optional());
     let show = Command::new("job_show", "Show one job", Tier::Owner, core.with(show))
         .arg(subject::job_arg(core, |_| true));
-    [list, show].map(|command| guarded(core, Right::Watch, command.repeatable())).into()
+    [list, show].map(|command| guarded(core, Right::Watch, command.lookup().repeatable())).into()
 }
 
 fn data(core: &Core, job: &Job) -> Value {
@@ -37,7 +37,7 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
         .map(|repo| core.repo(repo))
         .transpose()?
         .map(|repo| repo.name().key().to_owned());
-    let clauses = "WHERE repo = coalesce(?, repo) AND (active OR unshipped OR id > (SELECT max(id) - 500 FROM jobs)) ORDER BY id DESC";
+    let clauses = "WHERE id > 0 AND repo = coalesce(?, repo) AND (active OR unshipped OR id > (SELECT max(id) - 500 FROM jobs)) ORDER BY id DESC";
     let mut jobs = core.host.read(move |sql| Job::select(sql, clauses, [only])).await?;
     jobs.retain(|job| access::may_list(&core, &call, &job.repo));
     let (open, closed): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.is_active() || job.is_unshipped());
@@ -93,8 +93,13 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
         Some(now) => text.plain(format!("{} · {}", now.phase, words::span_of_time(now.worked()))),
         None => text.plain(format!("Worked {}", words::span_of_time(job.turn.worked))),
     };
-    if job.tokens > 0 {
-        text = text.plain(format!(" · {}", words::tokens(job.tokens)));
+    let (reader, shown) = (core.clone(), job.clone());
+    let stored = core
+        .host
+        .read(move |sql| Ok((billing::used(&reader, sql, &shown)?, turn::exposure(&reader, sql, &shown)?)));
+    let (used, exposure) = stored.await?;
+    if let Some((used, _)) = used {
+        text = text.plain(format!(" · {used}"));
     }
     if let Some(Ending::Failed(failure)) = &job.turn.ending {
         text = text.line().then(Text::prose(&failure.why));
@@ -105,8 +110,7 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
     if let Some(pull) = job.pull() {
         text = text.line().then(pull.show());
     }
-    let (reader, shown) = (core.clone(), job.clone());
-    message.text = text.then(core.host.read(move |sql| turn::exposure(&reader, sql, &shown)).await?);
+    message.text = text.then(exposure);
     let message = message.title(job.title()).data(data(&core, &job)).tag(job.buttons_tag());
     Ok(Reply::new(turn::buttons(&job).into_iter().fold(message, Message::button)))
 }

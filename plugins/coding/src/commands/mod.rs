@@ -1,5 +1,6 @@
 //! The plugin's commands, all for owners unless config says otherwise. `repo_push` is in [`crate::push`].
 
+mod ask;
 mod control;
 mod diff;
 mod jobs;
@@ -11,6 +12,7 @@ pub(crate) mod subject;
 
 use threadwright_host::{Command, Registry};
 
+pub(crate) use control::halt;
 pub(crate) use start::under_way;
 
 use crate::access::Right;
@@ -20,6 +22,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
     let groups = [
         repos::commands,
         start::commands,
+        ask::commands,
         jobs::commands,
         control::commands,
         review::commands,

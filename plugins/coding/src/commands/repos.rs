@@ -115,7 +115,8 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
 
 async fn describe(core: &Core, repo: &Repo) -> Result<(Text, Value)> {
     let (summary, name) = (repo.summary().await.map_err(Error::user)?, repo.name().clone());
-    let jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
+    let mut jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
+    jobs.retain(|job| !job.is_reader());
     let (active, unshipped): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.is_active());
     let [active, unshipped] =
         [active, unshipped].map(|jobs| jobs.iter().map(|job| job.id).collect::<Vec<_>>());

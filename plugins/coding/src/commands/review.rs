@@ -52,7 +52,7 @@ async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
     let [repo] = &repos[..] else { return Err(Error::user("Say which `repo`. `repo_list` shows them.")) };
     let name = repo.clone();
     let mut jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
-    jobs.retain(|job| job.is_active() || job.shippable().is_some());
+    jobs.retain(|job| (job.is_active() && !job.is_reader()) || job.shippable().is_some());
     jobs.sort_by_key(|job| (job.shippable().is_some(), job.id));
     jobs.pop().ok_or_else(|| {
         Error::user(format!("{repo} has nothing to ship. `repo_task` or `repo_run` makes a change."))

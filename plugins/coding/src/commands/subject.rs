@@ -35,7 +35,9 @@ pub(crate) async fn suggest_jobs(
 ) -> Result<Vec<Suggestion>> {
     let jobs = core
         .host
-        .read(|sql| Job::select(sql, "ORDER BY (active OR unshipped) DESC, id DESC LIMIT 300", []))
+        .read(|sql| {
+            Job::select(sql, "WHERE id > 0 ORDER BY (active OR unshipped) DESC, id DESC LIMIT 300", [])
+        })
         .await?;
     let in_repo =
         |job: &&Job| call.args().text("repo").is_none_or(|repo| repo.eq_ignore_ascii_case(job.repo.key()));
@@ -92,8 +94,8 @@ pub(crate) async fn job(core: &Core, call: &Call) -> Result<Job> {
 pub(crate) fn check_at_rest(job: &Job) -> Result<()> {
     if job.is_active() {
         return Err(Error::user(format!(
-            "Job {} is still {}. Wait for it, or stop it with `job_cancel`.",
-            job.id,
+            "{} is still {}. Wait for it, or stop it with `job_cancel`.",
+            job.name(),
             job.standing()
         )));
     }

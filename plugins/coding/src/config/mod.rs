@@ -8,10 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use threadwright_host::{Config, ConfigError, Id};
+use threadwright_host::{Caller, Config, ConfigError, Id};
 use threadwright_shelf::{RepoName, SigningKey};
 
 pub(crate) use repo::{Check, RepoConfig, Service};
+
+/// The name of the worker that needs no `[workers.NAME]`.
+pub(crate) const BUILT_IN: &str = "builtin";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -20,6 +23,7 @@ pub(crate) struct CodingConfig {
     pub owner_repos: Vec<RepoName>,
     pub owner_namespaces: Vec<String>,
     pub adopt: Vec<Adoption>,
+    pub worker: Option<String>,
     pub prompt: Option<String>,
     prompt_file: Option<PathBuf>,
     pub author_name: String,
@@ -36,6 +40,7 @@ pub(crate) struct CodingConfig {
     #[serde(with = "humantime_serde")]
     pub poll_interval: Duration,
     pub limits: Limits,
+    channels: BTreeMap<String, Binding>,
     pub repos: BTreeMap<RepoName, Arc<RepoConfig>>,
 }
 
@@ -46,6 +51,7 @@ impl Default for CodingConfig {
             owner_repos: Vec::new(),
             owner_namespaces: Vec::new(),
             adopt: Vec::new(),
+            worker: None,
             prompt: None,
             prompt_file: None,
             author_name: "Threadwright".into(),
@@ -59,6 +65,7 @@ impl Default for CodingConfig {
             work_limit: Duration::from_hours(1),
             poll_interval: Duration::from_mins(1),
             limits: Limits::default(),
+            channels: BTreeMap::new(),
             repos: BTreeMap::new(),
         }
     }
@@ -69,6 +76,16 @@ impl Default for CodingConfig {
 pub(crate) struct Adoption {
     pub from: PathBuf,
     pub repo: RepoName,
+}
+
+/// `[coding.channels.ID]`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Binding {
+    pub repo: RepoName,
+    /// Whether a plain message there is a task.
+    #[serde(default)]
+    pub messages_are_tasks: bool,
 }
 
 /// How many jobs run at once, and how many may wait.
@@ -137,7 +154,19 @@ impl CodingConfig {
             return wrong("repos", "one repository has two sections, in different letter case. Merge them.");
         }
         let models: BTreeMap<String, serde::de::IgnoredAny> = config.section("models")?;
+        let workers: BTreeMap<String, serde::de::IgnoredAny> = config.section("workers")?;
+        let check_worker = |keys: &[&str], worker: &Option<String>| match worker {
+            Some(name) if name != BUILT_IN && !workers.contains_key(name) => Err(config.error_at(
+                keys,
+                format!(
+                    "there is no `[workers.{name}]`. Add it, or name another worker, such as \"{BUILT_IN}\"."
+                ),
+            )),
+            _ => Ok(()),
+        };
+        check_worker(&["coding", "worker"], &coding.worker)?;
         for (name, repo) in &coding.repos {
+            check_worker(&["coding", "repos", name.as_str(), "worker"], &repo.worker)?;
             for (key, model) in [("model", &repo.model), ("review_model", &repo.review_model)] {
                 if let Some(model) = model.as_ref().filter(|it| *it != "default" && !models.contains_key(*it))
                 {
@@ -150,6 +179,15 @@ impl CodingConfig {
             })?;
         }
         Ok(coding)
+    }
+
+    /// That of the caller's place, or else of the channel that it is a thread of.
+    pub fn binding(&self, caller: &Caller) -> Option<&Binding> {
+        caller.channels().find_map(|channel| self.channels.get(channel))
+    }
+
+    pub fn has_bindings(&self) -> bool {
+        !self.channels.is_empty()
     }
 
     pub fn repo(&self, name: &RepoName) -> Arc<RepoConfig> {

@@ -5,9 +5,10 @@ use threadwright_host::{Json, Result, Tx};
 use threadwright_worker::agent::{Entry, Steering};
 
 use super::Job;
+use crate::attachments::Attachment;
 
 /// How the host's own notes to a worker begin.
-const FROM_THE_HOST: &str = "From the host:";
+pub(crate) const FROM_THE_HOST: &str = "From the host:";
 
 pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     let mut query = sql.prepare_cached("SELECT entry FROM job_transcript WHERE job = ? ORDER BY id")?;
@@ -35,14 +36,20 @@ pub(crate) fn record(tx: &Tx<'_>, job: i64, entry: &Entry) -> Result<()> {
 
 /// Leaves a message, already redacted, for the worker's next step.
 pub(crate) fn tell(tx: &Tx<'_>, job: i64, text: &str) -> Result<()> {
-    tx.prepare_cached("INSERT INTO job_inbox (job, text) VALUES (?, ?)")?.execute(params![job, text])?;
+    tell_with(tx, job, text, &[])
+}
+
+pub(crate) fn tell_with(tx: &Tx<'_>, job: i64, text: &str, files: &[Attachment]) -> Result<()> {
+    let mut insert = tx.prepare_cached("INSERT INTO job_inbox (job, text, files) VALUES (?, ?, ?)")?;
+    insert.execute(params![job, text, Json(files)])?;
     Ok(())
 }
 
-pub(crate) fn inbox(sql: &Connection, job: i64) -> Result<Vec<Steering>> {
-    let mut query = sql.prepare_cached("SELECT id, text FROM job_inbox WHERE job = ? ORDER BY id")?;
+pub(crate) fn inbox(sql: &Connection, job: i64) -> Result<Vec<(Steering, Vec<Attachment>)>> {
+    let mut query = sql.prepare_cached("SELECT id, text, files FROM job_inbox WHERE job = ? ORDER BY id")?;
     let waiting = query.query_map([job], |row| {
-        Ok(Steering::new(row.get::<_, i64>(0)?.to_string(), row.get::<_, String>(1)?))
+        let (id, text, Json(files)): (i64, String, _) = row.try_into()?;
+        Ok((Steering::new(id.to_string(), text), files))
     })?;
     Ok(waiting.collect::<Result<_, _>>()?)
 }

@@ -15,7 +15,10 @@ pub(crate) use note::Note;
 pub(crate) use store::MIGRATIONS;
 pub(crate) use turn::{Account, CommandState, Ending, Failure, Part, Purpose, Replay, Turn};
 
+use crate::attachments::Attachment;
+use crate::errand::Terms;
 use crate::pull::{Proposal, PullLink};
+use crate::staff::Staff;
 use crate::words::first_line;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +73,20 @@ pub(crate) struct Job {
     /// What is unusual about how its commits were saved.
     pub notes: Vec<Note>,
     pub tokens: u64,
+    /// Who works on it, where that is not as the repository's config says.
+    #[serde(default)]
+    pub staff: Staff,
+    /// Set while it is an assignment of another plugin's, with no thread or messages of its own.
+    #[serde(default)]
+    pub errand: Option<Terms>,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
+    /// The ids of the first two people who wrote in its thread.
+    #[serde(default)]
+    pub speakers: Vec<String>,
+    /// What extensions want people to know about its worker, as sentences.
+    #[serde(default)]
+    pub disclosures: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -176,6 +193,11 @@ impl Job {
             was_stopped: false,
             notes: Vec::new(),
             tokens: 0,
+            staff: Staff::default(),
+            errand: None,
+            attachments: Vec::new(),
+            speakers: Vec::new(),
+            disclosures: Vec::new(),
         }
     }
 
@@ -230,8 +252,22 @@ impl Job {
         self.saved.filter(|_| self.fate == Fate::Open)
     }
 
+    /// Whether it is an assignment that may only look.
+    pub fn is_reader(&self) -> bool {
+        self.id < 0
+    }
+
+    /// What its cards call it.
+    pub fn name(&self) -> String {
+        match &self.errand {
+            Some(terms) if self.is_reader() => terms.label.clone(),
+            Some(terms) => format!("Job {} ({})", self.id, terms.label),
+            None => format!("Job {}", self.id),
+        }
+    }
+
     pub fn title(&self) -> String {
-        format!("Job {} · {}", self.id, self.repo)
+        format!("{} · {}", self.name(), self.repo)
     }
 
     /// The request in a line. Redact before cutting, or half a secret would be left.

@@ -6,8 +6,12 @@ use threadwright_shelf::RepoName;
 
 use super::Job;
 
-pub(crate) const MIGRATIONS: &[&str] =
-    &[include_str!("0001_coding.sql"), include_str!("0002_reviews.sql"), include_str!("0003_pulls.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[
+    include_str!("0001_coding.sql"),
+    include_str!("0002_reviews.sql"),
+    include_str!("0003_pulls.sql"),
+    include_str!("0004_errands.sql"),
+];
 
 impl Job {
     pub fn select(sql: &Connection, clauses: &'static str, values: impl Params) -> Result<Vec<Self>> {
@@ -42,7 +46,12 @@ impl Job {
     }
 
     pub fn next_id(sql: &Connection) -> Result<i64> {
-        Ok(sql.query_row("SELECT coalesce(max(id), 0) + 1 FROM jobs", [], |row| row.get(0))?)
+        Ok(sql.query_row("SELECT coalesce(max(id), 0) + 1 FROM jobs WHERE id > 0", [], |row| row.get(0))?)
+    }
+
+    /// Read-only assignments count down from -1. They use the jobs' machinery, but none of their numbers or lists.
+    pub fn next_reader_id(sql: &Connection) -> Result<i64> {
+        Ok(sql.query_row("SELECT coalesce(min(id), 0) - 1 FROM jobs WHERE id < 0", [], |row| row.get(0))?)
     }
 
     pub fn save(&self, tx: &Tx<'_>) -> Result<()> {
@@ -53,7 +62,7 @@ impl Job {
         .execute(params![
             self.id,
             self.repo.key(),
-            self.place,
+            self.own_thread(),
             self.is_active(),
             self.is_unshipped(),
             Json(self)
@@ -76,6 +85,11 @@ impl Job {
     /// The thread of a job that has been queued.
     pub fn thread(&self) -> Result<&PlaceId> {
         self.place.as_ref().ok_or_else(|| Error::fault(format!("job {} has no thread", self.id)))
+    }
+
+    /// Its thread, unless it speaks in the place of whoever assigned it.
+    pub fn own_thread(&self) -> Option<&PlaceId> {
+        self.place.as_ref().filter(|_| self.errand.is_none())
     }
 
     /// Its thread, unless that is on another surface.

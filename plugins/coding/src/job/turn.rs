@@ -31,6 +31,10 @@ pub(crate) struct Turn {
     /// Who wrote while it was ending, so that another turn follows.
     pub follow_up: Option<Person>,
     pub ended_at: Option<DateTime<Utc>>,
+    /// Of the plugins that wait to hear how it ends.
+    pub tickets: Vec<String>,
+    /// Whether it shows no progress, and says nothing if it comes to nothing.
+    pub is_quiet: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,15 +122,18 @@ pub(crate) struct Failure {
     pub why: String,
     /// What a program printed.
     pub output: Option<String>,
+    /// Whether a provider's limit or outage is the cause, so that a later try may work.
+    #[serde(default)]
+    pub is_passing: bool,
 }
 
 impl Failure {
     pub fn new(why: impl Into<String>) -> Self {
-        Self { why: why.into(), output: None }
+        Self { why: why.into(), output: None, is_passing: false }
     }
 
     pub fn with_output(why: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { why: why.into(), output: Some(output.into()) }
+        Self { why: why.into(), output: Some(output.into()), is_passing: false }
     }
 }
 

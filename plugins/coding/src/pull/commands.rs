@@ -113,7 +113,7 @@ pub(crate) async fn with_proposal(core: &Core, repo: &Repo, mut message: Message
 async fn fix(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
     subject::check_at_rest(&job)?;
-    core.check_model(&job.repo)?;
+    job.staff.check(&core, &job.repo)?;
     let project = project(&core, &job.repo)?.ok_or_else(|| no_forge(&job.repo))?;
     let number = job.pull().map(|pull| pull.number);
     let request = match (number, &job.shipped) {
@@ -126,7 +126,7 @@ async fn fix(core: Core, call: Call) -> Result<Reply> {
     })?;
     let (teller, caller) = (core.clone(), call.caller().clone());
     let reply = call.commit(move |tx| {
-        let job = steer::pass_on(&teller, tx, job.id, &caller, &request)?;
+        let job = steer::pass_on(&teller, tx, job.id, &caller, &request, &[])?;
         Follow::stir(tx, job.id)?;
         under_way(&job, &caller, "is being fixed")
     });

@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use serde_json::json;
 use threadwright_host::{
     Access, Approvers, Arg, Audience, Call, Command, Error, Hold, Message, Person, Registry, Result,
-    Suggestion, Text, Tier,
+    Suggestion, Text, Tier, Via,
 };
 
 pub(crate) use land::mark_shipped;
@@ -169,7 +169,7 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     let (report, mut job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
     let (caller, concerns) = (call.caller(), report.concerns());
     let needs_second = core.repo_config(&job.repo).second_approver;
-    let is_live = caller.via == threadwright_host::Via::Live;
+    let is_live = matches!(caller.via, Via::Live | Via::Agent);
     // CI runs a branch's own workflows with the repository's secrets, before anyone has reviewed them.
     // An old commit may have some that were removed since.
     let is_own_pull = is_askers_pull(&core, &report, &job, &caller.person)

@@ -10,6 +10,7 @@ use threadwright_worker::{Assignment, Brief, Supervisor, sandbox};
 
 pub(crate) use record::Review;
 
+use crate::billing;
 use crate::job::{Failure, Job, Span, Target};
 use crate::site::{self, Site};
 use crate::turn::{self, Cut, Runner};
@@ -90,27 +91,29 @@ async fn consult(
     ));
     let payer = &job.payer().id;
     let brief = Brief::new(crew.models().get(model)?, payer, include_str!("prompt.md").to_owned(), task);
-    let reviewer = Reviewer(runner);
-    match tokio::time::timeout(TIME_LIMIT, Assignment::new(&crew, &site.sandbox, &reviewer).work(brief)).await
-    {
-        Ok(findings) => Ok(runner.core.redact(&findings?)),
-        Err(_) => Err(Failure::new("It took over 15 minutes.")),
+    let reviewer = Reviewer(runner, job);
+    let assignment = Assignment::new(&crew, &site.sandbox, &reviewer);
+    tokio::select! {
+        findings = assignment.work(brief) => Ok(runner.core.redact(&findings?)),
+        () = runner.live.after_working(TIME_LIMIT) => Err(Failure::new("It took over 15 minutes.")),
     }
 }
 
 /// Asks nobody, so whatever the rules would hold is refused. A review that is cut off starts again.
-struct Reviewer<'a>(&'a Runner<'a>);
+struct Reviewer<'a>(&'a Runner<'a>, &'a Job);
 
 #[async_trait]
 impl Supervisor for Reviewer<'_> {
     async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
-        if let Some(used) =
-            entry.spend().and_then(|spend| spend.usage).map(|usage| usage.input + usage.output)
-        {
-            self.0.live.update(|now| now.tokens += used);
-            self.0.change(move |job| job.tokens += used).await?;
+        if let Some(spend) = entry.spend().cloned() {
+            let (core, id) = (self.0.core.clone(), self.0.id);
+            self.0.core.host.write_surely(move |tx| billing::record(&core, tx, id, &spend)).await?;
         }
         Ok(())
+    }
+
+    async fn before_model_call(&self) -> Result<(), String> {
+        billing::allow(self.0.core, self.1, self.0.live).await
     }
 
     fn redact(&self, text: &str) -> String {

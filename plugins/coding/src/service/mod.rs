@@ -1,22 +1,28 @@
-//! What other plugins may read about jobs. Reading changes nothing, and knows a remote as of its last fetch.
+//! What other plugins may read about jobs, add to them and assign. Reading changes nothing, and knows a remote as of its last fetch.
 //!
 //! Text comes as it is stored. Whoever shows it outside a [`Message`](threadwright_host::Message) must redact it.
 
 mod change;
 mod job;
+mod shelf;
 mod timeline;
 
 pub use change::{Change, Check, Checks, Flag, Review};
 pub use job::{Account, Activity, Failure, JobView, Stage};
 use threadwright_host::{Access, Call, Error, Result, Suggestion};
-pub use threadwright_shelf::{ChangeSet, Commit, FileChange, FileKind, FileStatus, Sha};
+pub use threadwright_shelf::{
+    ChangeSet, Commit, FileChange, FileContent, FileKind, FileStatus, ListedFile, Sha,
+};
 pub use threadwright_worker::agent::{Entry, ToolCall};
 pub use timeline::Happening;
 
 use crate::access::Right;
 use crate::commands::subject;
 use crate::core::Core;
+pub use crate::errand::{Errand, ErrandEnd, Errands};
+pub use crate::extension::{Extension, Kit, Task};
 use crate::job::journal;
+pub use crate::staff::Staff;
 
 /// The service. Ask for it with `registry.require::<Jobs>()`.
 ///
@@ -29,6 +35,11 @@ pub struct Jobs {
 impl Jobs {
     pub(crate) fn new(core: Core) -> Self {
         Self { core, recent: change::Recent::default() }
+    }
+
+    /// Adds to every worker from now on. Call it when the plugin starts.
+    pub fn extend(&self, extension: std::sync::Arc<dyn Extension>) {
+        self.core.extensions.add(extension);
     }
 
     /// A job as it stands now, if there is one with this number. It is cheap to ask again.

@@ -30,7 +30,8 @@ impl Site {
     }
 
     fn step(&self, job: &Job, step: &str, args: &[&str]) -> Command {
-        let private: Vec<_> = self.config.files.keys().map(String::as_str).collect();
+        let private: Vec<_> =
+            self.config.files.keys().cloned().chain(self.core.extensions.private_paths()).collect();
         Command::bash(SCRIPT)
             .arg(step)
             .args(args)
@@ -96,6 +97,24 @@ impl Site {
         Ok(())
     }
 
+    /// Puts a workspace that stands at another job's base at that job's tip.
+    pub async fn look_at(&self, job: &Job, part: &Part) -> Result<(), Failure> {
+        self.bring_part(job, part).await?;
+        self.git(job, "checkout", &[&part.span.tip.to_string()]).await.map(drop)
+    }
+
+    async fn bring_part(&self, job: &Job, part: &Part) -> Result<(), Failure> {
+        let source = self.core.commits_of(&self.core.job(part.job).await?).await?;
+        for pointer in source.changes(part.span.base, part.span.tip, 0).await?.lfs_pointers {
+            let object = source.lfs_objects_dir().join(pointer.object_path());
+            if !self.commits.has_lfs_object(&pointer) && object.exists() {
+                self.commits.store_lfs_object(&pointer.oid, pointer.size, &object).await?;
+            }
+        }
+        self.obtain(job, part.span.base).await?;
+        self.bring(job, &source, part.span).await
+    }
+
     /// Has a base commit ready for a checkout, with its LFS objects and the job's own.
     pub async fn obtain(&self, job: &Job, mut commit: Option<Sha>) -> Result<(), Failure> {
         let repo = self.commits.repo();
@@ -144,15 +163,7 @@ impl Site {
                 &self.try_git(job, "merge", &[&onto.to_string(), &part.span.tip.to_string(), name]).await?,
             );
         }
-        let source = self.core.commits_of(&self.core.job(part.job).await?).await?;
-        for pointer in source.changes(part.span.base, part.span.tip, 0).await?.lfs_pointers {
-            let object = source.lfs_objects_dir().join(pointer.object_path());
-            if !self.commits.has_lfs_object(&pointer) && object.exists() {
-                self.commits.store_lfs_object(&pointer.oid, pointer.size, &object).await?;
-            }
-        }
-        self.obtain(job, part.span.base).await?;
-        self.bring(job, &source, part.span).await?;
+        self.bring_part(job, part).await?;
         let (onto, from, tip) = (onto.to_string(), text_of(part.span.base), part.span.tip.to_string());
         let output =
             self.try_git(job, "replay", &[&onto, &from, &tip, part.revert.as_deref().unwrap_or("")]).await?;

@@ -14,6 +14,7 @@ pub(crate) use git::Replayed;
 
 use crate::config::{RepoConfig, Service};
 use crate::core::Core;
+use crate::extension::Kit;
 use crate::job::{Failure, Job};
 
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
@@ -23,6 +24,7 @@ pub(crate) struct Site {
     pub sandbox: Sandbox,
     pub commits: JobRepo,
     pub config: Arc<RepoConfig>,
+    pub kit: Kit,
     core: Core,
     job: i64,
     services: Mutex<Vec<Process>>,
@@ -84,7 +86,19 @@ impl Site {
         let commits = core.commits_of(job).await?;
         let sandbox = core.crew()?.sandboxes().start(spec).await?;
         let config = core.sandbox_config(job);
-        Ok(Self { sandbox, commits, config, core: core.clone(), job: job.id, services: Mutex::default() })
+        Ok(Self {
+            sandbox,
+            commits,
+            config,
+            core: core.clone(),
+            job: job.id,
+            services: Mutex::default(),
+            kit: Kit::default(),
+        })
+    }
+
+    pub fn with_kit(self, kit: Kit) -> Self {
+        Self { kit, ..self }
     }
 
     /// Copies in the files that config gives this repository.

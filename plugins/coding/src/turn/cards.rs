@@ -1,6 +1,6 @@
 //! A worker's cards: held calls, questions and secrets. Only an answer from a person is ever a yes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use threadwright_host::{Answer, Approvers, CardState, Choice, Message, NewCard, Result, Text};
 use threadwright_worker::policy::Verdict;
 use threadwright_worker::{HeldCall, Secret};
@@ -107,7 +107,7 @@ impl Overseer<'_> {
         }
         let data =
             json!({ "job": self.job.id, "tool": call.tool, "call": whole, "risks": call.assessment.risks() });
-        let message = message.title(format!("Job {}: {title}", self.job.id)).data(data);
+        let message = message.title(format!("{}: {title}", self.job.name())).data(data);
         Ok(match self.settle(&format!("call:{}", call.key), "hold", message, choices).await? {
             CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),
             CardState::Answered(answer) if answer.choice == FOR_THE_JOB => Ok(self
@@ -116,6 +116,30 @@ impl Overseer<'_> {
             state => {
                 let (told, shown) = why_not(&state);
                 self.refuse(call.key, &call.summary, &shown).await?;
+                Err(told)
+            }
+        })
+    }
+
+    pub(super) async fn hold_tool(
+        &self,
+        key: &str,
+        tool: &str,
+        arguments: &Value,
+        reason: &str,
+    ) -> Result<Result<(), String>> {
+        let whole = self.core.redact(&serde_json::to_string_pretty(arguments)?);
+        let message = Message::new(Text::from("The worker wants to call ").code(tool).plain(" with:"));
+        let mut message = words::show_whole(message, "json", &whole, "call.txt");
+        message.text = message.text.line().then(Text::prose(reason));
+        let data = json!({ "job": self.job.id, "tool": tool, "call": whole, "risks": [] });
+        let message = message.title(format!("{}: Use this tool?", self.job.name())).data(data);
+        let choices = vec![Choice::approve(), Choice::decline()];
+        Ok(match self.settle(&format!("call:{key}"), "hold", message, choices).await? {
+            CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),
+            state => {
+                let (told, shown) = why_not(&state);
+                self.refuse(key, tool, &shown).await?;
                 Err(told)
             }
         })
@@ -139,7 +163,7 @@ impl Overseer<'_> {
         choices.push(Choice::new(WRITTEN, "Write an answer").written("Your answer"));
         let data = json!({ "job": self.job.id, "question": question, "options": options });
         let message =
-            Message::new(Text::new().quote(asked)).title(format!("Job {}: The worker asks", self.job.id));
+            Message::new(Text::new().quote(asked)).title(format!("{}: The worker asks", self.job.name()));
         Ok(match self.settle(&format!("call:{key}"), "question", message.data(data), choices).await? {
             CardState::Answered(answer) => {
                 if answer.note.is_some() {
@@ -186,7 +210,7 @@ impl Overseer<'_> {
             .quote(reason)
             .plain("Once granted, every command of this job can read it.");
         let message = Message::new(text)
-            .title(format!("Job {}: Grant a secret?", self.job.id))
+            .title(format!("{}: Grant a secret?", self.job.name()))
             .data(json!({ "job": self.job.id, "secret": secret.name }));
         Ok(
             match self

@@ -9,7 +9,7 @@ use super::{Runner, progress};
 use crate::core::Core;
 use crate::job::{Account, Ending, Failure, Fate, Job, Purpose, State, journal};
 use crate::report::{self, Draft};
-use crate::{Moment, checks, queue, words};
+use crate::{Moment, billing, checks, queue, upkeep, words};
 
 const MOST_REFUSALS: usize = 6;
 
@@ -35,12 +35,22 @@ impl Runner<'_> {
             job.was_stopped |= job.state == State::Cancelled;
             (job.turn.worked, job.turn.ended_at) = (now.worked(), Some(Utc::now()));
             job.void_cards(tx, "The job has ended.")?;
+            job.turn.is_quiet &= job.state == State::Done && !job.is_unshipped() && !job.turn.needs_worker();
+            if job.is_reader() || job.turn.is_quiet {
+                job.release_workspace();
+            }
+            if job.is_reader() {
+                return job.save(tx).map(|()| job);
+            }
             progress::show_now(&core, tx, &job, &now)?;
             let message = last_message(&core, tx, &job, &ending, &commits)?;
-            core.copy_to_results(tx, &job, job.thread()?, &message)?;
             tx.audit(None, "job.ended", message.data.clone())?;
             tx.emit("job.ended", message.data.clone())?;
-            tx.post(job.thread()?, message)?;
+            job.turn.tickets.iter().try_for_each(|ticket| tx.report_back(ticket, &message))?;
+            if let Some(thread) = job.own_thread().filter(|_| !job.turn.is_quiet) {
+                core.copy_to_results(tx, &job, thread, &message)?;
+                tx.post(thread, message)?;
+            }
 
             // A message that came too late for this turn starts the next.
             let worker_ended = job.state == State::Done && job.turn.needs_worker();
@@ -50,9 +60,13 @@ impl Runner<'_> {
             {
                 queue::next_turn(&mut job, person, Purpose::Worker);
             }
-            job.save(tx)
+            job.save(tx).map(|()| job)
         };
-        self.core.host.write_surely(conclude).await
+        let job = self.core.host.write_surely(conclude).await?;
+        if !job.workspace.exists {
+            upkeep::tidy(self.core, &job).await;
+        }
+        Ok(())
     }
 
     async fn commits(&self, job: &Job) -> Result<Commits> {
@@ -76,6 +90,10 @@ fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &
     if matches!(commits, Commits::Reported(_)) {
         message = with_account(message, job);
     }
+    if let Some((used, usage)) = billing::used(core, tx, job)? {
+        message.text = message.text.line().plain(format!("Used: {used}"));
+        message.data["usage"] = usage;
+    }
     message.data["state"] = json!(job.state);
     let waiting =
         job.turn.by.iter().filter(|person| person.id != Person::LOCAL && job.state != State::Cancelled);
@@ -92,7 +110,7 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
                 Text::from("Stopped by ").person(by).plain(". Nothing is running, and the work is kept."),
             ),
         ),
-        Ending::Failed(Failure { why, output }) => {
+        Ending::Failed(Failure { why, output, .. }) => {
             let message = Message::new(Text::prose(why)).tone(Tone::Bad);
             (
                 "failed",

@@ -18,6 +18,8 @@ pub(crate) struct Live {
     /// Cancelled once the turn is over and every process of it is gone.
     pub over: CancellationToken,
     pub changed: Notify,
+    /// Notified when an assignment's worker has given its `final_answer`.
+    pub answered: Notify,
     /// Whether a tool call or the job's command is running, which a shutdown gives a moment to end.
     pub in_call: watch::Sender<bool>,
     now: Mutex<Now>,
@@ -29,7 +31,7 @@ pub(crate) struct Now {
     pub phase: &'static str,
     pub steps: VecDeque<String>,
     pub step_count: usize,
-    pub tokens: u64,
+
     pub thinking: bool,
     open_questions: u32,
     waiting_connections: u32,
@@ -66,7 +68,7 @@ impl Live {
             phase: "Starting",
             steps: VecDeque::new(),
             step_count: 0,
-            tokens: job.tokens,
+
             thinking: false,
             open_questions: 0,
             waiting_connections: 0,
@@ -77,6 +79,7 @@ impl Live {
             stop: CancellationToken::new(),
             over: CancellationToken::new(),
             changed: Notify::new(),
+            answered: Notify::new(),
             in_call: watch::Sender::new(false),
             now: Mutex::new(now),
             hosts: Mutex::default(),

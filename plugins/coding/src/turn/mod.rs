@@ -2,6 +2,7 @@
 //! a restart is the same as going on.
 
 mod cards;
+mod consult;
 mod finish;
 mod live;
 pub(crate) mod network;

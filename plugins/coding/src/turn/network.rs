@@ -65,7 +65,7 @@ impl Gate {
         }
         let about = json!({ "job": job.id, "host": host });
         let message =
-            Message::new(text).title(format!("Job {}: Allow this host?", job.id)).data(about.clone());
+            Message::new(text).title(format!("{}: Allow this host?", job.name())).data(about.clone());
         let choices = vec![
             Choice::new(Choice::APPROVE, "This job").style(ButtonStyle::Go),
             Choice::new(FOR_THE_REPO, "Always for this repository"),

@@ -9,7 +9,7 @@ use threadwright_host::{Message, Result, Text, Tone, Tx};
 use super::live::{Live, Now};
 use crate::core::Core;
 use crate::job::{Job, State, grants};
-use crate::{hooks, words};
+use crate::{billing, hooks, words};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 /// The elapsed time is refreshed this often when nothing else changes.
@@ -36,19 +36,24 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
         _ => (now.phase, "running", Tone::Working),
     };
     let mut text = Text::new().strong(word).plain(format!(" · {}", words::span_of_time(now.worked())));
-    if now.tokens > 0 {
-        text = text.plain(format!(" · {}", words::tokens(now.tokens)));
+    let (used, usage) = billing::used(core, tx, job)?.unzip();
+    if let Some(used) = used {
+        text = text.plain(format!(" · {used}"));
     }
     if !now.steps.is_empty() {
         text = text.block("", Vec::from(now.steps.clone()).join("\n"));
     }
     let data = json!({
-        "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": now.tokens,
+        "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": job.tokens,
+        "usage": usage,
     });
     show(core, tx, job, Message::new(text).tone(tone).data(data))
 }
 
 fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
+    if job.turn.is_quiet || job.errand.is_some() {
+        return Ok(());
+    }
     let request =
         Text::new().person(&job.asker).plain(format!(": {}", job.summary(|text| core.redact(text))));
     let text = request.line().then(message.text).then(exposure(core, tx, job)?);
@@ -75,6 +80,9 @@ pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Re
     let mut text = Text::new();
     if !given.is_empty() {
         text = text.plain(format!("\nGiven to the worker: {given}."));
+    }
+    for disclosure in &job.disclosures {
+        text = text.plain("\n").then(Text::prose(disclosure));
     }
     if job.is_untrusted {
         text = text.plain("\nThis is a stranger's code, so it gets no secrets, files, variables or ports.");

@@ -1,5 +1,7 @@
 //! What the model is told before it starts.
 
+use rusqlite::{OptionalExtension, params};
+
 use crate::core::Core;
 use crate::job::{Failure, Job, Work};
 use crate::recipe::Recipe;
@@ -8,18 +10,39 @@ use crate::site::Site;
 const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const LONGEST_GUIDE: u64 = 40_000;
 
-/// The standing prompt, then facts about this job, then the repository's own guide.
+/// The job's standing prompt. It is written once, since any change to it would lose the provider's cache.
 pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<String, Failure> {
-    let mut prompt = core.config().prompt.as_deref().unwrap_or(include_str!("prompt.md")).trim().to_owned();
+    let (id, query) = (job.id, "SELECT prompt FROM job_prompts WHERE job = ?");
+    if let Some(prompt) =
+        core.host.read(move |sql| Ok(sql.query_row(query, [id], |row| row.get(0)).optional()?)).await?
+    {
+        return Ok(prompt);
+    }
+    let prompt = core.redact(&compose(core, site, job).await?);
+    let stored = prompt.clone();
+    let insert = "INSERT OR REPLACE INTO job_prompts VALUES (?, ?)";
+    core.host.write_surely(move |tx| Ok(tx.execute(insert, params![id, stored])?)).await?;
+    Ok(prompt)
+}
+
+/// What the worker is, then facts about this job, what extensions add, and the repository's own guide.
+async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure> {
+    let mut prompt = match job.is_reader() {
+        true => include_str!("../errand/reader.md").trim().to_owned(),
+        false => core.config().prompt.as_deref().unwrap_or(include_str!("prompt.md")).trim().to_owned(),
+    };
+    if let Some(terms) = &job.errand {
+        prompt += &format!("\n\n{}", terms.how_to_answer());
+    }
     prompt += &format!("\n\nThe repository is {}, in {}.", job.repo, site.sandbox.workspace_path().display());
-    let recipe = Recipe::of(core, &job.repo).await?;
+    let recipe = if job.is_reader() { Recipe::default() } else { Recipe::of(core, &job.repo).await? };
     if let Some(setup) = &recipe.setup {
         prompt += &format!("\nSetup has been run: `{setup}`");
     }
     for check in &recipe.checks {
         prompt += &format!("\nThe host will check your commits with: `{}`", check.run);
     }
-    for service in &site.config.services {
+    for service in site.config.services.iter().filter(|_| !job.is_reader()) {
         prompt += &format!("\nThis service is running: `{}`", service.run);
     }
     if !site.config.files.is_empty() {
@@ -29,6 +52,9 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
     if let Some(base) = job.target.as_ref().and_then(|target| target.base) {
         let subjects = site.git(job, "subjects", &[&base.to_string()]).await?;
         prompt += &format!("\n\nRecent commit subjects:\n{}", subjects.trim_end());
+    }
+    for section in &site.kit.prompt {
+        prompt += &format!("\n\n{}", section.trim());
     }
     for name in GUIDES {
         if let Ok(guide) = site.sandbox.read_file(name, LONGEST_GUIDE).await {

@@ -68,7 +68,7 @@ impl Runner<'_> {
     }
 
     async fn hand_over(&self, site: &Site, part: &Part, files: String) -> Result<(), Failure> {
-        if let Err(error) = self.core.check_model(site.commits.repo().name()) {
+        if let Err(error) = self.job().await?.staff.check(self.core, site.commits.repo().name()) {
             let why = format!(
                 "These files conflict, and only a model can resolve that, so nothing was changed. {error}"
             );

@@ -85,6 +85,7 @@ impl Runner<'_> {
         if site.reattach(job).await? {
             notes.push(Note::GitRestored);
         }
+        self.core.extensions.collect(job, &site.sandbox).await;
         let said = site.git(job, "gather", &[]).await?;
         notes.extend(said.lines().filter_map(|word| serde_json::from_value::<Note>(word.into()).ok()));
         if said.lines().any(|word| word == "staged") {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::Value;
 use threadwright_worker::agent::{DriverError, Entry, Event, Steering};
+use threadwright_worker::sandbox::Sandbox;
 use threadwright_worker::{HeldCall, Secret, Supervisor};
 
 use super::Runner;
@@ -11,16 +13,19 @@ use super::live::Live;
 use crate::core::Core;
 use crate::job::{Job, grants, journal};
 use crate::words::{first_line, span_of_time};
+use crate::{attachments, billing};
 
 pub(crate) struct Overseer<'a> {
     pub(super) core: &'a Core,
     pub(super) job: &'a Job,
     pub(super) live: &'a Live,
+    /// Where attachments go, while a worker is there to be steered.
+    pub(super) sandbox: Option<&'a Sandbox>,
 }
 
 impl<'a> Overseer<'a> {
     pub fn new(runner: &'a Runner<'a>, job: &'a Job) -> Self {
-        Self { core: runner.core, job, live: runner.live }
+        Self { core: runner.core, job, live: runner.live, sandbox: None }
     }
 
     /// Never returns during a shutdown, so that no call starts only to be cut off.
@@ -39,15 +44,15 @@ impl Supervisor for Overseer<'_> {
         if begins {
             self.begin_call().await;
         }
-        let used = entry.spend().and_then(|spend| spend.usage).map_or(0, |usage| usage.input + usage.output);
+
         // A result written for a call that a crash cut off is no progress.
         let has_progressed = ends && *self.live.in_call.borrow();
-        let (id, entry) = (self.job.id, entry.clone());
+        let (core, id, entry) = (self.core.clone(), self.job.id, entry.clone());
         let store = self.core.host.write_surely(move |tx| {
             journal::record(tx, id, &entry)?;
+            entry.spend().map_or(Ok(()), |spend| billing::record(&core, tx, id, spend))?;
             if has_progressed || entry.spend().is_some() {
                 Job::change(tx, id, |job| {
-                    job.tokens += used;
                     job.was_stopped = false;
                     job.turn.starts = if has_progressed { 0 } else { job.turn.starts };
                 })?;
@@ -58,7 +63,7 @@ impl Supervisor for Overseer<'_> {
         if ends {
             self.live.in_call.send_replace(false);
         }
-        self.live.update(|now| (now.tokens, now.thinking) = (now.tokens + used, !begins));
+        self.live.update(|now| now.thinking = !begins);
         Ok(())
     }
 
@@ -68,6 +73,14 @@ impl Supervisor for Overseer<'_> {
 
     async fn approve(&self, call: &HeldCall<'_>) -> Result<(), String> {
         self.hold(call).await.unwrap_or_else(unasked)
+    }
+
+    async fn confirm(&self, key: &str, tool: &str, arguments: &Value, reason: &str) -> Result<(), String> {
+        self.hold_tool(key, tool, arguments, reason).await.unwrap_or_else(unasked)
+    }
+
+    async fn before_model_call(&self) -> Result<(), String> {
+        billing::allow(self.core, self.job, self.live).await
     }
 
     async fn denied(&self, call: &HeldCall<'_>) {
@@ -100,7 +113,14 @@ impl Supervisor for Overseer<'_> {
 
     async fn steering(&self) -> Vec<Steering> {
         let id = self.job.id;
-        self.core.host.read(move |sql| journal::inbox(sql, id)).await.unwrap_or_default()
+        let (host, mut messages) = (&self.core.host, Vec::new());
+        for (message, files) in host.read(move |sql| journal::inbox(sql, id)).await.unwrap_or_default() {
+            if let Some(sandbox) = self.sandbox {
+                attachments::place(host, sandbox, &files).await;
+            }
+            messages.push(message.images(attachments::images(host, &files).await));
+        }
+        messages
     }
 
     async fn after_working(&self, time: Duration) {

@@ -2,17 +2,17 @@
 
 use threadwright_host::Result;
 use threadwright_shelf::Sha;
-use threadwright_worker::agent::Models;
+
+use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::{self, Command};
-use threadwright_worker::{Assignment, Brief, Secret};
 
 use super::network::Gate;
 use super::supervisor::Overseer;
-use super::{Cut, Runner, prompt};
-use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Part, Span, Target, Work, journal};
+use super::{Cut, Runner};
+use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Part, Span, Target, Work};
 use crate::recipe::Recipe;
 use crate::site::{self, Site};
-use crate::{pull, target, words};
+use crate::{attachments, errand, pull, target, words};
 
 const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
 again; Resume does that.";
@@ -27,9 +27,11 @@ impl Runner<'_> {
             return Ok(());
         }
         self.within_limit(Box::pin(self.fetch(job))).await?;
-        // The sandbox stops between setup and work if setup's downloads are to be shared.
+        // The sandbox stops before the work if setup's downloads are to be shared, or the workspace is to be read-only.
         while self.in_workspace().await? {
-            self.share_downloads().await;
+            if self.id > 0 {
+                self.share_downloads().await;
+            }
         }
         Ok(())
     }
@@ -108,7 +110,21 @@ impl Runner<'_> {
         let start = async {
             self.live.phase("Preparing the workspace");
             let job = self.change(|job| job.workspace.exists = true).await?;
-            Site::start(self.core, &job, self.describe(&job, &self.core.workspace_folder(&job)).await?).await
+            let (folder, mut kit) =
+                (self.core.workspace_folder(&job), self.core.extensions.equip(&job).await?);
+            let spec = match job.is_reader() {
+                true => site::describe_bare(self.core, &job, &folder)
+                    .await?
+                    .read_only_workspace(job.workspace.checked_out),
+                false => self.describe(&job, &folder).await?,
+            };
+            let spec = kit.mounts.iter().fold(spec, |spec, (outside, inside)| spec.mount(outside, inside));
+            if kit.disclosures != job.disclosures {
+                let disclosures = kit.disclosures.clone();
+                self.change(|job| job.disclosures = disclosures).await?;
+            }
+            kit.tools.extend(errand::answer_tool(self, &job));
+            Site::start(self.core, &job, spec).await.map(|site| site.with_kit(kit))
         };
         let site = start.await?;
         let steps = Box::pin(async {
@@ -138,6 +154,9 @@ impl Runner<'_> {
     /// Says whether setup has just run on nothing but upstream's newest code, with downloads worth sharing.
     async fn prepare(&self, site: &Site) -> Result<bool, Failure> {
         let mut job = self.job().await?;
+        if job.is_reader() {
+            return errand::prepare_to_read(self, site, &job).await;
+        }
         if !job.workspace.checked_out {
             if job.saved.is_some() {
                 job = self.change(|job| job.workspace.used = true).await?;
@@ -149,6 +168,7 @@ impl Runner<'_> {
             job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
         }
         site.place_files(&job).await?;
+        attachments::place(&self.core.host, &site.sandbox, &job.attachments).await;
         site.start_services().await?;
         if job.workspace.set_up {
             return Ok(false);
@@ -227,30 +247,10 @@ impl Runner<'_> {
 
     async fn run_worker(&self, site: &Site) -> Result<(), Failure> {
         let job = self.job().await?;
-        if job.turn.needs_worker() && job.turn.ending.is_none() {
-            self.consult(site).await?;
+        match &job.errand {
+            _ if !job.turn.needs_worker() || job.turn.ending.is_some() => Ok(()),
+            Some(terms) if terms.schema.is_some() => errand::consult_until_answered(self, site).await,
+            _ => self.consult(site).await,
         }
-        Ok(())
-    }
-
-    /// Has the model go on with its transcript until it gives a last message.
-    pub(super) async fn consult(&self, site: &Site) -> Result<(), Failure> {
-        let crew = self.core.crew()?;
-        let model = crew.models().get(site.config.model.as_deref().unwrap_or(Models::DEFAULT))?;
-        let job = self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, true)).await?;
-        let id = self.id;
-        let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
-        let payer = job.payer().id.clone();
-        let brief =
-            Brief::new(model, payer, prompt::standing(self.core, site, &job).await?, prompt::task(&job))
-                .resuming(transcript, job.was_stopped);
-        let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
-        let overseer = Overseer::new(self, &job);
-        self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
-        let account =
-            Assignment::new(&crew, &site.sandbox, &overseer).secrets(secrets.collect()).work(brief).await?;
-        self.live.update(|now| now.thinking = false);
-        self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
-        Ok(())
     }
 }

@@ -1,0 +1,32 @@
+//! A picture for a model.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+/// A picture for a model. It is stored in the transcript, whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Image {
+    /// Such as `image/png`.
+    pub media_type: String,
+    /// The file, in base 64.
+    pub data: String,
+}
+
+impl Image {
+    /// The largest file that every provider takes.
+    pub const LARGEST: u64 = 3_750_000;
+
+    /// The picture in a file, if it is a PNG, JPEG, GIF or WebP of at most [`Self::LARGEST`] bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let media_type = match bytes {
+            _ if bytes.len() as u64 > Self::LARGEST => return None,
+            [0x89, b'P', b'N', b'G', ..] => "image/png",
+            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+            [b'G', b'I', b'F', b'8', ..] => "image/gif",
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+            _ => return None,
+        };
+        Some(Self { media_type: media_type.to_owned(), data: BASE64_STANDARD.encode(bytes) })
+    }
+}

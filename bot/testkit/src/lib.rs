@@ -1,0 +1,1 @@
+//! Runs a plugin in a test, with no Discord.

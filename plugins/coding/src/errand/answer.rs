@@ -1,0 +1,126 @@
+//! The answer of an assignment that has a schema.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use threadwright_host::Tx;
+use threadwright_worker::HostTool;
+use threadwright_worker::agent::{ToolDefinition, ToolResult};
+use threadwright_worker::sandbox::Sandbox;
+
+use crate::core::Core;
+use crate::job::{Failure, Job, journal};
+use crate::site::Site;
+use crate::turn::{Live, Runner};
+
+pub(super) const TOOL: &str = "final_answer";
+const MOST_REMINDERS: u32 = 2;
+const MOST_PROBLEMS: usize = 5;
+
+struct FinalAnswer {
+    core: Core,
+    job: i64,
+    live: Arc<Live>,
+    schema: Value,
+}
+
+pub(crate) fn answer_tool(runner: &Runner<'_>, job: &Job) -> Option<Arc<dyn HostTool>> {
+    let schema = job.errand.as_ref()?.schema.clone()?;
+    Some(Arc::new(FinalAnswer {
+        core: runner.core.clone(),
+        job: job.id,
+        live: Arc::clone(runner.live),
+        schema,
+    }))
+}
+
+impl FinalAnswer {
+    /// A tool's arguments are an object, so any other answer goes inside one.
+    fn is_wrapped(&self) -> bool {
+        self.schema["type"] != "object"
+    }
+
+    async fn take(&self, arguments: &Value) -> Result<(), String> {
+        let answer = match self.is_wrapped() {
+            true => arguments.get("value").ok_or("Give your result as `value`.")?.clone(),
+            false => arguments.clone(),
+        };
+        let validator = jsonschema::validator_for(&self.schema).map_err(|error| error.to_string())?;
+        let problems = validator.iter_errors(&answer).take(MOST_PROBLEMS);
+        let problems: Vec<_> =
+            problems.map(|error| format!("answer{}: {error}", error.instance_path())).collect();
+        if !problems.is_empty() {
+            return Err(format!(
+                "That does not fit the schema. Call `{TOOL}` again.\n{}",
+                problems.join("\n")
+            ));
+        }
+        let keep =
+            move |job: &mut Job| job.errand.iter_mut().for_each(|terms| terms.answer = Some(answer.clone()));
+        self.core.change(self.job, keep).await.map(drop).map_err(|error| error.to_string())
+    }
+}
+
+#[async_trait]
+impl HostTool for FinalAnswer {
+    fn definition(&self) -> ToolDefinition {
+        let schema = match self.is_wrapped() {
+            true => {
+                json!({ "type": "object", "properties": { "value": self.schema }, "required": ["value"] })
+            }
+            false => self.schema.clone(),
+        };
+        ToolDefinition::new(TOOL, "Give your result. This ends your work.", schema)
+    }
+
+    async fn run(&self, arguments: &Value, _: &Sandbox) -> ToolResult {
+        if let Err(problem) = self.take(arguments).await {
+            return ToolResult::error(problem);
+        }
+        // The worker is dropped here, which saves the model call that would only say goodbye.
+        self.live.answered.notify_one();
+        std::future::pending().await
+    }
+}
+
+/// Has the worker go on until it has given an answer that fits, or has been reminded often enough.
+pub(crate) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> Result<(), Failure> {
+    let id = runner.id;
+    let job = runner.job().await?;
+    let is_repairing = runner.core.host.read(move |sql| Ok(!journal::inbox(sql, id)?.is_empty())).await?;
+    if job.errand.is_some_and(|terms| terms.answer.is_some()) && !is_repairing {
+        return Ok(());
+    }
+    loop {
+        tokio::select! {
+            outcome = runner.consult(site) => outcome?,
+            () = runner.live.answered.notified() => return Ok(()),
+        }
+        let remind = move |tx: &Tx<'_>| {
+            let mut job = Job::load(tx, id)?;
+            let Some(terms) = job.errand.as_mut().filter(|terms| terms.answer.is_none()) else {
+                return Ok(None);
+            };
+            terms.reminders += 1;
+            let may_go_on = terms.reminders <= MOST_REMINDERS;
+            if may_go_on {
+                journal::tell(
+                    tx,
+                    id,
+                    &format!("{} nobody reads that. Call `{TOOL}` with your result.", journal::FROM_THE_HOST),
+                )?;
+            }
+            job.save(tx).map(|()| Some(may_go_on))
+        };
+        match runner.core.host.write_surely(remind).await? {
+            None => return Ok(()),
+            Some(true) => {}
+            Some(false) => {
+                return Err(Failure::new(format!(
+                    "The worker never called `{TOOL}`, though it was reminded."
+                )));
+            }
+        }
+    }
+}

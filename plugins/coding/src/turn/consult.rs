@@ -1,0 +1,46 @@
+//! A stretch of work by the job's worker, in a workspace that is ready.
+
+use std::sync::Arc;
+
+use threadwright_worker::agent::AgentError;
+use threadwright_worker::{Assignment, Brief, Secret};
+
+use super::supervisor::Overseer;
+use super::{Runner, prompt};
+use crate::attachments::Post;
+use crate::job::{Account, Failure, journal};
+use crate::site::Site;
+
+impl Runner<'_> {
+    /// Has the worker go on with its transcript until it gives a last message.
+    pub(crate) async fn consult(&self, site: &Site) -> Result<(), Failure> {
+        let (crew, id) = (self.core.crew()?, self.id);
+        let job =
+            self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
+        let model = job.staff.model(self.core, &job.repo)?;
+        let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
+        let standing = prompt::standing(self.core, site, &job).await?;
+        let brief = Brief::new(model, &job.payer().id, standing, prompt::task(&job))
+            .resuming(transcript, job.was_stopped);
+
+        let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
+        let mut tools = site.kit.tools.clone();
+        if let Some(thread) = job.own_thread() {
+            tools.insert(0, Arc::new(Post::new(&self.core.host, id, thread)));
+        }
+        let overseer = Overseer { sandbox: Some(&site.sandbox), ..Overseer::new(self, &job) };
+        let assignment = Assignment::new(&crew, &site.sandbox, &overseer)
+            .secrets(secrets.collect())
+            .tools(tools)
+            .only(job.errand.as_ref().and_then(|terms| terms.tools.clone()));
+
+        self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
+        let account = assignment.work(brief).await.map_err(|error| Failure {
+            is_passing: matches!(error, AgentError::Quota { .. } | AgentError::Unavailable { .. }),
+            ..error.into()
+        })?;
+        self.live.update(|now| now.thinking = false);
+        self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
+        Ok(())
+    }
+}
