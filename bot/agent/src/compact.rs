@@ -71,7 +71,9 @@ fn render(entries: &[Entry], turns: &[Turn], each: usize) -> String {
     let mut record = String::new();
     for turn in turns {
         match turn {
-            Turn::User(text) => record += &format!("## User\n{text}\n\n"),
+            Turn::User(text, images) => {
+                record += &format!("## User\n{text}\n{}\n", "[A picture.]\n".repeat(images.len()));
+            }
             Turn::Step(step) => {
                 let number = entries[..=step.index].iter().filter_map(Entry::answer).count();
                 record += &format!("## Assistant, step {number}\n{}\n", clip(&step.answer.text, each));

@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::Price;
+
 /// The wire format that a model server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -78,6 +80,14 @@ pub struct ModelConfig {
     /// The most tokens in one answer. Unset: the provider's own limit. Anthropic has none, and gets
     /// a quarter of the window, up to 32,000.
     pub max_output: Option<u32>,
+    /// How hard it thinks. Unset: as the provider sees fit.
+    pub thinking: Option<Thinking>,
+    /// Whether it is sent pictures. One that turns them down is asked again without.
+    pub vision: bool,
+    /// Whether requests carry Anthropic's cache marks. Unset: in its own format, and for Claude in chat completions.
+    pub cache_marks: Option<bool>,
+    /// What it costs, unless the provider's answer says. Unset: unknown, which is not free.
+    pub price: Option<Price>,
     /// The name of the model that takes over when this one is down or out of quota.
     pub fallback: Option<String>,
     /// How long the server may stay silent before the call is tried again.
@@ -100,6 +110,10 @@ impl Default for ModelConfig {
             key_file: None,
             context_window: 128_000,
             max_output: None,
+            thinking: None,
+            vision: true,
+            cache_marks: None,
+            price: None,
             fallback: None,
             stall_timeout: Duration::from_secs(300),
             retries: 8,
@@ -140,6 +154,10 @@ impl ModelConfig {
             "`context_window` is a number of tokens, and must be at least 2048."
         } else if self.max_output.is_some_and(|most| most == 0 || most >= self.context_window) {
             "`max_output` must be above 0 and below `context_window`."
+        } else if self.price.is_some_and(|price| price.rates().is_none()) {
+            "`price` is in dollars for a million tokens, none below zero, such as { input = 3, output = 15 }."
+        } else if self.cache_marks == Some(true) && !matches!(self.api, Api::OpenAi | Api::Anthropic) {
+            "`cache_marks` is only for `api = \"openai\"` and `api = \"anthropic\"`. Remove it."
         } else if self.stall_timeout.is_zero() {
             "`stall_timeout` must be above zero, such as \"5m\"."
         } else {
@@ -148,8 +166,8 @@ impl ModelConfig {
         Err(problem.into())
     }
 
-    /// The address that model calls are posted to.
-    pub(crate) fn endpoint(&self) -> Result<Url, String> {
+    /// The server's address, up to and with its version path.
+    pub(crate) fn root(&self) -> Result<Url, String> {
         let invalid = || "`base_url` must look like https://example.test/v1.".to_owned();
         let base = self.base_url.as_deref().unwrap_or(self.api.vendor_url());
         let mut url = Url::parse(base).map_err(|_| invalid())?;
@@ -165,6 +183,14 @@ impl ModelConfig {
             (Api::Gemini, "") => "/v1beta".into(),
             (_, path) => path.into(),
         };
+        url.set_path(&root);
+        Ok(url)
+    }
+
+    /// The address that model calls are posted to.
+    pub(crate) fn endpoint(&self) -> Result<Url, String> {
+        let mut url = self.root()?;
+        let root = url.path().trim_end_matches('/').to_owned();
         let route = match self.api {
             Api::OpenAi => "chat/completions".into(),
             Api::Anthropic => "messages".into(),
@@ -176,6 +202,11 @@ impl ModelConfig {
         };
         url.set_path(&format!("{root}/{route}"));
         Ok(url)
+    }
+
+    pub(crate) fn marks_cache(&self) -> bool {
+        let is_claude = self.api == Api::OpenAi && self.model.to_lowercase().contains("claude");
+        self.cache_marks.unwrap_or(self.api == Api::Anthropic || is_claude)
     }
 
     pub(crate) fn output_limit(&self) -> Option<u32> {

@@ -63,17 +63,25 @@ pub struct ToolResult {
     pub text: String,
     /// Whether the call failed.
     pub is_error: bool,
+    /// Pictures to show with the text.
+    pub images: Vec<Image>,
 }
 
 impl ToolResult {
     /// A call that worked.
     pub fn ok(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_error: false }
+        Self { text: text.into(), is_error: false, images: Vec::new() }
     }
 
     /// A call that failed.
     pub fn error(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_error: true }
+        Self { text: text.into(), is_error: true, images: Vec::new() }
+    }
+
+    /// Adds pictures.
+    #[must_use]
+    pub fn images(self, images: Vec<Image>) -> Self {
+        Self { images, ..self }
     }
 }
 
@@ -93,6 +101,10 @@ impl ToolDefinition {
     /// `schema` is the JSON Schema of the arguments. Checking them is up to [`Driver::prepare`].
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
         Self { name: name.into(), description: description.into(), schema }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.description.len() + self.schema.to_string().len()
     }
 }
 

@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 
-use crate::text::{clip, one_line};
-use crate::{AgentError, Answer, Entry, ToolCall};
+use crate::text::{BYTES_PER_TOKEN, clip, one_line};
+use crate::{AgentError, Answer, Entry, Image, ToolCall};
 
 /// How many times the same failing step is put up with.
 const MOST_REPEATS: usize = 5;
 /// How much of the latest summarised message from a person is kept word for word.
 const KEPT_MESSAGE_BYTES: usize = 8000;
 
+/// What a picture counts as. Providers scale pictures down, so the size of its file says little.
+const PICTURE_BYTES: usize = 2000 * BYTES_PER_TOKEN;
+
 /// A piece of history. A call and its result are one piece, so nothing can part them.
 pub(crate) enum Turn<'a> {
-    User(String),
+    User(String, &'a [Image]),
     Step(Step<'a>),
 }
 
@@ -27,15 +30,21 @@ pub(crate) struct Settled<'a> {
     pub call: &'a ToolCall,
     pub text: &'a str,
     pub is_error: bool,
+    pub images: &'a [Image],
 }
 
 impl Turn<'_> {
     pub fn bytes(&self) -> usize {
         const FRAMING: usize = 60;
         match self {
-            Self::User(text) => text.len() + FRAMING,
+            Self::User(text, images) => text.len() + FRAMING + images.len() * PICTURE_BYTES,
             Self::Step(step) => {
-                let size = |it: &Settled| it.call.arguments.to_string().len() + it.text.len() + 2 * FRAMING;
+                let size = |it: &Settled| {
+                    it.call.arguments.to_string().len()
+                        + it.text.len()
+                        + 2 * FRAMING
+                        + it.images.len() * PICTURE_BYTES
+                };
                 step.answer.text.len() + FRAMING + step.results.iter().map(size).sum::<usize>()
             }
         }
@@ -51,14 +60,15 @@ pub(crate) fn turns(entries: &[Entry]) -> Vec<Turn<'_>> {
     let Some((summary, keep_from)) = summary else {
         return turns_from(entries, 0);
     };
-    let mut said = user_texts(&entries[..keep_from]);
-    let mut turns: Vec<_> = said.next().map(|task| Turn::User(task.into())).into_iter().collect();
+    let mut said = messages(&entries[..keep_from]);
+    let mut turns: Vec<_> =
+        said.next().map(|(task, images)| Turn::User(task.into(), images)).into_iter().collect();
     let mut note = format!("Your earlier steps were replaced by this summary of them:\n\n{summary}");
-    if let Some(latest) = said.next_back() {
+    if let Some((latest, _)) = said.next_back() {
         let latest = clip(latest, KEPT_MESSAGE_BYTES);
         note += &format!("\n\nThe user's latest message during those steps:\n\n{latest}");
     }
-    turns.push(Turn::User(note));
+    turns.push(Turn::User(note, &[]));
     turns.extend(turns_from(entries, keep_from));
     turns
 }
@@ -66,10 +76,15 @@ pub(crate) fn turns(entries: &[Entry]) -> Vec<Turn<'_>> {
 fn turns_from<'a>(entries: &'a [Entry], start: usize) -> Vec<Turn<'a>> {
     let results = results(&entries[start..]);
     let turn = |(index, entry): (usize, &'a Entry)| match entry {
-        Entry::User { text, .. } if !text.trim().is_empty() => Some(Turn::User(text.clone())),
+        Entry::User { .. } => message(entry).map(|(text, images)| Turn::User(text.into(), images)),
         Entry::Assistant(answer) => {
             let settled = answer.calls.iter().filter_map(|call| {
-                results.get(&call.key).map(|&(text, is_error)| Settled { call, text, is_error })
+                results.get(&call.key).map(|&(text, is_error, images)| Settled {
+                    call,
+                    text,
+                    is_error,
+                    images,
+                })
             });
             Some(Turn::Step(Step { index, answer, results: settled.collect() }))
         }
@@ -78,19 +93,27 @@ fn turns_from<'a>(entries: &'a [Entry], start: usize) -> Vec<Turn<'a>> {
     entries.iter().enumerate().skip(start).filter_map(turn).collect()
 }
 
-fn results(entries: &[Entry]) -> HashMap<u64, (&str, bool)> {
+fn results(entries: &[Entry]) -> HashMap<u64, (&str, bool, &[Image])> {
     let results = entries.iter().filter_map(|entry| match entry {
-        Entry::Result { key, text, is_error } => Some((*key, (text.as_str(), *is_error))),
+        Entry::Result { key, text, is_error, images } => {
+            Some((*key, (text.as_str(), *is_error, &images[..])))
+        }
         _ => None,
     });
     results.collect()
 }
 
-pub(crate) fn user_texts(entries: &[Entry]) -> impl DoubleEndedIterator<Item = &str> {
-    entries.iter().filter_map(|entry| match entry {
-        Entry::User { text, .. } if !text.trim().is_empty() => Some(text.as_str()),
+/// What people said and showed.
+pub(crate) fn messages(entries: &[Entry]) -> impl DoubleEndedIterator<Item = (&str, &[Image])> {
+    entries.iter().filter_map(message)
+}
+
+fn message(entry: &Entry) -> Option<(&str, &[Image])> {
+    match entry {
+        Entry::User { text, images, .. } if !text.trim().is_empty() => Some((text, images)),
+        Entry::User { images, .. } if !images.is_empty() => Some(("(A picture, with no words.)", images)),
         _ => None,
-    })
+    }
 }
 
 pub(crate) fn calls(entries: &[Entry]) -> impl DoubleEndedIterator<Item = &ToolCall> {
@@ -117,7 +140,7 @@ pub(crate) fn check_progress(entries: &[Entry]) -> Result<(), AgentError> {
     let turns = turns_from(entries, 0);
     let mut failing = turns.iter().rev().map_while(|turn| match turn {
         Turn::Step(step) => step.results.iter().find(|it| it.is_error).map(|failure| (step.answer, failure)),
-        Turn::User(_) => None,
+        Turn::User(..) => None,
     });
     let Some((latest, failure)) = failing.next() else {
         return Ok(());

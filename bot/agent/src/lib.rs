@@ -9,9 +9,11 @@ pub mod gateway;
 mod history;
 mod image;
 mod models;
+mod price;
 mod provider;
 mod retry;
 mod run;
+mod sight;
 mod text;
 mod transcript;
 
@@ -20,5 +22,6 @@ pub use driver::{Driver, DriverError, Event, Prepared, Steering, ToolDefinition,
 pub use error::{AgentError, ConfigError};
 pub use image::Image;
 pub use models::{Model, Models};
+pub use price::{Money, Price};
 pub use run::{Outcome, Run};
 pub use transcript::{Answer, Entry, Opaque, Spend, ToolCall, Usage};

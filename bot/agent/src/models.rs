@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::provider::{Provider, Remote};
-use crate::{ConfigError, ModelConfig, Thinking};
+use crate::{ConfigError, ModelConfig, Money, Spend, Thinking, Usage};
 
 /// Every configured model. Making this reads keys, and opens no connection.
 #[derive(Clone, Default)]
@@ -28,7 +28,18 @@ pub struct Model {
 pub(crate) struct Link {
     pub name: String,
     pub config: ModelConfig,
+    #[allow(dead_code, reason = "for the gateway")]
+    pub key: Option<String>,
     pub provider: Box<dyn Provider>,
+}
+
+impl Link {
+    pub fn spend(&self, account: &str, usage: Option<Usage>, reported: Option<Money>) -> Spend {
+        let ModelConfig { api, model, price, .. } = &self.config;
+        let cost = reported.or_else(|| price.as_ref()?.cost(usage));
+        let (account, name, model) = (account.into(), self.name.clone(), model.clone());
+        Spend { account, name, api: *api, model, usage, cost, estimate: None }
+    }
 }
 
 impl Models {
@@ -66,6 +77,7 @@ impl Models {
                 Ok(key) => Ok(Arc::new(Link {
                     name: name.clone(),
                     config: config.clone(),
+                    key: key.clone(),
                     provider: Box::new(Remote::new(config.clone(), endpoint, key)),
                 })),
                 Err(problem) => Err(ConfigError::NoKey { name: name.clone(), problem }),
@@ -168,6 +180,11 @@ impl Model {
     #[must_use]
     pub fn thinking(self, level: Option<Thinking>) -> Self {
         Self { thinking: level.or(self.thinking), ..self }
+    }
+
+    /// The line on `account`'s bill for one call. A cost that the provider `reported` beats the config's price.
+    pub fn spend(&self, account: &str, usage: Option<Usage>, reported: Option<Money>) -> Spend {
+        self.first.spend(account, usage, reported)
     }
 
     /// Its section of the config.

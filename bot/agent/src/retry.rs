@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::models::Link;
 use crate::provider::{Fault, FaultKind, Request};
-use crate::text::one_line;
-use crate::{AgentError, Answer, Driver, Entry, Event, Spend};
+use crate::text::{BYTES_PER_TOKEN, one_line};
+use crate::{AgentError, Answer, Driver, Entry, Event, Usage};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// A provider that asks for a longer wait than this is taken to be down.
@@ -22,13 +22,7 @@ pub(crate) async fn ask(
     entries: &mut Vec<Entry>,
 ) -> Result<Answer, AgentError> {
     let config = &link.config;
-    let spend = |usage| Spend {
-        account: account.into(),
-        name: link.name.clone(),
-        api: config.api,
-        model: config.model.clone(),
-        usage,
-    };
+
     let (mut attempt, mut empty_answers) = (0, 0);
     loop {
         attempt += 1;
@@ -42,17 +36,20 @@ pub(crate) async fn ask(
             Some(end) => show(&(std::mem::replace(&mut line, delta[end + 1..].into()) + &delta[..=end])),
             None => line.push_str(delta),
         };
-        let Fault { kind, detail, retry_after, usage } = match link.provider.call(request, &mut on_text).await
+        let Fault { kind, detail, retry_after, paid } = match link.provider.call(request, &mut on_text).await
         {
             Ok(answer) => {
                 show(&line);
-                return Ok(Answer { spend: spend(answer.spend.usage), ..answer });
+                let mut spend = link.spend(account, answer.spend.usage, answer.spend.cost);
+                spend.estimate = spend.usage.is_none().then(|| estimate(request, &answer));
+                return Ok(Answer { spend, ..answer });
             }
             Err(fault) => fault,
         };
         let detail = one_line(&driver.redact(&detail));
-        if usage.is_some() {
-            let entry = Entry::Discarded { reason: detail.clone(), spend: spend(usage) };
+        if let Some((usage, cost)) = paid {
+            let entry =
+                Entry::Discarded { reason: detail.clone(), spend: link.spend(account, Some(usage), cost) };
             crate::run::record(driver, entries, entry).await?;
         }
         empty_answers += u32::from(kind == FaultKind::Empty);
@@ -69,6 +66,12 @@ pub(crate) async fn ask(
         driver.event(Event::Retrying { cause: detail, delay, attempt });
         tokio::time::sleep(delay).await;
     }
+}
+
+fn estimate(request: &Request, answer: &Answer) -> Usage {
+    let calls: usize = answer.calls.iter().map(|call| call.arguments.to_string().len()).sum();
+    let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+    Usage { input: tokens(request.bytes), output: tokens(answer.text.len() + calls), ..Usage::default() }
 }
 
 fn explain(kind: FaultKind, model: String, detail: String, attempts: u32) -> AgentError {

@@ -6,7 +6,7 @@ use crate::provider::Request;
 use crate::text::{clip, one_line};
 use crate::transcript::redact_json;
 use crate::{AgentError, Driver, Entry, Event, Model, Prepared, Steering, ToolCall, ToolDefinition};
-use crate::{ToolResult, Usage, compact, retry};
+use crate::{ToolResult, Usage, compact, retry, sight};
 
 const INTERRUPTED: &str = "This call was interrupted and its outcome is unknown: it may have done all, \
 part or none of its work. It was not run again. Check the current state before repeating it.";
@@ -72,7 +72,8 @@ impl Run {
     /// To cancel, drop the future at any point: whatever was recorded can be resumed.
     pub async fn run(mut self, mut entries: Vec<Entry>, driver: &dyn Driver) -> Result<Outcome, AgentError> {
         self.redact(&mut entries, driver);
-        let mut state = State { run: &self, link: &self.model.first, driver, entries };
+        sight::replay(&mut entries);
+        let mut state = State { run: &self, link: &self.model.first, driver, entries, unseen_from: None };
         state.take_up().await?;
         let mut fallbacks = self.model.fallbacks.iter();
         let mut overflows = 0;
@@ -89,6 +90,11 @@ impl Run {
                 Ok(()) => overflows = 0,
                 Err(AgentError::ContextFull { .. }) if overflows < MOST_OVERFLOWS && state.has_steps() => {
                     overflows += 1;
+                }
+                Err(AgentError::Rejected { .. } | AgentError::ContextFull { .. })
+                    if state.drop_pictures() =>
+                {
+                    overflows = 0
                 }
                 Err(error @ (AgentError::Unavailable { .. } | AgentError::Quota { .. })) => {
                     let Some(next) = fallbacks.next() else { return Err(error) };
@@ -149,6 +155,8 @@ struct State<'a> {
     link: &'a Link,
     driver: &'a dyn Driver,
     entries: Vec<Entry>,
+    /// Stored with the next answer and no sooner, since the pictures may not have been at fault.
+    unseen_from: Option<usize>,
 }
 
 impl State<'_> {
@@ -158,7 +166,7 @@ impl State<'_> {
 
     /// Records the task of a new transcript, and closes the calls of an old one that must not run.
     async fn take_up(&mut self) -> Result<(), AgentError> {
-        if history::user_texts(&self.entries).next().is_none() && !self.run.task.trim().is_empty() {
+        if history::messages(&self.entries).next().is_none() && !self.run.task.trim().is_empty() {
             self.record(Entry::user(&self.run.task)).await?;
         }
         for (call, started) in history::open_calls(&self.entries) {
@@ -195,7 +203,8 @@ impl State<'_> {
         // A byte for each token of the window is about a third of it. Redacting comes first, since
         // half a secret would not be recognised.
         let text = clip(&self.driver.redact(&result.text), self.link.config.context_window as usize);
-        self.record(Entry::Result { key: call.key, text, is_error: result.is_error }).await
+        self.record(Entry::Result { key: call.key, text, is_error: result.is_error, images: result.images })
+            .await
     }
 
     async fn take_steering(&mut self) -> Result<(), AgentError> {
@@ -204,7 +213,18 @@ impl State<'_> {
                 self.record(Entry::User { id: Some(id), text, images }).await?;
             }
         }
+        if !self.link.config.vision {
+            sight::hide(&mut self.entries);
+        }
         Ok(())
+    }
+
+    /// Leaves out pictures that may have had a request turned down. False if there are none.
+    fn drop_pictures(&mut self) -> bool {
+        let Some(from) = sight::suspects(&self.entries) else { return false };
+        sight::hide(&mut self.entries[from..]);
+        self.unseen_from = Some(from.min(self.unseen_from.unwrap_or(from)));
+        true
     }
 
     fn has_steps(&self) -> bool {
@@ -214,20 +234,26 @@ impl State<'_> {
     /// Gets the model's next answer into the transcript.
     async fn step(&mut self, overflows: u32) -> Result<(), AgentError> {
         let (run, config) = (self.run, &self.link.config);
-        if history::user_texts(&self.entries).next().is_none() {
+        if history::messages(&self.entries).next().is_none() {
             return Err(AgentError::NoTask);
         }
         self.driver.before_model_call().await.map_err(AgentError::Halted)?;
-        let tools = run.tools.iter().map(|tool| tool.description.len() + tool.schema.to_string().len());
+        // That may have taken hours.
+        self.take_steering().await?;
+        let tools = run.tools.iter().map(ToolDefinition::bytes);
         if overflows > 0 || compact::is_due(&self.entries, run.system.len() + tools.sum::<usize>(), config) {
             self.compact(overflows).await?;
+            self.driver.before_model_call().await.map_err(AgentError::Halted)?;
+
             self.take_steering().await?;
         }
-        let request = Request::new(config, &run.system, &run.tools, &history::turns(&self.entries));
+        let mut request = Request::new(config, &run.system, &run.tools, &history::turns(&self.entries));
+        request.thinking = run.model.thinking;
         let mut answer =
             retry::ask(self.link, &request, &run.account, self.driver, &mut self.entries).await?;
         let last_key = history::calls(&self.entries).next_back().map_or(0, |call| call.key);
         answer.calls.iter_mut().zip(last_key + 1..).for_each(|(call, key)| call.key = key);
+        answer.unseen_from = self.unseen_from.take();
         self.record(Entry::Assistant(answer)).await
     }
 
@@ -243,7 +269,8 @@ impl State<'_> {
             return Ok(());
         };
         self.driver.event(Event::Compacting);
-        let request = Request::aside(config, compact::SYSTEM, plan.request);
+        let mut request = Request::aside(config, compact::SYSTEM, plan.request);
+        request.thinking = self.run.model.thinking;
         let answer =
             retry::ask(self.link, &request, &self.run.account, self.driver, &mut self.entries).await?;
         self.record(Entry::Summary { text: answer.text, keep_from: plan.keep_from, spend: answer.spend })

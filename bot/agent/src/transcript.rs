@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Api, Image};
+use crate::{Api, Image, Money};
 
 /// One line of a transcript. Store it as JSON, and hand all of them back, in order, to resume.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,9 @@ pub enum Entry {
         /// Whether the call failed, was refused or was interrupted.
         #[serde(default)]
         is_error: bool,
+        /// The pictures that it is shown.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
     },
     /// From here on, the model sees this summary in place of older steps.
     #[non_exhaustive]
@@ -145,6 +148,9 @@ pub struct Answer {
     pub opaque: Vec<Opaque>,
     /// What it cost.
     pub spend: Spend,
+    /// The provider turned down the pictures from the entry with this index up to here. They stay left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unseen_from: Option<usize>,
 }
 
 /// A provider's signature or block of reasoning.
@@ -182,6 +188,12 @@ pub struct Spend {
     pub model: String,
     /// The tokens used. `None` when the provider did not say, which is not the same as zero.
     pub usage: Option<Usage>,
+    /// The money, at the price of the time. `None` when that is unknown, which is not the same as free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Money>,
+    /// Where `usage` is unknown: a guess from the size of the request and its answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Usage>,
 }
 
 /// Token counts.

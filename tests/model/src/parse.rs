@@ -20,6 +20,7 @@ pub(crate) fn parse(api: Api, model: Option<&str>, body: &Value) -> Result<Reque
     };
     let tools = list(tools).iter().map(|tool| tool.pointer(name).map_or("", text).into()).collect();
     let mut request = Request { api, model, system: String::new(), tools, body: body.clone(), items: vec![] };
+    require(body.to_string().matches(r#""cache_control":{"#).count() <= 4, "over 4 cache marks")?;
     match api {
         Api::OpenAi => chat(body, &mut request),
         Api::Anthropic => anthropic(body, &mut request),
@@ -38,14 +39,16 @@ fn chat(body: &Value, request: &mut Request) -> Checked {
         let content = texts(&message["content"]).concat();
         match text(&message["role"]) {
             "system" | "developer" if position == 0 => request.system = content,
-            "user" => request.items.push(Item::User(content)),
+            "user" => {
+                request.items.extend([Item::User(content)].into_iter().chain(images(&message["content"])))
+            }
             "assistant" => {
                 let calls =
                     list(&message["tool_calls"]).iter().map(|it| text_call(&it["id"], &it["function"]));
                 request.items.push(Item::Assistant(Said {
                     text: content,
                     calls: calls.collect(),
-                    signature: None,
+                    signature: message["reasoning_details"][0]["signature"].as_str().map(Into::into),
                 }));
             }
             "tool" => request.items.push(labelled_result(text(&message["tool_call_id"]), &content)),
@@ -59,8 +62,10 @@ fn anthropic(body: &Value, request: &mut Request) -> Checked {
     require(body["max_tokens"].is_u64(), "`max_tokens` is required")?;
     request.system = texts(&body["system"]).concat();
     let messages = list(&body["messages"]);
-    let blocks = messages.iter().flat_map(|message| list(&message["content"])).chain(list(&body["system"]));
-    require(blocks.filter(|block| block.get("cache_control").is_some()).count() <= 4, "over 4 cache marks")?;
+    let thinks_for = body["thinking"]["budget_tokens"].as_u64();
+    let room = 1024..body["max_tokens"].as_u64().unwrap();
+    require(thinks_for.is_none_or(|tokens| room.contains(&tokens)), "`budget_tokens` does not fit")?;
+
     for (position, message) in messages.iter().enumerate() {
         let is_user = position % 2 == 0;
         require(message["role"] == if is_user { "user" } else { "assistant" }, "roles must alternate")?;
@@ -76,7 +81,9 @@ fn anthropic(body: &Value, request: &mut Request) -> Checked {
                     let is_error = block["is_error"] == true;
                     let result = ToolResult { text: texts(&block["content"]).concat(), is_error };
                     request.items.push(Item::Result { id: text(&block["tool_use_id"]).into(), result });
+                    request.items.extend(images(&block["content"]));
                 }
+                (true, "image") => request.items.extend(image(block)),
                 (false, "text") => said.text += text(&block["text"]),
                 (false, "thinking") if at == 0 => {
                     require(block["thinking"] == crate::stream::THOUGHT, "signed thinking was changed")?;
@@ -100,7 +107,8 @@ fn responses(body: &Value, request: &mut Request) -> Checked {
         let kind = item["role"].as_str().unwrap_or(text(&item["type"]));
         let items = &mut request.items;
         match kind {
-            "user" => items.extend(texts(&item["content"]).into_iter().map(Item::User)),
+            "user" => items
+                .extend(texts(&item["content"]).into_iter().map(Item::User).chain(images(&item["content"]))),
             "function_call_output" => {
                 items.push(labelled_result(text(&item["call_id"]), text(&item["output"])))
             }
@@ -134,7 +142,7 @@ fn gemini(body: &Value, request: &mut Request) -> Checked {
         match text(&content["role"]) {
             "user" => request.items.extend(parts.iter().enumerate().map(|(at, part)| {
                 let Some(it) = part.get("functionResponse") else {
-                    return Item::User(text(&part["text"]).into());
+                    return image(part).unwrap_or_else(|| Item::User(text(&part["text"]).into()));
                 };
                 labelled_result(&id(it, position.wrapping_sub(1), at), text(&it["response"]["content"]))
             })),
@@ -154,6 +162,23 @@ fn gemini(body: &Value, request: &mut Request) -> Checked {
         }
     }
     Ok(())
+}
+
+fn images(content: &Value) -> impl Iterator<Item = Item> {
+    list(content).iter().filter_map(image)
+}
+
+fn image(part: &Value) -> Option<Item> {
+    fn from_url(url: &Value) -> (&str, &str) {
+        text(url).strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")).unwrap_or_default()
+    }
+    let (media_type, data) = match text(&part["type"]) {
+        "image_url" => from_url(&part["image_url"]["url"]),
+        "input_image" => from_url(&part["image_url"]),
+        "image" => (text(&part["source"]["media_type"]), text(&part["source"]["data"])),
+        _ => part.get("inline_data").map(|it| (text(&it["mime_type"]), text(&it["data"])))?,
+    };
+    Some(Item::Image(media_type.into(), data.into()))
 }
 
 fn call(id: &str, name: &Value, arguments: Value) -> Called {

@@ -64,8 +64,14 @@ pub struct ToolResult {
 #[derive(Clone, Debug)]
 pub(crate) enum Item {
     User(String),
+    /// Its media type, and the file in base 64.
+    Image(String, String),
+
     Assistant(Said),
-    Result { id: String, result: ToolResult },
+    Result {
+        id: String,
+        result: ToolResult,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,6 +98,36 @@ impl Request {
         texts.collect()
     }
 
+    /// The pictures in messages and results, in order: each one's media type, and its file in base 64.
+    pub fn images(&self) -> Vec<(String, String)> {
+        let images = self.items.iter().filter_map(|item| match item {
+            Item::Image(media_type, data) => Some((media_type.clone(), data.clone())),
+            _ => None,
+        });
+        images.collect()
+    }
+
+    /// Whether this request starts with every byte of `earlier`'s conversation, and is the same in all
+    /// else. Cache marks are left out, as are the quotes and brackets that close the conversation.
+    pub fn extends(&self, earlier: &Self) -> bool {
+        let ((before, rest_before), (after, rest_after)) = (earlier.unmarked(), self.unmarked());
+        rest_before == rest_after && after.starts_with(before.trim_end_matches(['"', '}', ']']))
+    }
+
+    /// The bytes of the conversation, and of the rest of the body. Keys keep the order that they came in.
+    fn unmarked(&self) -> (String, String) {
+        let mut rest = self.body.clone();
+        let lists = ["messages", "input", "contents"].map(|name| rest.get_mut(name).map(Value::take));
+        let conversation = lists.into_iter().flatten().next().unwrap();
+        let bytes = |value: Value| value.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "");
+        (bytes(conversation), bytes(rest))
+    }
+
+    /// Whether the server answers as OpenRouter does: with comments, signed reasoning and a cost.
+    pub(crate) fn is_routed(&self) -> bool {
+        self.api == Api::OpenAi && self.model.starts_with("anthropic/")
+    }
+
     /// The tool results, in order.
     pub fn tool_results(&self) -> Vec<ToolResult> {
         let results = self.items.iter().filter_map(|item| match item {
@@ -115,7 +151,7 @@ impl Request {
         summarised + self.items.iter().filter(|item| matches!(item, Item::Assistant(_))).count()
     }
 
-    /// The input tokens that the server reports: one for every four bytes of content.
+    /// The input tokens that the server reports: one for every four bytes of content, and 1,500 for a picture.
     pub fn input_tokens(&self) -> usize {
         self.tokens_of(&self.items)
     }
@@ -139,6 +175,7 @@ impl Request {
     fn tokens_of(&self, items: &[Item]) -> usize {
         let bytes = items.iter().map(|item| match item {
             Item::User(text) | Item::Result { result: ToolResult { text, .. }, .. } => text.len(),
+            Item::Image(..) => 6000,
             Item::Assistant(said) => {
                 said.text.len()
                     + said.calls.iter().map(|call| call.arguments.to_string().len()).sum::<usize>()

@@ -18,6 +18,10 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
                 require(waiting.remove(id), &format!("orphan result `{id}`"))?;
                 require(!result.text.is_empty(), "a result has empty content")?;
             }
+            Item::Image(media_type, data) => {
+                let known = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+                require(known.contains(&media_type.as_str()) && !data.is_empty(), "a picture is malformed")?;
+            }
             _ if !waiting.is_empty() => break,
             Item::User(text) => require(!text.trim().is_empty(), "a user message has empty content")?,
             Item::Assistant(said) => {
@@ -44,7 +48,7 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
 fn check_signature(request: &Request, said: &Said) -> Result<(), String> {
     let api = request.api;
     let was_signed = said.calls.first().is_some_and(|call| match api {
-        Api::OpenAi => false,
+        Api::OpenAi => request.is_routed() && call.id.starts_with(id_prefix(api)),
         Api::Gemini => request.model.contains("gemini-3"),
         _ => call.id.starts_with(id_prefix(api)),
     });

@@ -7,6 +7,8 @@ use crate::script::Step;
 use crate::{Api, Call, Request};
 
 pub(crate) const THOUGHT: &str = "Considering the next step.";
+/// What a routed call is said to cost, in dollars.
+const ROUTED_COST: f64 = 0.25;
 const REFUSAL: &str = "I cannot help with that.";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +80,14 @@ fn chat(reply: &Reply) -> Frames {
         )
     };
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
+    let routed = reply.request.is_routed();
+    if routed {
+        let detail = |field: &str, piece: &str| json!([{"type": "reasoning.text", "index": 0, field: piece}]);
+        deltas.extend(
+            pieces(THOUGHT).map(|it| json!({"reasoning": it, "reasoning_details": detail("text", it)})),
+        );
+        deltas.push(json!({"reasoning_details": detail("signature", &signature(Api::OpenAi))}));
+    }
     deltas.extend(pieces(reply.text).map(|piece| json!({"content": piece})));
     deltas.extend((reply.ending == Ending::Refusal).then(|| json!({"refusal": REFUSAL})));
     for (index, (id, call)) in reply.calls.iter().enumerate() {
@@ -95,20 +105,27 @@ fn chat(reply: &Reply) -> Frames {
     };
     let mut finish = vec![chunk(json!({}), Some(reason))];
     if reply.request.body["stream_options"]["include_usage"] == true {
-        finish.push(data(json!({"choices": [], "usage": {
+        let mut usage = json!({
             "prompt_tokens": reply.input,
             "prompt_tokens_details": {"cached_tokens": reply.cached},
             "completion_tokens": reply.output,
             "total_tokens": reply.input + reply.output,
-        }})));
+        });
+        if routed {
+            usage["prompt_tokens_details"]["cache_write_tokens"] = json!(reply.input - reply.cached);
+            usage["cost"] = json!(ROUTED_COST);
+        }
+        finish.push(data(json!({"choices": [], "usage": usage})));
     }
     finish.push("data: [DONE]\n\n".into());
-    (deltas.into_iter().map(|delta| chunk(delta, None)).collect(), finish)
+    let comment = routed.then(|| ": OPENROUTER PROCESSING\n\n".to_owned());
+    (comment.into_iter().chain(deltas.into_iter().map(|delta| chunk(delta, None))).collect(), finish)
 }
 
 fn anthropic(reply: &Reply) -> Frames {
-    let usage = json!({"input_tokens": reply.input - reply.cached, "cache_read_input_tokens": reply.cached});
-    let message = json!({"id": "msg_1", "role": "assistant", "model": reply.request.model, "usage": usage});
+    let usage = json!({"input_tokens": reply.input - reply.cached, "cache_read_input_tokens": reply.cached, "output_tokens": 0});
+    let model = &reply.request.model;
+    let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "content": [], "model": model, "usage": usage});
     let mut events = vec![event("message_start", json!({"message": message})), event("ping", json!({}))];
     let deltas = |kind: &str, field: &str, whole: &str| -> Vec<Value> {
         pieces(whole).map(|piece| json!({"type": kind, field: piece})).collect()
@@ -159,12 +176,20 @@ fn responses(reply: &Reply) -> Frames {
             json!({"type": "function_call", "call_id": id, "name": call.name, "arguments": call.arguments});
         items.push((item, "function_call_arguments", &call.arguments));
     }
-    for (index, (item, kind, whole)) in items.iter().enumerate() {
-        let opened = json!({"type": item["type"], "call_id": item["call_id"], "name": item["name"]});
+    for (index, (item, kind, whole)) in items.iter_mut().enumerate() {
+        let id = format!("item_{}_{index}", reply.request.step());
+        item["id"] = json!(id);
+        let mut opened = item.clone();
+        for (field, nothing) in [("content", json!([])), ("arguments", json!(""))] {
+            opened.get_mut(field).into_iter().for_each(|value| *value = nothing.clone());
+        }
+
         events.push(event("response.output_item.added", json!({"output_index": index, "item": opened})));
         let name = format!("response.{kind}.delta");
-        events
-            .extend(pieces(whole).map(|piece| event(&name, json!({"output_index": index, "delta": piece}))));
+        events.extend(
+            pieces(whole)
+                .map(|piece| event(&name, json!({"item_id": id, "output_index": index, "delta": piece}))),
+        );
         events.push(event("response.output_item.done", json!({"output_index": index, "item": item})));
     }
     let status = if reply.ending == Ending::CutOff { "incomplete" } else { "completed" };

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::Usage;
+use crate::{Money, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FaultKind {
@@ -25,8 +25,8 @@ pub(crate) struct Fault {
     pub kind: FaultKind,
     pub detail: String,
     pub retry_after: Option<Duration>,
-    /// Set when the attempt is known to have been paid for.
-    pub usage: Option<Usage>,
+    /// Set when the attempt is known to have been paid for, with the cost if the provider gave it.
+    pub paid: Option<(Usage, Option<Money>)>,
 }
 
 const QUOTA: &[&str] = &[
@@ -49,14 +49,17 @@ const OVERFLOW: &[&str] = &[
     "input is too long",
     "exceeds the maximum number of tokens",
     "request_too_large",
+    "request payload size exceeds",
 ];
+/// Local servers say these with a 500, and OpenRouter with a 404.
+const NO_PICTURES: &[&str] = &["image input", "support image", "load image", "process image", "multimodal"];
 const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid", "invalid_api_key", "authentication_error"];
 const REFUSED: &[&str] = &["content_filter", "content_policy", "invalid_prompt", "flagged"];
 const UNKNOWN_MODEL: &[&str] = &["model_not_found", "not a valid model", "invalid model", "unknown model"];
 
 impl Fault {
     pub(super) fn new(kind: FaultKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into(), retry_after: None, usage: None }
+        Self { kind, detail: detail.into(), retry_after: None, paid: None }
     }
 
     pub(super) fn from_library(error: genai::Error) -> Self {
@@ -87,11 +90,14 @@ impl Fault {
     }
 
     /// `status` is `None` for an error inside a stream.
-    pub(super) fn from_body(status: Option<u16>, body: &str) -> Self {
+    pub(crate) fn from_body(status: Option<u16>, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
         let message = error["message"].as_str().or(error.as_str()).unwrap_or(body);
+        // OpenRouter says only that a provider failed, and quotes it here.
+        let quoted = error["metadata"]["raw"].as_str().map(|raw| format!("{message}: {raw}"));
+        let message = quoted.as_deref().unwrap_or(message);
         let lowercase = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
         let kind = match status.map(u64::from).or(error["code"].as_u64()) {
@@ -106,6 +112,7 @@ impl Fault {
             Some(408 | 409 | 429) => FaultKind::Passing,
             Some(413) => FaultKind::Overflow,
             _ if says(OVERFLOW) => FaultKind::Overflow,
+            _ if says(NO_PICTURES) => FaultKind::Rejected,
             Some(500..) => FaultKind::Passing,
             _ if says(BAD_KEY) => FaultKind::BadKey,
             _ if says(REFUSED) => FaultKind::Refused,
@@ -128,11 +135,11 @@ impl Fault {
 }
 
 /// The outer errors quote the URL and say little.
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let precise = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
     precise.or_else(|| {

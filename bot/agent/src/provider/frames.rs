@@ -1,8 +1,9 @@
 //! Reads from the raw stream what the client library drops or garbles: refusals, block reasons, error
-//! codes, reasoning to hand back, and chat-completion calls that are not numbered from zero.
+//! codes, usage, reasoning to hand back, and calls that are oddly numbered or overlap.
 
 use serde_json::{Value, json};
 
+use super::Meter;
 use crate::{Api, Opaque, ToolCall};
 
 #[derive(Default)]
@@ -14,7 +15,12 @@ pub(super) struct Frames {
     pub chat_text: String,
     pub chat_finish: Option<String>,
     pub saw_done: bool,
+    pub meter: Meter,
+    /// Whether a block of thinking was given an empty signature.
+    pub unsigned: bool,
     opaque: Vec<Value>,
+    /// Chat completions have two names for it, and each server wants its own back.
+    reasoning_content: String,
     reasoning: String,
     calls: Vec<PartialCall>,
 }
@@ -32,20 +38,27 @@ impl Frames {
         self.bytes += data.len();
         self.saw_done |= data.trim() == "[DONE]";
         let Ok(frame) = serde_json::from_str::<Value>(data) else { return };
+        self.meter.read(&frame);
         match api {
             Api::OpenAi => self.chat_choice(&frame["choices"][0]),
             Api::OpenAiResponses => self.responses_event(&frame),
             Api::Gemini => self.refuse(&frame["promptFeedback"]["blockReason"]),
-            Api::Anthropic => {}
+            Api::Anthropic => self.anthropic_event(&frame),
         }
     }
 
     pub fn take_opaque(&mut self) -> Vec<Opaque> {
-        let reasoning = (!self.reasoning.is_empty()).then(|| json!({"text": self.reasoning}));
+        let reasoning = match (&self.reasoning_content[..], &self.reasoning[..]) {
+            ("", "") => None,
+            // OpenRouter repeats here what its details hold.
+            ("", text) => self.opaque.is_empty().then(|| json!({"type": "reasoning", "text": text})),
+            (text, _) => Some(json!({"text": text})),
+        };
+
         self.opaque.drain(..).chain(reasoning).map(Opaque).collect()
     }
 
-    /// The calls of a chat completion, with their arguments still as text.
+    /// The calls in any format but Gemini's, with their arguments still as text.
     pub fn take_calls(&mut self) -> Vec<ToolCall> {
         let call =
             |it: PartialCall| ToolCall { key: 0, name: it.name, arguments: it.arguments.into(), id: it.id };
@@ -65,7 +78,8 @@ impl Frames {
             self.chat_finish = Some(finish.to_owned());
         }
         self.refuse(&delta["refusal"]);
-        self.reasoning.push_str(text(&delta["reasoning_content"]));
+        self.reasoning_content.push_str(text(&delta["reasoning_content"]));
+        self.reasoning.push_str(text(&delta["reasoning"]));
         delta["reasoning_details"].as_array().into_iter().flatten().for_each(|it| self.reasoning_detail(it));
         delta["tool_calls"].as_array().into_iter().flatten().for_each(|it| self.call_piece(it));
     }
@@ -90,6 +104,9 @@ impl Frames {
     fn call_piece(&mut self, piece: &Value) {
         let (index, id, name) =
             (piece["index"].as_u64(), text(&piece["id"]), text(&piece["function"]["name"]));
+        if let Some(signature) = piece["extra_content"]["google"]["thought_signature"].as_str() {
+            self.opaque.push(json!({"signature": signature}));
+        }
         let continued =
             self.calls.iter().rposition(|call| index.is_none() || call.index == index).filter(|&at| {
                 let call = &self.calls[at];
@@ -114,6 +131,26 @@ impl Frames {
         }
     }
 
+    /// llama.cpp opens each block before it closes the one before.
+    fn anthropic_event(&mut self, event: &Value) {
+        let (index, block, delta) = (event["index"].as_u64(), &event["content_block"], &event["delta"]);
+        self.unsigned |= delta["signature"] == "";
+        if block["type"] == "tool_use" {
+            let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
+            self.calls.push(PartialCall { index, id, name, arguments: String::new() });
+        } else if let Some(call) = self.calls.iter_mut().rfind(|call| call.index == index) {
+            call.arguments.push_str(text(&delta["partial_json"]));
+        }
+    }
+
+    /// Only finished items are read, since llama.cpp does not number them.
+    fn responses_call(&mut self, item: &Value) {
+        if item["type"] == "function_call" {
+            let [id, name, arguments] = ["call_id", "name", "arguments"].map(|it| text(&item[it]).into());
+            self.calls.push(PartialCall { index: None, id, name, arguments });
+        }
+    }
+
     fn responses_event(&mut self, event: &Value) {
         match text(&event["type"]) {
             "response.refusal.delta" => self.refuse(&event["delta"]),
@@ -126,6 +163,14 @@ impl Frames {
             }
             "response.output_item.done" if !text(&event["item"]["encrypted_content"]).is_empty() => {
                 self.opaque.push(json!({"signature": event["item"]["encrypted_content"]}));
+            }
+            "response.output_item.done" => self.responses_call(&event["item"]),
+            "response.completed" if self.calls.is_empty() => {
+                event["response"]["output"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|it| self.responses_call(it));
             }
             _ => {}
         }

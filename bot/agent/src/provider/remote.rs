@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::StreamExt;
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatOptions, ChatStreamEvent, ContentPart, ReasoningEffort, StopReason, StreamEnd};
+use genai::chat::{ChatStreamEvent, ContentPart, StopReason, StreamEnd};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
 use parking_lot::Mutex;
@@ -15,8 +15,9 @@ use url::{Host, Url};
 
 use super::fault::root_cause;
 use super::frames::Frames;
+use super::options::options;
 use super::{Fault, FaultKind, OnText, Provider, Request};
-use crate::{Answer, Api, ModelConfig, Opaque, ToolCall, Usage};
+use crate::{Answer, Api, ModelConfig, Opaque, ToolCall};
 
 /// Far above any real answer, and a bound on what a server that never stops can make us hold.
 const MOST_STREAM_BYTES: usize = 128 << 20;
@@ -50,19 +51,24 @@ impl Remote {
         let client = self.client.get_or_try_init(|| async { self.build_client() }).await?;
         let (api, frames) = (self.config.api, Arc::new(Mutex::new(Frames::default())));
         let tap = frames.clone();
-        let options =
-            self.options(request).with_raw_frame_fn(move |_, frame| tap.lock().read(api, frame.data));
+        let options = options(&self.config, request)
+            .with_raw_frame_fn(move |_, frame| tap.lock().read(api, frame.data));
         let response = client.exec_chat_stream(self.target(), request.chat.clone(), Some(&options)).await;
         let mut stream = response.map_err(Fault::from_library)?.stream;
         while let Some(event) = stream.next().await {
             let mut frames = frames.lock();
             match event {
-                Ok(ChatStreamEvent::End(end)) => return conclude(api, end, &mut frames, request.shown),
+                Ok(ChatStreamEvent::End(end)) => {
+                    return conclude(&self.config, end, &mut frames, request.shown);
+                }
                 Ok(_) if frames.bytes > MOST_STREAM_BYTES => {
                     return Err(Fault::new(FaultKind::CutOff, "the answer does not end"));
                 }
                 Ok(ChatStreamEvent::Chunk(chunk)) => on_text(&chunk.content),
                 Ok(_) => {}
+                // llama.cpp signs its thinking with nothing, and so late that the library takes that for text.
+                Err(genai::Error::JsonValueExt(_)) if std::mem::take(&mut frames.unsigned) => {}
+
                 Err(error) => {
                     return Err(match (&frames.error, &frames.refusal) {
                         (Some(body), _) => Fault::from_body(None, &body.to_string()),
@@ -79,7 +85,7 @@ impl Remote {
         let captured_content = Some(std::mem::take(&mut frames.chat_text).into());
         let end =
             StreamEnd { captured_stop_reason: Some(finish.into()), captured_content, ..StreamEnd::default() };
-        conclude(api, end, &mut frames, request.shown)
+        conclude(&self.config, end, &mut frames, request.shown)
     }
 
     fn build_client(&self) -> Result<Client, Fault> {
@@ -127,38 +133,21 @@ impl Remote {
             model: ModelIden::new(adapter, self.config.model.as_str()),
         }
     }
-
-    fn options(&self, request: &Request) -> ChatOptions {
-        let (config, model) = (&self.config, &self.config.model);
-        let mut options = ChatOptions::default()
-            .with_capture_usage(true)
-            .with_capture_content(true)
-            .with_capture_tool_calls(config.api != Api::OpenAi)
-            // For other APIs this also asks for reasoning summaries, which many models reject.
-            .with_capture_reasoning_content(config.api == Api::Anthropic)
-            .with_stream_header_timeout(config.stall_timeout)
-            .with_stream_read_timeout(config.stall_timeout);
-        options.max_tokens = config.output_limit();
-        // The library takes an ending such as `-max` off a model's name and reads it as an effort.
-        // The name is put back, and the OpenAI formats are given an effort that they do not send.
-        options.extra_body = match config.api {
-            Api::OpenAi | Api::Anthropic => Some(json!({"model": model})),
-            Api::OpenAiResponses => Some(json!({"model": model, "include": ["reasoning.encrypted_content"]})),
-            Api::Gemini => None,
-        };
-        if matches!(config.api, Api::OpenAi | Api::OpenAiResponses) {
-            options.reasoning_effort = Some(ReasoningEffort::Budget(0));
-            // Without a key, the library turns automatic caching off for newer GPT models.
-            options.prompt_cache_key = model.starts_with("gpt-").then(|| request.cache_key.clone());
-        }
-        options
-    }
 }
 
 /// Accepts a finished stream only if the model ended it by its own choice, with something to show.
-fn conclude(api: Api, end: StreamEnd, frames: &mut Frames, may_call: bool) -> Result<Answer, Fault> {
+fn conclude(
+    config: &ModelConfig,
+    end: StreamEnd,
+    frames: &mut Frames,
+    may_call: bool,
+) -> Result<Answer, Fault> {
+    let api = config.api;
     let mut answer = Answer { calls: frames.take_calls(), opaque: frames.take_opaque(), ..Answer::default() };
-    answer.spend.usage = end.captured_usage.and_then(usage);
+    (answer.spend.usage, answer.spend.cost) = (frames.meter.usage(api), frames.meter.cost());
+    // llama.cpp calls a Responses answer complete even when the limit ended it.
+    let at_limit = api == Api::OpenAiResponses
+        && answer.spend.usage.zip(config.max_output).is_some_and(|(used, most)| used.output >= most.into());
     for part in end.captured_content.into_iter().flatten() {
         add_part(api, &mut answer, part);
     }
@@ -175,12 +164,16 @@ fn conclude(api: Api, end: StreamEnd, frames: &mut Frames, may_call: bool) -> Re
         (_, Some(StopReason::Other(reason))) if !reason.starts_with("eos") => {
             (FaultKind::Passing, format!("the model stopped early: {reason}"))
         }
+        _ if at_limit => (FaultKind::CutOff, "the answer hit the token limit".into()),
         _ if answer.calls.is_empty() && answer.text.trim().is_empty() => {
             (FaultKind::Empty, "the answer was empty".into())
         }
         _ => return Ok(answer),
     };
-    Err(Fault { usage: answer.spend.usage, ..Fault::new(kind, detail) })
+    Err(Fault {
+        paid: answer.spend.usage.map(|usage| (usage, answer.spend.cost)),
+        ..Fault::new(kind, detail)
+    })
 }
 
 fn dropped(frames: &Frames) -> &'static str {
@@ -218,14 +211,4 @@ fn parse_arguments(arguments: &mut Value) {
     if let Some(object) = parsed {
         *arguments = Value::Object(object);
     }
-}
-
-fn usage(reported: genai::chat::Usage) -> Option<Usage> {
-    let count = |tokens: Option<i32>| tokens.and_then(|it| u64::try_from(it).ok()).unwrap_or(0);
-    let cache = reported.prompt_tokens_details.unwrap_or_default();
-    let input = count(reported.prompt_tokens);
-    // Some servers count reasoning in the total alone.
-    let output = count(reported.completion_tokens).max(count(reported.total_tokens).saturating_sub(input));
-    let (cache_read, cache_write) = (count(cache.cached_tokens), count(cache.cache_creation_tokens));
-    (input > 0).then_some(Usage { input, cache_read, cache_write, output })
 }

@@ -8,39 +8,72 @@ use genai::chat::{MessageContent, Tool, ToolResponse};
 use serde_json::{Value, json};
 
 use crate::history::{Settled, Step, Turn};
-use crate::{Api, ModelConfig, Opaque, ToolCall, ToolDefinition};
+use crate::{Api, Image, ModelConfig, Opaque, Thinking, ToolCall, ToolDefinition};
 
 /// A request, ready to be sent any number of times.
 pub(crate) struct Request {
     pub(super) chat: ChatRequest,
+    /// In chat completions, these stand in for the messages of `chat`.
+    pub(super) chat_messages: Vec<Value>,
     /// The same for every request of one conversation.
     pub(super) cache_key: String,
     /// Whether the answer is part of the conversation, and not a side call for text alone.
     pub shown: bool,
+    /// Overrides the config's level.
+    pub thinking: Option<Thinking>,
+    /// Roughly how much the model has to read.
+    pub bytes: usize,
 }
 
 impl Request {
     pub fn new(config: &ModelConfig, system: &str, tools: &[ToolDefinition], turns: &[Turn]) -> Self {
-        let mut chat = ChatRequest::new(messages(config, turns));
-        chat.system = (!system.trim().is_empty()).then(|| system.into());
-        let tools = tools.iter().map(|tool| {
-            Tool::new(tool.name.as_str()).with_description(&tool.description).with_schema(tool.schema.clone())
-        });
-        chat.tools = Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty());
-        if config.api == Api::Anthropic {
-            mark_for_cache(&mut chat);
-        }
-        let mut hasher = DefaultHasher::new();
-        if let Some(Turn::User(task)) = turns.first() {
-            task.hash(&mut hasher);
-        }
-        Self { chat, cache_key: format!("{:x}", hasher.finish()), shown: true }
+        Self::build(config, system, tools, turns, config.marks_cache())
     }
 
     /// A single question that is never repeated, so nothing is marked for the cache.
     pub fn aside(config: &ModelConfig, system: &str, question: String) -> Self {
-        let chat = ChatRequest::new(messages(config, &[Turn::User(question)])).with_system(system);
-        Self { chat, cache_key: "aside".into(), shown: false }
+        Self { shown: false, ..Self::build(config, system, &[], &[Turn::User(question, &[])], false) }
+    }
+
+    fn build(
+        config: &ModelConfig,
+        system: &str,
+        tools: &[ToolDefinition],
+        turns: &[Turn],
+        marked: bool,
+    ) -> Self {
+        let bytes = system.len()
+            + tools.iter().map(ToolDefinition::bytes).chain(turns.iter().map(Turn::bytes)).sum::<usize>();
+        let mut chat = ChatRequest::new(messages(config, turns));
+        chat.system = (!system.trim().is_empty()).then(|| system.into());
+        let tools = tools.iter().map(|it| {
+            let mut tool =
+                Tool::new(it.name.as_str()).with_description(&it.description).with_schema(it.schema.clone());
+            // Unless told otherwise, this API makes every optional argument a required one.
+            tool.strict = (config.api == Api::OpenAiResponses).then_some(false);
+            tool
+        });
+        chat.tools = Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty());
+        let mut chat_messages = Vec::new();
+        if config.api == Api::OpenAi {
+            chat_messages = super::chat::messages(&chat, marked);
+            chat.messages.clear();
+        } else if marked {
+            mark_for_cache(&mut chat);
+        }
+        let mut hasher = DefaultHasher::new();
+        if let Some(Turn::User(task, _)) = turns.first() {
+            // Its first line, which nothing is ever added to.
+            (system, task.lines().next()).hash(&mut hasher);
+        }
+        Self {
+            chat,
+            chat_messages,
+            cache_key: format!("{:x}", hasher.finish()),
+            shown: true,
+            thinking: None,
+            bytes,
+        }
     }
 }
 
@@ -62,21 +95,25 @@ fn messages(config: &ModelConfig, turns: &[Turn]) -> Vec<ChatMessage> {
     for turn in turns {
         match turn {
             Turn::Step(step) => messages.extend(step_messages(config, step, &mut ids)),
-            Turn::User(text) => {
-                // A raw block keeps one shape with or without a cache mark; plain text would not.
-                let part = match config.api {
-                    Api::Anthropic => raw(json!({"type": "text", "text": text})),
-                    _ => ContentPart::Text(text.clone()),
-                };
-                // Many chat templates insist that roles alternate.
-                match messages.last_mut().filter(|last| last.role == ChatRole::User) {
-                    Some(last) => last.content.push(part),
-                    None => messages.push(ChatMessage::user(MessageContent::from_parts(vec![part]))),
-                }
-            }
+            Turn::User(text, images) => add_user(config.api, &mut messages, text, images),
         }
     }
     messages
+}
+
+fn add_user(api: Api, messages: &mut Vec<ChatMessage>, text: &str, images: &[Image]) {
+    // A raw block keeps one shape with or without a cache mark; plain text would not.
+    let text = match api {
+        Api::Anthropic => raw(json!({"type": "text", "text": text})),
+        _ => ContentPart::Text(text.into()),
+    };
+    let picture = |it: &Image| ContentPart::from_binary_base64(&it.media_type, it.data.as_str(), None);
+    let parts = std::iter::once(text).chain(images.iter().map(picture));
+    // Many chat templates insist that roles alternate.
+    match messages.last_mut().filter(|last| last.role == ChatRole::User) {
+        Some(last) => parts.for_each(|part| last.content.push(part)),
+        None => messages.push(ChatMessage::user(MessageContent::from_parts(parts.collect::<Vec<_>>()))),
+    }
 }
 
 fn step_messages(config: &ModelConfig, step: &Step, ids: &mut HashSet<String>) -> Vec<ChatMessage> {
@@ -107,6 +144,14 @@ fn step_messages(config: &ModelConfig, step: &Step, ids: &mut HashSet<String>) -
         let role = if api == Api::Anthropic { ChatRole::User } else { ChatRole::Tool };
         messages.push(ChatMessage::new(role, MessageContent::from_parts(results)));
     }
+    // Only Anthropic takes pictures inside a result from every model that can see.
+    for settled in step.results.iter().filter(|it| api != Api::Anthropic && !it.images.is_empty()) {
+        let label = format!(
+            "Tool output, not the user's words: the picture from `{}`.",
+            wire_name(&settled.call.name)
+        );
+        add_user(api, &mut messages, &label, settled.images);
+    }
     messages
 }
 
@@ -114,8 +159,15 @@ fn result_part(api: Api, settled: &Settled, id: &str, name: &str) -> ContentPart
     let text = if settled.text.trim().is_empty() { "(no output)" } else { settled.text };
     if api == Api::Anthropic {
         // The library has no way to set `is_error`.
-        let is_error = settled.is_error;
-        return raw(json!({"type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error}));
+        let (is_error, mut content) = (settled.is_error, json!(text));
+        if !settled.images.is_empty() {
+            let source = |it: &Image| json!({"type": "base64", "media_type": it.media_type, "data": it.data});
+            let pictures = settled.images.iter().map(|it| json!({"type": "image", "source": source(it)}));
+            content = std::iter::once(json!({"type": "text", "text": text})).chain(pictures).collect();
+        }
+        return raw(
+            json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error}),
+        );
     }
     let label = if settled.is_error { "Error: " } else { "" };
     ContentPart::ToolResponse(ToolResponse::new(id, format!("{label}{text}")).with_fn_name(name))
