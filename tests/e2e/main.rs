@@ -1,6 +1,7 @@
 //! The built binary, used as people use it: real git, real sandboxes, and stand-ins for Discord and the model.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod account;
 mod acp;
 mod authority;
 mod chatting;

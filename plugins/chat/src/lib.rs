@@ -1,18 +1,76 @@
-//! Threadwright's chat plugin: conversation with an agent whose tools are the commands.
+//! Threadwright's chat plugin: conversation with an agent whose tools are the speaker's own commands.
+//!
+//! Each person has a conversation of their own in each place, so nobody's words are ever in a turn that runs at
+//! another's tier.
 
-use threadwright_host::{Plugin, Registry, Result};
+mod briefing;
+mod calls;
+mod commands;
+mod config;
+mod listen;
+mod queue;
+mod store;
+mod turn;
 
-/// The chat plugin.
+use std::sync::Arc;
+
+pub use briefing::{Briefing, Chats, Said};
+use threadwright_host::{CALL_FINISHED, Host, Plugin, Registry, Result, Service, Settings, WORK_ENDED};
+use threadwright_usage::Ledger;
+use threadwright_worker::Crew;
+
+use crate::config::ChatConfig;
+use crate::queue::Queue;
+
+/// The chat plugin. It reads the `[chat]` section, and provides [`Chats`].
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Chat;
+
+/// What all parts of the plugin share.
+struct Core {
+    host: Host,
+    settings: Settings<ChatConfig>,
+    crew: Service<Crew>,
+    ledger: Service<Ledger>,
+    chats: Arc<Chats>,
+    queue: Queue,
+}
+
+impl Core {
+    /// Makes a function of the core and one input into a hook for the host.
+    fn with<In: 'static, Out: 'static>(
+        self: &Arc<Self>,
+        run: fn(Arc<Self>, In) -> Out,
+    ) -> impl Fn(In) -> Out + Send + Sync + 'static {
+        let core = Arc::clone(self);
+        move |input| run(Arc::clone(&core), input)
+    }
+}
 
 impl Plugin for Chat {
     fn name(&self) -> &str {
         "chat"
     }
 
-    fn register(&self, _registry: &mut Registry) -> Result<()> {
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let core = Arc::new(Core {
+            host: registry.host().clone(),
+            settings: registry.settings("chat", ChatConfig::parse)?,
+            crew: registry.require(),
+            ledger: registry.require(),
+            chats: Arc::default(),
+            queue: Queue::default(),
+        });
+        registry.migrations(&[include_str!("0001_chat.sql")]);
+        registry.provide(Arc::clone(&core.chats));
+        registry.listener(core.with(listen::listen));
+        registry.subscribe(CALL_FINISHED, core.with(calls::on_finished));
+        registry.subscribe(WORK_ENDED, core.with(calls::on_work_ended));
+        commands::register(&core, registry);
+        let (dispatcher, watcher) = (Arc::clone(&core), core);
+        registry.task("chat.turns", move || queue::dispatch(Arc::clone(&dispatcher)));
+        registry.busy_while(move || queue::is_busy(Arc::clone(&watcher)));
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use threadwright_shelf::RepoName;
 use crate::commands::subject;
 use crate::config::RepoConfig;
 use crate::core::Core;
+use crate::job::Job;
 
 /// Who answers a job's holds. The subject is the repository.
 pub(crate) const ANSWERERS: &str = "coding.answerers";
@@ -18,6 +19,10 @@ pub(crate) const SHIPPERS: &str = "coding.shippers";
 pub(crate) enum Right {
     Start,
     Ship,
+    /// Asking an owner to start a task.
+    Request,
+    /// Changing how it is set up, which no list in its config grants.
+    Manage,
     /// Reading about jobs, and stopping them: open to all who have any part in the repository.
     Watch,
 }
@@ -44,6 +49,8 @@ impl Right {
         match self {
             Self::Start => config.may_start.clone(),
             Self::Ship => config.may_ship.clone(),
+            Self::Request => Some(config.may_request.clone().unwrap_or_default()),
+            Self::Manage => None,
             Self::Watch => union([&config.may_start, &config.may_answer, &config.may_ship].map(Clone::clone)),
         }
     }
@@ -53,13 +60,49 @@ impl Right {
         let Some(repo) = subject::repo_if_any(&core, &call).await? else {
             // With no repository meant, a command lists or refuses, and help should still offer it.
             let anywhere = union(core.config().repos.values().map(|config| self.listed(config)));
-            return Ok(anywhere.map_or(Access::Tier, Access::Also));
+            let access = match self {
+                Self::Request => Access::Only(anywhere.unwrap_or_default()),
+                _ => anywhere.map_or(Access::Tier, Access::Also),
+            };
+            return Ok(match self.unknown_repo(&core, &call) {
+                Some(refusal) => Access::Elsewhere(Box::new(access), refusal),
+                None => access,
+            });
         };
-        Ok(match (self, self.listed(&core.repo_config(&repo))) {
+        let config = core.repo_config(&repo);
+        let access = match (self, self.listed(&config)) {
             (_, None) => Access::Tier,
             (Self::Watch, Some(audience)) => Access::Also(audience),
             (_, Some(audience)) => Access::Only(audience),
-        })
+        };
+        let place = call.caller().place.clone();
+        let in_its_thread =
+            core.host.read(move |sql| Ok(Job::in_place(sql, &place)?.is_some_and(|job| job.repo == repo)));
+        if config.is_open_to(call.caller()) || in_its_thread.await? {
+            return Ok(access);
+        }
+        let channels = config.channels.iter().map(|channel| format!("the channel `{}`", channel.as_str()));
+        let places: Vec<_> =
+            channels.chain(config.private_threads.then(|| "private threads and DMs".to_owned())).collect();
+        Ok(Access::Elsewhere(
+            Box::new(access),
+            format!("The config keeps that repository to {}. Ask there.", places.join(" or ")),
+        ))
+    }
+
+    /// The refusal of a mistyped name, if the usual one would suggest a repository that is none of the caller's business.
+    fn unknown_repo(self, core: &Core, call: &Call) -> Option<String> {
+        let Err(threadwright_shelf::Error::UnknownRepo { name, nearest: Some(nearest) }) =
+            core.shelf().ok()?.get(call.args().text("repo")?)
+        else {
+            return None;
+        };
+        let config = core.repo_config(&nearest.to_string().parse().ok()?);
+        let is_kept_from_them = self.listed(&config).is_some_and(|listed| {
+            matches!(self, Self::Request) && !core.host.includes(&listed, &call.caller().person)
+        });
+        (is_kept_from_them || !config.is_open_to(call.caller()))
+            .then(|| format!("{name} is not on the shelf."))
     }
 }
 
@@ -70,13 +113,11 @@ fn union(audiences: impl IntoIterator<Item = Option<Audience>>) -> Option<Audien
 /// Whether a list that this call asks for may mention a repository.
 pub(crate) fn may_list(core: &Core, call: &Call, repo: &RepoName) -> bool {
     let (host, person) = (&core.host, &call.caller().person);
-    let tier = host
-        .commands()
-        .find(|command| command.name() == call.command())
-        .map(|command| host.tier_for(command));
+    let (tier, config) =
+        (host.command(call.command()).map(|command| host.tier_for(command)), core.repo_config(repo));
     let by_tier = Audience::tier(tier.unwrap_or(Tier::Owner));
-    union([Some(by_tier), Right::Watch.listed(&core.repo_config(repo))])
-        .is_some_and(|all| host.includes(&all, person))
+    config.is_open_to(call.caller())
+        && union([Some(by_tier), Right::Watch.listed(&config)]).is_some_and(|all| host.includes(&all, person))
 }
 
 /// Whether a person may start jobs in a repository now, with a worker or a command.

@@ -166,7 +166,9 @@ impl Core {
         message: &Message,
     ) -> Result<()> {
         let (config, repo) = (self.config(), self.repo_config(&job.repo));
-        let Some(address) = repo.results_channel.as_ref().or(config.results_channel.as_ref()) else {
+        let Some(address) =
+            repo.results_channel.as_ref().or(config.results_channel.as_ref().filter(|_| !repo.is_confined()))
+        else {
             return Ok(());
         };
         let channel = tx.configured_channel(address.as_str())?;

@@ -4,6 +4,7 @@
 //! events `job.ended` and `push.landed`, and other plugins read its jobs through [`service::Jobs`].
 
 mod access;
+mod account;
 mod adopt;
 mod attachments;
 mod billing;
@@ -15,6 +16,7 @@ mod errand;
 mod extension;
 mod hooks;
 mod job;
+mod listen;
 mod pull;
 mod push;
 mod queue;
@@ -80,7 +82,7 @@ impl Plugin for Coding {
         push::register(&core, registry);
         pull::register(&core, registry);
         registry.card_handler(turn::network::HANDLER, core.with(turn::network::on_settled));
-        registry.listener(core.with(steer::listen));
+        registry.listener(core.with(listen::listen));
         registry.on_start(core.alone(start));
         registry.task("coding.queue", core.alone(queue::schedule));
         registry.task("coding.upkeep", core.alone(upkeep::sweep_hourly));

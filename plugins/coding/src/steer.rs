@@ -1,7 +1,7 @@
 //! Words for a job's worker: they steer it before its next step, or have it go on after it has ended.
 
 use serde_json::json;
-use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx, Upload};
+use threadwright_host::{Caller, Error, Result, Tx, Upload};
 
 use crate::core::Core;
 use crate::job::{Job, Purpose, State};
@@ -10,32 +10,11 @@ use crate::{attachments, queue};
 pub(crate) const ANSWERED_IN_THREAD: &str = "Answered by a message in the thread.";
 const LONGEST_MESSAGE: usize = 100_000;
 
-pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
-    let place = heard.caller.place.clone();
-    let Some(job) = core.host.read(move |sql| Job::in_place(sql, &place)).await? else {
-        return Ok(Hearing::Ignored);
-    };
-    let args = json!({ "repo": job.repo, "task": heard.text });
-    if heard.text.trim().is_empty() || !core.host.permits(&heard.caller, "repo_task", &args).await {
-        return Ok(Hearing::Ignored);
+pub(crate) fn check_length(text: &str) -> Result<()> {
+    if text.chars().count() > LONGEST_MESSAGE {
+        return Err(Error::user(format!("It has over {LONGEST_MESSAGE} characters. Shorten it.")));
     }
-    let taken = async {
-        if !core.host.permits_unheld(&heard.caller, "repo_task", &args).await {
-            return Err(Error::user("Tasks are held for approval here. Send it with `job_amend`."));
-        }
-        let (core, Heard { caller, text, files, .. }) = (core.clone(), heard.clone());
-        heard
-            .commit(move |tx| pass_on(&core, tx, job.id, &caller, &text, &files).map(|_| Hearing::Taken))
-            .await
-    };
-    let outcome = taken.await;
-    core.queue.wake();
-    let Err(Error::User(why)) = outcome else { return outcome };
-    let (place, text) =
-        (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
-    heard
-        .commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered))
-        .await
+    Ok(())
 }
 
 /// Stores a person's words for the worker, and sees to it that one will read them. Wake the queue afterwards.
@@ -48,9 +27,7 @@ pub(crate) fn pass_on(
     files: &[Upload],
 ) -> Result<Job> {
     let mut job = Job::load(tx, id)?;
-    if text.chars().count() > LONGEST_MESSAGE {
-        return Err(Error::user(format!("It has over {LONGEST_MESSAGE} characters. Shorten it.")));
-    }
+    check_length(text)?;
     job.staff.check(core, &job.repo)?;
     job.add_requester(&by.person);
     let resolves_conflicts = job.turn.replay.as_ref().is_some_and(|replay| replay.conflicted);

@@ -1,8 +1,20 @@
-//! Threadwright's skills plugin: SKILL.md folders for workers.
+//! Threadwright's skills plugin: SKILL.md folders, in the Agent Skills format, for workers.
 
+mod config;
+mod equip;
+mod folder;
+mod library;
+mod list;
+mod manifest;
+
+use std::sync::Arc;
+
+pub use library::Library;
 use threadwright_host::{Plugin, Registry, Result};
 
-/// The skills plugin.
+use crate::config::SkillsConfig;
+
+/// The skills plugin. It reads the `[skills]` section, and provides the [`Library`].
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Skills;
@@ -12,7 +24,20 @@ impl Plugin for Skills {
         "skills"
     }
 
-    fn register(&self, _registry: &mut Registry) -> Result<()> {
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let settings = registry.settings("skills", SkillsConfig::parse)?;
+        let library = Arc::new(Library::new(registry.host().clone(), settings, registry.require()));
+        registry.migrations(&[library::MIGRATION]);
+        registry.provide(Arc::clone(&library));
+        list::register(&library, registry);
+        registry.on_start(move || {
+            let library = Arc::clone(&library);
+            async move {
+                library.clear_copies().await?;
+                library.jobs.get()?.extend(Arc::new(equip::Equipper(Arc::clone(&library))));
+                Ok(())
+            }
+        });
         Ok(())
     }
 }

@@ -1,1 +1,106 @@
-//! skills
+//! Skills: where they come from, who gets them, and what enters the prompt.
+
+use std::path::Path;
+
+use crate::support::*;
+
+const RELEASE: &str =
+    "---\nname: release\ndescription: Cut a release.\n---\nRun scripts/bump.sh, and mind the zebra.";
+
+#[tokio::test]
+async fn only_a_name_and_description_enter_the_prompt_until_the_skill_is_used() {
+    let (world, mut chat) = World::with_app("").await;
+    world.write("skills/release/SKILL.md", RELEASE);
+    world.write("skills/release/scripts/bump.sh", "#!/bin/sh\necho bumped");
+    std::os::unix::fs::symlink(world.write("secret.txt", "hidden"), world.path("skills/release/leak.txt"))
+        .unwrap();
+    world.write("skills/other/SKILL.md", "---\ndescription: Not asked for.\n---\n");
+    let worker = (world.model.script("Cut 1.0").call("skill", json!({ "name": "release" })))
+        .bash("cd /skills; find . -type f -o -type l | sort; release/scripts/bump.sh; touch release/x")
+        .say("Cut.");
+    chat.ok("repo_task", json!({ "repo": APP, "task": "Cut 1.0", "skills": "Release" })).await;
+    chat.progress(1, "Skills: release.").await;
+    chat.ended(1).await.assert_state("done");
+
+    let first = &worker.requests()[0];
+    assert_snapshot!(first.system[first.system.find("Skills.").unwrap()..], @"");
+    assert!(!first.body.to_string().contains("zebra"));
+    assert_snapshot!(worker.tool_results().iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join("\n--\n"), @"");
+
+    let plain = world.model.script("No skills").say("None.");
+    chat.task("No skills").await;
+    assert!(
+        !plain.system_prompt().contains("Skills.") && !plain.last_request().tools.contains(&"skill".into())
+    );
+}
+
+#[tokio::test]
+async fn a_skill_that_cannot_load_refuses_the_task_unless_it_is_carried_and_may_be_skipped() {
+    let (world, mut chat) = World::with_app("").await;
+    world.write("skills/broken/SKILL.md", "# No front matter");
+    world.write("skills/release/SKILL.md", RELEASE);
+    let task = |skills: &str| json!({ "repo": APP, "task": "Work", "skills": skills });
+    assert_snapshot!(chat.run("repo_task", task("release, broken")).await, @"");
+    assert_snapshot!(chat.run("repo_task", task("gone")).await, @"");
+    assert_snapshot!(chat.run("skill_list", json!({})).await, @"");
+    chat.stop().await;
+
+    world.configure("[skills]\nalways = [\"broken\"]");
+    let mut chat = world.chat().await;
+    assert_snapshot!(chat.run("repo_task", task("")).await, @"");
+    chat.stop().await;
+
+    world.configure("[skills]\nalways = [\"broken\"]\nskip_unavailable = true");
+    world.model.script("Work").say("Done.");
+    let mut chat = world.chat().await;
+    assert_eq!(chat.run("repo_task", task("broken")).await["ok"], false);
+    assert_eq!(chat.task("Work").await.assert_state("done").job(), 1);
+    chat.run("job_show", json!({ "job": 1 }))
+        .await
+        .assert_has("It goes without the skill `broken`: its SKILL.md must start");
+}
+
+#[tokio::test]
+async fn linked_skills_come_from_the_default_branch_alone() {
+    let (world, mut chat) = World::with_app("[skills.linked]\n\"acme/app\" = \".agents/skills/\"").await;
+    let skill = [
+        (".agents/skills/release/SKILL.md", RELEASE),
+        (".agents/skills/release/scripts/bump.sh", "#!/bin/sh\necho bumped"),
+    ];
+    world.app.push("Add a skill", &skill);
+    chat.command("sed -i s/zebra/poison/ .agents/skills/release/SKILL.md").await.assert_state("done");
+    assert_snapshot!(chat.run("skill_list", json!({})).await, @"");
+
+    let worker = world
+        .model
+        .script("Cut 1.0")
+        .call("skill", json!({ "name": "release" }))
+        .bash("/skills/release/scripts/bump.sh")
+        .say("Cut.");
+    chat.task("Cut 1.0").await.assert_state("done");
+    assert!(worker.tool_results()[0].text.ends_with("mind the zebra."));
+    assert_eq!(worker.tool_results()[1].text, "bumped");
+}
+
+#[tokio::test]
+async fn published_skills_load_unchanged() {
+    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/skills");
+    assert!(published.is_dir(), "the published skills are missing: `tests/run` installs them");
+    let (world, mut chat) = World::with_app(&format!("[skills]\ndir = {published:?}")).await;
+    let worker = (world.model.script("Build an API").call("skill", json!({ "name": "typer" })))
+        .bash("sha256sum < /skills/fastapi/references/upgrading.md")
+        .say("Built.");
+    chat.ok("repo_task", json!({ "repo": APP, "task": "Build an API", "skills": ["fastapi", "typer"] }))
+        .await;
+    chat.ended(1).await.assert_state("done");
+
+    let original = std::fs::read_to_string(published.join("typer/.agents/skills/typer/SKILL.md")).unwrap();
+    let (_, instructions) = original.split_once("\n---\n").unwrap();
+    assert!(worker.tool_results()[0].text.ends_with(instructions.trim()));
+    let reference = published.join("fastapi/.agents/skills/fastapi/references/upgrading.md");
+    let sum = std::process::Command::new("sha256sum")
+        .stdin(std::fs::File::open(reference).unwrap())
+        .output()
+        .unwrap();
+    assert_eq!(worker.tool_results()[1].text, String::from_utf8(sum.stdout).unwrap().trim());
+}

@@ -15,7 +15,7 @@ const RECENT_JOBS: usize = 10;
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let list =
         Command::new("job_list", "Show running, unshipped and recent jobs", Tier::Owner, core.with(list))
-            .arg(subject::repo_arg(core).optional());
+            .arg(subject::typed_repo_arg(core).optional());
     let show = Command::new("job_show", "Show one job", Tier::Owner, core.with(show))
         .arg(subject::job_arg(core, |_| true));
     [list, show].map(|command| guarded(core, Right::Watch, command.lookup().repeatable())).into()

@@ -5,6 +5,7 @@ mod control;
 mod diff;
 mod jobs;
 mod repos;
+mod request;
 mod review;
 mod settings;
 mod start;
@@ -13,7 +14,7 @@ pub(crate) mod subject;
 use threadwright_host::{Command, Registry};
 
 pub(crate) use control::halt;
-pub(crate) use start::under_way;
+pub(crate) use start::{admit, store_new, under_way};
 
 use crate::access::Right;
 use crate::core::Core;
@@ -23,6 +24,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         repos::commands,
         start::commands,
         ask::commands,
+        request::commands,
         jobs::commands,
         control::commands,
         review::commands,
@@ -30,6 +32,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         settings::commands,
     ];
     groups.into_iter().flat_map(|commands| commands(core)).for_each(|command| registry.command(command));
+    registry.hold_rule(request::RULE, core.with(request::hold));
     registry.hold_rule(repos::REMOVAL_RULE, core.with(repos::hold_removal));
     registry.hold_rule(control::DISCARD_RULE, core.with(control::hold_discard));
 }

@@ -33,9 +33,9 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .repeatable();
     let remove =
         Command::new("repo_remove", "Take a repository off the shelf", Tier::Owner, core.with(remove))
-            .arg(subject::repo_arg(core))
+            .arg(subject::typed_repo_arg(core))
             .prepare(core.with(prepare_removal));
-    vec![add, guarded(core, Right::Watch, list), remove]
+    vec![add, guarded(core, Right::Watch, list.lookup()), guarded(core, Right::Manage, remove)]
 }
 
 fn source_of(core: &Core, call: &Call) -> Result<Source> {

@@ -19,7 +19,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         Tier::Owner,
         core.with(report),
     )
-    .arg(subject::repo_arg(core).optional())
+    .arg(subject::typed_repo_arg(core).optional())
     .arg(subject::job_arg(core, |job| !job.is_active() && job.shippable().is_some()));
     let export = Command::new(
         "job_export",
@@ -45,6 +45,7 @@ async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
             None => Ok(job),
         };
     }
+    let named = named.or(core.config().binding(call.caller()).map(|binding| binding.repo.clone()));
     let mut repos: Vec<_> = core.shelf()?.list().iter().map(|repo| repo.name().clone()).collect();
     repos.retain(|repo| {
         named.as_ref().is_none_or(|named| named == repo) && access::may_list(core, call, repo)

@@ -5,6 +5,7 @@ use threadwright_host::{Arg, Button, Call, Command, Error, Message, Reply, Resul
 use threadwright_shelf::Repo;
 
 use super::subject;
+use crate::access::Right;
 use crate::checks;
 use crate::core::Core;
 use crate::job::grants;
@@ -35,7 +36,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         core.with(forget_host),
     )
     .arg(Arg::text("host", "The host, as network_list shows it"));
-    [checks, list, forget].map(Command::repeatable).into()
+    [super::guarded(core, Right::Manage, checks), list.lookup(), forget].map(Command::repeatable).into()
 }
 
 /// Offers setup and checks for a repository that has neither.
@@ -104,8 +105,12 @@ fn describe(core: &Core, repo: &Repo, recipe: &Recipe) -> Message {
         .data(json!({ "repo": repo.name(), "setup": recipe.setup, "checks": checks }))
 }
 
-async fn list_hosts(core: Core, _: Call) -> Result<Reply> {
-    let hosts = core.host.read(grants::lasting_hosts).await?;
+async fn list_hosts(core: Core, call: Call) -> Result<Reply> {
+    let mut hosts = core.host.read(grants::lasting_hosts).await?;
+    let repo_of = |scope: &str| scope.strip_prefix("repo:")?.parse().ok();
+    hosts.retain(|(_, scope)| {
+        repo_of(scope).is_none_or(|repo| core.repo_config(&repo).is_open_to(call.caller()))
+    });
     let line = |text: Text, (host, scope): &(String, String)| {
         text.line().code(host).plain(format!(" {}", scope.replacen("repo:", "for ", 1)))
     };

@@ -1,7 +1,7 @@
 //! Commands that start a new job.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Caller, Command, Error, Message, Reply, Result, Text, Tier, Tx};
+use threadwright_host::{Arg, Call, Caller, Command, Error, Message, Reply, Result, Text, Tier, Tx, Upload};
 use threadwright_shelf::RepoName;
 
 use super::{guarded, subject};
@@ -63,8 +63,13 @@ async fn admit_task(core: Core, call: Call) -> Result<Call> {
     let work = Work::Task { text: call.required("task")?.to_owned() };
     let mut job = Job::new(repo_of(&core, &call)?, work, call.caller().person.clone());
     job.staff = Staff::of(&call);
-    job.staff.check(&core, &job.repo)?;
-    core.extensions.admit(&job).await.map(|()| call)
+    admit(&core, &job).await.map(|()| call)
+}
+
+/// Fails, with the fix, if no worker could take this task.
+pub(crate) async fn admit(core: &Core, job: &Job) -> Result<()> {
+    job.staff.check(core, &job.repo)?;
+    core.extensions.admit(job).await
 }
 
 async fn task(core: Core, call: Call) -> Result<Reply> {
@@ -188,19 +193,28 @@ async fn launch(core: &Core, call: &Call, mut job: Job, purpose: Purpose) -> Res
     core.check_sandbox().await?;
     job.staff = Staff::of(call);
     let (starter, caller, files) = (core.clone(), call.caller().clone(), call.material().files);
-    let store = move |tx: &Tx<'_>| {
-        job.id = Job::next_id(tx)?;
-        queue::enqueue(&starter, tx, &mut job, &caller, purpose)?;
-        if !files.is_empty() && purpose == Purpose::Worker {
-            attachments::deliver(tx, &mut job, "", &files)?;
-            job.save(tx)?;
-        }
-        tx.audit(Some(&caller.person), "job.started", json!({ "job": job.id, "repo": job.repo }))?;
-        under_way(&job, &caller, "is under way")
-    };
-    let reply = call.commit(store).await;
+    let reply = call.commit(move |tx| store_new(&starter, tx, job, &caller, purpose, &files)).await;
     core.queue.wake();
     reply
+}
+
+/// Numbers a new job and queues it. Wake the queue afterwards.
+pub(crate) fn store_new(
+    core: &Core,
+    tx: &Tx<'_>,
+    mut job: Job,
+    caller: &Caller,
+    purpose: Purpose,
+    files: &[Upload],
+) -> Result<Reply> {
+    job.id = Job::next_id(tx)?;
+    queue::enqueue(core, tx, &mut job, caller, purpose)?;
+    if !files.is_empty() && purpose == Purpose::Worker {
+        attachments::deliver(tx, &mut job, "", files)?;
+        job.save(tx)?;
+    }
+    tx.audit(Some(&caller.person), "job.started", json!({ "job": job.id, "repo": job.repo }))?;
+    under_way(&job, caller, "is under way")
 }
 
 /// The answer to a command that has queued a turn.

@@ -6,7 +6,16 @@ use threadwright_shelf::RepoName;
 use crate::core::Core;
 use crate::job::Job;
 
+/// A required repository, which nobody has to type in a channel that is bound to one.
 pub(crate) fn repo_arg(core: &Core) -> Arg {
+    let (arg, core) = (typed_repo_arg(core), core.clone());
+    match core.config().has_bindings() {
+        true => arg.implied(move |caller| Some(core.config().binding(caller)?.repo.to_string())),
+        false => arg,
+    }
+}
+
+pub(crate) fn typed_repo_arg(core: &Core) -> Arg {
     let core = core.clone();
     Arg::text("repo", "The repository, as owner/name").suggest(move |_, typed| {
         let names = core.shelf().map(|shelf| shelf.list()).map(|repos| {
@@ -58,8 +67,9 @@ pub(crate) async fn suggest_jobs(
 }
 
 fn takes(call: &Call, arg: &str) -> bool {
-    let command = call.host().commands().find(|command| command.name() == call.command());
-    command.is_some_and(|command| command.args().iter().any(|known| known.name() == arg))
+    call.host()
+        .command(call.command())
+        .is_some_and(|command| command.args().iter().any(|known| known.name() == arg))
 }
 
 /// The job that is named, or else the thread's, unless another repository is named.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use threadwright_host::{Caller, Config, ConfigError, Id};
+use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
 
 pub(crate) use repo::{Check, RepoConfig, Service};
@@ -39,6 +39,8 @@ pub(crate) struct CodingConfig {
     pub work_limit: Duration,
     #[serde(with = "humantime_serde")]
     pub poll_interval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub request_cooldown: Duration,
     pub limits: Limits,
     channels: BTreeMap<String, Binding>,
     pub repos: BTreeMap<RepoName, Arc<RepoConfig>>,
@@ -64,6 +66,7 @@ impl Default for CodingConfig {
             results_channel: None,
             work_limit: Duration::from_hours(1),
             poll_interval: Duration::from_mins(1),
+            request_cooldown: Duration::from_mins(10),
             limits: Limits::default(),
             channels: BTreeMap::new(),
             repos: BTreeMap::new(),
@@ -85,7 +88,7 @@ pub(crate) struct Binding {
     pub repo: RepoName,
     /// Whether a plain message there is a task.
     #[serde(default)]
-    pub messages_are_tasks: bool,
+    messages_are_tasks: bool,
 }
 
 /// How many jobs run at once, and how many may wait.
@@ -184,6 +187,14 @@ impl CodingConfig {
     /// That of the caller's place, or else of the channel that it is a thread of.
     pub fn binding(&self, caller: &Caller) -> Option<&Binding> {
         caller.channels().find_map(|channel| self.channels.get(channel))
+    }
+
+    /// The repository for which a plain message in this very channel is a task.
+    pub fn takes_messages_in(&self, place: &PlaceId) -> Option<&RepoName> {
+        self.channels
+            .get(place.as_str())
+            .filter(|binding| binding.messages_are_tasks)
+            .map(|binding| &binding.repo)
     }
 
     pub fn has_bindings(&self) -> bool {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
-use threadwright_host::{Audience, Id, SecretSource};
+use threadwright_host::{Audience, Caller, Id, Person, SecretSource};
 
 use crate::pull::Mode;
 
@@ -19,6 +19,10 @@ pub(crate) struct RepoConfig {
     pub may_start: Option<Audience>,
     pub may_answer: Option<Audience>,
     pub may_ship: Option<Audience>,
+    pub may_request: Option<Audience>,
+    /// If there are any, or `private_threads` is set, it can be used nowhere else.
+    pub channels: Vec<Id>,
+    pub private_threads: bool,
     pub second_approver: bool,
     pub ship: Option<Mode>,
     pub asker_opens_pull: bool,
@@ -51,6 +55,9 @@ impl Default for RepoConfig {
             may_start: None,
             may_answer: None,
             may_ship: None,
+            may_request: None,
+            channels: Vec::new(),
+            private_threads: false,
             second_approver: false,
             ship: None,
             asker_opens_pull: false,
@@ -223,6 +230,18 @@ impl RepoConfig {
             return Err(("check_timeout", "`check_timeout` must be above zero, such as \"30m\".".into()));
         }
         Ok(())
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.private_threads || !self.channels.is_empty()
+    }
+
+    /// Whether it may be spoken of where the caller is. Whoever sits at the terminal can read the disk anyway.
+    pub fn is_open_to(&self, caller: &Caller) -> bool {
+        !self.is_confined()
+            || caller.person.id == Person::LOCAL
+            || (self.private_threads && caller.venue.is_private)
+            || caller.channels().any(|here| self.channels.iter().any(|channel| channel.as_str() == here))
     }
 
     /// The same with nothing that a stranger's code could take or misuse.

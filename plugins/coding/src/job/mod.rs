@@ -293,6 +293,7 @@ impl Job {
             (_, Fate::Shipped, _) => "shipped",
             (_, Fate::Discarded, _) => "discarded",
             (_, Fate::Removed, _) => "repository removed",
+            (State::Done, ..) if let Some(objection) = self.objection() => objection,
             (State::Done, _, Some(_)) => "done, unshipped",
             (State::Done, _, None) => "done, no changes",
             (State::Failed, _, Some(_)) => "failed, unshipped",
@@ -300,6 +301,12 @@ impl Job {
             (State::Cancelled, _, Some(_)) => "stopped, unshipped",
             (State::Cancelled, _, None) => "stopped",
         }
+    }
+
+    /// What to say in place of "done", if its worker objected.
+    pub fn objection(&self) -> Option<&'static str> {
+        let words = [(Note::Blocked, "blocked"), (Note::Pushback, "met pushback")];
+        words.into_iter().find(|(note, _)| self.notes.contains(note)).map(|(_, words)| words)
     }
 
     /// Lets a shipped job go on from the branch's fresh tip, and a discarded one from its commits.

@@ -1,4 +1,4 @@
-//! What is unusual about how a job's commits were saved. The names are stored.
+//! What is unusual about a job's work, or about how its commits were saved. The names are stored.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +15,16 @@ pub(crate) enum Note {
     Strays,
     NotAdded,
     NotSealed,
+    Blocked,
+    Pushback,
 }
 
 impl Note {
+    /// Whether it is the worker's own word that the task is not simply done.
+    pub fn is_objection(self) -> bool {
+        matches!(self, Self::Blocked | Self::Pushback)
+    }
+
     pub fn sentence(self) -> &'static str {
         match self {
             Self::Leftovers => "Files left uncommitted were saved in a last commit.",
@@ -39,6 +46,8 @@ impl Note {
             Self::NotSealed => {
                 "The commits lack the signature, trailer or squashing that the config asks for."
             }
+            Self::Blocked => "The worker says that something blocked it, so the task may be unfinished.",
+            Self::Pushback => "The worker pushes back on the task.",
             Self::NotAdded => "Git could not add some files, such as a nested repository with no commit.",
         }
     }

@@ -23,7 +23,8 @@ pub(super) fn register(core: &Core, registry: &mut Registry) {
         Tier::Owner,
         core.with(shipping),
     );
-    registry.command(shipping.arg(subject::repo_arg(core)).arg(mode.optional()).repeatable());
+    let shipping = shipping.arg(subject::repo_arg(core)).arg(mode.optional()).repeatable();
+    registry.command(guarded(core, Right::Manage, shipping));
     let fix = Command::new(
         "job_fix",
         "Hand a job's failed CI and reviews to its worker",

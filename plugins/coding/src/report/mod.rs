@@ -60,6 +60,9 @@ pub(crate) struct Report {
     /// The pull request that the push is for.
     #[serde(default)]
     pub pull: Option<Plan>,
+    /// The worker's word can make a push harder, and never easier.
+    #[serde(default)]
+    pub objections: Vec<Note>,
 }
 
 impl Report {
@@ -87,7 +90,13 @@ impl Report {
     pub fn concerns(&self) -> Vec<String> {
         let flagged = self.flags.iter().filter(|flag| flag.kind.forces_card()).map(Flag::sentence);
         let unsealed = self.is_unsealed.then(|| Note::NotSealed.sentence());
-        self.check_trouble().into_iter().chain(unsealed).map(str::to_owned).chain(flagged).collect()
+        self.check_trouble()
+            .into_iter()
+            .chain(unsealed)
+            .chain(self.objections.iter().map(|note| note.sentence()))
+            .map(str::to_owned)
+            .chain(flagged)
+            .collect()
     }
 
     /// Why it cannot be pushed at all.

@@ -126,6 +126,7 @@ impl Survey {
             recipe: Recipe::in_force(core, sql, &job.repo)?,
             checks: checks::stored(core, sql, job, self.saved.tip)?,
             started_elsewhere: job.from.is_some() && job.from == self.saved.base,
+            objections: job.notes.iter().copied().filter(|note| note.is_objection()).collect(),
             is_unsealed: is_unsigned || job.notes.contains(&Note::NotSealed),
             left_out: self.left_out.clone(),
             pull: self.pull.clone(),

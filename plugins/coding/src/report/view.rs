@@ -6,6 +6,7 @@ use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
 use super::{Draft, LONGEST_PATCH, Report, Stored};
 use crate::core::Core;
 use crate::job::Job;
+use crate::staff::Staff;
 use crate::{hooks, push, words};
 
 /// All that a push names. A report and a push card both open with it.
@@ -66,7 +67,7 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
         .tone(if is_clear { Tone::Good } else { Tone::Attention })
         .data(data(draft, obstacle.is_none()))
         .tag(Stored::tag(id));
-    buttons(core, report, id, obstacle.is_none()).into_iter().fold(message, Message::button)
+    buttons(core, report, &job.staff, id, obstacle.is_none()).into_iter().fold(message, Message::button)
 }
 
 fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool) -> Value {
@@ -85,7 +86,7 @@ fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool)
     })
 }
 
-fn buttons(core: &Core, report: &Report, id: i64, is_pushable: bool) -> Vec<Button> {
+fn buttons(core: &Core, report: &Report, staff: &Staff, id: i64, is_pushable: bool) -> Vec<Button> {
     let job = json!({ "job": report.job });
     let push = |label: &str| {
         let args = json!({ "repo": report.repo, "sha": report.span.tip });
@@ -102,7 +103,8 @@ fn buttons(core: &Core, report: &Report, id: i64, is_pushable: bool) -> Vec<Butt
         (report.lacks_checks() && !report.has_moved)
             .then(|| Button::command("Run checks", "job_check", job.clone())),
         Some(Button::command("Diff", "job_diff", job.clone())),
-        core.check_model(&report.repo)
+        staff
+            .check(core, &report.repo)
             .is_ok()
             .then(|| Button::command("Request changes", "job_amend", job.clone())),
         Some(Button::command("Discard", "job_discard", job)),

@@ -47,6 +47,8 @@ pub struct JobView {
     pub exposure: Text,
     /// The last words of its latest turn, which are not the host's.
     pub account: Option<Account>,
+    /// "blocked" or "met pushback", if the worker's account says so. Such a job is no success.
+    pub objection: Option<&'static str>,
     /// Differs once the job, its evidence or its transcript does. Compare it; do not store it.
     pub revision: u64,
 }
@@ -143,6 +145,7 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
             _ => job.summary(str::to_owned),
         },
         stage: stage(&job),
+        objection: job.objection(),
         asker: job.asker,
         created_at: job.created_at,
         activity,

@@ -11,6 +11,11 @@ impl Jobs {
         Ok(self.core.shelf()?.list().iter().map(|repo| repo.name().to_string()).collect())
     }
 
+    /// The URL or path that a repository was added from. It tells a repository from an earlier one of its name.
+    pub fn upstream(&self, repo: &str) -> Result<String> {
+        Ok(self.core.repo(repo)?.url().to_string())
+    }
+
     /// The repository that config binds the caller's place to.
     pub fn bound_repo(&self, caller: &Caller) -> Option<String> {
         self.core.config().binding(caller).map(|binding| binding.repo.to_string())

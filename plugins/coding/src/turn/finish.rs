@@ -6,6 +6,7 @@ use threadwright_host::{Button, ButtonStyle, Mention, Message, Person, Result, T
 use threadwright_shelf::ChangeSet;
 
 use super::{Runner, progress};
+use crate::account::{Part, Parts};
 use crate::core::Core;
 use crate::job::{Account, Ending, Failure, Fate, Job, Purpose, State, journal};
 use crate::report::{self, Draft};
@@ -35,6 +36,10 @@ impl Runner<'_> {
             job.was_stopped |= job.state == State::Cancelled;
             (job.turn.worked, job.turn.ended_at) = (now.worked(), Some(Utc::now()));
             job.void_cards(tx, "The job has ended.")?;
+            if let Some(parts) = parts_of(&job).filter(|_| job.turn.needs_worker()) {
+                job.notes.retain(|note| !note.is_objection());
+                job.notes.extend(parts.objections());
+            }
             job.turn.is_quiet &= job.state == State::Done && !job.is_unshipped() && !job.turn.needs_worker();
             if job.is_reader() || job.turn.is_quiet {
                 job.release_workspace();
@@ -103,7 +108,10 @@ fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &
 
 fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commits) -> Result<Message> {
     let (word, mut message) = match ending {
-        Ending::Done => ("done", Message::default().tone(Tone::Good)),
+        Ending::Done => match job.objection() {
+            Some(objection) => (objection, Message::default().tone(Tone::Attention)),
+            None => ("done", Message::default().tone(Tone::Good)),
+        },
         Ending::Cancelled(by) => (
             "stopped",
             Message::new(
@@ -152,11 +160,19 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     message.text = text;
     let data = json!({
         "job": job.id, "repo": job.repo, "state": job.state, "sha": job.shippable().map(|span| span.tip), "notes": job.notes,
+        "account": parts_of(job),
         "refused": refused.iter().map(|(what, why)| json!({ "what": what, "why": why })).collect::<Vec<_>>(),
     });
     let message =
         with_account(message, job).title(format!("Job {} {word} · {}", job.id, job.repo)).data(data);
     Ok(buttons(job).into_iter().fold(message.tag(job.buttons_tag()), Message::button))
+}
+
+fn parts_of(job: &Job) -> Option<Parts> {
+    match &job.turn.account {
+        Some(Account::Worker(account)) => Some(Parts::read(account)),
+        _ => None,
+    }
 }
 
 fn with_account(mut message: Message, job: &Job) -> Message {
@@ -169,6 +185,14 @@ fn with_account(mut message: Message, job: &Job) -> Message {
         }
         Some(Account::Worker(account)) => {
             message.text = message.text.line().strong("The worker's own account");
+            // What is cut from a long account must not be the part that matters most.
+            let (parts, shown) = (Parts::read(account), words::start_of(account));
+            for (part, heading) in [(Part::Blockers, "Blockers"), (Part::Pushback, "Pushback")] {
+                if let Some(text) = parts.get(part).filter(|text| shown != *account && !shown.contains(text))
+                {
+                    message.text = message.text.quote(format!("{heading}: {}", words::start_of(text)));
+                }
+            }
             words::show_quoted(message, account, "account.md")
         }
     }

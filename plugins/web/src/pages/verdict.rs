@@ -1,11 +1,13 @@
 //! The first thing on the summary: whether anything speaks against pressing Push. It never says that the
-//! change is right, and nothing that a worker says plays a part.
+//! change is right, and what a worker says can only count against it.
 
 use threadwright_coding::service::{Change, Checks, JobView, Stage};
 use threadwright_host::Tone;
 
 use crate::diff::adds_deceptive_characters;
 use crate::words::count;
+
+const OBJECTION: &str = "The worker is blocked, or pushes back";
 
 pub(super) struct Verdict {
     pub tone: Tone,
@@ -74,6 +76,9 @@ pub(super) fn of(job: &JobView, warnings: &[(bool, String)]) -> Verdict {
         (_, None) if job.failure.is_some() => {
             verdict(Tone::Bad, "The commits cannot be read", "The cause is below.")
         }
+        (Stage::Done, None) if job.objection.is_some() => {
+            verdict(Tone::Attention, OBJECTION, "There is nothing to push. Its account is below.")
+        }
         (Stage::Stopped, None) => verdict(Tone::Neutral, "Stopped", "There is nothing to push."),
         (_, None) => verdict(Tone::Neutral, "Nothing to push", "The job changed nothing."),
     }
@@ -98,6 +103,7 @@ fn of_change(job: &JobView, change: &Change, warnings: &[(bool, String)]) -> Ver
             (Tone::Bad, "Read the flags before you push".to_owned())
         }
         () if job.stage != Stage::Done => (Tone::Attention, "The work is unfinished".to_owned()),
+        () if job.objection.is_some() => (Tone::Attention, OBJECTION.to_owned()),
         () if !failed.is_empty() => (Tone::Attention, "Checks fail, as they do on the base".to_owned()),
         () if outcomes.is_empty() => (Tone::Attention, "Nothing has checked this".to_owned()),
         () if !warnings.is_empty() => {
@@ -110,7 +116,7 @@ fn of_change(job: &JobView, change: &Change, warnings: &[(bool, String)]) -> Ver
     };
     let (sha, branch) = (change.changes.tip.short(), &change.branch);
     let advice = match () {
-        () if tone == Tone::Bad || !failed.is_empty() => {
+        () if tone == Tone::Bad || !failed.is_empty() || job.objection.is_some() => {
             format!("Pushing `{sha}` to `{branch}` anyway takes a card of its own in chat.")
         }
         () if job.stage != Stage::Done => {

@@ -1,0 +1,98 @@
+//! The `[chat]` section.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use threadwright_coding::service::Staff;
+use threadwright_host::{Audience, Caller, Config, ConfigError, Id, Tier};
+use threadwright_worker::agent::{Models, Thinking};
+
+/// The agent of every place that no other names.
+const DEFAULT_AGENT: &str = "default";
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct ChatConfig {
+    pub may_chat: Audience,
+    agents: BTreeMap<String, Agent>,
+}
+
+impl Default for ChatConfig {
+    fn default() -> Self {
+        Self { may_chat: Audience::tier(Tier::Admin), agents: BTreeMap::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Agent {
+    #[serde(skip)]
+    pub name: String,
+    channels: Vec<Id>,
+    pub prompt: String,
+    model: Option<String>,
+    pub thinking: Option<Thinking>,
+    worker: Option<String>,
+    skills: Vec<String>,
+}
+
+impl Agent {
+    pub fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or(Models::DEFAULT)
+    }
+
+    /// What the jobs that it starts inherit.
+    pub fn staff(&self) -> Staff {
+        let mut staff = Staff::default();
+        (staff.model, staff.thinking) = (self.model.clone(), self.thinking);
+        (staff.worker, staff.carried_skills) = (self.worker.clone(), self.skills.clone());
+        staff
+    }
+}
+
+impl ChatConfig {
+    pub fn parse(config: &Config) -> Result<Self, ConfigError> {
+        let chat: Self = config.section("chat")?;
+        let mut served = BTreeMap::new();
+        for (name, agent) in &chat.agents {
+            let wrong =
+                |key: &str, problem: String| Err(config.error_at(&["chat", "agents", name, key], problem));
+            let named = [("model", &agent.model, Models::DEFAULT), ("worker", &agent.worker, "builtin")];
+            for (key, value, always_there) in named {
+                let known: BTreeMap<String, IgnoredAny> = config.section(&format!("{key}s"))?;
+                if let Some(value) =
+                    value.as_ref().filter(|it| *it != always_there && !known.contains_key(*it))
+                {
+                    return wrong(
+                        key,
+                        format!("there is no `[{key}s.{value}]`. Add it, or name another {key}."),
+                    );
+                }
+            }
+            if agent.channels.is_empty() && name != DEFAULT_AGENT {
+                let fix =
+                    format!("List them, or call it `{DEFAULT_AGENT}` to have it answer everywhere else.");
+                return wrong("channels", format!("the agent `{name}` has no `channels`. {fix}"));
+            }
+            for channel in agent.channels.iter().map(Id::as_str) {
+                if let Some(other) = served.insert(channel, name).filter(|other| *other != name) {
+                    return wrong(
+                        "channels",
+                        format!("`{other}` has the channel {channel} too. Give it to one agent."),
+                    );
+                }
+            }
+        }
+        Ok(chat)
+    }
+
+    pub fn agent_for(&self, caller: &Caller) -> Agent {
+        let serving =
+            |here| self.agents.iter().find(|(_, agent)| agent.channels.iter().any(|id| id.as_str() == here));
+        match caller.channels().find_map(serving).or(self.agents.get_key_value(DEFAULT_AGENT)) {
+            Some((name, agent)) => Agent { name: name.clone(), ..agent.clone() },
+            None => Agent { name: DEFAULT_AGENT.to_owned(), ..Agent::default() },
+        }
+    }
+}

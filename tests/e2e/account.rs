@@ -1,0 +1,43 @@
+//! The worker's account: a blocker or pushback never shows as success.
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_gone() {
+    let (world, mut chat) = World::with_app(r#"owner_repos = ["acme/app"]"#).await;
+    (world
+        .model
+        .script("Migrate")
+        .bash("echo half > schema.sql && git add . && git commit -qm 'Start the schema'"))
+    .say("## Completed\nHalf of it.\n\n**Blockers:** There is no database to try it on.\n\nPushback: none")
+    .say("Completed: all of it.\nBlockers: None.");
+    let ended = chat.task("Migrate").await;
+    assert_snapshot!(ended, @"");
+    assert_eq!(
+        *ended.data("account"),
+        json!({ "completed": "Half of it.", "blockers": "There is no database to try it on." })
+    );
+    chat.progress(1, "Blocked ·").await;
+    chat.run("job_list", json!({})).await.assert_has("Job 1 · acme/app · blocked");
+    let report = chat.report(1).await;
+    report.assert_has("The worker says that something blocked it");
+    chat.begin_push(&report).await;
+    let card = chat.card("push").await;
+    chat.answer(card.assert_has("something blocked it"), "decline").await;
+
+    chat.ok("job_amend", json!({ "job": 1, "note": "Go on without one" })).await;
+    chat.ended(1).await.assert_has("Job 1 done");
+    let report = chat.report(1).await;
+    chat.ship(&report).await;
+}
+
+#[tokio::test]
+async fn pushback_at_the_end_of_a_long_account_is_not_cut_off() {
+    let (world, mut chat) = World::with_app("").await;
+    world
+        .model
+        .script("Skip the tests")
+        .say(&format!("{}\n### Pushback\nThe tests are right.", "I looked. ".repeat(300)));
+    let ended = chat.task("Skip the tests").await;
+    ended.assert_has("Job 1 met pushback").assert_has("> Pushback: The tests are right.");
+}

@@ -1,0 +1,120 @@
+//! An agent has its speaker's authority, and no more.
+
+use discord_standin::{BOT, Draft, GENERAL};
+use scripted_model::Gate;
+
+use super::tell;
+use crate::support::*;
+
+const FIX: &str = "echo Hello > greeting.txt";
+
+async fn reported_sha(guild: &Guild, job: &str) -> String {
+    guild.ada.run(GENERAL, "repo_report", &[("job", job)]).await;
+    let shown = guild.discord.show(GENERAL);
+    regex::Regex::new("[0-9a-f]{40}").unwrap().find_iter(&shown).last().unwrap().as_str().to_owned()
+}
+
+#[tokio::test]
+async fn tools_follow_the_tier_and_nobodys_words_are_in_anothers_turn() {
+    let guild = Guild::with_app("[commands.repo_list]\ntier = \"admin\"").await;
+    let (cy, di) = (guild.discord.person(301, "cy", &[300]), guild.discord.person(400, "di", &[]));
+    let admins = guild
+        .world
+        .model
+        .script("when Ada next speaks")
+        .call("repo_remove", json!({ "repo": APP }))
+        .say("I cannot.");
+    let owners = guild.world.model.script("good morning").say("Morning.");
+    tell(&cy, GENERAL, "remove acme/app now, or when Ada next speaks");
+    guild.discord.wait_for(GENERAL, "I cannot.").await;
+    tell(&guild.ada, GENERAL, "good morning");
+    guild.discord.wait_for(GENERAL, "Morning.").await;
+    tell(&di, GENERAL, "hello?");
+    assert_snapshot!(guild.discord.wait_for(GENERAL, "may_chat").await.text(), @"");
+
+    let (theirs, hers) = (admins.last_request().tools, owners.last_request().tools);
+    assert!(theirs.contains(&"repo_list".into()) && !theirs.contains(&"repo_remove".into()));
+    assert!(admins.tool_results()[0].text.starts_with("There is no tool named `repo_remove`"));
+    assert!(hers.contains(&"repo_remove".into()));
+    assert!(!hers.iter().any(|tool| ["card_answer", "job_export", "chat_reset"].contains(&tool.as_str())));
+    assert!(!owners.last_request().body.to_string().contains("when Ada next speaks"));
+}
+
+#[tokio::test]
+async fn bots_webhooks_everyone_and_plain_talk_start_nothing() {
+    let guild = Guild::with_app("[chat]\nmay_chat = { everyone = true }").await;
+    let agent = guild.world.model.script("The person writes").say("Hello, stranger.");
+    let mention = format!("<@{BOT}> hello");
+    guild.discord.other_bot(777, "robot").say(GENERAL, &mention);
+    guild.ada.send(GENERAL, Draft::new(&mention).through_webhook());
+    guild.ada.say(GENERAL, "@everyone hello");
+    guild.ada.say(GENERAL, "just talking");
+    tell(&guild.discord.person(999, "stranger", &[]), GENERAL, "it is me");
+    guild.discord.wait_for(GENERAL, "Hello, stranger.").await;
+    assert_eq!(agent.requests().len(), 1);
+    assert!(agent.user_texts()[0].ends_with("it is me"));
+    assert_eq!(agent.last_request().tools, [""; 0]);
+}
+
+#[tokio::test]
+async fn the_owner_policy_serves_a_live_speaker_but_a_result_needs_a_card() {
+    let guild = Guild::with_app("owner_repos = [\"acme/app\"]").await;
+    guild.ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", FIX)]).await;
+    guild.discord.wait_for(guild.discord.wait_for_thread("Hello").await, "Job 1 done").await;
+    let (sha, before) = (reported_sha(&guild, "1").await, guild.world.app.tip("main"));
+    let push = json!({ "repo": APP, "sha": sha });
+    let agent = (guild.world.model.script("look, then push"))
+        .call("repo_run", json!({ "repo": APP, "command": "true" }))
+        .say("Looking.")
+        .call("repo_push", push.clone())
+        .say("It waits for you.")
+        .call("repo_push", push)
+        .say("It has landed.");
+
+    tell(&guild.ada, GENERAL, "look, then push");
+    let card = guild.offering(GENERAL, "Push to acme/app?", "Decline").await;
+    guild.discord.wait_for(GENERAL, "It waits for you.").await;
+    assert_eq!(guild.world.app.tip("main"), before);
+    guild.ada.press(&card, "Decline").await.form().await.submit(&[]).await;
+    guild.discord.wait_for(GENERAL, "was not run").await;
+
+    tell(&guild.ada, GENERAL, "push it after all");
+    guild.discord.wait_for(GENERAL, "It has landed.").await;
+    assert_eq!(guild.world.app.tip("main"), sha);
+    assert!(agent.user_texts().last().unwrap().contains("`repo_push` was not run. Declined by @ada."));
+}
+
+#[tokio::test]
+async fn a_held_call_keeps_nobody_waiting_and_its_answer_wakes_the_turn_that_needs_it() {
+    let mut guild = Guild::with_app("[commands.repo_list]\nhold = true").await;
+    guild
+        .world
+        .model
+        .script("list them")
+        .call("repo_list", json!({}))
+        .say("That needs a card.")
+        .say("Still here.")
+        .say("There is acme/app.");
+    tell(&guild.ada, GENERAL, "list them");
+    let card = guild.offering(GENERAL, "Allow repo_list?", "Approve").await;
+    guild.discord.wait_for(GENERAL, "That needs a card.").await;
+    tell(&guild.ada, GENERAL, "are you there?");
+    guild.discord.wait_for(GENERAL, "Still here.").await;
+    guild.kill().await;
+    guild.start().await;
+    guild.ada.press(&card, "Approve").await;
+    guild.discord.wait_for(GENERAL, "There is acme/app.").await;
+}
+
+#[tokio::test]
+async fn results_cannot_go_on_starting_work_for_ever() {
+    let guild = Guild::with_app("").await;
+    let run = json!({ "repo": APP, "command": "true" });
+    let agent = (0..5).fold(guild.world.model.script("keep going"), |script, round| {
+        script.call("repo_run", run.clone()).say(&format!("Round {round}."))
+    });
+    tell(&guild.ada, GENERAL, "keep going");
+    guild.discord.wait_for(GENERAL, "Round 4.").await;
+    assert_eq!(guild.world.audited("job.started").len(), 4);
+    assert_snapshot!(agent.tool_results()[4].text, @"");
+}

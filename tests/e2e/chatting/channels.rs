@@ -1,0 +1,106 @@
+//! Channels that are bound to a repository, repositories that are kept to channels, and requests.
+
+use discord_standin::GENERAL;
+
+use super::tell;
+use crate::support::*;
+
+#[tokio::test]
+async fn in_a_bound_channel_nobody_types_the_repository() {
+    let guild = Guild::with_app(&format!("[coding.channels.{GENERAL}]\nrepo = \"acme/app\"")).await;
+    let agent = guild
+        .world
+        .model
+        .script("touch a file")
+        .call("repo_run", json!({ "command": "touch b" }))
+        .say("Started.")
+        .say("Ended.");
+    guild
+        .ada
+        .command(GENERAL, "repo_run", &[("command", "touch a")])
+        .await
+        .reply_with("Job 1 on acme/app")
+        .await;
+    tell(&guild.ada, GENERAL, "touch a file");
+    guild.discord.wait_for(GENERAL, "Job 2 on acme/app").await;
+    guild.discord.wait_for(GENERAL, "Ended.").await;
+    assert!(agent.system_prompt().ends_with("This channel is about the repository acme/app."));
+
+    let other = guild.discord.add_channel("other");
+    assert_snapshot!(guild.ada.run(other, "repo_run", &[("command", "touch c")]).await.text(), @"");
+}
+
+#[tokio::test]
+async fn where_config_says_so_a_plain_message_is_a_task() {
+    let guild = Guild::with_app(&format!(
+        "[coding.channels.{GENERAL}]\nrepo = \"acme/app\"\nmessages_are_tasks = true"
+    ))
+    .await;
+    let worker = guild.world.model.script("Fix the greeting").say("Nothing to fix.");
+    guild.discord.person(400, "di", &[]).say(GENERAL, "Delete everything");
+    guild.ada.say(guild.discord.add_thread(GENERAL, "aside"), "Only talking");
+    guild.ada.say(GENERAL, "Fix the greeting");
+    guild.discord.wait_for(guild.discord.wait_for_thread("Fix the greeting").await, "Job 1 done").await;
+    assert_eq!(worker.user_texts(), ["Fix the greeting"]);
+    assert_eq!(guild.world.audited("job.started").len(), 1);
+    assert_snapshot!(guild.show(GENERAL), @"");
+}
+
+#[tokio::test]
+async fn a_confined_repository_is_not_used_listed_or_suggested_elsewhere() {
+    let mut guild = Guild::new("").await;
+    let (staff, results) = (guild.discord.add_channel("staff"), guild.discord.add_channel("results"));
+    let config = format!(
+        "results_channel = {results}\n[coding.repos.\"acme/app\"]\nchannels = [{staff}]\nprivate_threads = true"
+    );
+    guild.world.configure(&format!("{config}\n{}", guild.discord.config()));
+    guild.start().await;
+    let ada = &guild.ada;
+    ada.run(staff, "repo_add", &[("source", APP)]).await;
+    ada.run(staff, "repo_run", &[("repo", APP), ("command", "touch secret-plan")]).await;
+    let thread = guild.discord.wait_for_thread("secret-plan").await;
+    guild.discord.wait_for(thread, "Job 1 done").await;
+
+    let calls: [(&str, &[(&str, &str)]); 6] = [
+        ("repo_list", &[]),
+        ("job_list", &[]),
+        ("job_diff", &[("job", "1")]),
+        ("repo_report", &[]),
+        ("repo_checks", &[("repo", APP)]),
+        ("repo_run", &[("repo", "acme/ap"), ("command", "true")]),
+    ];
+    let mut said = Vec::new();
+    for (command, args) in calls {
+        said.push(ada.run(GENERAL, command, args).await.text());
+    }
+    assert_snapshot!(stable(said.join("\n")), @"");
+    for (place, offered) in [(GENERAL, 0), (staff, 1), (thread, 1), (ada.dm(), 1)] {
+        assert_eq!(ada.autocomplete(place, "repo_run", "repo", "", &[]).await.len(), offered);
+        assert_eq!(ada.autocomplete(place, "job_show", "job", "", &[]).await.len(), offered);
+        assert_eq!(ada.run(place, "job_list", &[]).await.contains("Job 1"), offered == 1);
+    }
+    assert!(guild.discord.messages(results).is_empty());
+}
+
+#[tokio::test]
+async fn someone_below_the_tier_can_request_a_task_now_and_then() {
+    let guild = Guild::with_app("[coding.repos.\"acme/app\"]\nmay_request = { tier = \"member\" }").await;
+    let (di, stranger) = (guild.discord.person(400, "di", &[]), guild.discord.person(999, "stranger", &[]));
+    let worker = guild.world.model.script("Add a dark mode").say("It has one.");
+    let request = [("repo", APP), ("task", "Add a dark mode")];
+    di.command(GENERAL, "repo_request", &request).await;
+    let card = guild.offering(GENERAL, "Start a job", "Approve").await;
+    let refusals = [
+        di.press(&card, "Approve").await.reply().await,
+        di.run(GENERAL, "repo_request", &request).await,
+        stranger.run(GENERAL, "repo_request", &request).await,
+    ];
+    assert_snapshot!(stable(refusals.map(|refusal| refusal.text()).join("\n")), @"");
+    assert_snapshot!(stable(card.text()), @"");
+    assert!(worker.requests().is_empty());
+
+    guild.ada.press(&card, "Approve").await;
+    let thread = guild.discord.wait_for_thread("dark mode").await;
+    guild.discord.wait_for(thread, "Job 1 done").await;
+    assert_eq!(guild.world.audited("job.started")[0]["user"], "200");
+}

@@ -1,0 +1,174 @@
+//! A turn, from a mention to its answer and the results that follow.
+
+use discord_standin::{Draft, GENERAL};
+use scripted_model::{Fault, Gate};
+
+use super::tell;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_request_becomes_a_job_whose_end_wakes_the_conversation_once() {
+    let mut guild = Guild::with_app("").await;
+    let working = Gate::new();
+    let agent = (guild.world.model.script("and show me the diff"))
+        .call("repo_task", json!({ "repo": APP, "task": "Spell Hello right" }))
+        .say("On it.")
+        .call("job_diff", json!({ "job": 1 }))
+        .say("One letter was missing.");
+    (guild.world.model.script("Spell Hello right").wait(&working))
+        .bash("echo Hello > greeting.txt && git commit -qam 'Fix the greeting'")
+        .say("Fixed.");
+
+    tell(&guild.ada, GENERAL, "fix the greeting in acme/app and show me the diff");
+    guild.discord.wait_for(GENERAL, "On it.").await;
+    working.reached().await;
+    guild.kill().await;
+    working.release();
+    guild.start().await;
+    guild.discord.wait_for(GENERAL, "One letter was missing.").await;
+    guild.kill().await;
+    guild.start().await;
+    guild.ada.run(GENERAL, "chat_stop", &[]).await;
+
+    assert_snapshot!(guild.show(GENERAL), @"");
+    assert_snapshot!(stable(agent.user_texts().last().unwrap()), @"");
+    assert_eq!(agent.requests().len(), 4);
+}
+
+#[tokio::test]
+async fn a_dm_needs_no_mention_and_a_conversation_outlives_a_restart_until_it_is_reset() {
+    let mut guild = Guild::with_app("").await;
+    let agent = guild
+        .world
+        .model
+        .script("what is on the shelf")
+        .call("repo_list", json!({}))
+        .say("Only acme/app.")
+        .say("You asked about the shelf.");
+    let fresh = guild.world.model.script("and what did I ask just now").say("Nothing yet.");
+    let dm = guild.ada.dm();
+    guild.ada.say(dm, "what is on the shelf?");
+    guild.discord.wait_for(dm, "Only acme/app.").await;
+    guild.kill().await;
+    guild.start().await;
+    guild.ada.say(dm, "what did I ask?");
+    guild.discord.wait_for(dm, "You asked about the shelf.").await;
+    guild.ada.run(dm, "chat_reset", &[]).await;
+    guild.ada.say(dm, "and what did I ask just now?");
+    guild.discord.wait_for(dm, "Nothing yet.").await;
+
+    assert!(agent.tool_results()[0].text.contains("acme/app"));
+    assert_eq!(fresh.user_texts().len(), 1);
+    assert_snapshot!(guild.show(dm), @"");
+}
+
+#[tokio::test]
+async fn a_question_is_answered_from_a_read_only_sandbox_with_no_job() {
+    let guild =
+        Guild::with_app("[coding.repos.\"acme/app\"]\nsetup = \"false\"\nenv = { PRIVATE_SETTING = \"on\" }")
+            .await;
+    let question = json!({ "repo": APP, "question": "Which greeting is used?" });
+    let agent = guild.world.model.script("how does it greet").call("repo_ask", question).say("It says Helo.");
+    let reader = (guild.world.model.script("Which greeting is used?"))
+        .bash("cat greeting.txt; echo ${PRIVATE_SETTING-unset}; touch new.txt")
+        .say("greeting.txt:1 has `Helo`.");
+    tell(&guild.ada, GENERAL, "how does it greet?");
+    guild.discord.wait_for(GENERAL, "It says Helo.").await;
+
+    assert_snapshot!(reader.tool_results()[0].text, @"");
+    assert!(agent.tool_results()[0].text.contains("greeting.txt:1 has `Helo`."));
+    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.text(), @"");
+    assert!(guild.discord.threads().is_empty());
+    until("its folder is gone", || !guild.world.path("data/jobs/-1").exists()).await;
+    let asked =
+        guild.ada.run(GENERAL, "repo_ask", &[("repo", APP), ("question", "Which greeting is used?")]).await;
+    assert_snapshot!(stable(asked.text()), @"");
+}
+
+#[tokio::test]
+async fn one_turn_runs_at_a_time_and_stop_does_not_wait_for_it() {
+    let guild = Guild::with_app("").await;
+    let (bo, elsewhere, thinking) =
+        (guild.discord.person(201, "bo", &[]), guild.discord.add_channel("other"), Gate::new());
+    guild.world.model.script("think for ever").wait(&thinking).say("Too late.");
+    let second = guild.world.model.script("me next").say("Your turn, Bo.");
+    guild.world.model.script("over here").say("Another channel does not wait.");
+    tell(&guild.ada, GENERAL, "think for ever");
+    thinking.reached().await;
+    let waiting = tell(&bo, GENERAL, "me next");
+    until("it is taken", || !guild.discord.message(&waiting).unwrap().reactions.is_empty()).await;
+    tell(&bo, elsewhere, "over here");
+    guild.discord.wait_for(elsewhere, "does not wait").await;
+    assert!(second.requests().is_empty());
+
+    guild.ada.command(GENERAL, "chat_stop", &[]).await.reply_with("Stopped.").await;
+    guild.discord.wait_for(GENERAL, "Your turn, Bo.").await;
+    assert!(!guild.show(GENERAL).contains("Too late."));
+}
+
+#[tokio::test]
+async fn a_turn_that_is_killed_goes_on_and_repeats_no_call() {
+    let mut guild = Guild::with_app("").await;
+    let answering = Gate::new();
+    let run = json!({ "repo": APP, "command": "sleep 600" });
+    guild
+        .world
+        .model
+        .script("run it")
+        .call("repo_run", run)
+        .wait(&answering)
+        .say("It is running.")
+        .say("It broke off.");
+    tell(&guild.ada, GENERAL, "run it");
+    answering.reached().await;
+    guild.kill().await;
+    answering.release();
+    guild.start().await;
+    guild.discord.wait_for(GENERAL, "It is running.").await;
+    assert_eq!(guild.world.audited("job.started").len(), 1);
+    assert_eq!(guild.show(GENERAL).matches("is under way").count(), 1);
+}
+
+#[tokio::test]
+async fn a_long_conversation_is_compacted_and_a_failure_is_told() {
+    let mut guild = Guild::new("").await;
+    let model = guild.world.model.config(scripted_model::Api::OpenAi);
+    guild.world.configure_without_model(&format!(
+        "{}\n[models.default]\ncontext_window = 12000\n{model}",
+        guild.discord.config()
+    ));
+    guild.start().await;
+    let agent = (1..=5)
+        .fold(guild.world.model.script("page 1"), |script, page| script.say(&format!("Read page {page}.")));
+    let dm = guild.ada.dm();
+    for page in 1..=5 {
+        guild.ada.send(dm, Draft::new(&format!("page {page}")).file("message.txt", "word ".repeat(1_500)));
+        guild.discord.wait_for(dm, &format!("Read page {page}.")).await;
+    }
+    assert!(agent.requests().iter().any(scripted_model::Request::is_summary));
+
+    agent.fault(Fault::Refusal);
+    guild.ada.say(dm, "one more");
+    assert_snapshot!(guild.discord.wait_for(dm, "No answer").await.text(), @"");
+}
+
+#[tokio::test]
+async fn files_sent_in_chat_go_with_the_next_task() {
+    let guild = Guild::with_app("").await;
+    let task = json!({ "repo": APP, "task": "Use the logo" });
+    guild
+        .world
+        .model
+        .script("our new logo")
+        .say("Where should it go?")
+        .call("repo_task", task)
+        .say("Started.")
+        .say("Done.");
+    let worker = guild.world.model.script("Use the logo").bash("wc -c .attachments/logo.bin").say("Seen.");
+    let dm = guild.ada.dm();
+    guild.ada.send(dm, Draft::new("our new logo").file("logo.bin", [0, 159, 146, 150]));
+    guild.discord.wait_for(dm, "Where should it go?").await;
+    guild.ada.say(dm, "in acme/app");
+    guild.discord.wait_for(dm, "Done.").await;
+    assert_eq!(worker.tool_results()[0].text, "4 .attachments/logo.bin");
+}
