@@ -12,12 +12,25 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
     .say("## Completed\nHalf of it.\n\n**Blockers:** There is no database to try it on.\n\nPushback: none")
     .say("Completed: all of it.\nBlockers: None.");
     let ended = chat.task("Migrate").await;
-    assert_snapshot!(ended, @"");
+    assert_snapshot!(ended, @"
+    Job 1 blocked · acme/app
+    1 commit, 1 file, +1 -0
+        <short> Start the schema
+    ⚠ The worker says that something blocked it, so the task may be unfinished.
+    The worker's own account
+    > ## Completed
+    > Half of it.
+    >
+    > **Blockers:** There is no database to try it on.
+    >
+    > Pushback: none
+    Used: <tokens>
+    [Report] [Discard]
+    ");
     assert_eq!(
         *ended.data("account"),
         json!({ "completed": "Half of it.", "blockers": "There is no database to try it on." })
     );
-    chat.progress(1, "Blocked ·").await;
     chat.run("job_list", json!({})).await.assert_has("Job 1 · acme/app · blocked");
     let report = chat.report(1).await;
     report.assert_has("The worker says that something blocked it");

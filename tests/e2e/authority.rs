@@ -16,6 +16,8 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     Your commands (admin)
     `card_answer <card> <choice> [note]` Answer an open card without its buttons
     `card_list` Show the open cards that you can answer
+    `chat_reset` Have the agent forget your conversation here
+    `chat_stop` Stop the agent's answer here. Jobs that it started go on
     `repo_list [fetch]` Show the repositories on the shelf
     ");
     assert_snapshot!(chat.run("repo_run", json!({ "repo": APP, "command": "true" })).await, @"(refused) `repo_run` is for owners, and your tier is admin. An owner can add your id, `300`, under `[tiers]` in the config.");

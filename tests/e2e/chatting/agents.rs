@@ -20,8 +20,13 @@ async fn an_agent_has_its_own_prompt_and_model_and_its_jobs_inherit_its_model_an
     guild.start().await;
     guild.ada.run(GENERAL, "repo_add", &[("source", APP)]).await;
     let task = json!({ "repo": APP, "task": "Polish the README" });
-    let writer =
-        guild.world.model.script("tidy the docs").call("repo_task", task).say("Started.").say("It is done.");
+    let writer = guild
+        .world
+        .model
+        .script("You love commas.")
+        .call("repo_task", task)
+        .say("Started.")
+        .say("It is done.");
     let worker = guild.world.model.script("Polish the README").say("It shines already.");
     let usual = guild.world.model.script("who are you").say("The usual one.");
     tell(&guild.ada, docs, "tidy the docs");

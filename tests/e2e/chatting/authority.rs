@@ -1,7 +1,6 @@
 //! An agent has its speaker's authority, and no more.
 
 use discord_standin::{BOT, Draft, GENERAL};
-use scripted_model::Gate;
 
 use super::tell;
 use crate::support::*;
@@ -30,7 +29,7 @@ async fn tools_follow_the_tier_and_nobodys_words_are_in_anothers_turn() {
     tell(&guild.ada, GENERAL, "good morning");
     guild.discord.wait_for(GENERAL, "Morning.").await;
     tell(&di, GENERAL, "hello?");
-    assert_snapshot!(guild.discord.wait_for(GENERAL, "may_chat").await.text(), @"");
+    assert_snapshot!(guild.discord.wait_for(GENERAL, "may_chat").await.to_string(), @"bot: Chat is not open to you: `may_chat` under `[chat]` says to whom. `help` lists your commands.");
 
     let (theirs, hers) = (admins.last_request().tools, owners.last_request().tools);
     assert!(theirs.contains(&"repo_list".into()) && !theirs.contains(&"repo_remove".into()));
@@ -61,7 +60,7 @@ async fn the_owner_policy_serves_a_live_speaker_but_a_result_needs_a_card() {
     let guild = Guild::with_app("owner_repos = [\"acme/app\"]").await;
     guild.ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", FIX)]).await;
     guild.discord.wait_for(guild.discord.wait_for_thread("Hello").await, "Job 1 done").await;
-    let (sha, before) = (reported_sha(&guild, "1").await, guild.world.app.tip("main"));
+    let (sha, before) = (reported_sha(&guild, "1").await, guild.world.app.tip());
     let push = json!({ "repo": APP, "sha": sha });
     let agent = (guild.world.model.script("look, then push"))
         .call("repo_run", json!({ "repo": APP, "command": "true" }))
@@ -74,13 +73,13 @@ async fn the_owner_policy_serves_a_live_speaker_but_a_result_needs_a_card() {
     tell(&guild.ada, GENERAL, "look, then push");
     let card = guild.offering(GENERAL, "Push to acme/app?", "Decline").await;
     guild.discord.wait_for(GENERAL, "It waits for you.").await;
-    assert_eq!(guild.world.app.tip("main"), before);
+    assert_eq!(guild.world.app.tip(), before);
     guild.ada.press(&card, "Decline").await.form().await.submit(&[]).await;
     guild.discord.wait_for(GENERAL, "was not run").await;
 
     tell(&guild.ada, GENERAL, "push it after all");
     guild.discord.wait_for(GENERAL, "It has landed.").await;
-    assert_eq!(guild.world.app.tip("main"), sha);
+    assert_eq!(guild.world.app.tip(), sha);
     assert!(agent.user_texts().last().unwrap().contains("`repo_push` was not run. Declined by @ada."));
 }
 
@@ -116,5 +115,5 @@ async fn results_cannot_go_on_starting_work_for_ever() {
     tell(&guild.ada, GENERAL, "keep going");
     guild.discord.wait_for(GENERAL, "Round 4.").await;
     assert_eq!(guild.world.audited("job.started").len(), 4);
-    assert_snapshot!(agent.tool_results()[4].text, @"");
+    assert_snapshot!(agent.tool_results()[4].text, @"Nothing more runs until the person speaks. Tell them where things stand.");
 }

@@ -27,7 +27,7 @@ async fn in_a_bound_channel_nobody_types_the_repository() {
     assert!(agent.system_prompt().ends_with("This channel is about the repository acme/app."));
 
     let other = guild.discord.add_channel("other");
-    assert_snapshot!(guild.ada.run(other, "repo_run", &[("command", "touch c")]).await.text(), @"");
+    assert_snapshot!(guild.ada.run(other, "repo_run", &[("command", "touch c")]).await.to_string(), @"");
 }
 
 #[tokio::test]
@@ -43,7 +43,20 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
     guild.discord.wait_for(guild.discord.wait_for_thread("Fix the greeting").await, "Job 1 done").await;
     assert_eq!(worker.user_texts(), ["Fix the greeting"]);
     assert_eq!(guild.world.audited("job.started").len(), 1);
-    assert_snapshot!(guild.show(GENERAL), @"");
+    assert_snapshot!(guild.show(GENERAL), @"
+    bot:
+      | # Added acme/app
+      | A small app.
+      | `main` at `<short>` Begin, <time>
+      | A push triggers no CI.
+      | `repo_task` gives a worker a task in it.
+    di: Delete everything
+    ada:
+      Fix the greeting
+      (reactions 👀)
+    bot: Chat is not open to you: `may_chat` under `[chat]` says to whom. `help` lists your commands.
+    bot: Job 1 on acme/app is under way: #acme/app #1: Fix the greeting
+    ");
 }
 
 #[tokio::test]
@@ -71,12 +84,12 @@ async fn a_confined_repository_is_not_used_listed_or_suggested_elsewhere() {
     ];
     let mut said = Vec::new();
     for (command, args) in calls {
-        said.push(ada.run(GENERAL, command, args).await.text());
+        said.push(ada.run(GENERAL, command, args).await.to_string());
     }
     assert_snapshot!(stable(said.join("\n")), @"");
     for (place, offered) in [(GENERAL, 0), (staff, 1), (thread, 1), (ada.dm(), 1)] {
-        assert_eq!(ada.autocomplete(place, "repo_run", "repo", "", &[]).await.len(), offered);
-        assert_eq!(ada.autocomplete(place, "job_show", "job", "", &[]).await.len(), offered);
+        assert_eq!(ada.autocomplete(place, "repo_run", &[("repo", "")]).await.len(), offered);
+        assert_eq!(ada.autocomplete(place, "job_show", &[("job", "")]).await.len(), offered);
         assert_eq!(ada.run(place, "job_list", &[]).await.contains("Job 1"), offered == 1);
     }
     assert!(guild.discord.messages(results).is_empty());
@@ -95,8 +108,23 @@ async fn someone_below_the_tier_can_request_a_task_now_and_then() {
         di.run(GENERAL, "repo_request", &request).await,
         stranger.run(GENERAL, "repo_request", &request).await,
     ];
-    assert_snapshot!(stable(refusals.map(|refusal| refusal.text()).join("\n")), @"");
-    assert_snapshot!(stable(card.text()), @"");
+    assert_snapshot!(stable(refusals.map(|refusal| refusal.to_string()).join("\n")), @"
+    bot (only to di): Only owners can answer this card.
+    bot: You made a request a moment ago. Try again in <time>.
+    bot (only to stranger): The config keeps this use of `repo_request` for members.
+    ");
+    assert_snapshot!(stable(card.to_string()), @"
+    bot (pings @ada, @user-201):
+      @ada @user-201
+      | # Start a job on acme/app?
+      | @di requests this task:
+      | ```
+      | Add a dark mode
+      | ```
+      | If you approve, it runs as your own task.
+      | Card 1, open until <time>
+      [Approve] [Decline]
+    ");
     assert!(worker.requests().is_empty());
 
     guild.ada.press(&card, "Approve").await;

@@ -77,12 +77,12 @@ async fn a_question_is_answered_from_a_read_only_sandbox_with_no_job() {
 
     assert_snapshot!(reader.tool_results()[0].text, @"");
     assert!(agent.tool_results()[0].text.contains("greeting.txt:1 has `Helo`."));
-    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.text(), @"");
+    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.to_string(), @"");
     assert!(guild.discord.threads().is_empty());
     until("its folder is gone", || !guild.world.path("data/jobs/-1").exists()).await;
     let asked =
         guild.ada.run(GENERAL, "repo_ask", &[("repo", APP), ("question", "Which greeting is used?")]).await;
-    assert_snapshot!(stable(asked.text()), @"");
+    assert_snapshot!(stable(asked.to_string()), @"");
 }
 
 #[tokio::test]
@@ -149,7 +149,7 @@ async fn a_long_conversation_is_compacted_and_a_failure_is_told() {
 
     agent.fault(Fault::Refusal);
     guild.ada.say(dm, "one more");
-    assert_snapshot!(guild.discord.wait_for(dm, "No answer").await.text(), @"");
+    assert_snapshot!(guild.discord.wait_for(dm, "No answer").await.to_string(), @"");
 }
 
 #[tokio::test]

@@ -23,9 +23,22 @@ async fn only_a_name_and_description_enter_the_prompt_until_the_skill_is_used() 
     chat.ended(1).await.assert_state("done");
 
     let first = &worker.requests()[0];
-    assert_snapshot!(first.system[first.system.find("Skills.").unwrap()..], @"");
+    assert_snapshot!(first.system[first.system.find("Skills.").unwrap()..], @"
+    Skills. Before work that one fits, load it with the `skill` tool:
+    - release (the person asks you to use it): Cut a release.
+    ");
     assert!(!first.body.to_string().contains("zebra"));
-    assert_snapshot!(worker.tool_results().iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join("\n--\n"), @"");
+    assert_snapshot!(worker.tool_results().iter().map(|it| it.text.as_str()).collect::<Vec<_>>().join("\n--\n"), @"
+    The skill's files are in /skills/release, read-only.
+
+    Run scripts/bump.sh, and mind the zebra.
+    --
+    ./release/SKILL.md
+    ./release/scripts/bump.sh
+    bumped
+    touch: cannot touch 'release/x': Read-only file system
+    [exit code 1]
+    ");
 
     let plain = world.model.script("No skills").say("None.");
     chat.task("No skills").await;
@@ -40,14 +53,19 @@ async fn a_skill_that_cannot_load_refuses_the_task_unless_it_is_carried_and_may_
     world.write("skills/broken/SKILL.md", "# No front matter");
     world.write("skills/release/SKILL.md", RELEASE);
     let task = |skills: &str| json!({ "repo": APP, "task": "Work", "skills": skills });
-    assert_snapshot!(chat.run("repo_task", task("release, broken")).await, @"");
-    assert_snapshot!(chat.run("repo_task", task("gone")).await, @"");
-    assert_snapshot!(chat.run("skill_list", json!({})).await, @"");
+    assert_snapshot!(chat.run("repo_task", task("release, broken")).await, @"(refused) The skill `broken` cannot be loaded: its SKILL.md must start with `name` and `description` between two `---` lines. `skill_list` shows those that can.");
+    assert_snapshot!(chat.run("repo_task", task("gone")).await, @"(refused) The skill `gone` cannot be loaded: there is none of that name. `skill_list` shows those that can.");
+    assert_snapshot!(chat.run("skill_list", json!({})).await, @"
+    broken · the skills folder
+    ⚠ It cannot be loaded: its SKILL.md must start with `name` and `description` between two `---` lines.
+    release · the skills folder
+    Cut a release.
+    ");
     chat.stop().await;
 
     world.configure("[skills]\nalways = [\"broken\"]");
     let mut chat = world.chat().await;
-    assert_snapshot!(chat.run("repo_task", task("")).await, @"");
+    assert_snapshot!(chat.run("repo_task", task("")).await, @"(refused) The carried skill `broken` cannot be loaded: its SKILL.md must start with `name` and `description` between two `---` lines. Mend it, or set `skip_unavailable` under `[skills]`.");
     chat.stop().await;
 
     world.configure("[skills]\nalways = [\"broken\"]\nskip_unavailable = true");
@@ -69,7 +87,10 @@ async fn linked_skills_come_from_the_default_branch_alone() {
     ];
     world.app.push("Add a skill", &skill);
     chat.command("sed -i s/zebra/poison/ .agents/skills/release/SKILL.md").await.assert_state("done");
-    assert_snapshot!(chat.run("skill_list", json!({})).await, @"");
+    assert_snapshot!(chat.run("skill_list", json!({})).await, @"
+    release · acme/app
+    Cut a release.
+    ");
 
     let worker = world
         .model
