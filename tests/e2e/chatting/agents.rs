@@ -55,10 +55,19 @@ async fn mistakes_in_agents_are_named_and_chat_without_a_model_says_so() {
         world.configure(config);
         world.printed(&["config", "check"], "")
     });
-    assert_snapshot!(said.join("\n"), @"");
+    assert_snapshot!(said.join("\n"), @"
+    threadwright: <world>/threadwright.toml, line 9: the agent `a` has no `channels`. List them, or call it `default` to have it answer everywhere else.
+    (exit status: 1)
+    threadwright: <world>/threadwright.toml, line 10: there is no `[models.gone]`. Add it, or name another model.
+    (exit status: 1)
+    threadwright: <world>/threadwright.toml, line 12: `a` has the channel 1 too. Give it to one agent.
+    (exit status: 1)
+    threadwright: <world>/threadwright.toml, line 10: unknown value `very`. The values here are `off`, `low`, `medium`, `high`.
+    (exit status: 1)
+    ");
 
     world.configure_without_model("");
     let mut chat = world.chat().await;
     chat.send(json!({ "text": "hello" })).await;
-    assert_snapshot!(chat.wait("message", |_| true).await, @"");
+    assert_snapshot!(chat.wait("message", |_| true).await, @"Chat needs a model. No model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY in the bot's environment, or add [models.default] to the config, then restart. Commands work without one: `help` lists them.");
 }

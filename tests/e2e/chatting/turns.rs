@@ -30,8 +30,31 @@ async fn a_request_becomes_a_job_whose_end_wakes_the_conversation_once() {
     guild.start().await;
     guild.ada.run(GENERAL, "chat_stop", &[]).await;
 
-    assert_snapshot!(guild.show(GENERAL), @"");
-    assert_snapshot!(stable(agent.user_texts().last().unwrap()), @"");
+    assert_snapshot!(guild.show(GENERAL), @"
+    bot:
+      | # Added acme/app
+      | A small app.
+      | `main` at `<short>` Begin, <time>
+      | A push triggers no CI.
+      | `repo_task` gives a worker a task in it.
+    ada (pings @bot):
+      @bot fix the greeting in acme/app and show me the diff
+      (reactions 👀)
+    bot: Job 1 on acme/app is under way: #acme/app #1: Spell Hello right
+    bot: > On it.
+    bot: > One letter was missing.
+    bot: The agent is not answering anyone here. `job_cancel` stops a job.
+    ");
+    assert_snapshot!(stable(agent.user_texts().last().unwrap()), @"
+    From the host: The work that your `repo_task` started has ended. The person has been shown this:
+
+    Job 1 done · acme/app
+    1 commit, 1 file, +1 -1
+        <short> Fix the greeting
+    The worker's own account
+    > Fixed.
+    Used: <tokens>
+    ");
     assert_eq!(agent.requests().len(), 4);
 }
 
@@ -59,7 +82,21 @@ async fn a_dm_needs_no_mention_and_a_conversation_outlives_a_restart_until_it_is
 
     assert!(agent.tool_results()[0].text.contains("acme/app"));
     assert_eq!(fresh.user_texts().len(), 1);
-    assert_snapshot!(guild.show(dm), @"");
+    assert_snapshot!(guild.show(dm), @"
+    ada:
+      what is on the shelf?
+      (reactions 👀)
+    bot: > Only acme/app.
+    ada:
+      what did I ask?
+      (reactions 👀)
+    bot: > You asked about the shelf.
+    bot: Your conversation here is forgotten. The next message starts a new one.
+    ada:
+      and what did I ask just now?
+      (reactions 👀)
+    bot: > Nothing yet.
+    ");
 }
 
 #[tokio::test]
@@ -75,14 +112,24 @@ async fn a_question_is_answered_from_a_read_only_sandbox_with_no_job() {
     tell(&guild.ada, GENERAL, "how does it greet?");
     guild.discord.wait_for(GENERAL, "It says Helo.").await;
 
-    assert_snapshot!(reader.tool_results()[0].text, @"");
+    assert_snapshot!(reader.tool_results()[0].text, @"
+    Helo
+    unset
+    touch: cannot touch 'new.txt': Read-only file system
+    [exit code 1]
+    ");
     assert!(agent.tool_results()[0].text.contains("greeting.txt:1 has `Helo`."));
-    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.to_string(), @"");
+    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.to_string(), @"bot: There are no jobs yet. `repo_task` or `repo_run` starts one.");
     assert!(guild.discord.threads().is_empty());
     until("its folder is gone", || !guild.world.path("data/jobs/-1").exists()).await;
     let asked =
         guild.ada.run(GENERAL, "repo_ask", &[("repo", APP), ("question", "Which greeting is used?")]).await;
-    assert_snapshot!(stable(asked.to_string()), @"");
+    assert_snapshot!(stable(asked.to_string()), @"
+    bot:
+      | # acme/app at <short>
+      | > greeting.txt:1 has `Helo`.
+      | Used: <tokens>
+    ");
 }
 
 #[tokio::test]
@@ -138,8 +185,9 @@ async fn a_long_conversation_is_compacted_and_a_failure_is_told() {
         guild.discord.config()
     ));
     guild.start().await;
-    let agent = (1..=5)
-        .fold(guild.world.model.script("page 1"), |script, page| script.say(&format!("Read page {page}.")));
+    let agent = (1..=5).fold(guild.world.model.script("conversation with ada"), |script, page| {
+        script.say(&format!("Read page {page}."))
+    });
     let dm = guild.ada.dm();
     for page in 1..=5 {
         guild.ada.send(dm, Draft::new(&format!("page {page}")).file("message.txt", "word ".repeat(1_500)));

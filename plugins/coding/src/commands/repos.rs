@@ -175,7 +175,10 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
         listed.push(data);
     }
     if repos.is_empty() {
-        text = Text::prose("The shelf is empty. `repo_add` puts a repository on it.");
+        text = Text::prose(match core.shelf()?.list().is_empty() {
+            true => "The shelf is empty. `repo_add` puts a repository on it.",
+            false => "No repository is open to you here.",
+        });
     }
     Ok(Reply::new(Message::new(text).data(json!({ "repos": listed }))))
 }
