@@ -32,6 +32,7 @@ mod skills;
 mod stored;
 mod support;
 mod talking;
+mod upkeep;
 mod web;
 mod worker;
 mod workflows;

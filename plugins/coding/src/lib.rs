@@ -85,7 +85,7 @@ impl Plugin for Coding {
         registry.listener(core.with(listen::listen));
         registry.on_start(core.alone(start));
         registry.task("coding.queue", core.alone(queue::schedule));
-        registry.task("coding.upkeep", core.alone(upkeep::sweep_hourly));
+        registry.task("coding.upkeep", core.alone(upkeep::keep_up));
         registry.busy_while(core.alone(queue::is_busy));
         Ok(())
     }

@@ -1,59 +1,164 @@
-//! Frees the disk of workspaces that hold nothing of their own. Commits stay until their repository goes.
+//! Keeps the disk flat. A job's folder holds only what exists nowhere else, and the latest idle workspaces.
 
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use threadwright_host::{Error, Result};
+use threadwright_host::{Error, Result, Tx};
 use threadwright_worker::sandbox;
+use tokio::time::{Instant, sleep_until};
 
 use crate::core::Core;
 use crate::job::{Fate, Job};
 use crate::pull::follow::Follow;
 
-/// An idle workspace is kept this long, so that a follow-up finds its build output.
+/// So many idle workspaces are kept, for this long, so that a follow-up finds its build output.
+const IDLE_WORKSPACES: usize = 20;
 const IDLE_FOR: TimeDelta = TimeDelta::days(7);
+/// A sweep comes after this many turns, or an hour.
+const TURNS_BETWEEN_SWEEPS: usize = 20;
+/// A folder gets this ending in the transaction that gives it up, and is removed afterwards.
+const GIVEN_UP: &str = "gone";
 
-pub(crate) async fn sweep_hourly(core: Core) -> Result<()> {
+pub(crate) async fn keep_up(core: Core) -> Result<()> {
+    let (mut turn_ended, mut next_hour) = (core.queue.turn_ended.subscribe(), Instant::now());
     loop {
-        let release = core.host.write(|tx| {
-            for mut job in Job::select(tx, "WHERE NOT active AND record ->> '$.workspace.exists'", [])? {
-                let is_old = job.turn.ended_at.is_some_and(|ended| Utc::now() - ended > IDLE_FOR);
-                if is_old && !job.workspace.unsaved && !job.workspace.has_strays {
-                    job.release_workspace();
-                    job.save(tx)?;
+        sweep(&core).await?;
+        if Instant::now() >= next_hour {
+            next_hour = Instant::now() + Duration::from_hours(1);
+            for repo in core.shelf()?.list() {
+                if let Err(error) = repo.compact().await {
+                    tracing::warn!(%error, "{} was not compacted", repo.name());
                 }
             }
-            Job::select(tx, "WHERE record ->> '$.workspace.generation' > 0", [])
-        });
-        for job in release.await? {
-            tidy(&core, &job).await;
         }
-        for repo in core.shelf()?.list() {
-            if let Err(error) = repo.compact().await {
-                tracing::warn!(%error, "{} was not compacted", repo.name());
+        let turns = async {
+            for _ in 0..TURNS_BETWEEN_SWEEPS {
+                let _lives_as_long_as_the_core = turn_ended.changed().await;
             }
+        };
+        tokio::select! {
+            () = turns => {}
+            () = sleep_until(next_hour) => {}
         }
-        tokio::time::sleep(Duration::from_hours(1)).await;
     }
 }
 
-/// Removes the workspaces that a job has given up. What fails is tried again by the next sweep.
-pub(crate) async fn tidy(core: &Core, job: &Job) {
-    let folder = core.job_folder(job.id);
-    let remove = async {
-        for generation in 0..job.workspace.generation {
-            let old = folder.join(format!("sandbox-{generation}"));
-            if old.exists() {
-                sandbox::remove_state(old).await.map_err(Error::fault)?;
+/// Goes by the folders on disk, so that it costs nothing for the jobs that have none.
+async fn sweep(core: &Core) -> Result<()> {
+    let Ok(mut folders) = tokio::fs::read_dir(core.host.data_dir().join("jobs")).await else { return Ok(()) };
+    let mut ids = Vec::new();
+    while let Some(folder) = folders.next_entry().await? {
+        match folder.file_name().to_str().and_then(|name| name.parse::<i64>().ok()) {
+            Some(id) => ids.push(id),
+            None if folder.path().extension().is_some_and(|ending| ending == GIVEN_UP) => {
+                remove(&folder.path()).await
+            }
+            None => {}
+        }
+    }
+    let find = move |sql: &rusqlite::Connection| {
+        ids.iter().filter_map(|id| Job::find(sql, *id).transpose()).collect()
+    };
+    let mut jobs: Vec<Job> = core.host.read(find).await?;
+    jobs.retain(|job| !job.is_active());
+    jobs.sort_by_key(|job| std::cmp::Reverse(job.turn.ended_at));
+    let mut kept = 0;
+    for mut job in jobs {
+        if is_idle(&job) {
+            let is_old = job.turn.ended_at.is_some_and(|ended| Utc::now() - ended > IDLE_FOR);
+            if !is_old && kept < IDLE_WORKSPACES {
+                kept += 1;
+            } else {
+                let turn = job.turn.number;
+                job = core
+                    .change(job.id, move |job| {
+                        if job.turn.number == turn && is_idle(job) {
+                            job.release_workspace();
+                        }
+                    })
+                    .await?;
             }
         }
-        if (job.fate == Fate::Removed || (job.is_reader() && !job.is_active())) && folder.exists() {
-            sandbox::remove_state(&folder).await.map_err(Error::fault)?;
+        tidy(core, &job).await;
+        if let Err(error) = give_up_folder(core, &job).await {
+            tracing::warn!(job = job.id, %error, "a job's folder was not removed");
         }
-        Ok::<_, Error>(())
+    }
+    Ok(())
+}
+
+fn is_idle(job: &Job) -> bool {
+    let workspace = &job.workspace;
+    !job.is_active() && workspace.exists && !workspace.unsaved && !workspace.has_strays
+}
+
+/// Removes the folder of a job that has no commits, or whose commits are on their upstream branch. Whatever reads
+/// them afterwards finds them in the mirror.
+async fn give_up_folder(core: &Core, job: &Job) -> Result<()> {
+    let has_own_commits = job.saved.is_some() && job.fate != Fate::Shipped;
+    let is_in_use =
+        job.is_active() || job.workspace.exists || job.proposal.is_some() || job.pushing.is_some();
+    if has_own_commits || is_in_use || job.is_untrusted || job.fate == Fate::Removed || job.is_reader() {
+        return Ok(());
+    }
+    let commits = core.commits_of(job).await?;
+    if let Some(shipped) = &job.shipped {
+        let Some(tip) = commits.repo().branch_tip(&shipped.branch).await.map_err(Error::user)? else {
+            return Ok(());
+        };
+        if !commits.is_ancestor(shipped.span.tip, tip).await.map_err(Error::user)? || job.proposals > 0 {
+            return Ok(());
+        }
+    }
+    let (id, turn, folder) = (job.id, job.turn.number, core.job_folder(job.id));
+    let gone = folder.with_extension(GIVEN_UP);
+    let target = gone.clone();
+    let give_up = move |tx: &Tx<'_>| {
+        let mut job = Job::load(tx, id)?;
+        if job.turn.number != turn {
+            return Ok(false);
+        }
+        if job.saved.is_none() {
+            // Its base is no longer pinned, so a follow-up starts from the branch's tip.
+            job.target = None;
+            job.save(tx)?;
+        }
+        std::fs::rename(folder, target)?;
+        Ok(true)
     };
-    if let Err(error) = remove.await {
-        tracing::warn!(job = job.id, %error, "a workspace was not removed");
+    if core.host.write(give_up).await? {
+        remove(&gone).await;
+        if let Some(base) = job.target.as_ref().and_then(|target| target.base).filter(|_| job.from.is_none())
+        {
+            commits.repo().unpin(&format!("job-{id}/{base}")).await.map_err(Error::user)?;
+        }
+    }
+    Ok(())
+}
+
+/// What fails is tried again by the next sweep.
+async fn remove(folder: &std::path::Path) {
+    if folder.exists()
+        && let Err(error) = sandbox::remove_state(folder).await
+    {
+        tracing::warn!(%error, "{} was not removed", folder.display());
+    }
+}
+
+/// Removes the workspaces that a job has given up, and all that is left of a reader or a removed repository's job.
+pub(crate) async fn tidy(core: &Core, job: &Job) {
+    let folder = core.job_folder(job.id);
+    for generation in 0..job.workspace.generation {
+        remove(&folder.join(format!("sandbox-{generation}"))).await;
+    }
+    if job.fate == Fate::Removed || (job.is_reader() && !job.is_active()) {
+        remove(&folder).await;
+        if let Some((repo, base)) =
+            core.repo(&job.repo).ok().zip(job.target.as_ref().and_then(|target| target.base))
+            && let Err(error) = repo.unpin(&format!("job-{}/{base}", job.id)).await
+        {
+            tracing::warn!(%error, "a job's base stays pinned");
+        }
     }
 }
 

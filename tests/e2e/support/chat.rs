@@ -170,6 +170,16 @@ impl Chat {
         self.begin("repo_push", json!({ "repo": report.data("repo"), "sha": report.sha() })).await
     }
 
+    /// Drops the events so far, for a conversation that is too long to keep.
+    #[allow(dead_code, reason = "the load benchmark uses it")]
+    pub fn forget(&mut self) {
+        self.events.clear();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
     pub fn seen(&self, kind: &str) -> Vec<&Event> {
         self.events.iter().map(|(event, _)| event).filter(|event| event["event"] == kind).collect()
     }
@@ -186,7 +196,7 @@ impl Chat {
     }
 
     pub async fn signal(&mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_raw(self.child.id().unwrap() as i32).unwrap(), signal).unwrap();
+        kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
         tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
     }
 

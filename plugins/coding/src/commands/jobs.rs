@@ -37,8 +37,7 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
         .map(|repo| core.repo(repo))
         .transpose()?
         .map(|repo| repo.name().key().to_owned());
-    let clauses = "WHERE id > 0 AND repo = coalesce(?, repo) AND (active OR unshipped OR id > (SELECT max(id) - 500 FROM jobs)) ORDER BY id DESC";
-    let mut jobs = core.host.read(move |sql| Job::select(sql, clauses, [only])).await?;
+    let mut jobs = core.host.read(move |sql| Job::listed(sql, only.as_deref())).await?;
     jobs.retain(|job| access::may_list(&core, &call, &job.repo));
     let (open, closed): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.is_active() || job.is_unshipped());
     let listed: Vec<_> = open.iter().chain(closed.iter().take(RECENT_JOBS)).collect();

@@ -42,12 +42,17 @@ pub(crate) async fn suggest_jobs(
     typed: String,
     fits: fn(&Job) -> bool,
 ) -> Result<Vec<Suggestion>> {
-    let jobs = core
-        .host
-        .read(|sql| {
-            Job::select(sql, "WHERE id > 0 ORDER BY (active OR unshipped) DESC, id DESC LIMIT 300", [])
-        })
-        .await?;
+    let (repo, number) =
+        (call.args().text("repo").map(str::to_lowercase), typed.parse::<i64>().ok().filter(|id| *id > 0));
+    let jobs = core.host.read(move |sql| {
+        let mut jobs = Job::listed(sql, repo.as_deref())?;
+        if let Some(job) = number.map(|id| Job::find(sql, id)).transpose()?.flatten() {
+            jobs.retain(|other| other.id != job.id);
+            jobs.insert(0, job);
+        }
+        Ok(jobs)
+    });
+    let jobs = jobs.await?;
     let in_repo =
         |job: &&Job| call.args().text("repo").is_none_or(|repo| repo.eq_ignore_ascii_case(job.repo.key()));
     let labelled = jobs.iter().filter(|job| fits(job)).filter(in_repo).map(|job| {

@@ -42,7 +42,19 @@ impl Job {
 
     /// A repository's jobs that are active or unshipped, oldest first.
     pub fn open_in(sql: &Connection, repo: &RepoName) -> Result<Vec<Self>> {
-        Self::select(sql, "WHERE repo = ? AND (active OR unshipped) ORDER BY id", [repo.key()])
+        let clauses = "WHERE +repo = ? AND id IN (SELECT id FROM jobs WHERE active UNION SELECT id FROM jobs WHERE unshipped) ORDER BY id";
+        Self::select(sql, clauses, [repo.key()])
+    }
+
+    /// The jobs that are active or unshipped and then the latest others, each newest first. Only indexes are
+    /// walked, so this costs the same however many jobs there have been.
+    pub fn listed(sql: &Connection, repo: Option<&str>) -> Result<Vec<Self>> {
+        let clauses = "WHERE id > 0 AND +repo = coalesce(?1, repo) AND id IN (
+                           SELECT id FROM jobs WHERE active UNION SELECT id FROM jobs WHERE unshipped
+                           UNION SELECT * FROM (SELECT id FROM jobs ORDER BY id DESC LIMIT 100)
+                           UNION SELECT * FROM (SELECT id FROM jobs WHERE repo = ?1 ORDER BY id DESC LIMIT 100)
+                       ) ORDER BY (active OR unshipped) DESC, id DESC";
+        Self::select(sql, clauses, [repo])
     }
 
     pub fn next_id(sql: &Connection) -> Result<i64> {
