@@ -87,11 +87,11 @@ async fn a_confined_repository_is_not_used_listed_or_suggested_elsewhere() {
         said.push(ada.run(GENERAL, command, args).await.to_string());
     }
     assert_snapshot!(stable(said.join("\n").replace(&staff.to_string(), "<staff>")), @"
-    bot: The shelf is empty. `repo_add` puts a repository on it.
+    bot: No repository is open to you here.
     bot: There are no jobs yet. `repo_task` or `repo_run` starts one.
-    bot (only to ada): The config keeps that repository to the channel `1586060864060915712` or private threads and DMs. Ask there.
+    bot (only to ada): The config keeps that repository to the channel `<staff>` or private threads and DMs. Ask there.
     bot: Say which `repo`. `repo_list` shows them.
-    bot (only to ada): The config keeps that repository to the channel `1586060864060915712` or private threads and DMs. Ask there.
+    bot (only to ada): The config keeps that repository to the channel `<staff>` or private threads and DMs. Ask there.
     bot (only to ada): acme/ap is not on the shelf.
     ");
     for (place, offered) in [(GENERAL, 0), (staff, 1), (thread, 1), (ada.dm(), 1)] {

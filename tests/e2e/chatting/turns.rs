@@ -42,6 +42,17 @@ async fn a_request_becomes_a_job_whose_end_wakes_the_conversation_once() {
       (reactions 👀)
     bot: Job 1 on acme/app is under way: #acme/app #1: Spell Hello right
     bot: > On it.
+    bot:
+      | # Job 1 at <short> · page 1 of 1
+      | `greeting.txt` +1 -1 · file 1 of 1
+      | ```diff
+      | diff --git a/greeting.txt b/greeting.txt
+      | --- a/greeting.txt
+      | +++ b/greeting.txt
+      | @@ -1 +1 @@
+      | -Helo
+      | +Hello
+      | ```
     bot: > One letter was missing.
     bot: The agent is not answering anyone here. `job_cancel` stops a job.
     ");
@@ -197,7 +208,7 @@ async fn a_long_conversation_is_compacted_and_a_failure_is_told() {
 
     agent.fault(Fault::Refusal);
     guild.ada.say(dm, "one more");
-    assert_snapshot!(guild.discord.wait_for(dm, "No answer").await.to_string(), @"");
+    assert_snapshot!(guild.discord.wait_for(dm, "No answer").await.to_string(), @"bot: No answer for @ada. Model `default` refused, or a content filter stopped it. Reword the task. (I cannot help with that.)");
 }
 
 #[tokio::test]
