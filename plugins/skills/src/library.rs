@@ -16,7 +16,8 @@ use crate::manifest::{self, Manifest};
 pub(crate) const MIGRATION: &str = "CREATE TABLE skills (
     name TEXT PRIMARY KEY,
     repo TEXT,                                -- whose jobs are offered it; NULL for all
-    text TEXT NOT NULL                        -- its SKILL.md
+    text TEXT NOT NULL,                       -- its SKILL.md
+    upstream TEXT                             -- of `repo`, whose name another repository may take
 )";
 const MOST_LINKED_FILES: usize = 20_000;
 
@@ -83,7 +84,8 @@ impl Library {
         description: &str,
         instructions: &str,
     ) -> Result<String> {
-        let mut free = name.to_owned();
+        let (mut free, upstream) =
+            (name.to_owned(), repo.map(|repo| self.jobs.get()?.upstream(repo)).transpose()?);
         for number in 2.. {
             let text = format!(
                 "---\nname: {}\ndescription: {}\n---\n\n{instructions}\n",
@@ -94,8 +96,8 @@ impl Library {
             let name =
                 read.map_err(|problem| Error::user(format!("The skill was not saved: {problem}.")))?.name;
             if tx.execute(
-                "INSERT OR IGNORE INTO skills VALUES (?, ?, ?)",
-                params![name, repo.map(str::to_lowercase), text],
+                "INSERT OR IGNORE INTO skills VALUES (?, ?, ?, ?)",
+                params![name, repo.map(str::to_lowercase), text, upstream],
             )? == 1
             {
                 return Ok(name);
@@ -127,10 +129,17 @@ impl Library {
             }
         }
         let saved = self.host.read(|sql| {
-            let mut query = sql.prepare_cached("SELECT name, repo, text FROM skills ORDER BY name")?;
-            Ok(query.query_map([], |row| row.try_into())?.collect::<Result<Vec<(String, _, String)>, _>>()?)
+            let mut query =
+                sql.prepare_cached("SELECT name, repo, text, upstream FROM skills ORDER BY name")?;
+            Ok(query
+                .query_map([], |row| row.try_into())?
+                .collect::<Result<Vec<(String, Option<String>, String, Option<String>)>, _>>()?)
         });
-        for (name, repo, text) in saved.await? {
+        let jobs = self.jobs.get()?;
+        for (name, repo, text, upstream) in saved.await? {
+            if repo.as_ref().and_then(|repo| jobs.upstream(repo).ok()) != upstream {
+                continue;
+            }
             catalogue.skills.push(Found::new(
                 &name,
                 Source::Saved { repo, text: text.clone() },

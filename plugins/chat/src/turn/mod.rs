@@ -11,7 +11,7 @@ use threadwright_coding::service::Jobs;
 use threadwright_host::rusqlite::OptionalExtension;
 use threadwright_host::{Caller, Error, Message, Result, Text, Tone, Tx, Via};
 use threadwright_usage::Work;
-use threadwright_worker::agent::{Image, Run, Steering};
+use threadwright_worker::agent::{Entry, Image, Run, Steering};
 
 use self::driver::Turner;
 use crate::config::Agent;
@@ -85,7 +85,7 @@ async fn converse(
                 .iter()
                 .map(|(id, note)| Steering::new(id.to_string(), format!("{FROM_THE_HOST} {}", note.0.text))),
         );
-        unread.push(opening(core, turn.id, prompt, agent).await);
+        unread.push(opening(core, turn.id, prompt, agent, &transcript).await);
     }
     let run = Run::new(&model, &caller.person.id)
         .system(standing_prompt(core, agent, &caller))
@@ -105,7 +105,7 @@ fn standing_prompt(core: &Core, agent: &Agent, caller: &Caller) -> String {
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-async fn opening(core: &Core, id: i64, prompt: &Prompt, agent: &Agent) -> Steering {
+async fn opening(core: &Core, id: i64, prompt: &Prompt, agent: &Agent, transcript: &[Entry]) -> Steering {
     if prompt.depth > 0 {
         return Steering::new(id.to_string(), format!("{FROM_THE_HOST} {}", prompt.text));
     }
@@ -120,7 +120,11 @@ async fn opening(core: &Core, id: i64, prompt: &Prompt, agent: &Agent) -> Steeri
             ));
         }
     }
-    context.extend(core.chats.brief(&said).await);
+    let in_view = || transcript.iter().rev().take_while(|entry| !matches!(entry, Entry::Summary { .. }));
+    let is_known = |briefing: &String| {
+        in_view().any(|entry| matches!(entry, Entry::User { text, .. } if text.contains(briefing)))
+    };
+    context.extend(core.chats.brief(&said).await.into_iter().filter(|briefing| !is_known(briefing)));
     Steering::new(
         id.to_string(),
         format!("{FROM_THE_HOST} {}\n\nThe person writes:\n{}", context.join("\n"), prompt.text),
