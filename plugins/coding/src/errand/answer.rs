@@ -87,9 +87,22 @@ impl HostTool for FinalAnswer {
 /// Has the worker go on until it has given an answer that fits, or has been reminded often enough.
 pub(crate) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> Result<(), Failure> {
     let id = runner.id;
-    let job = runner.job().await?;
-    let is_repairing = runner.core.host.read(move |sql| Ok(!journal::inbox(sql, id)?.is_empty())).await?;
-    if job.errand.is_some_and(|terms| terms.answer.is_some()) && !is_repairing {
+    // A worker that is sent back, as after failed checks, has to answer afresh.
+    let reopen = move |tx: &Tx<'_>| {
+        let mut job = Job::load(tx, id)?;
+        let Some(terms) = job.errand.as_mut().filter(|terms| terms.answer.is_some()) else { return Ok(true) };
+        if journal::inbox(tx, id)?.is_empty() {
+            return Ok(false);
+        }
+        (terms.answer, terms.reminders) = (None, 0);
+        let note = format!(
+            "{} your last `{TOOL}` came through. Call it again once you are done.",
+            journal::FROM_THE_HOST
+        );
+        journal::tell(tx, id, &note)?;
+        job.save(tx).map(|()| true)
+    };
+    if !runner.core.host.write_surely(reopen).await? {
         return Ok(());
     }
     loop {

@@ -4,6 +4,8 @@
 //! a job, with a number and reports. One that only reads is in no list.
 
 mod answer;
+mod control;
+
 mod service;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,7 @@ use serde_json::Value;
 use threadwright_usage::Work;
 
 pub(crate) use answer::{answer_tool, consult_until_answered};
+pub use control::ErrandState;
 pub use service::{Errand, ErrandEnd, Errands};
 
 use crate::job::{Failure, Job, Part};

@@ -2,14 +2,14 @@
 
 use rusqlite::{OptionalExtension, params};
 use serde_json::{Value, json};
-use threadwright_host::{Caller, Error, Person, Result, Tx};
+use threadwright_host::{Caller, Error, PlaceId, Result, Tx};
 use threadwright_usage::Work;
 
 use super::{Terms, answer};
 use crate::core::Core;
-use crate::job::{self, Account, Ending, Job, Part, Purpose, State, Target};
+use crate::job::{self, Account, Ending, Job, Part, Purpose, Target};
 use crate::staff::Staff;
-use crate::{commands, queue, report, words};
+use crate::{queue, report, words};
 
 /// An assignment to give. It only reads, unless `writes` is set.
 #[derive(Clone, Debug)]
@@ -119,7 +119,9 @@ impl Errands {
         core.check_sandbox().await?;
         staff.check(core, &repo)?;
         let mut job = Job::new(repo, job::Work::Task { text: core.redact(&task) }, caller.person.clone());
-        (job.place, job.origin, job.staff) = (Some(caller.place.clone()), Some(caller.place.clone()), staff);
+        // It counts to the limit of the channel, whichever thread it speaks in.
+        let channel = caller.venue.channel.as_ref().map_or_else(|| caller.place.clone(), PlaceId::channel);
+        (job.place, job.origin, job.staff) = (Some(caller.place.clone()), Some(channel), staff);
         let label = words::first_line(&core.redact(&label), 60);
         let mut terms = Terms { label, tools, schema, within, is_for_a_person, ..Terms::default() };
         if let Some(id) = looks_at {
@@ -145,14 +147,17 @@ impl Errands {
         let mut turn_ended = self.0.queue.turn_ended.subscribe();
         let job = loop {
             match self.0.job(id).await? {
-                job if !job.is_active() => break job,
+                job if !job.is_active() || job.errand.is_none() => break job,
                 _ => tokio::select! {
                     _ = turn_ended.changed() => {}
                     () = self.0.host.stopping() => return Err(Error::NotRunning),
                 },
             }
         };
-        Ok(match (job.turn.ending, job.errand.and_then(|terms| terms.answer), job.turn.account) {
+        let Some(terms) = job.errand else {
+            return Ok(ErrandEnd::Failed(format!("A person has taken it over, as job {id}.")));
+        };
+        Ok(match (job.turn.ending, terms.answer, job.turn.account) {
             (Some(Ending::Cancelled(_)), ..) => ErrandEnd::Stopped,
             (Some(Ending::Failed(failure)), ..) if failure.is_passing => ErrandEnd::Limited(failure.why),
             (Some(Ending::Failed(failure)), ..) => ErrandEnd::Failed(failure.why),
@@ -160,25 +165,5 @@ impl Errands {
             (_, None, Some(Account::Worker(account))) => ErrandEnd::Done(account.into()),
             _ => ErrandEnd::Failed("It ended with no result.".to_owned()),
         })
-    }
-
-    /// Stops an assignment and keeps its work. When this returns, nothing of it is running.
-    pub async fn stop(&self, id: i64, by: &Person) -> Result<()> {
-        commands::halt(&self.0, id, by.clone()).await
-    }
-
-    /// Has an assignment that failed or was stopped go on with its history. Any other is left as it is.
-    pub async fn resume(&self, id: i64) -> Result<()> {
-        let again = |job: &mut Job| {
-            if matches!(job.state, State::Failed | State::Cancelled)
-                && job.errand.is_some()
-                && job.fate == job::Fate::Open
-            {
-                queue::next_turn(job, job.asker.clone(), Purpose::Worker);
-            }
-        };
-        self.0.change(id, again).await?;
-        self.0.queue.wake();
-        Ok(())
     }
 }

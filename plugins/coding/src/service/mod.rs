@@ -9,7 +9,7 @@ mod timeline;
 
 pub use change::{Change, Check, Checks, Flag, Review};
 pub use job::{Account, Activity, Failure, JobView, Stage};
-use threadwright_host::{Access, Call, Error, Result, Suggestion};
+use threadwright_host::{Access, Call, Caller, Error, Result, Suggestion};
 pub use threadwright_shelf::{
     ChangeSet, Commit, FileChange, FileContent, FileKind, FileStatus, ListedFile, Sha,
 };
@@ -19,7 +19,7 @@ pub use timeline::Happening;
 use crate::access::Right;
 use crate::commands::subject;
 use crate::core::Core;
-pub use crate::errand::{Errand, ErrandEnd, Errands};
+pub use crate::errand::{Errand, ErrandEnd, ErrandState, Errands};
 pub use crate::extension::{Extension, Kit, Task};
 use crate::job::journal;
 pub use crate::staff::Staff;
@@ -60,6 +60,11 @@ impl Jobs {
     /// Fetches a repository, so that views of its jobs know where its branches stand. A push does not.
     pub async fn fetch(&self, repo: &str) -> Result<()> {
         self.core.repo(repo)?.fetch().await.map(drop).map_err(Error::user)
+    }
+
+    /// Whether a repository may be spoken of where the caller is. Config can keep one to certain channels.
+    pub fn is_open_to(&self, repo: &str, caller: &Caller) -> bool {
+        repo.parse().ok().is_none_or(|repo| self.core.repo_config(&repo).is_open_to(caller))
     }
 
     /// The job that a call means: its optional integer argument `job`, or else the thread's.
