@@ -48,6 +48,7 @@ use crate::wiring::Bot;
 /// Call it first thing in `main`, before any thread starts: the same program is the helper inside each sandbox.
 pub fn main(plugins: &[&dyn Plugin]) -> ExitCode {
     threadwright_sandbox::run_helper_if_asked();
+    threadwright_workflows::run_interpreter_if_asked();
     match act(Arguments::parse(), plugins) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,8 +1,25 @@
 //! Threadwright's workflows plugin: many workers on one goal, scripted and durable.
+//!
+//! A script asks for agents, and each is an [`Errand`](threadwright_coding::service::Errand) of the coding plugin.
+//! The journal keeps what was asked and how it ended, so going on is running the script again from its first line.
 
+mod authority;
+mod change;
+mod commands;
+mod config;
+mod core;
+mod engine;
+mod library;
+mod run;
+mod view;
+
+pub use engine::run_interpreter_if_asked;
 use threadwright_host::{Plugin, Registry, Result};
 
-/// The workflows plugin.
+use crate::core::{Core, Shared};
+
+/// The workflows plugin. It reads the `[workflows]` section, and needs the coding plugin and a `main` that calls
+/// [`run_interpreter_if_asked`].
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Workflows;
@@ -12,7 +29,13 @@ impl Plugin for Workflows {
         "workflows"
     }
 
-    fn register(&self, _registry: &mut Registry) -> Result<()> {
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let core = Core::new(Shared::new(registry)?);
+        registry.migrations(&[include_str!("run/0001_workflows.sql")]);
+        commands::register(&core, registry);
+        let watcher = core.clone();
+        registry.busy_while(move || run::is_busy(watcher.clone()));
+        registry.task("workflows.runs", move || run::supervise(core.clone()));
         Ok(())
     }
 }

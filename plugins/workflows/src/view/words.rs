@@ -1,0 +1,34 @@
+//! Small pieces of wording that several messages share.
+
+use threadwright_host::{Message, reveal_hidden};
+
+/// What fits a phone's screen or two. More goes in a file.
+const LONGEST_QUOTE: usize = 1_800;
+
+pub(crate) fn plural(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+/// At most `most` characters, with a mark if there were more.
+pub(crate) fn cut(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
+}
+
+/// The start of a text, on one line.
+pub(crate) fn line(text: &str, most: usize) -> String {
+    cut(&reveal_hidden(text.trim().lines().next().unwrap_or_default()), most)
+}
+
+/// Adds someone else's words, with all of them attached if they are long.
+pub(crate) fn quoted(mut message: Message, whole: &str, file: &str) -> Message {
+    let shown = cut(whole, LONGEST_QUOTE);
+    if shown == whole {
+        message.text = message.text.quote(shown);
+        return message;
+    }
+    message.text = message.text.quote(shown).plain(format!("All of it is in {file}."));
+    message.file(file, whole)
+}
