@@ -1,10 +1,10 @@
-//! Ordinary work: calls, results, steering, usage, caching and redaction.
+//! Ordinary work: calls, results, steering, usage and redaction.
 
 use scripted_model::{Api, Call, Fault, Gate, ScriptedModel};
 use serde_json::{Value, json};
 use threadwright_agent::{AgentError, Entry, Event, Steering};
 
-use crate::support::{Desk, SECRET, run, run_with};
+use crate::support::{Desk, SECRET, run, run_as};
 
 #[tokio::test]
 async fn calls_run_in_order_and_every_model_call_is_billed() {
@@ -35,34 +35,6 @@ async fn calls_run_in_order_and_every_model_call_is_billed() {
         assert_eq!(desk.count(|it| *it == Event::Text("Done.\n".into())), 1);
         // The library can fall back on a placeholder that Gemini accepts, at a cost in quality.
         assert!(!script.last_request().body.to_string().contains("skip_thought"));
-    }
-}
-
-#[tokio::test]
-async fn each_request_extends_the_one_before() {
-    for api in Api::ALL {
-        let (server, desk) = (ScriptedModel::start().await, Desk::default());
-        let script =
-            server.script("the task").bash("say a").bash("say b").say("One.").bash("say c").say("Two.");
-        desk.go(&run(&server, api, "")).await.unwrap();
-        desk.inbox.lock().push(Steering::new("m1", "and more"));
-        assert_eq!(desk.go(&run(&server, api, "")).await.unwrap().text, "Two.");
-
-        const MARK: &str = r#""cache_control":{"type":"ephemeral"}"#;
-        let split = |body: &Value| {
-            let bare = body.to_string().replace(&format!(",{MARK}"), "").replace(&format!("{MARK},"), "");
-            let mut rest: Value = serde_json::from_str(&bare).unwrap();
-            let list =
-                ["messages", "input", "contents"].into_iter().find(|it| body.get(it).is_some()).unwrap();
-            (rest[list].take().as_array().unwrap().clone(), rest)
-        };
-        for pair in script.requests().windows(2) {
-            let ((before, fixed_before), (after, fixed_after)) = (split(&pair[0].body), split(&pair[1].body));
-            assert!(after.starts_with(&before), "{api:?}: {before:?} then {after:?}");
-            assert_eq!(fixed_before, fixed_after);
-            let marks = pair[1].body.to_string().matches(MARK).count();
-            assert_eq!(marks, if api == Api::Anthropic { 3 } else { 0 });
-        }
     }
 }
 
@@ -158,11 +130,14 @@ async fn a_model_name_is_sent_as_written() {
     for api in Api::ALL {
         let server = ScriptedModel::start().await;
         let script = server.script("the task").say("Done.");
-        let config = server.config(api).replace("gemini-3-", "").replace("\"scripted\"", "\"coder-max\"");
-        Desk::default().go(&run_with(&format!("[default]\n{config}"))).await.unwrap();
+        Desk::default().go(&run_as(&server, api, "coder-max", "")).await.unwrap();
         let request = script.last_request();
         assert_eq!(request.model, "coder-max");
-        assert!(request.body.get("reasoning_effort").or(request.body.get("reasoning")).is_none());
+        assert!(
+            ["reasoning_effort", "reasoning", "thinking", "generationConfig"]
+                .iter()
+                .all(|it| request.body.get(it).is_none())
+        );
     }
 }
 

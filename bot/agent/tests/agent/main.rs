@@ -2,10 +2,15 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed set-up should fail its test")]
 
+mod caching;
 mod compaction;
 mod config;
 mod conversation;
+mod dialects;
 mod faults;
+mod llama;
+mod pictures;
+mod prices;
 mod resuming;
 mod strictness;
 mod support;

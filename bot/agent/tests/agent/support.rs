@@ -30,7 +30,18 @@ pub fn run(server: &ScriptedModel, api: Api, more_config: &str) -> Run {
     run_with(&format!("[default]\n{}{more_config}", server.config(api)))
 }
 
-/// Its `bash` knows a few words: `deny`, `question`, `hold`, `hang`, `fail`, `leak`, `big N` and `say TEXT`.
+/// A run by a model of this name.
+pub fn run_as(server: &ScriptedModel, api: Api, model: &str, more_config: &str) -> Run {
+    let config = server.config(api).replace("gemini-3-", "").replace("\"scripted\"", &format!("{model:?}"));
+    run_with(&format!("[default]\n{config}{more_config}"))
+}
+
+/// Only its first bytes are those of a PNG.
+pub fn picture(number: u8) -> Image {
+    Image::from_bytes(&[0x89, b'P', b'N', b'G', number]).unwrap()
+}
+
+/// Its `bash` knows a few words: `deny`, `question`, `hold`, `hang`, `fail`, `leak`, `look`, `big N` and `say TEXT`.
 #[derive(Default)]
 pub struct Desk {
     /// As JSON, so that every test crosses the stored format.
@@ -100,6 +111,7 @@ impl Driver for Desk {
             ("hang", _) => self.hang().await,
             ("fail", _) => return ToolResult::error("exit 1"),
             ("leak", _) => return ToolResult::ok(format!("token={SECRET}")),
+            ("look", _) => return ToolResult::ok("a screenshot").images(vec![picture(9)]),
             ("big", size) => return ToolResult::ok("é".repeat(size.parse::<usize>().unwrap() / 2)),
             ("say", text) => return ToolResult::ok(text),
             _ => {}
