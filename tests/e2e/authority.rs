@@ -19,6 +19,7 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     `chat_reset` Have the agent forget your conversation here
     `chat_stop` Stop the agent's answer here. Jobs that it started go on
     `repo_list [fetch]` Show the repositories on the shelf
+    `usage [days] [by] [person] [repo] [job]` Show the tokens and money that models have used
     ");
     assert_snapshot!(chat.run("repo_run", json!({ "repo": APP, "command": "true" })).await, @"(refused) `repo_run` is for owners, and your tier is admin. An owner can add your id, `300`, under `[tiers]` in the config.");
     chat.as_user("400").ok("repo_list", json!({})).await;

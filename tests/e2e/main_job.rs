@@ -116,6 +116,7 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
       | ```
       | **The worker's own account**
       | > I reworded the comment, and `cargo fmt --check` passes.
+      | Used: <tokens>
       | It has landed.
     bot:
       | # Report: job 1 · acme/threadwright

@@ -1,11 +1,20 @@
 //! Threadwright's usage plugin: what models cost, and budgets.
 
+mod bill;
+mod config;
 mod ledger;
+mod report;
+mod scope;
+mod standing;
+mod store;
+mod total;
 
 use std::sync::Arc;
 
-pub use ledger::{Bill, Ledger, Total, Work};
-use threadwright_host::{Plugin, Registry, Result};
+pub use bill::{Bill, Work};
+pub use ledger::Ledger;
+use threadwright_host::{Call, Card, Command, Message, Plugin, Registry, Reply, Result, Tier};
+pub use total::Total;
 
 /// The usage plugin. It provides the [`Ledger`].
 #[derive(Debug, Default)]
@@ -18,8 +27,31 @@ impl Plugin for Usage {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
-        registry.migrations(&["CREATE TABLE usage (work TEXT NOT NULL, run TEXT, tokens INTEGER NOT NULL)"]);
-        registry.provide(Arc::new(Ledger {}));
+        registry.migrations(store::MIGRATIONS);
+        let (host, budgets) = (registry.host().clone(), registry.settings("budgets", config::Budgets::read)?);
+        registry.provide(Arc::new(Ledger { host: host.clone(), budgets: budgets.clone() }));
+        registry.card_handler(ledger::CARD, move |Card { id, payload, state, .. }| {
+            let host = host.clone();
+            async move {
+                host.write_surely(move |tx| {
+                    ledger::act_on(tx, payload.as_str().unwrap_or_default(), id, &state)
+                })
+                .await
+            }
+        });
+        registry.command(report::command(budgets));
+        let reopen = Command::new("usage_reopen", "Take back a Stop at a shared budget", Tier::Owner, reopen);
+        registry.command(reopen.repeatable());
         Ok(())
     }
+}
+
+async fn reopen(call: Call) -> Result<Reply> {
+    call.commit(|tx| {
+        Ok(Reply::new(Message::new(match store::reopen(tx)? {
+            true => "Reopened. The next work to reach such a budget asks an owner to raise it.",
+            false => "No budget is stopped.",
+        })))
+    })
+    .await
 }

@@ -44,7 +44,10 @@ pub fn stable(text: impl ToString) -> String {
             (r"\b[0-9a-f]{40}\b", "<sha>"),
             (r"\b[0-9a-f]{7,12}\b", "<short>"),
             (r"\b\d+ (s|min)\b", "<time>"),
-            (r"[\d.]+k? tokens", "<tokens>"),
+            (
+                r"(about )?[\d.]+[kM]? tokens( \([^)]* out\), (price unknown|\$\d+\.\d+( plus \S+ at an unknown price)?))?",
+                "<tokens>",
+            ),
             (r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?( UTC)?", "<date>"),
             (r"127\.0\.0\.1:\d+", "<address>"),
             (r"(?m) +$", ""),

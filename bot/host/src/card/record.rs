@@ -138,6 +138,11 @@ impl Tx<'_> {
         Ok(())
     }
 
+    /// Voids one card, if it is open. `why` is a sentence, shown on it.
+    pub fn void_card(&self, id: CardId, why: &str) -> Result<()> {
+        self.settle(id, &CardState::Void { why: self.host.redactor().redact(why) }).map(drop)
+    }
+
     /// The one update that settles a card. It does nothing to a card that is no longer open.
     pub(crate) fn settle(&self, id: CardId, state: &CardState) -> Result<Option<Card>> {
         if self.execute(
