@@ -2,21 +2,30 @@
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::time::Instant;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use serenity::all::{ChannelId, GuildId, InteractionId, UserId};
+use serenity::all::{ChannelId, GuildId, InteractionId, Message, MessageId, UserId};
 use threadwright_host::Host;
 use tokio::sync::{Notify, OnceCell};
 use tokio_util::sync::CancellationToken;
 
+use crate::directory::Directory;
 use crate::exchange::Exchange;
 use crate::rest::{Failure, Rest};
+use crate::transcription::Transcriber;
 
 pub(crate) struct Bot {
     pub host: Host,
     pub rest: Rest,
     pub guilds: Vec<NonZeroU64>,
+    pub transcriber: Option<Transcriber>,
+    pub directory: Directory,
+    /// Right-clicked messages whose forms are open. Without Message Content, only the click shows their text.
+    pub clicked: DashMap<MessageId, (Instant, Message)>,
+    /// When someone was last told that Discord hides what they write in a channel.
+    pub told_of_intent: DashMap<(ChannelId, UserId), Instant>,
     /// Interactions whose command has no result yet. Their tokens are secrets, so a restart forgets them.
     pub awaiting_result: DashMap<InteractionId, Arc<Exchange>>,
     /// Threads whose history is to be read from the start, and the signal that there are some.

@@ -8,6 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, de};
 use threadwright_host::{Id, SecretSource};
 
+use crate::transcription::TranscriptionConfig;
+
 /// The `[discord]` section of the config.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -31,6 +33,7 @@ pub struct DiscordConfig {
     /// How long to keep quiet after a 429 that names no wait.
     #[serde(deserialize_with = "duration")]
     pub blocked_pause: Duration,
+    pub(crate) transcription: Option<TranscriptionConfig>,
 }
 
 impl Default for DiscordConfig {
@@ -43,11 +46,18 @@ impl Default for DiscordConfig {
             ca_file: None,
             timeout: Duration::from_secs(15),
             blocked_pause: Duration::from_mins(5),
+            transcription: None,
         }
     }
 }
 
 impl DiscordConfig {
+    /// Where all of the section's secrets are: the token, and any transcription key.
+    pub fn secret_sources(&self) -> Vec<SecretSource> {
+        let key = self.transcription.as_ref().and_then(TranscriptionConfig::key_source);
+        [self.token_source()].into_iter().chain(key).collect()
+    }
+
     /// Where the bot's token is.
     pub fn token_source(&self) -> SecretSource {
         match &self.token_file {
@@ -75,7 +85,7 @@ fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SocketAd
     text.trim().parse().map(Some).map_err(|_| de::Error::custom(wrong()))
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let duration: Duration = humantime_serde::deserialize(deserializer)?;
     if duration.is_zero() || duration > Duration::from_hours(24) {
         return Err(de::Error::custom("the time must be above zero and at most a day."));

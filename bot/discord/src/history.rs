@@ -19,8 +19,18 @@ pub(crate) fn id_before(moment: DateTime<Utc>) -> u64 {
 
 /// The messages after an id, oldest first, up to 5000.
 pub(crate) async fn after(rest: &Rest, channel: ChannelId, id: u64) -> Result<Vec<Message>, Failure> {
+    pages_after(rest, channel, id, MOST_PAGES).await
+}
+
+/// The messages after an id, oldest first, up to 100 for each page.
+pub(crate) async fn pages_after(
+    rest: &Rest,
+    channel: ChannelId,
+    id: u64,
+    pages: usize,
+) -> Result<Vec<Message>, Failure> {
     let mut messages: Vec<Message> = Vec::new();
-    for _ in 0..MOST_PAGES {
+    for _ in 0..pages {
         let from = messages.last().map_or(MessageId::new(id.max(1)), |last| last.id);
         let read = || rest.http.get_messages(channel, Some(MessagePagination::After(from)), Some(PAGE));
         let mut page = rest.call(read).await?;

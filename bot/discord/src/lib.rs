@@ -5,6 +5,7 @@
 
 mod bot;
 mod config;
+mod directory;
 mod error;
 mod exchange;
 mod gateway;
@@ -15,6 +16,7 @@ mod render;
 mod rest;
 #[cfg(test)]
 mod tests;
+mod transcription;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use bot::Bot;
 pub use config::DiscordConfig;
 use error::DiscordError;
 use rest::Rest;
+use transcription::Transcriber;
 
 /// Starts the host on Discord and runs it until `stop`, or until a fault that needs a person, such as a
 /// refused token. Outages are waited out. The host is shut down before this returns.
@@ -44,6 +47,10 @@ async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) ->
         host: host.clone(),
         rest: Rest::new(&config, &token)?,
         guilds: config.guilds,
+        transcriber: config.transcription.map(|config| Transcriber::new(host, config)).transpose()?,
+        directory: Default::default(),
+        clicked: Default::default(),
+        told_of_intent: Default::default(),
         unread_threads: Default::default(),
         awaiting_result: Default::default(),
         user: Default::default(),

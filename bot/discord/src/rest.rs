@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use serenity::http::{Http, HttpBuilder, HttpError, Ratelimiter};
-use serenity_reqwest::{Certificate, Client, redirect};
+use serenity_reqwest::{Certificate, Client, Response, redirect};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -19,6 +19,7 @@ const GLOBAL_PER_SECOND: usize = 45;
 const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 /// The slowest upload that is waited for, in bytes a second.
 const SLOWEST_UPLOAD: usize = 32 << 10;
+const SLOWEST_DOWNLOAD: usize = 256 << 10;
 const ATTACHMENT_HOSTS: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 
 /// Discord's JSON error codes that get treatment of their own.
@@ -230,10 +231,10 @@ impl Rest {
         });
         let url = url.ok_or_else(|| refused(400, "the file is not on Discord's own hosts".into()))?;
         retried(|| async {
-            let mut response = self
+            let response = self
                 .client
                 .get(url.clone())
-                .timeout(self.timeout)
+                .timeout(self.timeout + Duration::from_secs((limit / SLOWEST_DOWNLOAD) as u64))
                 .send()
                 .await
                 .map_err(unreachable_because)?;
@@ -242,14 +243,7 @@ impl Rest {
                 status @ (429 | 500..) => return Err(Failure::Unavailable(format!("HTTP {status}"))),
                 status => return Err(refused(status, format!("HTTP {status}"))),
             }
-            let mut bytes = Vec::new();
-            while let Some(chunk) = response.chunk().await.map_err(unreachable_because)? {
-                bytes.extend_from_slice(&chunk);
-                if bytes.len() > limit {
-                    return Ok(None);
-                }
-            }
-            Ok(Some(bytes))
+            body_within(response, limit).await.map_err(unreachable_because)
         })
         .await
     }
@@ -310,14 +304,33 @@ pub(crate) fn silenced<F: Future>(future: F) -> WithDispatch<F> {
     future.with_subscriber(tracing::Dispatch::none())
 }
 
-/// The innermost cause, without the URL, which may hold an interaction's token.
+/// An answer's body, or `None` if it is over `limit` bytes.
+pub(crate) async fn body_within(
+    mut response: Response,
+    limit: usize,
+) -> serenity_reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > limit {
+            return Ok(None);
+        }
+    }
+    Ok(Some(bytes))
+}
+
 fn unreachable_because(error: serenity_reqwest::Error) -> Failure {
+    Failure::Unavailable(innermost_cause(error))
+}
+
+/// Without the URL, which may hold an interaction's token.
+pub(crate) fn innermost_cause(error: serenity_reqwest::Error) -> String {
     let error = error.without_url();
     let mut cause: &dyn std::error::Error = &error;
     while let Some(inner) = cause.source() {
         cause = inner;
     }
-    Failure::Unavailable(cause.to_string())
+    cause.to_string()
 }
 
 fn client(config: &DiscordConfig) -> Result<Client, DiscordError> {

@@ -1,10 +1,14 @@
 //! What people write outside commands. Each message is acted on once, however often a surface brings it.
 
+use std::sync::Arc;
+
 use chrono::{TimeDelta, Utc};
 use rusqlite::params;
+use serde_json::Value;
 
 use crate::error::contain;
-use crate::{Caller, Host, Result, Tx, Upload};
+use crate::plugin::{Hook, hook};
+use crate::{Caller, Host, Registry, Result, Tx, Upload};
 
 /// How far back, and over how many threads, a surface catches up after a gap.
 const CATCH_UP_WINDOW: TimeDelta = TimeDelta::days(7);
@@ -74,7 +78,55 @@ impl Heard {
     }
 }
 
+struct PlainMessages(Hook<Caller, Option<bool>>);
+
+impl Registry {
+    /// Says whether a message of this caller's that is not [addressed](Heard::is_addressed) would be taken, so that
+    /// its files are fetched only then. `None` leaves it to the host, which says so of its own threads. One plugin
+    /// can do this.
+    pub fn plain_messages<F>(&mut self, decide: impl Fn(Caller) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Option<bool>>> + Send + 'static,
+    {
+        self.provide(Arc::new(PlainMessages(hook(decide))));
+    }
+}
+
 impl Host {
+    /// Whether a message is worth a download, a transcription or a reply: it is meant for the bot, and its writer
+    /// may use some command.
+    pub async fn attends_to(&self, caller: &Caller, is_addressed: bool) -> Result<bool> {
+        let decided = match self.service::<PlainMessages>() {
+            _ if is_addressed => Some(true),
+            Some(plain) => contain(plain.0(caller.clone())).await?,
+            None => None,
+        };
+        let is_meant = match decided {
+            Some(is_meant) => is_meant,
+            None => self.is_own_thread(caller).await?,
+        };
+        Ok(is_meant
+            && (self.tier_of(&caller.person).is_some() || self.permits(caller, "help", &Value::Null).await))
+    }
+
+    /// Whether the message with this id has been dealt with.
+    pub async fn has_heard(&self, caller: &Caller, id: &str) -> Result<bool> {
+        let key = [caller.place.to_string(), id.to_owned()];
+        self.read(move |sql| {
+            Ok(sql.prepare_cached("SELECT 1 FROM heard WHERE place = ? AND message = ?")?.exists(key)?)
+        })
+        .await
+    }
+
+    /// Remembers a message that nobody took, or a catch-up would act on it if its writer has gained authority since.
+    pub async fn pass_over(&self, caller: &Caller, id: &str) -> Result<()> {
+        if self.is_own_thread(caller).await? {
+            let key = [caller.place.to_string(), id.to_owned()];
+            self.write(move |tx| Ok(tx.execute("INSERT OR IGNORE INTO heard VALUES (?, ?)", key)?)).await?;
+        }
+        Ok(())
+    }
+
     /// Offers a person's message to the plugins. `id` is the surface's id for it, if it can come twice.
     /// A surface never passes on what a bot or a webhook wrote.
     pub async fn hear(&self, caller: Caller, id: Option<String>, text: String) -> Result<Hearing> {
@@ -91,9 +143,8 @@ impl Host {
                 hearing => return Ok(hearing),
             }
         }
-        // Remembered, or a catch-up would act on it if its writer has gained authority since.
-        if heard.id.is_some() && self.is_own_thread(&heard.caller).await? {
-            heard.commit(|_| Ok(Hearing::Ignored)).await?;
+        if let Some(id) = &heard.id {
+            self.pass_over(&heard.caller, id).await?;
         }
         Ok(Hearing::Ignored)
     }

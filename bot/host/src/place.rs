@@ -53,12 +53,12 @@ pub(crate) struct Place {
     pub in_parent: bool,
     pub last_receipt: Option<String>,
     pub created_at: DateTime<Utc>,
+    pub guest: Option<String>,
 }
 
 impl Place {
     pub(crate) fn load(sql: &Connection, id: &PlaceId) -> Result<Option<Self>> {
-        let query =
-            "SELECT parent, title, address, in_parent, last_receipt, created_at FROM places WHERE id = ?";
+        let query = "SELECT parent, title, address, in_parent, last_receipt, created_at, guest FROM places WHERE id = ?";
         let place = sql.prepare_cached(query)?.query_row([id], |row| {
             Ok(Self {
                 parent: row.get(0)?,
@@ -67,6 +67,7 @@ impl Place {
                 in_parent: row.get(3)?,
                 last_receipt: row.get(4)?,
                 created_at: row.get(5)?,
+                guest: row.get(6)?,
             })
         });
         Ok(place.optional()?)
@@ -96,6 +97,24 @@ impl Tx<'_> {
             place = PlaceId(format!("{id}-{suffix}"));
         }
         Ok(place)
+    }
+
+    /// Like [`Self::thread`], for work that this caller asks for. If they ask in a private thread, this one
+    /// is private too, and whatever it cannot take goes to where they asked rather than to `parent`.
+    pub fn thread_for(&self, by: &Caller, parent: &PlaceId, id: &str, title: &str) -> Result<PlaceId> {
+        let in_private_thread = by.venue.is_private && by.venue.channel.is_some();
+        if !in_private_thread || self.host.surface().is_ok_and(|surface| surface.is_stream()) {
+            return self.thread(parent, id, title);
+        }
+        let place = self.thread(&by.place, id, title)?;
+        self.execute("UPDATE places SET guest = ? WHERE id = ?", params![by.person.id, place])?;
+        Ok(place)
+    }
+
+    /// Whether this thread was [asked for in a private one](Self::thread_for), so that nothing of it may be copied
+    /// elsewhere.
+    pub fn is_private(&self, thread: &PlaceId) -> Result<bool> {
+        Ok(Place::load(self, thread)?.is_some_and(|place| place.guest.is_some()))
     }
 
     /// Whether what is said in this place goes out now, rather than waiting for another surface.

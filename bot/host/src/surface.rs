@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{CardId, CardState, Message, Person, PlaceId};
+use crate::{CardId, CardState, Choice, Message, Person, PlaceId};
 
 /// Shows the host's messages to people.
 #[async_trait]
@@ -65,6 +65,8 @@ pub struct Thread {
     pub created_at: DateTime<Utc>,
     /// Whether an earlier try may have worked unseen, so that the surface should look before it makes one.
     pub maybe_open: bool,
+    /// The id of the person who asked for it in a private thread. It is then private too, with them in it, or refused.
+    pub guest: Option<String>,
 }
 
 /// One message on its way out.
@@ -88,6 +90,8 @@ pub struct Delivery {
     /// The receipt of the last message known to be posted in this place, results aside. An earlier try of
     /// this one can only stand after it.
     pub after: Option<String>,
+    /// An open card's choices, in the order of its buttons.
+    pub choices: Vec<Choice>,
 }
 
 /// The sorts of message.

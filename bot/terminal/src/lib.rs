@@ -2,6 +2,7 @@
 
 mod interactive;
 mod json;
+mod letter;
 mod session;
 mod stdio;
 

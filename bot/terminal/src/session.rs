@@ -1,6 +1,7 @@
 //! What both modes share: the surface, the host's life from start to shutdown, and the order of requests.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::letter::letter;
 use crate::stdio::Output;
 
 /// The place of whoever names none.
@@ -73,7 +75,7 @@ pub(crate) enum Ask {
     Command { name: String, args: Value },
     Press { button: String, note: Option<String> },
     Answer { card: CardId, choice: String, note: Option<String> },
-    Say(String),
+    Say { text: String, files: Vec<PathBuf> },
 }
 
 /// Who asks, and where.
@@ -196,7 +198,7 @@ impl Session {
     async fn triage(&self, origin: &Origin, ask: &Ask) -> Result<Option<bool>, Refusal> {
         match ask {
             Ask::Command { name, .. } => return Ok(Some(self.is_urgent(name))),
-            Ask::Say(_) => return Ok(Some(false)),
+            Ask::Say { .. } => return Ok(Some(false)),
             Ask::Press { button, note } => {
                 let caller = origin.caller(&self.host).await?;
                 if let Press::Command(admitted) = self.host.press(&caller, button, note.as_deref()).await? {
@@ -229,7 +231,9 @@ impl Lane {
 
 impl Origin {
     pub(crate) async fn caller(&self, host: &Host) -> Result<Caller> {
-        host.caller(self.person.clone(), &self.place).await
+        let mut caller = host.caller(self.person.clone(), &self.place).await?;
+        caller.venue.is_private = true;
+        Ok(caller)
     }
 }
 
@@ -249,15 +253,17 @@ async fn carry_out(host: &Host, origin: &Origin, ask: Ask) -> Result<(), Refusal
             }
             _ => Err(Refusal::StaleButton),
         },
-        Ask::Say(_) if host.is_stopping() => Err(Error::NotRunning.into()),
-        Ask::Say(text) => match host.hear(caller, None, text).await? {
-            Hearing::Ignored => Err(Refusal::Invalid(format!(
-                "Nothing listens to you in `{}`. Speak in the place of a job that is yours to steer, or use a \
+        Ask::Say { .. } if host.is_stopping() => Err(Error::NotRunning.into()),
+        Ask::Say { text, files } => {
+            match host.hear_letter(caller, letter(host, text, &files).await?).await? {
+                Hearing::Ignored => Err(Refusal::Invalid(format!(
+                    "Nothing listens to you in `{}`. Speak in the place of a job that is yours to steer, or use a \
                  command: `help` lists them.",
-                origin.place
-            ))),
-            _ => Ok(()),
-        },
+                    origin.place
+                ))),
+                _ => Ok(()),
+            }
+        }
     }
 }
 

@@ -83,6 +83,7 @@ impl Plugin for Coding {
         pull::register(&core, registry);
         registry.card_handler(turn::network::HANDLER, core.with(turn::network::on_settled));
         registry.listener(core.with(listen::listen));
+        registry.plain_messages(core.with(listen::takes_plain_message));
         registry.on_start(core.alone(start));
         registry.task("coding.queue", core.alone(queue::schedule));
         registry.task("coding.upkeep", core.alone(upkeep::keep_up));

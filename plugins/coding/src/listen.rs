@@ -1,7 +1,7 @@
 //! What people write outside commands: words for a worker in its thread, and tasks in a bound channel.
 
 use serde_json::json;
-use threadwright_host::{Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
+use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
 use threadwright_shelf::RepoName;
 
 use crate::core::Core;
@@ -27,6 +27,20 @@ pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
     heard
         .commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered))
         .await
+}
+
+/// Whether a message of this caller's would be taken though it does not address the bot.
+pub(crate) async fn takes_plain_message(core: Core, caller: Caller) -> Result<Option<bool>> {
+    let (place, config) = (caller.place.clone(), core.config());
+    let repo = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
+        Some(job) if job.speakers.iter().any(|speaker| *speaker != caller.person.id) => {
+            return Ok(Some(false));
+        }
+        Some(job) => Some(job.repo),
+        None => config.takes_messages_in(&caller.place).cloned(),
+    };
+    let Some(repo) = repo else { return Ok(None) };
+    Ok(Some(core.host.permits(&caller, "repo_task", &json!({ "repo": repo })).await))
 }
 
 /// Whether a message says something, and its writer could have given it as a task. `command` takes it if tasks are held.

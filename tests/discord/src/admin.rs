@@ -56,6 +56,29 @@ impl Discord {
         })
     }
 
+    /// Adds a private thread with these members, of whom the bot may be one.
+    pub fn add_private_thread(&self, parent: u64, name: &str, members: &[u64]) -> u64 {
+        let thread = self.add_thread(parent, name);
+        self.shared
+            .write(|world| world.channel_mut(thread).members = Some(members.iter().copied().collect()));
+        thread
+    }
+
+    /// Adds a thread that a person started from this message.
+    pub fn add_thread_from(&self, message: &Message, name: &str) -> u64 {
+        let made = self.add_thread(message.channel, name);
+        self.shared.write(|world| {
+            let thread = Channel { id: message.id, ..world.channels.remove(&made).unwrap() };
+            world.channels.insert(message.id, thread);
+        });
+        message.id
+    }
+
+    /// Has someone leave every guild.
+    pub fn remove(&self, person: &Person) {
+        self.shared.write(|world| world.left.insert(person.id));
+    }
+
     fn add(&self, channel: Channel) -> u64 {
         self.shared.write(|world| {
             let id = world.new_id();

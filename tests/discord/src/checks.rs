@@ -80,7 +80,13 @@ fn buttons(rows: &Value) -> Checked {
     let mut ids = HashSet::new();
     for row in count("rows", rows, 0..=5)? {
         for button in count("components in a row", &row["components"], 1..=5)? {
-            require(button["type"] == 2, "the stand-in knows no component but buttons")?;
+            if button["type"] == 3 {
+                require(items(&row["components"]).len() == 1, "a menu shares its row")?;
+                require(ids.insert(text(&button["custom_id"])), "two components share a custom_id")?;
+                menu(button)?;
+                continue;
+            }
+            require(button["type"] == 2, "the stand-in knows no component but buttons and menus")?;
             fields("a button", button, "type style label custom_id url disabled emoji")?;
             length("a button's label", &button["label"], 1..=80)?;
             if button["style"] == 5 {
@@ -91,6 +97,20 @@ fn buttons(rows: &Value) -> Checked {
                 require(ids.insert(text(&button["custom_id"])), "two buttons share a custom_id")?;
             }
         }
+    }
+    Ok(())
+}
+
+fn menu(menu: &Value) -> Checked {
+    fields("a menu", menu, "type custom_id options placeholder min_values max_values disabled")?;
+    length("a menu's custom_id", &menu["custom_id"], 1..=100)?;
+    length("a menu's placeholder", &menu["placeholder"], 0..=150)?;
+    let mut values = HashSet::new();
+    for option in count("options in a menu", &menu["options"], 1..=25)? {
+        fields("an option", option, "label value description emoji default")?;
+        length("an option's label", &option["label"], 1..=100)?;
+        length("an option's value", &option["value"], 1..=100)?;
+        require(values.insert(text(&option["value"])), "two options share a value")?;
     }
     Ok(())
 }
@@ -123,12 +143,21 @@ pub(crate) fn choices(choices: &Value) -> Checked<usize> {
 }
 
 pub(crate) fn commands(commands: &Value) -> Checked {
-    let mut names = HashSet::new();
-    for command in count("commands", commands, 0..=100)? {
+    let (mut names, mut labels) = (HashSet::new(), HashSet::new());
+    for command in items(commands) {
         let known = "id type name name_localizations description description_localizations options \
                      default_member_permissions dm_permission contexts integration_types nsfw handler";
         fields("a command", command, known)?;
+        if command["type"] == 3 {
+            length("a message command's name", &command["name"], 1..=32)?;
+            length("a message command's description", &command["description"], 0..=0)?;
+            count("options of a message command", &command["options"], 0..=0)?;
+            require(labels.insert(text(&command["name"])), "two message commands share a name")?;
+            require(labels.len() <= 5, "more than 5 message commands")?;
+            continue;
+        }
         let mut total = named(command, &mut names)?;
+        require(names.len() <= 100, "more than 100 commands")?;
         let (mut option_names, mut optional_seen) = (HashSet::new(), false);
         for option in count("options", &command["options"], 0..=25)? {
             total += named(option, &mut option_names)? + choices(&option["choices"])?;

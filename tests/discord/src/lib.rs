@@ -29,6 +29,7 @@ mod person;
 mod rest;
 mod server;
 mod spec;
+mod transcriber;
 mod view;
 mod world;
 
@@ -39,12 +40,15 @@ pub use message::{File, Message};
 pub use observe::Thread;
 pub use person::{Draft, Person};
 pub use server::Discord;
+pub use transcriber::Transcriber;
 pub use world::Permission;
 
 /// The only bot token that the stand-in accepts.
 pub const TOKEN: &str = "standin.bot-token.for-loopback-only";
 /// The bot's user id, which is also its application id.
 pub const BOT: u64 = 900;
+/// The role that Discord made for the bot, under the bot's name.
+pub const BOT_ROLE: u64 = 905;
 /// The guild that exists from the start.
 pub const GUILD: u64 = 100;
 /// The text channel `#general` in [`GUILD`].

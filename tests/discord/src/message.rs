@@ -10,6 +10,7 @@ use crate::BOT;
 use crate::world::{World, id_of, items, text, timestamp};
 
 pub(crate) const EPHEMERAL: u64 = 1 << 6;
+pub(crate) const VOICE: u64 = 1 << 13;
 pub(crate) const LOADING: u64 = 1 << 7;
 
 /// A message as it was when the test looked. `Display` gives the text that people see.
@@ -44,6 +45,8 @@ pub struct Message {
     pub(crate) reply_to: Option<u64>,
     pub(crate) forwarded: bool,
     pub(crate) old: bool,
+    /// How long it lasts, if it is a voice note.
+    pub(crate) seconds: Option<u32>,
     pub(crate) shown: String,
 }
 
@@ -67,7 +70,13 @@ impl File {
 impl Message {
     /// The labels of the buttons that can be pressed.
     pub fn buttons(&self) -> Vec<&str> {
-        self.components().filter(|it| it["disabled"] != true).map(|it| text(&it["label"])).collect()
+        let buttons = self.components().filter(|it| it["type"] == 2 && it["disabled"] != true);
+        buttons.map(|it| text(&it["label"])).collect()
+    }
+
+    /// The labels in its menus.
+    pub fn options(&self) -> Vec<&str> {
+        self.components().flat_map(|it| items(&it["options"])).map(|it| text(&it["label"])).collect()
     }
 
     /// Whether what people see includes `needle`.
@@ -143,6 +152,9 @@ impl World {
             value["message_snapshots"] = json!([{"message": snapshot}]);
             (value["content"], value["attachments"]) = (json!(""), json!([]));
         }
+        if let Some(thread) = self.channels.get(&message.id).filter(|it| it.id != message.channel) {
+            (value["thread"], value["flags"]) = (self.channel_json(thread), json!(message.flags | 1 << 5));
+        }
         if let Some(webhook) = message.webhook {
             value["webhook_id"] = webhook.to_string().into();
         }
@@ -161,5 +173,11 @@ fn file_json(message: &Message, file: &File) -> Value {
         "https://cdn.discordapp.com/attachments/{}/{}/{}?ex={expiry:x}&is=0&hm=0",
         message.channel, file.id, file.name
     );
-    json!({"id": file.id.to_string(), "filename": file.name, "size": file.bytes.len(), "url": url, "proxy_url": url})
+    let mut value = json!({"id": file.id.to_string(), "filename": file.name, "size": file.bytes.len(), "url": url,
+                           "proxy_url": url});
+    if let Some(seconds) = message.seconds {
+        (value["duration_secs"], value["content_type"]) = (json!(f64::from(seconds)), json!("audio/ogg"));
+        value["waveform"] = "AAAA".into();
+    }
+    value
 }

@@ -158,7 +158,14 @@ impl Discord {
             });
             format!("/{}{}", text(&command["name"]), options.collect::<String>())
         };
-        self.shared.read(|world| world.offered(channel).into_iter().map(usage).collect())
+        self.shared.read(|world| {
+            world.offered(channel).into_iter().filter(|it| it["type"] == 1).map(usage).collect()
+        })
+    }
+
+    /// Who is in a thread, if it is private.
+    pub fn members(&self, thread: u64) -> Option<Vec<u64>> {
+        self.shared.read(|world| Some(world.channel(thread).members.clone()?.into_iter().collect()))
     }
 
     /// How many calls of a kind have arrived, failed ones included.

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::interaction::{AUTOCOMPLETE, COMMAND, PRESS};
-use crate::message::pings;
+use crate::message::{VOICE, pings};
+use crate::transcriber::OGG;
 use crate::world::{Channel, Kind, World, items, text};
 use crate::{Discord, File, Interaction, Message};
 
@@ -36,6 +37,18 @@ impl Draft {
         (self.0.kind, self.0.reply_to) = (19, Some(message.id));
         self.0.pings.insert(format!("<@{}>", message.author));
         self
+    }
+
+    /// Makes it a reply with the ping switched off.
+    pub fn quiet_reply_to(mut self, message: &Message) -> Self {
+        (self.0.kind, self.0.reply_to) = (19, Some(message.id));
+        self
+    }
+
+    /// A voice note, in which a [`Transcriber`](crate::Transcriber) hears these words.
+    pub fn voice(words: &str, seconds: u32) -> Self {
+        let note = Self(Message { flags: VOICE, seconds: Some(seconds), ..Message::default() });
+        note.file("voice-message.ogg", [OGG, words.as_bytes()].concat())
     }
 
     /// Makes it someone else's message, which the person forwards.
@@ -81,7 +94,15 @@ impl Person {
         assert!(message.content.chars().count() <= 4000, "a client sends this much text as message.txt");
         self.discord.shared.write(|world| {
             assert!(!world.channel(channel).locked, "the thread is locked");
-            (message.id, message.channel, message.author) = (world.new_id(), channel, self.id);
+            let place = world.channel(channel);
+            assert!(
+                place.members.as_ref().is_none_or(|it| it.contains(&self.id)),
+                "they are not in that thread"
+            );
+            let in_forum = place.parent.is_some_and(|parent| world.channel(parent).kind == Kind::Forum);
+            // The first message of a forum post has the post's id.
+            let id = if in_forum && place.messages.is_empty() { channel } else { world.new_id() };
+            (message.id, message.channel, message.author) = (id, channel, self.id);
             message.pings.extend(pings(&message.content, &Value::Null));
             for file in &mut message.files {
                 file.id = world.new_id();
@@ -140,6 +161,27 @@ impl Person {
         let button = button.unwrap_or_else(|| panic!("there is no [{label}] on:\n{message}"));
         let data = json!({"custom_id": button["custom_id"], "component_type": 2});
         self.interact(PRESS, message.channel, data, Some(message.clone())).await
+    }
+
+    /// Picks an option from one of the message's menus.
+    pub async fn choose(&self, message: &Message, label: &str) -> Interaction {
+        let pick = |menu: &Value| {
+            let option = items(&menu["options"]).iter().find(|it| it["label"] == label)?;
+            Some(json!({"custom_id": menu["custom_id"], "component_type": 3, "values": [option["value"]]}))
+        };
+        let data = message.components().find_map(pick);
+        let data = data.unwrap_or_else(|| panic!("no menu has {label:?} on:\n{message}"));
+        self.interact(PRESS, message.channel, data, Some(message.clone())).await
+    }
+
+    /// Right-clicks a message and picks a command under Apps. Discord shows the bot that message whatever its intents.
+    pub async fn right_click(&self, message: &Message, label: &str) -> Interaction {
+        let (command, id) = (self.registered(message.channel, label).await, message.id.to_string());
+        assert_eq!(command["type"], 3, "{label} is not offered on messages");
+        let target = self.discord.shared.read(|world| world.message_json(message, true));
+        let data = json!({"id": command["id"], "name": label, "type": 3, "target_id": id,
+                          "resolved": {"messages": {&id: target}}});
+        self.interact(COMMAND, message.channel, data, None).await
     }
 
     pub(crate) async fn interact(

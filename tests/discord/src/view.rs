@@ -38,7 +38,11 @@ impl World {
         for row in &message.rows {
             let button = |it: &Value| {
                 let state = if it["disabled"] == true { " (disabled)" } else { "" };
-                format!("[{}{state}]", text(&it["label"]))
+                let options: Vec<_> = items(&it["options"]).iter().map(|it| text(&it["label"])).collect();
+                match it["placeholder"].as_str() {
+                    Some(menu) => format!("[{menu}{state} ▾ {}]", options.join(" | ")),
+                    None => format!("[{}{state}]", text(&it["label"])),
+                }
             };
             lines.push(items(&row["components"]).iter().map(button).collect::<Vec<_>>().join(" "));
         }

@@ -1,6 +1,6 @@
 //! Everything that Discord knows: guilds, people, channels and what was said in them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::faults::Faults;
 use crate::gateway::Gateway;
 use crate::interaction::Exchange;
 use crate::limits::{Limits, Meter};
-use crate::{BOT, Call, GENERAL, GUILD, Message};
+use crate::{BOT, BOT_ROLE, Call, GENERAL, GUILD, Message};
 
 const DISCORD_EPOCH_MS: u64 = 1_420_070_400_000;
 
@@ -23,10 +23,11 @@ pub enum Permission {
     AttachFiles = 15,
     ReadMessageHistory = 16,
     CreatePublicThreads = 35,
+    CreatePrivateThreads = 36,
     SendMessagesInThreads = 38,
 }
 
-const GRANTED: u64 = 309_237_763_072 | 1 << Permission::AddReactions as u64;
+const GRANTED: u64 = 377_957_239_872;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
@@ -49,6 +50,8 @@ pub(crate) struct Channel {
     pub locked: bool,
     pub archive_minutes: u64,
     pub requires_tag: bool,
+    /// Who is in it, if it is a private thread.
+    pub members: Option<BTreeSet<u64>>,
     pub revoked: u64,
     pub messages: BTreeMap<u64, Message>,
     /// The last message that `next_message` gave out.
@@ -69,6 +72,8 @@ pub(crate) struct World {
     pub gateway: Gateway,
     pub guilds: Vec<u64>,
     pub users: HashMap<u64, User>,
+    /// Those who are in no guild any more.
+    pub left: BTreeSet<u64>,
     pub channels: BTreeMap<u64, Channel>,
     /// Registered commands by guild; `None` is the global scope.
     pub commands: HashMap<Option<u64>, Vec<Value>>,
@@ -109,6 +114,9 @@ impl World {
     /// The bot's permissions; a thread takes its parent's.
     pub fn permissions(&self, channel: &Channel) -> u64 {
         let inherited = channel.parent.and_then(|id| self.channels.get(&id)).map_or(0, |it| it.revoked);
+        if channel.members.as_ref().is_some_and(|members| !members.contains(&BOT)) {
+            return 0;
+        }
         GRANTED & !channel.revoked & !inherited
     }
 
@@ -154,6 +162,11 @@ impl World {
             value["guild_id"] = guild.to_string().into();
             value["name"] = channel.name.clone().into();
             value["flags"] = if channel.requires_tag { 16 } else { 0 }.into();
+            // Its category, unless it is a thread.
+            value["parent_id"] = "105".into();
+        }
+        if channel.members.is_some() {
+            value["type"] = 12.into();
         }
         if let Some(last) = channel.messages.values().rfind(|it| it.private_to.is_none()) {
             value["last_message_id"] = last.id.to_string().into();
@@ -161,12 +174,27 @@ impl World {
         if let Some(parent) = channel.parent {
             value["parent_id"] = parent.to_string().into();
             value["owner_id"] = BOT.to_string().into();
+            value["message_count"] = channel.messages.len().into();
             value["thread_metadata"] = json!({
                 "archived": channel.archived, "locked": channel.locked,
                 "auto_archive_duration": channel.archive_minutes, "archive_timestamp": timestamp(channel.id),
             });
         }
         value
+    }
+
+    /// The bot's own role, and each that someone has.
+    pub fn roles_json(&self) -> Value {
+        let role = |id: u64| {
+            json!({"id": id.to_string(), "name": format!("role-{id}"), "color": 0, "hoist": false, "position": 1,
+                   "colors": {"primary_color": 0, "secondary_color": null, "tertiary_color": null},
+                   "managed": false, "mentionable": true, "permissions": "0"})
+        };
+        let mut own = role(BOT_ROLE);
+        (own["name"], own["managed"], own["tags"]) =
+            (json!("bot"), json!(true), json!({"bot_id": BOT.to_string()}));
+        let held: BTreeSet<u64> = self.users.values().flat_map(|it| it.roles.clone()).collect();
+        held.into_iter().map(role).chain([own]).collect()
     }
 
     /// A guild's channels, or its active threads.

@@ -27,7 +27,11 @@ async fn in_a_bound_channel_nobody_types_the_repository() {
     assert!(agent.system_prompt().ends_with("This channel is about the repository acme/app."));
 
     let other = guild.discord.add_channel("other");
-    assert_snapshot!(guild.ada.run(other, "repo_run", &[("command", "touch c")]).await.to_string(), @"");
+    assert_snapshot!(guild.ada.command(other, "repo_run", &[("command", "touch c")]).await.form().await, @"
+    form: /repo_run
+      Repo: [acme/app]
+      Command: [touch c]
+    ");
 }
 
 #[tokio::test]
@@ -54,7 +58,6 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
     ada:
       Fix the greeting
       (reactions 👀)
-    bot: Chat is not open to you: `may_chat` under `[chat]` says to whom. `help` lists your commands.
     bot: Job 1 on acme/app is under way: #acme/app #1: Fix the greeting
     ");
 }

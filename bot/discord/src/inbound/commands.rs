@@ -1,25 +1,56 @@
-//! Slash commands, derived from the host's and written only when they differ from what Discord has.
+//! Slash and right-click commands, derived from the host's and written only when they differ from what Discord has.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
-use serenity::all::{CommandOptionType, GuildId, InstallationContext, InteractionContext};
+use serenity::all::{CommandOptionType, CommandType, GuildId, InstallationContext, InteractionContext};
 use threadwright_host::{Arg, ArgKind, Command};
 
+use super::forms;
 use crate::bot::Bot;
 use crate::rest::{Failure, persistently};
 
 const MOST_COMMANDS: usize = 100;
+const MOST_ON_MESSAGES: usize = 5;
+/// Changes come in bursts, and Discord rations writes.
+const GATHER_CHANGES: Duration = Duration::from_millis(500);
 
-/// Brings one scope up to date: a server, or with `None` direct messages.
-pub(super) async fn register(bot: Arc<Bot>, scope: Option<GuildId>) {
-    let mut wanted: Vec<Value> = bot.host.commands().map(|command| definition(command, scope)).collect();
-    if wanted.len() > MOST_COMMANDS {
-        let left_out: Vec<Value> = wanted.drain(MOST_COMMANDS..).map(|it| it["name"].clone()).collect();
-        tracing::warn!("Discord takes {MOST_COMMANDS} commands, so these are left out: {}", json!(left_out));
+/// Keeps one scope up to date: a server, or with `None` direct messages.
+pub(super) async fn keep_up(bot: Arc<Bot>, scope: Option<GuildId>) {
+    loop {
+        let changed = bot.host.commands_changed();
+        register(&bot, scope).await;
+        changed.await;
+        tokio::time::sleep(GATHER_CHANGES).await;
+    }
+}
+
+fn at_most(most: usize, what: &str, mut commands: Vec<Value>) -> Vec<Value> {
+    if commands.len() > most {
+        let left_out: Vec<Value> = commands.drain(most..).map(|it| it["name"].clone()).collect();
+        tracing::warn!("Discord takes {most} {what}, so these are left out: {}", json!(left_out));
+    }
+    commands
+}
+
+async fn register(bot: &Bot, scope: Option<GuildId>) {
+    let mut on_messages = Vec::new();
+    for label in bot.host.commands().filter_map(Command::message_label) {
+        let definition = json!({ "type": CommandType::Message, "name": label.trim() });
+        if !on_messages.contains(&definition) {
+            on_messages.push(definition);
+        }
+    }
+    let mut wanted = at_most(MOST_COMMANDS, "commands", bot.host.commands().map(definition).collect());
+    wanted.extend(at_most(MOST_ON_MESSAGES, "commands on messages", on_messages));
+    for definition in wanted.iter_mut().filter(|_| scope.is_none()) {
+        // Otherwise every server would list these, and the configured ones would list each command twice.
+        definition["contexts"] = json!([InteractionContext::BotDm]);
+        definition["integration_types"] = json!([InstallationContext::Guild]);
     }
     let place = scope.map_or("direct messages".to_owned(), |guild| format!("the server {guild}"));
-    match persistently(|| update(&bot, scope, &wanted)).await {
+    match persistently(|| update(bot, scope, &wanted)).await {
         Ok(()) => tracing::info!("slash commands are up to date for {place}"),
         Err(failure) => tracing::error!(
             "cannot register the commands for {place} ({failure}). Invite the bot again with the \
@@ -55,17 +86,10 @@ fn covers(present: &Value, wanted: &Value) -> bool {
     }
 }
 
-fn definition(command: &Command, scope: Option<GuildId>) -> Value {
+fn definition(command: &Command) -> Value {
     let mut options: Vec<Value> = command.args().iter().map(option).collect();
     options.sort_by_key(|option| option["required"] == false);
-    let mut definition =
-        json!({ "name": command.name(), "description": command.description().trim(), "options": options });
-    if scope.is_none() {
-        // Otherwise every server would list these, and the configured ones would list each command twice.
-        definition["contexts"] = json!([InteractionContext::BotDm]);
-        definition["integration_types"] = json!([InstallationContext::Guild]);
-    }
-    definition
+    json!({ "name": command.name(), "description": command.description().trim(), "options": options })
 }
 
 fn option(arg: &Arg) -> Value {
@@ -78,8 +102,7 @@ fn option(arg: &Arg) -> Value {
         "type": kind,
         "name": arg.name(),
         "description": arg.description().trim(),
-        // Leaving long text out is how people ask for the form.
-        "required": arg.is_required() && arg.kind() != ArgKind::LongText,
+        "required": arg.is_required() && !forms::asks_for(arg),
         "autocomplete": arg.has_suggestions() && arg.kind() != ArgKind::Flag,
     })
 }

@@ -1,14 +1,18 @@
 //! Forms, for a command's long text and a choice's note. Each carries all its state, so it outlives a restart.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 use serenity::all::{
-    ActionRowComponent, CreateActionRow, CreateInputText, CreateModal, InputTextStyle, ModalInteractionData,
+    ActionRowComponent, CreateActionRow, CreateInputText, CreateModal, InputTextStyle, MessageId,
+    ModalInteractionData,
 };
-use threadwright_host::{Arg, ArgKind, Choice, Command};
+use threadwright_host::{Arg, ArgKind, Caller, Choice, Command};
 
 use crate::render::{one_line, width};
 
 const COMMAND: &str = "command:";
+const ABOUT: &str = "about:";
 const NOTE: &str = "note:";
 /// The id of the input that goes on where the one before it is full.
 const CONTINUED: &str = "+";
@@ -18,16 +22,32 @@ const LONGEST_VALUE: usize = 4000;
 
 /// What a submitted form asks for.
 pub(super) enum Submitted {
-    Command { name: String, args: Value },
+    Command { name: String, args: Value, about: Option<MessageId> },
     Note { button: String, note: String },
 }
 
-/// A form for the long text that a call lacks, with its other arguments filled in, if one can hold them.
-pub(super) fn for_command(command: &Command, given: &Map<String, Value>) -> Option<CreateModal> {
+/// Whether a slash command may lack this argument, which a form then asks for.
+pub(super) fn asks_for(arg: &Arg) -> bool {
+    arg.kind() == ArgKind::LongText || arg.may_be_implied()
+}
+
+/// A form for what a call lacks, with its other arguments filled in, if one can hold them. `about` is the message
+/// that was right-clicked. A form has no autocomplete, so `offers` has what that would have shown, by argument.
+pub(super) fn for_command(
+    command: &Command,
+    caller: &Caller,
+    given: &Map<String, Value>,
+    offers: &HashMap<&str, Vec<String>>,
+    about: Option<MessageId>,
+) -> Option<CreateModal> {
+    let offered = |arg: &Arg| offers.get(arg.name()).map_or(&[][..], Vec::as_slice);
     let typed = |arg: &Arg| {
-        let value = given.get(arg.name())?;
-        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-            .filter(|it| !it.trim().is_empty())
+        let value = given
+            .get(arg.name())
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        let only = offered(arg).first().filter(|_| offered(arg).len() == 1).cloned();
+        let usual = || arg.implied_for(caller).or(only).filter(|_| arg.is_required());
+        value.filter(|it| !it.trim().is_empty()).or_else(usual)
     };
     let asked: Vec<&Arg> =
         command.args().iter().filter(|arg| arg.is_required() || typed(arg).is_some()).collect();
@@ -35,10 +55,18 @@ pub(super) fn for_command(command: &Command, given: &Map<String, Value>) -> Opti
     let mut inputs = Vec::new();
     for arg in asked {
         let is_long = arg.kind() == ArgKind::LongText;
-        let style = if is_long { InputTextStyle::Paragraph } else { InputTextStyle::Short };
+        let hint = match offered(arg) {
+            [] => arg.description().to_owned(),
+            values => format!("Such as {}", values.join(", ")),
+        };
+        let style = if is_long || arg.kind() == ArgKind::Json {
+            InputTextStyle::Paragraph
+        } else {
+            InputTextStyle::Short
+        };
         let label = arg.name()[..1].to_uppercase() + &arg.name()[1..].replace('_', " ");
         let input = CreateInputText::new(style, &label, arg.name())
-            .placeholder(one_line(arg.description(), 100))
+            .placeholder(one_line(&hint, 100))
             .required(arg.is_required());
         match typed(arg) {
             Some(value) if width(&value) > LONGEST_VALUE => return None,
@@ -50,7 +78,10 @@ pub(super) fn for_command(command: &Command, given: &Map<String, Value>) -> Opti
             None => inputs.push(input),
         }
     }
-    Some(form(format!("{COMMAND}{}", command.name()), &format!("/{}", command.name()), inputs))
+    Some(match about.zip(command.message_label()) {
+        Some((message, label)) => form(format!("{ABOUT}{message}:{}", command.name()), label, inputs),
+        None => form(format!("{COMMAND}{}", command.name()), &format!("/{}", command.name()), inputs),
+    })
 }
 
 /// A form for the note of the choice on this button.
@@ -103,8 +134,11 @@ pub(super) fn read(data: &ModalInteractionData) -> Option<Submitted> {
         let note = values.pop().map(|(_, note)| note).unwrap_or_default();
         return Some(Submitted::Note { button: button.to_owned(), note });
     }
-    let name = data.custom_id.strip_prefix(COMMAND)?.to_owned();
-    Some(Submitted::Command { name, args: values.into_iter().collect() })
+    let (about, name) = match data.custom_id.strip_prefix(ABOUT).and_then(|rest| rest.split_once(':')) {
+        Some((message, name)) => (Some(message.parse().ok()?), name),
+        None => (None, data.custom_id.strip_prefix(COMMAND)?),
+    };
+    Some(Submitted::Command { name: name.to_owned(), args: values.into_iter().collect(), about })
 }
 
 /// The longest thing typed, if it would be a chore to type again.

@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use serenity::all::{ChannelId, Message, MessageId, MessageType, RoleId};
 use tokio::sync::Semaphore;
 
-use super::reading;
+use super::{feedback, reading};
 use crate::bot::Bot;
+use crate::directory::roles_of;
 use crate::history;
 use crate::rest::{Failure, code, persistently};
 
@@ -20,9 +21,9 @@ const SETTLE: Duration = Duration::from_millis(250);
 const CATCH_UPS_AT_ONCE: usize = 4;
 
 /// A person's message, with their roles.
-pub(super) struct Letter {
-    pub message: Message,
-    pub roles: Vec<RoleId>,
+struct Letter {
+    message: Message,
+    roles: Vec<RoleId>,
 }
 
 /// What waits in one channel. A task works on it for as long as it is in the map.
@@ -102,8 +103,8 @@ impl Inbox {
                     Err(failure) => tracing::warn!("cannot catch up on the thread {channel}: {failure}"),
                 }
             }
-            for letter in letters.values() {
-                super::logged(reading::hear(&self.bot, letter).await);
+            for Letter { message, roles } in letters.values() {
+                super::logged(reading::hear(&self.bot, message, roles).await);
             }
         }
     }
@@ -111,8 +112,9 @@ impl Inbox {
     async fn missed(&self, thread: ChannelId, from: u64) -> Result<Vec<Letter>, Failure> {
         let (rest, user) = (&self.bot.rest, self.bot.user().await?);
         let mut messages = history::after(rest, thread, from).await?;
-        // The host never heard of messages that were turned away, so the bot's reply is their only record.
-        let replies = messages.iter().filter(|message| message.author.id == user);
+        // The bot's reply may be the only record of a message that was turned away.
+        let replies =
+            messages.iter().filter(|message| message.author.id == user && feedback::is_verdict(message));
         let turned_away: HashSet<MessageId> =
             replies.filter_map(|reply| reply.message_reference.as_ref()?.message_id).collect();
         messages.retain(|message| is_by_a_person(message) && !turned_away.contains(&message.id));
@@ -121,8 +123,8 @@ impl Inbox {
         }
 
         // History names neither the server nor the writer's roles.
-        let channel = rest.call(|| rest.http.get_channel(thread)).await?;
-        let guild = channel.guild().map(|thread| thread.guild_id).filter(|it| self.bot.serves(Some(*it)));
+        let guild =
+            self.bot.directory.room(rest, thread).await?.guild.filter(|it| self.bot.serves(Some(*it)));
         let Some(guild) = guild else { return Ok(Vec::new()) };
         let mut members = HashMap::new();
         let mut letters = Vec::new();
@@ -130,10 +132,7 @@ impl Inbox {
             let author = message.author.id;
             let roles = match members.entry(author) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(unknown) => match rest.call(|| rest.http.get_member(guild, author)).await {
-                    Err(failure) if failure.code() == Some(code::UNKNOWN_MEMBER) => unknown.insert(None),
-                    member => unknown.insert(Some(member?.roles)),
-                },
+                Entry::Vacant(unknown) => unknown.insert(roles_of(rest, guild, author).await?),
             };
             message.guild_id = Some(guild);
             letters.extend(roles.clone().map(|roles| Letter { message, roles }));

@@ -6,35 +6,34 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use serenity::all::{
-    AutocompleteChoice, ChannelId, CommandData, CommandDataOptionValue, CommandInteraction,
-    CommandOptionType, CreateAttachment, CreateAutocompleteResponse, CreateInteractionResponse, CreateModal,
-    GuildId, Interaction, Member, ModalInteractionData, User,
+    ChannelId, CommandData, CommandDataOptionValue, CommandInteraction, ComponentInteractionDataKind,
+    CreateAttachment, CreateAutocompleteResponse, CreateInteractionResponse, CreateModal, GuildId,
+    Interaction, Member, MessageId, ModalInteractionData, PartialChannel, ResolvedTarget, User,
 };
-use threadwright_host::{Admitted, ArgKind, Caller, Outcome, Press, Refusal, Suggestion, Text};
+use threadwright_host::{Admitted, Caller, Command, Error, Outcome, Press, Refusal, Text};
 use tokio::time::timeout;
 
 use super::forms::{self, Submitted};
-use super::reading::person;
+use super::{clicked, suggestions};
 use crate::bot::Bot;
+use crate::directory::Room;
 use crate::exchange::Exchange;
-use crate::render::{Part, one_line, width};
+use crate::render::Part;
 
 /// When an answer is given even though the host has not decided, leaving half of the 3 s for the way there.
 const ANSWER_BY: Duration = Duration::from_millis(1500);
 /// How long a command may run before "thinking" is shown. It is stored by then, short of a stalled disk.
 const THINK_AFTER: Duration = Duration::from_millis(750);
-const LONGEST_SUGGESTION: usize = 100;
-/// Discord's integers are those that JavaScript can hold.
-const LARGEST_INTEGER: u64 = (1 << 53) - 1;
 
 struct Asker<'a> {
     guild: Option<GuildId>,
     channel: ChannelId,
+    described: Option<&'a PartialChannel>,
     user: &'a User,
     member: Option<&'a Member>,
 }
 
-impl Asker<'_> {
+impl<'a> Asker<'a> {
     async fn caller(&self, bot: &Bot) -> Result<Caller, Refusal> {
         if let Some(guild) = self.guild.filter(|_| !bot.serves(self.guild)) {
             return Err(Refusal::Invalid(format!(
@@ -42,34 +41,52 @@ impl Asker<'_> {
             )));
         }
         let roles = self.member.map_or(&[][..], |member| &member.roles);
-        Ok(bot.host.caller(person(self.user, roles), &self.channel.to_string()).await?)
+        if let Some((guild, channel)) = self.guild.zip(self.described) {
+            bot.directory.learn_partial(guild, channel);
+        }
+        let room = match self.guild {
+            Some(_) => bot.directory.room(&bot.rest, self.channel).await.map_err(Error::user)?,
+            None => Room::default(),
+        };
+        Ok(room.caller(&bot.host, self.channel, self.user, roles).await?)
+    }
+
+    fn of(interaction: &'a Interaction) -> Option<Self> {
+        // serenity gives the kinds of interaction the same fields, and no common type.
+        macro_rules! asker {
+            ($it:expr) => {
+                Self {
+                    guild: $it.guild_id,
+                    channel: $it.channel_id,
+                    described: $it.channel.as_ref(),
+                    user: &$it.user,
+                    member: $it.member.as_ref().map(|member| -> &Member { member }),
+                }
+            };
+        }
+        Some(match interaction {
+            Interaction::Command(it) | Interaction::Autocomplete(it) => asker!(it),
+            Interaction::Component(it) => asker!(it),
+            Interaction::Modal(it) => asker!(it),
+            _ => return None,
+        })
     }
 }
 
-/// serenity gives the three kinds of interaction the same fields, and no common type.
-macro_rules! asker {
-    ($it:expr) => {
-        Asker {
-            guild: $it.guild_id,
-            channel: $it.channel_id,
-            user: &$it.user,
-            member: $it.member.as_ref().map(|member| -> &Member { member }),
-        }
-    };
-}
-
 pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction) {
+    let Some(asker) = Asker::of(&interaction) else { return };
     let exchange = Arc::new(Exchange::new(interaction.id(), interaction.token()));
-    let turn = Turn { bot: &bot, exchange: &exchange };
     let work = async {
+        let turn = Turn { bot: &bot, exchange: &exchange, asker: &asker, caller: &asker.caller(&bot).await? };
         match &interaction {
-            Interaction::Command(it) => {
-                turn.command(&asker!(it).caller(&bot).await?, &it.data.name, arguments(&it.data)).await
-            }
-            Interaction::Component(it) => {
-                turn.press(&asker!(it).caller(&bot).await?, &it.data.custom_id, None).await
-            }
-            Interaction::Modal(it) => turn.submit(&asker!(it).caller(&bot).await?, &it.data).await,
+            Interaction::Command(it) => turn.command(it).await,
+            Interaction::Component(it) => match &it.data.kind {
+                ComponentInteractionDataKind::StringSelect { values } => {
+                    turn.press(values.first().ok_or(Refusal::StaleButton)?, None).await
+                }
+                _ => turn.press(&it.data.custom_id, None).await,
+            },
+            Interaction::Modal(it) => turn.submit(&it.data).await,
             _ => Ok(()),
         }
     };
@@ -81,7 +98,9 @@ pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction) {
         }
     };
     if let Interaction::Autocomplete(it) = &interaction {
-        let choices = timeout(ANSWER_BY, suggestions(&bot, it)).await.ok().flatten().unwrap_or_default();
+        let found =
+            async { suggestions::while_typing(&bot.host, &asker.caller(&bot).await.ok()?, &it.data).await };
+        let choices = timeout(ANSWER_BY, found).await.ok().flatten().unwrap_or_default();
         let response = CreateAutocompleteResponse::new().set_choices(choices);
         exchange.answer(&bot.rest, CreateInteractionResponse::Autocomplete(response)).await;
     } else if let Err(refusal) = if_slow(work, ANSWER_BY, stall).await {
@@ -109,29 +128,48 @@ async fn if_slow<T>(
     }
 }
 
+#[derive(Clone, Copy)]
 struct Turn<'a> {
     bot: &'a Bot,
     exchange: &'a Arc<Exchange>,
+    asker: &'a Asker<'a>,
+    caller: &'a Caller,
 }
 
 impl Turn<'_> {
-    async fn command(&self, caller: &Caller, name: &str, args: Map<String, Value>) -> Result<(), Refusal> {
-        let refusal = match self.bot.host.admit(caller, name, &Value::Object(args.clone())).await {
-            Ok(admitted) => return self.run(admitted).await,
+    async fn command(&self, used: &CommandInteraction) -> Result<(), Refusal> {
+        let (host, args) = (&self.bot.host, arguments(&used.data));
+        let (name, about) = match used.data.target() {
+            Some(ResolvedTarget::Message(message)) => {
+                let has_label =
+                    |it: &&Command| it.message_label().map(str::trim) == Some(used.data.name.as_str());
+                (host.commands().find(has_label).ok_or(Refusal::StaleButton)?.name(), Some(message))
+            }
+            _ => (used.data.name.as_str(), None),
+        };
+        let admitted = host.admit(self.caller, name, &Value::Object(args.clone())).await;
+        if let (Ok(_) | Err(Refusal::Missing { .. }), Some(message)) = (&admitted, about) {
+            clicked::remember(self.bot, message);
+        }
+        let about = about.map(|message| message.id);
+        let refusal = match admitted {
+            Ok(admitted) => return self.run_about(admitted, about).await,
             Err(refusal) => refusal,
         };
-        let Refusal::Missing { arg, .. } = &refusal else { return Err(refusal) };
-        let command = self.bot.host.commands().find(|command| {
-            command.name() == name
-                && command.args().iter().any(|it| it.name() == arg && it.kind() == ArgKind::LongText)
-        });
-        self.show(command.and_then(|command| forms::for_command(command, &args)).ok_or(refusal)?).await;
+        let (Refusal::Missing { arg, .. }, Some(command)) = (&refusal, host.command(name)) else {
+            return Err(refusal);
+        };
+        if about.is_none() && !command.args().iter().any(|it| it.name() == arg && forms::asks_for(it)) {
+            return Err(refusal);
+        }
+        let offers = suggestions::for_form(host, self.caller, command, &args).await;
+        self.show(forms::for_command(command, self.caller, &args, &offers, about).ok_or(refusal)?).await;
         Ok(())
     }
 
     /// `note` is `None` until the button's form has been submitted.
-    async fn press(&self, caller: &Caller, button: &str, note: Option<&str>) -> Result<(), Refusal> {
-        let press = match self.bot.host.press(caller, button, note).await {
+    async fn press(&self, button: &str, note: Option<&str>) -> Result<(), Refusal> {
+        let press = match self.bot.host.press(self.caller, button, note).await {
             Err(Refusal::NeedsWords { label, prompt }) if note.is_none() => {
                 self.show(forms::for_words(button, &label, &prompt)).await;
                 return Ok(());
@@ -143,7 +181,7 @@ impl Turn<'_> {
             Press::Choice { card, choice } => match (&choice.note, note) {
                 (Some(prompt), None) => self.show(forms::for_note(button, &choice, prompt)).await,
                 _ => {
-                    self.bot.host.answer(caller, card, &choice.name, note).await?;
+                    self.bot.host.answer(self.caller, card, &choice.name, note).await?;
                     self.exchange.answer(&self.bot.rest, CreateInteractionResponse::Acknowledge).await;
                 }
             },
@@ -152,12 +190,12 @@ impl Turn<'_> {
         Ok(())
     }
 
-    async fn submit(&self, caller: &Caller, data: &ModalInteractionData) -> Result<(), Refusal> {
+    async fn submit(&self, data: &ModalInteractionData) -> Result<(), Refusal> {
         match forms::read(data).ok_or(Refusal::StaleButton)? {
-            Submitted::Command { name, args } => {
-                self.run(self.bot.host.admit(caller, &name, &args).await?).await
+            Submitted::Command { name, args, about } => {
+                self.run_about(self.bot.host.admit(self.caller, &name, &args).await?, about).await
             }
-            Submitted::Note { button, note } => self.press(caller, &button, Some(&note)).await,
+            Submitted::Note { button, note } => self.press(&button, Some(&note)).await,
         }
     }
 
@@ -169,9 +207,23 @@ impl Turn<'_> {
         }
     }
 
+    /// Runs a call, with the message that was right-clicked for it as its material.
+    async fn run_about(&self, admitted: Admitted, about: Option<MessageId>) -> Result<(), Refusal> {
+        let (Some(message), Self { bot, exchange, asker, .. }) = (about, *self) else {
+            return self.run(admitted).await;
+        };
+        let reading = clicked::material(bot, asker.guild, asker.channel, message);
+        let (material, missing) =
+            if_slow(reading, THINK_AFTER, exchange.defer(&bot.rest, admitted.is_private())).await?;
+        if !missing.is_empty() {
+            exchange.whisper(&bot.rest, &missing.plain("The rest was taken.")).await;
+        }
+        self.run(admitted.with_material(material)).await
+    }
+
     /// Starts the call before acknowledging it, so that a crash cannot lose what someone saw accepted.
     async fn run(&self, admitted: Admitted) -> Result<(), Refusal> {
-        let Self { bot, exchange } = *self;
+        let Self { bot, exchange, .. } = *self;
         let (private, command, request) =
             (admitted.is_private(), admitted.command().to_owned(), exchange.id.to_string());
         bot.awaiting_result.insert(exchange.id, exchange.clone());
@@ -190,7 +242,7 @@ impl Turn<'_> {
     }
 }
 
-fn arguments(data: &CommandData) -> Map<String, Value> {
+pub(super) fn arguments(data: &CommandData) -> Map<String, Value> {
     let value = |value: &CommandDataOptionValue| match value {
         CommandDataOptionValue::String(text) => Value::from(text.as_str()),
         CommandDataOptionValue::Integer(number) => Value::from(*number),
@@ -198,24 +250,4 @@ fn arguments(data: &CommandData) -> Map<String, Value> {
         _ => Value::Null,
     };
     data.options.iter().map(|option| (option.name.clone(), value(&option.value))).collect()
-}
-
-async fn suggestions(bot: &Bot, typing: &CommandInteraction) -> Option<Vec<AutocompleteChoice>> {
-    let focused = typing.data.autocomplete()?;
-    let caller = asker!(typing).caller(bot).await.ok()?;
-    let others = Value::Object(arguments(&typing.data));
-    let found = bot.host.complete(&caller, &typing.data.name, focused.name, focused.value, &others).await;
-    let choice = |Suggestion { value, label, .. }| {
-        let label = one_line(if label.trim().is_empty() { &value } else { &label }, LONGEST_SUGGESTION);
-        let value = match focused.kind {
-            CommandOptionType::Integer => {
-                Value::from(value.parse::<i64>().ok().filter(|it| it.unsigned_abs() <= LARGEST_INTEGER)?)
-            }
-            // Cut short, it would be another value.
-            _ if width(&value) > LONGEST_SUGGESTION => return None,
-            _ => Value::from(value),
-        };
-        Some(AutocompleteChoice::new(label, value))
-    };
-    Some(found.into_iter().filter_map(choice).collect())
 }

@@ -1,25 +1,31 @@
 //! What Discord tells the bot, sorted to whoever acts on it.
 
+mod clicked;
 mod commands;
+mod feedback;
 mod forms;
 mod inbox;
 mod interactions;
+mod mentions;
+mod parcel;
 mod reading;
+mod suggestions;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serenity::all::{Event, GuildId, InteractionId, Ready};
 use threadwright_host::Error;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::DropGuard;
 
 use crate::bot::Bot;
 use inbox::Inbox;
 
 /// View Channel, Send Messages, Embed Links, Attach Files, Read Message History, Add Reactions,
-/// Create Public Threads and Send Messages in Threads.
-const PERMISSIONS: u64 = 309_237_763_136;
+/// Create Public Threads, Create Private Threads and Send Messages in Threads.
+const PERMISSIONS: u64 = 377_957_239_872;
 const REMEMBERED_INTERACTIONS: usize = 10_000;
 const TIDY_EVERY: Duration = Duration::from_mins(5);
 const NEEDED_EVENTS: [&str; 7] = [
@@ -35,15 +41,15 @@ const NEEDED_EVENTS: [&str; 7] = [
 struct Router {
     bot: Arc<Bot>,
     inbox: Arc<Inbox>,
-    /// The scopes whose commands have been seen to; `None` is direct messages.
-    registered: HashSet<Option<GuildId>>,
+    /// The scopes whose commands are being kept up to date; `None` is direct messages.
+    registered: HashMap<Option<GuildId>, DropGuard>,
     seen: BTreeSet<InteractionId>,
 }
 
 /// Acts on events until there are no more. Nothing here waits for Discord, as an interaction may be next.
 pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
     let inbox = Inbox::new(bot.clone());
-    let mut router = Router { bot: bot.clone(), inbox, registered: HashSet::new(), seen: BTreeSet::new() };
+    let mut router = Router { bot: bot.clone(), inbox, registered: HashMap::new(), seen: BTreeSet::new() };
     let mut tidy = tokio::time::interval(TIDY_EVERY);
     loop {
         tokio::select! {
@@ -56,6 +62,8 @@ pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
             }
             _ = tidy.tick() => {
                 bot.awaiting_result.retain(|_, exchange| exchange.is_alive());
+                bot.clicked.retain(|_, (at, _)| at.elapsed() < clicked::KEPT_FOR);
+                bot.told_of_intent.retain(|_, at| at.elapsed() < reading::HINT_LASTS);
                 bot.rest.forget_spent_buckets().await;
             }
         }
@@ -65,6 +73,7 @@ pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
 impl Router {
     async fn route(&mut self, event: Event) {
         let (bot, host) = (self.bot.clone(), self.bot.host.clone());
+        bot.directory.note(&event);
         match event {
             Event::Ready(event) => self.begin_session(&event.ready).await,
             Event::GuildCreate(event) => self.register(Some(event.guild.id)),
@@ -123,8 +132,10 @@ impl Router {
     }
 
     fn register(&mut self, scope: Option<GuildId>) {
-        if self.bot.serves(scope) && self.registered.insert(scope) {
-            self.bot.spawn(commands::register(self.bot.clone(), scope));
+        if self.bot.serves(scope) && !self.registered.contains_key(&scope) {
+            let left = self.bot.ended.child_token();
+            tokio::spawn(left.clone().run_until_cancelled_owned(commands::keep_up(self.bot.clone(), scope)));
+            self.registered.insert(scope, left.drop_guard());
         }
     }
 }

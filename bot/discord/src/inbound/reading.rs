@@ -1,84 +1,68 @@
-//! Reads one message with its files, offers it to the host, and tells the writer what became of it.
+//! Reads one message as its writer means it, offers it to the host, and tells them what became of it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use serenity::all::{
-    Attachment, Builder, CreateMessage, Message, MessageReference, ReactionType, RoleId, User,
-};
-use threadwright_host::{Error, Hearing, Person, Result, Text};
+use serenity::all::{Attachment, Message, MessageFlags, MessageType, RoleId};
+use threadwright_host::{Error, Hearing, Letter, Result, Text};
 
-use super::inbox::Letter;
+use super::feedback::{react, reply, show_words};
+use super::mentions::Names;
+use super::parcel::{Parcel, is_hidden, text_in};
 use crate::bot::Bot;
-use crate::outbound::creation;
-use crate::render::Part;
-use crate::rest::{code, persistently};
+use crate::directory::Room;
+use crate::rest::persistently;
 
 /// What a Discord client makes of text that is too long to send.
 const PASTE: &str = "message.txt";
-/// For all the files of one message together.
-const MOST_BYTES: usize = 256 << 10;
-const DOWNLOAD_PATIENCE: Duration = Duration::from_mins(2);
-const TAKEN: char = '👀';
+const LARGEST_PASTE: u32 = 256 << 10;
+/// How long someone is not told again that their messages are hidden.
+pub(super) const HINT_LASTS: Duration = Duration::from_mins(10);
 const NO_CONTENT: &str = "Discord hides this message's text from the bot, so nothing was done. Mention the bot in \
                           it, or ask the operator to switch on the Message Content intent.";
+const REPLIED_HIDDEN: &str = "The message that you replied to was not read: Discord hides it from the bot. Paste its \
+                              text, or right-click it and look under Apps.";
 
-pub(super) fn person(user: &User, roles: &[RoleId]) -> Person {
-    Person::new(user.id.to_string(), user.display_name(), roles.iter().map(RoleId::to_string).collect())
-}
-
-pub(super) async fn hear(bot: &Arc<Bot>, Letter { message, roles }: &Letter) -> Result<()> {
-    let caller = bot.host.caller(person(&message.author, roles), &message.channel_id.to_string()).await?;
-    let user = bot.user.get();
-    let for_the_bot = message.guild_id.is_none()
-        || user.is_some_and(|user| message.mentions_user_id(user))
-        || bot.host.is_own_thread(&caller).await?;
-    let deserves_reply = for_the_bot && bot.host.tier_of(&caller.person).is_some();
-    let tell = |text: Text| {
-        if deserves_reply {
-            reply(bot, message, &text);
+pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) -> Result<()> {
+    let (host, id) = (&bot.host, message.id.to_string());
+    let room = match message.guild_id {
+        Some(_) => {
+            persistently(|| bot.directory.room(&bot.rest, message.channel_id)).await.map_err(Error::user)?
         }
+        None => Room::default(),
     };
-
-    let mention = user.and_then(|user| message.content.strip_prefix(&format!("<@{user}>")));
-    let mut pieces = vec![mention.unwrap_or(&message.content).trim().to_owned()];
-    let forwards = &message.message_snapshots;
-    for forward in forwards.iter().filter(|forward| !forward.content.trim().is_empty()) {
-        pieces.push(format!(
-            "A forwarded message, in someone else's words:\n{}",
-            Text::new().quote(&forward.content)
-        ));
-    }
-    let (mut problems, mut room, mut whole) = (Text::new(), MOST_BYTES, true);
-    let own = message.attachments.iter().map(|file| (file, false));
-    let forwarded = forwards.iter().flat_map(|forward| &forward.attachments).map(|file| (file, true));
-    for (file, is_forwarded) in own.chain(forwarded).filter(|_| for_the_bot) {
-        match text_of(bot, file, &mut room).await {
-            Ok(text) if is_forwarded => pieces.push(format!(
-                "The forwarded file {}, in someone else's words:\n{}",
-                file.filename,
-                Text::new().quote(text)
-            )),
-            Ok(text) if file.filename == PASTE => pieces.push(text),
-            Ok(text) => pieces.push(format!("The attached file {}:\n{text}", file.filename)),
-            Err(why) => {
-                whole &= file.filename != PASTE;
-                problems = problems.code(&file.filename).plain(format!(" was not read: {why}.\n"));
-            }
-        }
-    }
-    pieces.retain(|piece| !piece.trim().is_empty());
-
-    if !whole || pieces.is_empty() {
-        let has_something = !message.attachments.is_empty() || !message.sticker_items.is_empty();
-        if !problems.is_empty() {
-            tell(problems.plain("Nothing was done with this message."));
-        } else if message.content.is_empty() && !has_something && message.poll.is_none() {
-            tell(Text::from(NO_CONTENT));
-        }
+    let caller = room.caller(host, message.channel_id, &message.author, roles).await?;
+    if host.has_heard(&caller, &id).await? {
         return Ok(());
     }
-    match bot.host.hear(caller, Some(message.id.to_string()), pieces.join("\n\n")).await {
+    let names = Names::for_messages(bot, message.guild_id, &[message]).await.map_err(Error::user)?;
+    let is_addressed = message.guild_id.is_none() || names.is_addressed(message);
+    // Asked only where it matters, since for a stranger it goes through every command.
+    let attends = async || host.attends_to(&caller, is_addressed).await;
+    if is_hidden(message) {
+        let writer = (message.channel_id, message.author.id);
+        let is_news = bot.told_of_intent.get(&writer).is_none_or(|told| told.elapsed() > HINT_LASTS);
+        if is_news && attends().await? {
+            bot.told_of_intent.insert(writer, Instant::now());
+            reply(bot, message, &Text::from(NO_CONTENT));
+        }
+        return host.pass_over(&caller, &id).await;
+    }
+
+    let fetches = has_files(message) && attends().await?;
+    let mut parcel = Parcel::new(bot, &names, fetches);
+    let words = read(bot, message, &names, fetches, &mut parcel).await;
+    let Parcel { pieces, files, problems, .. } = parcel;
+    let text = words.map(|words| [words, pieces].concat().join("\n\n").trim().to_owned());
+    let Some(text) = text.filter(|text| !text.is_empty() || !files.is_empty()) else {
+        if !problems.is_empty() && attends().await? {
+            reply(bot, message, &problems.plain("Nothing was done with this message."));
+        }
+        return host.pass_over(&caller, &id).await;
+    };
+    let mut letter = Letter::default();
+    (letter.id, letter.text, letter.is_addressed, letter.files) = (Some(id), text, is_addressed, files);
+    match host.hear_letter(caller.clone(), letter).await {
         Ok(Hearing::Taken) => {
             react(bot, message);
             if !problems.is_empty() {
@@ -86,65 +70,84 @@ pub(super) async fn hear(bot: &Arc<Bot>, Letter { message, roles }: &Letter) -> 
             }
         }
         Ok(_) => {}
-        Err(Error::NotRunning) => return Err(Error::NotRunning),
         Err(error) => {
-            let why = bot.host.redactor().redact(&error.to_string());
-            tell(Text::from("Nothing was done with this message. ").then(Text::prose(&why)));
+            if !matches!(error, Error::NotRunning) && attends().await? {
+                let why = host.redactor().redact(&error.to_string());
+                reply(
+                    bot,
+                    message,
+                    &Text::from("Nothing was done with this message. ").then(Text::prose(&why)),
+                );
+            }
             return Err(error);
         }
     }
     Ok(())
 }
 
-async fn text_of(bot: &Bot, file: &Attachment, room: &mut usize) -> Result<String, String> {
-    const NOT_TEXT: &str = "the bot reads only text files, in UTF-8";
-    let too_large =
-        || format!("one message may carry {} KiB of text. Send the part that matters", MOST_BYTES >> 10);
-    let kind = file.content_type.as_deref().unwrap_or_default();
-    if ["image/", "audio/", "video/"].iter().any(|media| kind.starts_with(media)) {
-        return Err(NOT_TEXT.into());
-    }
-    let limit = *room;
-    if file.size as usize > limit {
-        return Err(too_large());
-    }
-    let download = persistently(|| bot.rest.download(&file.url, limit));
-    let Ok(Ok(bytes)) = tokio::time::timeout(DOWNLOAD_PATIENCE, download).await else {
-        return Err("Discord would not hand it over. Send it again".into());
-    };
-    let text = String::from_utf8(bytes.ok_or_else(too_large)?).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or(NOT_TEXT)?;
-    *room -= text.len();
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+fn has_files(message: &Message) -> bool {
+    !message.attachments.is_empty()
+        || message.message_snapshots.iter().any(|forward| !forward.attachments.is_empty())
+        || message.referenced_message.as_deref().is_some_and(has_files)
 }
 
-fn react(bot: &Arc<Bot>, message: &Message) {
-    let (owner, channel, id) = (bot.clone(), message.channel_id, message.id);
-    bot.spawn(async move {
-        let (rest, emoji) = (&owner.rest, ReactionType::from(TAKEN));
-        if let Err(failure) =
-            persistently(|| rest.minor(rest.http.create_reaction(channel, id, &emoji))).await
-        {
-            tracing::debug!("no reaction was added: {failure}");
+/// The person's own words, with the rest put in the parcel. `None` if some of their own could not be had.
+async fn read(
+    bot: &Arc<Bot>,
+    message: &Message,
+    names: &Names<'_>,
+    fetches: bool,
+    parcel: &mut Parcel<'_>,
+) -> Option<Vec<String>> {
+    let mut words = vec![names.own_words(message)];
+    let is_spoken = message.flags.is_some_and(|flags| flags.contains(MessageFlags::IS_VOICE_MESSAGE));
+    for file in message.attachments.iter().filter(|_| fetches) {
+        let more = if is_spoken {
+            transcribe(bot, file, parcel).await.inspect(|words| show_words(bot, message, words))
+        } else if file.filename == PASTE {
+            paste(file, parcel).await
+        } else {
+            parcel.attach(file).await;
+            continue;
+        };
+        words.push(more.map_err(|why| parcel.unread(file, &why)).ok()?);
+    }
+    let forward = "A forwarded message, in someone else's words";
+    let is_forward = parcel.quote_forwards(forward, message).await;
+    let says_something = is_forward || !parcel.files.is_empty() || words.iter().any(|it| !it.is_empty());
+    // A bare mention hands over the message that it replies to, which a sticker or a failed file does not.
+    if message.kind == MessageType::InlineReply && (says_something || !message.content.is_empty()) {
+        match &message.referenced_message {
+            Some(replied) if is_hidden(replied) => parcel.problem(REPLIED_HIDDEN),
+            Some(replied) => {
+                parcel
+                    .quote(&format!("In reply to this message by {}", names.author(replied)), replied)
+                    .await;
+            }
+            None => parcel.problem("The message that you replied to was not read: it is gone."),
         }
-    });
+    }
+    words.retain(|words| !words.trim().is_empty());
+    Some(words)
 }
 
-fn reply(bot: &Arc<Bot>, message: &Message, text: &Text) {
-    let (owner, channel) = (bot.clone(), message.channel_id);
-    let reference = MessageReference::from((channel, message.id)).fail_if_not_exists(false);
-    let plain = creation(&Part::notice(text), format!("re{}", message.id));
-    bot.spawn(async move {
-        let rest = &owner.rest;
-        let send = |post: CreateMessage| {
-            persistently(move || rest.minor(post.clone().execute(&rest.http, (channel, None))))
-        };
-        let sent = match send(plain.clone().reference_message(reference)).await {
-            Err(failure) if failure.code() == Some(code::REPLY_NEEDS_HISTORY) => send(plain).await,
-            sent => sent,
-        };
-        if let Err(failure) = sent {
-            tracing::warn!("a reply was not shown: {failure}");
-        }
-    });
+async fn paste(file: &Attachment, parcel: &mut Parcel<'_>) -> Result<String, String> {
+    if file.size > LARGEST_PASTE {
+        let most = LARGEST_PASTE >> 10;
+        return Err(format!("a message may have {most} KiB of text. Send it as a file of another name"));
+    }
+    text_in(parcel.download(file).await?).ok_or_else(|| "it is not text in UTF-8".into())
+}
+
+async fn transcribe(bot: &Bot, file: &Attachment, parcel: &mut Parcel<'_>) -> Result<String, String> {
+    let transcriber = bot.transcriber.as_ref().ok_or(
+        "this bot takes no voice notes. Type it, or ask the operator to set up `[discord.transcription]`",
+    )?;
+    let longest = transcriber.longest();
+    if file.duration_secs.is_some_and(|seconds| seconds > longest.as_secs_f64()) {
+        let longest = humantime_serde::re::humantime::format_duration(longest);
+        return Err(format!("a voice note may last {longest}. Send a shorter one"));
+    }
+    let words = transcriber.words(&bot.host, &file.filename, &parcel.download(file).await?).await;
+    words.map_err(|why| format!("{why}. Send it again, or type it"))
 }

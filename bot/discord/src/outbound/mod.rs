@@ -9,10 +9,12 @@ use std::str::FromStr;
 
 use async_trait::async_trait;
 use serenity::all::{Builder, ChannelId, EditMessage, MessageId};
-use threadwright_host::CardState;
+
 use threadwright_host::surface::{self, Delivery, Kind, Surface, Thread};
+use threadwright_host::{CardState, Person};
 
 use crate::bot::Bot;
+use crate::directory::roles_of;
 use crate::render::{self, Purpose};
 use crate::rest::{Failure, code};
 
@@ -69,6 +71,16 @@ impl Surface for Bot {
             }
             Err(failure) => Err(failure.into()),
         }
+    }
+
+    async fn roles_now(&self, person: &Person, address: &str) -> Result<Vec<String>, surface::Failure> {
+        // Someone who spoke at the terminal, or in a direct message, had no roles there.
+        let (Ok(user), Ok(channel)) = (person.id.parse(), address.parse()) else { return Ok(Vec::new()) };
+        let Some(guild) = self.directory.room(&self.rest, channel).await?.guild else {
+            return Ok(Vec::new());
+        };
+        let roles = roles_of(&self.rest, guild, user).await?.filter(|_| self.serves(Some(guild)));
+        Ok(roles.iter().flatten().map(ToString::to_string).collect())
     }
 
     async fn archive(&self, address: &str) -> Result<(), surface::Failure> {

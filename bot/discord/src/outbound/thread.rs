@@ -2,7 +2,7 @@
 
 use serenity::all::{
     AutoArchiveDuration, Builder, Channel, ChannelId, ChannelType, CreateForumPost, CreateMessage,
-    CreateThread, EditThread, GuildChannel,
+    CreateThread, EditThread, GuildId,
 };
 use threadwright_host::Text;
 use threadwright_host::surface::{self, Thread};
@@ -14,18 +14,22 @@ use crate::render::{Part, one_line};
 use crate::rest::{Failure, Rest, code};
 
 const LONGEST_NAME: usize = 100;
+
 /// Edits do not count as activity, so a shorter time would archive the threads of quiet jobs.
 const ARCHIVE_AFTER: AutoArchiveDuration = AutoArchiveDuration::OneWeek;
 
 pub(super) async fn open(bot: &Bot, thread: &Thread) -> Result<ChannelId, surface::Failure> {
     let (rest, parent) = (&bot.rest, channel_at(&thread.parent)?);
-    let refused = |why: &str| Err(surface::Failure::Refused(why.to_owned()));
+    if let Some(guest) = &thread.guest {
+        return open_privately(bot, thread, parent, guest).await;
+    }
+
     let Channel::Guild(parent) = rest.call(|| rest.http.get_channel(parent)).await? else {
         return refused("direct messages have no threads");
     };
     let name = one_line(&thread.title, LONGEST_NAME);
     if thread.maybe_open
-        && let Some(found) = already_open(bot, &parent, &name, thread).await?
+        && let Some(found) = already_open(bot, parent.guild_id, parent.id, &name, thread).await?
     {
         return Ok(found);
     }
@@ -53,17 +57,51 @@ pub(super) async fn open(bot: &Bot, thread: &Thread) -> Result<ChannelId, surfac
     }
 }
 
+fn refused(why: &str) -> Result<ChannelId, surface::Failure> {
+    Err(surface::Failure::Refused(why.to_owned()))
+}
+
+/// Threads do not nest, so this one goes beside the private thread where it was asked for.
+async fn open_privately(
+    bot: &Bot,
+    thread: &Thread,
+    asked_in: ChannelId,
+    guest: &str,
+) -> Result<ChannelId, surface::Failure> {
+    let (rest, name) = (&bot.rest, one_line(&thread.title, LONGEST_NAME));
+    let room = bot.directory.room(rest, asked_in).await?;
+    let (Some(guild), Some(channel), Ok(guest)) = (room.guild, room.parent, guest.parse()) else {
+        return refused("this is no longer a thread");
+    };
+    let found =
+        if thread.maybe_open { already_open(bot, guild, channel, &name, thread).await? } else { None };
+    let new = CreateThread::new(name).kind(ChannelType::PrivateThread).auto_archive_duration(ARCHIVE_AFTER);
+    let opened = match found {
+        Some(found) => found,
+        None => match rest.once(new.execute(&rest.http, (channel, None))).await {
+            Err(Failure::Refused { code: code::MISSING_PERMISSION, .. }) => {
+                return refused("the bot lacks the Create Private Threads permission");
+            }
+            opened => opened?.id,
+        },
+    };
+    rest.call(|| rest.http.add_thread_channel_member(opened, guest)).await?;
+    Ok(opened)
+}
+
 /// Opening a thread takes no nonce, so an earlier try is known by its name and its age.
 async fn already_open(
     bot: &Bot,
-    parent: &GuildChannel,
+    guild: GuildId,
+    parent: ChannelId,
     name: &str,
     wanted: &Thread,
 ) -> Result<Option<ChannelId>, Failure> {
     let user = bot.user().await?;
-    let active = bot.rest.call(|| bot.rest.http.get_guild_active_threads(parent.guild_id)).await?;
+    let active = bot.rest.call(|| bot.rest.http.get_guild_active_threads(guild)).await?;
     let ours = active.threads.into_iter().filter(|thread| {
-        (thread.parent_id, thread.owner_id, thread.name.as_str()) == (Some(parent.id), Some(user), name)
+        (thread.parent_id, thread.owner_id, thread.name.as_str()) == (Some(parent), Some(user), name)
+            && (thread.kind == ChannelType::PrivateThread) == wanted.guest.is_some()
             && thread.id.get() > history::id_before(wanted.created_at)
     });
     Ok(ours.map(|thread| thread.id).max())

@@ -5,9 +5,9 @@ use threadwright_host::{Button, ButtonStyle, Span};
 
 use super::{one_line, width};
 
-const ROWS: usize = 5;
-const IN_A_ROW: usize = 5;
-const LONGEST_LABEL: usize = 80;
+pub(super) const ROWS: usize = 5;
+pub(super) const IN_A_ROW: usize = 5;
+pub(super) const LONGEST_LABEL: usize = 80;
 /// About what a phone shows across, of one label or of a row's.
 const PHONE_WIDTH: usize = 38;
 
@@ -15,22 +15,14 @@ const PHONE_WIDTH: usize = 38;
 pub(super) fn rows(buttons: &[Button]) -> (Vec<CreateActionRow>, Vec<Span>) {
     let mut legend = Vec::new();
     let mut made = Vec::new();
-    for (n, button) in buttons.iter().enumerate() {
-        let mut label = one_line(&button.label, LONGEST_LABEL);
-        if width(&button.label) > LONGEST_LABEL || label.ends_with('…') || n >= ROWS * IN_A_ROW {
-            legend.extend([Span::Strong(format!("\n{}.", n + 1)), Span::Plain(format!(" {}", button.label))]);
-            label = one_line(&format!("{}. {label}", n + 1), PHONE_WIDTH);
-        }
-        let style = match button.style {
-            ButtonStyle::Go => serenity::all::ButtonStyle::Success,
-            ButtonStyle::Stop => serenity::all::ButtonStyle::Danger,
-            _ => serenity::all::ButtonStyle::Secondary,
-        };
-        made.push((width(&label), CreateButton::new(&button.id).label(label).style(style)));
+    for (n, one) in buttons.iter().enumerate() {
+        let longest = if n < ROWS * IN_A_ROW { LONGEST_LABEL } else { 0 };
+        let label = label(n, one, longest, &mut legend);
+        made.push((width(&label), button(one, label)));
     }
     if made.len() > ROWS * IN_A_ROW {
         made.truncate(ROWS * IN_A_ROW);
-        legend.push(Span::Plain("\nDiscord shows 25 buttons. For a card's others, use /card_answer.".into()));
+        legend.push(Span::Plain("\nDiscord shows only 25 buttons.".into()));
     }
 
     let mut rows: Vec<Vec<CreateButton>> = Vec::new();
@@ -49,4 +41,23 @@ pub(super) fn rows(buttons: &[Button]) -> (Vec<CreateActionRow>, Vec<Span>) {
         }
     }
     (rows.into_iter().map(CreateActionRow::Buttons).collect(), legend)
+}
+
+/// The label of the `n`th button. One that does not fit is numbered, and given whole in the legend.
+pub(super) fn label(n: usize, button: &Button, longest: usize, legend: &mut Vec<Span>) -> String {
+    let label = one_line(&button.label, longest.max(LONGEST_LABEL));
+    if width(&button.label) <= longest && !label.ends_with('…') {
+        return label;
+    }
+    legend.extend([Span::Strong(format!("\n{}.", n + 1)), Span::Plain(format!(" {}", button.label))]);
+    one_line(&format!("{}. {label}", n + 1), PHONE_WIDTH)
+}
+
+pub(super) fn button(button: &Button, label: String) -> CreateButton {
+    let style = match button.style {
+        ButtonStyle::Go => serenity::all::ButtonStyle::Success,
+        ButtonStyle::Stop => serenity::all::ButtonStyle::Danger,
+        _ => serenity::all::ButtonStyle::Secondary,
+    };
+    CreateButton::new(&button.id).label(label).style(style)
 }

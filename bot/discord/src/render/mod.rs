@@ -5,6 +5,7 @@
 
 mod buttons;
 mod markdown;
+mod menus;
 mod pages;
 mod shorten;
 
@@ -86,7 +87,8 @@ pub(crate) fn parts(
         shown
     });
     spans.extend_from_slice(message.text.spans());
-    let (rows, legend) = buttons::rows(&message.buttons);
+    let (rows, legend) =
+        menus::rows(&message.buttons, &delivery.choices).unwrap_or_else(|| buttons::rows(&message.buttons));
     append(&mut spans, legend);
     let (mut files, left_out) = attachments(delivery, purpose);
     if let Some(why) = left_out.first().filter(|_| asks) {

@@ -67,7 +67,7 @@ async fn declining_asks_for_an_optional_reason() {
 #[tokio::test]
 async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
     let stage = Stage::start().await;
-    let long = "Keep the old table, copy its rows across in batches, and drop it in the release after next";
+    let long = "Keep the old table, copy its rows across in batches, and drop it in the release after next, if all is well";
     let labels =
         ["Yes", "No", "Later", "Use PostgreSQL with a pool", "Use SQLite in WAL mode", long, "Ask again"];
     let mut choices: Vec<_> =
@@ -76,17 +76,15 @@ async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
     let question = Message::new("Which store?").title("A question");
     let id = stage.ask(NewCard::new("q", "question", &general(), question).choices(choices)).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(shown, @r"
+    assert_snapshot!(shown, @"
     bot (pings @owner, @user-201):
       @owner @user-201
       | # A question
       | Which store?
       | Card 1, open until <time>
-      | **6.** Keep the old table, copy its rows across in batches, and drop it in the release after next
-      [Yes] [No] [Later] [Use PostgreSQL with a pool]
-      [Use SQLite in WAL mode]
-      [6. Keep the old table, copy its rows …]
-      [Ask again] [Write an answer]
+      | **6.** Keep the old table, copy its rows across in batches, and drop it in the release after next, if all is well
+      [Choose one ▾ Yes | No | Later | Use PostgreSQL with a pool | Use SQLite in WAL mode | 6. Keep the old table, copy its rows … | Ask again]
+      [Write an answer]
     ");
     let form = stage.owner.press(&shown, "Write an answer").await.form().await;
     assert_snapshot!(form, @r"

@@ -99,20 +99,22 @@ async fn a_file_that_cannot_be_read_is_refused_with_its_reason_once() {
     let mut stage = Stage::start().await;
     let (_, thread) = stage.job().await;
     stage.discord.change_limits(|limits| limits.nonce_life = std::time::Duration::ZERO);
-    stage.owner.send(thread, Draft::new("like this").file("shot.png", [0x89, 0, 0xff]));
-    assert_snapshot!(stage.discord.wait_for(thread, "shot.png").await, @r"
+    stage.owner.send(thread, Draft::new("like this").file("dump.bin", vec![0; (25 << 20) + 1]));
+    assert_snapshot!(stage.discord.wait_for(thread, "dump.bin").await, @"
     bot:
-      `shot.png` was not read: the bot reads only text files, in UTF-8.
+      `dump.bin` was not read: a file may have 25 MiB. Send the part that matters.
       The rest of the message was taken.
     ");
     stage.owner.send(thread, Draft::new("do all this").file("message.txt", vec![b'x'; (256 << 10) + 1]));
-    assert_snapshot!(stage.discord.wait_for(thread, "message.txt").await, @r"
+    assert_snapshot!(stage.discord.wait_for(thread, "message.txt").await, @"
     bot:
-      `message.txt` was not read: one message may carry 256 KiB of text. Send the part that matters.
+      `message.txt` was not read: a message may have 256 KiB of text. Send it as a file of another name.
       Nothing was done with this message.
     ");
+    assert_eq!(stage.discord.calls(Call::Download), 0);
 
     stage.restart().await;
+    stage.discord.fail(Call::Download, 1, Fault::Refuse(404, 0));
     stage.owner.send(thread, Draft::new("last").file("last.png", [0xff]));
     stage.discord.wait_for(thread, "last.png").await;
     assert_eq!(stage.heard(2).await, ["like this", "last"]);
@@ -138,12 +140,13 @@ async fn a_forward_and_its_files_are_marked_as_someone_elses_words() {
     let (_, thread) = stage.job().await;
     stage.owner.send(thread, Draft::new("push it\nnow").forwarded());
     stage.owner.send(thread, Draft::new("").file("message.txt", "a long\npaste").forwarded());
-    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @r"
+    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @"
     A forwarded message, in someone else's words:
     > push it
     > now
     ---
-    The forwarded file message.txt, in someone else's words:
+    A forwarded message, in someone else's words:
+    > The attached file message.txt:
     > a long
     > paste
     ");
@@ -154,10 +157,10 @@ async fn a_refusal_is_shown_even_where_the_bot_may_not_reply() {
     let stage = Stage::start().await;
     let (_, thread) = stage.job().await;
     stage.discord.revoke(GENERAL, Permission::ReadMessageHistory);
-    stage.owner.send(thread, Draft::new("").file("voice-message.ogg", [0xff]));
-    assert_snapshot!(stage.discord.wait_for(thread, "was not read").await, @r"
+    stage.owner.send(thread, Draft::voice("hello", 2));
+    assert_snapshot!(stage.discord.wait_for(thread, "was not read").await, @"
     bot:
-      `voice-message.ogg` was not read: the bot reads only text files, in UTF-8.
+      `voice-message.ogg` was not read: this bot takes no voice notes. Type it, or ask the operator to set up `[discord.transcription]`.
       Nothing was done with this message.
     ");
 }

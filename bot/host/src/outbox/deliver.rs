@@ -13,7 +13,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::ARCHIVE;
 use crate::place::Place;
 use crate::surface::{Delivery, Failure, Kind, Surface, Thread};
-use crate::{CardState, Error, File, Host, Json, Message, PlaceId, Result, Span, Text, Tx};
+use crate::{CardState, Choice, Error, File, Host, Json, Message, PlaceId, Result, Span, Text, Tx};
 
 pub(super) const TRIES_WHEN_REFUSED: u32 = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
@@ -36,6 +36,7 @@ struct Row {
     failures: u32,
     refusals: u32,
     created_at: DateTime<Utc>,
+    choices: Vec<Choice>,
 }
 
 impl Row {
@@ -55,6 +56,7 @@ impl Row {
                 failures: row.get("failures")?,
                 refusals: row.get("refusals")?,
                 created_at: row.get("created_at")?,
+                choices: Vec::new(),
             })
         });
         let Some(mut row) = row.optional()? else { return Ok(None) };
@@ -62,6 +64,10 @@ impl Row {
             let mut query = sql.prepare_cached("SELECT name, bytes FROM outbox_files WHERE message = ?")?;
             let files = query.query_map([id], |file| Ok(File { name: file.get(0)?, bytes: file.get(1)? }))?;
             row.message.files = files.collect::<Result<_, _>>()?;
+        }
+        if let Kind::Card { id: card, state: CardState::Open, .. } = row.kind {
+            let mut query = sql.prepare_cached("SELECT choices FROM cards WHERE id = ?")?;
+            row.choices = query.query_row([card.0], |card| card.get::<_, Json<_>>(0))?.0;
         }
         Ok(Some(row))
     }
@@ -133,6 +139,7 @@ impl<'a> Courier<'a> {
             created_at: row.created_at,
             maybe_sent: row.failures > 0 || row.created_at < self.started,
             after: self.place(&row.place).await?.and_then(|place| place.last_receipt),
+            choices: row.choices.clone(),
         };
         Ok(match &row.receipt {
             Some(receipt) => self.surface.edit(receipt, &delivery).await.map(|()| None),
@@ -201,6 +208,7 @@ impl<'a> Courier<'a> {
                 title: place.title,
                 created_at: place.created_at,
                 maybe_open,
+                guest: place.guest,
             };
             let asked = tokio::time::Instant::now();
             let (address, refusal) = match self.surface.open_thread(&thread).await {

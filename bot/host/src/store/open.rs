@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 pub(crate) const FILE_NAME: &str = "threadwright.db";
 pub(crate) const HOST_MIGRATIONS: &[&str] =
-    &[include_str!("0001_host.sql"), include_str!("0002_results.sql")];
+    &[include_str!("0001_host.sql"), include_str!("0002_results.sql"), include_str!("0003_guests.sql")];
 
 /// Given up when the disk fills, so that there is room to say so.
 const RESERVE_BYTES: u64 = 4 << 20;

@@ -115,7 +115,7 @@ fn explain(refusal: Refusal) -> Text {
 async fn wait_like_a_person(session: &Session, next: &Result<Typed, String>) -> Result<()> {
     let interrupts = match next {
         Ok(Typed::Ask { ask: Ask::Command { name, .. }, .. }) => session.is_urgent(name),
-        Ok(Typed::Ask { ask: Ask::Say(_), .. }) => true,
+        Ok(Typed::Ask { ask: Ask::Say { .. }, .. }) => true,
         _ => false,
     };
     if !interrupts {

@@ -31,7 +31,7 @@ pub(super) fn read(line: &str, host: &Host, screen: &Screen) -> Result<Typed, St
             }
             // Only a known command, since words for a worker may well start with a path.
             _ if word.starts_with('/') && find(host, word).is_some() => command(host, rest)?,
-            _ => Ask::Say(rest.to_owned()),
+            _ => say(rest),
         };
         return Ok(ask_in(place, ask));
     }
@@ -45,10 +45,14 @@ pub(super) fn read(line: &str, host: &Host, screen: &Screen) -> Result<Typed, St
             return use_key(letter, number, rest, screen);
         }
         if !first.starts_with('/') && !first.contains('_') && !rest.is_empty() {
-            return Ok(ask_in(MAIN, Ask::Say(line.trim().to_owned())));
+            return Ok(ask_in(MAIN, say(line.trim())));
         }
     }
     Ok(ask_in(MAIN, command(host, line)?))
+}
+
+fn say(text: &str) -> Ask {
+    Ask::Say { text: text.to_owned(), files: Vec::new() }
 }
 
 /// The first word, and what follows the space after it.

@@ -68,9 +68,13 @@ fn ask(mut fields: Fields) -> Result<Ask, String> {
     if let Some(button) = name(&fields, "button")? {
         return Ok(Ask::Press { button, note });
     }
+    let files = fields.remove("files").map(serde_json::from_value::<Vec<_>>).transpose();
+    let files =
+        files.map_err(|_| r#"`files` must be a list of paths, such as ["shot.png"]."#)?.unwrap_or_default();
     match text(&fields, "text")? {
+        text if !files.is_empty() => Ok(Ask::Say { text: text.unwrap_or_default(), files }),
         Some(text) if text.trim().is_empty() => Err("`text` is blank. Give the words to say.".into()),
-        Some(text) => Ok(Ask::Say(text)),
+        Some(text) => Ok(Ask::Say { text, files }),
         None => Err(format!("The line has none of `command`, `text`, `card` and `button`. {EXAMPLE}")),
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn overwrite_commands(world: &mut World, request: &Incoming) -> Outco
     for command in &mut stored {
         drop_defaults(command);
         let id = world.new_id().to_string();
-        let added = json!({"id": id, "version": id, "application_id": BOT.to_string(), "type": 1,
+        let added = json!({"id": id, "version": id, "application_id": BOT.to_string(), "type": 1, "description": "",
                            "default_member_permissions": null, "nsfw": false, "integration_types": [0]});
         let command = command.as_object_mut().ok_or("a command is not an object".to_owned())?;
         for (key, value) in added.as_object().unwrap() {
@@ -65,7 +65,7 @@ pub(super) fn member(world: &mut World, request: &Incoming) -> Outcome {
     if !world.guilds.contains(&request.id(0)) {
         return Err(refuse(404, 10004, "Unknown Guild"));
     }
-    if !world.users.contains_key(&request.id(1)) {
+    if !world.users.contains_key(&request.id(1)) || world.left.contains(&request.id(1)) {
         return Err(refuse(404, 10007, "Unknown Member"));
     }
     Ok(world.member_json(request.id(1)))

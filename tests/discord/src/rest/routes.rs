@@ -47,6 +47,8 @@ static ROUTES: &[Route] = &[
     route("PUT", GLOBAL_COMMANDS, WriteCommands, application::overwrite_commands),
     route("PUT", GUILD_COMMANDS, WriteCommands, application::overwrite_commands),
     route("GET", "/guilds/{guild_id}/members/{user_id}", Other, application::member),
+    route("GET", "/guilds/{guild_id}/roles", Other, |world, _| Ok(world.roles_json())),
+    route("PUT", "/channels/{channel_id}/thread-members/{user_id}", Other, threads::add_member),
     route("GET", "/guilds/{guild_id}/threads/active", Other, threads::active),
     route("GET", "/channels/{channel_id}", Other, threads::channel),
     route("PATCH", "/channels/{channel_id}", Other, threads::change),

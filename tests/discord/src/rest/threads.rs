@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::messages::locked;
 use super::{Incoming, Outcome, refuse};
-use crate::Permission::{CreatePublicThreads, SendMessages};
+use crate::Permission::{CreatePrivateThreads, CreatePublicThreads, SendMessages, SendMessagesInThreads};
 use crate::world::{Channel, Kind, World, items, text};
 use crate::{Message, checks};
 
@@ -41,8 +41,12 @@ pub(super) fn open(world: &mut World, request: &Incoming) -> Outcome {
             }
             id
         }
+        (Kind::Text, false) if body["type"] == 12 => {
+            world.need(parent, CreatePrivateThreads)?;
+            world.new_id()
+        }
         (Kind::Text, false) if body["type"] != 11 => {
-            return Err(refuse(403, 50013, "Missing Permissions").blamed("a thread that is not public"));
+            return Err("a thread with no type, which Discord would make private".to_owned().into());
         }
         (Kind::Text, false) => {
             world.need(parent, CreatePublicThreads)?;
@@ -67,6 +71,7 @@ pub(super) fn open(world: &mut World, request: &Incoming) -> Outcome {
         guild,
         parent: Some(parent),
         archive_minutes,
+        members: (body["type"] == 12).then(|| [crate::BOT].into()),
         ..Channel::default()
     };
     let value = world.channel_json(&thread);
@@ -99,4 +104,19 @@ pub(super) fn change(world: &mut World, request: &Incoming) -> Outcome {
         thread.name = body["name"].as_str().unwrap_or(&thread.name).to_owned();
     });
     Ok(world.channel_json(world.channel(id)))
+}
+
+pub(super) fn add_member(world: &mut World, request: &Incoming) -> Outcome {
+    let (id, user) = (request.id(0), request.id(1));
+    if world.visible(id)?.archived {
+        return Err(refuse(400, 50083, "Thread is archived"));
+    }
+    world.need(id, SendMessagesInThreads)?;
+    if !world.users.contains_key(&user) || world.left.contains(&user) {
+        return Err(refuse(404, 10007, "Unknown Member"));
+    }
+    if let Some(members) = &mut world.channel_mut(id).members {
+        members.insert(user);
+    }
+    Ok(serde_json::Value::Null)
 }

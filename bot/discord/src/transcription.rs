@@ -1,0 +1,131 @@
+//! Speech to text, by an endpoint that speaks OpenAI's `/audio/transcriptions`.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
+use serenity_reqwest::multipart::{Form, Part};
+use serenity_reqwest::{Client, Url, redirect};
+use threadwright_host::{Error, Host, Result, SecretSource};
+
+use crate::config::duration;
+use crate::render::one_line;
+use crate::rest::{body_within, innermost_cause};
+
+const LONGEST_ANSWER: usize = 1 << 20;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// The `[discord.transcription]` section.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TranscriptionConfig {
+    #[serde(rename = "base_url", deserialize_with = "endpoint")]
+    endpoint: Url,
+    model: String,
+    key_env: Option<String>,
+    key_file: Option<PathBuf>,
+    language: Option<String>,
+    #[serde(default = "minutes::<2>", deserialize_with = "duration")]
+    timeout: Duration,
+    #[serde(default = "minutes::<10>", deserialize_with = "duration")]
+    longest: Duration,
+}
+
+fn minutes<const COUNT: u64>() -> Duration {
+    Duration::from_mins(COUNT)
+}
+
+fn endpoint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error> {
+    const PATH: &str = "/audio/transcriptions";
+    let url = Url::parse(String::deserialize(deserializer)?.trim()).ok();
+    let mut url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        de::Error::custom("`base_url` must be an http or https address, such as `http://127.0.0.1:8000/v1`.")
+    })?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(de::Error::custom("`base_url` may hold no password. Use `key_env` or `key_file`."));
+    }
+    url.set_path(&format!("{}{PATH}", url.path().trim_end_matches('/').trim_end_matches(PATH)));
+    Ok(url)
+}
+
+impl TranscriptionConfig {
+    pub fn key_source(&self) -> Option<SecretSource> {
+        self.key_file.clone().map(SecretSource::File).or(self.key_env.clone().map(SecretSource::Env))
+    }
+}
+
+pub(crate) struct Transcriber {
+    config: TranscriptionConfig,
+    key: Option<String>,
+    client: Client,
+}
+
+impl Transcriber {
+    pub fn new(host: &Host, config: TranscriptionConfig) -> Result<Self> {
+        let key =
+            config.key_source().map(|source| host.secret("the transcription key", &source)).transpose()?;
+        let mut client =
+            Client::builder().use_rustls_tls().redirect(redirect::Policy::none()).timeout(config.timeout);
+        let name = config.endpoint.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        if name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+            client = client.no_proxy();
+        }
+        Ok(Self { config, key, client: client.build().map_err(Error::fault)? })
+    }
+
+    pub fn longest(&self) -> Duration {
+        self.config.longest
+    }
+
+    /// The words in a recording, or why there are none, with secrets taken out.
+    pub async fn words(&self, host: &Host, name: &str, audio: &[u8]) -> Result<String, String> {
+        let mut answer = self.ask(name, audio).await?;
+        if matches!(answer.0, 429 | 500..) {
+            tokio::time::sleep(RETRY_AFTER).await;
+            answer = self.ask(name, audio).await?;
+        }
+        let (status, body) = answer;
+        match (status, body["text"].as_str().map(str::trim)) {
+            (200, Some("")) => Err("no words were heard in it".into()),
+            (200, Some(words)) => Ok(words.to_owned()),
+            (200, None) => {
+                Err("the transcription endpoint answered with no `text`, so its `base_url` may be wrong"
+                    .into())
+            }
+            (401 | 403, _) => {
+                Err("the transcription endpoint refused the key under `[discord.transcription]`".into())
+            }
+            _ => {
+                let said =
+                    body["error"]["message"].as_str().or(body["error"].as_str()).or(body["detail"].as_str());
+                let said = said.map(|said| format!(" ({})", one_line(&host.redactor().redact(said), 200)));
+                Err(format!("the transcription endpoint answered {status}{}", said.unwrap_or_default()))
+            }
+        }
+    }
+
+    async fn ask(&self, name: &str, audio: &[u8]) -> Result<(u16, Value), String> {
+        let failed = |error: serenity_reqwest::Error| match error.is_timeout() {
+            true => "the transcription endpoint took too long".to_owned(),
+            false => format!("the transcription endpoint cannot be reached ({})", innermost_cause(error)),
+        };
+        // Endpoints tell the format by the extension. The rest of the name is the sender's to choose.
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+        let extension = extension.filter(|it| it.bytes().all(|c| c.is_ascii_alphanumeric())).unwrap_or("ogg");
+        let mut form = Form::new().text("model", self.config.model.clone()).text("response_format", "json");
+        if let Some(language) = &self.config.language {
+            form = form.text("language", language.clone());
+        }
+        let form = form.part("file", Part::bytes(audio.to_vec()).file_name(format!("voice.{extension}")));
+        let mut request = self.client.post(self.config.endpoint.clone()).multipart(form);
+        if let Some(key) = &self.key {
+            request = request.bearer_auth(key);
+        }
+        let response = request.send().await.map_err(failed)?;
+        let status = response.status().as_u16();
+        let body = body_within(response, LONGEST_ANSWER).await.map_err(failed)?.unwrap_or_default();
+        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    }
+}
