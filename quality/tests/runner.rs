@@ -129,7 +129,7 @@ async fn a_slow_worker_is_stopped_and_a_broken_set_up_is_no_score() {
     model.expect_key(Some("another"));
     for (arguments, words) in [
         (&["lru"][..], "did not accept the key"),
-        (&["nope"], "The tasks are: bom_csv"),
+        (&["nope"], "The tasks are: atomic_save, "),
         (&["--worker", "nobody"], "nobody"),
     ] {
         let output = runner(&model, arguments).await;
