@@ -54,6 +54,12 @@ impl Project {
         self.api().search_issues(self, &words, limit.min(100)).await
     }
 
+    /// Up to `limit` (and 100) of the newest issues, open or closed. Unlike a search, this has one that was just
+    /// filed. On GitHub, pull requests count towards the limit.
+    pub async fn newest_issues(&self, limit: usize) -> Result<Vec<Issue>> {
+        self.api().newest_issues(self, limit.min(100)).await
+    }
+
     /// Files an issue. This is never retried: after [`Error::Unavailable`](crate::Error::Unavailable), search first.
     pub async fn file_issue(&self, title: &str, body: &str) -> Result<Issue> {
         self.api().file_issue(self, self.title(title), self.body(body)).await

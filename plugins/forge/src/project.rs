@@ -66,6 +66,11 @@ impl Project {
         self.api().access(self, plain_branch(branch)?).await
     }
 
+    /// Whether the forge confirms that only the project's members can read it, and its issues.
+    pub async fn is_private(&self) -> Result<bool> {
+        self.api().is_private(self).await
+    }
+
     /// The account's own fork, made if there is none, and ready for a push.
     pub async fn fork(&self) -> Result<Self> {
         let fork = self.sibling(&self.api().fork(self).await?)?;

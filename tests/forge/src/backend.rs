@@ -29,6 +29,7 @@ pub(crate) trait Backend: Send + Sync {
     async fn create(&self, owner: Option<Person>, name: &str) -> String;
     async fn fork(&self, path: &str, by: Person, name: &str) -> String;
     async fn set_role(&self, path: &str, person: Person, role: Role);
+    async fn make_public(&self, path: &str);
     async fn protect(&self, path: &str, branch: &str);
     /// Waits until the API shows a branch at a commit.
     async fn notice(&self, path: &str, branch: &str, sha: &str);

@@ -73,6 +73,11 @@ impl Repo {
         self.backend.protect(&self.path, branch).await;
     }
 
+    /// Has the API say that anyone can read it.
+    pub async fn make_public(&self) {
+        self.backend.make_public(&self.path).await;
+    }
+
     /// Makes a person's fork.
     pub async fn fork(&self, by: Person, name: &str) -> Self {
         Self { path: self.backend.fork(&self.path, by, name).await, ..self.clone() }

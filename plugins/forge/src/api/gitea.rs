@@ -191,6 +191,10 @@ impl Api for Gitea {
         Ok(project.http.first::<RawIssue>(&path, limit).await?.into_iter().map(Issue::from).collect())
     }
 
+    async fn newest_issues(&self, project: &Project, limit: usize) -> Result<Vec<Issue>> {
+        self.search_issues(project, "", limit).await
+    }
+
     async fn file_issue(&self, project: &Project, title: String, body: String) -> Result<Issue> {
         shapes::file_issue(project, title, body).await
     }

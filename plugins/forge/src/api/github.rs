@@ -246,6 +246,11 @@ impl Api for GitHub {
         Ok(found.into_iter().map(Issue::from).collect())
     }
 
+    async fn newest_issues(&self, project: &Project, limit: usize) -> Result<Vec<Issue>> {
+        let listed = project.http.first::<RawIssue>(&at(project, "issues?state=all"), limit).await?;
+        Ok(listed.into_iter().map(Issue::from).filter(|issue| !issue.is_pull).collect())
+    }
+
     async fn file_issue(&self, project: &Project, title: String, body: String) -> Result<Issue> {
         shapes::file_issue(project, title, body).await
     }

@@ -23,6 +23,7 @@ struct Repo {
     id: u64,
     path_with_namespace: String,
     archived: Option<bool>,
+    visibility: Option<String>,
     import_status: Option<String>,
     import_error: Option<String>,
 }
@@ -142,6 +143,10 @@ async fn notes(project: &Project, item: Item, limit: usize) -> Result<Vec<Note>>
 
 #[async_trait]
 impl Api for GitLab {
+    async fn is_private(&self, project: &Project) -> Result<bool> {
+        Ok(repo(project).await?.visibility.as_deref() == Some("private"))
+    }
+
     async fn access(&self, project: &Project, branch: &str) -> Result<Access> {
         #[derive(Deserialize)]
         struct Branch {
@@ -344,6 +349,11 @@ impl Api for GitLab {
             .first::<Topic>(&at(project, &format!("issues?search={}", encode(words))), limit)
             .await?;
         Ok(found.into_iter().map(Issue::from).collect())
+    }
+
+    async fn newest_issues(&self, project: &Project, limit: usize) -> Result<Vec<Issue>> {
+        let listed = project.http.first::<Topic>(&at(project, "issues"), limit).await?;
+        Ok(listed.into_iter().map(Issue::from).collect())
     }
 
     async fn file_issue(&self, project: &Project, title: String, body: String) -> Result<Issue> {

@@ -27,6 +27,9 @@ pub(crate) struct Draft<'a> {
 #[async_trait]
 pub(crate) trait Api: Sync {
     async fn access(&self, project: &Project, branch: &str) -> Result<Access>;
+    async fn is_private(&self, project: &Project) -> Result<bool> {
+        Ok(shapes::Repo::of(project).await?.is_private())
+    }
     /// Whether the forge confirms that a user may write to the project.
     async fn writes(&self, project: &Project, login: &str) -> Result<bool>;
     /// The path of the account's fork, found or made.
@@ -59,6 +62,7 @@ pub(crate) trait Api: Sync {
     async fn issue(&self, project: &Project, number: u64) -> Result<Issue>;
     async fn comments(&self, project: &Project, item: Item) -> Result<Vec<Comment>>;
     async fn search_issues(&self, project: &Project, words: &str, limit: usize) -> Result<Vec<Issue>>;
+    async fn newest_issues(&self, project: &Project, limit: usize) -> Result<Vec<Issue>>;
     async fn file_issue(&self, project: &Project, title: String, body: String) -> Result<Issue>;
 }
 

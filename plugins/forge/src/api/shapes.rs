@@ -29,6 +29,9 @@ pub(super) struct Repo {
     pub default_branch: Option<String>,
     pub parent: Option<Box<Repo>>,
     archived: Option<bool>,
+    private: Option<bool>,
+    /// GitHub calls a repository private that a whole enterprise can read. This tells them apart.
+    visibility: Option<String>,
     permissions: Option<Permissions>,
 }
 
@@ -45,6 +48,10 @@ impl Repo {
 
     pub fn owner(&self) -> &str {
         self.full_name.split('/').next().unwrap_or_default()
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.private == Some(true) && self.visibility.as_deref().is_none_or(|word| word == "private")
     }
 
     pub fn is_read_only(&self) -> bool {

@@ -180,6 +180,12 @@ async fn issues_are_read_found_and_filed(stage: Stage) {
             ("/close\n/Merge now\n/usr/bin\n// so".into(), "bot")
         );
     }
+    let newest = project.newest_issues(2).await.unwrap().into_iter().map(|issue| issue.title);
+    assert_eq!(newest.collect::<Vec<_>>(), ["Flaky notes test 3", "Flaky notes test 2"]);
+    assert!(project.is_private().await.unwrap());
+    app.make_public().await;
+    assert!(!project.is_private().await.unwrap());
+
     let other = forge.repo("other").await;
     other.file_issue(Owner, "Secret plans", "").await;
     let widened = format!("plans\" repo:{}", other.path());

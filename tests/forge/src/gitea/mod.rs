@@ -128,6 +128,11 @@ impl Backend for Gitea {
             .await;
     }
 
+    async fn make_public(&self, path: &str) {
+        let fields = json!({ "private": false });
+        self.attempt(Person::Owner, Method::PATCH, &format!("repos/{path}"), fields).await.unwrap();
+    }
+
     async fn protect(&self, path: &str, branch: &str) {
         self.post(Person::Owner, &format!("repos/{path}/branch_protections"), json!({ "rule_name": branch }))
             .await;

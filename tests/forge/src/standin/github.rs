@@ -29,7 +29,7 @@ fn user(person: Person) -> Value {
 fn repository(repo: &Repo) -> Value {
     json!({
         "id": repo.id + 1, "name": repo.name(), "full_name": repo.path, "owner": { "login": repo.owner() },
-        "private": true, "fork": repo.parent.is_some(), "archived": false, "default_branch": "main",
+        "private": !repo.is_public, "fork": repo.parent.is_some(), "archived": false, "default_branch": "main",
     })
 }
 
@@ -188,6 +188,9 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
                 Some(json)
             });
             call.page(None, notes)
+        }
+        ["issues"] if call.query("state") == Some("all") => {
+            call.page(None, repo.topics.iter().rev().map(|topic| issue(world, repo, topic)))
         }
         ["issues", number] => Reply::json(200, issue(world, repo, issue_at(number)?)),
         ["commits", sha, "status"] => {

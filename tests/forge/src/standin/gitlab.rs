@@ -28,7 +28,8 @@ fn project(repo: &Repo) -> Value {
     };
     json!({
         "id": repo.id + 1, "path": repo.name(), "path_with_namespace": repo.path, "namespace": { "full_path": repo.owner() },
-        "visibility": "private", "archived": false, "default_branch": "main", "import_status": import,
+        "visibility": if repo.is_public { "public" } else { "private" },
+        "archived": false, "default_branch": "main", "import_status": import,
     })
 }
 

@@ -103,6 +103,10 @@ impl Backend for StandIn {
         self.0.lock().repo(path).roles.insert(person, role.min(Role::Write));
     }
 
+    async fn make_public(&self, path: &str) {
+        self.0.lock().repo(path).is_public = true;
+    }
+
     async fn protect(&self, path: &str, branch: &str) {
         self.0.lock().repo(path).protected.push(branch.to_owned());
     }

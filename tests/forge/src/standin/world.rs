@@ -27,6 +27,7 @@ pub(super) struct Repo {
     /// How many more times a new fork is seen without its commits.
     pub filling: u8,
     pub roles: BTreeMap<Person, Role>,
+    pub is_public: bool,
     pub protected: Vec<String>,
     pub topics: Vec<Topic>,
     pub runs: Vec<Run>,
