@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::RwLock;
 use threadwright_host::{Person, PlaceId, Result};
+use threadwright_shelf::Sha;
 use threadwright_worker::HostTool;
 use threadwright_worker::sandbox::Sandbox;
 
@@ -25,7 +26,7 @@ pub trait Extension: Send + Sync {
         Ok(())
     }
 
-    /// Paths in a workspace that stay out of its commits.
+    /// Paths in a workspace that stay out of its commits. Commits that change them are made again without that.
     fn private_paths(&self) -> Vec<String> {
         Vec::new()
     }
@@ -59,6 +60,12 @@ pub struct Task {
     pub is_untrusted: bool,
     /// The worker's last message in this turn, once it has given one.
     pub account: Option<String>,
+    /// Where it was asked for.
+    pub origin: Option<PlaceId>,
+    /// The commit that its workspace starts from, once that is settled.
+    pub base: Option<Sha>,
+    /// Whether a worker takes this turn. A command or an update has no use for a prompt.
+    pub has_worker: bool,
 }
 
 impl Task {
@@ -79,6 +86,9 @@ impl Task {
                 Some(Account::Worker(account)) => Some(account.clone()),
                 _ => None,
             },
+            origin: job.origin.clone(),
+            base: job.target.as_ref().and_then(|target| target.base),
+            has_worker: job.turn.needs_worker(),
         }
     }
 }

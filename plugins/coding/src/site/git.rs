@@ -30,8 +30,7 @@ impl Site {
     }
 
     fn step(&self, job: &Job, step: &str, args: &[&str]) -> Command {
-        let private: Vec<_> =
-            self.config.files.keys().cloned().chain(self.core.extensions.private_paths()).collect();
+        let private: Vec<_> = self.config.files.keys().cloned().collect();
         Command::bash(SCRIPT)
             .arg(step)
             .args(args)
@@ -39,6 +38,7 @@ impl Site {
             .env("BRANCH", format!("threadwright/job-{}", job.id))
             .env("BASE", text_of(job.target.as_ref().and_then(|target| target.base)))
             .env("PRIVATE", private.join("\n"))
+            .env("ASIDE", self.core.extensions.private_paths().join("\n"))
             .output_limit(16_000)
             .timeout(STEP_LIMIT)
     }

@@ -4,11 +4,14 @@
 #
 # MIRROR   the mirror's objects           BRANCH   the job's own branch
 # BASE     where the job starts, if anywhere       PRIVATE  paths that are never committed, one a line
+# ASIDE    more such paths, which hold no secrets
 set -euo pipefail
 export GIT_LITERAL_PATHSPECS=1
 
-private=()
-[[ -z $PRIVATE ]] || mapfile -t private <<<"$PRIVATE"
+secret=() aside=()
+[[ -z $PRIVATE ]] || mapfile -t secret <<<"$PRIVATE"
+[[ -z $ASIDE ]] || mapfile -t aside <<<"$ASIDE"
+private=("${secret[@]}" "${aside[@]}")
 
 # Outside .git, which a worker may delete. The two lists are of paths, each ended by a NUL.
 setup_made=$HOME/.threadwright/setup-made
@@ -159,6 +162,49 @@ own_changes_to() {
     git log -c --root --full-history --name-only --format= HEAD --not ${BASE:+"$BASE"} --remotes=origin -- "$@"
 }
 
+# Makes the worker's commits again without their changes to the paths aside. One that changed nothing else goes.
+set_aside() {
+    local own=(HEAD --not ${BASE:+"$BASE"} --remotes --glob=refs/threadwright/taken) index commit line parent tree
+    [[ -n $(git log -c --root --full-history --name-only --format= "${own[@]}" -- "${aside[@]}") ]] || return 0
+    local -A remade
+    index=$(mktemp -d)/index
+    while read -ra line; do
+        commit=${line[0]}
+        local parents=() like=
+        for parent in "${line[@]:1}"; do
+            [[ -n ${remade[$parent]-$parent} ]] || continue
+            parents+=("${remade[$parent]-$parent}")
+            # A merge keeps what it took from one side.
+            if [[ -z $like ]] || git diff --quiet "$parent" "$commit" -- "${aside[@]}"; then like=${parents[-1]}; fi
+        done
+        like=${like:-$(git mktree </dev/null)}
+        GIT_INDEX_FILE=$index git read-tree "$commit"
+        GIT_INDEX_FILE=$index bare reset -q "$like" -- "${aside[@]}"
+        tree=$(GIT_INDEX_FILE=$index git write-tree)
+                if [[ $tree == $(git rev-parse "$commit^{tree}") && ${parents[*]} == "${line[*]:1}" ]]; then
+            remade[$commit]=$commit
+        elif ((${#line[@]} < 3)) && [[ $tree == $(git rev-parse "$like^{tree}") ]]; then
+            remade[$commit]=${parents[0]-}
+        else
+            remade[$commit]=$(commit_like "$commit" "$tree" "${parents[@]/#/-p}")
+        fi
+    done < <(git rev-list --reverse --topo-order --parents "${own[@]}")
+        # So that a branch which the worker merged does not pass for work left behind.
+    commit=$(head_commit)
+    bare update-ref "refs/threadwright/remade/$commit" "$commit"
+    commit=${remade[$commit]}
+
+    if [[ -n $commit ]]; then bare update-ref HEAD "$commit"; else bare update-ref -d HEAD; fi
+}
+
+# commit_like COMMIT TREE [-pPARENT]... takes COMMIT's author and message.
+commit_like() {
+    local author
+    mapfile -t author < <(git log -1 --no-show-signature --format='%an%n%ae%n%aI' "$1")
+    git cat-file commit "$1" | sed '1,/^$/d' |
+        GIT_AUTHOR_NAME=${author[0]} GIT_AUTHOR_EMAIL=${author[1]} GIT_AUTHOR_DATE=${author[2]} bare commit-tree "${@:2}"
+}
+
 # Brings HEAD and the index to all that the job has made, and prints a word for each oddity.
 gather() {
     local head own
@@ -185,9 +231,11 @@ gather() {
     if [[ -n $BASE ]] && ! git merge-base --is-ancestor "$BASE" HEAD 2>/dev/null; then
         echo base_rewritten
         bare update-ref HEAD "$BASE"
-    elif ((${#private[@]})) && [[ -n $head && -n $(own_changes_to "${private[@]}") ]]; then
+        elif ((${#secret[@]})) && [[ -n $head && -n $(own_changes_to "${secret[@]}") ]]; then
         echo private_files
         if [[ -n $BASE ]]; then bare update-ref HEAD "$BASE"; else bare update-ref -d HEAD; fi
+    elif ((${#aside[@]})) && [[ -n $head ]]; then
+        set_aside
     fi
     stage
 }
@@ -217,7 +265,7 @@ bundle() {
     local head
     head=$(head_commit)
     if git rev-parse -q --verify refs/stash >/dev/null ||
-        [[ -n $(unbranched | git rev-list -1 --ignore-missing --stdin --branches --not --remotes --tags ${head:+"$head"} ${BASE:+"$BASE"}) ]]; then
+        [[ -n $(unbranched | git rev-list -1 --ignore-missing --stdin --branches --not --remotes --tags --glob=refs/threadwright/remade ${head:+"$head"} ${BASE:+"$BASE"}) ]]; then
         echo strays
     fi
     [[ -n $head && $head != "$BASE" ]] || return 0
