@@ -18,6 +18,13 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     `card_list` Show the open cards that you can answer
     `chat_reset` Have the agent forget your conversation here
     `chat_stop` Stop the agent's answer here. Jobs that it started go on
+    `memory_add <text>` Have the chat agents remember something
+    `memory_edit <entry> <text>` Reword a memory
+    `memory_export` Save your memory as Markdown
+    `memory_forget <entry>` Delete a memory
+    `memory_import [text]` Add memories from a Markdown text or file
+    `memory_list [page]` Show what the chat agents remember of you
+    `memory_search <words>` Search your memory
     `repo_list [fetch]` Show the repositories on the shelf
     `usage [days] [by] [person] [repo] [job]` Show the tokens and money that models have used
     ");

@@ -1,8 +1,29 @@
 //! Threadwright's knowledge plugin: discoveries, knowledge, memory and shared scripts.
+//!
+//! Workers propose and people decide. Proposals and accepted entries are stored apart, and only the second kind
+//! is ever searched, mounted or put in a prompt.
 
+mod config;
+mod core;
+mod discovery;
+mod entries;
+mod equip;
+mod nightly;
+mod notebook;
+mod picker;
+mod recall;
+mod scripts;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use threadwright_chat::Chats;
 use threadwright_host::{Plugin, Registry, Result};
 
-/// The knowledge plugin.
+use crate::config::KnowledgeConfig;
+use crate::core::Core;
+
+/// The knowledge plugin. It reads the `[knowledge]` section.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Knowledge;
@@ -12,7 +33,32 @@ impl Plugin for Knowledge {
         "knowledge"
     }
 
-    fn register(&self, _registry: &mut Registry) -> Result<()> {
+    fn register(&self, registry: &mut Registry) -> Result<()> {
+        let settings = registry.settings("knowledge", KnowledgeConfig::parse)?;
+        let core = Core::new(registry, settings);
+        registry.migrations(&[include_str!("0001_knowledge.sql")]);
+        notebook::register(&core, registry);
+        discovery::register(&core, registry);
+        scripts::register(&core, registry);
+        registry.subscribe("job.ended", core.hook(on_job_ended));
+        let (starter, sleeper) =
+            (core.hook(|core, ()| start(core)), core.hook(|core, ()| nightly::run(core)));
+        registry.on_start(move || starter(()));
+        registry.task("knowledge.nightly", move || sleeper(()));
         Ok(())
     }
+}
+
+async fn start(core: Core) -> Result<()> {
+    core.jobs()?.extend(Arc::new(core.clone()));
+    if let Some(chats) = core.host.service::<Chats>() {
+        chats.brief_with(Arc::new(core.clone()));
+    }
+    nightly::begin(&core).await
+}
+
+async fn on_job_ended(core: Core, event: Value) -> Result<()> {
+    let Some(job) = event["job"].as_i64() else { return Ok(()) };
+    discovery::present(&core, job).await?;
+    scripts::present(&core, job).await
 }
