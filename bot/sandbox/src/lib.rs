@@ -25,7 +25,7 @@ pub use config::{Backend, Limits, NetworkConfig, SandboxConfig};
 pub use error::{Ended, Error, Limit, Result};
 pub use files::FileContents;
 pub use helper::run_helper_if_asked;
-pub use network::{Decision, Gatekeeper, HostPattern, RegistryCredential};
+pub use network::{Decision, Gatekeeper, HostPattern, HostPort, RegistryCredential};
 pub use process::Process;
 pub use sandbox::Sandbox;
 pub use sandboxes::Sandboxes;

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, watch};
 use crate::launch::{Launched, Layout};
 use crate::spec::Mount;
 use crate::wire::{Channel, Incoming, Item, Mux, Note, Receiver, Request, Side};
-use crate::{Backend, Ended, Error, Result};
+use crate::{Backend, Ended, Error, HostPort, Result};
 
 /// How long the helper has for an answer that waits on nothing but itself and the disk.
 const ANSWER_WAIT: Duration = Duration::from_secs(120);
@@ -23,6 +23,7 @@ pub struct Sandbox {
     pub(crate) mounts: Vec<Mount>,
     pub(crate) read_only_workspace: bool,
     pub(crate) env: BTreeMap<String, String>,
+    pub(crate) host_port: Option<HostPort>,
 }
 
 impl Sandbox {
@@ -52,6 +53,11 @@ impl Sandbox {
             let below = host.as_ref().strip_prefix(&mount.host).ok()?;
             Some(mount.inside.iter().chain(below).collect())
         })
+    }
+
+    /// The port that its spec asked for, if it did.
+    pub fn host_port(&self) -> Option<&HostPort> {
+        self.host_port.as_ref()
     }
 
     /// Kills every process, and returns once all are gone. The state folder stays.

@@ -10,7 +10,7 @@ use crate::process::check_env;
 use crate::sandbox::Link;
 use crate::state::blocking;
 use crate::wire::{Item, Note, Request, Setup};
-use crate::{Backend, Command, Ended, Error, Result, Sandbox, SandboxConfig, Spec, helper};
+use crate::{Backend, Command, Ended, Error, HostPort, Result, Sandbox, SandboxConfig, Spec, helper};
 
 /// Starts sandboxes. Cheap to make and to clone; what it learns of the machine, it learns once, when needed.
 #[derive(Clone)]
@@ -60,7 +60,7 @@ impl Sandboxes {
         check_env(&spec.env)?;
         let limits = spec.limits.unwrap_or(self.config.limits);
         let (launcher, network) = (self.launcher.clone(), self.network.clone());
-        let (spec, plan, egress) = blocking(move || {
+        let (spec, plan, mut egress) = blocking(move || {
             let egress = Egress::new(network, &spec, launcher.backend())?;
             let plan = launcher.plan(&spec, &limits, &egress.trust_files())?;
             Ok((spec, plan, egress))
@@ -68,6 +68,7 @@ impl Sandboxes {
         .await?;
 
         let (layout, mounts, env) = (plan.layout.clone(), plan.mounts.clone(), plan.env.clone());
+        let connections = spec.has_host_port.then(|| egress.open_host_port());
         let setup = Setup {
             listen: egress.inside_ports(),
             max_connections: self.config.network.max_connections.max(1),
@@ -77,7 +78,8 @@ impl Sandboxes {
         let (stream, launched) = plan.launch().await?;
         let (link, incoming) = Link::new(stream, launched);
         let (backend, read_only_workspace) = (self.backend(), spec.read_only_workspace);
-        let mut sandbox = Sandbox { link, backend, layout, mounts, read_only_workspace, env };
+        let mut sandbox =
+            Sandbox { link, backend, layout, mounts, read_only_workspace, env, host_port: None };
 
         let ports = match set_up(&sandbox.link, setup).await {
             Ok(ports) => ports,
@@ -87,6 +89,9 @@ impl Sandboxes {
                 return Err(error);
             }
         };
+        sandbox.host_port = connections
+            .zip(egress.host_port_number(&ports))
+            .map(|(connections, number)| HostPort { number, connections: connections.into() });
         sandbox.env.extend(egress.env(&ports));
         sandbox.env.extend(spec.env);
         write_settings(&sandbox, egress.settings_files()).await;

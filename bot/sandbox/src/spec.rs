@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Gatekeeper, Limits, RegistryCredential};
+use crate::{Gatekeeper, HostPattern, Limits, RegistryCredential};
 
 /// A description of one sandbox, for [`Sandboxes::start`](crate::Sandboxes::start).
 #[derive(Clone)]
@@ -12,6 +12,9 @@ pub struct Spec {
     pub(crate) state: PathBuf,
     pub(crate) read_only_workspace: bool,
     pub(crate) mounts: Vec<Mount>,
+    pub(crate) programs: Vec<PathBuf>,
+    pub(crate) allowed: Vec<HostPattern>,
+    pub(crate) has_host_port: bool,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) gatekeeper: Option<Arc<dyn Gatekeeper>>,
     pub(crate) forwards: Vec<Forward>,
@@ -43,6 +46,9 @@ impl Spec {
             state: state.into(),
             read_only_workspace: false,
             mounts: Vec::new(),
+            programs: Vec::new(),
+            allowed: Vec::new(),
+            has_host_port: false,
             env: Vec::new(),
             gatekeeper: None,
             forwards: Vec::new(),
@@ -66,6 +72,12 @@ impl Spec {
         self
     }
 
+    /// Shows a program of the host's read-only at its real path, with the installation that it belongs to.
+    pub fn program(mut self, path: impl Into<PathBuf>) -> Self {
+        self.programs.push(path.into());
+        self
+    }
+
     /// Sets a variable for every command.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
@@ -81,6 +93,18 @@ impl Spec {
     /// Turns the egress proxy on. The gatekeeper decides on hosts that are not allowed already.
     pub fn network(mut self, gatekeeper: Arc<dyn Gatekeeper>) -> Self {
         self.gatekeeper = Some(gatekeeper);
+        self
+    }
+
+    /// Allows these hosts with no question asked. Without [`network`](Self::network), it allows no others.
+    pub fn allow(mut self, hosts: impl IntoIterator<Item = HostPattern>) -> Self {
+        self.allowed.extend(hosts);
+        self
+    }
+
+    /// Opens a loopback port inside whose connections the caller serves: see [`HostPort`](crate::HostPort).
+    pub fn host_port(mut self) -> Self {
+        self.has_host_port = true;
         self
     }
 

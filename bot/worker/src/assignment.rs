@@ -16,7 +16,7 @@ use crate::output::Bounded;
 use crate::tools::{self, Tool};
 use crate::{Crew, HeldCall, HostTool, Secret, Supervisor};
 
-const DO_NOT_RETRY: &str = "Do not retry it or work around the refusal. Carry on without it, or explain in your \
+pub(crate) const DO_NOT_RETRY: &str = "Do not retry it or work around the refusal. Carry on without it, or explain in your \
 last message why you cannot.";
 
 /// What a model is asked to do.
@@ -87,7 +87,7 @@ impl<'a> Assignment<'a> {
         Self { allowed_tools, ..self }
     }
 
-    fn definitions(&self) -> Vec<ToolDefinition> {
+    pub(crate) fn definitions(&self) -> Vec<ToolDefinition> {
         let mut all = tools::definitions(&self.secrets);
         for added in self.host_tools.iter().map(|tool| tool.definition()) {
             if !Tool::NAMES.contains(&added.name.as_str()) && all.iter().all(|known| known.name != added.name)
@@ -138,8 +138,17 @@ impl<'a> Assignment<'a> {
 
     async fn pass_rules(&self, key: &str, tool: &Tool) -> Result<(), String> {
         let Some(assessment) = tool.assess(self).await? else { return Ok(()) };
-        let call =
-            HeldCall { key, tool: tool.name(), summary: tool.summary(self), whole: tool.whole(), assessment };
+        self.pass(HeldCall {
+            key,
+            tool: tool.name(),
+            summary: tool.summary(self),
+            whole: tool.whole(),
+            assessment,
+        })
+        .await
+    }
+
+    pub(crate) async fn pass(&self, call: HeldCall<'_>) -> Result<(), String> {
         match call.assessment.verdict() {
             Verdict::Allow => Ok(()),
             Verdict::Ask => self.supervisor.approve(&call).await,
@@ -151,7 +160,7 @@ impl<'a> Assignment<'a> {
     }
 }
 
-struct Loop<'a>(&'a Assignment<'a>);
+pub(crate) struct Loop<'a>(pub &'a Assignment<'a>);
 
 #[async_trait]
 impl Driver for Loop<'_> {
@@ -194,6 +203,11 @@ impl Driver for Loop<'_> {
         let outcome = match Tool::read(call) {
             Ok(tool) => {
                 self.0.supervisor.step(&tool.summary(self.0));
+                if let Tool::Read { path, .. } = &tool
+                    && let Some(picture) = tools::picture(self.0, path).await
+                {
+                    return picture;
+                }
                 tool.run(self.0).await
             }
             Err(problem) => Err(problem),

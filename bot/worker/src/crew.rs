@@ -7,9 +7,12 @@ use threadwright_agent::Models;
 use threadwright_policy::{Policy, PolicyConfig, PolicyError, Rule};
 use threadwright_sandbox::{Backend, Sandboxes};
 
+use crate::Agents;
+
 /// What all workers share. The host offers it to plugins as a service.
 pub struct Crew {
     models: Models,
+    agents: Agents,
     sandboxes: Sandboxes,
     rules: Mutex<(PolicyConfig, Arc<Policy>)>,
 }
@@ -18,7 +21,23 @@ impl Crew {
     /// Checks the rules, whose default verdicts follow the sandboxes' backend.
     pub fn new(models: Models, sandboxes: Sandboxes, rules: PolicyConfig) -> Result<Self, PolicyError> {
         let policy = Policy::new(&rules, sandboxes.backend() != Backend::None)?;
-        Ok(Self { models, sandboxes, rules: Mutex::new((rules, Arc::new(policy))) })
+        Ok(Self {
+            models,
+            agents: Agents::default(),
+            sandboxes,
+            rules: Mutex::new((rules, Arc::new(policy))),
+        })
+    }
+
+    /// Adds the outside agents.
+    #[must_use]
+    pub fn with_agents(self, agents: Agents) -> Self {
+        Self { agents, ..self }
+    }
+
+    /// The configured outside agents.
+    pub fn agents(&self) -> &Agents {
+        &self.agents
     }
 
     /// The configured models.

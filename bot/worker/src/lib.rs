@@ -1,6 +1,7 @@
 //! A worker on one assignment in one sandbox, behind the holds. It knows no chat surface or store: whoever
 //! gives an [`Assignment`] also gives a [`Supervisor`], which keeps the transcript and asks people.
 
+mod acp;
 mod assignment;
 mod crew;
 mod host_tool;
@@ -8,6 +9,7 @@ mod output;
 mod supervisor;
 mod tools;
 
+pub use acp::{Agent, AgentBrief, AgentConfig, AgentFailure, Agents, Hire, SectionError, Setback};
 pub use assignment::{Assignment, Brief, Ran};
 pub use crew::Crew;
 pub use host_tool::HostTool;

@@ -71,6 +71,9 @@ pub trait Supervisor: Send + Sync {
     /// Is told, in a line, what the worker starts to do.
     fn step(&self, _line: &str) {}
 
+    /// Is told an outside agent's whole plan, a line for each item, whenever it changes.
+    fn plan(&self, _lines: Vec<String>) {}
+
     /// Is told how the model is getting on.
     fn event(&self, _event: Event) {}
 }

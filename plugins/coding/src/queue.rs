@@ -1,6 +1,7 @@
 //! Which queued jobs start, within the limits for the host, a repository, a channel and a person.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::Utc;
 use dashmap::DashMap;
@@ -112,7 +113,7 @@ fn plan<'a>(core: &Core, active: &'a [Job]) -> (Vec<&'a Job>, Vec<(&'a Job, &'st
     let (mut running, queued): (Vec<_>, Vec<_>) =
         active.iter().partition(|job| core.queue.running.contains_key(&job.id));
     let (config, mut starting, mut waiting) = (core.config(), Vec::new(), Vec::new());
-    for job in queued.into_iter().filter(|job| job.pushing.is_none()) {
+    for job in queued.into_iter().filter(|job| job.pushing.is_none() && job.turn.paused_until().is_none()) {
         // A stopped job has only its saving left, which must not wait for a slot.
         match full_limit(&config.limits, job, &running).filter(|_| job.turn.ending.is_none()) {
             Some(whose) => waiting.push((job, whose)),
@@ -129,6 +130,8 @@ pub(crate) async fn schedule(core: Core) -> Result<()> {
     let mut shown = Vec::new();
     loop {
         let active = core.host.read(Job::active).await?;
+        // Before the plan, or a pause that ends in between would be missed by both.
+        let pause_ends = active.iter().filter_map(|job| job.turn.paused_until()).min();
         let (starting, waiting) = plan(&core, &active);
         for job in starting {
             let live = Arc::new(Live::new(job));
@@ -157,7 +160,11 @@ pub(crate) async fn schedule(core: Core) -> Result<()> {
             };
             core.host.write_surely(show).await?;
         }
-        core.queue.changed.notified().await;
+        // Timers stand still while a machine sleeps, so a pause is looked at now and then.
+        let left =
+            pause_ends.map(|at| (at - Utc::now()).to_std().unwrap_or_default().min(Duration::from_mins(1)));
+        let _pause_is_over =
+            tokio::time::timeout(left.unwrap_or(Duration::MAX), core.queue.changed.notified()).await;
     }
 }
 

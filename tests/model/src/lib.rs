@@ -22,6 +22,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a broken test server should fail its test")]
 
+mod cues;
 mod fault;
 mod parse;
 mod request;

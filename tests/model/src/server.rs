@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use crate::fault::{error_body, overflow_body};
 use crate::script::Step;
 use crate::stream::{Ending, error_frame, frames};
-use crate::{Api, Fault, Gate, Request, Script, parse, rules};
+use crate::{Api, Fault, Gate, Request, Script, cues, parse, rules};
 
 /// The running server. It stops listening when dropped.
 pub struct ScriptedModel {
@@ -29,6 +29,7 @@ struct Shared {
     key: Option<String>,
     context_window: Option<usize>,
     scripts: HashMap<String, Script>,
+    cues: HashMap<String, Script>,
     violations: Vec<String>,
     outage: Option<Fault>,
     random: Option<RandomFaults>,
@@ -78,6 +79,12 @@ impl ScriptedModel {
         self.shared.lock().scripts.entry(phrase.into()).or_default().clone()
     }
 
+    /// A script of one step, for a real agent: the answer whenever this is the last cue in the conversation.
+    /// Once there is a cue, histories are not checked, and a request with no tools gets a stock answer.
+    pub fn cue(&self, cue: &str) -> Script {
+        self.shared.lock().cues.entry(cue.into()).or_default().clone()
+    }
+
     /// Expects this key from now on, or with `None`, that no key is sent.
     pub fn expect_key(&self, key: Option<&str>) {
         self.shared.lock().key = key.map(Into::into);
@@ -117,11 +124,11 @@ impl Drop for ScriptedModel {
     }
 }
 
-struct Admitted {
-    request: Request,
-    step: Option<Step>,
-    gate: Option<Gate>,
-    fault: Option<Fault>,
+pub(crate) struct Admitted {
+    pub request: Request,
+    pub step: Option<Step>,
+    pub gate: Option<Gate>,
+    pub fault: Option<Fault>,
 }
 
 /// A status and a body.
@@ -131,7 +138,10 @@ impl Shared {
     fn admit(&mut self, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Result<Admitted, Refusal> {
         let gemini_model = uri.path().strip_prefix("/v1/models/").filter(|_| uri.query() == Some("alt=sse"));
         let gemini_model = gemini_model.and_then(|rest| rest.strip_suffix(":streamGenerateContent"));
+        let is_login =
+            headers.get("anthropic-beta").is_some_and(|betas| betas.to_str().unwrap().contains("oauth-"));
         let (api, key_header, scheme) = match uri.path() {
+            "/v1/messages" if is_login => (Api::Anthropic, "authorization", "Bearer "),
             "/v1/chat/completions" => (Api::OpenAi, "authorization", "Bearer "),
             "/v1/responses" => (Api::OpenAiResponses, "authorization", "Bearer "),
             "/v1/messages" => (Api::Anthropic, "x-api-key", ""),
@@ -152,6 +162,9 @@ impl Shared {
             return Err(invalid("the anthropic-version header is required".into()));
         }
         let body = serde_json::from_slice(body).map_err(|error| invalid(error.to_string()))?;
+        if !self.cues.is_empty() {
+            return cues::look_up(&self.cues, api, gemini_model, body).map_err(invalid);
+        }
         let request = parse::parse(api, gemini_model, &body).map_err(invalid)?;
         rules::check(&request).map_err(invalid)?;
         if self.context_window.is_some_and(|most| request.input_tokens() > most) {

@@ -76,7 +76,7 @@ impl Launcher {
         let state = State::prepare(&spec.state, spec.cache.as_deref(), owner)?;
         let (layout, bubblewrap) = match self.backend {
             Backend::Bubblewrap => {
-                let view = self.view(spec, toolchains, trust_files)?;
+                let view = self.view(spec, &toolchains.with_programs(&spec.programs), trust_files)?;
                 (bubblewrap::layout(), Some(Bubblewrap::new(identity, &view, spec, &state, limits)?))
             }
             Backend::None => {

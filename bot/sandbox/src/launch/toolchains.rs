@@ -82,7 +82,7 @@ const CREDENTIALS: &[&str] = &[
     "pip.conf",
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Toolchains {
     /// To be shown read-only. Some may not exist.
     pub paths: Vec<PathBuf>,
@@ -119,6 +119,21 @@ impl Toolchains {
             }
         }
         found
+    }
+
+    /// These toolchains, and the installations of some programs that need not be on the `PATH`.
+    pub fn with_programs(&self, programs: &[PathBuf]) -> Self {
+        let mut more = self.clone();
+        for real in
+            programs.iter().filter_map(|path| path.canonicalize().ok()).filter(|real| !is_system(real))
+        {
+            // A package's dependencies lie beside it or below it.
+            let packages = real.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+            if !packages.is_some_and(|folder| more.add(folder)) && !more.add_installation_of(&real) {
+                more.paths.push(real);
+            }
+        }
+        more
     }
 
     /// Whether showing this would show a whole home, a home's settings, or a folder of the system's state.

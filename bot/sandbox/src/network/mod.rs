@@ -1,7 +1,9 @@
-//! The only ways out of a sandbox: the host's HTTP proxy, and ports that the operator forwards.
+//! The only ways out of a sandbox: the host's HTTP proxy, ports that the operator forwards, and one that the host
+//! serves itself.
 
 mod address;
 mod discovery;
+mod host_port;
 mod hosts;
 mod http;
 mod mirrors;
@@ -15,9 +17,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use tokio::io::DuplexStream;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, Semaphore, mpsc};
 use tokio::task::JoinSet;
 
+pub use host_port::HostPort;
 pub use hosts::HostPattern;
 pub use settings::RegistryCredential;
 
@@ -25,7 +28,6 @@ use crate::spec::Forward;
 use crate::wire::{self, CHUNK, Incoming, Request};
 use crate::{Backend, Error, NetworkConfig, Result, Spec};
 use mirrors::Mirrors;
-use upstream::Upstream;
 
 /// Decides on hosts that neither the config nor the operator's package managers name.
 #[async_trait::async_trait]
@@ -51,6 +53,16 @@ pub enum Decision {
     Allow,
     /// Answer 403, with this reason.
     Deny(String),
+}
+
+/// Stands in where a sandbox may reach only the hosts that its spec lists.
+struct NoOthers;
+
+#[async_trait::async_trait]
+impl Gatekeeper for NoOthers {
+    async fn allow(&self, _host: &str, _port: u16) -> Decision {
+        Decision::Deny("This sandbox has no network.".into())
+    }
 }
 
 /// What all sandboxes share.
@@ -90,11 +102,12 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// One sandbox's ways out. Its listeners are the forwards, in order, and then the proxy.
+/// One sandbox's ways out. Its listeners are the forwards, in order, then the host port, then the proxy.
 pub(crate) struct Egress {
     network: Arc<Network>,
     forwards: Vec<Forward>,
     credentials: Vec<RegistryCredential>,
+    host_port: Option<mpsc::Sender<DuplexStream>>,
     proxy: Option<proxy::Proxy>,
 }
 
@@ -122,23 +135,36 @@ impl Egress {
                     });
                 }
             }
-            let registries = registries.into_iter().map(HostPattern::from).collect();
-            let upstream = Upstream::new(&network.config, &variable)?;
-            let questions = questions::Questions::new(gatekeeper);
-            proxy = Some(proxy::Proxy { network: network.clone(), registries, upstream, questions });
+            let listed = registries.into_iter().map(HostPattern::from).chain(spec.allowed.clone());
+            let listed = listed.chain(network.config.allow.clone()).collect();
+            proxy = Some(proxy::Proxy::new(&network.config, listed, Some(network.clone()), gatekeeper)?);
+        } else if !spec.allowed.is_empty() {
+            proxy = Some(proxy::Proxy::new(&network.config, spec.allowed.clone(), None, Arc::new(NoOthers))?);
         }
         if backend == Backend::None {
             // Inside is the host, where such a port is reached as it is.
             forwards
                 .retain(|forward| forward.inside_port != forward.port || !hosts::is_loopback(&forward.host));
         }
-        Ok(Self { network, forwards, credentials: spec.credentials.clone(), proxy })
+        Ok(Self { network, forwards, credentials: spec.credentials.clone(), host_port: None, proxy })
+    }
+
+    /// Adds the host port. Its number is for [`host_port_number`](Self::host_port_number) to find.
+    pub fn open_host_port(&mut self) -> mpsc::Receiver<DuplexStream> {
+        let (sender, connections) = mpsc::channel(1);
+        self.host_port = Some(sender);
+        connections
+    }
+
+    pub fn host_port_number(&self, ports: &[u16]) -> Option<u16> {
+        ports.get(self.forwards.len()).copied()
     }
 
     pub fn inside_ports(&self) -> Vec<u16> {
         self.forwards
             .iter()
             .map(|forward| forward.inside_port)
+            .chain(self.host_port.as_ref().map(|_| 0))
             .chain(self.proxy.as_ref().map(|_| 0))
             .collect()
     }
@@ -195,6 +221,12 @@ impl Egress {
             match upstream::dial((host.as_str(), *port)).await {
                 Ok(mut server) => drop(tokio::io::copy_bidirectional(&mut client, &mut server).await),
                 Err(error) => tracing::warn!(%error, host, port, "a forwarded port cannot be reached"),
+            }
+        } else if let Some(port) = self.host_port.as_ref().filter(|_| listener == self.forwards.len()) {
+            // Copying tells when whoever serves it is done.
+            let (mut near, far) = tokio::io::duplex(CHUNK);
+            if port.send(far).await.is_ok() {
+                drop(tokio::io::copy_bidirectional(&mut client, &mut near).await);
             }
         } else if let Some(proxy) = &self.proxy {
             proxy.serve(client).await;

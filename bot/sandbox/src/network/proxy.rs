@@ -14,7 +14,8 @@ use super::hosts::Target;
 use super::http::{self, Plain, Request};
 use super::questions::Questions;
 use super::upstream::{self, Upstream};
-use super::{Decision, HostPattern, Network};
+use super::{Decision, Gatekeeper, HostPattern, Network};
+use crate::NetworkConfig;
 
 /// How long one side of a connection is kept once the other has gone.
 pub const LINGER: Duration = Duration::from_secs(30);
@@ -26,11 +27,12 @@ const MOST_ADDRESSES: usize = 16;
 type Client = BufReader<DuplexStream>;
 
 pub struct Proxy {
-    pub network: Arc<Network>,
-    /// The operator's mirrors, and registries for which this sandbox has a credential.
-    pub registries: Vec<HostPattern>,
-    pub upstream: Upstream,
-    pub questions: Questions,
+    /// The hosts that need no question.
+    listed: Vec<HostPattern>,
+    /// Set if the package managers' default registries need none either.
+    network: Option<Arc<Network>>,
+    upstream: Upstream,
+    questions: Questions,
 }
 
 /// Which addresses a host may lead to.
@@ -43,6 +45,16 @@ enum Reach {
 struct Refusal(u16, String);
 
 impl Proxy {
+    pub fn new(
+        config: &NetworkConfig,
+        listed: Vec<HostPattern>,
+        network: Option<Arc<Network>>,
+        gatekeeper: Arc<dyn Gatekeeper>,
+    ) -> crate::Result<Self> {
+        let upstream = Upstream::new(config, &super::variable)?;
+        Ok(Self { listed, network, upstream, questions: Questions::new(gatekeeper) })
+    }
+
     pub async fn serve(&self, client: DuplexStream) {
         let mut client = BufReader::new(client);
         if let Err(Refusal(status, reason)) = self.handle(&mut client).await {
@@ -100,14 +112,14 @@ impl Proxy {
     }
 
     async fn listed(&self, target: &Target) -> Option<Reach> {
-        let patterns = self.network.config.allow.iter().chain(&self.registries);
         // Others may choose where a name below a wildcard leads, so only an exact entry vouches for that.
-        let exact = patterns.filter(|pattern| pattern.matches(target)).map(HostPattern::is_exact).max();
-        match exact {
-            Some(true) => Some(Reach::Any),
-            _ if self.network.is_default_registry(target).await => Some(Reach::Any),
-            Some(false) => Some(Reach::Public),
-            None => None,
+        let exact =
+            self.listed.iter().filter(|pattern| pattern.matches(target)).map(HostPattern::is_exact).max();
+        match (exact, &self.network) {
+            (Some(true), _) => Some(Reach::Any),
+            (_, Some(network)) if network.is_default_registry(target).await => Some(Reach::Any),
+            (Some(false), _) => Some(Reach::Public),
+            (None, _) => None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! `read`, `write` and `edit`, through the sandbox's helper.
 
+use threadwright_agent::{Image, ToolResult};
 use threadwright_sandbox::{Error, FileContents};
 
 use super::edit::replace_once;
@@ -21,6 +22,16 @@ async fn load(at: &Assignment<'_>, path: &str) -> Result<FileContents, String> {
         return Err(format!("{path} is binary or UTF-16 ({} bytes). Use bash.", file.size));
     }
     Ok(file)
+}
+
+/// What `read` gives for a file that is a picture by its name and its contents.
+pub(crate) async fn picture(at: &Assignment<'_>, path: &str) -> Option<ToolResult> {
+    let ending = path.rsplit_once('.')?.1.to_lowercase();
+    if !["png", "jpg", "jpeg", "gif", "webp"].contains(&ending.as_str()) {
+        return None;
+    }
+    let file = at.sandbox.read_file(path, Image::LARGEST + 1).await.ok()?;
+    Some(ToolResult::ok(format!("{path} is a picture.")).images(vec![Image::from_bytes(&file.bytes)?]))
 }
 
 pub(super) async fn read(

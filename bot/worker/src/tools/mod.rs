@@ -12,6 +12,7 @@ use threadwright_policy::Assessment;
 use threadwright_sandbox::{Command, Exit};
 
 use crate::{Assignment, Secret};
+pub(crate) use files::picture;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_OPTIONS: usize = 20;
@@ -64,7 +65,7 @@ pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
         ),
         tool(
             "read",
-            "Read a text file: limit lines (2000) from line offset (1).",
+            "Read a text file: limit lines (2000) from line offset (1). Or see a picture (PNG, JPEG, GIF, WebP).",
             json!({ "path": text, "offset": number, "limit": number }),
             &["path"],
         ),
@@ -149,9 +150,7 @@ impl Tool {
             | Self::Ask { question: what, .. }
             | Self::Secret { name: what, .. } => format!("{} {what}", self.name()),
         };
-        let line = at.supervisor.redact(&line);
-        let short: String = line.chars().take_while(|c| *c != '\n').take(99).collect();
-        if short.len() < line.len() { short + "…" } else { short }
+        short_line(&at.supervisor.redact(&line))
     }
 
     /// All that a person would be approving.
@@ -200,6 +199,12 @@ impl Tool {
             Self::Ask { .. } | Self::Secret { .. } => Err("This call has nothing to run.".to_owned()),
         }
     }
+}
+
+/// The first line, in at most 100 characters. Redact first, or half a secret would be left.
+pub(crate) fn short_line(text: &str) -> String {
+    let short: String = text.chars().take_while(|c| *c != '\n').take(99).collect();
+    if short.len() < text.len() { short + "…" } else { short }
 }
 
 async fn bash(at: &Assignment<'_>, command: String, seconds: Option<f64>) -> Result<String, String> {

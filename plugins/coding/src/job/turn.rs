@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use threadwright_host::Person;
 use threadwright_shelf::Sha;
+use threadwright_worker::Setback;
 
 use super::{Span, State};
 
@@ -35,6 +36,16 @@ pub(crate) struct Turn {
     pub tickets: Vec<String>,
     /// Whether it shows no progress, and says nothing if it comes to nothing.
     pub is_quiet: bool,
+    /// Set while it waits in the queue for its agent's login to work again.
+    pub pause: Option<Pause>,
+    /// Why it last paused and how often in a row, since its agent last took a step.
+    pub pauses: Option<(String, u32)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Pause {
+    pub why: String,
+    pub until: DateTime<Utc>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +62,15 @@ pub(crate) enum Purpose {
 impl Turn {
     pub fn needs_worker(&self) -> bool {
         self.purpose == Purpose::Worker
+    }
+
+    /// When it may go on, if it is paused and that time has not come. A Stop ends a pause.
+    pub fn paused_until(&self) -> Option<DateTime<Utc>> {
+        Some(self.pause.as_ref()?.until).filter(|until| self.ending.is_none() && *until > Utc::now())
+    }
+
+    pub fn pause_for(&mut self, why: String, wait: Duration) {
+        self.pause = Some(Pause { why, until: Utc::now() + wait });
     }
 
     /// Whether it ends with a report rather than the usual last message.
@@ -125,15 +145,18 @@ pub(crate) struct Failure {
     /// Whether a provider's limit or outage is the cause, so that a later try may work.
     #[serde(default)]
     pub is_passing: bool,
+    /// What an outside agent's passing failure is, which decides whether the job pauses.
+    #[serde(skip)]
+    pub setback: Option<Setback>,
 }
 
 impl Failure {
     pub fn new(why: impl Into<String>) -> Self {
-        Self { why: why.into(), output: None, is_passing: false }
+        Self { why: why.into(), output: None, is_passing: false, setback: None }
     }
 
     pub fn with_output(why: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { why: why.into(), output: Some(output.into()), is_passing: false }
+        Self { output: Some(output.into()), ..Self::new(why) }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use threadwright_worker::agent::AgentError;
-use threadwright_worker::{Assignment, Brief, Secret};
+use threadwright_worker::{AgentBrief, Assignment, Brief, Secret};
 
 use super::supervisor::Overseer;
 use super::{Runner, prompt};
 use crate::attachments::Post;
 use crate::job::{Account, Failure, journal};
 use crate::site::Site;
+use crate::staff::Worker;
 
 impl Runner<'_> {
     /// Has the worker go on with its transcript until it gives a last message.
@@ -17,11 +18,9 @@ impl Runner<'_> {
         let (crew, id) = (self.core.crew()?, self.id);
         let job =
             self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
-        let model = job.staff.model(self.core, &job.repo)?;
+        let worker = Worker::of(self.core, &job)?;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
-        let standing = prompt::standing(self.core, site, &job).await?;
-        let brief = Brief::new(model, &job.payer().id, standing, prompt::task(&job))
-            .resuming(transcript, job.was_stopped);
+        let (standing, task) = (prompt::standing(self.core, site, &job).await?, prompt::task(&job));
 
         let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
         let mut tools = site.kit.tools.clone();
@@ -35,10 +34,21 @@ impl Runner<'_> {
             .only(job.errand.as_ref().and_then(|terms| terms.tools.clone()));
 
         self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
-        let account = assignment.work(brief).await.map_err(|error| Failure {
-            is_passing: matches!(error, AgentError::Quota { .. } | AgentError::Unavailable { .. }),
-            ..error.into()
-        })?;
+        let account = match worker {
+            Worker::BuiltIn(model) => {
+                let brief =
+                    Brief::new(model, &job.payer().id, standing, task).resuming(transcript, job.was_stopped);
+                assignment.work(brief).await.map_err(|error| Failure {
+                    is_passing: matches!(error, AgentError::Quota { .. } | AgentError::Unavailable { .. }),
+                    ..error.into()
+                })?
+            }
+            Worker::Outside(hire) => {
+                self.keep_with(&hire).await?;
+                let brief = AgentBrief::new(hire, self.live.tab.clone(), standing, task);
+                self.delegate(&assignment, brief.resuming(transcript, job.was_stopped)).await?
+            }
+        };
         self.live.update(|now| now.thinking = false);
         self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
         Ok(())

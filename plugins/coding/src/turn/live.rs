@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use threadwright_worker::agent::gateway::Tab;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -22,6 +23,10 @@ pub(crate) struct Live {
     pub answered: Notify,
     /// Whether a tool call or the job's command is running, which a shutdown gives a moment to end.
     pub in_call: watch::Sender<bool>,
+    /// An outside agent's model calls that are yet to be billed.
+    pub tab: Tab,
+    /// Held while they are, so that no budget is looked at in between.
+    pub billing: tokio::sync::Mutex<()>,
     now: Mutex<Now>,
     hosts: Mutex<HashSet<String>>,
 }
@@ -31,6 +36,7 @@ pub(crate) struct Now {
     pub phase: &'static str,
     pub steps: VecDeque<String>,
     pub step_count: usize,
+    pub plan: Vec<String>,
 
     pub thinking: bool,
     open_questions: u32,
@@ -68,6 +74,7 @@ impl Live {
             phase: "Starting",
             steps: VecDeque::new(),
             step_count: 0,
+            plan: Vec::new(),
 
             thinking: false,
             open_questions: 0,
@@ -81,6 +88,8 @@ impl Live {
             changed: Notify::new(),
             answered: Notify::new(),
             in_call: watch::Sender::new(false),
+            tab: Tab::new(&job.payer().id),
+            billing: tokio::sync::Mutex::default(),
             now: Mutex::new(now),
             hosts: Mutex::default(),
         }

@@ -6,6 +6,8 @@ mod consult;
 mod finish;
 mod live;
 pub(crate) mod network;
+mod outside;
+mod pause;
 mod progress;
 mod prompt;
 mod replay;
@@ -46,6 +48,7 @@ pub(crate) struct Runner<'a> {
 pub(crate) enum Cut {
     Stopped,
     ShuttingDown,
+    Paused,
     Failed(Failure),
 }
 
@@ -76,7 +79,7 @@ impl Runner<'_> {
     async fn run(&self) -> Result<()> {
         let starting = |job: &mut Job| {
             if job.is_active() {
-                job.state = State::Running;
+                (job.state, job.turn.pause) = (State::Running, None);
                 job.turn.starts += 1;
             }
         };
@@ -100,7 +103,12 @@ impl Runner<'_> {
                 if self.job().await.map_err(Failure::from)?.turn.ending.is_none() {
                     let ending = match Box::pin(self.work()).await {
                         Ok(()) => Ending::Done,
-                        Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => Ending::Failed(failure),
+                        Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => {
+                            if self.pause(&failure).await.map_err(Failure::from)? {
+                                return Err(Cut::Paused);
+                            }
+                            Ending::Failed(failure)
+                        }
                         Err(Cut::Stopped) => Ending::Done,
                         Err(_) => return Err(Cut::ShuttingDown),
                     };
@@ -114,6 +122,7 @@ impl Runner<'_> {
                 Ok(true) => continue,
                 Ok(false) | Err(Cut::Stopped) => {}
                 Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => self.fail(failure).await?,
+                Err(Cut::Paused) => return Ok(()),
                 Err(_) => return self.suspend().await,
             }
             return self.finish().await;

@@ -11,6 +11,7 @@ use crate::core::Core;
 use crate::job::{Job, State, grants};
 use crate::{billing, hooks, words};
 
+const PLAN_ITEMS_SHOWN: usize = 6;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 /// The elapsed time is refreshed this often when nothing else changes.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -40,17 +41,29 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
     if let Some(used) = used {
         text = text.plain(format!(" · {used}"));
     }
+    if !now.plan.is_empty() {
+        text = text.block("", plan_in_view(&now.plan).join("\n"));
+    }
     if !now.steps.is_empty() {
         text = text.block("", Vec::from(now.steps.clone()).join("\n"));
     }
     let data = json!({
         "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": job.tokens,
-        "usage": usage,
+        "usage": usage, "plan": now.plan,
     });
     show(core, tx, job, Message::new(text).tone(tone).data(data))
 }
 
-fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
+/// As much of a plan as fits a phone, from just before the first item that is not done.
+fn plan_in_view(plan: &[String]) -> Vec<String> {
+    let next = plan.iter().position(|item| !item.starts_with("[x]")).unwrap_or(plan.len());
+    let from = next.saturating_sub(1).min(plan.len().saturating_sub(PLAN_ITEMS_SHOWN));
+    let mut shown: Vec<_> = plan.iter().skip(from).take(PLAN_ITEMS_SHOWN).cloned().collect();
+    shown.extend((plan.len() > PLAN_ITEMS_SHOWN).then(|| format!("({next} of {} done)", plan.len())));
+    shown
+}
+
+pub(super) fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
     if job.turn.is_quiet || job.errand.is_some() {
         return Ok(());
     }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use threadwright_worker::agent::{DriverError, Entry, Event, Steering};
+use threadwright_worker::agent::{DriverError, Entry, Event, Spend, Steering};
 use threadwright_worker::sandbox::Sandbox;
 use threadwright_worker::{HeldCall, Secret, Supervisor};
 
-use super::Runner;
 use super::live::Live;
+use super::{Runner, outside};
 use crate::core::Core;
 use crate::job::{Job, grants, journal};
 use crate::words::{first_line, span_of_time};
@@ -50,11 +50,15 @@ impl Supervisor for Overseer<'_> {
         let (core, id, entry) = (self.core.clone(), self.job.id, entry.clone());
         let store = self.core.host.write_surely(move |tx| {
             journal::record(tx, id, &entry)?;
-            entry.spend().map_or(Ok(()), |spend| billing::record(&core, tx, id, spend))?;
+            // An outside agent's entries carry no cost, which is on its tab.
+            let spend = entry.spend().filter(|spend| **spend != Spend::default());
+            spend.map_or(Ok(()), |spend| billing::record(&core, tx, id, spend))?;
             if has_progressed || entry.spend().is_some() {
                 Job::change(tx, id, |job| {
                     job.was_stopped = false;
-                    job.turn.starts = if has_progressed { 0 } else { job.turn.starts };
+                    if has_progressed {
+                        (job.turn.starts, job.turn.pauses) = (0, None);
+                    }
                 })?;
             }
             Ok(())
@@ -80,6 +84,8 @@ impl Supervisor for Overseer<'_> {
     }
 
     async fn before_model_call(&self) -> Result<(), String> {
+        self.live.update(|now| now.thinking = true);
+        outside::settle_tab(self.core, self.job.id, self.live).await;
         billing::allow(self.core, self.job, self.live).await
     }
 
@@ -129,6 +135,10 @@ impl Supervisor for Overseer<'_> {
 
     fn step(&self, line: &str) {
         self.live.step(line);
+    }
+
+    fn plan(&self, lines: Vec<String>) {
+        self.live.update(|now| now.plan = lines);
     }
 
     fn event(&self, event: Event) {

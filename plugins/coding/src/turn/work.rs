@@ -8,7 +8,7 @@ use threadwright_worker::sandbox::{self, Command};
 
 use super::network::Gate;
 use super::supervisor::Overseer;
-use super::{Cut, Runner};
+use super::{Cut, Runner, outside};
 use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Part, Span, Target, Work};
 use crate::recipe::Recipe;
 use crate::site::{self, Site};
@@ -119,6 +119,7 @@ impl Runner<'_> {
                 false => self.describe(&job, &folder).await?,
             };
             let spec = kit.mounts.iter().fold(spec, |spec, (outside, inside)| spec.mount(outside, inside));
+            let spec = outside::equip(self.core, &job, spec, &mut kit);
             if kit.disclosures != job.disclosures {
                 let disclosures = kit.disclosures.clone();
                 self.change(|job| job.disclosures = disclosures).await?;
@@ -146,6 +147,7 @@ impl Runner<'_> {
             }))
             .await;
         site.sandbox.stop().await;
+        outside::settle_tab(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| now.thinking = false);
         outcome

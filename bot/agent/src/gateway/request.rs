@@ -1,0 +1,140 @@
+//! Which requests the gateway passes on, and what it changes in them. No I/O.
+
+use axum::body::Bytes;
+use axum::http::{Method, Uri};
+use serde_json::{Value, json};
+
+use super::Upstream;
+use crate::Api;
+
+/// Fields that would choose another model, give the provider hosts to reach, or hide a call's cost.
+const LEFT_OUT: [&str; 8] = [
+    "models",
+    "route",
+    "fallbacks",
+    "plugins",
+    "mcp_servers",
+    "container",
+    "web_search_options",
+    "background",
+];
+/// The types of tool that the agent runs itself. Any other runs at the provider, with a network and at a price.
+const OWN_TOOLS: [&str; 6] = ["function", "custom", "namespace", "tool_search", "local_shell", "apply_patch"];
+/// Signed or encoded, so not to be edited, and no measure of tokens.
+const OPAQUE: [&str; 5] = ["signature", "thoughtSignature", "thinking", "encrypted_content", "data"];
+
+pub(super) struct Route {
+    api: Api,
+    /// Below the version path. Nothing in it is the agent's but a Gemini model's name, which must be a configured one.
+    pub path: String,
+    pub query: Option<(&'static str, &'static str)>,
+    pub is_paid: bool,
+    model: Option<String>,
+}
+
+impl Route {
+    pub fn of(method: &Method, uri: &Uri) -> Option<Self> {
+        let path = uri.path().strip_prefix("/v1/").or(uri.path().strip_prefix("/v1beta/"))?;
+        let has = |pair: &str| uri.query().is_some_and(|query| query.split('&').any(|it| it == pair));
+        let gemini = path.strip_prefix("models/").and_then(|rest| rest.rsplit_once(':'));
+        let beta = has("beta=true").then_some(("beta", "true"));
+        let (api, query, is_paid) = match (path, gemini) {
+            ("chat/completions", _) => (Api::OpenAi, None, true),
+            ("responses" | "responses/compact", _) => (Api::OpenAiResponses, None, true),
+            ("messages", _) => (Api::Anthropic, beta, true),
+            ("messages/count_tokens", _) => (Api::Anthropic, beta, false),
+            (_, Some((_, "streamGenerateContent"))) => (Api::Gemini, Some(("alt", "sse")), true),
+            (_, Some((_, "generateContent"))) => (Api::Gemini, None, true),
+            (_, Some((_, "countTokens"))) => (Api::Gemini, None, false),
+            _ => return None,
+        };
+        let model = gemini.map(|(model, _)| model.to_owned());
+        (method == Method::POST).then(|| Self { api, path: path.to_owned(), query, is_paid, model })
+    }
+}
+
+/// A request that may be passed on.
+pub(super) struct Call<'a> {
+    pub route: Route,
+    pub upstream: &'a Upstream,
+    pub model: String,
+    /// Written anew, so that the provider reads what was checked.
+    pub body: Bytes,
+    pub is_step: bool,
+    pub text_bytes: usize,
+}
+
+impl<'a> Call<'a> {
+    pub fn read(
+        route: Route,
+        body: &[u8],
+        upstreams: &'a [Upstream],
+        redact: &dyn Fn(&str) -> String,
+    ) -> Result<Self, String> {
+        let Ok(Value::Object(mut fields)) = serde_json::from_slice(body) else {
+            return Err("The request is no JSON object.".into());
+        };
+        let named = route.model.as_deref().or(fields.get("model").and_then(Value::as_str));
+        let model = crate::text::one_line(named.unwrap_or_default());
+        let fits = |it: &&Upstream| it.api == route.api && it.model().is_none_or(|own| Some(own) == named);
+        let Some(upstream) = upstreams.iter().find(fits) else {
+            let allowed: Vec<_> = upstreams.iter().filter_map(Upstream::model).collect();
+            return Err(format!(
+                "This job may not use `{model}` in this format, only: {}. The operator can add models to the \
+                 worker's `other_models`.",
+                allowed.join(", ")
+            ));
+        };
+        fields.retain(|name, _| !LEFT_OUT.contains(&name.as_str()));
+        let mut is_step = false;
+        if let Some(Value::Array(tools)) = fields.get_mut("tools").filter(|tools| **tools != json!([])) {
+            tools.retain(|tool| is_own_tool(route.api, tool));
+            if tools.is_empty() {
+                return Err(
+                    "Tools that run at the provider, such as its web search, are not passed on.".into()
+                );
+            }
+            is_step = true;
+        }
+        if route.api == Api::OpenAi && fields.get("stream") == Some(&json!(true)) {
+            fields.insert("stream_options".into(), json!({ "include_usage": true }));
+        }
+        let mut body = Value::Object(fields);
+        let text_bytes = redact_texts(&mut body, redact);
+        Ok(Self {
+            is_step: is_step && route.is_paid,
+            route,
+            upstream,
+            model,
+            body: body.to_string().into(),
+            text_bytes,
+        })
+    }
+}
+
+fn is_own_tool(api: Api, tool: &Value) -> bool {
+    match api {
+        Api::Gemini => tool.as_object().is_some_and(|kinds| {
+            kinds.keys().all(|kind| kind == "functionDeclarations" || kind == "function_declarations")
+        }),
+        _ => tool["type"].as_str().is_none_or(|kind| OWN_TOOLS.contains(&kind)),
+    }
+}
+
+/// Returns how many bytes of text there are.
+fn redact_texts(value: &mut Value, redact: &dyn Fn(&str) -> String) -> usize {
+    match value {
+        Value::String(text) if text.starts_with("data:image/") => 0,
+        Value::String(text) => {
+            *text = redact(text);
+            text.len()
+        }
+        Value::Array(items) => items.iter_mut().map(|item| redact_texts(item, redact)).sum(),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .filter(|(name, value)| !(value.is_string() && OPAQUE.contains(&name.as_str())))
+            .map(|(_, value)| redact_texts(value, redact))
+            .sum(),
+        _ => 0,
+    }
+}
