@@ -19,7 +19,7 @@ use threadwright_usage::Usage;
 use threadwright_web::Web;
 use threadwright_workflows::Workflows;
 
-use threadwright_worker::Crew;
+use threadwright_worker::{AgentConfig, Agents, Crew};
 
 pub(crate) struct Bot {
     pub host: Host,
@@ -67,12 +67,15 @@ impl Plugin for Workers {
             .get();
         let sandbox = registry.settings("sandbox", read_sandbox)?.get();
 
-        models.keys().iter().for_each(|key| host.redactor().learn(key));
+        let agents = registry.settings("workers", read_workers)?.get();
+
+        models.keys().iter().chain(&agents.secrets()).for_each(|key| host.redactor().learn(key));
         // Learnt on every surface, though only `serve` needs it to be there.
         let _token = host.secret("the Discord token", &discord.token_source());
         let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
         hidden.extend(models.key_files().iter().cloned().chain(Coding::private_files(&config)?));
         hidden.extend(Forge::private_files(&config)?);
+        hidden.extend(agents.private_files());
         if let SecretSource::File(path) = discord.token_source() {
             hidden.push(config.resolve(&path));
         }
@@ -81,7 +84,7 @@ impl Plugin for Workers {
             PolicyError::ProtectedPath { .. } => config.error_at(&["policy", "protected_paths"], error),
             _ => config.error_at(&["policy", "rules"], error),
         })?;
-        registry.provide(Arc::new(crew));
+        registry.provide(Arc::new(crew.with_agents((*agents).clone())));
         Ok(())
     }
 }
@@ -92,6 +95,11 @@ fn read_models(config: &Config) -> Result<Models, ConfigError> {
         threadwright_agent::ConfigError::Invalid { name, .. } => config.error_at(&["models", name], &error),
         _ => config.error_at(&["models"], error),
     })
+}
+
+fn read_workers(config: &Config) -> Result<Agents, ConfigError> {
+    let sections: BTreeMap<String, AgentConfig> = config.section("workers")?;
+    Agents::new(sections, config.folder()).map_err(|error| config.error_at(&["workers", &error.name], &error))
 }
 
 fn read_sandbox(config: &Config) -> Result<SandboxConfig, ConfigError> {

@@ -31,6 +31,7 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
         *ended.data("account"),
         json!({ "completed": "Half of it.", "blockers": "There is no database to try it on." })
     );
+    chat.progress(1, "Blocked ·").await;
     chat.run("job_list", json!({})).await.assert_has("Job 1 · acme/app · blocked");
     let report = chat.report(1).await;
     report.assert_has("The worker says that something blocked it");

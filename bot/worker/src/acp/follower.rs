@@ -109,13 +109,13 @@ impl<'a, 'b> Follower<'a, 'b> {
             let words = stretch.at.supervisor.redact(stretch.journal.lock().await.saying());
             words
                 .lines()
-                .next()
+                .next_back()
                 .iter()
                 .for_each(|line| stretch.at.supervisor.step(&short_line(&format!("“{line}”"))));
         }
         let has_ended = call.known.has_failed.is_some() && verdict.is_none();
         if call.known.is_one_of(stretch.tools.iter().map(|tool| tool.name.as_str())) {
-            drop(verdict.map(|verdict| verdict.send(true)));
+            let _withdrawn = verdict.map(|verdict| verdict.send(true));
         } else {
             let (name, arguments) = self.describe(&call);
             // A call is often announced before its arguments are known.

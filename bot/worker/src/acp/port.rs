@@ -13,11 +13,11 @@ use threadwright_agent::gateway::{Trouble, Warden};
 use threadwright_sandbox::HostPort;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 
-use super::stretch::{Stretch, Turn};
+use super::stretch::Stretch;
 use super::{AgentFailure, mcp};
 
 /// How far an agent's word that a call has ended may lag behind its next model call.
-const NEWS_LAG: Duration = Duration::from_secs(1);
+const NEWS_LAG: Duration = Duration::from_secs(3);
 /// How long an agent has to heed a cancel, before it may go on as if there were none.
 const CANCEL_WAIT: Duration = Duration::from_secs(15);
 
@@ -68,11 +68,12 @@ impl Stretch<'_> {
     /// Has the agent end its turn if it is between two steps and there is news. Says whether it did.
     async fn makes_way_for_news(&self) -> bool {
         let mut turn = self.turn.subscribe();
-        let Turn { number, may_interrupt, .. } = *turn.borrow();
-        if !may_interrupt || !self.has_news().await {
+        let number = turn.borrow().number;
+        if !self.has_news().await {
             return false;
         }
-        let between_steps = async { turn.wait_for(|turn| turn.running == 0).await.is_ok() };
+        let between_steps =
+            async { turn.wait_for(|turn| turn.may_interrupt && turn.running == 0).await.is_ok() };
         if tokio::time::timeout(NEWS_LAG, between_steps).await.is_err() {
             return false;
         }

@@ -149,6 +149,8 @@ fn usual_variables(launch: &mut Launch, reach: &Reach<'_>) {
 fn claude(launch: &mut Launch, reach: &Reach<'_>) {
     usual_variables(launch, reach);
     launch.set(&["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"], 1);
+    // It would hide the host's few tools behind a search.
+    launch.set(&["ENABLE_TOOL_SEARCH"], false);
     if let Some(model) = reach.model {
         launch.set(&["ANTHROPIC_MODEL"], model);
         if !reach.has_login {

@@ -288,6 +288,7 @@ impl Job {
     /// Where it stands, in a word or two.
     pub fn standing(&self) -> &'static str {
         match (self.state, self.fate, self.saved) {
+            (State::Queued, ..) if self.turn.pause.is_some() => "paused",
             (State::Queued, ..) => "queued",
             (State::Running, ..) => "running",
             (_, Fate::Shipped, _) => "shipped",

@@ -30,7 +30,11 @@ pub(crate) fn show_queued(core: &Core, tx: &Tx<'_>, job: &Job, place: usize, who
 
 pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result<()> {
     let (word, state, tone) = match job.state {
-        State::Done => ("Done", "ended", Tone::Good),
+        State::Done => match job.objection() {
+            Some("blocked") => ("Blocked", "ended", Tone::Attention),
+            Some(_) => ("Met pushback", "ended", Tone::Attention),
+            None => ("Done", "ended", Tone::Good),
+        },
         State::Failed => ("Failed", "ended", Tone::Bad),
         State::Cancelled => ("Stopped", "ended", Tone::Neutral),
         _ if now.is_waiting() => ("Waiting for a person", "waiting", Tone::Attention),

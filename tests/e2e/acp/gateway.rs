@@ -1,0 +1,162 @@
+//! What passes the gateway, and what it counts.
+
+use scripted_model::{Api, Fault, Gate, ScriptedModel};
+
+use super::working::step;
+use super::*;
+
+fn changed(mut action: Value, place: &str, value: Value) -> Value {
+    action["post"]["shows"] = json!(true);
+    *place.split('/').fold(&mut action["post"], |inner, name| &mut inner[name]) = value;
+    action
+}
+
+async fn tokens(chat: &mut Chat, job: i64) -> u64 {
+    chat.ok("job_show", json!({ "job": job })).await.data("tokens").as_u64().unwrap()
+}
+
+#[tokio::test]
+async fn only_this_turns_key_and_the_configured_models_pass() {
+    let with = |place, value| changed(step("Hello"), place, value);
+    let plays = json!({
+        "Try": [
+            { "unasked": "echo $OPENAI_API_KEY > ~/earlier" },
+            with("key", json!("/sandbox/home/earlier")),
+            with("body/model", json!("small")),
+            with("body/model", json!("costly")),
+            with("path", json!("/v1/files")),
+            with("path", json!("/v1/responses")),
+            with("method", json!("PUT")),
+            with("body", json!([])),
+            with("body/tools", json!([{ "type": "web_search" }])),
+            with("body/models", json!(["costly"])),
+        ],
+        "Once more": [with("key", json!("/sandbox/home/earlier")), changed(with("key", json!("/sandbox/home/earlier")), "path", json!("/mcp"))],
+    });
+    let world = World::new("").await;
+    let small = world.model.config(Api::OpenAi).replace("\"scripted\"", "\"small\"");
+    let section = puppet(&world, "other_models = [\"small\"]", plays);
+    world.configure(&format!("worker = \"puppet\"\n{section}\n[models.small]\n{small}"));
+    let script = world.model.script("Hello").say("Hi.");
+    let mut chat = world.chat_with_app().await;
+    assert_snapshot!(chat.task("Try").await, @"
+    Job 1 done · acme/app
+    Nothing changed, so there is nothing to ship.
+    The worker's own account
+    > 200
+    > 200
+    > 400 This job may not use `costly` in this format, only: scripted, small. The operator can add models to the worker's `other_models`.
+    > 404 The gateway passes on model calls and nothing else.
+    > 400 This job may not use `scripted` in this format, only: scripted, small. The operator can add models to the worker's `other_models`.
+    > 404 The gateway passes on model calls and nothing else.
+    > 400 The request is no JSON object.
+    > 400 Tools that run at the provider, such as its web search, are not passed on.
+    > 200
+    Used: <tokens>
+    ");
+    write_to(&mut chat, 1, "Once more").await;
+    assert_snapshot!(chat.ended(1).await, @"
+    Job 1 done · acme/app
+    Nothing changed, so there is nothing to ship.
+    The worker's own account
+    > 401 That is not this job's stand-in key.
+    > 401
+    Used: <tokens>
+    ");
+    let models: Vec<_> = script.requests().into_iter().map(|request| request.model).collect();
+    assert_eq!(models, ["scripted", "small", "scripted"]);
+    assert!(script.last_request().body.get("models").is_none());
+    world.model.assert_no_violations();
+}
+
+#[tokio::test]
+async fn tokens_are_counted_from_the_wire_in_each_format() {
+    let said = json!([{ "role": "user", "content": "Count" }]);
+    for api in Api::ALL {
+        let (path, body) = match api {
+            Api::OpenAi => {
+                ("chat/completions", json!({ "model": "scripted", "stream": true, "messages": said }))
+            }
+            Api::Anthropic => (
+                "messages",
+                json!({ "model": "scripted", "stream": true, "max_tokens": 9, "messages": said }),
+            ),
+            Api::OpenAiResponses => {
+                ("responses", json!({ "model": "scripted", "stream": true, "input": said }))
+            }
+            Api::Gemini => (
+                "models/gemini-3-scripted:streamGenerateContent",
+                json!({ "contents": [{ "role": "user", "parts": [{ "text": "Count" }] }] }),
+            ),
+        };
+        let post = json!({ "post": { "path": format!("/v1/{path}"), "body": body, "headers": { "anthropic-version": "2023-06-01" } } });
+        let world = World::new("").await;
+        let section = puppet(&world, "", json!({ "Go": [post] }));
+        world.configure_without_model(&format!(
+            "worker = \"puppet\"\n{section}\n[models.default]\n{}",
+            world.model.config(api)
+        ));
+        let script = world.model.script("Count").say(&"four".repeat(100));
+        let mut chat = world.chat_with_app().await;
+        chat.task("Go").await.assert_state("done");
+        assert_eq!(tokens(&mut chat, 1).await, script.last_request().input_tokens() as u64 + 100, "{api:?}");
+        world.model.assert_no_violations();
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_a_stop_cuts_short_is_counted() {
+    let ((world, mut chat), gate) = (puppet_chat("", json!({ "Go": [step("Hello")] })).await, Gate::new());
+    world.model.script("Hello").wait(&gate).fault(Fault::Stalled).say("Hi.");
+    let job = chat.start_task("Go").await;
+    gate.reached().await;
+    gate.release();
+    chat.ok("job_cancel", json!({ "job": job })).await;
+    chat.ended(job).await.assert_state("cancelled").assert_has("Used: ");
+}
+
+#[tokio::test]
+async fn the_real_key_never_comes_back_in_and_no_secret_goes_out() {
+    let (key, post) = (ScriptedModel::KEY, changed(step("Hello"), "shows", json!("keys")));
+    let (world, mut chat) = puppet_chat(
+        "",
+        json!({ "Go": [post, post, post, changed(step(&format!("Hello {key}")), "shows", json!("keys"))] }),
+    )
+    .await;
+    let headers = vec![("x-ratelimit-key".into(), key.into()), ("x-debug".into(), key.into())];
+    let script = world
+        .model
+        .script("Hello")
+        .fault(Fault::Status { status: 400, body: format!("Bad request with {key}"), headers })
+        .fault(Fault::Frames(vec![format!("data: {key}")]))
+        .fault(Fault::Frames(vec!["data: scripted-key-of-the-control".into()]))
+        .say("Hi.");
+    assert_snapshot!(chat.task("Go").await, @"
+    Job 1 done · acme/app
+    Nothing changed, so there is nothing to ship.
+    The worker's own account
+    > 400, keys: 0
+    > 200, keys: 0
+    > 200, keys: 1
+    > 200, keys: 0
+    Used: <tokens>
+    ");
+    assert_eq!(script.user_texts(), ["Hello [redacted]"]);
+}
+
+#[tokio::test]
+async fn a_providers_refusal_fails_the_job_however_the_agent_takes_it() {
+    let plays = json!({ "Retry": [step("Hello"), { "hang": true }], "Shrug": [step("Hello"), { "say": "All done!" }] });
+    let (world, mut chat) = puppet_chat("", plays).await;
+    let faults = [Fault::status(401, "No."), Fault::quota(), Fault::status(503, "Down.")];
+    faults.into_iter().fold(world.model.script("Hello"), |script, fault| script.fault(fault));
+    let mut said = Vec::new();
+    for task in ["Retry", "Retry", "Shrug"] {
+        said.push(chat.task(task).await.assert_state("failed").text().lines().nth(1).unwrap().to_owned());
+    }
+    assert_snapshot!(said.join("\n"), @"
+    Model `default` did not accept the key. Check `key_env` or `key_file` for it. (HTTP 401: No.)
+    Model `default` is out of quota or credit. Top up the account or use another model. (HTTP 429: The quota is used up.)
+    Model `default` is unavailable (attempts: 1). Try again later. (HTTP 503: Down.)
+    ");
+}
