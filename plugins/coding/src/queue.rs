@@ -172,7 +172,9 @@ pub(crate) async fn schedule(core: Core) -> Result<()> {
 pub(crate) async fn is_busy(core: Core) -> Result<bool> {
     let (active, cards) = (core.host.read(Job::active).await?, core.host.open_cards().await?);
     let works = |job: &Job| {
-        let has_card = cards.iter().any(|card| Some(&card.place) == job.place.as_ref());
+        // Jobs that share a budget wait on one card, perhaps in another thread.
+        let has_card =
+            cards.iter().any(|card| Some(&card.place) == job.place.as_ref() || card.kind == "budget");
         core.queue.running.get(&job.id).is_some_and(|live| !(has_card && live.is_waiting()))
     };
     Ok(active.iter().any(works) || !plan(&core, &active).0.is_empty())

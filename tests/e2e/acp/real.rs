@@ -113,8 +113,8 @@ impl Real {
         );
         let searched = run("cue-searched", "git reset -q --hard && printf cue-%s approved");
         run("cue-approved", "git reset --hard HEAD~1");
-        (self.post)(model.cue("Keep the commit"), json!({ "path": "greeting.txt", "caption": "cue-posted" }));
-        model.cue("cue-posted").say("Fixed the greeting.");
+        (self.post)(model.cue("Keep the commit"), json!({ "path": "greeting.txt" }));
+        let posted = model.cue("Posted.").say("Fixed the greeting.");
 
         let mut chat = world.chat_with_app().await;
         let job = chat
@@ -136,6 +136,7 @@ impl Real {
         let card = next_card(&mut chat).await;
         card.assert_has("git reset --hard HEAD~1");
         chat.answer_with(&card, "decline", Some("Keep the commit")).await;
+        until("it has posted", || !posted.requests().is_empty()).await;
         let ended = chat.ended(job).await;
         ended
             .assert_state("done")

@@ -71,7 +71,9 @@ impl Update {
                 format!("{server}_{tool}"),
                 format!("{tool} ({server} MCP Server)"),
             ];
-            names.iter().any(|name| name == title)
+            // Gemini CLI names no server, and gives the arguments in the title alone.
+            let is_bare = self.kind.as_deref().is_none_or(|kind| kind == "other") && self.input.is_none();
+            names.iter().any(|name| name == title) || (is_bare && title.starts_with(&format!("{tool}(")))
         };
         tools.any(is_ours)
     }
