@@ -13,13 +13,61 @@ async fn harmless_calls_bother_nobody_and_the_rest_pass_the_rules() {
     let (world, mut chat) = puppet_chat("[policy]\nprotected_paths = [\"ci/**\"]", plays).await;
     let job = chat.start_task("Tidy").await;
     let card = chat.card("hold").await;
-    assert_snapshot!(card, @"");
+    assert_snapshot!(card, @"
+    Job 1: Allow this file access?
+        edit ci/deploy.yml
+        +on: push
+    This changes `ci/deploy.yml`, a protected path.
+    Card 1, open until <date>
+    [Approve] [Decline]
+    ");
     chat.answer_with(&card, "decline", Some("Not that file")).await;
     let card = chat.card("hold").await;
-    assert_snapshot!(card, @"");
+    assert_snapshot!(card, @r#"
+    Job 1: Use this tool?
+    The worker wants to call `deploy` with:
+        {
+          "name": "deploy",
+          "input": {
+            "to": "production"
+          }
+        }
+    The rules cannot tell what this tool of the agent's does.
+    Card 2, open until <date>
+    [Approve] [Decline]
+    "#);
     chat.answer(&card, "approve").await;
-    assert_snapshot!(chat.ended(job).await, @"");
-    assert_snapshot!(transcript(&world, job), @"");
+    assert_snapshot!(chat.ended(job).await, @"
+    Job 1 done · acme/app
+    Nothing changed, so there is nothing to ship.
+    Refused
+        $ git push origin HEAD:main (refused by the rules)
+        edit ci/deploy.yml (declined by local)
+    The worker's own account
+    > Done.
+    ");
+    assert_snapshot!(transcript(&world, job), @r#"
+    user: Tidy
+    assistant:  -> "bash" {"command":"ls"}
+    intent:
+    result: README.md
+    greeting.txt
+    assistant:  -> "edit" {"change":"edit notes.txt\n+on: push","path":"notes.txt"}
+    intent:
+    result: allow_once
+    assistant:  -> "bash" {"command":"git push origin HEAD:main"}
+    result: Blocked. `git push origin` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it.
+    user: From the host: this call was blocked: $ git push origin HEAD:main
+    `git push origin` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
+    assistant:  -> "edit" {"change":"edit ci/deploy.yml\n+on: push","path":"ci/deploy.yml"}
+    result: Blocked. A person declined it. Their reason: Not that file.
+    user: From the host: this call was blocked: edit ci/deploy.yml
+    A person declined it. Their reason: Not that file. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
+    assistant:  -> "tool" {"name":"deploy","input":{"to":"production"}}
+    intent:
+    result: allow_once
+    assistant: Done.
+    "#);
 }
 
 #[tokio::test]
