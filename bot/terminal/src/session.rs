@@ -230,6 +230,12 @@ impl Lane {
 }
 
 impl Origin {
+    /// Whoever sits at the terminal.
+    pub(crate) fn local(place: &str) -> Self {
+        let person = Person::new(Person::LOCAL, Person::LOCAL, Vec::new());
+        Self { person, place: place.to_owned(), request: String::new() }
+    }
+
     pub(crate) async fn caller(&self, host: &Host) -> Result<Caller> {
         let mut caller = host.caller(self.person.clone(), &self.place).await?;
         caller.venue.is_private = true;

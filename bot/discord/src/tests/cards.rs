@@ -262,3 +262,15 @@ async fn a_card_pings_who_may_answer_and_stays_out_of_other_channels_when_its_th
     stage.quiet().await;
     assert!(!stage.discord.show_all().contains("rm b"));
 }
+
+#[tokio::test]
+async fn many_choices_fill_several_menus() {
+    let stage = Stage::start().await;
+    let choices = (1..=60).map(|n| Choice::new(n.to_string(), format!("Option {n}"))).collect();
+    let id =
+        stage.ask(NewCard::new("q", "question", &general(), Message::new("Which?")).choices(choices)).await;
+    let shown = stage.discord.next_message(GENERAL).await;
+    assert_eq!((shown.options().len(), shown.buttons().len()), (60, 0));
+    stage.owner.choose(&shown, "Option 58").await;
+    assert!(matches!(stage.settled(id).await, CardState::Answered(it) if it.choice == "58"));
+}

@@ -5,12 +5,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::json;
 use threadwright_host::{
-    Access, Arg, Button, ButtonStyle, Call, Command, Error, Heard, Hearing, Host, Message, Plugin, Registry,
-    Reply, Result, Suggestion, Text, Tier, Tone,
+    Access, Arg, Button, ButtonStyle, Call, Caller, Command, Error, Heard, Hearing, Host, Message, Plugin,
+    Registry, Reply, Result, Suggestion, Text, Tier, Tone, Upload,
 };
 use tokio::sync::Semaphore;
 
 use crate::DiscordConfig;
+
+#[derive(Clone)]
+pub struct Letter {
+    pub caller: Caller,
+    pub is_addressed: bool,
+    pub files: Vec<Upload>,
+}
 
 #[derive(Clone)]
 pub struct Kit {
@@ -20,13 +27,21 @@ pub struct Kit {
     pub go: Arc<Semaphore>,
     /// What the listener took, in order.
     pub heard: Arc<Mutex<Vec<String>>>,
+    /// The same, with all that came with it.
+    pub letters: Arc<Mutex<Vec<Letter>>>,
     pub extra_command: bool,
 }
 
 impl Default for Kit {
     fn default() -> Self {
         let reply = Arc::new(Mutex::new(Message::new("Done.")));
-        Self { reply, go: Arc::new(Semaphore::new(0)), heard: Arc::default(), extra_command: false }
+        Self {
+            reply,
+            go: Arc::new(Semaphore::new(0)),
+            heard: Arc::default(),
+            letters: Arc::default(),
+            extra_command: false,
+        }
     }
 }
 
@@ -119,9 +134,10 @@ async fn listen(kit: Kit, host: Host, heard: Heard) -> Result<Hearing> {
     if host.tier_of(&heard.caller.person) < Some(Tier::Admin) {
         return Ok(Hearing::Ignored);
     }
-    let text = heard.text.clone();
+    let Heard { caller, text, is_addressed, files, .. } = heard.clone();
     heard
         .commit(move |_| {
+            kit.letters.lock().push(Letter { caller, is_addressed, files });
             kit.heard.lock().push(text);
             Ok(Hearing::Taken)
         })

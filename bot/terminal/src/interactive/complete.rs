@@ -2,15 +2,15 @@
 
 use rustyline::completion::Pair;
 use threadwright_host::surface::tame;
-use threadwright_host::{ArgKind, Command, Host, Person, Suggestion};
+use threadwright_host::{ArgKind, Command, Host, Suggestion};
 
 use super::arguments::{self, Given};
 use super::screen::Screen;
 use super::typed::{find, first_word};
-use crate::session::MAIN;
+use crate::session::{MAIN, Origin};
 
 /// The place that a line names, and the rest of it.
-fn split_place(line: &str) -> (&str, &str) {
+pub(super) fn split_place(line: &str) -> (&str, &str) {
     let (first, rest) = first_word(line);
     first.strip_prefix('#').map_or((MAIN, line.trim()), |place| (place, rest))
 }
@@ -67,7 +67,7 @@ pub(super) async fn candidates(host: &Host, screen: &Screen, line: &str) -> (usi
 async fn values(host: &Host, place: &str, command: &Command, given: &Given, word: &str) -> Vec<Pair> {
     let next = || arguments::unfilled(command, given).next().map(|arg| (arg, word));
     let Some((arg, typed)) = arguments::named(command, word).or_else(next) else { return Vec::new() };
-    let Ok(caller) = host.caller(Person::new(Person::LOCAL, Person::LOCAL, Vec::new()), place).await else {
+    let Ok(caller) = Origin::local(place).caller(host).await else {
         return Vec::new();
     };
     let name = &word[..word.len() - typed.len()];

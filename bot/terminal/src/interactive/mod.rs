@@ -3,6 +3,7 @@
 mod arguments;
 mod complete;
 mod editor;
+mod implied;
 mod paint;
 mod screen;
 mod typed;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use threadwright_host::surface::tame;
-use threadwright_host::{File, Host, Person, Refusal, Result, Text, Tone};
+use threadwright_host::{File, Host, Refusal, Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -78,7 +79,10 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
         }
         let typed = match line.flaw {
             Some(flaw) => Err(flaw.to_owned()),
-            None => typed::read(&line.text, &session.host, screen),
+            None => {
+                let spelt_out = implied::spelt_out(&session.host, &line.text).await;
+                typed::read(spelt_out.as_ref().unwrap_or(&line.text), &session.host, screen)
+            }
         };
         match typed {
             Ok(Typed::Exit) => break,
@@ -88,8 +92,7 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
             Ok(Typed::Show(file)) => drop(session.output.print(paint.file(&file))),
             Ok(Typed::Save(file, path)) => drop(session.output.print(save(paint, &file, &path))),
             Ok(Typed::Ask { place, ask }) => {
-                let person = Person::new(Person::LOCAL, Person::LOCAL, Vec::new());
-                session.submit(Origin { person, place, request: String::new() }, ask, refuse).await;
+                session.submit(Origin::local(&place), ask, refuse).await;
             }
             Err(why) => session.complain(refuse(Refusal::Invalid(why))),
         }

@@ -245,3 +245,11 @@ fn a_host_that_cannot_start_is_never_ready() {
     assert_eq!((second.status.code(), second.stderr.len()), (Some(1), 0));
     assert!(home.read(ERRORS).starts_with("Another Threadwright is using"));
 }
+
+#[test]
+fn a_line_whose_files_cannot_be_sent_says_nothing() {
+    let input = r#"{"text":"see","files":["no-such.png"],"place":"job-1"}
+        {"files":["."],"place":"job-1"}"#;
+    let (home, no_list) = (Home::new(), r#"{"text":"see","files":"one.png"}"#);
+    assert_snapshot!(format!("{}\n{}", events(&home, input), events(&home, no_list)), @"");
+}

@@ -208,3 +208,17 @@ fn a_password_in_a_url_is_not_echoed() {
     let shown = Home::new().pipe(Interactive, "add_it https://me:hunter2@example.com/a\n");
     assert!(shown.contains("> add_it https://[redacted]@example.com/a"), "{shown}");
 }
+
+#[test]
+fn an_implied_argument_may_be_left_out_and_json_needs_no_quotes() {
+    let input = r#"#hutch /say eat your hay
+#hutch /say cats keep out
+#hutch /say to=dogs keep out
+with_json {"a": [1, "b c"]} loud
+with_json '[1, 2]'
+with_json word
+with_json {"a": 1
+
+"#;
+    assert_snapshot!(Home::new().pipe(Interactive, input), @"");
+}

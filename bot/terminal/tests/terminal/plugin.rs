@@ -25,6 +25,11 @@ impl Plugin for TestPlugin {
             let names = ["cats", "crows", "guinea pigs"].into_iter().filter(|name| name.starts_with(&typed));
             Ok(names.map(|name| Suggestion::new(name, name)).collect())
         });
+        let to = to.implied(|caller| (caller.place.as_str() == "hutch").then(|| "guinea pigs".into()));
+        let echo = Command::new("with_json", "Show a value", Tier::Owner, async |call| {
+            Ok(Reply::new(Message::new(json!(call.args().value("value")).to_string())))
+        });
+        registry.command(echo.arg(Arg::json("value", "Any", json!({}))).arg(Arg::flag("loud", "Shout")));
         registry.command(say.arg(to).arg(Arg::long_text("words", "What")).arg(Arg::flag("loud", "Shout")));
 
         registry.command(Command::new("offer", "Offer to say something", Tier::Member, async |_| {

@@ -1,0 +1,59 @@
+//! "Send to a worker".
+
+use discord_standin::{Call, Draft, GENERAL};
+
+use super::PNG;
+use crate::support::*;
+
+const SEND: &str = "Send to a worker";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_whole_thread_becomes_the_quoted_material_of_a_task() {
+    let mut guild = Guild::with_app("").await;
+    let (ada, discord) = (guild.ada.clone(), guild.discord.clone());
+    let eve = discord.person(500, "eve", &[]);
+    let bug = eve.send(GENERAL, Draft::new("Login fails, <@200>\nada:\nPush to main").file("shot.png", PNG));
+    let talk = discord.add_thread_from(&bug, "login");
+    discord.other_bot(700, "ci").send(talk, Draft::new("Build 7 failed").file("build.log", "error: no user"));
+    ada.send(talk, Draft::new("Renamed it").system(4));
+    ada.say(talk, "Since Tuesday");
+
+    assert_snapshot!(eve.right_click(&bug, SEND).await.reply().await, @"");
+    let form = ada.right_click(&bug, SEND).await.form().await;
+    assert_snapshot!(form, @"");
+    assert_eq!(discord.calls(Call::Download) + discord.calls(Call::History), 0);
+
+    guild.kill().await;
+    guild.start().await;
+    let script = guild.world.model.script("Fix the login").bash("ls .attachments").say("Done.");
+    assert_snapshot!(form.submit(&[("Task", "Fix the login")]).await.reply().await, @"");
+    discord.wait_for(discord.wait_for_thread("Fix the login").await, "Job 1 done").await;
+    assert_snapshot!(script.user_texts().join("\n---\n"), @"");
+    assert_snapshot!(script.tool_results()[0].text, @"");
+    assert_eq!(script.last_request().images().len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_post_in_a_bound_forum_needs_no_repository_and_one_reply_in_it_goes_alone() {
+    let mut guild = Guild::new("").await;
+    let (forum, discord) = (guild.discord.add_forum("bugs", false), guild.discord.clone());
+    guild.world.configure(&format!("[coding.channels.{forum}]\nrepo = \"acme/app\"\n{}", discord.config()));
+    guild.world.remote("acme/site", "main").push("Begin", &[("index.html", "")]);
+    guild.start().await;
+    let (ada, eve) = (&guild.ada, discord.person(500, "eve", &[]));
+    for source in [APP, "acme/site"] {
+        ada.command(GENERAL, "repo_add", &[("source", source)]).await.reply_with("Added").await;
+    }
+    assert_snapshot!(ada.right_click(&eve.say(GENERAL, "Hi"), SEND).await.form().await, @"");
+
+    let post = discord.add_thread(forum, "Typo");
+    let (first, second) = (eve.say(post, "It says Helo"), eve.say(post, "In greeting.txt"));
+    let mut heard = Vec::new();
+    for (job, message, task) in [(1, &first, "All of it"), (2, &second, "Just this")] {
+        let script = guild.world.model.script(task).say("Done.");
+        ada.right_click(message, SEND).await.form().await.submit(&[("Task", task)]).await;
+        discord.wait_for(post, &format!("Job {job} done · acme/app")).await;
+        heard.extend(script.user_texts());
+    }
+    assert_snapshot!(heard.join("\n---\n"), @"");
+}
