@@ -70,14 +70,16 @@ impl Plugin for Workers {
         let agents = registry.settings("workers", read_workers)?.get();
 
         models.keys().iter().chain(&agents.secrets()).for_each(|key| host.redactor().learn(key));
-        // Learnt on every surface, though only `serve` needs it to be there.
-        let _token = host.secret("the Discord token", &discord.token_source());
         let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
         hidden.extend(models.key_files().iter().cloned().chain(Coding::private_files(&config)?));
         hidden.extend(Forge::private_files(&config)?);
         hidden.extend(agents.private_files());
-        if let SecretSource::File(path) = discord.token_source() {
-            hidden.push(config.resolve(&path));
+        for source in discord.secret_sources() {
+            // Learnt on every surface, though only `serve` needs it to be there.
+            let _value = host.secret("a secret of [discord]", &source);
+            if let SecretSource::File(path) = source {
+                hidden.push(config.resolve(&path));
+            }
         }
         let crew = Crew::new((*models).clone(), Sandboxes::new((*sandbox).clone(), hidden), (*rules).clone());
         let crew = crew.map_err(|error| match error {

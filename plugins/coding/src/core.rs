@@ -172,7 +172,7 @@ impl Core {
             return Ok(());
         };
         let channel = tx.configured_channel(address.as_str())?;
-        if channel == *said_in {
+        if channel == *said_in || job.place.as_ref().map_or(Ok(false), |place| tx.is_private(place))? {
             return Ok(());
         }
         let mut copy = message.clone();

@@ -60,7 +60,7 @@ pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purp
         if let Some(wording) = core.host.service::<dyn Wording>() {
             title = wording.thread(job.repo.as_str(), job.id, title);
         }
-        job.place = Some(tx.thread(&parent, &format!("job-{}", job.id), &title)?);
+        job.place = Some(tx.thread_for(by, &parent, &format!("job-{}", job.id), &title)?);
         job.origin = Some(parent);
     }
     tx.retire(&job.buttons_tag(), "The job has gone on since.")?;
