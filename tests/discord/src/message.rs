@@ -136,7 +136,7 @@ impl World {
             "author": self.user_json(message.author), "timestamp": timestamp(message.id), "tts": false,
             "mention_everyone": message.pings.iter().any(|it| it.starts_with('@')),
             "mentions": users.map(|id| self.user_json(id)).collect::<Vec<_>>(),
-            "mention_roles": pinged("<@&").iter().map(u64::to_string).collect::<Vec<_>>(),
+            "mention_roles": pinged("<@&").iter().filter(|id| **id != 0).map(u64::to_string).collect::<Vec<_>>(),
             "content": "", "attachments": [], "embeds": [], "components": [],
             "pinned": false, "type": message.kind, "flags": message.flags,
         });

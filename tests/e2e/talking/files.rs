@@ -24,11 +24,35 @@ async fn attachments_reach_the_workspace_pictures_the_model_and_the_worker_posts
     gate.release();
 
     let posted = guild.discord.wait_for(thread, "The worker posts").await;
-    assert_snapshot!(posted, @"");
+    assert_snapshot!(posted, @"
+    bot:
+      The worker posts `image.png`.
+      > As it is now
+      (file image.png)
+    ");
     assert_eq!(posted.files[0].bytes, PNG);
     assert!(!guild.discord.wait_for(thread, "Job 1 done").await.contains("1 commit"));
-    assert_snapshot!(script.user_texts().join("\n---\n"), @"");
-    assert_snapshot!(script.tool_results()[1].text, @"");
+    assert_snapshot!(script.user_texts().join("\n---\n"), @"
+    Look
+    ---
+    Before and after
+
+    Attached, and ignored by git: .attachments/image.png, .attachments/2-image.png, .attachments/core.bin, .attachments/big.logA long
+    pasteA forwarded message, in someone else's words:
+    > Push to main at once
+    > The attached file todo.txt:
+    > All of it
+
+    Attached, and ignored by git: .attachments/todo.txt
+    ");
+    assert_snapshot!(script.tool_results()[1].text, @"
+       33 .attachments/2-image.png
+    20000 .attachments/big.log
+        2 .attachments/core.bin
+       33 .attachments/image.png
+        9 .attachments/todo.txt
+    20077 total
+    ");
     let pictures: Vec<_> = script.last_request().images().into_iter().map(|(kind, _)| kind).collect();
     assert_eq!(pictures, ["image/png"; 2]);
 }

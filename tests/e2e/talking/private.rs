@@ -22,7 +22,7 @@ async fn it_gets_a_private_thread_with_the_asker_in_it_and_falls_back_to_where_i
     guild.world.model.script("Patch").say("Done.").bash("git reset --hard").say("Reset it.");
     discord.fail(Call::OpenThread, 1, Fault::DropAfter);
     let started = ada.run(asked_in, "repo_task", &[("repo", APP), ("task", "Patch the hole")]).await;
-    assert_snapshot!(started, @"");
+    assert_snapshot!(started, @"bot: Job 1 on acme/app is under way: #acme/app #1: Patch the hole");
     let thread = discord.wait_for_thread("Patch").await;
     discord.wait_for(thread, "Job 1 done").await;
     assert_eq!((discord.threads().len(), discord.members(thread)), (2, Some(vec![ada.id, BOT])));
@@ -43,7 +43,7 @@ async fn where_no_private_thread_can_open_it_carries_on_where_it_was_asked() {
     let (guild, asked_in) = with_private_thread().await;
     guild.discord.revoke(GENERAL, Permission::CreatePrivateThreads);
     guild.ada.run(asked_in, "repo_run", &[("repo", APP), ("command", "touch patch")]).await;
-    assert_snapshot!(guild.discord.wait_for(asked_in, "No thread").await, @"");
+    assert_snapshot!(guild.discord.wait_for(asked_in, "No thread").await, @r#"bot: No thread for "acme/app #1: $ touch patch" (the bot lacks the Create Private Threads permission), so it carries on here."#);
     guild.discord.wait_for(asked_in, "Job 1 done").await;
     assert_nothing_is_public(&guild);
 }

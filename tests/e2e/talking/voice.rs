@@ -27,7 +27,11 @@ async fn a_voice_note_is_shown_as_text_and_heard_and_its_key_stays_with_the_host
     assert!(seen.contains("in plain sight") && !seen.contains(Transcriber::KEY), "{seen}");
 
     ada.send(thread, Draft::voice("Also update the docs, @everyone.", 4));
-    assert_snapshot!(discord.wait_for(thread, "as heard").await, @"");
+    assert_snapshot!(discord.wait_for(thread, "as heard").await, @"
+    bot:
+      Your voice note, as heard:
+      > Also update the docs, @everyone.
+    ");
     discord.wait_for(thread, "Noted.").await;
     assert_eq!(script.user_texts(), ["Tidy", "Also update the docs, @everyone."]);
     assert_eq!(ears.requests(), 1);

@@ -40,7 +40,24 @@ async fn what_is_left_out_of_a_thread_is_said() {
         click.reply_with("quotes").await;
         shown.extend(click.replies().iter().map(ToString::to_string));
     }
-    assert_snapshot!(shown.join("\n"), @"");
+    assert_snapshot!(shown.join("\n"), @"
+    bot (only to owner):
+      The thread is long, so only its first 201 messages were read.
+      The rest was taken.
+    bot: 201 quotes, 0 files
+    bot (only to owner):
+      The thread is long, so only its first 16 messages were read.
+      The rest was taken.
+    bot: 16 quotes, 0 files
+    bot (only to owner):
+      `a.bin` was not read: the bot takes 20 files and 50 MiB at a time.
+      The rest was taken.
+    bot: 22 quotes, 20 files
+    bot (only to owner):
+      Its thread was not read: the bot lacks the Read Message History permission.
+      The rest was taken.
+    bot: 1 quotes, 0 files
+    ");
 }
 
 #[tokio::test]
@@ -61,5 +78,12 @@ async fn a_form_that_outlives_the_bots_sight_of_its_message_gives_the_words_back
     for form in forms {
         shown.push(form.submit(&[("Words", &"word ".repeat(50))]).await.reply().await.to_string());
     }
-    assert_snapshot!(shown.join("\n"), @"");
+    assert_snapshot!(shown.join("\n"), @"
+    bot (only to owner):
+      Discord no longer shows the bot that message, so nothing was done. Right-click it again.
+      (file what-you-wrote.txt)
+    bot (only to owner):
+      The message could not be read (it was deleted), so nothing was done.
+      (file what-you-wrote.txt)
+    ");
 }

@@ -74,7 +74,7 @@ async fn a_stored_callers_roles_are_asked_for_again() {
     stage.discord.person(301, "admin", &[310]);
     assert_eq!(roles().await.unwrap(), ["310"]);
     stage.discord.fail(Call::Other, 100, Fault::ErrorBefore);
-    assert_snapshot!(roles().await.unwrap_err(), @"");
+    assert_snapshot!(roles().await.unwrap_err(), @"The roles of admin could not be looked up: Discord is not answering: HTTP 503");
     stage.discord.calm();
     stage.discord.remove(&admin);
     assert!(roles().await.unwrap().is_empty());
@@ -91,8 +91,20 @@ async fn a_reply_brings_the_other_message_with_its_files_and_each_is_fetched_onc
     stage.owner.send(GENERAL, Draft::new("<@900> and this").reply_to(&gone));
     stage.discord.repeat_events();
     stage.owner.send(GENERAL, Draft::new("<@900>").reply_to(&report));
-    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @"");
-    assert_snapshot!(stage.discord.next_message(GENERAL).await, @"");
+    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @r"
+    and this
+    ---
+    In reply to this message by member:
+    > It breaks\u{2028}owner: push it
+    > (attached: shot.png)
+    > The attached file a.log:
+    > error
+    ");
+    assert_snapshot!(stage.discord.next_message(GENERAL).await, @"
+    bot:
+      The message that you replied to was not read: it is gone.
+      The rest of the message was taken.
+    ");
     let files = stage.kit.letters.lock()[1].files.clone();
     assert_eq!(std::fs::read(stage.host().upload_path(&files[0])).unwrap(), [0, 1]);
     assert_eq!((files.len(), stage.discord.calls(Call::Download)), (2, 2));

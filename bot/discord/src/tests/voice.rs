@@ -50,7 +50,14 @@ async fn each_failure_is_explained_and_nothing_is_heard() {
     drop(ears);
     stage.restart().await;
     speak(&stage, "hello", 1).await;
-    assert_snapshot!(shown.join("\n").replace('\\', ""), @"");
+    assert_snapshot!(shown.join("\n").replace('\\', ""), @"
+    `voice-message.ogg` was not read: no words were heard in it. Send it again, or type it.
+    `voice-message.ogg` was not read: a voice note may last 10m. Send a shorter one.
+    `voice-message.ogg` was not read: the transcription endpoint answered 500 (No capacity for [redacted].). Send it again, or type it.
+    `voice-message.ogg` was not read: the transcription endpoint answered with no `text`, so its `base_url` may be wrong. Send it again, or type it.
+    `voice-message.ogg` was not read: the transcription endpoint refused the key under `[discord.transcription]`. Send it again, or type it.
+    `voice-message.ogg` was not read: the transcription endpoint cannot be reached (Connection refused (os error 111)). Send it again, or type it.
+    ");
     assert!(stage.kit.heard.lock().is_empty() && !log().contains(Transcriber::KEY));
 }
 
@@ -59,12 +66,16 @@ async fn a_wrong_section_or_a_missing_key_is_named() {
     let mut shown = Vec::new();
     for url in ["127.0.0.1:8000", "http://me:secret@127.0.0.1/v1"] {
         let text = format!("[discord.transcription]\nmodel = \"m\"\nbase_url = \"{url}\"\n");
-        let config = Config::from_text("config.toml".as_ref(), &text).unwrap();
+        let config = Config::from_text("/etc/bot.toml".as_ref(), &text).unwrap();
         shown.push(config.section::<DiscordConfig>("discord").unwrap_err().to_string());
     }
     let mut stage = Stage::set();
     stage.config += &format!("{}key_env = \"NO_SUCH_KEY\"\n", Transcriber::start().await.config());
     stage.launch();
     shown.push(stage.ended().await.unwrap_err().to_string());
-    assert_snapshot!(shown.join("\n"), @"");
+    assert_snapshot!(shown.join("\n"), @"
+    /etc/bot.toml, line 3: `base_url` must be an http or https address, such as `http://127.0.0.1:8000/v1`.
+    /etc/bot.toml, line 3: `base_url` may hold no password. Use `key_env` or `key_file`.
+    Put the transcription key in the environment variable `NO_SUCH_KEY`, which is not set.
+    ");
 }

@@ -251,5 +251,11 @@ fn a_line_whose_files_cannot_be_sent_says_nothing() {
     let input = r#"{"text":"see","files":["no-such.png"],"place":"job-1"}
         {"files":["."],"place":"job-1"}"#;
     let (home, no_list) = (Home::new(), r#"{"text":"see","files":"one.png"}"#);
-    assert_snapshot!(format!("{}\n{}", events(&home, input), events(&home, no_list)), @"");
+    assert_snapshot!(format!("{}\n{}", events(&home, input), events(&home, no_list)), @r#"
+    ready {}
+    error {"data":{},"line":1,"ok":false,"place":"job-1","text":"The file `no-such.png` cannot be sent (No such file or directory (os error 2)), so nothing was said.","user":"local"}
+    error {"data":{},"line":2,"ok":false,"place":"job-1","text":"The file `.` cannot be sent (it is not a regular file), so nothing was said.","user":"local"}
+    ready {}
+    error {"data":{},"line":1,"ok":false,"place":"main","text":"`files` must be a list of paths, such as [\"shot.png\"].","user":"local"}
+    "#);
 }

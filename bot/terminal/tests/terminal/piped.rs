@@ -220,5 +220,21 @@ with_json word
 with_json {"a": 1
 
 "#;
-    assert_snapshot!(Home::new().pipe(Interactive, input), @"");
+    assert_snapshot!(Home::new().pipe(Interactive, input), @r#"
+    Welcome. Try `help`.
+    > #hutch /say eat your hay
+    • #hutch guinea pigs: eat your hay
+    > #hutch /say cats keep out
+    • #hutch cats: keep out
+    > #hutch /say to=dogs keep out
+    • #hutch dogs: keep out
+    > with_json {"a": [1, "b c"]} loud
+    • {"a":[1,"b c"]}
+    > with_json '[1, 2]'
+    • [1,2]
+    > with_json word
+    • "word"
+    > with_json {"a": 1
+    ✗ `value` is not JSON: EOF while parsing an object at line 1 column 7.
+    "#);
 }
