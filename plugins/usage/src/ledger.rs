@@ -113,8 +113,9 @@ fn decide(tx: &Tx<'_>, bill: &Bill, budgets: &Budgets, last: Option<Settled>) ->
             tx.void_card(question.card, "There is room in the budget again.")?;
         }
     }
-    // The widest first: its card may be open already, and a Stop there makes the others needless.
-    if let Some(standing) = reached.into_iter().next_back() {
+    // A card that is open already comes first, and then the widest, where a Stop makes the others needless.
+    let is_own = |it: &Standing| it.state.question.as_ref().map(|question| question.asker == bill.work.key());
+    if let Some(standing) = reached.into_iter().max_by_key(is_own) {
         return ask(tx, bill, standing);
     }
     for mut standing in fine.into_iter().filter(|it| it.needs_warning(budgets.warn_percent)) {

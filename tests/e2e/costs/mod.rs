@@ -2,6 +2,7 @@
 
 mod budgets;
 mod caching;
+mod others;
 mod sharing;
 mod totals;
 
