@@ -4,7 +4,7 @@ use chrono::{Days, NaiveDate};
 use serde_json::{Map, Value, json};
 use threadwright_host::rusqlite::{Connection, params};
 use threadwright_host::{
-    Arg, Call, Command, Error, Message, Person, Reply, Result, Settings, Suggestion, Text, Tier, Via,
+    Arg, Call, Command, Error, Message, Person, Reply, Result, Settings, Suggestion, Text, Tier,
 };
 
 use crate::bill::work_name;
@@ -37,8 +37,7 @@ pub(crate) fn command(budgets: Settings<Budgets>) -> Command {
     let run = move |call: Call| {
         let budgets = budgets.get();
         async move {
-            let mut filter = Filter::of(&call, &budgets)?;
-            filter.unnamed = unnamed(&call, filter.from).await?;
+            let filter = Filter::of(&call, &budgets)?;
             call.host().read(move |sql| report(sql, &filter, &budgets)).await.map(Reply::new)
         }
     };
@@ -49,28 +48,7 @@ pub(crate) fn command(budgets: Settings<Budgets>) -> Command {
         .arg(Arg::text("repo", "Only this repository").optional())
         .arg(Arg::integer("job", "Only this job").optional())
         .private()
-        .lookup()
         .repeatable()
-}
-
-/// A person's own call is answered privately. An agent may repeat the answer in the channel, so it is not
-/// told of repositories that cannot be seen from there.
-async fn unnamed(call: &Call, from: NaiveDate) -> Result<Vec<String>> {
-    let (host, mut unnamed) = (call.host(), Vec::new());
-    if call.caller().via == Via::Live {
-        return Ok(unnamed);
-    }
-    let repos = host.read(move |sql| {
-        let mut query =
-            sql.prepare_cached("SELECT DISTINCT repo FROM usage_lines WHERE day >= ? AND repo != ''")?;
-        Ok(query.query_map([from], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?)
-    });
-    for repo in repos.await? {
-        if !host.permits(call.caller(), "job_list", &json!({ "repo": repo })).await {
-            unnamed.push(repo);
-        }
-    }
-    Ok(unnamed)
 }
 
 struct Filter {
@@ -81,8 +59,6 @@ struct Filter {
     person: Option<Person>,
     repo: Option<String>,
     job: Option<Work>,
-    /// Repositories that count towards the total, but are not listed.
-    unnamed: Vec<String>,
 }
 
 impl Filter {
@@ -111,15 +87,7 @@ impl Filter {
         };
         let from =
             days.and_then(|days| budgets.today().checked_sub_days(Days::new(days - 1))).unwrap_or_default();
-        Ok(Self {
-            days,
-            from,
-            by,
-            person,
-            repo: args.text("repo").map(str::to_lowercase),
-            job,
-            unnamed: Vec::new(),
-        })
+        Ok(Self { days, from, by, person, repo: args.text("repo").map(str::to_lowercase), job })
     }
 
     /// The totals for each value of a column, each with that value and a person's name.
@@ -182,8 +150,7 @@ fn report(sql: &Connection, filter: &Filter, budgets: &Budgets) -> Result<Messag
     for (name, heading, column) in
         SPLITS.into_iter().filter(|(name, ..)| filter.by.as_ref().is_none_or(|by| by == name))
     {
-        let mut rows = filter.split(sql, column)?;
-        rows.retain(|(_, key, _)| name != "repo" || !filter.unnamed.contains(key));
+        let rows = filter.split(sql, column)?;
         let for_scripts = rows.iter().map(|(total, key, _)| json!({ "key": key, "usage": total }));
         splits.insert(name.to_owned(), for_scripts.collect::<Value>());
         // A single row that is the whole total tells a phone's reader little.
