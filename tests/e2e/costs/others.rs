@@ -26,7 +26,12 @@ async fn a_chat_turn_pauses_at_its_budget_and_usage_is_shown_privately() {
     assert_eq!(agent.requests().len(), 1);
     guild.ada.press(&card, "Raise to $0.50").await;
     guild.discord.wait_for(GENERAL, "Little.").await;
-    assert_snapshot!(stable(guild.ada.run(GENERAL, "usage", &[]).await), @"");
+    assert_snapshot!(stable(guild.ada.run(GENERAL, "usage", &[]).await), @"
+    bot (only to ada):
+      | # Usage
+      | Everyone, last 7 days: <tokens>
+      | Budget for everyone today: $0.50 of $100.00
+    ");
 }
 
 #[tokio::test]
