@@ -1,6 +1,7 @@
 //! A run can do only what whoever started it could, and an inline script only what an owner has seen.
 
-use scripted_model::Gate;
+use discord_standin::GENERAL;
+use scripted_model::{Api, Gate};
 
 use super::{ended, install, value};
 use crate::support::*;
@@ -107,4 +108,41 @@ async fn a_run_about_a_confined_repository_is_seen_only_where_that_is() {
     chat.run("workflow_show", json!({ "run": 1 })).await.assert_has("keeps to other channels");
     chat.run("workflow_run", json!({ "name": "test" })).await.assert_has("may not use `repo_ask`");
     assert_eq!(*chat.ok("workflow_list", json!({})).await.data("runs"), json!([]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_from_a_private_thread_stays_private_and_ends_when_its_starter_loses_their_role() {
+    let admins = "[coding.repos.\"acme/app\"]\nmay_start = { tier = \"admin\" }\n";
+    let guild = Guild::with_app(&format!("{admins}{OPEN}")).await;
+    let (discord, gate) = (&guild.discord, Gate::new());
+    guild.world.model.script("Wait").wait(&gate).say("Waited.");
+    let forbidden = guild.world.model.script("Peek").say("Unreached.");
+    install(&guild.world, "slow", "await agent('Wait'); await agent('Peek')");
+    let (cy, aside) = (
+        discord.person(500, "cy", &[300]),
+        discord.add_private_thread(GENERAL, "aside", &[500, discord_standin::BOT]),
+    );
+    cy.run(aside, "workflow_run", &[("name", "slow")]).await;
+    let thread = discord.wait_for_thread("Run 1").await;
+    gate.reached().await;
+    discord.person(500, "cy", &[]);
+    gate.release();
+    discord.wait_for(thread, "cy may not use `repo_ask` on acme/app").await;
+    assert_eq!(forbidden.requests().len(), 0);
+    assert!(discord.members(thread).is_some_and(|members| members.contains(&500)));
+}
+
+#[tokio::test]
+async fn agents_share_the_runs_budget() {
+    let world = World::new("").await;
+    // The scripted server says that each of this model's calls costs 25 cents.
+    let model = world.model.config(Api::OpenAi).replace("\"scripted\"", "\"anthropic/claude-scripted\"");
+    world.configure_without_model(&format!("[budgets]\nrun = 0.5\n[models.default]\n{model}"));
+    let mut chat = world.chat_with_app().await;
+    let agents = world.model.script("Spend").say("Spent.");
+    let id = super::start(&world, &mut chat, "for (const n of [1, 2, 3]) await agent('Spend')").await;
+    let card = chat.card("budget").await;
+    assert_eq!((card["place"].as_str(), agents.requests().len()), (Some("run-1"), 2));
+    chat.answer(&card, "raise").await;
+    assert_eq!(ended(&mut chat, id).await.assert_state("done").data("usage")["dollars"], 0.75);
 }

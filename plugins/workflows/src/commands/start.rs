@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use threadwright_coding::service::Staff;
 use threadwright_host::{
-    Arg, Call, Caller, Command, Error, Message, PlaceId, Reply, Result, Suggestion, Text, Tier, Tx,
+    Arg, Call, Command, Error, Message, PlaceId, Reply, Result, Suggestion, Text, Tier, Tx,
 };
 
 use super::{matching, name_arg};
@@ -195,12 +195,6 @@ pub(super) fn check_room(core: &Core, tx: &Tx<'_>) -> Result<()> {
     )))
 }
 
-/// Threads do not nest, so a run that is asked for in one goes beside it, unless more people would see it there.
-fn channel_for(caller: &Caller) -> PlaceId {
-    let beside = caller.venue.channel.as_ref().filter(|_| !caller.venue.is_private);
-    beside.map_or_else(|| caller.place.clone(), PlaceId::channel)
-}
-
 async fn launch(core: Core, call: Call) -> Result<Reply> {
     let Plan { script, args, subject, passed_over } =
         Plan::deserialize(call.pinned(PLAN_PIN).unwrap_or(&Value::Null))?;
@@ -208,10 +202,17 @@ async fn launch(core: Core, call: Call) -> Result<Reply> {
     let store = move |tx: &Tx<'_>| {
         check_room(&starter, tx)?;
         let id = tx.query_row("SELECT coalesce(max(id), 0) + 1 FROM workflow_runs", [], |row| row.get(0))?;
-        let (name, channel) = (script.name.clone(), channel_for(&caller));
+        // Threads do not nest, so a run that is asked for in one goes beside it.
+        let channel = caller.venue.channel.as_ref().map_or_else(|| caller.place.clone(), PlaceId::channel);
+        let name = script.name.clone();
         let run = Run {
             id,
-            thread: tx.thread(&channel, &format!("run-{id}"), &format!("Run {id}, {name}: {subject}"))?,
+            thread: tx.thread_for(
+                &caller,
+                &channel,
+                &format!("run-{id}"),
+                &format!("Run {id}, {name}: {subject}"),
+            )?,
             tickets: caller.ticket.iter().cloned().collect(),
             name,
             subject,
