@@ -1,5 +1,8 @@
 //! The host's own contributions: `help`, and cards by command for when their buttons cannot be reached.
 
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 
 use crate::{
@@ -7,11 +10,13 @@ use crate::{
     Text, Tier,
 };
 
+pub(crate) const NAME: &str = "host";
+
 pub(crate) struct Builtin;
 
 impl Plugin for Builtin {
     fn name(&self) -> &str {
-        "host"
+        NAME
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
@@ -47,22 +52,27 @@ fn also_if(allowed: bool, call: &Call) -> Access {
     if allowed { Access::Also(Audience::user(&call.caller.person.id)) } else { Access::Tier }
 }
 
-async fn usable_commands(call: &Call) -> Vec<&Command> {
-    let mut usable = Vec::new();
-    for command in call.host.commands().filter(|command| command.name() != "help") {
-        if call.host.permits(&call.caller, command.name(), &Value::Null).await {
-            usable.push(command);
-        }
-    }
-    usable
+/// Each command, if the caller may use it. They are asked side by side, so that one that hangs is waited for once.
+fn if_usable(call: &Call) -> Vec<impl Future<Output = Option<&Command>>> {
+    let others = call.host.commands().filter(|command| command.name() != "help");
+    let ask = |command| async move {
+        call.host.permits(&call.caller, Command::name(command), &Value::Null).await.then_some(command)
+    };
+    others.map(ask).collect()
 }
 
 async fn anyone_with_a_command(call: Call) -> Result<Access> {
-    Ok(also_if(!usable_commands(&call).await.is_empty(), &call))
+    let mut answers = FuturesUnordered::from_iter(if_usable(&call));
+    while let Some(usable) = answers.next().await {
+        if usable.is_some() {
+            return Ok(also_if(true, &call));
+        }
+    }
+    Ok(Access::Tier)
 }
 
 async fn help(call: Call) -> Result<Reply> {
-    let usable = usable_commands(&call).await;
+    let usable: Vec<_> = join_all(if_usable(&call)).await.into_iter().flatten().collect();
     let line = |text: Text, command: &&Command| {
         text.line().code(command.usage()).plain(format!(" {}", command.description()))
     };
@@ -75,7 +85,8 @@ async fn help(call: Call) -> Result<Reply> {
             let explain = |text: Text, arg: &Arg| {
                 text.line().strong(arg.name()).plain(format!(": {}", arg.description()))
             };
-            command.args().iter().fold(line(Text::new(), command), explain)
+            let details = command.details.iter().fold(line(Text::new(), command), Text::quote);
+            command.args().iter().fold(details, explain)
         }
     };
     let tier = call.host.tier_of(&call.caller.person);

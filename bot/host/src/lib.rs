@@ -31,6 +31,7 @@ mod config;
 mod error;
 mod events;
 mod gate;
+mod guard;
 mod host;
 mod listen;
 mod material;
@@ -43,6 +44,7 @@ mod redact;
 mod store;
 pub mod surface;
 mod text;
+pub mod typed;
 
 pub use card::{Answer, Approvers, Card, CardId, CardState, Choice, NewCard};
 pub use command::{Access, Arg, ArgKind, Args, Call, Command, Reply, Suggestion};

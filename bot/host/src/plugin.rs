@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::config::SectionParser;
 use crate::events::Subscription;
+use crate::guard::{Guard, Patience, in_turn};
 use crate::{
     Audience, Call, Card, Command, Config, ConfigError, Error, Heard, Hearing, Hold, Host, Result, Settings,
 };
@@ -81,7 +82,8 @@ impl Registry {
             registry.claim("plugin name", plugin.name());
             plugin.register(&mut registry)?;
         }
-        let Self { all, required, mut problems, .. } = registry;
+        let Self { mut all, required, mut problems, .. } = registry;
+        all.listeners = vec![in_turn(all.listeners)];
         for (_, service, plugin) in required.iter().filter(|(id, ..)| !all.services.contains_key(id)) {
             problems
                 .push(format!("`{plugin}` needs the service `{service}`. Add the plugin that provides it."));
@@ -97,6 +99,10 @@ impl Registry {
             ));
         }
         name.to_owned()
+    }
+
+    fn guard(&self) -> Guard<'_> {
+        Guard { host: &self.host, plugin: &self.plugin }
     }
 
     /// The host, to keep for later.
@@ -133,6 +139,9 @@ impl Registry {
             ));
         }
         let name = self.claim("command", command.name());
+        // The host's own commands ask every other, and must outwait one that hangs.
+        let command =
+            if self.plugin == crate::builtin::NAME { command } else { command.guarded(&self.guard()) };
         self.all.commands.insert(name, Arc::new(command));
     }
 
@@ -143,7 +152,8 @@ impl Registry {
         F: Future<Output = Result<Option<Hold>>> + Send + 'static,
     {
         let name = self.claim("hold rule", name);
-        self.all.hold_rules.insert(name, hook(rule));
+        let rule = self.guard().timed(&format!("the hold rule `{name}`"), Patience::Short, hook(rule));
+        self.all.hold_rules.insert(name, rule);
     }
 
     /// Handles settled action cards, whatever their state. After a crash it may see a card twice, so it checks
@@ -153,7 +163,8 @@ impl Registry {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let name = self.claim("card handler", name);
-        self.all.card_handlers.insert(name, hook(handle));
+        let handle = self.guard().contained(&format!("the card handler `{name}`"), hook(handle));
+        self.all.card_handlers.insert(name, handle);
     }
 
     /// Names a group for [`Approvers::named`](crate::Approvers::named), such as who may ship a repository.
@@ -167,7 +178,7 @@ impl Registry {
     where
         F: Future<Output = Result<Hearing>> + Send + 'static,
     {
-        self.all.listeners.push(hook(listen));
+        self.all.listeners.push(self.guard().timed("the listener", Patience::Short, hook(listen)));
     }
 
     /// Handles each event of a topic, in order and at least once. An error has it tried again.
@@ -176,7 +187,8 @@ impl Registry {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let name = self.claim("subscription", &format!("{}/{topic}", self.plugin));
-        self.all.subscriptions.push(Subscription::new(name, topic, hook(handle)));
+        let handle = self.guard().timed(&format!("the `{topic}` subscriber"), Patience::Long, hook(handle));
+        self.all.subscriptions.push(Subscription::new(name, topic, handle));
     }
 
     /// Runs once the store is open and before any command, in plugin order. An error refuses the start.
@@ -184,7 +196,7 @@ impl Registry {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        self.all.starts.push(hook(move |()| start()));
+        self.all.starts.push(self.guard().timed("the start", Patience::Long, hook(move |()| start())));
     }
 
     /// Runs in the background, and again after an error or a panic. It is dropped when the host shuts down;
@@ -194,7 +206,8 @@ impl Registry {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let name = self.claim("task", name);
-        self.all.tasks.push((name, hook(move |()| run())));
+        let run = self.guard().contained(&format!("the task `{name}`"), hook(move |()| run()));
+        self.all.tasks.push((name, run));
     }
 
     /// Says whether the plugin has work under way that needs no person; see [`Host::idle`].
@@ -202,7 +215,11 @@ impl Registry {
     where
         F: Future<Output = Result<bool>> + Send + 'static,
     {
-        self.all.busy_checks.push(hook(move |()| is_busy()));
+        self.all.busy_checks.push(self.guard().timed(
+            "the busy check",
+            Patience::Short,
+            hook(move |()| is_busy()),
+        ));
     }
 
     /// Offers a service to other plugins, under its type.

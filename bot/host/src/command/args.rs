@@ -1,5 +1,6 @@
 //! Typed arguments, read leniently from what people and scripts send.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,7 @@ pub struct Arg {
     description: String,
     kind: ArgKind,
     required: bool,
+    verbatim: bool,
     schema: Option<Value>,
     implied: Option<Implied>,
     pub(crate) redacted: bool,
@@ -68,6 +70,7 @@ impl Arg {
             description: description.to_owned(),
             kind,
             required: true,
+            verbatim: false,
             schema: None,
             implied: None,
             redacted: false,
@@ -97,7 +100,19 @@ impl Arg {
 
     /// Any JSON value. `schema` tells agents its shape; checking that is up to the handler.
     pub fn json(name: &str, description: &str, schema: Value) -> Self {
-        Self { schema: Some(schema), ..Self::new(name, description, ArgKind::Json) }
+        Self::new(name, description, ArgKind::Json).shaped(schema)
+    }
+
+    /// Tells agents this JSON Schema, in place of its bare type.
+    #[must_use]
+    pub fn shaped(self, schema: Value) -> Self {
+        Self { schema: Some(schema).filter(Value::is_object), ..self }
+    }
+
+    /// Keeps text as it was sent, with its white space, and lets it be as long as long text.
+    #[must_use]
+    pub fn verbatim(self) -> Self {
+        Self { verbatim: true, ..self }
     }
 
     /// Fills it in, when it is left out, from who is calling and where. It must be quick.
@@ -154,17 +169,20 @@ impl Arg {
 
     /// What it is for this caller, if they leave it out.
     pub fn implied_for(&self, caller: &Caller) -> Option<String> {
-        self.implied.as_ref()?(caller)
+        let implied = self.implied.as_ref()?;
+        catch_unwind(AssertUnwindSafe(|| implied(caller))).ok().flatten()
     }
 
     pub(super) fn schema(&self) -> Value {
-        let mut schema = match self.kind {
+        let mut schema = self.schema.clone().unwrap_or_else(|| match self.kind {
             ArgKind::Text | ArgKind::LongText => json!({ "type": "string" }),
             ArgKind::Integer => json!({ "type": "integer" }),
             ArgKind::Flag => json!({ "type": "boolean" }),
-            ArgKind::Json => self.schema.clone().filter(Value::is_object).unwrap_or(json!({})),
-        };
-        schema["description"] = self.description.clone().into();
+            ArgKind::Json => json!({}),
+        });
+        if schema["description"].is_null() {
+            schema["description"] = self.description.clone().into();
+        }
         schema
     }
 
@@ -178,6 +196,7 @@ impl Arg {
         let name = &self.name;
         let text = match value {
             Value::Null => return Ok(None),
+            Value::String(text) if self.verbatim => text.clone(),
             Value::String(text) => text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"),
             Value::Bool(_) | Value::Number(_) => value.to_string(),
             Value::Array(_) | Value::Object(_) if self.kind == ArgKind::Json => value.to_string(),
@@ -186,7 +205,7 @@ impl Arg {
             }
             Value::Array(_) | Value::Object(_) => return Err(format!("`{name}` takes one plain value.")),
         };
-        let longest = if matches!(self.kind, ArgKind::LongText | ArgKind::Json) {
+        let longest = if self.verbatim || matches!(self.kind, ArgKind::LongText | ArgKind::Json) {
             LONGEST_LONG_TEXT
         } else {
             LONGEST_TEXT

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::Command;
+use crate::guard::Guard;
 use crate::{Error, Host, Result};
 
 /// By name, each with its group. They are leaked, so that they can be lent out like the registered ones.
@@ -48,6 +49,7 @@ impl Host {
                 late.retain(|_, (other, _)| other != group);
                 for command in commands {
                     let name = command.name().to_owned();
+                    let command = command.guarded(&Guard { host: self, plugin: group });
                     late.insert(name, (group.to_owned(), Box::leak(Box::new(Arc::new(command)))));
                 }
             }

@@ -11,6 +11,7 @@ pub(crate) use catalogue::LateCommands;
 
 use serde_json::{Map, Value, json};
 
+use crate::guard::{Guard, Patience};
 use crate::plugin::{Hook, hook};
 use crate::{Audience, Caller, Result, Tier};
 
@@ -33,6 +34,7 @@ pub enum Access {
 pub struct Command {
     name: String,
     description: String,
+    pub(crate) details: Option<String>,
     args: Vec<Arg>,
     pub(crate) tier: Tier,
     pub(crate) hold: Option<String>,
@@ -61,6 +63,7 @@ impl Command {
         Self {
             name: name.to_owned(),
             description: description.to_owned(),
+            details: None,
             args: Vec::new(),
             tier,
             hold: None,
@@ -81,6 +84,12 @@ impl Command {
     pub fn arg(mut self, arg: Arg) -> Self {
         self.args.push(arg);
         self
+    }
+
+    /// Says more than its description has room for, to agents and in `help`.
+    #[must_use]
+    pub fn details(self, details: &str) -> Self {
+        Self { details: Some(details.to_owned()), ..self }
     }
 
     /// Holds every call for an owner's card, which gives this reason.
@@ -196,7 +205,12 @@ impl Command {
         let properties: Map<_, _> =
             self.args.iter().map(|arg| (arg.name().to_owned(), arg.schema())).collect();
         let needed = self.args.iter().filter(|arg| arg.is_required() && arg.implied_for(caller).is_none());
-        json!({ "type": "object", "properties": properties, "required": needed.map(Arg::name).collect::<Vec<_>>() })
+        let required: Vec<_> = needed.map(Arg::name).collect();
+        let mut schema = json!({ "type": "object", "properties": properties, "required": required });
+        if let Some(details) = &self.details {
+            schema["description"] = json!(details);
+        }
+        schema
     }
 
     /// How it is typed, such as `repo_report [repo] [job]`.
@@ -206,6 +220,20 @@ impl Command {
             false => format!(" [{}]", arg.name()),
         });
         format!("{}{}", self.name, args.collect::<String>())
+    }
+
+    pub(crate) fn guarded(mut self, guard: &Guard<'_>) -> Self {
+        let command = format!("the command `{}`", self.name);
+        let step = |step: &str| format!("the `{step}` step in {command}");
+        self.access = self.access.map(|access| guard.timed(&step("access"), Patience::Short, access));
+        self.prepare = self.prepare.map(|prepare| guard.timed(&step("prepare"), Patience::Short, prepare));
+        for arg in &mut self.args {
+            arg.suggest =
+                arg.suggest.take().map(|suggest| guard.timed(&step("suggest"), Patience::Short, suggest));
+        }
+        self.run = guard.contained(&command, self.run);
+        self.recover = self.recover.map(|recover| guard.contained(&command, recover));
+        self
     }
 
     /// The rules that every surface can show.

@@ -14,7 +14,7 @@ use crate::people::Tiers;
 use crate::plugin::Contributions;
 use crate::{Host, Tier};
 
-const HOST_KEYS: [&str; 5] = ["data_dir", "min_free_disk", "tiers", "commands", "cards"];
+const HOST_KEYS: [&str; 6] = ["data_dir", "min_free_disk", "plugin_timeout", "tiers", "commands", "cards"];
 
 type Section = Arc<dyn Any + Send + Sync>;
 pub(crate) type SectionParser = Box<dyn Fn(&Config) -> Result<Section, ConfigError> + Send + Sync>;
@@ -70,6 +70,7 @@ impl Snapshot {
 pub(crate) struct HostSettings {
     pub data_dir: PathBuf,
     pub min_free_disk: ByteSize,
+    pub plugin_timeout: Duration,
     pub tiers: Tiers,
     pub commands: BTreeMap<String, CommandSettings>,
     pub cards: CardSettings,
@@ -89,7 +90,14 @@ impl HostSettings {
         let min_free_disk = config.section::<Option<ByteSize>>("min_free_disk").map_err(|_| {
             config.error_at(&["min_free_disk"], "`min_free_disk` must be a size, such as \"256 MiB\".")
         })?;
+        let plugin_timeout = config.section::<Option<humantime_serde::Serde<Duration>>>("plugin_timeout")?;
+        let plugin_timeout = plugin_timeout.map_or(Duration::from_mins(1), |timeout| *timeout);
+        if plugin_timeout.is_zero() || plugin_timeout > Duration::from_hours(24) {
+            let problem = "`plugin_timeout` must be above zero and at most a day.";
+            return Err(config.error_at(&["plugin_timeout"], problem));
+        }
         Ok(Self {
+            plugin_timeout,
             data_dir: config.resolve(&data_dir),
             min_free_disk: min_free_disk.unwrap_or(ByteSize::mib(256)),
             tiers,

@@ -4,7 +4,9 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::{Map, Value, json};
 
-use crate::{Caller, CardId, Error, File, Host, Json, Material, Message, Refusal, Reply, Result, Tx};
+use crate::{
+    Caller, CardId, CardState, Error, File, Host, Json, Material, Message, Refusal, Reply, Result, Tx,
+};
 
 /// The topic of the event for each kept result. It has the `key`, and the caller's `ticket`.
 pub const CALL_FINISHED: &str = "call.finished";
@@ -54,7 +56,7 @@ pub enum Invoked {
 
 impl Host {
     /// Makes a call, unless one with its key was made before, and waits until it is finished or held. Dropping
-    /// the future does not stop the call. One task at a time may use a key.
+    /// the future does not stop the call. Take a result only where nothing else awaits its key.
     pub async fn invoke(&self, invocation: Invocation) -> Result<Invoked> {
         let Invocation { key, caller, command, args, pins, material } = invocation;
         if let Some(invoked) = self.invoked(&key).await? {
@@ -120,7 +122,18 @@ impl Tx<'_> {
     /// Tells whoever holds a [ticket](Caller::ticket) how the [lasting](Reply::lasting) work of their call ended.
     pub fn report_back(&self, ticket: &str, message: &Message) -> Result<()> {
         let text = self.host.redactor().redact(&message.to_string());
-        self.emit(WORK_ENDED, json!({ "ticket": ticket, "text": text, "data": message.data }))
+        let mut data = message.data.clone();
+        self.host.redactor().redact_json(&mut data);
+        self.emit(WORK_ENDED, json!({ "ticket": ticket, "text": text, "data": data }))
+    }
+
+    /// Voids the card that holds an [`Invocation`], if one does. The call then ends without running.
+    pub fn withdraw(&self, key: &str, why: &str) -> Result<()> {
+        let query = "SELECT card FROM calls WHERE request = ? AND is_kept AND state = 'held'";
+        if let Some(card) = self.query_row(query, [key], |row| row.get(0)).optional()? {
+            self.settle(CardId(card), &CardState::Void { why: self.host.redactor().redact(why) })?;
+        }
+        Ok(())
     }
 
     pub(crate) fn keep_result(&self, key: &str, caller: &Caller, mut reply: Reply) -> Result<()> {

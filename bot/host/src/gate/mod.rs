@@ -3,6 +3,7 @@
 mod hold;
 mod invoke;
 mod refusal;
+mod resume;
 mod run;
 
 use std::sync::Arc;
@@ -13,8 +14,9 @@ pub(crate) use hold::COMMAND_RULE;
 pub use hold::Hold;
 pub use invoke::{CALL_FINISHED, Invocation, Invoked, WORK_ENDED};
 pub use refusal::Refusal;
+pub(crate) use resume::{continue_held, recover_calls};
+pub(crate) use run::HELD_CALL;
 pub use run::{Admitted, Outcome};
-pub(crate) use run::{HELD_CALL, continue_held, recover_calls};
 
 use crate::error::{contain, nearest};
 use crate::message::Action;

@@ -1,15 +1,13 @@
 //! The stored life of a call: checking, perhaps held, running, and then one result.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use serde_json::{Value, json};
 use tracing::Instrument;
 
 use super::hold::questions;
 use crate::error::contain;
-use crate::{
-    Args, Call, Caller, Card, CardId, CardState, Choice, Error, Host, Json, Material, Message, NewCard,
-    Refusal, Reply, Result, Text,
-};
+use crate::guard::Patience;
+use crate::{Call, CardId, Error, Json, Material, NewCard, Refusal, Reply, Result};
 
 /// The handler of cards that hold a command.
 pub(crate) const HELD_CALL: &str = "host.held_call";
@@ -29,6 +27,8 @@ pub enum Outcome {
     Finished,
     /// It waits for this card, and gets its result once that is settled.
     Held(CardId),
+    /// It has run for so long that later commands should not wait for it. Its result comes when it ends.
+    Running,
 }
 
 impl Admitted {
@@ -46,7 +46,21 @@ impl Admitted {
     /// result comes through the outbox, carrying `request`, which is stored and so must hold no secret.
     /// After a refusal no result comes, and the surface shows the refusal itself.
     pub async fn run(self, request: &str) -> Result<Outcome, Refusal> {
-        self.start(request, false).await
+        let (host, command) = (self.call.host.clone(), self.command().to_owned());
+        host.within(host.limit(Patience::Long), self.start(request, false)).await.unwrap_or_else(|| {
+            tracing::warn!("`{command}` is still running, and later commands no longer wait for it.");
+            Ok(Outcome::Running)
+        })
+    }
+
+    /// Takes the call through `prepare` and the hold rules, and neither stores nor runs it. Says whether it would
+    /// be held for a card.
+    pub async fn rehearse(self) -> Result<bool> {
+        let mut call = self.call;
+        if let Some(prepare) = &call.command.prepare {
+            call.pins = contain(prepare(call.clone())).await?.pins;
+        }
+        Ok(!questions(&call).await?.is_empty())
     }
 
     /// Hands the command quotes and files.
@@ -79,10 +93,9 @@ impl Admitted {
                 failure => failure.map(|error| reply_to(&call, error)),
             };
             let is_finished = failure.is_some();
-            call.id = store(&call, request, is_kept, failure).await?;
-            match is_finished {
-                true => Ok(Outcome::Finished),
-                false => advance(call, approves).await,
+            match store(&call, request, is_kept, failure).await? {
+                Some(id) if !is_finished => advance(Call { id, ..call }, approves).await,
+                _ => Ok(Outcome::Finished),
             }
         };
         Ok(host.0.calls.spawn(work.instrument(span)).await.map_err(Error::fault)??)
@@ -90,7 +103,8 @@ impl Admitted {
 }
 
 /// A call that `prepare` refused gets its result in the same transaction, or a restart could run it unprepared.
-async fn store(call: &Call, request: String, is_kept: bool, failure: Option<Reply>) -> Result<i64> {
+/// A kept call whose key has been taken meanwhile is not stored.
+async fn store(call: &Call, request: String, is_kept: bool, failure: Option<Reply>) -> Result<Option<i64>> {
     let Call { host, command, caller, mut args, pins, .. } = call.clone();
     if failure.is_some() {
         // It will never run, and even a row that is deleted at once leaves its bytes in the file.
@@ -101,6 +115,10 @@ async fn store(call: &Call, request: String, is_kept: bool, failure: Option<Repl
         }
     }
     host.write(move |tx| {
+        let taken = "SELECT 1 FROM calls WHERE request = ?1 AND is_kept UNION SELECT 1 FROM results WHERE key = ?1";
+        if is_kept && tx.prepare_cached(taken)?.exists([&request])? {
+            return Ok(None);
+        }
         tx.ensure_channel(&caller.place)?;
         tx.prepare_cached(
             "INSERT INTO calls (request, caller, command, args, pins, approved, state, is_kept)
@@ -112,13 +130,12 @@ async fn store(call: &Call, request: String, is_kept: bool, failure: Option<Repl
             json!({ "call": id, "command": command.name(), "args": args, "place": caller.place, "via": caller.via });
         tx.audit(Some(&caller.person), "command", detail)?;
         failure.map_or(Ok(()), |reply| tx.finish_call(id, command.private, reply))?;
-        Ok(id)
-    })
+        Ok(Some(id)) })
     .await
 }
 
 /// Takes a stored call to its next card, or through its handler.
-async fn advance(mut call: Call, approves: Option<String>) -> Result<Outcome> {
+pub(super) async fn advance(mut call: Call, approves: Option<String>) -> Result<Outcome> {
     let host = call.host.clone();
     let mut open = match questions(&call).await {
         Ok(questions) => questions,
@@ -157,7 +174,7 @@ async fn advance(mut call: Call, approves: Option<String>) -> Result<Outcome> {
     }
 }
 
-async fn finish(call: &Call, outcome: Result<Reply>) -> Result<Outcome> {
+pub(super) async fn finish(call: &Call, outcome: Result<Reply>) -> Result<Outcome> {
     let (id, private) = (call.id, call.command.private);
     let finished = match outcome {
         Err(Error::NotRunning) => Err(Error::NotRunning),
@@ -178,94 +195,4 @@ fn reply_to(call: &Call, error: Error) -> Reply {
         tracing::error!(command = call.command(), %error, "a command failed");
     }
     error.into()
-}
-
-/// A stored call; if its command no longer exists, it is given that as its result instead.
-async fn load(host: &Host, id: i64) -> Result<Option<Call>> {
-    let row = host.read(move |sql| {
-        let query = "SELECT command, caller, args, pins, approved, state = 'running' FROM calls WHERE id = ?";
-        Ok(sql.query_row(query, [id], |row| row.try_into()).optional()?)
-    });
-    let Some((name, Json::<Caller>(caller), Json::<Args>(args), Json(pins), Json(approved), was_running)) =
-        row.await?
-    else {
-        return Ok(None);
-    };
-    let (name, was_running): (String, bool) = (name, was_running);
-    match host.shared_command(&name) {
-        Some(command) => Ok(Some(Call { id, pins, approved, ..Call::new(host, command, &caller, args) })),
-        None => {
-            let fate = if was_running { "was cut off with an unknown outcome" } else { "was not run" };
-            let reply = Reply::from(Error::user(format!("`{name}` {fate}, and no longer exists.")));
-            host.write(move |tx| tx.finish_call(id, false, reply)).await.map(|()| None)
-        }
-    }
-}
-
-/// Carries on with the call that this settled card was holding.
-pub(crate) async fn continue_held(host: Host, card: Card) -> Result<()> {
-    let card_id = card.id.0;
-    let query = "SELECT id FROM calls WHERE card = ? AND state = 'held'";
-    let id = host.read(move |sql| Ok(sql.query_row(query, [card_id], |row| row.get(0)).optional()?)).await?;
-    let Some(id) = id else { return Ok(()) };
-    let Some(mut call) = load(&host, id).await? else { return Ok(()) };
-    let work = async move {
-        match (&card.state, card.payload["rule"].as_str()) {
-            (CardState::Answered(answer), Some(rule)) if answer.choice == Choice::APPROVE => {
-                call.approved.insert(rule.to_owned(), answer.by.clone());
-                recheck(call).await
-            }
-            _ => {
-                let text = Text::new().code(call.command()).plain(" was not run. ").then(card.outcome());
-                finish(
-                    &call,
-                    Ok(Reply::failure(Message::new(text).data(json!({ "card": card.id.to_string() })))),
-                )
-                .await
-            }
-        }
-    };
-    host.0.calls.spawn(work).await.map_err(Error::fault)?.map(drop)
-}
-
-/// Time has passed, so the caller's authority is looked at again before the rules are.
-async fn recheck(call: Call) -> Result<Outcome> {
-    match call.host.check_access(&call).await {
-        Ok(()) => advance(call, None).await,
-        Err(Refusal::Failed(error)) => finish(&call, Err(error)).await,
-        Err(refusal) => {
-            let text = Text::new().code(call.command()).plain(" was not run: whoever asked may no longer. ");
-            finish(&call, Ok(Reply::failure(Message::new(text.then(refusal.text()))))).await
-        }
-    }
-}
-
-/// Settles the calls that the last host left unfinished. Held ones simply wait on.
-pub(crate) async fn recover_calls(host: &Host) -> Result<()> {
-    let unfinished = host.read(|sql| {
-        let mut query =
-            sql.prepare("SELECT id, state = 'running' FROM calls WHERE state != 'held' ORDER BY id")?;
-        Ok(query.query_map([], |row| row.try_into())?.collect::<Result<Vec<(i64, bool)>, _>>()?)
-    });
-    for (id, was_running) in unfinished.await? {
-        let Some(call) = load(host, id).await? else { continue };
-        host.0.calls.spawn(async move {
-            let outcome = match &call.command.recover {
-                _ if !was_running => recheck(call.clone()).await,
-                Some(recover) => finish(&call, contain(recover(call.clone())).await).await,
-                None => {
-                    let why = format!(
-                        "The bot restarted while `{}` was running, so its outcome is unknown. It was not run again: \
-                         check, and repeat it if need be.",
-                        call.command()
-                    );
-                    finish(&call, Err(Error::User(why))).await
-                }
-            };
-            if let Err(error) = outcome {
-                tracing::error!(command = call.command(), %error, "an interrupted call was not settled");
-            }
-        });
-    }
-    Ok(())
 }

@@ -151,6 +151,12 @@ impl Host {
         self.on_thread(|store| &store.reader, move |sql| query(&*sql.transaction()?)).await
     }
 
+    /// Waits for the reads and writes that are queued now.
+    pub(crate) async fn store_caught_up(&self) {
+        let _closed = self.on_thread(|store| &store.reader, |_| Ok(())).await;
+        let _closed = self.on_thread(|store| &store.writer, |_| Ok(())).await;
+    }
+
     async fn on_thread<T: Send + 'static>(
         &self,
         thread: fn(&Store) -> &mpsc::Sender<Work>,

@@ -7,8 +7,8 @@ use threadwright_host::{
     Approvers, Audience, CardState, Choice, Message, NewCard, Refusal, Registry, Result, Tier, Via,
 };
 
-use crate::chat::forbidden;
-use crate::support::{Bot, TIERS, card, command, lobby, patiently};
+use crate::support::forbidden;
+use crate::support::{Bot, TIERS, card, command, lobby};
 
 fn plugin(registry: &mut Registry) -> Result<()> {
     registry.command(command("wipe", Tier::Member).hold("It is for good."));
@@ -62,7 +62,7 @@ async fn a_named_group_answers_whatever_its_tier_and_an_unknown_one_is_nobody() 
     assert_eq!(bot.press("olga", "Approve").await, "refused: Only @nia can answer this card.");
     assert_snapshot!(bot.run("nia", "card_list").await, @"post lobby: Card 1: A question / Go on? / `card_answer 1 approve|decline`");
     let answer = json!({ "card": 1, "choice": "Decline", "note": "not now" });
-    assert!(bot.run_with("nia", "card_answer", answer).await.contains("Declined by @nia: / > not now"));
+    assert!(bot.call("nia", "card_answer", answer).await.contains("Declined by @nia: / > not now"));
 
     bot.open(card("b", &lobby()).approvers(Approvers::named("gone", "olga"))).await;
     bot.said().await;
@@ -130,7 +130,7 @@ async fn a_card_expires_while_the_host_runs() {
     let bot = Bot::start(plugin).await;
     bot.configure(&format!("cards.wait = '50ms'{TIERS}"));
     let id = bot.open(action()).await;
-    assert_eq!(patiently("expiry", bot.host.settled(id)).await.unwrap(), CardState::Expired);
+    assert_eq!(bot.host.settled(id).await.unwrap(), CardState::Expired);
     assert!(bot.said().await.contains("Handled 7."));
 }
 
@@ -191,7 +191,7 @@ async fn a_deleted_card_is_posted_again() {
     let bot = Bot::start(plugin).await;
     bot.open(card("a", &lobby()).choices(vec![Choice::approve()])).await;
     bot.said().await;
-    let receipt = bot.chat.tries.lock()[0].nonce.clone();
+    let receipt = bot.chat.tries()[0].nonce.clone();
     bot.host.message_deleted(&receipt).await.unwrap();
     assert_snapshot!(bot.said().await, @"post lobby: *A question* Go on? / Card 1, open until (time) [Approve] ping:olga ping:omar");
 }

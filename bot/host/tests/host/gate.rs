@@ -85,8 +85,8 @@ async fn access_widens_or_replaces_the_tier_and_fails_closed() {
 async fn a_refusal_says_why_and_leaves_no_trace() {
     let bot = Bot::start(plugin).await;
     assert_snapshot!(bot.run("max", "wipe").await, @"refused: `wipe` is for owners, and your tier is member. An owner can add your id, `max`, under `[tiers]` in the config.");
-    assert_snapshot!(bot.run_with("nia", "echo", json!({ "wrong": 1 })).await, @"refused: `echo` is for members, and you have no tier. An owner can add your id, `nia`, under `[tiers]` in the config.");
-    assert_snapshot!(bot.run_with("olga", "enter", json!({ "door": "private" })).await, @"refused: The config keeps this use of `enter` for @max.");
+    assert_snapshot!(bot.call("nia", "echo", json!({ "wrong": 1 })).await, @"refused: `echo` is for members, and you have no tier. An owner can add your id, `nia`, under `[tiers]` in the config.");
+    assert_snapshot!(bot.call("olga", "enter", json!({ "door": "private" })).await, @"refused: The config keeps this use of `enter` for @max.");
     assert_snapshot!(bot.run("olga", "wype").await, @"refused: There is no command `wype`. Did you mean `wipe`?");
     assert_eq!(bot.audit(), "");
 }
@@ -106,7 +106,7 @@ async fn arguments_are_read_leniently_and_checked() {
         json!({ "text": "a\0" }),
         json!(["a"]),
     ] {
-        said.push(bot.run_with("max", "echo", args).await);
+        said.push(bot.call("max", "echo", args).await);
     }
     assert_snapshot!(said.join("\n"), @r#"
     post lobby: {"text":"a\nb","times":3,"upper":true}
@@ -180,6 +180,6 @@ async fn a_pressers_words_fill_only_the_long_text_that_a_button_leaves_out() {
 #[tokio::test]
 async fn a_command_that_panics_gets_a_result() {
     let bot = Bot::start(plugin).await;
-    assert_snapshot!(bot.run("max", "trip").await, @"post lobby: ✗ The bot ran into a fault: a plugin panicked; the log says where");
+    assert_snapshot!(bot.run("max", "trip").await, @"post lobby: ✗ The bot ran into a fault: the command `trip` of the plugin `test` panicked; the log says where.");
     assert_eq!(bot.run("max", "look").await, "post lobby: Ran look.");
 }

@@ -44,7 +44,7 @@ async fn bot_with(rules: &str) -> Bot {
 #[tokio::test]
 async fn a_held_command_runs_once_an_owner_approves_and_both_are_on_record() {
     let bot = Bot::start(plugin).await;
-    assert_snapshot!(bot.run_with("max", "wipe", json!({ "what": "logs\u{202e}" })).await, @r"post lobby: *Allow wipe?* @max asks to run `wipe`. / what: `logs\u{202e}` / It is for good. / Card 1, open until (time) [Approve] [Decline] ping:olga ping:omar");
+    assert_snapshot!(bot.call("max", "wipe", json!({ "what": "logs\u{202e}" })).await, @r"post lobby: *Allow wipe?* @max asks to run `wipe`. / what: `logs\u{202e}` / It is for good. / Card 1, open until (time) [Approve] [Decline] ping:olga ping:omar");
     assert_snapshot!(bot.press("ada", "Approve").await, @"refused: Only owners can answer this card.");
     assert_snapshot!(bot.press("olga", "Approve").await, @r"
     edit lobby: *Allow wipe?* @max asks to run `wipe`. / what: `logs\u{202e}` / It is for good. / Approved by @olga.
@@ -65,7 +65,7 @@ async fn config_can_add_a_hold_but_not_lift_one() {
     edit lobby: *Allow look?* @olga asks to run `look`. / The config holds this command for an owner. / Declined by @olga.
     post lobby: ✗ `look` was not run. Declined by @olga.
     ");
-    assert!(bot.run_with("olga", "wipe", json!({ "what": "all" })).await.contains("[Approve]"));
+    assert!(bot.call("olga", "wipe", json!({ "what": "all" })).await.contains("[Approve]"));
 }
 
 #[tokio::test]

@@ -3,11 +3,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod cards;
-mod chat;
 mod config;
+mod containment;
 mod gate;
 mod holds;
-mod manual;
+mod invoking;
 mod outbox;
 mod plugins;
 mod restart;

@@ -4,8 +4,8 @@ use insta::assert_snapshot;
 use threadwright_host::surface::Failure;
 use threadwright_host::{CardState, Error, Message, PlaceId, Result};
 
-use crate::chat::{forbidden, outage};
 use crate::support::{Bot, card, lobby, nothing, wait_until};
+use crate::support::{forbidden, outage};
 
 impl Bot {
     async fn post(&self, place: &PlaceId, text: &str) {
@@ -28,7 +28,7 @@ impl Bot {
     }
 
     async fn has_tried(&self) {
-        wait_until("a try", || !self.chat.tries.lock().is_empty()).await;
+        wait_until("a try", || !self.chat.tries().is_empty()).await;
     }
 }
 
@@ -48,7 +48,7 @@ async fn an_outage_keeps_a_places_order_and_holds_up_no_other() {
     let expected: Vec<_> = (0..20).map(|number| format!("post lobby: {number}")).collect();
     assert_eq!(bot.said().await, expected.join("\n"));
 
-    let tries = bot.chat.tries.lock();
+    let tries = bot.chat.tries();
     let (first, again) = tries.split_first().unwrap();
     let again = again.iter().find(|each| each.nonce == first.nonce).unwrap();
     assert_eq!((first.maybe_sent, again.maybe_sent, &again.message), (false, true, &first.message));
@@ -60,11 +60,11 @@ async fn an_unsent_message_outlives_a_crash_with_its_nonce_and_a_sent_one_is_not
     bot.chat.fail("post", outage());
     bot.write(|tx| tx.post(&lobby(), Message::new("Done.").file("a.diff", "+a"))).await;
     bot.has_tried().await;
-    let nonce = bot.chat.tries.lock()[0].nonce.clone();
+    let nonce = bot.chat.tries()[0].nonce.clone();
 
     let bot = bot.crash().await;
     assert_eq!(bot.said().await, "post lobby: Done. <a.diff: +a>");
-    assert!(matches!(&bot.chat.tries.lock()[..], [only] if only.nonce == nonce && only.maybe_sent));
+    assert!(matches!(&bot.chat.tries()[..], [only] if only.nonce == nonce && only.maybe_sent));
     assert_eq!(bot.crash().await.said().await, "");
 }
 

@@ -53,7 +53,7 @@ async fn stuck_in(command: &str) -> Bot {
     tokio::spawn(admitted.run("request"));
     if command == "approved" {
         bot.sees("[Approve]").await;
-        bot.call("olga", "card_answer", json!({ "card": 1, "choice": "approve" })).await.unwrap();
+        bot.host.answer(&bot.caller("olga").await, "1".parse().unwrap(), "approve", None).await.unwrap();
     }
     bot.sees("Hanging.").await;
     bot.host.delivered().await.unwrap();

@@ -63,7 +63,7 @@ async fn every_part_of_a_message_a_card_and_an_audit_row_is_redacted() {
         .await;
     bot.host.answer(&bot.caller("olga").await, id, "decline", Some(SECRET)).await.unwrap();
 
-    let seen = format!("{}\n{}\n{:?}", bot.said().await, bot.audit(), bot.chat.tries.lock());
+    let seen = format!("{}\n{}\n{:?}", bot.said().await, bot.audit(), bot.chat.tries());
     assert!(seen.contains("[redacted]") && !seen.contains(SECRET), "{seen}");
     assert!(is_on_disk(&bot, "[redacted]") && !is_on_disk(&bot, SECRET));
 }
@@ -85,7 +85,7 @@ fn picky(registry: &mut Registry) -> Result<()> {
 async fn a_refused_call_is_stored_without_what_its_refusal_taught() {
     let bot = Bot::start(picky).await;
     let source = format!("https://example.com/a?key={SECRET}");
-    assert_snapshot!(bot.run_with("olga", "add", json!({ "source": source })).await, @"post lobby: ✗ `https://example.com/a?key=[redacted]` has a key in it.");
+    assert_snapshot!(bot.call("olga", "add", json!({ "source": source })).await, @"post lobby: ✗ `https://example.com/a?key=[redacted]` has a key in it.");
     assert_snapshot!(bot.audit(), @r#"olga command {"args":{"source":"https://example.com/a?key=[redacted]"},"call":1,"command":"add","place":"lobby","via":"live"}"#);
     assert!(is_on_disk(&bot, "example.com") && !is_on_disk(&bot, SECRET));
 }
@@ -93,7 +93,7 @@ async fn a_refused_call_is_stored_without_what_its_refusal_taught() {
 #[tokio::test]
 async fn a_refused_call_is_stored_without_a_urls_password_however_short() {
     let bot = Bot::start(picky).await;
-    bot.run_with("olga", "add", json!({ "source": "https://me:hunter2@example.com/a" })).await;
+    bot.call("olga", "add", json!({ "source": "https://me:hunter2@example.com/a" })).await;
     assert_snapshot!(bot.audit(), @r#"olga command {"args":{"source":"https://[redacted]@example.com/a"},"call":1,"command":"add","place":"lobby","via":"live"}"#);
     assert!(!is_on_disk(&bot, "hunter2"));
 }

@@ -94,7 +94,7 @@ fn work(registry: &mut Registry) -> Result<()> {
 async fn a_nearly_full_disk_refuses_only_new_work() {
     let bot = Bot::start(work).await;
     bot.configure(&format!("min_free_disk = '1000 PB'{TIERS}"));
-    let said = bot.run_with("max", "work", json!({ "task": "a" })).await;
+    let said = bot.call("max", "work", json!({ "task": "a" })).await;
     assert!(said.starts_with("refused: The bot's disk is nearly full"), "{said}");
     assert!(bot.run("max", "help").await.contains("Your commands"));
 }
@@ -111,13 +111,13 @@ async fn a_full_disk_refuses_a_call_whole_and_keeps_what_must_not_be_lost() {
     std::fs::write(&reserve, "room").unwrap();
     limit(1).await;
 
-    assert_snapshot!(bot.run_with("max", "work", task.clone()).await, @"refused: The bot's disk is full, so nothing was changed. Free some space there, then try again.");
+    assert_snapshot!(bot.call("max", "work", task.clone()).await, @"refused: The bot's disk is full, so nothing was changed. Free some space there, then try again.");
     assert_eq!((bot.audit(), reserve.exists()), (String::new(), false));
 
     let sure = bot.host.write_surely(move |tx| tx.post(&lobby(), result));
     tokio::join!(biased; sure, limit(1 << 20)).0.unwrap();
     assert_eq!(bot.said().await.matches("Kept.").count(), 1);
-    assert_eq!(bot.run_with("max", "work", task).await, "post lobby: Ran work.");
+    assert_eq!(bot.call("max", "work", task).await, "post lobby: Ran work.");
     let check =
         bot.host.read(|sql| Ok(sql.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0))?));
     assert_eq!(check.await.unwrap(), "ok");

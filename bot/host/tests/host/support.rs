@@ -2,17 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::{Value, json};
 use tempfile::TempDir;
-use threadwright_host::rusqlite::Connection;
+use threadwright_host::surface::Failure;
 use threadwright_host::{
-    Caller, CardId, Command, Config, Host, Message, NewCard, Outcome, Person, PlaceId, Plugin, Press,
-    Refusal, Registry, Reply, Result, Tier, Tx, audit,
+    CardId, Command, Config, Message, NewCard, PlaceId, Plugin, Registry, Reply, Result, Tier, Tx,
 };
-
-use crate::chat::Chat;
+pub use threadwright_testkit::wait_until;
 
 /// Olga and Omar are owners, Ada is an admin by her role, Max is a member, and Nia is nobody.
 pub const TIERS: &str = r#"
@@ -23,7 +19,6 @@ member = { users = ["max"] }
 "#;
 
 pub const STORE: &str = "data/threadwright.db";
-const PATIENCE: Duration = Duration::from_secs(60);
 
 pub type Register = fn(&mut Registry) -> Result<()>;
 
@@ -64,24 +59,23 @@ pub fn config(folder: &Path, text: &str) -> Config {
     Config::from_text(&folder.join("bot.toml"), text).unwrap()
 }
 
-pub async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+pub fn outage() -> Failure {
+    Failure::Retry { why: "The chat is down.".into(), after: None }
 }
 
-pub async fn wait_until(what: &str, is_so: impl Fn() -> bool) {
-    let polling = async {
-        while !is_so() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    patiently(what, polling).await;
+pub fn forbidden() -> Failure {
+    Failure::Refused("Missing permission.".into())
 }
 
-pub struct Bot {
-    pub host: Host,
-    pub chat: Arc<Chat>,
-    pub folder: Arc<TempDir>,
-    register: Register,
+/// The test kit's bot, with the people above and a plugin that is one function.
+pub struct Bot(threadwright_testkit::Bot);
+
+impl std::ops::Deref for Bot {
+    type Target = threadwright_testkit::Bot;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 impl Bot {
@@ -90,41 +84,24 @@ impl Bot {
     }
 
     pub async fn start_in(folder: Arc<TempDir>, register: Register) -> Result<Self> {
-        let host = Host::new(config(folder.path(), TIERS), &[&Named("test", register)])?;
-        let chat = Arc::<Chat>::default();
-        host.start(chat.clone()).await?;
-        Ok(Self { host, chat, folder, register })
-    }
-
-    /// What `kill -9` would leave at this moment: all that is committed, with no winding down.
-    pub fn remains(&self) -> Arc<TempDir> {
-        let copy = tempfile::tempdir().unwrap();
-        std::fs::create_dir(copy.path().join("data")).unwrap();
-        let store = Connection::open(self.folder.path().join(STORE)).unwrap();
-        store.execute("VACUUM INTO ?", [copy.path().join(STORE).to_str().unwrap()]).unwrap();
-        Arc::new(copy)
+        let bot = threadwright_testkit::Bot::with(Named("test", register)).config(TIERS).folder(folder);
+        let bot = bot.start().await?;
+        bot.set_roles("ada", &["staff"]);
+        Ok(Self(bot))
     }
 
     pub async fn crash(self) -> Self {
-        Self::start_in(self.remains(), self.register).await.unwrap()
+        Self(self.0.crash().await)
     }
 
     /// Crashes, and comes back to find its cards older by this much.
     pub async fn hours_later(self, hours: u32) -> Self {
-        let remains = self.remains();
         let earlier = |column| format!("{column} = datetime({column}, '-{hours} hours') || '+00:00'");
-        let update = format!("UPDATE cards SET {}, {}", earlier("remind_at"), earlier("expires_at"));
-        Connection::open(remains.path().join(STORE)).unwrap().execute_batch(&update).unwrap();
-        Self::start_in(remains, self.register).await.unwrap()
-    }
-
-    pub fn configure(&self, text: &str) {
-        self.host.reconfigure(config(self.folder.path(), text)).unwrap();
-    }
-
-    pub async fn caller(&self, name: &str) -> Caller {
-        let roles = if name == "ada" { vec!["staff".to_owned()] } else { Vec::new() };
-        self.host.caller(Person::new(name, name, roles), "lobby").await.unwrap()
+        Self(
+            self.0
+                .crash_and(&format!("UPDATE cards SET {}, {}", earlier("remind_at"), earlier("expires_at")))
+                .await,
+        )
     }
 
     pub async fn write<T: Send + 'static>(
@@ -136,70 +113,5 @@ impl Bot {
 
     pub async fn open(&self, card: NewCard) -> CardId {
         self.write(move |tx| tx.open_card(card)).await
-    }
-
-    pub async fn call(&self, who: &str, command: &str, args: Value) -> Result<Outcome, Refusal> {
-        self.host.admit(&self.caller(who).await, command, &args).await?.run("request").await
-    }
-
-    /// Runs a command, and gives what follows.
-    pub async fn run(&self, who: &str, command: &str) -> String {
-        self.run_with(who, command, json!({})).await
-    }
-
-    pub async fn run_with(&self, who: &str, command: &str, args: Value) -> String {
-        self.told(self.call(who, command, args).await.map(drop)).await
-    }
-
-    /// Presses the latest button with this label, and gives what follows.
-    pub async fn press(&self, who: &str, label: &str) -> String {
-        self.press_id(who, &self.chat.button(label)).await
-    }
-
-    pub async fn press_id(&self, who: &str, button: &str) -> String {
-        let caller = self.caller(who).await;
-        let pressing = async {
-            match self.host.press(&caller, button, None).await? {
-                Press::Command(admitted) => admitted.run("request").await.map(drop),
-                Press::Choice { card, choice } => {
-                    self.host.answer(&caller, card, &choice.name, None).await.map(drop)
-                }
-                _ => unreachable!(),
-            }
-        };
-        self.told(pressing.await).await
-    }
-
-    async fn told(&self, outcome: Result<(), Refusal>) -> String {
-        let said = self.said().await;
-        outcome.map_or_else(
-            |refusal| format!("refused: {refusal}\n{said}").trim_end().to_owned(),
-            |()| said.clone(),
-        )
-    }
-
-    /// What the chat has been shown since the last look, once nothing more will come. Results do not queue
-    /// with the rest, so they are put last.
-    pub async fn said(&self) -> String {
-        patiently("the host to be idle", self.host.idle()).await.unwrap();
-        let mut lines = self.chat.take();
-        lines.sort_by_key(|line| line.contains(": ✗") || line.contains(": Ran "));
-        lines.join("\n")
-    }
-
-    /// Waits for words that come by the clock, or while a command is still running.
-    pub async fn sees(&self, words: &str) {
-        wait_until(words, || self.chat.shows(words)).await;
-    }
-
-    pub fn audit(&self) -> String {
-        let mut lines = Vec::new();
-        let note = |mut entry: audit::Entry| {
-            entry.detail.sort_all_objects();
-            lines.push(format!("{} {} {}", entry.user.as_deref().unwrap_or("-"), entry.action, entry.detail));
-            Ok(())
-        };
-        audit::read(self.host.data_dir(), note).unwrap();
-        lines.join("\n")
     }
 }

@@ -1,70 +1,84 @@
 //! A surface that writes down what it is asked to do, and fails when told to.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use threadwright_host::surface::{Delivery, Failure, Kind, Surface, Thread};
-use threadwright_host::{Mention, Span};
+use threadwright_host::{Mention, Person, Span};
 
 type Fault = Box<dyn Fn(&str) -> Option<Failure> + Send>;
 
+/// The chat of a [`Bot`](crate::Bot). Each thing that it does is a line, such as
+/// `post lobby: ✗ *Title* First line / second line [Button] <file.txt: content> ping:owner`, where `✗` marks a
+/// command that failed. The other verbs are `edit`, `open` and `archive`.
 #[derive(Default)]
 pub struct Chat {
-    /// Every try at a post or an edit, whether or not it worked.
-    pub tries: Mutex<Vec<Delivery>>,
-    lines: Mutex<Vec<String>>,
+    pub(crate) roles: Mutex<HashMap<String, Vec<String>>>,
+    tries: Mutex<Vec<Delivery>>,
+    /// Each with whether it is a command's result.
+    lines: Mutex<Vec<(String, bool)>>,
     fault: Mutex<Option<Fault>>,
 }
 
 impl Chat {
-    /// From now on, fails whatever starts like this in the transcript.
+    /// From now on, fails whatever line starts like this. Looking up someone's roles is `roles` and their id.
     pub fn fail(&self, start: &'static str, failure: Failure) {
         self.fail_with(move |line| line.starts_with(start).then(|| failure.clone()));
     }
 
+    /// From now on, fails the lines for which this gives a failure.
     pub fn fail_with(&self, fault: impl Fn(&str) -> Option<Failure> + Send + 'static) {
         *self.fault.lock() = Some(Box::new(fault));
     }
 
+    /// Stops failing.
     pub fn mend(&self) {
         *self.fault.lock() = None;
     }
 
-    /// What has been done since the last look.
+    /// The lines since the last look. Results do not queue with the rest, so they are put last.
     pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.lines.lock())
+        let mut lines = std::mem::take(&mut *self.lines.lock());
+        lines.sort_by_key(|(_, is_result)| *is_result);
+        lines.into_iter().map(|(line, _)| line).collect()
     }
 
+    /// Whether a line since the last look has these words.
     pub fn shows(&self, words: &str) -> bool {
-        self.lines.lock().iter().any(|line| line.contains(words))
+        self.lines.lock().iter().any(|(line, _)| line.contains(words))
+    }
+
+    /// Every try at a post or an edit, whole, whether or not it worked.
+    pub fn tries(&self) -> Vec<Delivery> {
+        self.tries.lock().clone()
     }
 
     /// The id of the latest button with this label.
     pub fn button(&self, label: &str) -> String {
         let tries = self.tries.lock();
         let mut buttons = tries.iter().rev().flat_map(|delivery| &delivery.message.buttons);
-        buttons.find(|button| button.label == label).expect("a button with that label").id.clone()
+        let found = buttons.find(|button| button.label == label);
+        found.unwrap_or_else(|| panic!("no message has had a button [{label}]")).id.clone()
     }
 
-    fn attempt(&self, line: String) -> Result<(), Failure> {
-        if let Some(failure) = self.fault.lock().as_ref().and_then(|fault| fault(&line)) {
-            return Err(failure);
-        }
-        self.lines.lock().push(line);
-        Ok(())
+    pub(crate) fn roles_of(&self, who: &str) -> Vec<String> {
+        self.roles.lock().get(who).cloned().unwrap_or_default()
+    }
+
+    fn check(&self, line: &str) -> Result<(), Failure> {
+        self.fault.lock().as_ref().and_then(|fault| fault(line)).map_or(Ok(()), Err)
+    }
+
+    fn attempt(&self, line: String, is_result: bool) -> Result<(), Failure> {
+        self.check(&line).map(|()| self.lines.lock().push((line, is_result)))
     }
 
     fn deliver(&self, verb: &str, delivery: &Delivery) -> Result<(), Failure> {
         self.tries.lock().push(delivery.clone());
-        self.attempt(format!("{verb} {}: {}", delivery.address, shown(delivery)))
+        let is_result = matches!(delivery.kind, Kind::Result { .. });
+        self.attempt(format!("{verb} {}: {}", delivery.address, shown(delivery)), is_result)
     }
-}
-
-pub fn outage() -> Failure {
-    Failure::Retry { why: "The chat is down.".into(), after: None }
-}
-
-pub fn forbidden() -> Failure {
-    Failure::Refused("Missing permission.".into())
 }
 
 fn shown(delivery: &Delivery) -> String {
@@ -95,7 +109,7 @@ impl Surface for Chat {
     }
 
     async fn open_thread(&self, thread: &Thread) -> Result<String, Failure> {
-        self.attempt(format!("open {}: {}", thread.parent, thread.title))?;
+        self.attempt(format!("open {}: {}", thread.parent, thread.title), false)?;
         Ok(format!("thread-{}", thread.place))
     }
 
@@ -107,7 +121,11 @@ impl Surface for Chat {
         self.deliver("edit", delivery)
     }
 
+    async fn roles_now(&self, person: &Person, _address: &str) -> Result<Vec<String>, Failure> {
+        self.check(&format!("roles {}", person.id)).map(|()| self.roles_of(&person.id))
+    }
+
     async fn archive(&self, address: &str) -> Result<(), Failure> {
-        self.attempt(format!("archive {address}"))
+        self.attempt(format!("archive {address}"), false)
     }
 }
