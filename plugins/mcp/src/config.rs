@@ -1,0 +1,198 @@
+//! The `[mcp.NAME]` sections.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use reqwest::header::HeaderName;
+use serde::Deserialize;
+use threadwright_host::{Config, ConfigError, SecretSource, Tier};
+use url::Url;
+
+use crate::names;
+
+const LONGEST_NAME: usize = 16;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ServerConfig {
+    pub command: Vec<String>,
+    pub folder: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub secrets: BTreeMap<String, Secret>,
+    pub private_files: Vec<PathBuf>,
+    pub url: Option<Url>,
+    token_env: Option<String>,
+    token_file: Option<PathBuf>,
+    pub headers: BTreeMap<String, Secret>,
+    #[serde(with = "humantime_serde")]
+    timeout: Option<Duration>,
+    pub only: Option<Vec<String>>,
+    tier: Option<Tier>,
+    hold: Option<bool>,
+    workers: Vec<String>,
+    pub tools: BTreeMap<String, ToolConfig>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ToolConfig {
+    pub name: Option<String>,
+    tier: Option<Tier>,
+    hold: Option<bool>,
+    workers: Option<Vec<String>>,
+}
+
+/// `{ env = "NAME" }` or `{ file = "path" }`.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub(crate) struct Secret(pub SecretSource);
+
+/// By hand, since serde's errors would quote a secret that was written in place.
+impl TryFrom<serde_json::Value> for Secret {
+    type Error = &'static str;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        match (value["env"].as_str(), value["file"].as_str(), value.as_object().map(|fields| fields.len())) {
+            (Some(name), _, Some(1)) => Ok(Self(SecretSource::Env(name.to_owned()))),
+            (_, Some(path), Some(1)) => Ok(Self(SecretSource::File(path.into()))),
+            _ => Err("say where the secret is, as { env = \"NAME\" } or { file = \"path\" }."),
+        }
+    }
+}
+
+/// Who may use a tool, and how. Nothing that a server says goes into it.
+#[derive(Clone)]
+pub(crate) struct Grant {
+    pub tier: Tier,
+    pub is_held: bool,
+    workers: Vec<String>,
+}
+
+impl Grant {
+    pub fn is_for_workers_in(&self, repo: &str) -> bool {
+        self.workers.iter().any(|named| named == "*" || named.eq_ignore_ascii_case(repo))
+    }
+}
+
+impl ServerConfig {
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_mins(1))
+    }
+
+    pub fn token(&self) -> Option<SecretSource> {
+        self.token_env.clone().map(SecretSource::Env).or(self.token_file.clone().map(SecretSource::File))
+    }
+
+    pub fn credentials(&self) -> impl Iterator<Item = SecretSource> {
+        self.secrets.values().chain(self.headers.values()).map(|secret| secret.0.clone()).chain(self.token())
+    }
+
+    pub fn grant(&self, tool: &str) -> Grant {
+        let own = self.tools.get(tool).cloned().unwrap_or_default();
+        Grant {
+            tier: own.tier.or(self.tier).unwrap_or(Tier::Owner),
+            is_held: own.hold.or(self.hold).unwrap_or(true),
+            workers: own.workers.unwrap_or_else(|| self.workers.clone()),
+        }
+    }
+
+    /// Whether workers in this repository could get any of its tools.
+    pub fn serves_workers_in(&self, repo: &str) -> bool {
+        self.tools.keys().map(String::as_str).chain([""]).any(|tool| self.grant(tool).is_for_workers_in(repo))
+    }
+
+    fn problem(&self) -> Option<(&'static str, &'static str)> {
+        let is_program = !self.command.is_empty();
+        let has_program_keys = self.folder.is_some() || !self.env.is_empty() || !self.secrets.is_empty();
+        let url_is = |wrong: fn(&Url) -> bool| self.url.as_ref().is_some_and(wrong);
+        let mut repos =
+            self.tools.values().flat_map(|tool| tool.workers.iter().flatten()).chain(&self.workers);
+        let mut variables = self.env.keys().chain(self.secrets.keys());
+        let checks = [
+            (
+                is_program == self.url.is_some(),
+                "url",
+                "give either `command`, a program and its arguments, or `url`.",
+            ),
+            (
+                url_is(|url| !["http", "https"].contains(&url.scheme())),
+                "url",
+                "`url` must start with https:// or http://.",
+            ),
+            (
+                url_is(|url| !url.username().is_empty() || url.password().is_some()),
+                "url",
+                "`url` must hold no credentials. Use `token_env`, `token_file` or `headers`.",
+            ),
+            (
+                !is_program && has_program_keys,
+                "url",
+                "`folder`, `env` and `secrets` go with `command`. With `url`, use `token_env` or `headers`.",
+            ),
+            (
+                is_program && (self.token().is_some() || !self.headers.is_empty()),
+                "command",
+                "`token_env`, `token_file` and `headers` go with `url`. With `command`, use `secrets`.",
+            ),
+            (
+                self.token_env.is_some() && self.token_file.is_some(),
+                "token_file",
+                "give `token_env` or `token_file`, not both.",
+            ),
+            (
+                self.headers.keys().any(|name| name.parse::<HeaderName>().is_err()),
+                "headers",
+                "a header's name has only letters, digits and `-`.",
+            ),
+            (
+                variables.any(|name| name.is_empty() || name.contains(['=', '\0'])),
+                "env",
+                "a variable's name cannot be empty or have `=` in it.",
+            ),
+            (
+                self.timeout().is_zero() || self.timeout() > Duration::from_hours(24),
+                "timeout",
+                "`timeout` must be above zero and at most a day.",
+            ),
+            (
+                repos.any(|repo| repo != "*" && (!repo.contains('/') || repo.contains('*'))),
+                "workers",
+                "`workers` lists repositories as `owner/name`, or has \"*\" for all.",
+            ),
+        ];
+        checks.into_iter().find(|(is_wrong, ..)| *is_wrong).map(|(_, key, problem)| (key, problem))
+    }
+}
+
+pub(crate) fn parse(config: &Config) -> Result<BTreeMap<String, ServerConfig>, ConfigError> {
+    let servers: BTreeMap<String, ServerConfig> = config.section("mcp")?;
+    let (mut prefixes, mut chosen) = (Vec::new(), Vec::new());
+    for (name, server) in &servers {
+        let prefix = names::prefix(name);
+        if !prefix.starts_with(|c: char| c.is_ascii_lowercase())
+            || prefix.len() > LONGEST_NAME
+            || prefixes.contains(&prefix)
+        {
+            let problem = format!(
+                "a server's name starts its commands' names, so its letters and digits must start with a letter, be \
+                 at most {LONGEST_NAME}, and differ from every other's."
+            );
+            return Err(config.error_at(&["mcp", name], problem));
+        }
+        prefixes.push(prefix);
+        if let Some((key, problem)) = server.problem() {
+            return Err(config.error_at(&["mcp", name, key], problem));
+        }
+        for (tool, command) in server.tools.iter().filter_map(|(tool, own)| Some((tool, own.name.as_ref()?)))
+        {
+            if !names::is_valid(command) || chosen.contains(&command) {
+                let problem =
+                    "`name` must be 1 to 32 lower-case letters, digits or `_`, and no other tool's.";
+                return Err(config.error_at(&["mcp", name, "tools", tool, "name"], problem));
+            }
+            chosen.push(command);
+        }
+    }
+    Ok(servers)
+}

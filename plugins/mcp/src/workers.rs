@@ -1,0 +1,74 @@
+//! Tools for workers, where config says so. The calls are made by the host, so credentials stay outside.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use threadwright_coding::service::{Extension, Kit, Task};
+use threadwright_host::Result;
+use threadwright_worker::HostTool;
+use threadwright_worker::agent::{Image, ToolDefinition, ToolResult};
+use threadwright_worker::sandbox::Sandbox;
+
+use crate::Servers;
+use crate::commands::hold_reason;
+use crate::server::{Offer, Server};
+
+pub(crate) struct Equipment(pub Servers);
+
+#[async_trait]
+impl Extension for Equipment {
+    async fn equip(&self, task: &Task, kit: &mut Kit) -> Result<()> {
+        for server in
+            self.0.iter().filter(|server| !task.is_untrusted && server.config.serves_workers_in(&task.repo))
+        {
+            if server.catalogue().offers.is_empty() {
+                server.settled().await;
+            }
+            let (mut offers, tier) = (server.catalogue().offers, server.host.tier_of(&task.asker));
+            offers
+                .retain(|offer| offer.grant.is_for_workers_in(&task.repo) && tier >= Some(offer.grant.tier));
+            if !offers.is_empty() {
+                kit.disclosures.push(format!("Tools of the MCP server `{}`: {}.", server.name, offers.len()));
+            }
+            for offer in offers {
+                kit.tools.push(Arc::new(WorkerTool { server: Arc::clone(server), offer }));
+            }
+        }
+        Ok(())
+    }
+}
+
+struct WorkerTool {
+    server: Arc<Server>,
+    offer: Offer,
+}
+
+#[async_trait]
+impl HostTool for WorkerTool {
+    fn definition(&self) -> ToolDefinition {
+        let mut schema = self.offer.tool.schema.clone();
+        if let Some(fields) = schema.as_object_mut() {
+            // What every provider takes.
+            fields.remove("$schema");
+            fields.insert("type".to_owned(), "object".into());
+            fields.entry("properties").or_insert(serde_json::json!({}));
+        }
+        ToolDefinition::new(&self.offer.name, &self.offer.tool.description, schema)
+    }
+
+    fn hold(&self) -> Option<String> {
+        self.offer.grant.is_held.then(|| hold_reason(&self.server))
+    }
+
+    async fn run(&self, arguments: &Value, _sandbox: &Sandbox) -> ToolResult {
+        match self.server.call(&self.offer.tool, arguments.clone()).await {
+            Ok(outcome) if outcome.is_error => ToolResult::error(outcome.text),
+            Ok(outcome) => {
+                let images = outcome.files.iter().filter_map(|(_, bytes)| Image::from_bytes(bytes));
+                ToolResult::ok(outcome.text).images(images.collect())
+            }
+            Err(error) => ToolResult::error(error.to_string()),
+        }
+    }
+}

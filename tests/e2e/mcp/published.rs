@@ -1,0 +1,85 @@
+//! `@modelcontextprotocol/server-everything`, as a command, a chat tool and a worker's tool.
+
+use std::process::Stdio;
+
+use discord_standin::{BOT, GENERAL};
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use super::{installed, status, up};
+use crate::support::*;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
+    let program = installed().join("node_modules/.bin/mcp-server-everything");
+    let guild = Guild::with_app(&format!(
+        "[mcp.demo]\ncommand = [{program:?}]\nonly = ['echo', 'get-sum', 'get-tiny-image', 'get-structured-content']\n\
+         tools.get-sum = {{ hold = false, workers = ['acme/app'] }}\n\
+         tools.get-tiny-image = {{ hold = false, workers = ['*'] }}\ntools.echo.workers = ['acme/app']"
+    ))
+    .await;
+    let (ada, discord, model) = (&guild.ada, &guild.discord, &guild.world.model);
+    ada.command(GENERAL, "demo_get_sum", &[("a", "1.5"), ("b", "2")]).await.reply_with("3.5").await;
+    ada.command(GENERAL, "demo_get_sum", &[("a", "one"), ("b", "2")]).await.reply_with("Check").await;
+    ada.command(GENERAL, "demo_get_tiny_image", &[]).await.reply_with("result-1.png").await;
+    ada.run(GENERAL, "demo_echo", &[("message", "@everyone **hi**")]).await;
+    ada.press(&guild.offering(GENERAL, "Allow demo_echo?", "Approve").await, "Approve").await;
+    discord.wait_for(GENERAL, "Echo:").await;
+    ada.command(GENERAL, "mcp_status", &[("server", "demo")]).await.reply_with("is up").await;
+    assert_snapshot!(guild.show(GENERAL), @"");
+    let cities = ada.autocomplete(GENERAL, "demo_get_structured_content", &[("location", "chi")]).await;
+    assert_eq!(cities, [("Chicago".to_owned(), "Chicago".to_owned())]);
+
+    let turn = model.script("add these").call("demo_get_sum", json!({ "a": 20, "b": 22 })).say("It is 42.");
+    ada.say(GENERAL, &format!("<@{BOT}> add these"));
+    discord.wait_for(GENERAL, "It is 42.").await;
+    assert!(turn.tool_results()[0].text.contains("The sum of 20 and 22 is 42."));
+
+    let work = model.script("Count").call("demo_get_sum", json!({ "a": 2, "b": 3 }));
+    let work = work
+        .call("demo_echo", json!({ "message": "hi" }))
+        .call("demo_get_tiny_image", json!({}))
+        .say("Done.");
+    let thread = guild.task("Count").await;
+    ada.press(&guild.offering(thread, "Use this tool?", "Approve").await, "Approve").await;
+    discord.wait_for(thread, "Job 1 done").await;
+    let results: Vec<_> = work.tool_results().into_iter().map(|result| result.text).collect();
+    assert_eq!(results[..2], ["The sum of 2 and 3 is 5.", "Echo: hi"]);
+    assert_eq!(work.last_request().images().len(), 1);
+    assert!(!work.last_request().tools.contains(&"demo_get_structured_content".to_owned()));
+}
+
+async fn listen(port: &str) -> (tokio::process::Child, String) {
+    let mut node = tokio::process::Command::new("node");
+    node.args(["--input-type=module", "--eval", include_str!("http.mjs")]).current_dir(installed());
+    let mut node = node.env("PORT", port).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let port = BufReader::new(node.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
+    (node, port.expect("a port"))
+}
+
+#[tokio::test]
+async fn over_http_it_gets_its_credentials_and_is_found_again_after_it_was_away() {
+    let (mut node, port) = listen("0").await;
+    let mut world = World::new(&format!(
+        "[mcp.far-away]\nurl = 'http://127.0.0.1:{port}/mcp'\ntoken_file = 'token'\n\
+         headers = {{ X-Team = {{ env = 'TEAM' }} }}\nhold = false"
+    ))
+    .await;
+    world.env.push(("TEAM".into(), "blue".into()));
+    world.write("token", "the-wrong-token");
+    let mut chat = world.chat().await;
+    assert_snapshot!(status(&mut chat, |server| server["state"] == "down").await, @"");
+
+    world.write("token", "http-token-1234");
+    chat.run("mcp_restart", json!({ "server": "far-away" })).await;
+    let mut chat = up(chat).await;
+    let echo = json!({ "message": "http-token-1234" });
+    chat.ok("faraway_echo", echo.clone()).await.assert_has("Echo: [redacted]");
+    let weather = chat.ok("faraway_get_structured_content", json!({ "location": "Chicago" })).await;
+    assert!(weather.data("structured")["temperature"].is_number());
+
+    node.kill().await.unwrap();
+    assert_snapshot!(chat.run("faraway_echo", echo.clone()).await, @"");
+    status(&mut chat, |server| server["state"] == "down").await;
+    let _node = listen(&port).await;
+    up(chat).await.ok("faraway_echo", echo).await;
+}
