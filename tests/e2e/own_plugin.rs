@@ -1,4 +1,6 @@
-//! A binary with a plugin of its own: `examples/house_rules.rs`.
+//! Binaries with plugins of their own: `examples/house_rules.rs`, and the crate that `docs/plugins.md` shows.
+
+mod manual;
 
 use std::path::Path;
 
