@@ -9,7 +9,7 @@ use rmcp::model::{
 };
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::{
     ClientCacheConfig, ClientHandler, ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, ServiceError,
 };
@@ -165,7 +165,12 @@ fn over_http(
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    let deeper = match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        // It does not give this as its source.
+        Some(StreamableHttpError::Client(inner)) => Some(inner as _),
+        _ => error.source(),
+    };
+    deeper.map_or_else(|| error.to_string(), root_cause)
 }
 
 /// Why a call has no result.

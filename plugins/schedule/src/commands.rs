@@ -132,7 +132,7 @@ async fn draft(core: &Core, call: &Call) -> Result<(Schedule, bool)> {
     let schedule = Schedule {
         id: 0,
         creator: caller.clone(),
-        line: line.to_owned(),
+        line: line.trim_start_matches('/').to_owned(),
         command: name,
         args,
         when: when.to_owned(),

@@ -65,7 +65,7 @@ pub(crate) async fn list(call: Call) -> Result<Reply> {
         let (mut text, mut listed) = (Text::new(), Vec::new());
         for (schedule, is_shown) in schedules {
             let mut facts = facts(&schedule);
-            text = text.line().strong(format!("{}. ", schedule.id));
+            text = text.line().strong(format!("Schedule {}", schedule.id)).plain(": ");
             if is_shown {
                 text = text.code(schedule.short_line());
             } else {

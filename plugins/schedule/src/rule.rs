@@ -75,7 +75,9 @@ impl Plan {
     /// Says whether a slot has come, and moves past all that have.
     pub fn advance(&mut self, rule: &Rule, zone: Tz, now: Time) -> bool {
         let is_due = self.next.is_some_and(|next| next <= now);
-        if is_due || (self.next.is_some() && self.made_at - now > LARGEST_SET_BACK) {
+        if matches!(rule, Rule::Once(_)) {
+            self.next = self.next.filter(|_| !is_due);
+        } else if is_due || (self.next.is_some() && self.made_at - now > LARGEST_SET_BACK) {
             *self = Self::new(rule, zone, now);
         }
         is_due

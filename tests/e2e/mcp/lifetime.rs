@@ -7,14 +7,20 @@ use crate::support::*;
 async fn a_server_that_dies_is_restarted_with_growing_pauses_and_its_call_is_not_repeated() {
     let world = with_moody("hold = false", &[]).await;
     let mut chat = up(world.chat().await).await;
-    assert_snapshot!(chat.run("moody_die", json!({})).await, @"");
+    assert_snapshot!(chat.run("moody_die", json!({})).await, @"(refused) The MCP server `moody` failed (the connection closed). The call may or may not have taken effect.");
     status(&mut chat, |server| server["state"] == "up" && received(&world, "initialize") == 2).await;
     chat.ok("moody_peek", json!({})).await;
 
     let broken = world.write("moody/broken", "");
     assert_eq!(chat.run("mcp_restart", json!({ "server": "moody" })).await["ok"], false);
-    assert_snapshot!(status(&mut chat, |server| server["failures"].as_u64() >= Some(2)).await, @"");
-    assert_snapshot!(chat.run("moody_peek", json!({})).await, @"");
+    assert_snapshot!(status(&mut chat, |server| server["failures"].as_u64() >= Some(2)).await, @"
+    MCP servers
+    moody is down. Tools: 8.
+    It ended (exit status: 1).
+    Next try: <date>
+        the key [redacted] is wrong
+    ");
+    assert_snapshot!(chat.run("moody_peek", json!({})).await, @"(refused) The MCP server `moody` is not up, so nothing was run. `mcp_status` says why.");
     std::fs::remove_file(broken).unwrap();
     let chat = up(chat).await;
     assert!(chat.log().contains("tried again in 2s") && !chat.log().contains(KEY), "{}", chat.log());
@@ -28,9 +34,12 @@ async fn a_call_has_a_deadline_and_a_bounded_result_and_a_frozen_server_is_repla
     let flood = chat.ok("moody_flood", json!({})).await;
     assert!(flood.text().len() < 2_000 && flood.file("result.txt").ends_with("é\n[970000 bytes left out]"));
     let refused = chat.run("moody_refuse", json!({ "file_path": " as typed\n" })).await;
-    assert_snapshot!(refused, @"");
+    assert_snapshot!(refused, @r#"
+    (refused) moody_refuse
+        {"filePath": " as typed\n"}
+    "#);
 
-    assert_snapshot!(chat.run("moody_sleep", json!({})).await, @"");
+    assert_snapshot!(chat.run("moody_sleep", json!({})).await, @"(refused) The MCP server `moody` gave no answer in 4s, its `timeout`. The call may or may not have taken effect.");
     until("the call is cancelled", || received(&world, "notifications/cancelled") == 1).await;
     assert_eq!(received(&world, "initialize"), 1);
     chat.run("moody_freeze", json!({})).await;

@@ -67,7 +67,12 @@ async fn over_http_it_gets_its_credentials_and_is_found_again_after_it_was_away(
     world.env.push(("TEAM".into(), "blue".into()));
     world.write("token", "the-wrong-token");
     let mut chat = world.chat().await;
-    assert_snapshot!(status(&mut chat, |server| server["state"] == "down").await, @"");
+    assert_snapshot!(status(&mut chat, |server| server["state"] == "down").await, @"
+    MCP servers
+    far-away is down. Tools: 0.
+    It refuses the credentials. Check `token_env` or `headers`.
+    Next try: <date>
+    ");
 
     world.write("token", "http-token-1234");
     chat.run("mcp_restart", json!({ "server": "far-away" })).await;
@@ -78,7 +83,7 @@ async fn over_http_it_gets_its_credentials_and_is_found_again_after_it_was_away(
     assert!(weather.data("structured")["temperature"].is_number());
 
     node.kill().await.unwrap();
-    assert_snapshot!(chat.run("faraway_echo", echo.clone()).await, @"");
+    assert_snapshot!(chat.run("faraway_echo", echo.clone()).await, @"(refused) The MCP server `far-away` failed (Client error: error sending request for url (http://<address>/mcp)). The call may or may not have taken effect.");
     status(&mut chat, |server| server["state"] == "down").await;
     let _node = listen(&port).await;
     up(chat).await.ok("faraway_echo", echo).await;

@@ -18,7 +18,14 @@ async fn a_tool_is_for_owners_and_held_whatever_its_hints_say_until_config_opens
     chat.as_user("300").run("moody_peek", json!({})).await.assert_has("is for owners");
     let call = chat.as_user("200").begin("moody_peek", json!({ "file_path": "a.txt" })).await;
     let card = chat.card("hold").await;
-    assert_snapshot!(card, @"");
+    assert_snapshot!(card, @"
+    Allow moody_peek?
+    @200 asks to run `moody_peek`.
+    file_path: `a.txt`
+    It runs on the MCP server `moody`, outside any sandbox.
+    Card 1, open until <date>
+    [Approve] [Decline]
+    ");
     chat.answer(&card, "decline").await;
     chat.result(call).await.assert_has("was not run");
     assert_eq!(received(&world, "tools/call"), 0);
@@ -98,5 +105,13 @@ async fn a_wrong_section_is_explained_with_its_line() {
         world.configure(section);
         world.printed(&["config", "check"], "").replace("\n(exit status: 1)", "")
     });
-    assert_snapshot!(explained.join("\n"), @"");
+    assert_snapshot!(explained.join("\n"), @r#"
+    threadwright: <world>/threadwright.toml, line 9: give either `command`, a program and its arguments, or `url`.
+    threadwright: <world>/threadwright.toml, line 10: `url` must hold no credentials. Use `token_env`, `token_file` or `headers`.
+    threadwright: <world>/threadwright.toml, line 11: say where the secret is, as { env = "NAME" } or { file = "path" }.
+    threadwright: <world>/threadwright.toml, line 10: `token_env`, `token_file` and `headers` go with `url`. With `command`, use `secrets`.
+    threadwright: <world>/threadwright.toml, line 11: `workers` lists repositories as `owner/name`, or has "*" for all.
+    threadwright: <world>/threadwright.toml, line 11: `name` must be 1 to 32 lower-case letters, digits or `_`, and no other tool's.
+    threadwright: <world>/threadwright.toml, line 11: a server's name starts its commands' names, so its letters and digits must start with a letter, be at most 16, and differ from every other's.
+    "#);
 }

@@ -94,7 +94,7 @@ async fn a_crate_outside_the_workspace_builds_a_bot_with_the_stock_plugins_and_i
     chat.ok("greet", json!({ "name": "Ada" })).await.assert_has("Hello, Ada.");
     chat.ok("note_add", json!({ "text": "milk" })).await.assert_has("Noted");
     chat.ok("propose", json!({ "idea": "Tea at four" })).await;
-    chat.kill().await;
+    chat.stop().await;
 
     let mut chat = start().await;
     chat.wait("progress", |status| status.text() == "Open proposals: 1").await;

@@ -22,7 +22,7 @@ async fn a_weekly_bump_is_silent_until_something_changes_and_is_listed_and_cance
     assert_eq!(offered[0].0, "dec 31 2033 6pm · first run Sat 31 Dec 2033, 18:00 CET");
     let bump = "repo_run acme/app message='Bump' test ! -e outdated || echo 2 >version";
     let add = ada.command(GENERAL, "schedule_add", &[("when", "every monday 9am")]).await;
-    let added = add.form().await.submit(&[("command", bump)]).await.reply_with("Schedule 1 added").await;
+    let added = add.form().await.submit(&[("Command", bump)]).await.reply_with("Schedule 1 added").await;
 
     ada.command(GENERAL, "schedule_run", &[("schedule", "1")]).await.reply_with("runs now").await;
     until("the job ends", || guild.world.audited("job.ended").len() == 1).await;
@@ -115,8 +115,28 @@ async fn what_cannot_be_scheduled_is_refused_with_the_reason() {
                 .to_string(),
         );
     }
-    assert_snapshot!(said.join("\n"), @"");
+    assert_snapshot!(said.join("\n"), @"
+    (refused) `when` cannot be read. It takes such as `in 2h`, `tomorrow 9am`, `dec 31 18:00`, `every 30m`, `every day 9:00`, `every monday 9am`, `0 9 * * 1-5`.
+    (refused) Runs must be at least 1m apart, as `shortest_interval` under `[schedule]` says.
+    (refused) Nothing was scheduled. There is no command `repo_lsit`. Did you mean `repo_list`?
+    (refused) Nothing was scheduled. `command` is missing. Usage: `repo_run <repo> <command> [message] [base]`
+    (refused) acme/ap is not on the shelf. Did you mean acme/app?
+    Schedule 1 added
+        repo_run acme/ap make
+    `in 1h`
+    Runs once:
+    <date>
+    [Cancel]
+    (refused) `help` answers only the person who types it, so it cannot be scheduled.
+    (refused) A schedule cannot add or start schedules.
+    (refused) The command has a secret in it, which a schedule would keep and show. Leave it out.
+    (refused) Nothing was scheduled. `repo_run` is for owners, and your tier is admin. An owner can add your id, `300`, under `[tiers]` in the config.
+    (refused) `schedule_add` is for admins, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.
+    ");
     assert!(!world.store_holds("hunter2"));
     world.configure("[schedule]\nzone = 'Mars'");
-    assert_snapshot!(world.printed(&["config", "check"], ""), @"");
+    assert_snapshot!(world.printed(&["config", "check"], ""), @"
+    threadwright: <world>/threadwright.toml, line 10: That is no time zone. Give a name such as `Europe/Berlin`, `New York` or `UTC`.
+    (exit status: 1)
+    ");
 }
