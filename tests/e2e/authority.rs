@@ -26,6 +26,10 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     `memory_list [page]` Show what the chat agents remember of you
     `memory_search <words>` Search your memory
     `repo_list [fetch]` Show the repositories on the shelf
+    `schedule_add <when> <command> [zone]` Run a command later, once or regularly
+    `schedule_cancel <schedule>` End a schedule
+    `schedule_list` Show schedules and their next runs
+    `schedule_run <schedule>` Run a schedule of yours now, and resume it if it is paused
     `usage [days] [by] [person] [repo] [job]` Show the tokens and money that models have used
     ");
     assert_snapshot!(chat.run("repo_run", json!({ "repo": APP, "command": "true" })).await, @"(refused) `repo_run` is for owners, and your tier is admin. An owner can add your id, `300`, under `[tiers]` in the config.");

@@ -83,7 +83,7 @@ async fn over_http_it_gets_its_credentials_and_is_found_again_after_it_was_away(
     assert!(weather.data("structured")["temperature"].is_number());
 
     node.kill().await.unwrap();
-    assert_snapshot!(chat.run("faraway_echo", echo.clone()).await, @"(refused) The MCP server `far-away` failed (Client error: error sending request for url (http://<address>/mcp)). The call may or may not have taken effect.");
+    assert_snapshot!(chat.run("faraway_echo", echo.clone()).await, @"(refused) The MCP server `far-away` failed (Connection refused (os error 111)). The call may or may not have taken effect.");
     status(&mut chat, |server| server["state"] == "down").await;
     let _node = listen(&port).await;
     up(chat).await.ok("faraway_echo", echo).await;

@@ -30,7 +30,31 @@ async fn a_weekly_bump_is_silent_until_something_changes_and_is_listed_and_cance
     while ada.command(quiet, "schedule_list", &[]).await.reply_with("Schedules").await.contains("Running") {}
     assert_eq!(discord.threads().len(), 0);
     ada.command(GENERAL, "schedule_list", &[]).await.reply_with("Schedules").await;
-    assert_snapshot!(guild.show(GENERAL), @"");
+    assert_snapshot!(guild.show(GENERAL), @"
+    bot:
+      | # Added acme/app
+      | A small app.
+      | `main` at `<short>` Begin, <time>
+      | A push triggers no CI.
+      | `repo_task` gives a worker a task in it.
+    bot:
+      | # Schedule 1 added
+      | ```
+      | repo_run acme/app message='Bump' test ! -e outdated || echo 2 >version
+      | ```
+      | `every monday 9am`, Europe/Berlin
+      | Next runs:
+      | <time>
+      | <time>
+      | <time>
+      [Cancel]
+    bot: Schedule 1 runs now.
+    bot:
+      | # Schedules
+      | **Schedule 1**: `repo_run acme/app message='Bump' test ! -e outdated || echo 2 >version`
+      | `every monday 9am`, Europe/Berlin, for @ada in #general
+      | Next: <time> · Last: <time>
+    ");
 
     guild.world.app.push("Fall behind", &[("outdated", "")]);
     ada.run(GENERAL, "schedule_run", &[("schedule", "1")]).await;
