@@ -73,6 +73,7 @@ impl Plugin for Workers {
         let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
         hidden.extend(models.key_files().iter().cloned().chain(Coding::private_files(&config)?));
         hidden.extend(Forge::private_files(&config)?);
+        hidden.extend(Mcp::private_files(&config)?);
         hidden.extend(agents.private_files());
         for source in discord.secret_sources() {
             // Learnt on every surface, though only `serve` needs it to be there.

@@ -102,6 +102,14 @@ fn value_of<'a, 'b>(
     let (value, after) = match quoted(text) {
         Some((value, after)) if !is_long(arg) || only_named(command, after) => (value, after),
         _ if is_long(arg) => (text.to_owned(), ""),
+        _ if arg.kind() == ArgKind::Json && text.starts_with(['{', '[']) => {
+            let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+            if let Some(Err(error)) = values.next() {
+                return Err(format!("`{}` is not JSON: {error}.", arg.name()));
+            }
+            let (value, after) = text.split_at(values.byte_offset());
+            (value.to_owned(), after)
+        }
         _ if text.starts_with(['"', '\'']) => {
             return Err(format!("The quote that opens `{}` is not closed at the end of a word.", arg.name()));
         }

@@ -20,13 +20,13 @@ fn installed() -> PathBuf {
 async fn with_moody(config: &str, moods: &[&str]) -> World {
     let world = World::new("").await;
     world.write("moody/server.py", include_str!("moody.py"));
-    world.write("moody.key", KEY);
+    world.write("moody/api.key", KEY);
     for mood in moods {
         world.write(&format!("moody/{mood}"), "");
     }
     world.configure(&format!(
         "[mcp.moody]\ncommand = ['/usr/bin/python3', 'server.py', '{}']\nfolder = 'moody'\n\
-         secrets = {{ API_KEY = {{ file = 'moody.key' }} }}\n{config}",
+         secrets = {{ API_KEY = {{ file = 'moody/api.key' }} }}\n{config}",
         world.marker()
     ));
     world

@@ -35,7 +35,9 @@ async fn a_tool_is_for_owners_and_held_whatever_its_hints_say_until_config_opens
 
 #[tokio::test]
 async fn a_server_gets_only_its_own_credentials_and_nobody_gets_those() {
-    let mut world = with_moody("hold = false\nenv = { MODE = 'test' }\nworkers = ['acme/app']", &[]).await;
+    let config = "hold = false\nenv = { MODE = 'test' }\nworkers = ['acme/app']\nprivate_files = ['moody/login']\n\
+                  [sandbox]\nread_only = ['moody']";
+    let mut world = with_moody(config, &["login"]).await;
     world.env.push(("DISCORD_TOKEN".into(), "the-bots-own-token".into()));
     let mut chat = up(world.chat_with_app().await).await;
     let seen = chat.ok("moody_environment", json!({})).await;
@@ -44,10 +46,12 @@ async fn a_server_gets_only_its_own_credentials_and_nobody_gets_those() {
     let names: Vec<_> = names.split(' ').filter(|name| !["LC_CTYPE", "TMPDIR"].contains(name)).collect();
     assert_eq!((names, key), (vec!["API_KEY", "HOME", "MODE", "PATH"], "[redacted]"));
 
-    let work = world.model.script("Look").call("moody_environment", json!({})).say("Done.");
+    let work = world.model.script("Look").call("moody_environment", json!({}));
+    let work = work.bash(&format!("ls {}", world.path("moody").display())).say("Done.");
     chat.task("Look").await;
     chat.progress(1, "Tools of the MCP server `moody`: 8.").await;
     assert!(work.tool_results()[0].text.ends_with("\n[redacted]"));
+    assert_eq!(work.tool_results()[1].text, "received\nserver.py");
     assert!(!chat.transcript().contains(KEY) && !world.store_holds(KEY));
 }
 

@@ -4,10 +4,10 @@ use rustyline::completion::Pair;
 use threadwright_host::surface::tame;
 use threadwright_host::{ArgKind, Command, Host, Suggestion};
 
-use super::arguments::{self, Given};
 use super::screen::Screen;
 use super::typed::{find, first_word};
 use crate::session::{MAIN, Origin};
+use threadwright_host::typed::{self as arguments, Given};
 
 /// The place that a line names, and the rest of it.
 pub(super) fn split_place(line: &str) -> (&str, &str) {

@@ -1,6 +1,5 @@
 //! The terminal for a person: typed commands, short keys for cards and buttons, and output above the prompt.
 
-mod arguments;
 mod complete;
 mod editor;
 mod implied;

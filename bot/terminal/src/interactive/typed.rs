@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use threadwright_host::{Choice, Command, File, Host};
 
-use super::arguments;
 use super::screen::Screen;
 use crate::session::{Ask, MAIN};
+use threadwright_host::typed as arguments;
 
 pub(super) enum Typed {
     Ask { place: String, ask: Ask },

@@ -34,7 +34,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     .arg(subject::repo_arg(core))
     .arg(Arg::long_text("command", "The command, for bash"))
     .arg(Arg::text("message", "The commit message").optional().redacted())
-    .arg(base());
+    .arg(base())
+    .prepare(core.with(async |core, call| repo_of(&core, &call).map(|_| call)));
     let stack = Command::new(
         "repo_stack",
         "Land all: stack finished jobs, check the stack and report it once",
