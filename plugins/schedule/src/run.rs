@@ -80,7 +80,7 @@ async fn as_they_are_now(core: &Core, creator: &Caller) -> Result<Caller> {
 /// Gives up on work that has not reported back, unless it is known to be going on.
 async fn look_into(core: &Core, schedule: &Schedule, job: Option<i64>) -> Result<()> {
     let view = match job.zip(core.host.service::<Jobs>()) {
-        Some((job, jobs)) => jobs.view(job).await?,
+        Some((job, jobs)) => jobs.view(job).await.unwrap_or_default(),
         None => None,
     };
     let is_active = view.is_some_and(|job| matches!(job.stage, Stage::Queued | Stage::Running));

@@ -11,12 +11,15 @@ use crate::support::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     let program = installed().join("node_modules/.bin/mcp-server-everything");
-    let guild = Guild::with_app(&format!(
+    let mut guild = Guild::with_app(&format!(
         "[mcp.demo]\ncommand = [{program:?}]\nonly = ['echo', 'get-sum', 'get-tiny-image', 'get-structured-content']\n\
          tools.get-sum = {{ hold = false, workers = ['acme/app'] }}\n\
          tools.get-tiny-image = {{ hold = false, workers = ['*'] }}\ntools.echo.workers = ['acme/app']"
     ))
     .await;
+    guild.ada.command(guild.ada.dm(), "mcp_status", &[("wait", "true")]).await.reply_with("is up").await;
+    guild.kill().await;
+    guild.start().await;
     let (ada, discord, model) = (&guild.ada, &guild.discord, &guild.world.model);
     ada.command(GENERAL, "demo_get_sum", &[("a", "1.5"), ("b", "2")]).await.reply_with("3.5").await;
     ada.command(GENERAL, "demo_get_sum", &[("a", "one"), ("b", "2")]).await.reply_with("Check").await;
@@ -25,7 +28,47 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     ada.press(&guild.offering(GENERAL, "Allow demo_echo?", "Approve").await, "Approve").await;
     discord.wait_for(GENERAL, "Echo:").await;
     ada.command(GENERAL, "mcp_status", &[("server", "demo")]).await.reply_with("is up").await;
-    assert_snapshot!(guild.show(GENERAL), @"");
+    assert_snapshot!(guild.show(GENERAL), @r#"
+    bot:
+      | # Added acme/app
+      | A small app.
+      | `main` at `<short>` Begin, <time>
+      | A push triggers no CI.
+      | `repo_task` gives a worker a task in it.
+    bot:
+      | # demo_get_sum
+      | ```
+      | The sum of 1.5 and 2 is 3.5.
+      | ```
+    bot: Check `a`: "one" is not of type "number". `help demo_get_sum` says more.
+    bot:
+      | # demo_get_tiny_image
+      | ```
+      | Here's the image you requested:
+      | [file: result-1.png]
+      | The image above is the MCP logo.
+      | ```
+      (file result-1.png)
+    bot: `demo_echo` waits for an answer to card 1.
+    bot (pings @ada, @user-201):
+      | # Allow demo_echo?
+      | @ada asks to run `demo_echo`.
+      | message: `@everyone **hi**`
+      | It runs on the MCP server `demo`, outside any sandbox.
+      | **Approved** by @ada.
+    bot:
+      | # demo_echo
+      | ```
+      | Echo: @everyone **hi**
+      | ```
+    bot:
+      | # MCP servers
+      | **demo** is up. Tools: 4.
+      | `demo_echo` for owners, held
+      | `demo_get_structured_content` for owners, held · the tool `get-structured-content`
+      | `demo_get_sum` for owners · the tool `get-sum`
+      | `demo_get_tiny_image` for owners · the tool `get-tiny-image`
+    "#);
     let cities = ada.autocomplete(GENERAL, "demo_get_structured_content", &[("location", "chi")]).await;
     assert_eq!(cities, [("Chicago".to_owned(), "Chicago".to_owned())]);
 

@@ -145,12 +145,7 @@ async fn what_cannot_be_scheduled_is_refused_with_the_reason() {
     (refused) Nothing was scheduled. There is no command `repo_lsit`. Did you mean `repo_list`?
     (refused) Nothing was scheduled. `command` is missing. Usage: `repo_run <repo> <command> [message] [base]`
     (refused) acme/ap is not on the shelf. Did you mean acme/app?
-    Schedule 1 added
-        repo_run acme/ap make
-    `in 1h`
-    Runs once:
-    <date>
-    [Cancel]
+    (refused) acme/ap is not on the shelf. Did you mean acme/app?
     (refused) `help` answers only the person who types it, so it cannot be scheduled.
     (refused) A schedule cannot add or start schedules.
     (refused) The command has a secret in it, which a schedule would keep and show. Leave it out.
