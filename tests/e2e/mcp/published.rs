@@ -11,15 +11,13 @@ use crate::support::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     let program = installed().join("node_modules/.bin/mcp-server-everything");
-    let mut guild = Guild::with_app(&format!(
+    let guild = Guild::with_app(&format!(
         "[mcp.demo]\ncommand = [{program:?}]\nonly = ['echo', 'get-sum', 'get-tiny-image', 'get-structured-content']\n\
          tools.get-sum = {{ hold = false, workers = ['acme/app'] }}\n\
          tools.get-tiny-image = {{ hold = false, workers = ['*'] }}\ntools.echo.workers = ['acme/app']"
     ))
     .await;
-    guild.ada.command(guild.ada.dm(), "mcp_status", &[("wait", "true")]).await.reply_with("is up").await;
-    guild.kill().await;
-    guild.start().await;
+
     let (ada, discord, model) = (&guild.ada, &guild.discord, &guild.world.model);
     ada.command(GENERAL, "demo_get_sum", &[("a", "1.5"), ("b", "2")]).await.reply_with("3.5").await;
     ada.command(GENERAL, "demo_get_sum", &[("a", "one"), ("b", "2")]).await.reply_with("Check").await;

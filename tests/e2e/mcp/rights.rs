@@ -13,8 +13,10 @@ async fn a_tool_is_for_owners_and_held_whatever_its_hints_say_until_config_opens
         &[],
     )
     .await;
-    let mut chat = up(world.chat().await).await;
-    chat.ok("mcp_status", json!({ "server": "moody" })).await.assert_has("The config names `typo`");
+    let mut chat = world.chat().await;
+    chat.ok("mcp_status", json!({ "server": "moody", "wait": true }))
+        .await
+        .assert_has("The config names `typo`");
     chat.as_user("300").run("moody_peek", json!({})).await.assert_has("is for owners");
     let call = chat.as_user("200").begin("moody_peek", json!({ "file_path": "a.txt" })).await;
     let card = chat.card("hold").await;
