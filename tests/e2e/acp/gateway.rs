@@ -29,7 +29,8 @@ async fn only_this_turns_key_and_the_configured_models_pass() {
             with("method", json!("PUT")),
             with("body", json!([])),
             with("body/tools", json!([{ "type": "web_search" }])),
-            with("body/models", json!(["costly"])),
+            with("body/previous_response_id", json!("resp_1")),
+ with("body/models", json!(["costly"])),
         ],
         "Once more": [with("key", json!("/sandbox/home/earlier")), changed(with("key", json!("/sandbox/home/earlier")), "path", json!("/mcp"))],
     });
@@ -51,6 +52,7 @@ async fn only_this_turns_key_and_the_configured_models_pass() {
     > 404 The gateway passes on model calls and nothing else.
     > 400 The request is no JSON object.
     > 400 Tools that run at the provider, such as its web search, are not passed on.
+    > 400 `previous_response_id` would have the provider fetch an address or use something stored in the account. Send the contents instead.
     > 200
     Used: <tokens>
     ");
@@ -159,4 +161,26 @@ async fn a_providers_refusal_fails_the_job_however_the_agent_takes_it() {
     Model `default` is out of quota or credit. Top up the account or use another model. (HTTP 429: The quota is used up.)
     Model `default` is unavailable (attempts: 1). Try again later. (HTTP 503: Down.)
     ");
+}
+
+#[tokio::test]
+async fn a_budget_is_awaited_before_each_call_for_as_long_as_it_takes() {
+    let plays = json!({ "Spend": [step("Hello"), step("Hello")], "the budget.": [step("Hello"), step("Hello")] });
+    let world = World::new("").await;
+    // The scripted server says that each of this model's calls costs 25 cents.
+    let dear = |text: String| text.replace("\"scripted\"", "\"anthropic/claude-scripted\"");
+    let section = puppet(&world, "stall_timeout = \"8s\"", dear(plays.to_string()).parse().unwrap());
+    let model = dear(world.model.config(Api::OpenAi));
+    world.configure_without_model(&format!("worker = \"puppet\"\n{section}\n[budgets]\njob = 0.25\n[models.default]\n{model}"));
+    let script = world.model.script("Hello").say("Hi.");
+    let mut chat = world.chat_with_app().await;
+    let job = chat.start_task("Spend").await;
+    let card = chat.card("budget").await;
+    until("its turn is ended", || transcript(&world, job).contains("looked at the budget")).await;
+    assert_eq!(script.requests().len(), 1);
+    chat.answer(&card, "raise").await;
+    let card = chat.card("budget").await;
+    chat.answer(&card, "stop").await;
+    chat.ended(job).await.assert_has("$0.50");
+    assert_eq!(script.requests().len(), 2);
 }

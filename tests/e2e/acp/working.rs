@@ -1,5 +1,6 @@
 //! What people see of an agent at work, and what it is told.
 
+use discord_standin::Draft;
 use scripted_model::Gate;
 
 use super::*;
@@ -164,4 +165,47 @@ async fn the_work_limit_ends_it() {
         .assert_state("failed")
         .assert_has("It reached the work limit");
     assert_eq!(processes_with(world.path("tools").to_str().unwrap()), 0);
+}
+
+#[tokio::test]
+async fn a_workflows_agent_gives_its_answer_by_the_hosts_tool_and_cannot_be_denied_its_shell() {
+    let answer = |count: Value| json!({ "tool": ["final_answer", { "count": count }] });
+    let plays = json!({ "Count": [{ "say": "Two." }], "nobody reads that": [answer(json!("two")), answer(json!(2))] });
+    let (world, mut chat) = puppet_chat("", plays).await;
+    let script = "const schema = { type: 'object', properties: { count: { type: 'integer' } } };
+        return [await agent('Count', { schema }), await agent('Count', { tools: ['read'] }).catch((it) => it.message)];";
+    world.write("workflows/count.js", script);
+    chat.ok("workflow_run", json!({ "name": "count" })).await;
+    let ended = chat.wait("message", |event| *event.data("run") == 1 && event.data("state").is_string()).await;
+    assert_snapshot!(ended.data("result"), @"");
+}
+
+#[tokio::test]
+async fn for_a_question_it_reaches_its_own_hosts_and_no_others() {
+    let (world, other) = (World::new("").await, scripted_model::ScriptedModel::start().await);
+    let [own, other_url] = [world.model.base_url(), other.base_url()];
+    let host = |url: &str| url.split('/').nth(2).unwrap().to_owned();
+    let get = |url: &str| json!({ "unasked": format!("curl -s --noproxy '' {url}/nothing") });
+    let plays = json!({ "Look": [get(&own), get(&other_url), { "unasked": "touch new" }] });
+    let settings = format!("hosts = [{:?}]\n[sandbox.network]\nallow = [{:?}]", host(&own), host(&other_url));
+    world.configure(&puppet(&world, &settings, plays));
+    let mut chat = world.chat_with_app().await;
+    chat.ok("repo_ask", json!({ "repo": APP, "question": "Look", "worker": "puppet" })).await;
+    assert_eq!((world.model.violations().len(), other.violations().len()), (1, 0));
+    assert!(transcript(&world, -1).contains("Read-only file system"));
+}
+
+#[tokio::test]
+async fn a_picture_in_its_thread_is_shown_to_it_and_put_in_the_workspace() {
+    let plays = json!({ "Begin here": [{ "say": "Ready." }], "See this": [{ "unasked": "wc -c .attachments/shot.png" }, { "echo": true }] });
+    let mut guild = Guild::new("").await;
+    let section = puppet(&guild.world, "", plays);
+    guild.world.configure(&format!("worker = \"puppet\"\n{section}\n{}", guild.discord.config()));
+    guild.start().await;
+    guild.ada.command(discord_standin::GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
+    let thread = guild.task("Begin here").await;
+    guild.discord.wait_for(thread, "Ready.").await;
+    guild.ada.send(thread, Draft::new("See this").file("shot.png", *b"\x89PNG\r\n\x1a\n"));
+    guild.discord.wait_for(thread, "image/png").await;
+    assert!(transcript(&guild.world, 1).contains("result: 8 .attachments/shot.png"));
 }

@@ -23,6 +23,13 @@ const OWN_TOOLS: [&str; 6] = ["function", "custom", "namespace", "tool_search", 
 /// Signed or encoded, so not to be edited, and no measure of tokens.
 const OPAQUE: [&str; 5] = ["signature", "thoughtSignature", "thinking", "encrypted_content", "data"];
 
+/// Fields that name something stored in the account, or an address for the provider to fetch.
+const REFERENCES: [&str; 9] = [
+    "previous_response_id", "conversation", "cachedContent", "cached_content", "file_id", "file_url", "fileData", "file_uri", "fileUri",
+];
+/// Where a request holds schemas and tools' arguments, whose names mean nothing to the provider.
+const FREE_FORM: [&str; 7] = ["tools", "text", "response_format", "generationConfig", "output_config", "args", "response"];
+
 pub(super) struct Route {
     api: Api,
     /// Below the version path. Nothing in it is the agent's but a Gemini model's name, which must be a configured one.
@@ -100,6 +107,12 @@ impl<'a> Call<'a> {
             fields.insert("stream_options".into(), json!({ "include_usage": true }));
         }
         let mut body = Value::Object(fields);
+        if let Some(field) = reference(&body) {
+            return Err(format!(
+                "`{field}` would have the provider fetch an address or use something stored in the account. Send \
+                 the contents instead."
+            ));
+        }
         let text_bytes = redact_texts(&mut body, redact);
         Ok(Self {
             is_step: is_step && route.is_paid,
@@ -110,6 +123,21 @@ impl<'a> Call<'a> {
             text_bytes,
         })
     }
+}
+
+/// The first field that points outside the request.
+fn reference(value: &Value) -> Option<&str> {
+    let Value::Object(fields) = value else { return value.as_array()?.iter().find_map(reference) };
+    fields.iter().find_map(|(name, inner)| match name.as_str() {
+        _ if inner.is_null() || FREE_FORM.contains(&name.as_str()) => None,
+        "input" if value["type"] == "tool_use" => None,
+        "type" if inner == "item_reference" => Some("item_reference"),
+        "url" | "image_url" if inner.as_str().is_some_and(|url| !url.starts_with("data:")) => Some(name.as_str()),
+        // OpenRouter takes an address here too.
+        "file_data" if inner.as_str().is_some_and(|data| data.contains("://")) => Some("file_data"),
+        name if REFERENCES.contains(&name) => Some(name),
+        _ => reference(inner),
+    })
 }
 
 fn is_own_tool(api: Api, tool: &Value) -> bool {
@@ -136,5 +164,30 @@ fn redact_texts(value: &mut Value, redact: &dyn Fn(&str) -> String) -> usize {
             .map(|(_, value)| redact_texts(value, redact))
             .sum(),
         _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_are_found_in_each_format_but_not_among_a_tools_arguments() {
+        let address = "https://example.test/?secret";
+        let cases = [
+            (json!({ "type": "image_url", "image_url": { "url": address } }), Some("url")),
+            (json!({ "type": "input_image", "image_url": address }), Some("image_url")),
+            (json!({ "type": "image", "source": { "type": "url", "url": address } }), Some("url")),
+            (json!({ "type": "file", "file": { "file_data": address } }), Some("file_data")),
+            (json!({ "fileData": { "fileUri": address } }), Some("fileData")),
+            (json!({ "type": "input_file", "file_id": "file-1" }), Some("file_id")),
+            (json!({ "functionResponse": { "parts": [{ "file_data": { "file_uri": address } }] } }), Some("file_uri")),
+            (json!({ "type": "input_image", "image_url": "data:image/png;base64,AA", "file_id": null }), None),
+            (json!({ "type": "tool_use", "input": { "url": address } }), None),
+            (json!({ "functionCall": { "args": { "file_id": 1 } } }), None),
+        ];
+        for (part, expected) in cases {
+            assert_eq!(reference(&json!({ "input": [{ "content": [part] }] })), expected, "{part}");
+        }
     }
 }

@@ -67,9 +67,9 @@ impl Update {
             let server = mcp::NAME;
             let names = [
                 format!("mcp__{server}__{tool}"),
-                format!("mcp.{server}.{tool}"),
+                format!("{server}: {tool}"),
                 format!("{server}_{tool}"),
-                format!("{tool} ({server} MCP Server)"),
+                
             ];
             // Gemini CLI names no server, and gives the arguments in the title alone.
             let is_bare = self.kind.as_deref().is_none_or(|kind| kind == "other") && self.input.is_none();

@@ -134,9 +134,7 @@ impl Stretch<'_> {
         }
         let images = if session.abilities.sees_images { images.concat() } else { Vec::new() };
         let is_unseen = self.brief.hire.upstreams.is_empty();
-        if is_unseen {
-            self.at.supervisor.before_model_call().await.map_err(AgentFailure::new)?;
-        }
+        self.at.supervisor.before_model_call().await.map_err(AgentFailure::new)?;
 
         let (mut follower, mut turn) = (Follower::new(self, session), self.turn.subscribe());
         let mut answer = std::pin::pin!(session.link.prompt(&session.id, text, images));

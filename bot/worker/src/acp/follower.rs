@@ -127,7 +127,8 @@ impl<'a, 'b> Follower<'a, 'b> {
                 self.steps += 1;
                 let entered = stretch.enter(name, arguments).await?;
                 call.keys.push(entered.key);
-                let _ended = stretch.questions.send(Question { call: entered, verdict }).await;
+                let turn = stretch.turn.borrow().number;
+                let _ended = stretch.questions.send(Question { call: entered, verdict, turn }).await;
             } else if has_ended {
                 self.record_end(&mut call, name, arguments).await?;
             }

@@ -3,7 +3,7 @@
 //! A card's key is its call's place in the transcript. So an answer belongs to one call, whose name and arguments
 //! are stored, and is used up once that call has an intent.
 
-use std::time::Duration;
+
 
 use serde_json::Value;
 use threadwright_agent::{AgentError, Driver, DriverError, Event, Prepared, ToolCall, ToolResult};
@@ -17,8 +17,7 @@ use crate::HeldCall;
 use crate::assignment::{DO_NOT_RETRY, Loop};
 use crate::tools::{Tool, short_line};
 
-/// MCP clients usually give up after a minute.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(50);
+
 const MOST_REPEATS: usize = 5;
 const MOST_PATHS: usize = 200;
 const STILL_OPEN: &str = "This call has not ended: it is slow, or waits for a person. Do not call it again. Do \
@@ -28,7 +27,9 @@ const UNREADABLE: &str = "The rules cannot tell what this tool of the agent's do
 /// A recorded call of the agent's own, and where the verdict on it goes.
 pub(super) struct Question {
     pub call: ToolCall,
-    pub verdict: oneshot::Sender<bool>,
+        pub verdict: oneshot::Sender<bool>,
+    /// The number of the turn that asks. Once that is over, nobody waits for a verdict.
+    pub turn: u64,
 }
 
 impl Stretch<'_> {
@@ -83,10 +84,13 @@ impl Stretch<'_> {
         self.at.pass(HeldCall { key: &key, tool: &call.name, summary, whole, assessment }).await
     }
 
-    pub async fn answer(&self, Question { call, mut verdict }: Question) {
+    pub async fn answer(&self, Question { call, verdict, turn }: Question) {
+        let mut turns = self.turn.subscribe();
+        let is_over = async { turns.wait_for(|now| now.number != turn).await.is_ok() };
         let cleared = tokio::select! {
+            biased;
+            _ = is_over => return,
             cleared = self.clear(&call) => cleared,
-            () = verdict.closed() => return,
         };
         let recorded = match &cleared {
             Ok(()) => self.journal.lock().await.begin(call.key).await,
@@ -120,8 +124,7 @@ impl Stretch<'_> {
         }
         self.host_calls.send_modify(|open| open.push(this.clone()));
         let mut run = Box::pin(self.run_host_call(&name, arguments));
-        let patience = CLIENT_PATIENCE.min(self.agent().config.stall_timeout);
-        let undelivered = match tokio::time::timeout(patience, &mut run).await {
+        let undelivered = match tokio::time::timeout(self.patience(), &mut run).await {
             Ok(result) => result.map(|result| reply.send(result).err()),
             Err(_) => {
                 drop(reply.send(ToolResult::ok(STILL_OPEN)));

@@ -13,13 +13,14 @@ use threadwright_agent::gateway::{Trouble, Warden};
 use threadwright_sandbox::HostPort;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 
-use super::stretch::Stretch;
+use super::stretch::{Stretch, Turn};
 use super::{AgentFailure, mcp};
 
 /// How far an agent's word that a call has ended may lag behind its next model call.
 const NEWS_LAG: Duration = Duration::from_secs(3);
 /// How long an agent has to heed a cancel, before it may go on as if there were none.
 const CANCEL_WAIT: Duration = Duration::from_secs(15);
+const CANCELLED: &str = "The turn was cancelled.";
 
 impl Stretch<'_> {
     /// Serves until dropped, which closes every connection. The sandbox bounds their number.
@@ -77,6 +78,12 @@ impl Stretch<'_> {
         if tokio::time::timeout(NEWS_LAG, between_steps).await.is_err() {
             return false;
         }
+        self.cancel(number).await
+    }
+
+    /// Says whether the agent ended that turn.
+    async fn cancel(&self, number: u64) -> bool {
+        let mut turn = self.turn.subscribe();
         self.turn.send_modify(|turn| turn.is_cancelled |= turn.number == number);
         let is_over = async { turn.wait_for(|turn| turn.number != number).await.is_ok() };
         tokio::time::timeout(CANCEL_WAIT, is_over).await.is_ok()
@@ -86,10 +93,23 @@ impl Stretch<'_> {
 #[async_trait]
 impl Warden for Stretch<'_> {
     async fn admit(&self, is_step: bool) -> Result<(), String> {
-        if is_step && !self.turn.borrow().is_cancelled && self.makes_way_for_news().await {
-            return Err("The turn was cancelled.".to_owned());
+        let Turn { number, is_cancelled, .. } = *self.turn.borrow();
+        if is_step && !is_cancelled && self.makes_way_for_news().await {
+            return Err(CANCELLED.to_owned());
         }
-        self.at.supervisor.before_model_call().await.inspect_err(|why| self.fail(AgentFailure::new(why)))
+        let mut allowed = self.at.supervisor.before_model_call();
+        let verdict = match tokio::time::timeout(self.patience(), &mut allowed).await {
+            Ok(verdict) => verdict,
+            // A card may stay open for a day, so the wait moves to before the next prompt.
+            Err(_) if is_step => {
+                drop(allowed);
+                self.note("your turn was ended while a person looked at the budget. Go on with the task.");
+                self.cancel(number).await;
+                return Err(CANCELLED.to_owned());
+            }
+            Err(_) => allowed.await,
+        };
+        verdict.inspect_err(|why| self.fail(AgentFailure::new(why)))
     }
 
     fn redact(&self, text: &str) -> String {

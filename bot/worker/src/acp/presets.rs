@@ -208,6 +208,10 @@ fn opencode(launch: &mut Launch, reach: &Reach<'_>) {
         let options = json!({ "baseURL": format!("{}/{version}", reach.url), "apiKey": reach.key });
         config["provider"] =
             json!({ "gateway": { "npm": library, "options": options, "models": { model: about } } });
+        if api == Api::OpenAiResponses {
+            // It would point to earlier items in place of sending them, which the gateway refuses.
+            config["provider"]["gateway"]["models"][model]["options"] = json!({ "store": false });
+        }
         config["enabled_providers"] = json!(["gateway"]);
         config["model"] = json!(format!("gateway/{model}"));
         config["small_model"] = config["model"].clone();

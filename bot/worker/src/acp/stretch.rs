@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -20,6 +21,9 @@ const ITS_OWN: [&str; 4] = ["bash", "read", "write", "edit"];
 const MOST_AT_ONCE: usize = 8;
 /// A command may be silent this many times longer than the agent.
 const COMMAND_PATIENCE: u32 = 6;
+
+/// Clients give up on a request after a minute at the soonest.
+const CLIENT_PATIENCE: Duration = Duration::from_secs(45);
 
 /// What an outside agent is asked to do.
 #[must_use]
@@ -143,6 +147,11 @@ async fn each<T, F: Future<Output = ()>>(
 impl Stretch<'_> {
     pub fn agent(&self) -> &Agent {
         &self.brief.hire.agent
+    }
+
+        /// How long one of the agent's requests may be kept waiting for a person.
+    pub fn patience(&self) -> Duration {
+        CLIENT_PATIENCE.min(self.agent().config.stall_timeout)
     }
 
     /// Ends the work. The first reason counts.
