@@ -40,6 +40,8 @@ pub(crate) enum Action {
         #[arg(long)]
         json: bool,
     },
+    /// Serve one sandbox on a cluster's node (the bot starts this)
+    Runner,
 }
 
 #[derive(Subcommand)]

@@ -27,6 +27,7 @@ mod arguments;
 mod inspect;
 mod logs;
 mod run;
+mod sandboxes;
 mod wiring;
 
 use std::process::ExitCode;
@@ -59,12 +60,14 @@ pub fn main(plugins: &[&dyn Plugin]) -> ExitCode {
 }
 
 fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
-    let bot = Bot::wire(arguments.load_config()?, plugins)?;
-    match arguments.action.unwrap_or(Action::Chat { json: false }) {
-        Action::Serve => run::serve(bot),
-        Action::Chat { json } => run::chat(bot, json),
-        Action::Config(ConfigAction::Check) => inspect::config(&bot),
-        Action::Policy(PolicyAction::Check { json, command }) => inspect::policy(&bot, json, &command),
-        Action::Audit { json } => inspect::audit(&bot, json),
+    let bot = || Bot::wire(arguments.load_config()?, plugins);
+    match *arguments.action.as_ref().unwrap_or(&Action::Chat { json: false }) {
+        // A node has no config.
+        Action::Runner => threadwright_sandbox::run_runner().map_err(threadwright_host::Error::user),
+        Action::Serve => run::serve(bot()?),
+        Action::Chat { json } => run::chat(bot()?, json),
+        Action::Config(ConfigAction::Check) => inspect::config(&bot()?),
+        Action::Policy(PolicyAction::Check { json, ref command }) => inspect::policy(&bot()?, json, command),
+        Action::Audit { json } => inspect::audit(&bot()?, json),
     }
 }

@@ -12,7 +12,6 @@ use threadwright_host::{Config, ConfigError, Error, Host, Plugin, Registry, Resu
 use threadwright_knowledge::Knowledge;
 use threadwright_mcp::Mcp;
 use threadwright_policy::PolicyError;
-use threadwright_sandbox::{SandboxConfig, Sandboxes};
 use threadwright_schedule::Schedules;
 use threadwright_skills::Skills;
 use threadwright_usage::Usage;
@@ -20,6 +19,8 @@ use threadwright_web::Web;
 use threadwright_workflows::Workflows;
 
 use threadwright_worker::{AgentConfig, Agents, Crew};
+
+use crate::sandboxes;
 
 pub(crate) struct Bot {
     pub host: Host,
@@ -65,7 +66,7 @@ impl Plugin for Workers {
         let rules = registry
             .settings("policy", |config| config.section::<threadwright_policy::PolicyConfig>("policy"))?
             .get();
-        let sandbox = registry.settings("sandbox", read_sandbox)?.get();
+        let sandbox = registry.settings("sandbox", sandboxes::read)?.get();
 
         let agents = registry.settings("workers", read_workers)?.get();
 
@@ -82,7 +83,11 @@ impl Plugin for Workers {
                 hidden.push(config.resolve(&path));
             }
         }
-        let crew = Crew::new((*models).clone(), Sandboxes::new((*sandbox).clone(), hidden), (*rules).clone());
+        let crew = Crew::new(
+            (*models).clone(),
+            sandboxes::make(&host, (*sandbox).clone(), hidden),
+            (*rules).clone(),
+        );
         let crew = crew.map_err(|error| match error {
             PolicyError::ProtectedPath { .. } => config.error_at(&["policy", "protected_paths"], error),
             _ => config.error_at(&["policy", "rules"], error),
@@ -103,10 +108,4 @@ fn read_models(config: &Config) -> Result<Models, ConfigError> {
 fn read_workers(config: &Config) -> Result<Agents, ConfigError> {
     let sections: BTreeMap<String, AgentConfig> = config.section("workers")?;
     Agents::new(sections, config.folder()).map_err(|error| config.error_at(&["workers", &error.name], &error))
-}
-
-fn read_sandbox(config: &Config) -> Result<SandboxConfig, ConfigError> {
-    let mut sandbox: SandboxConfig = config.section("sandbox")?;
-    sandbox.resolve_paths(config.folder());
-    Ok(sandbox)
 }

@@ -7,6 +7,7 @@ mod authority;
 mod chatting;
 mod checks;
 mod cli;
+mod cluster;
 mod commits;
 mod costs;
 mod crash;

@@ -10,7 +10,7 @@ use crate::support::*;
 const FETCH: &str = "curl -sS http://files.example.test/";
 
 /// Answers every request with `served`. As an upstream proxy it keeps the tests on loopback.
-async fn server() -> (u16, Arc<AtomicUsize>) {
+pub async fn server() -> (u16, Arc<AtomicUsize>) {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (port, requests) = (listener.local_addr().unwrap().port(), Arc::new(AtomicUsize::new(0)));
     let count = Arc::clone(&requests);

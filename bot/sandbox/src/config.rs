@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use crate::HostPattern;
+use crate::{HostPattern, NomadConfig};
 
 /// The `[sandbox]` section.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -21,12 +21,15 @@ pub struct SandboxConfig {
     pub limits: Limits,
     /// What a sandbox may reach.
     pub network: NetworkConfig,
+    /// The cluster of the `nomad` backend.
+    pub nomad: NomadConfig,
 }
 
 impl SandboxConfig {
     /// Expands a leading `~`, and starts relative paths at the folder that holds the config file.
     pub fn resolve_paths(&mut self, config_folder: &Path) {
-        for path in &mut self.read_only {
+        for path in self.read_only.iter_mut().chain(&mut self.nomad.ca_file).chain(&mut self.nomad.token_file)
+        {
             *path = match (path.strip_prefix("~"), std::env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => config_folder.join(&path),
@@ -45,6 +48,8 @@ pub enum Backend {
     Bubblewrap,
     /// Nothing: commands can read and change whatever the host's user can.
     None,
+    /// Bubblewrap on a node of a Nomad cluster.
+    Nomad,
 }
 
 /// The `[sandbox.limits]` section. A sandbox that passes one is stopped. Zero turns a limit off.

@@ -74,6 +74,14 @@ pub enum Ended {
     /// Its helper died, or broke the protocol.
     #[error("The sandbox ended unexpectedly: {0}")]
     HelperDied(String),
+    /// The machine that it ran on is gone, or cut off. Its state folder is as at the last checkpoint.
+    #[error("The sandbox's node {node} was lost: {cause}. The outcome of what ran there is unknown.")]
+    NodeLost {
+        /// The node's name.
+        node: String,
+        /// What the host saw.
+        cause: String,
+    },
 }
 
 /// A limit, with the value that it had.

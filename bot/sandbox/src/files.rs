@@ -111,7 +111,10 @@ impl Sandbox {
                 Err(Error::host("read", source_name)(error))
             }
             // If the helper closed the channel, it said why first.
-            _ => Ok(self.file_note(&mut receiver).await?.0),
+            _ => {
+                let (real_path, _) = self.file_note(&mut receiver).await?;
+                self.checkpoint().await.map(|()| real_path)
+            }
         }
     }
 

@@ -26,6 +26,7 @@ impl Sandbox {
         let stderr = Mutex::new(Captured::new(command.output_limit));
         let (output, kill) = (Destination::Kept(&mut stdout), CancellationToken::new());
         let exit = attend(&self.link, channel, command, tokio::io::empty(), output, &stderr, &kill).await?;
+        self.checkpoint().await?;
         Ok(Output { exit, stdout, stderr: stderr.into_inner() })
     }
 
@@ -49,6 +50,7 @@ impl Sandbox {
         if command.argv.iter().any(|arg| arg.as_encoded_bytes().contains(&0)) {
             return Err(Error::Invalid("A command cannot contain a NUL byte.".into()));
         }
+        self.refresh_mounts().await?;
         let run = Run {
             argv: command.argv.clone(),
             cwd: self.workspace_path().join(&command.cwd).into(),

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, watch};
 
 use crate::launch::{Launched, Layout};
+use crate::remote::Node;
 use crate::spec::Mount;
 use crate::wire::{Channel, Incoming, Item, Mux, Note, Receiver, Request, Side};
 use crate::{Backend, Ended, Error, HostPort, Result};
@@ -24,6 +27,8 @@ pub struct Sandbox {
     pub(crate) read_only_workspace: bool,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) host_port: Option<HostPort>,
+    /// Set if it runs on another machine.
+    pub(crate) node: Option<Arc<Node>>,
 }
 
 impl Sandbox {
@@ -60,7 +65,21 @@ impl Sandbox {
         self.host_port.as_ref()
     }
 
-    /// Kills every process, and returns once all are gone. The state folder stays.
+    /// On a cluster, returns once the host has all that was written so far. On this machine it does nothing.
+    ///
+    /// Running a command and writing a file do this by themselves. It is for the work of a [`Process`](crate::Process).
+    pub async fn checkpoint(&self) -> Result<()> {
+        let Some(node) = &self.node else { return Ok(()) };
+        self.link.end_unless(node.checkpoint().await).await
+    }
+
+    /// Mounts show the host's files as they are now, also on another machine.
+    pub(crate) async fn refresh_mounts(&self) -> Result<()> {
+        let Some(node) = &self.node else { return Ok(()) };
+        self.link.end_unless(node.refresh_mounts().await).await
+    }
+
+    /// Kills every process, and returns once all are gone or their node is cut off. The state folder stays.
     pub async fn stop(&self) {
         self.link.end(Ended::Stopped);
         self.link.ended().await;
@@ -84,6 +103,25 @@ impl fmt::Debug for Sandbox {
     }
 }
 
+/// What stands behind a helper's stream: its processes, or the node that has them.
+pub(crate) trait Keeper: Send + Sync + 'static {
+    /// Returns if it finds a reason of its own for the sandbox to end.
+    fn cut_short(&self) -> impl Future<Output = Ended> + Send;
+
+    /// Called with the stream closed. Returns once every process is gone, with `reason` made more exact.
+    fn finish(self, reason: Ended) -> impl Future<Output = Ended> + Send;
+}
+
+impl Keeper for Launched {
+    async fn cut_short(&self) -> Ended {
+        Ended::Limit(self.limit_passed().await)
+    }
+
+    async fn finish(self, reason: Ended) -> Ended {
+        Self::finish(self, reason).await
+    }
+}
+
 /// The stream to a helper, and the task that sees the sandbox to its end.
 #[derive(Clone)]
 pub(crate) struct Link {
@@ -93,7 +131,10 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub fn new(stream: tokio::net::UnixStream, launched: Launched) -> (Self, Incoming) {
+    pub fn new(
+        stream: impl AsyncRead + AsyncWrite + Send + 'static,
+        keeper: impl Keeper,
+    ) -> (Self, Incoming) {
         let (mux, incoming, driver) = Mux::new(stream, Side::Host);
         let (end, mut end_asked) = mpsc::channel(1);
         let (publish, ended) = watch::channel(None);
@@ -102,13 +143,13 @@ impl Link {
             let reason = tokio::select! {
                 biased;
                 reason = end_asked.recv() => reason.unwrap_or(Ended::Stopped),
-                limit = launched.limit_passed() => Ended::Limit(limit),
+                reason = keeper.cut_short() => reason,
                 error = driver => Ended::HelperDied(match error.kind() {
                     std::io::ErrorKind::InvalidData => error.to_string(),
                     _ => "its helper exited".to_owned(),
                 }),
             };
-            publish.send_replace(Some(launched.finish(reason).await));
+            publish.send_replace(Some(keeper.finish(reason).await));
         });
         (Self { mux, end, ended }, incoming)
     }
@@ -122,6 +163,12 @@ impl Link {
         let mut ended = self.ended.clone();
         let reason = ended.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
         reason.unwrap_or(Ended::Stopped)
+    }
+
+    async fn end_unless(&self, outcome: Result<(), Ended>) -> Result<()> {
+        let Err(reason) = outcome else { return Ok(()) };
+        self.end(reason);
+        Err(Error::Ended(self.ended().await))
     }
 
     pub async fn open(&self, request: Request) -> Result<Channel> {

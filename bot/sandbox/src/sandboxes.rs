@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::launch::{self, Launcher};
 use crate::network::{Egress, Network};
 use crate::process::check_env;
+use crate::remote::{Nomad, Remote, TokenSource};
 use crate::sandbox::Link;
 use crate::state::blocking;
 use crate::wire::{Item, Note, Request, Setup};
@@ -18,15 +19,30 @@ pub struct Sandboxes {
     config: Arc<SandboxConfig>,
     launcher: Arc<Launcher>,
     network: Arc<Network>,
+    remote: Arc<Remote>,
 }
 
 impl Sandboxes {
     /// `hidden` names the config file, secret files and the data folder. No sandbox sees them, even where they
     /// lie in a folder that it does see, except for a part that its own [`Spec::mount`] names.
     pub fn new(config: SandboxConfig, hidden: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        let launcher = Launcher::new(&config, hidden.into_iter().map(Into::into).collect());
+        Self::with(config, hidden.into_iter().map(Into::into).collect(), None)
+    }
+
+    /// Like [`new`](Self::new), for a cluster that wants a token. `token` reads it, or says why it cannot.
+    pub fn with_token(
+        config: SandboxConfig,
+        hidden: impl IntoIterator<Item = impl Into<PathBuf>>,
+        token: impl Fn() -> Result<String, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self::with(config, hidden.into_iter().map(Into::into).collect(), Some(Arc::new(token)))
+    }
+
+    fn with(config: SandboxConfig, hidden: Vec<PathBuf>, token: Option<TokenSource>) -> Self {
+        let remote = Arc::new(Remote::new(Nomad::new(config.nomad.clone(), token), &config, hidden.clone()));
+        let launcher = Launcher::new(&config, hidden);
         let network = Network::new(config.network.clone());
-        Self { config: Arc::new(config), launcher: Arc::new(launcher), network: Arc::new(network) }
+        Self { config: Arc::new(config), launcher: Arc::new(launcher), network: Arc::new(network), remote }
     }
 
     /// What confines the sandboxes.
@@ -34,8 +50,18 @@ impl Sandboxes {
         self.config.backend
     }
 
+    /// Whether sandboxes run on other machines. If so, no cache or snapshot is taken from one or given to one.
+    pub fn is_remote(&self) -> bool {
+        self.backend() == Backend::Nomad
+    }
+
     /// Starts a real sandbox and runs a command in it. The error says what to fix.
+    ///
+    /// A cluster may be busy for long, so it is only asked whether it is there and takes the token.
     pub async fn check(&self) -> Result<()> {
+        if self.is_remote() {
+            return Box::pin(self.remote.check()).await;
+        }
         let state = tempfile::tempdir().map_err(Error::host("make a folder in", &std::env::temp_dir()))?;
         let sandbox = self.start(Spec::new(state.path())).await?;
         let output = sandbox.run(Command::bash("true").merge_output()).await;
@@ -62,24 +88,35 @@ impl Sandboxes {
         let (launcher, network) = (self.launcher.clone(), self.network.clone());
         let (spec, plan, mut egress) = blocking(move || {
             let egress = Egress::new(network, &spec, launcher.backend())?;
-            let plan = launcher.plan(&spec, &limits, &egress.trust_files())?;
+            let is_here = launcher.backend() != Backend::Nomad;
+            let plan = is_here.then(|| launcher.plan(&spec, &limits, &egress.trust_files())).transpose()?;
             Ok((spec, plan, egress))
         })
         .await?;
 
-        let (layout, mounts, env) = (plan.layout.clone(), plan.mounts.clone(), plan.env.clone());
+        let ((link, incoming), layout, mounts, env, watched, node) = match plan {
+            Some(plan) => {
+                let (layout, mounts) = (plan.layout.clone(), plan.mounts.clone());
+                let (env, watched) = (plan.env.clone(), plan.watched.clone());
+                let (stream, launched) = plan.launch().await?;
+                (Link::new(stream, launched), layout, mounts, env, watched, None)
+            }
+            None => {
+                let opened = Box::pin(self.remote.open(&spec, limits, &egress.trust_files())).await?;
+                let link = Link::new(opened.stream, opened.tenancy);
+                (link, launch::layout(), spec.mounts.clone(), opened.env, opened.watched, Some(opened.node))
+            }
+        };
         let connections = spec.has_host_port.then(|| egress.open_host_port());
         let setup = Setup {
             listen: egress.inside_ports(),
             max_connections: self.config.network.max_connections.max(1),
             writable: [&layout.workspace, &layout.home, &layout.tmp].map(Into::into).into(),
-            limits: plan.watched.clone(),
+            limits: watched,
         };
-        let (stream, launched) = plan.launch().await?;
-        let (link, incoming) = Link::new(stream, launched);
         let (backend, read_only_workspace) = (self.backend(), spec.read_only_workspace);
         let mut sandbox =
-            Sandbox { link, backend, layout, mounts, read_only_workspace, env, host_port: None };
+            Sandbox { link, backend, layout, mounts, read_only_workspace, env, host_port: None, node: None };
 
         let ports = match set_up(&sandbox.link, setup).await {
             Ok(ports) => ports,
@@ -95,6 +132,8 @@ impl Sandboxes {
         sandbox.env.extend(egress.env(&ports));
         sandbox.env.extend(spec.env);
         write_settings(&sandbox, egress.settings_files()).await;
+        // Only now, since settings are written at each start and need no checkpoint of their own.
+        sandbox.node = node;
         tokio::spawn(egress.serve(incoming));
         Ok(sandbox)
     }

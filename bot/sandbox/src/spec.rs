@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Gatekeeper, HostPattern, Limits, RegistryCredential};
+use crate::remote::Listener;
+use crate::{Gatekeeper, HostPattern, Limits, News, RegistryCredential};
 
 /// A description of one sandbox, for [`Sandboxes::start`](crate::Sandboxes::start).
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Spec {
     pub(crate) credentials: Vec<RegistryCredential>,
     pub(crate) cache: Option<PathBuf>,
     pub(crate) limits: Option<Limits>,
+    pub(crate) is_disposable: bool,
+    pub(crate) listener: Option<Listener>,
 }
 
 #[derive(Debug, Clone)]
@@ -55,6 +58,8 @@ impl Spec {
             credentials: Vec::new(),
             cache: None,
             limits: None,
+            is_disposable: false,
+            listener: None,
         }
     }
 
@@ -123,6 +128,18 @@ impl Spec {
     /// Gives a new home a private copy of what [`publish_cache`](crate::publish_cache) put in `cache`, if any.
     pub fn seed_from(mut self, cache: impl Into<PathBuf>) -> Self {
         self.cache = Some(cache.into());
+        self
+    }
+
+    /// Says that no later sandbox needs what this one writes, so that a cluster's node need not send it back.
+    pub fn disposable(mut self) -> Self {
+        self.is_disposable = true;
+        self
+    }
+
+    /// Tells `listener` what becomes of the sandbox on a cluster. On this machine there is nothing to tell.
+    pub fn on_news(mut self, listener: impl Fn(News) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Arc::new(listener));
         self
     }
 

@@ -99,7 +99,7 @@ async fn answer(request: Request, channel: Channel, commands: Arc<Commands>) {
         Request::Write { path, mode } => {
             report(&sender, "write", &path, files::write(path.as_ref(), mode, channel).await).await;
         }
-        Request::Setup(_) | Request::Connection { .. } => {}
+        Request::Setup(_) | Request::Connection { .. } | Request::Runner(_) => {}
     }
 }
 

@@ -12,6 +12,7 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
+pub use bubblewrap::layout;
 pub use running::Launched;
 
 use crate::spec::Mount;
@@ -73,9 +74,10 @@ impl Launcher {
             (Backend::Bubblewrap, Identity::Borrowed(id)) => Some(id),
             _ => rustix::process::geteuid().is_root().then_some(0),
         };
+        crate::remote::bring_home(&spec.state)?;
         let state = State::prepare(&spec.state, spec.cache.as_deref(), owner)?;
         let (layout, bubblewrap) = match self.backend {
-            Backend::Bubblewrap => {
+            Backend::Bubblewrap | Backend::Nomad => {
                 let view = self.view(spec, &toolchains.with_programs(&spec.programs), trust_files)?;
                 (bubblewrap::layout(), Some(Bubblewrap::new(identity, &view, spec, &state, limits)?))
             }
@@ -123,7 +125,7 @@ impl Launcher {
     }
 }
 
-fn check_mount(Mount { host, inside }: &Mount) -> Result<()> {
+pub fn check_mount(Mount { host, inside }: &Mount) -> Result<()> {
     std::fs::metadata(host).map_err(Error::host("mount", host))?;
     let is_plain = inside.is_absolute() && inside.components().all(|part| part != Component::ParentDir);
     if !is_plain || bubblewrap::is_reserved(inside) {
@@ -171,6 +173,7 @@ pub fn diagnose(backend: Backend, cause: String) -> Error {
     let fix = match backend {
         Backend::Bubblewrap => machine.fix(&cause),
         Backend::None => "Check that /proc is mounted and that this program may be run again.",
+        Backend::Nomad => "Check that every node has what docs/cluster.md lists.",
     };
     Error::Unavailable { cause: cause.trim_end_matches('.').to_owned(), fix: fix.to_owned() }
 }

@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub use mux::{CHUNK, Channel, Closed, Incoming, Mux, Receiver, Sender, Side};
 
+use crate::remote::{Order, Reply};
 use crate::{Exit, Limit};
 
 /// Each side writes this first. The number changes with any change to the frames or to the types below.
@@ -31,6 +32,8 @@ pub enum Request {
     Write { path: OsString, mode: u32 },
     /// From the helper: a connection came to the listener with this index. Data and `End` go both ways.
     Connection { listener: usize },
+    /// To a runner, on the connection that carries a helper's stream to another machine.
+    Runner(Order),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,6 +66,7 @@ pub enum Note {
     File { real_path: OsString, size: u64 },
     End,
     Failed { not_found: bool, message: String },
+    Runner(Reply),
 }
 
 impl Note {

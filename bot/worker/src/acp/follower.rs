@@ -163,6 +163,7 @@ impl<'a, 'b> Follower<'a, 'b> {
 
     /// One that was blocked has its result already.
     async fn settle(&self, keys: &[u64], result: ToolResult) -> Result<(), DriverError> {
+        self.stretch.at.sandbox.checkpoint().await?;
         let mut journal = self.stretch.journal.lock().await;
         for (call, _) in journal.open_calls().into_iter().filter(|(call, _)| keys.contains(&call.key)) {
             journal.settle(call.key, result.clone()).await?;

@@ -96,7 +96,7 @@ async fn in_clean_checkout(
 ) -> Result<Vec<Outcome>, Cut> {
     let folder = runner.core.job_folder(job.id).join("sandbox-checks");
     sandbox::remove_state(&folder).await.map_err(Failure::from)?;
-    let site = Site::start(runner.core, job, runner.describe(job, &folder).await?).await?;
+    let site = Site::start(runner.core, job, runner.describe(job, &folder).await?.disposable()).await?;
     let steps = async {
         site.attach(job).await?;
         site.check_out(job, span).await?;
@@ -132,7 +132,9 @@ async fn run_one(runner: &Runner<'_>, job: &Job, site: &Site, command: &str) -> 
     let (exit_ok, status, log) =
         match assignment.run(Command::bash(command), Some(site.config.check_timeout)).await {
             Ok(ran) => (ran.exit.success(), ran.exit.to_string(), ran.output),
-            Err(sandbox::Error::Ended(ended)) => (false, "its sandbox ended".to_owned(), ended.to_string()),
+            Err(sandbox::Error::Ended(ended)) if !matches!(ended, sandbox::Ended::NodeLost { .. }) => {
+                (false, "its sandbox ended".to_owned(), ended.to_string())
+            }
             Err(error) => return Err(error.into()),
         };
     let time = Duration::from_millis(runner.live.now().worked().saturating_sub(before).as_millis() as u64);

@@ -58,7 +58,7 @@ async fn in_read_only_checkout(
     site.sandbox.stop().await;
     checked_out?;
 
-    let site = Site::start(core, job, spec().await?.read_only_workspace(true)).await?;
+    let site = Site::start(core, job, spec().await?.read_only_workspace(true).disposable()).await?;
     let findings = runner.unless_cut(Box::pin(consult(runner, job, span, &site, model))).await;
     site.sandbox.stop().await;
     if let Err(error) = sandbox::remove_state(&folder).await {

@@ -84,7 +84,7 @@ pub(crate) async fn describe(
 impl Site {
     pub async fn start(core: &Core, job: &Job, spec: Spec) -> Result<Self, Failure> {
         let commits = core.commits_of(job).await?;
-        let sandbox = core.crew()?.sandboxes().start(spec).await?;
+        let sandbox = core.crew()?.sandboxes().start(crate::turn::cluster::follow(core, job, spec)).await?;
         let config = core.sandbox_config(job);
         Ok(Self {
             sandbox,

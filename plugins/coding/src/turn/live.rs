@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use threadwright_worker::agent::gateway::Tab;
+use threadwright_worker::sandbox::News;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +28,8 @@ pub(crate) struct Live {
     pub tab: Tab,
     /// Held while they are, so that no budget is looked at in between.
     pub billing: tokio::sync::Mutex<()>,
+    /// The last that was heard of a sandbox on a cluster.
+    pub news: watch::Sender<Option<News>>,
     now: Mutex<Now>,
     hosts: Mutex<HashSet<String>>,
 }
@@ -39,6 +42,9 @@ pub(crate) struct Now {
     pub plan: Vec<String>,
 
     pub thinking: bool,
+    /// Why the cluster has no room, while it has none.
+    pub shortage: Option<String>,
+    pub lost_node: Option<String>,
     open_questions: u32,
     waiting_connections: u32,
     worked: Duration,
@@ -52,7 +58,11 @@ impl Now {
     }
 
     pub fn worked(&self) -> Duration {
-        if self.is_waiting() { self.worked } else { self.worked + self.since.elapsed() }
+        if self.is_waiting() || self.shortage.is_some() {
+            self.worked
+        } else {
+            self.worked + self.since.elapsed()
+        }
     }
 }
 
@@ -77,6 +87,8 @@ impl Live {
             plan: Vec::new(),
 
             thinking: false,
+            shortage: None,
+            lost_node: None,
             open_questions: 0,
             waiting_connections: 0,
             worked: job.turn.worked,
@@ -90,6 +102,7 @@ impl Live {
             in_call: watch::Sender::new(false),
             tab: Tab::new(&job.payer().id),
             billing: tokio::sync::Mutex::default(),
+            news: watch::Sender::new(None),
             now: Mutex::new(now),
             hosts: Mutex::default(),
         }

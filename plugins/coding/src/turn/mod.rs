@@ -2,6 +2,7 @@
 //! a restart is the same as going on.
 
 mod cards;
+pub(crate) mod cluster;
 mod consult;
 mod finish;
 mod live;
@@ -118,7 +119,7 @@ impl Runner<'_> {
                 self.seal().await?;
                 Box::pin(self.judge()).await
             };
-            match steps.await {
+            match self.on_any_node(Box::pin(steps)).await {
                 Ok(true) => continue,
                 Ok(false) | Err(Cut::Stopped) => {}
                 Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => self.fail(failure).await?,

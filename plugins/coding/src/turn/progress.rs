@@ -45,6 +45,7 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
     if let Some(used) = used {
         text = text.plain(format!(" · {used}"));
     }
+    text = text.then(super::cluster::notices(job, now));
     if !now.plan.is_empty() {
         text = text.block("", plan_in_view(&now.plan).join("\n"));
     }

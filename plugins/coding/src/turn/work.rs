@@ -196,6 +196,7 @@ impl Runner<'_> {
         let (marker, edition) = self.cache_marker(&job, &recipe);
         Ok(recipe.setup.is_some()
             && is_upstream
+            && !self.core.crew()?.sandboxes().is_remote()
             && tokio::fs::read_to_string(marker).await.ok() != Some(edition))
     }
 

@@ -1,0 +1,182 @@
+//! The `[sandbox.nomad]` section of the config file.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+use url::{Host, Url};
+
+/// The `[sandbox.nomad]` section.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct NomadConfig {
+    /// Nomad's HTTP API.
+    pub address: String,
+    /// Whether `address` may be `http://` to another machine, which shows tokens to the network.
+    pub allow_http: bool,
+    /// The certificate authority of an `https://` address, in place of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// The variable that holds the ACL token.
+    pub token_env: Option<String>,
+    /// The file that holds it.
+    pub token_file: Option<PathBuf>,
+    /// The namespace of the jobs.
+    pub namespace: String,
+    /// The pool whose nodes may run them.
+    pub node_pool: Option<String>,
+    /// The datacenters whose nodes may run them.
+    pub datacenters: Vec<String>,
+    /// Where the host listens for runners.
+    pub listen: Option<SocketAddr>,
+    /// The `host:port` by which nodes reach that, if it is another.
+    pub advertise: Option<String>,
+    /// This program, on the nodes.
+    pub program: String,
+    /// The user that runs it, if not the Nomad agent's.
+    pub user: Option<String>,
+    /// Its variables, such as the `PATH` on which it finds toolchains.
+    pub env: BTreeMap<String, String>,
+    /// The megahertz reserved for each sandbox.
+    pub cpu: u32,
+    /// A folder on each node that keeps large read-only files, such as git packs, from one sandbox to the next.
+    pub cache_dir: Option<PathBuf>,
+    /// How large that folder may grow.
+    pub cache_size: ByteSize,
+    /// How long a sandbox may wait for a node.
+    #[serde(with = "humantime_serde")]
+    pub start_timeout: Duration,
+    /// How long a node may be silent.
+    #[serde(with = "humantime_serde")]
+    pub lost_after: Duration,
+}
+
+impl Default for NomadConfig {
+    fn default() -> Self {
+        Self {
+            address: String::new(),
+            allow_http: false,
+            ca_file: None,
+            token_env: None,
+            token_file: None,
+            namespace: "default".into(),
+            node_pool: None,
+            datacenters: vec!["*".into()],
+            listen: None,
+            advertise: None,
+            program: "/usr/local/bin/threadwright".into(),
+            user: None,
+            env: BTreeMap::new(),
+            cpu: 1000,
+            cache_dir: None,
+            cache_size: ByteSize::gib(10),
+            start_timeout: Duration::from_mins(10),
+            lost_after: Duration::from_secs(30),
+        }
+    }
+}
+
+impl NomadConfig {
+    /// The first key that is missing or wrong, and what to do about it.
+    pub fn problem(&self) -> Option<(&'static str, &'static str)> {
+        let url = self.url();
+        let is_exposed = url.as_ref().is_some_and(|url| url.scheme() == "http" && !is_loopback(url));
+        let has_port = |address: &String| {
+            address
+                .rsplit_once(':')
+                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+        };
+        let problems = [
+            (
+                url.is_none(),
+                "address",
+                "Give Nomad's API as `address`, such as \"https://nomad.example.test:4646\".",
+            ),
+            (
+                is_exposed && !self.allow_http,
+                "address",
+                "Over http://, tokens cross the network in the clear. Use https://, or set `allow_http = true`.",
+            ),
+            (
+                self.token_env.is_some() && self.token_file.is_some(),
+                "token_file",
+                "Give `token_env` or `token_file`, not both.",
+            ),
+            (
+                self.listen.is_none_or(|listen| listen.port() == 0),
+                "listen",
+                "Give `listen`, an address and port of this machine that nodes can reach, such as \"10.0.0.5:7646\".",
+            ),
+            (
+                self.advertise.is_none() && self.listen.is_some_and(|listen| listen.ip().is_unspecified()),
+                "listen",
+                "Nodes cannot dial this address. Add `advertise`, the \"host:port\" by which they reach this machine.",
+            ),
+            (!self.advertise.iter().all(has_port), "advertise", "Write `advertise` as \"host:port\"."),
+            (
+                self.cache_dir.as_deref().is_some_and(Path::is_relative),
+                "cache_dir",
+                "`cache_dir` is a folder on the nodes, so it must be an absolute path.",
+            ),
+            (
+                self.lost_after < Duration::from_secs(1),
+                "lost_after",
+                "`lost_after` must be a second or more.",
+            ),
+        ];
+        problems.into_iter().find(|problem| problem.0).map(|(_, key, fix)| (key, fix))
+    }
+
+    pub(crate) fn url(&self) -> Option<Url> {
+        let url = Url::parse(&self.address).ok()?;
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        (matches!(url.scheme(), "http" | "https") && !has_login).then_some(url)
+    }
+
+    /// What nodes dial.
+    pub(crate) fn advertised(&self) -> String {
+        self.advertise.clone().or(self.listen.map(|listen| listen.to_string())).unwrap_or_default()
+    }
+}
+
+pub(super) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NomadConfig;
+
+    #[test]
+    fn each_mistake_names_its_key() {
+        let (address, listen) = ("address = 'https://nomad.test'", "listen = '10.0.0.5:7646'");
+        let cases = [
+            (vec![address, listen], None),
+            (vec![listen], Some("address")),
+            (vec!["address = 'nomad.test:4646'", listen], Some("address")),
+            (vec!["address = 'https://me:secret@nomad.test'", listen], Some("address")),
+            (vec!["address = 'http://nomad.test'", listen], Some("address")),
+            (vec!["address = 'http://nomad.test'", "allow_http = true", listen], None),
+            (vec!["address = 'http://[::1]:4646'", listen], None),
+            (vec![address], Some("listen")),
+            (vec![address, "listen = '10.0.0.5:0'"], Some("listen")),
+            (vec![address, "listen = '0.0.0.0:7646'"], Some("listen")),
+            (vec![address, "listen = '0.0.0.0:7646'", "advertise = 'bot.test:7646'"], None),
+            (vec![address, listen, "advertise = 'bot.test'"], Some("advertise")),
+            (vec![address, listen, "token_env = 'A'", "token_file = 'b'"], Some("token_file")),
+            (vec![address, listen, "cache_dir = 'cache'"], Some("cache_dir")),
+            (vec![address, listen, "lost_after = '0s'"], Some("lost_after")),
+        ];
+        for (lines, key) in cases {
+            let config: NomadConfig = toml::from_str(&lines.join("\n")).unwrap();
+            assert_eq!(config.problem().map(|problem| problem.0), key, "{lines:?}");
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Finds what has changed in a folder, and writes it as a layer.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
+
+use super::{Change, Record, Time, open_below, open_root};
+
+/// File times move in ticks of up to this, so a second change within one would not show.
+const TICK: Duration = Duration::from_millis(12);
+const LONGEST_PATH: usize = 4000;
+
+/// What a folder held, with each folder before its contents.
+pub type Index = BTreeMap<PathBuf, Stamp>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    pub mode: u32,
+    pub size: u64,
+    inode: (u64, u64),
+    modified: Time,
+    changed: Time,
+    /// If not, it may change again and keep this stamp.
+    pub is_settled: bool,
+}
+
+impl Stamp {
+    #[allow(clippy::unnecessary_cast, reason = "the types differ from one processor to another")]
+    fn of(stat: &Stat, settled_before: Time) -> Self {
+        let changed = (stat.st_ctime as i64, stat.st_ctime_nsec as i64);
+        Self {
+            mode: stat.st_mode,
+            size: stat.st_size as u64,
+            inode: (stat.st_dev as u64, stat.st_ino as u64),
+            modified: (stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            changed,
+            is_settled: changed < settled_before,
+        }
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.kind() == FileType::RegularFile
+    }
+
+    pub fn is_in(&self, index: &Index, path: &Path) -> bool {
+        self.is_settled && index.get(path) == Some(self)
+    }
+
+    fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.mode)
+    }
+
+    /// The owner's permissions that reading it takes.
+    fn needs(&self) -> u32 {
+        if self.kind() == FileType::Directory { 0o500 } else { 0o400 }
+    }
+}
+
+/// Some of the entries of one folder, with all that is below them.
+pub struct Source {
+    root: OwnedFd,
+    tops: Vec<OsString>,
+    /// `None` for a worker's files, which are all taken. A mount has paths that are left out.
+    hidden: Option<Vec<PathBuf>>,
+}
+
+impl Source {
+    /// A worker's folders. What their owner may not read is made readable, since it would else be lost.
+    pub fn of_state(root: &Path) -> io::Result<Self> {
+        let tops = crate::remote::store::FOLDERS.map(Into::into).into();
+        Ok(Self { root: open_root(root)?, tops, hidden: None })
+    }
+
+    /// `name` in `folder`, less what a sandbox on this machine could not read. All paths are real ones.
+    pub fn of_mount(folder: &Path, name: &OsStr, hidden: &[PathBuf]) -> io::Result<Self> {
+        let hidden = hidden.iter().filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned()));
+        Ok(Self { root: open_root(folder)?, tops: vec![name.to_owned()], hidden: Some(hidden.collect()) })
+    }
+
+    /// Like [`scan`](Self::scan), after a moment in which all earlier changes settle.
+    pub fn settle_and_scan(&self) -> io::Result<Index> {
+        std::thread::sleep(TICK);
+        self.scan()
+    }
+
+    pub fn scan(&self) -> io::Result<Index> {
+        let settled = SystemTime::now().duration_since(UNIX_EPOCH + TICK).unwrap_or_default();
+        let settled = (settled.as_secs() as i64, settled.subsec_nanos().into());
+        let is_root = rustix::process::geteuid().is_root();
+        let (mut index, mut unlisted) = (Index::new(), vec![PathBuf::new()]);
+        while let Some(below) = unlisted.pop() {
+            let Some(folder) = self.open(&below, OFlags::DIRECTORY)? else { continue };
+            let names = if below.as_os_str().is_empty() { self.tops.clone() } else { names_in(&folder)? };
+            for name in names {
+                let Some(stat) = unless_gone(fs::statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW))? else {
+                    continue;
+                };
+                let (path, stamp) = (below.join(name), Stamp::of(&stat, settled));
+                let is_private = is_root && stamp.mode & 0o004 == 0;
+                if !matches!(stamp.kind(), FileType::Directory | FileType::RegularFile | FileType::Symlink)
+                    || path.as_os_str().len() > LONGEST_PATH
+                    || self.hidden.as_ref().is_some_and(|hidden| is_private || hidden.contains(&path))
+                {
+                    continue;
+                }
+                if self.hidden.is_none() && stamp.mode & stamp.needs() != stamp.needs() {
+                    self.unlock(&path, &stamp)?;
+                }
+                if stamp.kind() == FileType::Directory {
+                    unlisted.push(path.clone());
+                }
+                index.insert(path, stamp);
+            }
+        }
+        Ok(index)
+    }
+
+    fn unlock(&self, path: &Path, stamp: &Stamp) -> io::Result<()> {
+        let Some(handle) = self.open(path, OFlags::PATH)? else { return Ok(()) };
+        let mode = Mode::from_raw_mode(stamp.mode & 0o777 | stamp.needs());
+        Ok(fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
+    }
+
+    fn open(&self, path: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
+        unless_gone(open_below(&self.root, path, flags))
+    }
+
+    /// `None` if no file is there any more.
+    pub fn open_file(&self, path: &Path) -> io::Result<Option<File>> {
+        let file = self.open(path, OFlags::NONBLOCK)?.map(File::from);
+        Ok(file.filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file())))
+    }
+
+    /// Writes what turns `old` into `new`, and takes out of `new` what has gone in the meantime.
+    pub fn write_layer(&self, old: &Index, new: &mut Index, sink: &mut dyn Write) -> io::Result<()> {
+        let mut gone = Vec::new();
+        for (path, stamp) in new.iter().filter(|(path, stamp)| !stamp.is_in(old, path)) {
+            if !self.write_entry(path, stamp, sink)? {
+                gone.push(path.clone());
+            }
+        }
+        gone.iter().for_each(|path| _ = new.remove(path));
+        let is_folder = |path: &Path| new.get(path).is_some_and(|stamp| stamp.kind() == FileType::Directory);
+        for path in old.keys().filter(|path| !new.contains_key(*path)) {
+            if path.parent().is_some_and(|parent| parent.as_os_str().is_empty() || is_folder(parent)) {
+                Record { path: path.into(), mode: 0, modified: (0, 0), change: Change::Removed }
+                    .write(sink)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether it was still there.
+    fn write_entry(&self, path: &Path, stamp: &Stamp, sink: &mut dyn Write) -> io::Result<bool> {
+        let record =
+            |change| Record { path: path.into(), mode: stamp.mode, modified: stamp.modified, change };
+        match stamp.kind() {
+            FileType::Directory => record(Change::Folder).write(sink)?,
+            FileType::Symlink => {
+                let Some(link) = self.open(path, OFlags::PATH | OFlags::NOFOLLOW)? else { return Ok(false) };
+                let Some(target) = unless_gone(fs::readlinkat(link, c"", Vec::new()))? else {
+                    return Ok(false);
+                };
+                record(Change::Link(OsString::from_vec(target.into_bytes()))).write(sink)?;
+            }
+            _ => {
+                let Some(file) = self.open_file(path)? else { return Ok(false) };
+                let size = file.metadata()?.len();
+                record(Change::File(size)).write(sink)?;
+                // One that shrinks meanwhile is padded. Its stamp has changed, so the next layer has it right.
+                io::copy(&mut file.chain(io::repeat(0)).take(size), sink)?;
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn names_in(folder: &OwnedFd) -> io::Result<Vec<OsString>> {
+    let (mut names, Some(entries)) = (Vec::new(), unless_gone(Dir::read_from(folder))?) else {
+        return Ok(Vec::new());
+    };
+    for entry in entries {
+        let Some(entry) = unless_gone(entry)? else { break };
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        names.extend((name != "." && name != "..").then(|| name.to_owned()));
+    }
+    Ok(names)
+}
+
+/// Other processes go on changing the folder.
+fn unless_gone<T>(result: rustix::io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS | Errno::NXIO) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,96 @@
+//! A turn whose sandboxes run on a cluster. After a lost node it goes on as it does after a restart.
+
+use std::future::pending;
+
+use futures::future::BoxFuture;
+use serde_json::json;
+use threadwright_host::{Text, Tx};
+use threadwright_worker::sandbox::{News, Spec};
+
+use super::live::Now;
+use super::{Cut, MOST_STARTS, Runner, outside};
+use crate::core::Core;
+use crate::job::{CommandState, Ending, Failure, Job, journal};
+
+const FOR_THE_WORKER: &str = "From the host: the sandbox's machine was lost, and this is another. The files are as \
+after your last finished call, and your background processes are gone.";
+
+/// Has a job's turn hear what becomes of this sandbox.
+pub(crate) fn follow(core: &Core, job: &Job, spec: Spec) -> Spec {
+    let Some(live) = core.queue.running.get(&job.id).map(|live| live.clone()) else { return spec };
+    spec.on_news(move |news| {
+        live.update(|now| {
+            now.shortage = if let News::NoRoom(why) = &news { Some(why.clone()) } else { None }
+        });
+        live.news.send_replace(Some(news));
+    })
+}
+
+/// Lines for the progress message, each after a line break.
+pub(super) fn notices(job: &Job, now: &Now) -> Text {
+    let mut text = Text::new();
+    if let Some(node) = &now.lost_node {
+        text = text.plain("\nThe node ").code(node).plain(" was lost. All finished steps were kept.");
+    }
+    if let Some(why) = now.shortage.as_ref().filter(|_| job.is_active()) {
+        text = text.plain(format!("\nWaiting for room in the cluster: {why}."));
+    }
+    text
+}
+
+impl Runner<'_> {
+    /// Runs a turn's steps, which say whether to begin again. So does a lost node, or a Stop in the wait for one.
+    pub(super) async fn on_any_node(&self, steps: BoxFuture<'_, Result<bool, Cut>>) -> Result<bool, Cut> {
+        self.live.news.send_replace(None);
+        let (mut news, was_stopped) = (self.live.news.subscribe(), self.live.stop.is_cancelled());
+        let lost = async {
+            loop {
+                if let Some(News::Lost(node)) = news.borrow_and_update().clone() {
+                    return node;
+                }
+                let _sender_outlives_this = news.changed().await;
+            }
+        };
+        let stopped_while_placing = async {
+            self.live.stop.cancelled().await;
+            if was_stopped || !matches!(*self.live.news.borrow(), Some(News::Placing | News::NoRoom(_))) {
+                pending::<()>().await;
+            }
+        };
+        let node = tokio::select! {
+            biased;
+            node = lost => node,
+            () = stopped_while_placing => return Ok(true),
+            outcome = steps => return outcome,
+        };
+        outside::settle_tab(self.core, self.id, self.live).await;
+        self.live.in_call.send_replace(false);
+        self.live.update(|now| (now.thinking, now.lost_node) = (false, Some(node.clone())));
+        let id = self.id;
+        let noted = self.core.host.write_surely(move |tx| note_loss(tx, id, &node));
+        match noted.await.map_err(Failure::from)? {
+            job if job.turn.starts > MOST_STARTS => Err(Failure::new(
+                "It lost one node after another without finishing a step. Check the cluster, and whether the job \
+                 passes `sandbox.limits.memory`. Its work is kept, and Resume tries again.",
+            )
+            .into()),
+            _ => Ok(true),
+        }
+    }
+}
+
+fn note_loss(tx: &Tx<'_>, id: i64, node: &str) -> threadwright_host::Result<Job> {
+    tx.audit(None, "job.node_lost", json!({ "job": id, "node": node }))?;
+    let job = Job::change(tx, id, |job| {
+        job.turn.starts += 1;
+        if job.turn.command == Some(CommandState::Started) {
+            let why = "Its node was lost while the command ran, so its outcome is unknown. It was not run again; \
+                       Resume does that.";
+            job.turn.ending.get_or_insert(Ending::Failed(Failure::new(why)));
+        }
+    })?;
+    if job.turn.needs_worker() && job.workspace.unsaved && job.turn.ending.is_none() {
+        journal::tell(tx, id, FOR_THE_WORKER)?;
+    }
+    Ok(job)
+}
