@@ -67,6 +67,18 @@ pub(crate) fn new_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<
     Ok(NewCommits { commits, boundary })
 }
 
+/// The latest commits at or below `tip` that are no merges.
+pub(crate) fn latest(repo: &Repository, tip: Sha, most: usize) -> Result<Vec<Commit>> {
+    // Unsorted, a walk is newest first and reads only as far as it goes.
+    let (mut walk, mut commits) = (repo.revwalk()?, Vec::new());
+    walk.push(bare::commit(repo, tip)?.id())?;
+    while let Some(id) = walk.next().filter(|_| commits.len() < most) {
+        let commit = repo.find_commit(id?)?;
+        commits.extend((commit.parent_count() < 2).then(|| Commit::of(&commit)));
+    }
+    Ok(commits)
+}
+
 pub(crate) fn is_ancestor(repo: &Repository, ancestor: Sha, descendant: Sha) -> Result<bool> {
     let (ancestor, descendant) = (bare::commit(repo, ancestor)?.id(), bare::commit(repo, descendant)?.id());
     Ok(ancestor == descendant || repo.graph_descendant_of(descendant, ancestor)?)

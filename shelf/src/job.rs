@@ -50,6 +50,11 @@ impl JobRepo {
         with_repo(&self.dir, move |repo| history::is_ancestor(repo, ancestor, descendant)).await
     }
 
+        /// Up to `most` commits from `tip` down, newest first, without merges.
+    pub async fn latest_commits(&self, tip: Sha, most: usize) -> Result<Vec<crate::Commit>> {
+        with_repo(&self.dir, move |repo| history::latest(repo, tip, most)).await
+    }
+
     /// The best common ancestor of two commits, or `None` if their histories are unrelated.
     pub async fn merge_base(&self, one: Sha, other: Sha) -> Result<Option<Sha>> {
         with_repo(&self.dir, move |repo| history::merge_base(repo, one, other)).await

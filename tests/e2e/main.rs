@@ -30,6 +30,7 @@ mod review;
 mod schedules;
 mod shelf;
 mod skills;
+mod snapshots;
 mod stored;
 mod support;
 mod talking;

@@ -9,10 +9,13 @@ use std::path::Path;
 use crate::state::{State, blocking};
 use crate::{Error, Result, tree};
 
-/// Downloads alone: no settings, no credentials, and none of cargo's unpacked sources, which it never checks.
+/// Downloads, and build caches that are keyed by content: no settings,
+/// no credentials, and none of cargo's unpacked sources, which it never checks.
 const DOWNLOADS: &[&str] = &[
     ".bun/install/cache",
+        ".cache/ccache",
     ".cache/composer/files",
+    ".cache/go-build",
     ".cache/node/corepack",
     ".cache/pip",
     ".cache/pnpm",
@@ -22,6 +25,7 @@ const DOWNLOADS: &[&str] = &[
     ".cargo/git/db",
     ".cargo/registry/cache",
     ".cargo/registry/index",
+        ".gradle/caches/build-cache-1",
     ".gradle/caches/modules-2",
     ".local/share/pnpm/store",
     ".m2/repository",

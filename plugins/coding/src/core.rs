@@ -13,6 +13,7 @@ use crate::config::{CodingConfig, RepoConfig};
 use crate::extension::Extensions;
 use crate::job::Job;
 use crate::queue::Queue;
+use crate::site::snapshot::Snapshots;
 use crate::staff::Staff;
 use crate::{Moment, Wording};
 
@@ -22,7 +23,8 @@ pub(crate) struct Core(Arc<Shared>);
 pub(crate) struct Shared {
     pub host: Host,
     pub queue: Queue,
-    pub extensions: Extensions,
+        pub extensions: Extensions,
+    pub snapshots: Snapshots,
     settings: Settings<CodingConfig>,
     crew: Service<Crew>,
     shelf: OnceLock<Shelf>,
@@ -46,6 +48,7 @@ impl Core {
             crew,
             queue,
             extensions: Extensions::default(),
+snapshots: Snapshots::default(),
             shelf,
             sandbox_works,
         }))

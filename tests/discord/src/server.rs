@@ -122,12 +122,16 @@ fn bind() -> std::net::TcpListener {
 fn certificates() -> (String, TlsAcceptor) {
     let mut params = CertificateParams::new(Vec::new()).unwrap();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "Discord stand-in test CA");
+        params.distinguished_name.push(DnType::CommonName, "Discord stand-in test CA");
+    // Python's strict checks want this, and the key's identifier below.
+    params.key_usages = vec![rcgen::KeyUsagePurpose::KeyCertSign];
     let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
 
     let key = KeyPair::generate().unwrap();
     let names = ["discord.com", "cdn.discordapp.com"].map(String::from);
-    let leaf = CertificateParams::new(names).unwrap().signed_by(&key, &ca).unwrap();
+    let mut leaf = CertificateParams::new(names).unwrap();
+    leaf.use_authority_key_identifier_extension = true;
+    let leaf = leaf.signed_by(&key, &ca).unwrap();
     #[allow(deprecated, reason = "loopback needs no post-quantum key exchange")]
     let provider = rustls::crypto::ring::default_provider();
     let config = rustls::ServerConfig::builder_with_provider(provider.into())

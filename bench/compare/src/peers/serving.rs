@@ -13,7 +13,7 @@ import os, socket, discord
 look_up = socket.getaddrinfo
 port = int(os.environ['STAND_IN_PORT'])
 socket.getaddrinfo = lambda _, wanted, *rest, **more: look_up('127.0.0.1', port if wanted == 443 else wanted, *rest, **more)
-discord.Intents.members = property(lambda _: False, lambda *_: None)
+discord.Intents.members = property(lambda _: False, lambda it, _: setattr(it, 'value', it.value & ~2))
 from takopi.cli import main
 main()
 ";

@@ -16,6 +16,7 @@ pub(crate) use suggest::suggest;
 use crate::job::{Ending, Failure, Job, Span, Target, Work, journal};
 use crate::recipe::Recipe;
 use crate::site::Site;
+use crate::site::snapshot::{Restored, Stock};
 use crate::turn::{Cut, Overseer, Runner};
 use crate::words;
 
@@ -85,8 +86,8 @@ async fn check(runner: &Runner<'_>, job: &Job, span: Span, recipe: &Recipe) -> R
     Ok(run)
 }
 
-/// Runs setup and then the commands at a span's tip, or with none at the job's base. Nothing here comes from
-/// the worker's sandbox: not its home, its caches or its ignored files.
+/// Runs setup, unless a snapshot stands for it, and then the commands at a span's tip, or with none at the job's
+/// base. Nothing here comes from the worker's sandbox: not its home, its caches or its ignored files.
 async fn in_clean_checkout(
     runner: &Runner<'_>,
     job: &Job,
@@ -96,15 +97,24 @@ async fn in_clean_checkout(
 ) -> Result<Vec<Outcome>, Cut> {
     let folder = runner.core.job_folder(job.id).join("sandbox-checks");
     sandbox::remove_state(&folder).await.map_err(Failure::from)?;
+        let stock = Stock::open(runner.core, job, recipe).await;
+    let restored = match &stock {
+        Some(stock) => stock.restore(job, span, &folder).await?,
+        None => Restored::default(),
+    };
+    stock.iter().for_each(Stock::replenish);
     let site = Site::start(runner.core, job, runner.describe(job, &folder).await?.disposable()).await?;
     let steps = async {
-        site.attach(job).await?;
-        site.check_out(job, span).await?;
+        site.take_over(job, span, &restored).await?;
+        if restored.is_set_up {
+            site.git(job, "forget_setup", &[]).await?;
+        }
+
         site.place_files(job).await?;
         site.start_services().await?;
         let mut outcomes = Vec::new();
-        for (command, is_setup) in
-            recipe.setup.iter().map(|it| (it, true)).chain(commands.iter().map(|it| (it, false)))
+                let setup = recipe.setup.iter().filter(|_| !restored.is_set_up);
+        for (command, is_setup) in setup.map(|it| (it, true)).chain(commands.iter().map(|it| (it, false)))
         {
             let outcome = Outcome { is_setup, ..run_one(runner, job, &site, command).await? };
             let ends_here = is_setup && !outcome.exit_ok;

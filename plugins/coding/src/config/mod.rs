@@ -11,7 +11,7 @@ use serde::Deserialize;
 use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
 
-pub(crate) use repo::{Check, RepoConfig, Service};
+pub(crate) use repo::{Check, RepoConfig, Service, scope_of};
 
 /// The name of the worker that needs no `[workers.NAME]`.
 pub(crate) const BUILT_IN: &str = "builtin";

@@ -31,7 +31,13 @@ pub(crate) struct RepoConfig {
     pub model: Option<String>,
     pub review_model: Option<String>,
     pub squash: Option<bool>,
-    pub setup: Option<String>,
+        pub setup: Option<String>,
+    /// If given, setup runs again only when a changed file matches one.
+    pub setup_inputs: Option<Vec<String>>,
+    /// Builds into a snapshot, after setup.
+    pub warm: Option<String>,
+    pub snapshots: bool,
+
     #[serde(deserialize_with = "some_commands")]
     pub checks: Option<Vec<Check>>,
     #[serde(with = "humantime_serde")]
@@ -67,6 +73,9 @@ impl Default for RepoConfig {
             review_model: None,
             squash: None,
             setup: None,
+setup_inputs: None,
+warm: None,
+snapshots: true,
             checks: None,
             check_timeout: Duration::from_mins(30),
             repairs: 2,
@@ -97,19 +106,23 @@ impl From<String> for Check {
 }
 
 impl Check {
-    /// A pattern with no slash matches at any depth, and a folder covers all in it.
     pub fn scope(&self) -> Result<GlobSet, globset::Error> {
-        let mut set = GlobSetBuilder::new();
-        for path in self.paths.iter().map(|path| path.trim_end_matches('/')) {
-            let anchor = if path.contains('/') { "" } else { "**/" };
-            for tail in ["", "/**"] {
-                let pattern =
-                    format!("{anchor}{}{tail}", path.trim_start_matches("./").trim_start_matches('/'));
-                set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
-            }
-        }
-        set.build()
+        scope_of(&self.paths)
     }
+}
+
+/// A pattern with no slash matches at any depth, and a folder covers all in it.
+pub(crate) fn scope_of(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for path in paths {
+        let path = path.as_ref().trim_end_matches('/');
+        let anchor = if path.contains('/') { "" } else { "**/" };
+        for tail in ["", "/**"] {
+            let pattern = format!("{anchor}{}{tail}", path.trim_start_matches("./").trim_start_matches('/'));
+            set.add(GlobBuilder::new(&pattern).literal_separator(true).build()?);
+        }
+    }
+    set.build()
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -225,6 +238,11 @@ impl RepoConfig {
             if check.run.trim().is_empty() {
                 return Err(("checks", "a check is empty. Give it a command, or remove it.".into()));
             }
+        }
+                let inputs = scope_of(self.setup_inputs.iter().flatten());
+        inputs.map_err(|error| ("setup_inputs", format!("a path is not a valid glob: {error}.")))?;
+        if self.warm.is_some() && !self.snapshots {
+            return Err(("warm", "`warm` builds into a snapshot. Remove it, or `snapshots = false`.".into()));
         }
         if self.check_timeout.is_zero() {
             return Err(("check_timeout", "`check_timeout` must be above zero, such as \"30m\".".into()));

@@ -39,7 +39,15 @@ impl Stored {
     }
 
     pub fn starting_with(sql: &Connection, repo: &RepoName, digits: &str) -> Result<Vec<Self>> {
-        Self::select(sql, "repo = ?1 AND substr(sha, 1, length(?2)) = ?2", [repo.key(), digits])
+                let condition = match digits.len() {
+            // So few digits would match every report that there has been.
+            ..4 => {
+                "job IN (SELECT id FROM jobs WHERE unshipped) AND +repo = ?1 AND superseded IS NULL
+                 AND substr(sha, 1, length(?2)) = ?2"
+            }
+            _ => "+repo = ?1 AND sha >= ?2 AND sha < ?2 || 'g'",
+        };
+        Self::select(sql, condition, [repo.key(), digits])
     }
 
     /// Marks its messages and its push cards.

@@ -50,8 +50,10 @@ async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure>
         prompt += &format!("\nNever commit these private files: {}", files.join(", "));
     }
     if let Some(base) = job.target.as_ref().and_then(|target| target.base) {
-        let subjects = site.git(job, "subjects", &[&base.to_string()]).await?;
-        prompt += &format!("\n\nRecent commit subjects:\n{}", subjects.trim_end());
+                prompt += "\n\nRecent commit subjects:";
+        for commit in site.commits.latest_commits(base, 8).await? {
+            prompt += &format!("\n{}", crate::words::first_line(&commit.subject, 100));
+        }
     }
     for section in &site.kit.prompt {
         prompt += &format!("\n\n{}", section.trim());

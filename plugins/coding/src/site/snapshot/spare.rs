@@ -1,0 +1,74 @@
+//! Keeps one private copy ready, so that a job's start does not grow with its repository.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use threadwright_shelf::Sha;
+
+use super::label::Label;
+use super::{Stock, build, discard};
+use crate::job::Failure;
+use crate::site::{self, git};
+
+/// The job that has just begun gets the machine first.
+const HEAD_START: Duration = Duration::from_millis(250);
+
+impl Stock {
+    /// Has a spare made in the background, unless there is one.
+    pub fn replenish(&self) {
+        let stock = self.clone();
+        self.core.host.spawn(async move {
+            let make = async {
+                tokio::time::sleep(HEAD_START).await;
+                stock.make_spare().await
+            };
+            tokio::select! {
+                () = stock.core.host.stopping() => {}
+                made = Box::pin(make) => if let Err(failure) = made {
+                    tracing::info!("{} has no spare workspace: {}", stock.repo.name(), failure.why);
+                },
+            }
+        });
+    }
+
+    async fn make_spare(&self) -> Result<(), Failure> {
+        // Whoever has the lock is making a spare, or will ask for one.
+        let Ok(spare) = self.slot.spare.try_lock() else { return Ok(()) };
+        // The repository may have been removed meanwhile.
+        self.core.repo(self.repo.name())?;
+        if Label::matching(&spare, &self.fingerprint).await.is_some() {
+            return Ok(());
+        }
+        discard(&spare).await?;
+        let snapshot = self.slot.snapshot.read().await;
+        if let Some(label) = Label::matching(&snapshot, &self.fingerprint).await {
+            return build(&spare, &label, async |draft| self.copy(&snapshot, &draft, label.commit).await).await;
+        }
+        drop(snapshot);
+        // It may hold a private file or a token that the config no longer gives.
+        discard(&self.slot.snapshot.write().await).await?;
+        let newest = self.repo.branch_tip(&self.repo.default_branch()).await?;
+        let Some(commit) = newest.filter(|_| !self.has_steps()) else { return Ok(()) };
+        let lfs = if self.repo.fetch_lfs(commit).await? { "lfs" } else { "" };
+        let (fingerprint, now) = (self.fingerprint.clone(), SystemTime::now());
+        let label = Label { commit, fingerprint, made: now, set_up: now, line_began: now };
+        build(&spare, &label, async |draft| self.run(&draft, "stock", &[&commit.to_string(), lfs]).await).await
+    }
+
+    pub(super) async fn copy(&self, snapshot: &Path, folder: &Path, commit: Sha) -> Result<(), Failure> {
+        threadwright_worker::sandbox::copy_state(snapshot, folder).await?;
+        self.run(folder, "settle", &[&commit.to_string()]).await
+    }
+
+    /// Runs one step of the script in a sandbox that is no job's.
+    async fn run(&self, folder: &Path, step: &str, args: &[&str]) -> Result<(), Failure> {
+        let sandbox = self.core.crew()?.sandboxes().start(site::with_mirror(&self.repo, folder)).await?;
+        let command = git::script(&self.core, &self.config, step, args)
+            .env("MIRROR", site::MIRROR)
+            .env("BRANCH", "threadwright/spare")
+            .env("BASE", "");
+        let output = sandbox.run(command).await;
+        sandbox.stop().await;
+        git::succeeded(step, &output?).map(drop)
+    }
+}

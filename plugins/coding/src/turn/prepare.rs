@@ -1,0 +1,146 @@
+//! Makes a job's workspace ready for work: from a snapshot or a checkout, with its files, services and setup.
+
+use std::path::PathBuf;
+
+use threadwright_shelf::Sha;
+use threadwright_worker::Assignment;
+use threadwright_worker::sandbox::{self, Command};
+
+use super::Runner;
+use super::supervisor::Overseer;
+use crate::job::{Failure, Job, Note};
+use crate::recipe::Recipe;
+use crate::site::Site;
+use crate::site::snapshot::{Restored, Stock};
+use crate::{attachments, words};
+
+/// What a workspace holds as its sandbox starts.
+pub(super) struct Start {
+    recipe: Recipe,
+    stock: Option<Stock>,
+    /// `None` if it was there already.
+    new: Option<Restored>,
+}
+
+impl Runner<'_> {
+    /// Restores a snapshot, if the job has no workspace yet.
+    pub(super) async fn restore(&self, job: &Job) -> Result<Start, Failure> {
+        let (folder, state) = (self.core.workspace_folder(job), &job.workspace);
+        let recipe = Recipe::of(self.core, &job.repo).await?;
+        let stock = Stock::open(self.core, job, &recipe).await;
+        let is_new = !(state.checked_out || state.set_up || state.used || state.unsaved || state.has_strays);
+        if is_new && folder.exists() {
+            // It was cut off while being made.
+            sandbox::remove_state(&folder).await?;
+        }
+        let new = match &stock {
+            Some(stock) if is_new => Some(stock.restore(job, job.saved, &folder).await?),
+            _ => is_new.then(Restored::default),
+        };
+        Ok(Start { recipe, stock, new })
+    }
+
+    /// Returns upstream's newest commit if the sandbox, which has run nothing else, is to stop and be shared.
+    pub(super) async fn prepare(&self, site: &Site, mut job: Job, start: &Start) -> Result<Option<Sha>, Failure> {
+        if !job.workspace.checked_out {
+            if job.saved.is_some() {
+                job = self.change(|job| job.workspace.used = true).await?;
+            }
+            site.take_over(&job, job.saved, start.new.as_ref().unwrap_or(&Restored::default())).await?;
+        } else if site.reattach(&job).await? {
+            job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
+        }
+        site.place_files(&job).await?;
+        site.start_services().await?;
+        let shared = if job.workspace.set_up { None } else { self.set_up(site, &job, start).await? };
+        if !(job.workspace.checked_out && job.workspace.set_up) {
+            self.change(|job| (job.workspace.checked_out, job.workspace.set_up) = (true, true)).await?;
+        }
+        if shared.is_none() {
+            // Only now, since they are this job's alone.
+            attachments::place(&self.core.host, &site.sandbox, &job.attachments).await;
+            start.stock.iter().for_each(Stock::replenish);
+        }
+        Ok(shared)
+    }
+
+    async fn set_up(&self, site: &Site, job: &Job, start: &Start) -> Result<Option<Sha>, Failure> {
+        let is_set_up = start.new.as_ref().is_some_and(|new| new.is_set_up);
+        let setup = start.recipe.setup.as_ref().filter(|_| !is_set_up);
+        if let Some(setup) = setup {
+            // A Resume after a failure then goes on from what was downloaded.
+            self.change(|job| job.workspace.checked_out = true).await?;
+            let ran = self.run_step(site, job, "Setting up", setup, None).await?;
+            if !ran.exit.success() {
+                let why = format!("The repository's `setup` failed ({}). Fix it, then Resume.", ran.exit);
+                return Err(Failure::with_output(why, ran.output));
+            }
+        }
+        let may_share = setup.is_some() || site.config.warm.is_some();
+        let newest = if may_share { self.newest_if_untouched(site, job).await? } else { None };
+        let is_wanted = match (newest, &start.stock, &start.new) {
+            (Some(commit), Some(stock), Some(_)) => stock.lacks(commit).await,
+            _ => false,
+        };
+        let warm = site.config.warm.as_ref().filter(|_| is_wanted);
+        if let Some(warm) = warm {
+            site.git(job, "forget_setup", &[]).await?;
+            let ran = self.run_step(site, job, "Warming up", warm, Some(site.config.check_timeout)).await?;
+            if !ran.exit.success() {
+                tracing::warn!("`warm` failed on {} ({}). What it built is kept.", job.repo, ran.exit);
+            }
+        }
+        if !is_set_up || warm.is_some() {
+            site.git(job, "after_setup", &[]).await?;
+        }
+        let (marker, edition) = self.cache_marker(job, &start.recipe);
+        let has_downloads = setup.is_some() && tokio::fs::read_to_string(marker).await.ok() != Some(edition);
+        Ok(newest.filter(|_| is_wanted || has_downloads))
+    }
+
+    async fn run_step(
+        &self,
+        site: &Site,
+        job: &Job,
+        phase: &'static str,
+        command: &str,
+        limit: Option<std::time::Duration>,
+    ) -> Result<threadwright_worker::Ran, Failure> {
+        self.live.phase(phase);
+        self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
+        let (crew, overseer) = (self.core.crew()?, Overseer::new(self, job));
+        Ok(Assignment::new(&crew, &site.sandbox, &overseer).run(Command::bash(command), limit).await?)
+    }
+
+    /// Upstream's newest commit, if the workspace has held nothing else.
+    async fn newest_if_untouched(&self, site: &Site, job: &Job) -> Result<Option<Sha>, Failure> {
+        let (repo, base) = (site.commits.repo(), job.target.as_ref().and_then(|target| target.base));
+        let newest = repo.branch_tip(&repo.default_branch()).await?;
+        Ok(newest.filter(|_| newest == base && !job.workspace.used && !job.is_untrusted))
+    }
+
+    /// The file that says which setup of which commit filled the cache, and what it would say for this job.
+    fn cache_marker(&self, job: &Job, recipe: &Recipe) -> (PathBuf, String) {
+        let base = job.target.as_ref().and_then(|target| target.base);
+        (self.core.cache_folder(&job.repo).join("edition"), format!("{base:?} {:?}", recipe.setup))
+    }
+
+    /// Keeps the downloads and a snapshot of a stopped sandbox for later jobs.
+    pub(super) async fn share(&self, commit: Sha, start: &Start) {
+        self.live.phase("Saving the setup for later jobs");
+        let share = async {
+            let job = self.job().await?;
+            let folder = self.core.workspace_folder(&job);
+            sandbox::publish_cache(&folder, self.core.cache_folder(&job.repo)).await?;
+            let (marker, edition) = self.cache_marker(&job, &start.recipe);
+            tokio::fs::write(marker, edition).await?;
+            match (&start.stock, &start.new) {
+                (Some(stock), Some(from)) => stock.capture(&folder, commit, from).await,
+                _ => Ok(()),
+            }
+        };
+        if let Err(failure) = share.await {
+            tracing::warn!("what setup made was not shared: {}", failure.why);
+        }
+    }
+}

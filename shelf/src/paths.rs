@@ -1,0 +1,35 @@
+//! The paths in which two commits differ, without reading any file.
+
+use crate::bare::{self, with_repo};
+use crate::{JobRepo, Result, Sha};
+
+/// A path that differs between two commits. A rename is two of them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ChangedPath {
+    /// From the repository's root.
+    pub path: String,
+    /// Whether the second commit lacks it.
+    pub is_deleted: bool,
+    /// Whether it is a submodule in either.
+    pub is_submodule: bool,
+}
+
+impl JobRepo {
+    /// Every path that differs between two commits, which need not be related.
+    pub async fn changed_paths(&self, from: Sha, to: Sha) -> Result<Vec<ChangedPath>> {
+        with_repo(&self.dir, move |repo| {
+            let (from, to) = (bare::commit(repo, from)?.tree()?, bare::commit(repo, to)?.tree()?);
+            let diff = crate::diff::trees(repo, Some(&from), &to)?;
+            let describe = |delta: git2::DiffDelta<'_>| ChangedPath {
+                path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
+                is_deleted: delta.status() == git2::Delta::Deleted,
+                is_submodule: [delta.old_file(), delta.new_file()]
+                    .iter()
+                    .any(|file| file.mode() == git2::FileMode::Commit),
+            };
+            Ok(diff.deltas().map(describe).collect())
+        })
+        .await
+    }
+}

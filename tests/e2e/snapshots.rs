@@ -1,0 +1,202 @@
+//! Snapshots: later jobs and checks start warm, and nothing stale, private or worker-made comes with that.
+
+use std::fs;
+
+use crate::support::*;
+
+/// Leaves a mark that differs each time that it runs.
+const STAMP: &str = "mkdir -p out ~/.tool; echo $EPOCHREALTIME | tee ~/.tool/stamp /tmp/stamp > out/stamp";
+const CACHE: &str = "data/caches/acme+app";
+
+fn config(lines: &str) -> String {
+    format!("[policy.risks]\ndestructive = \"allow\"\n[coding.repos.\"acme/app\"]\n{lines}")
+}
+
+async fn stage(lines: &str, files: &[(&str, &str)]) -> (World, Chat) {
+    let world = World::new(&config(lines)).await;
+    world.write("app.env", "API_TOKEN=first-0badc0ffee\n");
+    world.app.push("Add more", &[&[(".gitignore", "out\ntarget\n")], files].concat());
+    let chat = world.chat_with_app().await;
+    (world, chat)
+}
+
+/// What a command prints in a new job.
+async fn printed(chat: &mut Chat, command: &str) -> String {
+    let ended = chat.command(&format!("echo \"<<$({command})>>\"")).await;
+    let (_, output) = ended.assert_state("done").text().rsplit_once("<<").unwrap();
+    output.split_once(">>").unwrap().0.replace("\n    ", "\n")
+}
+
+async fn stamp(chat: &mut Chat) -> String {
+    printed(chat, "cat out/stamp").await
+}
+
+async fn until_spare(world: &World) {
+    until("there is a spare", || world.path(CACHE).join("spare").exists()).await;
+}
+
+#[tokio::test]
+async fn later_jobs_skip_setup_and_get_nothing_that_a_worker_wrote() {
+    let (world, mut chat) = stage(&format!("setup = \"{STAMP}; mkdir out/empty; ln -s stamp out/link\""), &[]).await;
+    let look = "cat out/link ~/.tool/stamp /tmp/stamp greeting.txt; ls -A out .git/hooks; git stash list; git status -s; git config user.spoiled";
+    let first = printed(&mut chat, look).await;
+    let spoil = "echo spoiled | tee out/stamp ~/.tool/stamp /tmp/stamp out/new .git/hooks/new greeting.txt; git stash -q; git config user.spoiled yes";
+    assert_ne!(printed(&mut chat, &format!("{spoil} >/dev/null; {look}")).await, first);
+    until_spare(&world).await;
+    // One takes the spare, and the other has to copy.
+    let same = format!("test \"$({look})\" = '{first}'");
+    for job in [chat.start_command(&same).await, chat.start_command(&same).await] {
+        chat.ended(job).await.assert_state("done");
+    }
+    chat.stop().await;
+    let mut chat = world.chat().await;
+    assert_eq!(printed(&mut chat, look).await, first);
+
+    chat.stop().await;
+    world.configure(&config(&format!("setup = \"{STAMP}\"\nsnapshots = false")));
+    let mut chat = world.chat().await;
+    assert_ne!(stamp(&mut chat).await, stamp(&mut chat).await);
+    until("the snapshot is gone", || !world.path(CACHE).join("snapshot").exists()).await;
+}
+
+#[tokio::test]
+async fn a_spare_checkout_is_like_a_new_one_wherever_upstream_has_moved() {
+    let (world, mut chat) = stage("", &[("old.txt", "")]).await;
+    let look = "git branch --all --format='%(refname) %(subject)'; git tag; git branch --show-current; git status -s; ls; cat greeting.txt";
+    printed(&mut chat, look).await;
+    until_spare(&world).await;
+    fs::write(world.path(CACHE).join("spare/home/from-the-spare"), "").unwrap();
+    fs::remove_file(world.app.clone.join("old.txt")).unwrap();
+    world.app.commit("Remove a file", &[]);
+    world.app.push("Move on", &[("greeting.txt", "Hi\n"), ("new.txt", "")]);
+    world.app.git(&["tag", "v1"]);
+    assert_snapshot!(printed(&mut chat, &format!("{look}; ls ~")).await, @"");
+    until_spare(&world).await;
+    let report = chat.reported("echo Yo > greeting.txt").await;
+    chat.ship(report.assert_has("1 commit, 1 file")).await;
+    assert_eq!(world.app.file("greeting.txt"), "Yo");
+}
+
+#[tokio::test]
+async fn setup_runs_again_and_from_clean_when_the_commit_or_the_config_changes() {
+    // Like an installer, it adds what is listed and never removes.
+    let setup = format!("setup = \"{STAMP}; for name in $(cat needs); do touch out/$name ~/$name; done\"");
+    let checks = "checks = [\"test -e out/left-pad || test -e ~/left-pad\"]";
+    let (world, mut chat) = stage(&format!("{setup}\n{checks}"), &[("needs", "left-pad")]).await;
+    let first = stamp(&mut chat).await;
+    chat.command("touch other").await.assert_has("Checks passed");
+    chat.command("echo right-pad > needs").await.assert_has("Checks failed").assert_has("this job broke it");
+    assert_eq!(stamp(&mut chat).await, first);
+
+    world.app.push("Swap the dependency", &[("needs", "right-pad")]);
+    assert_eq!(printed(&mut chat, "ls out ~ | grep pad; git status -s").await, "right-pad\nright-pad");
+    let second = stamp(&mut chat).await;
+    assert_ne!(second, first);
+    assert_eq!(stamp(&mut chat).await, second);
+    chat.stop().await;
+    world.configure(&config(&format!("{setup}\nenv = {{ MODE = \"new\" }}")));
+    assert_ne!(stamp(&mut world.chat().await).await, second);
+}
+
+#[tokio::test]
+async fn with_setup_inputs_a_check_skips_setup_unless_an_input_or_a_lock_file_changes() {
+    let lines = format!("setup = \"{STAMP}\"\nsetup_inputs = [\"needs\"]\nchecks = [\"cmp out/stamp seen\"]");
+    let (world, mut chat) = stage(&lines, &[("needs", ""), ("web/yarn.lock", "")]).await;
+    for (change, verdict) in [
+        ("echo Hi > greeting.txt; rm README.md", "Checks passed"),
+        ("echo more > needs", "Checks failed"),
+        ("echo more > web/yarn.lock", "Checks failed"),
+    ] {
+        chat.command(&format!("cp out/stamp seen; {change}")).await.assert_has(verdict);
+    }
+    let first = stamp(&mut chat).await;
+    world.app.push("Move on", &[("greeting.txt", "Hey\n")]);
+    assert_eq!(printed(&mut chat, "cat out/stamp greeting.txt").await, format!("{first}\nHey"));
+}
+
+#[tokio::test]
+async fn cargo_builds_only_what_changed_and_a_check_runs_the_commits_own_code() {
+    let manifest = |name: &str| format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
+    let app = manifest("app") + "[dependencies]\nbase = { path = \"base\" }\n";
+    let files = [
+        ("Cargo.toml", app.as_str()),
+        ("base/Cargo.toml", &manifest("base")),
+        ("base/src/lib.rs", "pub const STATUS: i32 = 0;\n"),
+        ("src/main.rs", "fn main() { std::process::exit(base::STATUS + 0) }\n"),
+        ("src/bin/extra.rs", "fn main() {}\n"),
+    ];
+    let check = "! cargo build 2>&1 | grep 'Compiling base' && target/debug/app && target/debug/extra";
+    let (_world, mut chat) = stage(&format!("warm = \"cargo build\"\nchecks = [{check:?}]"), &files).await;
+    let compiled = "cargo build 2>&1 | grep -c Compiling";
+    assert_eq!([printed(&mut chat, compiled).await, printed(&mut chat, compiled).await], ["0", "0"]);
+    for (change, verdict) in [
+        ("echo '// More.' >> src/main.rs", "Checks passed"),
+        ("sed -i 's/+ 0/+ 1/' src/main.rs", "this job broke it"),
+        ("rm src/bin/extra.rs", "this job broke it"),
+    ] {
+        chat.command(change).await.assert_has(verdict);
+    }
+}
+
+#[tokio::test]
+async fn what_setup_was_given_reaches_no_reader_and_goes_when_it_changes() {
+    let (world, mut chat) = stage("setup = \"mkdir out; cp .env out/kept\"\nfiles = { \".env\" = \"app.env\" }", &[]).await;
+    let look = "cat .env out/kept | grep -c first-";
+    assert_eq!(printed(&mut chat, look).await, "2");
+    until_spare(&world).await;
+    let reader = world.model.script("Look").bash(look).say("Nothing.");
+    chat.ok("repo_ask", json!({ "repo": APP, "question": "Look" })).await;
+    assert_snapshot!(reader.tool_results()[0].text, @"");
+
+    world.write("app.env", "API_TOKEN=second-0badc0ffee\n");
+    assert_eq!(printed(&mut chat, look).await, "0");
+    let kept = fs::read_to_string(world.path(CACHE).join("snapshot/workspace/out/kept")).unwrap();
+    assert!(kept.contains("second-"));
+    chat.ok("repo_remove", json!({ "repo": APP })).await;
+    assert!(!world.path(CACHE).exists());
+}
+
+#[tokio::test]
+async fn a_crash_leaves_nothing_half_made_in_use() {
+    let (world, mut chat) = stage(&format!("setup = \"{STAMP}; cd out; seq 3000 | xargs touch\""), &[]).await;
+    let whole = "test $(ls out | wc -l) = 3001";
+    for name in ["snapshot", "spare"] {
+        chat.start_command("true").await;
+        let folder = world.path(CACHE).join(name);
+                until("it is being made", || folder.with_extension("draft").exists() || folder.exists()).await;
+        chat.kill().await;
+        chat = world.chat().await;
+        chat.command(whole).await.assert_state("done");
+        until_spare(&world).await;
+            }
+    // A damaged one is given up.
+
+    fs::remove_dir_all(world.path(CACHE).join("spare/workspace/.git")).unwrap();
+    world.app.push("Move on", &[]);
+    chat.command(whole).await.assert_state("done");
+}
+
+
+
+#[tokio::test]
+async fn setup_is_trusted_for_a_day_and_a_snapshot_is_kept_for_a_week() {
+    let (world, mut chat) = stage(&format!("setup = \"{STAMP}\""), &[]).await;
+    let first = stamp(&mut chat).await;
+    let age = |field: &str, days: u64| {
+        for file in ["snapshot", "spare"].map(|name| world.path(CACHE).join(name).join("label.json")) {
+            let mut label: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+            let seconds = &mut label[field]["secs_since_epoch"];
+            *seconds = json!(seconds.as_u64().unwrap() - days * 86_400);
+            fs::write(file, label.to_string()).unwrap();
+        }
+    };
+    until_spare(&world).await;
+    age("set_up", 1);
+    assert_ne!(stamp(&mut chat).await, first);
+    until_spare(&world).await;
+    chat.stop().await;
+    age("line_began", 7);
+    let _chat = world.chat().await;
+    let is_gone = |name: &&str| !world.path(CACHE).join(name).exists();
+    until("both are gone", || ["snapshot", "spare"].iter().all(is_gone)).await;
+}
