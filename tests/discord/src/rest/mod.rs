@@ -224,12 +224,21 @@ fn set(response: &mut Response, header: &'static str, value: impl ToString) {
     response.headers_mut().insert(header, HeaderValue::from_str(&value.to_string()).unwrap());
 }
 
+/// Pycord answers interactions with a form.
+fn payload_of_form(form: &[u8]) -> Option<String> {
+    let uri = format!("/?{}", str::from_utf8(form).ok()?).parse().ok()?;
+    Query::<std::collections::HashMap<String, String>>::try_from_uri(&uri).ok()?.0.remove("payload_json")
+}
+
 /// The JSON body (null if there is none) and any uploads, whose ids are their `files[n]` numbers.
 async fn read_body(request: Request) -> Option<(Value, Vec<File>)> {
-    let kind = request.headers().get("content-type");
+        let kind = request.headers().get("content-type");
+    let is_form = kind.is_some_and(|it| it == "application/x-www-form-urlencoded");
+
     if !kind.is_some_and(|it| it.as_bytes().starts_with(b"multipart/")) {
         let bytes = axum::body::to_bytes(request.into_body(), usize::MAX).await.ok()?;
-        return Some((serde_json::from_slice(&bytes).unwrap_or_default(), Vec::new()));
+                let json = if is_form { payload_of_form(&bytes)?.into() } else { bytes };
+        return Some((serde_json::from_slice(&json).unwrap_or_default(), Vec::new()));
     }
     let mut parts = Multipart::from_request(request, &()).await.ok()?;
     let (mut body, mut files) = (Value::Null, Vec::new());
