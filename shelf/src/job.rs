@@ -50,7 +50,7 @@ impl JobRepo {
         with_repo(&self.dir, move |repo| history::is_ancestor(repo, ancestor, descendant)).await
     }
 
-        /// Up to `most` commits from `tip` down, newest first, without merges.
+    /// Up to `most` commits from `tip` down, newest first, without merges.
     pub async fn latest_commits(&self, tip: Sha, most: usize) -> Result<Vec<crate::Commit>> {
         with_repo(&self.dir, move |repo| history::latest(repo, tip, most)).await
     }

@@ -37,7 +37,8 @@ async fn until_spare(world: &World) {
 
 #[tokio::test]
 async fn later_jobs_skip_setup_and_get_nothing_that_a_worker_wrote() {
-    let (world, mut chat) = stage(&format!("setup = \"{STAMP}; mkdir out/empty; ln -s stamp out/link\""), &[]).await;
+    let (world, mut chat) =
+        stage(&format!("setup = \"{STAMP}; mkdir out/empty; ln -s stamp out/link\""), &[]).await;
     let look = "cat out/link ~/.tool/stamp /tmp/stamp greeting.txt; ls -A out .git/hooks; git stash list; git status -s; git config user.spoiled";
     let first = printed(&mut chat, look).await;
     let spoil = "echo spoiled | tee out/stamp ~/.tool/stamp /tmp/stamp out/new .git/hooks/new greeting.txt; git stash -q; git config user.spoiled yes";
@@ -116,7 +117,8 @@ async fn with_setup_inputs_a_check_skips_setup_unless_an_input_or_a_lock_file_ch
 
 #[tokio::test]
 async fn cargo_builds_only_what_changed_and_a_check_runs_the_commits_own_code() {
-    let manifest = |name: &str| format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
+    let manifest =
+        |name: &str| format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n");
     let app = manifest("app") + "[dependencies]\nbase = { path = \"base\" }\n";
     let files = [
         ("Cargo.toml", app.as_str()),
@@ -140,7 +142,8 @@ async fn cargo_builds_only_what_changed_and_a_check_runs_the_commits_own_code() 
 
 #[tokio::test]
 async fn what_setup_was_given_reaches_no_reader_and_goes_when_it_changes() {
-    let (world, mut chat) = stage("setup = \"mkdir out; cp .env out/kept\"\nfiles = { \".env\" = \"app.env\" }", &[]).await;
+    let (world, mut chat) =
+        stage("setup = \"mkdir out; cp .env out/kept\"\nfiles = { \".env\" = \"app.env\" }", &[]).await;
     let look = "cat .env out/kept | grep -c first-";
     assert_eq!(printed(&mut chat, look).await, "2");
     until_spare(&world).await;
@@ -163,20 +166,18 @@ async fn a_crash_leaves_nothing_half_made_in_use() {
     for name in ["snapshot", "spare"] {
         chat.start_command("true").await;
         let folder = world.path(CACHE).join(name);
-                until("it is being made", || folder.with_extension("draft").exists() || folder.exists()).await;
+        until("it is being made", || folder.with_extension("draft").exists() || folder.exists()).await;
         chat.kill().await;
         chat = world.chat().await;
         chat.command(whole).await.assert_state("done");
         until_spare(&world).await;
-            }
+    }
     // A damaged one is given up.
 
     fs::remove_dir_all(world.path(CACHE).join("spare/workspace/.git")).unwrap();
     world.app.push("Move on", &[]);
     chat.command(whole).await.assert_state("done");
 }
-
-
 
 #[tokio::test]
 async fn setup_is_trusted_for_a_day_and_a_snapshot_is_kept_for_a_week() {

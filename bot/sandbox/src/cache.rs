@@ -13,7 +13,7 @@ use crate::{Error, Result, tree};
 /// no credentials, and none of cargo's unpacked sources, which it never checks.
 const DOWNLOADS: &[&str] = &[
     ".bun/install/cache",
-        ".cache/ccache",
+    ".cache/ccache",
     ".cache/composer/files",
     ".cache/go-build",
     ".cache/node/corepack",
@@ -25,7 +25,7 @@ const DOWNLOADS: &[&str] = &[
     ".cargo/git/db",
     ".cargo/registry/cache",
     ".cargo/registry/index",
-        ".gradle/caches/build-cache-1",
+    ".gradle/caches/build-cache-1",
     ".gradle/caches/modules-2",
     ".local/share/pnpm/store",
     ".m2/repository",

@@ -29,7 +29,9 @@ pub async fn keep_workspace_only(state: impl AsRef<Path>) -> Result<()> {
     let state = state.as_ref().to_owned();
     blocking(move || {
         let state = State::lock(&state)?;
-        [state.home(), state.tmp()].iter().try_for_each(|it| tree::remove(it).map_err(Error::host("remove", it)))
+        [state.home(), state.tmp()]
+            .iter()
+            .try_for_each(|it| tree::remove(it).map_err(Error::host("remove", it)))
     })
     .await
 }

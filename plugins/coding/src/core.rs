@@ -23,7 +23,7 @@ pub(crate) struct Core(Arc<Shared>);
 pub(crate) struct Shared {
     pub host: Host,
     pub queue: Queue,
-        pub extensions: Extensions,
+    pub extensions: Extensions,
     pub snapshots: Snapshots,
     settings: Settings<CodingConfig>,
     crew: Service<Crew>,
@@ -48,7 +48,7 @@ impl Core {
             crew,
             queue,
             extensions: Extensions::default(),
-snapshots: Snapshots::default(),
+            snapshots: Snapshots::default(),
             shelf,
             sandbox_works,
         }))

@@ -87,7 +87,7 @@ impl Plugin for Coding {
         registry.on_start(core.alone(start));
         registry.task("coding.queue", core.alone(queue::schedule));
         registry.task("coding.upkeep", core.alone(upkeep::keep_up));
-                registry.task("coding.snapshots", core.alone(site::snapshot::sweep_hourly));
+        registry.task("coding.snapshots", core.alone(site::snapshot::sweep_hourly));
         registry.busy_while(core.alone(queue::is_busy));
         Ok(())
     }

@@ -122,7 +122,7 @@ fn bind() -> std::net::TcpListener {
 fn certificates() -> (String, TlsAcceptor) {
     let mut params = CertificateParams::new(Vec::new()).unwrap();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, "Discord stand-in test CA");
+    params.distinguished_name.push(DnType::CommonName, "Discord stand-in test CA");
     // Python's strict checks want this, and the key's identifier below.
     params.key_usages = vec![rcgen::KeyUsagePurpose::KeyCertSign];
     let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();

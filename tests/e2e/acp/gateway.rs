@@ -19,21 +19,21 @@ async fn tokens(chat: &mut Chat, job: i64) -> u64 {
 async fn only_this_turns_key_and_the_configured_models_pass() {
     let with = |place, value| changed(step("Hello"), place, value);
     let plays = json!({
-        "Try": [
-            { "unasked": "echo $OPENAI_API_KEY > ~/earlier" },
-            with("key", json!("/sandbox/home/earlier")),
-            with("body/model", json!("small")),
-            with("body/model", json!("costly")),
-            with("path", json!("/v1/files")),
-            with("path", json!("/v1/responses")),
-            with("method", json!("PUT")),
-            with("body", json!([])),
-            with("body/tools", json!([{ "type": "web_search" }])),
-            with("body/previous_response_id", json!("resp_1")),
- with("body/models", json!(["costly"])),
-        ],
-        "Once more": [with("key", json!("/sandbox/home/earlier")), changed(with("key", json!("/sandbox/home/earlier")), "path", json!("/mcp"))],
-    });
+           "Try": [
+               { "unasked": "echo $OPENAI_API_KEY > ~/earlier" },
+               with("key", json!("/sandbox/home/earlier")),
+               with("body/model", json!("small")),
+               with("body/model", json!("costly")),
+               with("path", json!("/v1/files")),
+               with("path", json!("/v1/responses")),
+               with("method", json!("PUT")),
+               with("body", json!([])),
+               with("body/tools", json!([{ "type": "web_search" }])),
+               with("body/previous_response_id", json!("resp_1")),
+    with("body/models", json!(["costly"])),
+           ],
+           "Once more": [with("key", json!("/sandbox/home/earlier")), changed(with("key", json!("/sandbox/home/earlier")), "path", json!("/mcp"))],
+       });
     let world = World::new("").await;
     let small = world.model.config(Api::OpenAi).replace("\"scripted\"", "\"small\"");
     let section = puppet(&world, "other_models = [\"small\"]", plays);
@@ -165,13 +165,16 @@ async fn a_providers_refusal_fails_the_job_however_the_agent_takes_it() {
 
 #[tokio::test]
 async fn a_budget_is_awaited_before_each_call_for_as_long_as_it_takes() {
-    let plays = json!({ "Spend": [step("Hello"), step("Hello")], "the budget.": [step("Hello"), step("Hello")] });
+    let plays =
+        json!({ "Spend": [step("Hello"), step("Hello")], "the budget.": [step("Hello"), step("Hello")] });
     let world = World::new("").await;
     // The scripted server says that each of this model's calls costs 25 cents.
     let dear = |text: String| text.replace("\"scripted\"", "\"anthropic/claude-scripted\"");
     let section = puppet(&world, "stall_timeout = \"8s\"", dear(plays.to_string()).parse().unwrap());
     let model = dear(world.model.config(Api::OpenAi));
-    world.configure_without_model(&format!("worker = \"puppet\"\n{section}\n[budgets]\njob = 0.25\n[models.default]\n{model}"));
+    world.configure_without_model(&format!(
+        "worker = \"puppet\"\n{section}\n[budgets]\njob = 0.25\n[models.default]\n{model}"
+    ));
     let script = world.model.script("Hello").say("Hi.");
     let mut chat = world.chat_with_app().await;
     let job = chat.start_task("Spend").await;

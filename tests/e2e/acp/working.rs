@@ -176,7 +176,8 @@ async fn a_workflows_agent_gives_its_answer_by_the_hosts_tool_and_cannot_be_deni
         return [await agent('Count', { schema }), await agent('Count', { tools: ['read'] }).catch((it) => it.message)];";
     world.write("workflows/count.js", script);
     chat.ok("workflow_run", json!({ "name": "count" })).await;
-    let ended = chat.wait("message", |event| *event.data("run") == 1 && event.data("state").is_string()).await;
+    let ended =
+        chat.wait("message", |event| *event.data("run") == 1 && event.data("state").is_string()).await;
     assert_snapshot!(ended.data("result"), @"");
 }
 
@@ -202,7 +203,12 @@ async fn a_picture_in_its_thread_is_shown_to_it_and_put_in_the_workspace() {
     let section = puppet(&guild.world, "", plays);
     guild.world.configure(&format!("worker = \"puppet\"\n{section}\n{}", guild.discord.config()));
     guild.start().await;
-    guild.ada.command(discord_standin::GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
+    guild
+        .ada
+        .command(discord_standin::GENERAL, "repo_add", &[("source", APP)])
+        .await
+        .reply_with("Added")
+        .await;
     let thread = guild.task("Begin here").await;
     guild.discord.wait_for(thread, "Ready.").await;
     guild.ada.send(thread, Draft::new("See this").file("shot.png", *b"\x89PNG\r\n\x1a\n"));

@@ -236,7 +236,7 @@ async fn answer(Admitted { request, step, gate, fault }: Admitted) -> Response {
         _ => (step, Ending::Complete),
     };
     let (mut events, finish) = frames(&request, &step.unwrap_or_default(), ending);
-        // Claude Code joins answers that share an id.
+    // Claude Code joins answers that share an id.
     if let Some(first) = events.first_mut() {
         *first = first.replace("\"msg_1\"", &format!("\"msg_{:08x}\"", fastrand::u32(..)));
     }

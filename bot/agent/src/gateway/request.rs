@@ -25,10 +25,19 @@ const OPAQUE: [&str; 5] = ["signature", "thoughtSignature", "thinking", "encrypt
 
 /// Fields that name something stored in the account, or an address for the provider to fetch.
 const REFERENCES: [&str; 9] = [
-    "previous_response_id", "conversation", "cachedContent", "cached_content", "file_id", "file_url", "fileData", "file_uri", "fileUri",
+    "previous_response_id",
+    "conversation",
+    "cachedContent",
+    "cached_content",
+    "file_id",
+    "file_url",
+    "fileData",
+    "file_uri",
+    "fileUri",
 ];
 /// Where a request holds schemas and tools' arguments, whose names mean nothing to the provider.
-const FREE_FORM: [&str; 7] = ["tools", "text", "response_format", "generationConfig", "output_config", "args", "response"];
+const FREE_FORM: [&str; 7] =
+    ["tools", "text", "response_format", "generationConfig", "output_config", "args", "response"];
 
 pub(super) struct Route {
     api: Api,
@@ -132,7 +141,9 @@ fn reference(value: &Value) -> Option<&str> {
         _ if inner.is_null() || FREE_FORM.contains(&name.as_str()) => None,
         "input" if value["type"] == "tool_use" => None,
         "type" if inner == "item_reference" => Some("item_reference"),
-        "url" | "image_url" if inner.as_str().is_some_and(|url| !url.starts_with("data:")) => Some(name.as_str()),
+        "url" | "image_url" if inner.as_str().is_some_and(|url| !url.starts_with("data:")) => {
+            Some(name.as_str())
+        }
         // OpenRouter takes an address here too.
         "file_data" if inner.as_str().is_some_and(|data| data.contains("://")) => Some("file_data"),
         name if REFERENCES.contains(&name) => Some(name),
@@ -181,8 +192,14 @@ mod tests {
             (json!({ "type": "file", "file": { "file_data": address } }), Some("file_data")),
             (json!({ "fileData": { "fileUri": address } }), Some("fileData")),
             (json!({ "type": "input_file", "file_id": "file-1" }), Some("file_id")),
-            (json!({ "functionResponse": { "parts": [{ "file_data": { "file_uri": address } }] } }), Some("file_uri")),
-            (json!({ "type": "input_image", "image_url": "data:image/png;base64,AA", "file_id": null }), None),
+            (
+                json!({ "functionResponse": { "parts": [{ "file_data": { "file_uri": address } }] } }),
+                Some("file_uri"),
+            ),
+            (
+                json!({ "type": "input_image", "image_url": "data:image/png;base64,AA", "file_id": null }),
+                None,
+            ),
             (json!({ "type": "tool_use", "input": { "url": address } }), None),
             (json!({ "functionCall": { "args": { "file_id": 1 } } }), None),
         ];

@@ -65,12 +65,8 @@ impl Update {
         let title = self.title.as_deref().unwrap_or_default();
         let is_ours = |tool: &str| {
             let server = mcp::NAME;
-            let names = [
-                format!("mcp__{server}__{tool}"),
-                format!("{server}: {tool}"),
-                format!("{server}_{tool}"),
-                
-            ];
+            let names =
+                [format!("mcp__{server}__{tool}"), format!("{server}: {tool}"), format!("{server}_{tool}")];
             // Gemini CLI names no server, and gives the arguments in the title alone.
             let is_bare = self.kind.as_deref().is_none_or(|kind| kind == "other") && self.input.is_none();
             names.iter().any(|name| name == title) || (is_bare && title.starts_with(&format!("{tool}(")))

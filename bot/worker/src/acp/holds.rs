@@ -3,8 +3,6 @@
 //! A card's key is its call's place in the transcript. So an answer belongs to one call, whose name and arguments
 //! are stored, and is used up once that call has an intent.
 
-
-
 use serde_json::Value;
 use threadwright_agent::{AgentError, Driver, DriverError, Event, Prepared, ToolCall, ToolResult};
 use threadwright_policy::Assessment;
@@ -17,7 +15,6 @@ use crate::HeldCall;
 use crate::assignment::{DO_NOT_RETRY, Loop};
 use crate::tools::{Tool, short_line};
 
-
 const MOST_REPEATS: usize = 5;
 const MOST_PATHS: usize = 200;
 const STILL_OPEN: &str = "This call has not ended: it is slow, or waits for a person. Do not call it again. Do \
@@ -27,7 +24,7 @@ const UNREADABLE: &str = "The rules cannot tell what this tool of the agent's do
 /// A recorded call of the agent's own, and where the verdict on it goes.
 pub(super) struct Question {
     pub call: ToolCall,
-        pub verdict: oneshot::Sender<bool>,
+    pub verdict: oneshot::Sender<bool>,
     /// The number of the turn that asks. Once that is over, nobody waits for a verdict.
     pub turn: u64,
 }

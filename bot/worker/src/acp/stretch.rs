@@ -149,7 +149,7 @@ impl Stretch<'_> {
         &self.brief.hire.agent
     }
 
-        /// How long one of the agent's requests may be kept waiting for a person.
+    /// How long one of the agent's requests may be kept waiting for a person.
     pub fn patience(&self) -> Duration {
         CLIENT_PATIENCE.min(self.agent().config.stall_timeout)
     }

@@ -97,7 +97,7 @@ async fn in_clean_checkout(
 ) -> Result<Vec<Outcome>, Cut> {
     let folder = runner.core.job_folder(job.id).join("sandbox-checks");
     sandbox::remove_state(&folder).await.map_err(Failure::from)?;
-        let stock = Stock::open(runner.core, job, recipe).await;
+    let stock = Stock::open(runner.core, job, recipe).await;
     let restored = match &stock {
         Some(stock) => stock.restore(job, span, &folder).await?,
         None => Restored::default(),
@@ -113,9 +113,8 @@ async fn in_clean_checkout(
         site.place_files(job).await?;
         site.start_services().await?;
         let mut outcomes = Vec::new();
-                let setup = recipe.setup.iter().filter(|_| !restored.is_set_up);
-        for (command, is_setup) in setup.map(|it| (it, true)).chain(commands.iter().map(|it| (it, false)))
-        {
+        let setup = recipe.setup.iter().filter(|_| !restored.is_set_up);
+        for (command, is_setup) in setup.map(|it| (it, true)).chain(commands.iter().map(|it| (it, false))) {
             let outcome = Outcome { is_setup, ..run_one(runner, job, &site, command).await? };
             let ends_here = is_setup && !outcome.exit_ok;
             outcomes.push(outcome);

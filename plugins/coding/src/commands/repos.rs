@@ -246,7 +246,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
         Ok(ids)
     };
     let jobs = core.host.write(forget).await?;
-        let _no_snapshots = crate::site::snapshot::hold(&core, &name).await;
+    let _no_snapshots = crate::site::snapshot::hold(&core, &name).await;
     sandbox::remove_state(core.cache_folder(&name)).await.map_err(Error::fault)?;
     core.shelf()?.remove(&name).await.map_err(Error::user)?;
     for id in jobs {

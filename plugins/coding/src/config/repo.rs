@@ -31,7 +31,7 @@ pub(crate) struct RepoConfig {
     pub model: Option<String>,
     pub review_model: Option<String>,
     pub squash: Option<bool>,
-        pub setup: Option<String>,
+    pub setup: Option<String>,
     /// If given, setup runs again only when a changed file matches one.
     pub setup_inputs: Option<Vec<String>>,
     /// Builds into a snapshot, after setup.
@@ -73,9 +73,9 @@ impl Default for RepoConfig {
             review_model: None,
             squash: None,
             setup: None,
-setup_inputs: None,
-warm: None,
-snapshots: true,
+            setup_inputs: None,
+            warm: None,
+            snapshots: true,
             checks: None,
             check_timeout: Duration::from_mins(30),
             repairs: 2,
@@ -239,7 +239,7 @@ impl RepoConfig {
                 return Err(("checks", "a check is empty. Give it a command, or remove it.".into()));
             }
         }
-                let inputs = scope_of(self.setup_inputs.iter().flatten());
+        let inputs = scope_of(self.setup_inputs.iter().flatten());
         inputs.map_err(|error| ("setup_inputs", format!("a path is not a valid glob: {error}.")))?;
         if self.warm.is_some() && !self.snapshots {
             return Err(("warm", "`warm` builds into a snapshot. Remove it, or `snapshots = false`.".into()));

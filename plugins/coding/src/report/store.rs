@@ -39,7 +39,7 @@ impl Stored {
     }
 
     pub fn starting_with(sql: &Connection, repo: &RepoName, digits: &str) -> Result<Vec<Self>> {
-                let condition = match digits.len() {
+        let condition = match digits.len() {
             // So few digits would match every report that there has been.
             ..4 => {
                 "job IN (SELECT id FROM jobs WHERE unshipped) AND +repo = ?1 AND superseded IS NULL

@@ -7,9 +7,11 @@ use threadwright_shelf::{JobRepo, Sha};
 use threadwright_worker::sandbox::{self, Command, Exit, Output};
 
 use super::Site;
+use crate::config::RepoConfig;
+use crate::core::Core;
 use crate::job::{Failure, Job, Part, Span};
 
-const SCRIPT: &str = include_str!("workspace.sh");
+const SCRIPT: &str = concat!(include_str!("snapshot/snapshot.sh"), include_str!("workspace.sh"));
 const STEP_LIMIT: Duration = Duration::from_mins(20);
 const LARGEST_BUNDLE: u64 = 2 << 30;
 const CONFLICTS: Exit = Exit::Code(3);
@@ -24,23 +26,37 @@ fn text_of(sha: Option<Sha>) -> String {
     sha.map(|sha| sha.to_string()).unwrap_or_default()
 }
 
+pub(super) fn branch_of(job: &Job) -> String {
+    format!("threadwright/job-{}", job.id)
+}
+
+/// A step of the script, which still needs `MIRROR`, `BRANCH` and `BASE`.
+pub(super) fn script(core: &Core, config: &RepoConfig, step: &str, args: &[&str]) -> Command {
+    let private: Vec<_> = config.files.keys().cloned().collect();
+    Command::bash(SCRIPT)
+        .arg(step)
+        .args(args)
+        .env("PRIVATE", private.join("\n"))
+        .env("ASIDE", core.extensions.private_paths().join("\n"))
+        .output_limit(16_000)
+        .timeout(STEP_LIMIT)
+}
+
+/// As git's `packed-refs` has them.
+pub(super) fn packed(refs: impl IntoIterator<Item = (String, Sha)>) -> String {
+    refs.into_iter().map(|(name, sha)| format!("{sha} {name}\n")).collect()
+}
+
 impl Site {
     fn inside(&self, mounted: &Path) -> String {
         self.sandbox.mount_path(mounted).as_deref().unwrap_or(mounted).display().to_string()
     }
 
     fn step(&self, job: &Job, step: &str, args: &[&str]) -> Command {
-        let private: Vec<_> = self.config.files.keys().cloned().collect();
-        Command::bash(SCRIPT)
-            .arg(step)
-            .args(args)
+        script(&self.core, &self.config, step, args)
             .env("MIRROR", self.inside(&self.commits.repo().objects_dir()))
-            .env("BRANCH", format!("threadwright/job-{}", job.id))
+            .env("BRANCH", branch_of(job))
             .env("BASE", text_of(job.target.as_ref().and_then(|target| target.base)))
-            .env("PRIVATE", private.join("\n"))
-            .env("ASIDE", self.core.extensions.private_paths().join("\n"))
-            .output_limit(16_000)
-            .timeout(STEP_LIMIT)
     }
 
     pub async fn try_git(&self, job: &Job, step: &str, args: &[&str]) -> Result<Output, Failure> {
@@ -74,13 +90,15 @@ impl Site {
         Ok(true)
     }
 
+    /// Upstream's branches and tags, under the names that a clone gives them.
+    pub(super) async fn upstream_refs(&self) -> Result<impl Iterator<Item = (String, Sha)>, Failure> {
+        let refs = self.commits.repo().mirrored_refs().await?.into_iter();
+        Ok(refs.map(|(name, sha)| (name.replacen("refs/heads/", "refs/remotes/origin/", 1), sha)))
+    }
+
     /// Puts an attached workspace at `span`'s tip, or with no span at the job's base.
     pub async fn check_out(&self, job: &Job, span: Option<Span>) -> Result<(), Failure> {
-        let repo = self.commits.repo();
-        let mut refs = String::new();
-        for (name, sha) in repo.mirrored_refs().await? {
-            refs += &format!("{sha} {}\n", name.replacen("refs/heads/", "refs/remotes/origin/", 1));
-        }
+        let refs = packed(self.upstream_refs().await?);
         succeeded("refs", &self.sandbox.run(self.step(job, "refs", &[]).stdin(refs)).await?)?;
         let Some(target) = &job.target else { return Ok(()) };
         self.obtain(job, span.map_or(target.base, |span| span.base)).await?;
@@ -139,7 +157,7 @@ impl Site {
         Ok(())
     }
 
-    async fn bring(&self, job: &Job, from: &JobRepo, span: Span) -> Result<(), Failure> {
+    pub(super) async fn bring(&self, job: &Job, from: &JobRepo, span: Span) -> Result<(), Failure> {
         let (outside, inside) =
             (self.transfer_file(), self.sandbox.tmp_path().join("threadwright-in.bundle"));
         if from.export_bundle(span.base, span.tip, &outside).await? {
@@ -210,7 +228,7 @@ fn replayed(step: &str, output: &Output) -> Result<Replayed, Failure> {
     }
 }
 
-fn succeeded(step: &str, output: &Output) -> Result<String, Failure> {
+pub(super) fn succeeded(step: &str, output: &Output) -> Result<String, Failure> {
     if output.success() {
         return Ok(output.stdout.text());
     }

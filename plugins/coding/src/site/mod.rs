@@ -1,13 +1,14 @@
 //! A sandbox made ready for one repository: its variables, files, services, network and git.
 
 mod git;
+pub(crate) mod snapshot;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use threadwright_shelf::JobRepo;
+use threadwright_shelf::{JobRepo, Repo};
 use threadwright_worker::sandbox::{Command, Gatekeeper, Process, RegistryCredential, Sandbox, Spec};
 
 pub(crate) use git::Replayed;
@@ -17,6 +18,7 @@ use crate::core::Core;
 use crate::extension::Kit;
 use crate::job::{Failure, Job};
 
+const MIRROR: &str = "/shelf/objects";
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
 const LARGEST_PRIVATE_FILE: u64 = 16 << 20;
 
@@ -30,6 +32,10 @@ pub(crate) struct Site {
     services: Mutex<Vec<Process>>,
 }
 
+fn with_mirror(repo: &Repo, folder: &Path) -> Spec {
+    Spec::new(folder).mount(repo.objects_dir(), MIRROR).mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
+}
+
 /// A sandbox with what git needs, and no network or grants.
 pub(crate) async fn describe_bare(core: &Core, job: &Job, folder: &Path) -> Result<Spec, Failure> {
     let (repo, commits, coding) = (core.repo(&job.repo)?, core.commits_of(job).await?, core.config());
@@ -39,12 +45,11 @@ pub(crate) async fn describe_bare(core: &Core, job: &Job, folder: &Path) -> Resu
             (format!("GIT_{role}_EMAIL"), &coding.author_email),
         ]
     });
-    Ok(Spec::new(folder)
-        .mount(repo.objects_dir(), "/shelf/objects")
-        .mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
-        .mount(commits.lfs_objects_dir(), "/shelf/job-lfs")
-        .envs(identity)
-        .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_EDITOR", "true"), ("GIT_PAGER", "cat")]))
+    Ok(with_mirror(&repo, folder).mount(commits.lfs_objects_dir(), "/shelf/job-lfs").envs(identity).envs([
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("GIT_EDITOR", "true"),
+        ("GIT_PAGER", "cat"),
+    ]))
 }
 
 /// The sandbox of a job's workspace or of its checks, described but not started.

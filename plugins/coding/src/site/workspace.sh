@@ -250,7 +250,6 @@ stage() {
     git diff --cached --quiet --no-ext-diff || echo staged
 }
 
-subjects() { git log -8 --no-merges --no-show-signature --format='%<(100,trunc)%s' "$1" -- | sed 's/ *$//'; }
 commit() { git commit -q -m "$1"; }
 commit_without_hooks() { bare commit -q --no-verify -m "$1"; }
 

@@ -9,6 +9,7 @@ mod live;
 pub(crate) mod network;
 mod outside;
 mod pause;
+mod prepare;
 mod progress;
 mod prompt;
 mod replay;

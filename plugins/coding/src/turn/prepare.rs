@@ -41,7 +41,12 @@ impl Runner<'_> {
     }
 
     /// Returns upstream's newest commit if the sandbox, which has run nothing else, is to stop and be shared.
-    pub(super) async fn prepare(&self, site: &Site, mut job: Job, start: &Start) -> Result<Option<Sha>, Failure> {
+    pub(super) async fn prepare(
+        &self,
+        site: &Site,
+        mut job: Job,
+        start: &Start,
+    ) -> Result<Option<Sha>, Failure> {
         if !job.workspace.checked_out {
             if job.saved.is_some() {
                 job = self.change(|job| job.workspace.used = true).await?;
@@ -116,7 +121,8 @@ impl Runner<'_> {
     async fn newest_if_untouched(&self, site: &Site, job: &Job) -> Result<Option<Sha>, Failure> {
         let (repo, base) = (site.commits.repo(), job.target.as_ref().and_then(|target| target.base));
         let newest = repo.branch_tip(&repo.default_branch()).await?;
-        Ok(newest.filter(|_| newest == base && !job.workspace.used && !job.is_untrusted))
+        let is_here = !self.core.crew()?.sandboxes().is_remote();
+        Ok(newest.filter(|_| is_here && newest == base && !job.workspace.used && !job.is_untrusted))
     }
 
     /// The file that says which setup of which commit filled the cache, and what it would say for this job.

@@ -50,7 +50,7 @@ async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure>
         prompt += &format!("\nNever commit these private files: {}", files.join(", "));
     }
     if let Some(base) = job.target.as_ref().and_then(|target| target.base) {
-                prompt += "\n\nRecent commit subjects:";
+        prompt += "\n\nRecent commit subjects:";
         for commit in site.commits.latest_commits(base, 8).await? {
             prompt += &format!("\n{}", crate::words::first_line(&commit.subject, 100));
         }

@@ -9,10 +9,9 @@ use threadwright_worker::sandbox::{self, Command};
 use super::network::Gate;
 use super::supervisor::Overseer;
 use super::{Cut, Runner, outside};
-use crate::job::{Account, CommandState, Ending, Failure, Job, Note, Part, Span, Target, Work};
-use crate::recipe::Recipe;
+use crate::job::{Account, CommandState, Ending, Failure, Job, Part, Span, Target, Work};
 use crate::site::{self, Site};
-use crate::{attachments, errand, pull, target, words};
+use crate::{errand, pull, target, words};
 
 const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
 again; Resume does that.";
@@ -27,12 +26,8 @@ impl Runner<'_> {
             return Ok(());
         }
         self.within_limit(Box::pin(self.fetch(job))).await?;
-        // The sandbox stops before the work if setup's downloads are to be shared, or the workspace is to be read-only.
-        while self.in_workspace().await? {
-            if self.id > 0 {
-                self.share_downloads().await;
-            }
-        }
+        // The sandbox stops before the work if what setup made is to be shared, or the workspace is to be read-only.
+        while self.in_workspace().await? {}
         Ok(())
     }
 
@@ -110,6 +105,7 @@ impl Runner<'_> {
         let start = async {
             self.live.phase("Preparing the workspace");
             let job = self.change(|job| job.workspace.exists = true).await?;
+            let start = self.restore(&job).await?;
             let (folder, mut kit) =
                 (self.core.workspace_folder(&job), self.core.extensions.equip(&job).await?);
             let spec = match job.is_reader() {
@@ -125,12 +121,21 @@ impl Runner<'_> {
                 self.change(|job| job.disclosures = disclosures).await?;
             }
             kit.tools.extend(errand::answer_tool(self, &job));
-            Site::start(self.core, &job, spec).await.map(|site| site.with_kit(kit))
+            Site::start(self.core, &job, spec).await.map(|site| (site.with_kit(kit), start))
         };
-        let site = start.await?;
+        let (site, start) = Box::pin(start).await?;
+        let mut shared = None;
         let steps = Box::pin(async {
-            if self.prepare(&site).await? {
-                return Ok(true);
+            let job = self.job().await?;
+            if job.is_reader() {
+                if errand::prepare_to_read(self, &site, &job).await? {
+                    return Ok(true);
+                }
+            } else {
+                shared = self.prepare(&site, job, &start).await?;
+                if shared.is_some() {
+                    return Ok(true);
+                }
             }
             self.replay(&site).await?;
             self.run_command(&site).await?;
@@ -150,73 +155,10 @@ impl Runner<'_> {
         outside::settle_tab(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| now.thinking = false);
+        if let Some(commit) = shared {
+            Box::pin(self.share(commit, &start)).await;
+        }
         outcome
-    }
-
-    /// Says whether setup has just run on nothing but upstream's newest code, with downloads worth sharing.
-    async fn prepare(&self, site: &Site) -> Result<bool, Failure> {
-        let mut job = self.job().await?;
-        if job.is_reader() {
-            return errand::prepare_to_read(self, site, &job).await;
-        }
-        if !job.workspace.checked_out {
-            if job.saved.is_some() {
-                job = self.change(|job| job.workspace.used = true).await?;
-            }
-            site.attach(&job).await?;
-            site.check_out(&job, job.saved).await?;
-            job = self.change(|job| job.workspace.checked_out = true).await?;
-        } else if site.reattach(&job).await? {
-            job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
-        }
-        site.place_files(&job).await?;
-        attachments::place(&self.core.host, &site.sandbox, &job.attachments).await;
-        site.start_services().await?;
-        if job.workspace.set_up {
-            return Ok(false);
-        }
-        let recipe = Recipe::of(self.core, &job.repo).await?;
-        if let Some(setup) = &recipe.setup {
-            self.live.phase("Setting up");
-            self.live.step(format!("$ {}", words::first_line(&self.core.redact(setup), 97)));
-            let (crew, overseer) = (self.core.crew()?, Overseer::new(self, &job));
-            let ran =
-                Assignment::new(&crew, &site.sandbox, &overseer).run(Command::bash(setup), None).await?;
-            if !ran.exit.success() {
-                let why = format!("The repository's `setup` failed ({}). Fix it, then Resume.", ran.exit);
-                return Err(Failure::with_output(why, ran.output));
-            }
-        }
-        site.git(&job, "after_setup", &[]).await?;
-        let job = self.change(|job| job.workspace.set_up = true).await?;
-        let repo = site.commits.repo();
-        let newest = repo.branch_tip(&repo.default_branch()).await?;
-        let is_upstream =
-            !job.workspace.used && newest.is_some() && job.target.as_ref().and_then(|it| it.base) == newest;
-        let (marker, edition) = self.cache_marker(&job, &recipe);
-        Ok(recipe.setup.is_some()
-            && is_upstream
-            && !self.core.crew()?.sandboxes().is_remote()
-            && tokio::fs::read_to_string(marker).await.ok() != Some(edition))
-    }
-
-    /// The file that says which setup of which commit filled the cache, and what it would say for this job.
-    fn cache_marker(&self, job: &Job, recipe: &Recipe) -> (std::path::PathBuf, String) {
-        let base = job.target.as_ref().and_then(|target| target.base);
-        (self.core.cache_folder(&job.repo).join("edition"), format!("{base:?} {:?}", recipe.setup))
-    }
-
-    async fn share_downloads(&self) {
-        let share = async {
-            let job = self.job().await?;
-            sandbox::publish_cache(self.core.workspace_folder(&job), self.core.cache_folder(&job.repo))
-                .await?;
-            let (marker, edition) = self.cache_marker(&job, &Recipe::of(self.core, &job.repo).await?);
-            Ok::<_, Failure>(tokio::fs::write(marker, edition).await?)
-        };
-        if let Err(failure) = share.await {
-            tracing::warn!("setup's downloads were not shared: {}", failure.why);
-        }
     }
 
     async fn run_command(&self, site: &Site) -> Result<(), Failure> {

@@ -232,12 +232,12 @@ fn payload_of_form(form: &[u8]) -> Option<String> {
 
 /// The JSON body (null if there is none) and any uploads, whose ids are their `files[n]` numbers.
 async fn read_body(request: Request) -> Option<(Value, Vec<File>)> {
-        let kind = request.headers().get("content-type");
+    let kind = request.headers().get("content-type");
     let is_form = kind.is_some_and(|it| it == "application/x-www-form-urlencoded");
 
     if !kind.is_some_and(|it| it.as_bytes().starts_with(b"multipart/")) {
         let bytes = axum::body::to_bytes(request.into_body(), usize::MAX).await.ok()?;
-                let json = if is_form { payload_of_form(&bytes)?.into() } else { bytes };
+        let json = if is_form { payload_of_form(&bytes)?.into() } else { bytes };
         return Some((serde_json::from_slice(&json).unwrap_or_default(), Vec::new()));
     }
     let mut parts = Multipart::from_request(request, &()).await.ok()?;

@@ -38,7 +38,10 @@ struct Slot {
 fn slot(core: &Core, repo: &RepoName) -> Arc<Slot> {
     let make = || {
         let folder = core.cache_folder(repo);
-        Arc::new(Slot { snapshot: folder.join("snapshot").into(), spare: Arc::new(folder.join("spare").into()) })
+        Arc::new(Slot {
+            snapshot: folder.join("snapshot").into(),
+            spare: Arc::new(folder.join("spare").into()),
+        })
     };
     core.snapshots.0.entry(repo.key().to_owned()).or_insert_with(make).clone()
 }

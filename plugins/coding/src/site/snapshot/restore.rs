@@ -43,7 +43,8 @@ impl Stock {
             if self.has_steps() {
                 after_the_second_of(label.made).await;
             }
-            let site = Site::start(&self.core, job, site::describe_bare(&self.core, job, folder).await?).await?;
+            let site =
+                Site::start(&self.core, job, site::describe_bare(&self.core, job, folder).await?).await?;
             let moved = site.move_on(job, span, (label.commit, commit), reuse).await;
             site.sandbox.stop().await;
             moved?;

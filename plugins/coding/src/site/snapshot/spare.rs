@@ -42,7 +42,8 @@ impl Stock {
         discard(&spare).await?;
         let snapshot = self.slot.snapshot.read().await;
         if let Some(label) = Label::matching(&snapshot, &self.fingerprint).await {
-            return build(&spare, &label, async |draft| self.copy(&snapshot, &draft, label.commit).await).await;
+            return build(&spare, &label, async |draft| self.copy(&snapshot, &draft, label.commit).await)
+                .await;
         }
         drop(snapshot);
         // It may hold a private file or a token that the config no longer gives.
@@ -52,7 +53,8 @@ impl Stock {
         let lfs = if self.repo.fetch_lfs(commit).await? { "lfs" } else { "" };
         let (fingerprint, now) = (self.fingerprint.clone(), SystemTime::now());
         let label = Label { commit, fingerprint, made: now, set_up: now, line_began: now };
-        build(&spare, &label, async |draft| self.run(&draft, "stock", &[&commit.to_string(), lfs]).await).await
+        build(&spare, &label, async |draft| self.run(&draft, "stock", &[&commit.to_string(), lfs]).await)
+            .await
     }
 
     pub(super) async fn copy(&self, snapshot: &Path, folder: &Path, commit: Sha) -> Result<(), Failure> {
