@@ -3,10 +3,10 @@
 use serde_json::Value;
 use threadwright_host::Host;
 
-use super::arguments;
 use super::complete::split_place;
 use super::typed::{find, first_word};
 use crate::session::Origin;
+use threadwright_host::typed as arguments;
 
 /// The line with that argument put in, unless the line gives it.
 pub(super) async fn spelt_out(host: &Host, line: &str) -> Option<String> {
