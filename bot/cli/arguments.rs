@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::{Parser, Subcommand};
 use threadwright_host::{Config, Error, Result};
 
+use crate::audit::AuditOptions;
+use crate::init::InitOptions;
+
 const CONFIG_VARIABLE: &str = "THREADWRIGHT_CONFIG";
 
 /// Turns a task in chat into a sandboxed job, a change report and a fast-forward push.
@@ -20,6 +23,14 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Action {
+    /// Ask for the Discord token, and write a short config
+    Init(InitOptions),
+    /// Try the token, the channels, git, the sandbox, the models and the disk, and say what to fix
+    Doctor {
+        /// Write JSON lines
+        #[arg(long)]
+        json: bool,
+    },
     /// Run the bot on Discord
     Serve,
     /// Run the bot in this terminal (the default)
@@ -35,10 +46,25 @@ pub(crate) enum Action {
     #[command(subcommand)]
     Policy(PolicyAction),
     /// Show who asked, who approved what, and what landed
-    Audit {
-        /// Write JSON lines
-        #[arg(long)]
-        json: bool,
+    Audit(AuditOptions),
+    /// Ask the running bot whether it is well
+    Health,
+    /// Have the running bot read its config again
+    Reload,
+    /// Copy the store, the repositories and all unshipped work to a file, while the bot runs or not
+    Backup {
+        /// The new file, such as threadwright.tar.gz
+        file: PathBuf,
+    },
+    /// Unpack a backup into an empty data folder, and its config if there is none
+    Restore {
+        /// A file that `backup` wrote
+        file: PathBuf,
+    },
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
     },
     /// Serve one sandbox on a cluster's node (the bot starts this)
     Runner,
@@ -64,20 +90,24 @@ pub(crate) enum PolicyAction {
 }
 
 impl Arguments {
-    /// With no file anywhere, the defaults apply, and data goes beside where the last one would be.
-    pub fn load_config(&self) -> Result<Config> {
-        let named = self
-            .config
+    fn named_config(&self) -> Option<PathBuf> {
+        self.config
             .clone()
-            .or(std::env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty()).map(Into::into));
-        if let Some(path) =
-            named.or(Some(Path::new("threadwright.toml").to_owned()).filter(|path| path.exists()))
-        {
-            return Ok(Config::load(&path)?);
-        }
-        let home = std::env::home_dir()
-            .ok_or_else(|| Error::user("There is no home folder for the config. Give `--config FILE`."))?;
-        let path = home.join(".threadwright/config.toml");
-        Ok(if path.exists() { Config::load(&path) } else { Config::from_text(&path, "") }?)
+            .or(std::env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty()).map(Into::into))
+    }
+
+    /// Where the config is, or would be written.
+    pub fn config_path(&self) -> Result<PathBuf> {
+        let here = Some(Path::new("threadwright.toml").to_owned()).filter(|path| path.exists());
+        let in_home = || std::env::home_dir().map(|home| home.join(".threadwright/config.toml"));
+        let path = self.named_config().or(here).or_else(in_home);
+        path.ok_or_else(|| Error::user("There is no home folder for the config. Give `--config FILE`."))
+    }
+
+    /// With no file named or found, the defaults apply, and data goes beside where the file would be.
+    pub fn load_config(&self) -> Result<Config> {
+        let path = self.config_path()?;
+        let is_given = self.named_config().is_some() || path.exists();
+        Ok(if is_given { Config::load(&path) } else { Config::from_text(&path, "") }?)
     }
 }

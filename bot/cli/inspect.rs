@@ -1,24 +1,17 @@
-//! Commands that only read: `config check`, `policy check` and `audit`.
+//! Commands that only read: `config check` and `policy check`.
 
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
 use serde_json::{Value, json};
 use threadwright_agent::Models;
-use threadwright_host::{Error, Result, audit, reveal_hidden};
+use threadwright_host::{Error, Result, reveal_hidden};
 use threadwright_policy::Assessment;
 
+use crate::output::written;
 use crate::wiring::Bot;
 
 const WORKSPACE: &str = "/workspace";
-
-/// A reader that has gone, such as `head`, is no failure.
-fn written(outcome: io::Result<()>) -> Result<()> {
-    match outcome {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
 
 /// Wiring the bot has checked it all, so what is left is to say what it means.
 pub(crate) fn config(bot: &Bot) -> Result<()> {
@@ -32,8 +25,11 @@ pub(crate) fn config(bot: &Bot) -> Result<()> {
         Ok(_) => format!("the token is in {}", bot.discord.token_source()),
         Err(error) => format!("only `serve` needs it. {error}"),
     };
-    let sandbox =
-        if bot.crew.is_sandboxed() { "bubblewrap" } else { "none: workers can reach all that the bot can" };
+    let sandbox = match (bot.crew.is_sandboxed(), bot.crew.sandboxes().is_remote()) {
+        (false, _) => "none: workers can reach all that the bot can",
+        (true, true) => "bubblewrap, on a Nomad cluster",
+        (true, false) => "bubblewrap",
+    };
     let (path, data) = (config.path().display(), bot.host.data_dir().display());
     written(writeln!(
         io::stdout(),
@@ -90,24 +86,4 @@ fn explain(assessment: &Assessment) -> String {
         }
     }
     reveal_hidden(&text)
-}
-
-pub(crate) fn audit(bot: &Bot, as_json: bool) -> Result<()> {
-    let mut out = io::stdout().lock();
-    audit::read(bot.host.data_dir(), |entry| {
-        if as_json {
-            return writeln!(out, "{}", json!(entry));
-        }
-        let who = match (&entry.user, &entry.name) {
-            (Some(id), Some(name)) if id != name => format!("{name} ({id})"),
-            (id, _) => id.clone().unwrap_or_else(|| "-".to_owned()),
-        };
-        let line = format!(
-            "{}  {who:<12}  {:<16}  {}",
-            entry.at.format("%Y-%m-%d %H:%M:%S"),
-            entry.action,
-            entry.detail
-        );
-        writeln!(out, "{}", reveal_hidden(&line).replace('\n', "\\n"))
-    })
 }

@@ -24,20 +24,27 @@
 //! ```
 
 mod arguments;
+mod audit;
+mod backup;
+mod doctor;
+mod init;
 mod inspect;
 mod logs;
+mod output;
 mod run;
 mod sandboxes;
 mod wiring;
+mod workers;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 pub use threadwright_chat as chat;
 pub use threadwright_coding as coding;
 pub use threadwright_forge as forge;
 pub use threadwright_host as host;
 use threadwright_host::{Plugin, Result};
+use threadwright_operations::Order;
 pub use threadwright_usage as usage;
 pub use threadwright_worker as worker;
 
@@ -64,10 +71,33 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
     match *arguments.action.as_ref().unwrap_or(&Action::Chat { json: false }) {
         // A node has no config.
         Action::Runner => threadwright_sandbox::run_runner().map_err(threadwright_host::Error::user),
-        Action::Serve => run::serve(bot()?),
+        Action::Init(ref options) => init::run(&arguments.config_path()?, options),
+        Action::Doctor { json } => doctor::run(bot(), json),
+        Action::Serve => {
+            init::offer(&arguments.config_path()?)?;
+            run::serve(bot()?)
+        }
         Action::Chat { json } => run::chat(bot()?, json),
         Action::Config(ConfigAction::Check) => inspect::config(&bot()?),
         Action::Policy(PolicyAction::Check { json, ref command }) => inspect::policy(&bot()?, json, command),
-        Action::Audit { json } => inspect::audit(&bot()?, json),
+        Action::Audit(ref options) => audit::run(&arguments.load_config()?.data_dir()?, options),
+        Action::Health => order(&arguments, Order::Health),
+        Action::Reload => order(&arguments, Order::Reload),
+        Action::Backup { ref file } => backup::take(&bot()?, file),
+        Action::Restore { ref file } => backup::restore(&arguments.config_path()?, file),
+        Action::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "threadwright", &mut script);
+            output::say(String::from_utf8_lossy(&script).trim_end())
+        }
     }
+}
+
+fn order(arguments: &Arguments, order: Order) -> Result<()> {
+    let config = arguments.load_config().map_err(|error| match order {
+        Order::Reload => threadwright_host::Error::user(format!("{error}\nThe last good config stays in force.")),
+        _ => error,
+    });
+    let data_dir = config?.data_dir()?;
+    output::say(run::briefly(threadwright_operations::send(&data_dir, order))??)
 }

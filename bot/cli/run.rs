@@ -12,8 +12,13 @@ use crate::wiring::Bot;
 const STACK_BYTES: usize = 8 << 20;
 
 pub(crate) fn serve(bot: Bot) -> Result<()> {
-    logs::start(bot.host.redactor(), "info");
+    logs::start(&bot.host, "info");
     until_stopped(&bot, async |stop| {
+        if !bot.host.has_owner() {
+            tracing::warn!(
+                "nobody owns the bot on Discord. `threadwright init` or `doctor` says how to mend that"
+            );
+        }
         for problem in problems(&bot).await {
             tracing::warn!("{problem}");
         }
@@ -22,16 +27,27 @@ pub(crate) fn serve(bot: Bot) -> Result<()> {
 }
 
 pub(crate) fn chat(bot: Bot, json: bool) -> Result<()> {
-    logs::start(bot.host.redactor(), "warn");
+    logs::start(&bot.host, "warn");
     until_stopped(&bot, async |stop| match json {
         true => threadwright_terminal::run_json(bot.host.clone(), stop).await,
         false => threadwright_terminal::run_interactive(bot.host.clone(), welcome(&bot).await, stop).await,
     })
 }
 
+/// Runs the work of a command that ends by itself.
+pub(crate) fn briefly<T>(work: impl Future<Output = T>) -> Result<T> {
+    let runtime = runtime()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?)
+}
+
 fn until_stopped(bot: &Bot, run: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+    let runtime = runtime()?;
     let outcome = runtime.block_on(async {
         let stop = CancellationToken::new();
         for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {

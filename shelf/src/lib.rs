@@ -24,6 +24,7 @@ mod job;
 mod lfs;
 mod name;
 mod paths;
+mod probe;
 mod process;
 mod push;
 mod remote;

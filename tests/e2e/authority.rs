@@ -164,7 +164,7 @@ async fn strangers_bots_and_webhooks_move_nothing() {
     member.say(thread, "from a member @everyone");
     discord.other_bot(201, "robot").say(thread, "from a bot with an owner's id");
     ada.send(thread, Draft::new("from a webhook").through_webhook());
-    let heard = ada.say(thread, "from an owner");
+    let heard = ada.say(thread, &format!("<@{}> from an owner", discord_standin::BOT));
     until("the owner is heard", || !discord.message(&heard).unwrap().reactions.is_empty()).await;
     assert!(discord.message(&card).unwrap().buttons().contains(&"Approve"));
 

@@ -60,7 +60,7 @@ async fn a_wrong_config_is_named_with_its_line_and_its_fix() {
     <world>/threadwright.toml, line 2: unknown key `user`. Did you mean `users`?
     <world>/threadwright.toml, line 2: unknown key `token`. Did you mean `token_env`?
     <world>/threadwright.toml, line 1: unknown command `repo_tsk`. Did you mean `repo_task`?
-    <world>/threadwright.toml, line 2: unknown value `docker`. The values here are `bubblewrap`, `none`.
+    <world>/threadwright.toml, line 2: unknown value `docker`. The values here are `bubblewrap`, `none`, `nomad`.
     <world>/threadwright.toml, line 2: unknown value `antropic`. Did you mean `anthropic`?
     <world>/threadwright.toml, line 1: policy rule 1 (`make deploy`): it does not match `make test`, listed in matches; fix the pattern or the example
     <world>/threadwright.toml, line 2: not valid TOML: string values must be quoted, expected literal string.

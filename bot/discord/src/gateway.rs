@@ -2,12 +2,13 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serenity::all::{
-    ApplicationFlags, Context, Event, GatewayError, GatewayIntents, RawEventHandler, SessionStartLimit,
-    Shard, ShardId, ShardInfo, ShardManager, ShardManagerOptions, ShardRunner, ShardRunnerOptions,
+    Context, Event, GatewayError, GatewayIntents, RawEventHandler, SessionStartLimit, Shard, ShardId,
+    ShardInfo, ShardManager, ShardManagerOptions, ShardRunner, ShardRunnerOptions,
 };
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -20,15 +21,18 @@ const BETWEEN_IDENTIFIES: Duration = Duration::from_secs(5);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(20);
 /// A healthy runner wakes twice a second. One stuck in a handshake never would.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
-const NO_CONTENT: &str = "the Message Content intent is off, so in threads the bot reads only messages that \
+pub(crate) const NO_CONTENT: &str = "the Message Content intent is off, so in threads the bot reads only messages that \
                           mention it or reply to it. To change that, switch it on in the developer portal \
                           (Bot, Privileged Gateway Intents) and restart";
 
-struct Forward(UnboundedSender<Event>);
+struct Forward(UnboundedSender<Event>, Arc<AtomicBool>);
 
 #[async_trait::async_trait]
 impl RawEventHandler for Forward {
     async fn raw_event(&self, _: Context, event: Event) {
+        if matches!(event, Event::Ready(_)) {
+            self.1.store(true, Ordering::Relaxed);
+        }
         let _ = self.0.send(event);
     }
 }
@@ -39,9 +43,7 @@ pub(crate) async fn run(rest: &Rest, events: UnboundedSender<Event>) -> Result<I
     let mut intents = basic;
     let application = ask(rest, || rest.http.get_current_application_info()).await?;
     rest.http.set_application_id(application.id);
-    let switched_on =
-        ApplicationFlags::GATEWAY_MESSAGE_CONTENT | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED;
-    if application.flags.is_none_or(|flags| flags.intersects(switched_on)) {
+    if crate::application::reads_messages(&application) {
         intents |= GatewayIntents::MESSAGE_CONTENT;
     } else {
         tracing::warn!("{NO_CONTENT}");
@@ -67,7 +69,9 @@ pub(crate) async fn run(rest: &Rest, events: UnboundedSender<Event>) -> Result<I
         };
         backoff = Backoff::default();
         let began = Instant::now();
-        match session(rest, shard, events.clone()).await? {
+        let complaint = session(rest, shard, events.clone()).await?;
+        rest.is_hearing.store(false, Ordering::Relaxed);
+        match complaint {
             Some(GatewayError::InvalidAuthentication) => return Err(DiscordError::BadToken),
             Some(GatewayError::InvalidGatewayIntents) => return Err(DiscordError::Intents(4013)),
             Some(GatewayError::DisallowedGatewayIntents) if intents == basic => {
@@ -146,7 +150,7 @@ async fn session(
     let mut runner = ShardRunner::new(ShardRunnerOptions {
         data: Arc::default(),
         event_handlers: Vec::new(),
-        raw_event_handlers: vec![Arc::new(Forward(events))],
+        raw_event_handlers: vec![Arc::new(Forward(events, rest.is_hearing.clone()))],
         manager,
         shard,
         http: rest.http.clone(),

@@ -3,7 +3,9 @@
 //! [`serve`] runs a [`Host`] on Discord: its commands become slash commands, its places channels and threads,
 //! and its cards messages with buttons.
 
+mod application;
 mod bot;
+mod checkup;
 mod config;
 mod directory;
 mod error;
@@ -24,7 +26,9 @@ use std::sync::Arc;
 use threadwright_host::{Host, Result};
 use tokio_util::sync::CancellationToken;
 
+pub use application::{Application, Named};
 use bot::Bot;
+pub use checkup::checkup;
 pub use config::DiscordConfig;
 use error::DiscordError;
 use rest::Rest;

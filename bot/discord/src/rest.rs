@@ -2,6 +2,7 @@
 //! a pause when blocked, and errors that hold no token.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -85,6 +86,8 @@ pub(crate) struct Rest {
     pub http: Arc<Http>,
     /// Fires once Discord has refused the bot's token.
     pub token_refused: CancellationToken,
+    /// Whether a gateway session is open.
+    pub is_hearing: Arc<AtomicBool>,
     client: Client,
     slots: Arc<Semaphore>,
     minor_turn: Semaphore,
@@ -113,6 +116,7 @@ impl Rest {
         Ok(Self {
             http: Arc::new(HttpBuilder::new(token).client(client.clone()).ratelimiter(limiter).build()),
             token_refused: CancellationToken::new(),
+            is_hearing: Arc::default(),
             client,
             slots: Arc::new(Semaphore::new(GLOBAL_PER_SECOND)),
             minor_turn: Semaphore::new(1),

@@ -25,11 +25,33 @@ pub struct Entry {
     pub detail: Value,
 }
 
+/// As much of an entry as goes in the log, which holds nobody's words.
+pub(crate) struct Line {
+    action: String,
+    user: Option<String>,
+    job: Option<i64>,
+    command: Option<String>,
+}
+
+impl Line {
+    pub(crate) fn log(&self) {
+        tracing::info!(job = self.job, user = self.user, command = self.command, "{}", self.action);
+    }
+}
+
 impl Tx<'_> {
     /// Adds to the audit record.
     pub fn audit(&self, who: Option<&Person>, action: &str, mut detail: Value) -> Result<()> {
         self.host.redactor().redact_json(&mut detail);
         let (user, name) = who.map(|person| (&person.id, &person.name)).unzip();
+        let job = detail["job"].as_i64().or(detail["about"]["job"].as_i64());
+        let command = detail["command"].as_str().map(str::to_owned);
+        self.touched.audited.borrow_mut().push(Line {
+            action: action.to_owned(),
+            user: user.cloned(),
+            job,
+            command,
+        });
         self.prepare_cached("INSERT INTO audit (at, user, name, action, detail) VALUES (?, ?, ?, ?, ?)")?
             .execute(params![Utc::now(), user, name, action, Json(detail)])?;
         Ok(())

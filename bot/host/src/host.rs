@@ -1,6 +1,7 @@
 //! The host itself: made from a config and plugins, started on a surface, and shut down.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
@@ -34,7 +35,10 @@ pub struct Host(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     snapshot: RwLock<Arc<Snapshot>>,
+    /// Its lock lets one reload go at a time.
+    pub config_at_start: tokio::sync::Mutex<Config>,
     data_dir: PathBuf,
+    renewed_services: RwLock<HashMap<TypeId, Box<dyn Any + Send + Sync>>>,
     plugins: OnceLock<Contributions>,
     surface: OnceLock<Arc<dyn Surface>>,
     pub late_commands: LateCommands,
@@ -56,6 +60,8 @@ impl Host {
         let host = Self(Arc::new(Shared {
             data_dir: early.host.data_dir.clone(),
             snapshot: RwLock::new(Arc::new(early)),
+            config_at_start: config.clone().into(),
+            renewed_services: RwLock::default(),
             plugins: OnceLock::new(),
             surface: OnceLock::new(),
             late_commands: LateCommands::default(),
@@ -229,7 +235,18 @@ impl Host {
 
     /// A service, if some plugin provides it.
     pub fn service<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.plugins().services.get(&TypeId::of::<T>())?.downcast_ref::<Arc<T>>().cloned()
+        let (renewed, kind) = (self.0.renewed_services.read(), TypeId::of::<T>());
+        renewed.get(&kind).or(self.plugins().services.get(&kind))?.downcast_ref::<Arc<T>>().cloned()
+    }
+
+    /// Replaces a service that the caller provides, as after a reload. Whoever holds the old one keeps it.
+    pub fn renew_service<T: ?Sized + Send + Sync + 'static>(&self, service: Arc<T>) {
+        self.0.renewed_services.write().insert(TypeId::of::<T>(), Box::new(service));
+    }
+
+    /// Whether the surface is in touch with its chat system.
+    pub fn is_connected(&self) -> bool {
+        self.surface().is_ok_and(|surface| surface.is_connected())
     }
 
     /// A person's tier under the config as it stands now.

@@ -24,8 +24,10 @@
 //! ```
 
 pub mod audit;
+mod backup;
 mod builtin;
 mod card;
+mod checkup;
 mod command;
 mod config;
 mod error;
@@ -40,15 +42,18 @@ mod outbox;
 mod people;
 mod place;
 mod plugin;
+mod reading;
 mod redact;
 mod store;
 pub mod surface;
 mod text;
 pub mod typed;
 
+pub use backup::{Archive, Backup};
 pub use card::{Answer, Approvers, Card, CardId, CardState, Choice, NewCard};
+pub use checkup::{Finding, Severity};
 pub use command::{Access, Arg, ArgKind, Args, Call, Command, Reply, Suggestion};
-pub use config::{Config, ConfigError, SecretSource, Settings};
+pub use config::{Config, ConfigError, Reloaded, Retention, SecretSource, Settings};
 pub use error::{Error, Result};
 pub use gate::{Admitted, CALL_FINISHED, Hold, Invocation, Invoked, Outcome, Press, Refusal, WORK_ENDED};
 pub use host::Host;
@@ -58,6 +63,7 @@ pub use message::{Button, ButtonStyle, File, Message, Tone};
 pub use people::{Audience, Caller, Id, Mention, Person, Tier, Venue, Via};
 pub use place::PlaceId;
 pub use plugin::{Plugin, Registry, Service};
+pub use reading::Reading;
 pub use redact::Redactor;
 pub use rusqlite;
 pub use store::{Json, Tx};

@@ -8,8 +8,6 @@ use tokio::io::AsyncWriteExt;
 
 use crate::{Host, Result};
 
-/// Whoever needs a file for longer makes a copy.
-const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 const LONGEST_NAME: usize = 80;
 
 /// What a call is about, beside its arguments. It carries no authority.
@@ -77,16 +75,18 @@ impl Host {
     }
 }
 
+/// Whoever needs a file for longer makes a copy.
 pub(crate) async fn forget_old_uploads(host: Host) -> Result<()> {
     loop {
+        let (reloaded, kept_for) = (host.reloaded(), host.retention().uploads);
         if let Ok(mut files) = tokio::fs::read_dir(host.uploads()).await {
             while let Some(file) = files.next_entry().await? {
-                if file.metadata().await?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+                if file.metadata().await?.modified()?.elapsed().is_ok_and(|age| age > kept_for) {
                     tokio::fs::remove_file(file.path()).await?;
                 }
             }
         }
-        tokio::time::sleep(Duration::from_hours(24)).await;
+        let _an_hour_has_passed = tokio::time::timeout(Duration::from_hours(1), reloaded).await;
     }
 }
 

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
+use crate::backup::Stager;
 use crate::config::SectionParser;
 use crate::events::Subscription;
 use crate::guard::{Guard, Patience, in_turn};
 use crate::{
-    Audience, Call, Card, Command, Config, ConfigError, Error, Heard, Hearing, Hold, Host, Result, Settings,
+    Audience, Backup, Call, Card, Command, Config, ConfigError, Error, Finding, Heard, Hearing, Hold, Host,
+    Reading, Result, Settings,
 };
 
 pub(crate) type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out>> + Send + Sync>;
@@ -54,6 +56,11 @@ pub(crate) struct Contributions {
     pub starts: Vec<Hook<(), ()>>,
     pub tasks: Vec<(String, Hook<(), ()>)>,
     pub busy_checks: Vec<Hook<(), bool>>,
+    pub read_once: Vec<String>,
+    pub reloads: Vec<Hook<(), ()>>,
+    pub readings: Vec<Hook<(), Vec<Reading>>>,
+    pub checkups: Vec<Hook<(), Vec<Finding>>>,
+    pub backups: Vec<(&'static [&'static str], Stager)>,
     pub services: HashMap<TypeId, Box<dyn Any + Send + Sync>>,
 }
 
@@ -121,6 +128,51 @@ impl Registry {
         let name = self.claim("config section", section);
         self.all.sections.insert(name.clone(), Box::new(move |config| Ok(Arc::new(parse(config)?))));
         Ok(Settings { host: self.host.clone(), name, first })
+    }
+
+    /// Like [`Self::settings`], for a section that is used only as it stood at the start. A reload checks it, and
+    /// says that a change needs a restart.
+    pub fn settings_at_start<T: Send + Sync + 'static>(
+        &mut self,
+        section: &str,
+        parse: impl Fn(&Config) -> Result<T, ConfigError> + Send + Sync + 'static,
+    ) -> Result<Arc<T>> {
+        self.all.read_once.push(section.to_owned());
+        Ok(self.settings(section, parse)?.first)
+    }
+
+    /// Runs after each reload of the config, in plugin order, for what [`Settings`] alone does not bring up to date.
+    pub fn on_reload<F>(&mut self, apply: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.all.reloads.push(self.guard().timed("the reload", Patience::Short, hook(move |()| apply())));
+    }
+
+    /// Adds figures to `status` and the metrics. They are asked for often, so they must be cheap.
+    pub fn readings<F>(&mut self, read: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Vec<Reading>>> + Send + 'static,
+    {
+        self.all.readings.push(self.guard().timed("the readings", Patience::Short, hook(move |()| read())));
+    }
+
+    /// Adds to what `threadwright doctor` tries. The host is not started then, and another may be running.
+    pub fn checkup<F>(&mut self, check: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<Vec<Finding>>> + Send + 'static,
+    {
+        self.all.checkups.push(self.guard().timed("the check-up", Patience::Long, hook(move |()| check())));
+    }
+
+    /// Takes charge of these folders of the data folder in a backup, which otherwise holds them whole. `stage` adds
+    /// what is worth keeping, while the bot may be running in another process.
+    pub fn on_backup(
+        &mut self,
+        folders: &'static [&'static str],
+        stage: impl Fn(&Backup) -> Result<()> + Send + Sync + 'static,
+    ) {
+        self.all.backups.push((folders, Box::new(stage)));
     }
 
     /// The plugin's SQL migrations, oldest first. Released steps are never changed, only added to.

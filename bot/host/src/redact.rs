@@ -96,7 +96,8 @@ impl Redactor {
         bytes
     }
 
-    pub(crate) fn redact_json(&self, value: &mut Value) {
+    /// Redacts every string in a JSON value.
+    pub fn redact_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.redact(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),

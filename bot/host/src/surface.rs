@@ -28,6 +28,11 @@ pub trait Surface: Send + Sync + 'static {
         false
     }
 
+    /// Whether it can hear people now.
+    fn is_connected(&self) -> bool {
+        true
+    }
+
     /// Opens a thread and returns its address. [`Failure::Refused`] makes the host use the parent instead.
     async fn open_thread(&self, thread: &Thread) -> Result<String, Failure>;
 

@@ -29,7 +29,7 @@ pub use files::FileContents;
 pub use helper::run_helper_if_asked;
 pub use network::{Decision, Gatekeeper, HostPattern, HostPort, RegistryCredential};
 pub use process::Process;
-pub use remote::{News, NomadConfig, run_runner};
+pub use remote::{News, NomadConfig, pack_state, run_runner};
 pub use sandbox::Sandbox;
 pub use sandboxes::Sandboxes;
 pub use snapshot::{copy_state, keep_workspace_only};

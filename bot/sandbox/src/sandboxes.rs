@@ -45,6 +45,15 @@ impl Sandboxes {
         Self { config: Arc::new(config), launcher: Arc::new(launcher), network: Arc::new(network), remote }
     }
 
+    /// Hides more paths from the sandboxes that start from now on.
+    pub fn hide(&self, paths: &[PathBuf]) {
+        for hidden in [&self.launcher.hidden, &self.remote.hidden] {
+            let mut hidden = hidden.lock();
+            let new: Vec<_> = paths.iter().filter(|path| !hidden.contains(path)).cloned().collect();
+            hidden.extend(new);
+        }
+    }
+
     /// What confines the sandboxes.
     pub fn backend(&self) -> Backend {
         self.config.backend

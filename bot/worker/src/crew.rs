@@ -14,19 +14,41 @@ pub struct Crew {
     models: Models,
     agents: Agents,
     sandboxes: Sandboxes,
-    rules: Mutex<(PolicyConfig, Arc<Policy>)>,
+    rules: Arc<Mutex<Rules>>,
+}
+
+struct Rules {
+    configured: PolicyConfig,
+    of_plugins: Vec<Rule>,
+    policy: Arc<Policy>,
+}
+
+impl Rules {
+    fn new(
+        configured: PolicyConfig,
+        of_plugins: Vec<Rule>,
+        sandboxes: &Sandboxes,
+    ) -> Result<Self, PolicyError> {
+        let mut all = configured.clone();
+        all.rules.extend(of_plugins.iter().cloned());
+        let policy = Arc::new(Policy::new(&all, sandboxes.backend() != Backend::None)?);
+        Ok(Self { configured, of_plugins, policy })
+    }
 }
 
 impl Crew {
     /// Checks the rules, whose default verdicts follow the sandboxes' backend.
     pub fn new(models: Models, sandboxes: Sandboxes, rules: PolicyConfig) -> Result<Self, PolicyError> {
-        let policy = Policy::new(&rules, sandboxes.backend() != Backend::None)?;
-        Ok(Self {
-            models,
-            agents: Agents::default(),
-            sandboxes,
-            rules: Mutex::new((rules, Arc::new(policy))),
-        })
+        let rules = Arc::new(Mutex::new(Rules::new(rules, Vec::new(), &sandboxes)?));
+        Ok(Self { models, agents: Agents::default(), sandboxes, rules })
+    }
+
+    /// A crew for a new config, with the same sandboxes. The new rules bind this one's workers too, at once.
+    pub fn renewed(&self, models: Models, rules: PolicyConfig) -> Result<Self, PolicyError> {
+        let mut current = self.rules.lock();
+        *current = Rules::new(rules, current.of_plugins.clone(), &self.sandboxes)?;
+        let (agents, sandboxes) = (self.agents.clone(), self.sandboxes.clone());
+        Ok(Self { models, agents, sandboxes, rules: Arc::clone(&self.rules) })
     }
 
     /// Adds the outside agents.
@@ -57,16 +79,14 @@ impl Crew {
 
     /// The shell rules as they stand now.
     pub fn policy(&self) -> Arc<Policy> {
-        Arc::clone(&self.rules.lock().1)
+        Arc::clone(&self.rules.lock().policy)
     }
 
     /// Adds a plugin's rule, after checking its examples. Call it when the plugin starts.
     pub fn add_rule(&self, rule: Rule) -> Result<(), PolicyError> {
         let mut rules = self.rules.lock();
-        let mut config = rules.0.clone();
-        config.rules.push(rule);
-        let policy = Policy::new(&config, self.is_sandboxed())?;
-        *rules = (config, Arc::new(policy));
+        let of_plugins = rules.of_plugins.iter().cloned().chain([rule]).collect();
+        *rules = Rules::new(rules.configured.clone(), of_plugins, &self.sandboxes)?;
         Ok(())
     }
 }

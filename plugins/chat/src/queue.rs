@@ -61,7 +61,7 @@ pub(crate) async fn dispatch(core: Arc<Core>) -> Result<()> {
             }
             let live = Arc::new(Live { turn: turn.id, ..Live::default() });
             core.queue.running.insert(turn.place().clone(), Arc::clone(&live));
-            let span = tracing::info_span!("chat", turn = turn.id);
+            let span = tracing::error_span!("chat", turn = turn.id);
             core.host.spawn(run(Arc::clone(&core), turn, live).instrument(span));
         }
         core.queue.changed.notified().await;

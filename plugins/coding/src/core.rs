@@ -99,7 +99,11 @@ impl Core {
     }
 
     pub async fn open_shelf(&self) -> Result<()> {
-        let shelf = Shelf::open(self.host.data_dir().join("shelf")).await;
+        self.open_shelf_in(&self.host.data_dir().join("shelf")).await
+    }
+
+    pub async fn open_shelf_in(&self, folder: &std::path::Path) -> Result<()> {
+        let shelf = Shelf::open(folder).await;
         let shelf = shelf.map_err(|error| Error::Start(error.to_string()))?;
         self.shelf.get_or_init(|| shelf);
         Ok(())

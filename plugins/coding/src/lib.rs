@@ -7,8 +7,10 @@ mod access;
 mod account;
 mod adopt;
 mod attachments;
+mod backup;
 mod billing;
 mod checks;
+mod checkup;
 mod commands;
 mod config;
 mod core;
@@ -17,11 +19,13 @@ mod extension;
 mod hooks;
 mod job;
 mod listen;
+mod machine;
 mod pull;
 mod push;
 mod queue;
 mod recipe;
 mod report;
+mod retention;
 mod review;
 mod secrets;
 pub mod service;
@@ -88,7 +92,12 @@ impl Plugin for Coding {
         registry.task("coding.queue", core.alone(queue::schedule));
         registry.task("coding.upkeep", core.alone(upkeep::keep_up));
         registry.task("coding.snapshots", core.alone(site::snapshot::sweep_hourly));
+        registry.task("coding.retention", core.alone(retention::apply_hourly));
         registry.busy_while(core.alone(queue::is_busy));
+        registry.on_reload(core.alone(reload));
+        registry.readings(core.alone(queue::readings));
+        registry.checkup(core.alone(checkup::examine));
+        registry.on_backup(backup::FOLDERS, backup::stage);
         Ok(())
     }
 }
@@ -98,4 +107,10 @@ async fn start(core: Core) -> Result<()> {
     core.open_shelf().await?;
     pull::lend_tokens(&core)?;
     adopt::adopt_all(&core).await
+}
+
+async fn reload(core: Core) -> Result<()> {
+    secrets::learn_all(&core.host, &core.config());
+    core.queue.wake();
+    pull::lend_tokens(&core)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use dashmap::DashMap;
-use threadwright_host::{Caller, Error, Person, Result, Tx, Via};
+use threadwright_host::{Caller, Error, Person, Reading, Result, Tx, Via};
 use tokio::sync::{Notify, watch};
 
 use crate::Wording;
@@ -38,6 +38,12 @@ pub(crate) fn enqueue(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, purp
     }
     if job.is_reader() {
         return Err(Error::user(format!("{} is no job, so it cannot go on. Ask again.", job.name())));
+    }
+    if job.is_forgotten {
+        return Err(Error::user(format!(
+            "Job {}'s transcript was removed under `retention.transcripts`, so it cannot go on. Start a new job.",
+            job.id
+        )));
     }
     let (limits, active) = (&core.config().limits, Job::active(tx)?);
     if active.iter().filter(|job| job.state == State::Queued && job.errand.is_none()).count() >= limits.queue
@@ -178,4 +184,20 @@ pub(crate) async fn is_busy(core: Core) -> Result<bool> {
         core.queue.running.get(&job.id).is_some_and(|live| !(has_card && live.is_waiting()))
     };
     Ok(active.iter().any(works) || !plan(&core, &active).0.is_empty())
+}
+
+pub(crate) async fn readings(core: Core) -> Result<Vec<Reading>> {
+    let query = "SELECT (SELECT count(*) FROM jobs WHERE active), (SELECT count(*) FROM jobs WHERE unshipped AND NOT active),
+                        (SELECT max(coalesce(max(id), 0), 0) FROM jobs)";
+    let (active, unshipped, all): (f64, f64, f64) =
+        core.host.read(move |sql| Ok(sql.query_row(query, [], |row| row.try_into())?)).await?;
+    let running = active.min(core.queue.running.len() as f64);
+    Ok(vec![
+        Reading::new("jobs_running", "Running jobs", running),
+        Reading::new("job_slots", "Slots", core.config().limits.host as f64),
+        Reading::new("jobs_queued", "Queued jobs", active - running),
+        Reading::new("jobs_unshipped", "Unshipped jobs", unshipped),
+        Reading::new("jobs_total", "Jobs so far", all),
+        Reading::new("repositories", "Repositories", core.shelf()?.list().len() as f64),
+    ])
 }

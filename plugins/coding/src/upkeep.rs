@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 use threadwright_host::{Error, Result, Tx};
 use threadwright_worker::sandbox;
 use tokio::time::{Instant, sleep_until};
@@ -11,10 +11,9 @@ use crate::core::Core;
 use crate::job::{Fate, Job};
 use crate::pull::follow::Follow;
 
-/// So many idle workspaces are kept, for this long, so that a follow-up finds its build output.
+/// So many idle workspaces are kept, so that a follow-up finds its build output.
 const IDLE_WORKSPACES: usize = 20;
-const IDLE_FOR: TimeDelta = TimeDelta::days(7);
-/// A sweep comes after this many turns, or an hour.
+/// A sweep comes after this many turns, an hour, or a reload.
 const TURNS_BETWEEN_SWEEPS: usize = 20;
 /// A folder gets this ending in the transaction that gives it up, and is removed afterwards.
 const GIVEN_UP: &str = "gone";
@@ -22,6 +21,7 @@ const GIVEN_UP: &str = "gone";
 pub(crate) async fn keep_up(core: Core) -> Result<()> {
     let (mut turn_ended, mut next_hour) = (core.queue.turn_ended.subscribe(), Instant::now());
     loop {
+        let reloaded = core.host.reloaded();
         sweep(&core).await?;
         if Instant::now() >= next_hour {
             next_hour = Instant::now() + Duration::from_hours(1);
@@ -38,6 +38,7 @@ pub(crate) async fn keep_up(core: Core) -> Result<()> {
         };
         tokio::select! {
             () = turns => {}
+            () = reloaded => {}
             () = sleep_until(next_hour) => {}
         }
     }
@@ -65,7 +66,8 @@ async fn sweep(core: &Core) -> Result<()> {
     let mut kept = 0;
     for mut job in jobs {
         if is_idle(&job) {
-            let is_old = job.turn.ended_at.is_some_and(|ended| Utc::now() - ended > IDLE_FOR);
+            let is_old =
+                job.turn.ended_at.is_some_and(|ended| ended + core.host.retention().workspaces < Utc::now());
             if !is_old && kept < IDLE_WORKSPACES {
                 kept += 1;
             } else {

@@ -35,6 +35,8 @@ impl Plugin for Knowledge {
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
         let settings = registry.settings("knowledge", KnowledgeConfig::parse)?;
+        // It is made again from the store.
+        registry.on_backup(&["scripts"], |_| Ok(()));
         let core = Core::new(registry, settings);
         registry.migrations(&[include_str!("0001_knowledge.sql")]);
         notebook::register(&core, registry);

@@ -45,7 +45,7 @@ impl Plugin for Mcp {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
-        let (host, configs) = (registry.host().clone(), registry.settings("mcp", config::parse)?.get());
+        let (host, configs) = (registry.host().clone(), registry.settings_at_start("mcp", config::parse)?);
         registry.migrations(server::MIGRATIONS);
         if configs.is_empty() {
             return Ok(());

@@ -26,6 +26,8 @@ impl Plugin for Skills {
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
         let settings = registry.settings("skills", SkillsConfig::parse)?;
+        // They are made again when missing.
+        registry.on_backup(&["skill-copies"], |_| Ok(()));
         let library = Arc::new(Library::new(registry.host().clone(), settings, registry.require()));
         registry.migrations(&[library::MIGRATION]);
         registry.provide(Arc::clone(&library));

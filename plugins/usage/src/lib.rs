@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use bill::{Bill, Work};
 pub use ledger::Ledger;
-use threadwright_host::{Call, Card, Command, Message, Plugin, Registry, Reply, Result, Tier};
+use threadwright_host::{Call, Card, Command, Host, Message, Plugin, Reading, Registry, Reply, Result, Tier};
 pub use total::Total;
 
 /// The usage plugin. It provides the [`Ledger`].
@@ -39,6 +39,8 @@ impl Plugin for Usage {
                 .await
             }
         });
+        let (host, today) = (registry.host().clone(), budgets.clone());
+        registry.readings(move || readings(host.clone(), scope::Scope::day(&today.get()).key));
         registry.command(report::command(budgets));
         let reopen = Command::new("usage_reopen", "Take back a Stop at a shared budget", Tier::Owner, reopen);
         registry.command(reopen.repeatable());
@@ -54,4 +56,13 @@ async fn reopen(call: Call) -> Result<Reply> {
         })))
     })
     .await
+}
+
+async fn readings(host: Host, today: String) -> Result<Vec<Reading>> {
+    let total = host.read(move |sql| store::total(sql, &today)).await?;
+    Ok(vec![
+        Reading::new("tokens_today", "Tokens today", total.tokens() as f64),
+        Reading::new("cost_today_dollars", "Known cost today", total::dollars(total.cost)),
+        Reading::new("unpriced_tokens_today", "Tokens today at an unknown price", total.unpriced as f64),
+    ])
 }

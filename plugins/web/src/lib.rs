@@ -34,7 +34,7 @@ impl Plugin for Web {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
-        let Some(config) = (*registry.settings("web", WebConfig::parse)?.get()).clone() else {
+        let Some(config) = (*registry.settings_at_start("web", WebConfig::parse)?).clone() else {
             return Ok(());
         };
         let (host, jobs) = (registry.host().clone(), registry.require::<Jobs>());

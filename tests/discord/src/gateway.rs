@@ -142,7 +142,8 @@ impl World {
     pub(crate) fn application_json(&self) -> Value {
         let flags = if self.limits.message_content { 1 << 19 } else { 0 };
         json!({"id": BOT.to_string(), "name": "bot", "description": "", "bot_public": false,
-               "bot_require_code_grant": false, "verify_key": "0", "flags": flags})
+               "bot_require_code_grant": false, "verify_key": "0", "flags": flags,
+               "owner": {"id": "200", "username": "ada", "discriminator": "0", "avatar": null}})
     }
 
     /// Handles one frame from the bot; the error is a close code.

@@ -27,7 +27,7 @@ pub enum Permission {
     SendMessagesInThreads = 38,
 }
 
-const GRANTED: u64 = 377_957_239_872;
+pub(crate) const GRANTED: u64 = 377_957_239_872;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
@@ -148,7 +148,8 @@ impl World {
     }
 
     pub fn member_json(&self, id: u64) -> Value {
-        let roles: Vec<_> = self.users[&id].roles.iter().map(u64::to_string).collect();
+        let own = (id == BOT).then_some(&BOT_ROLE);
+        let roles: Vec<_> = self.users[&id].roles.iter().chain(own).map(u64::to_string).collect();
         json!({"user": self.user_json(id), "roles": roles, "deaf": false, "mute": false, "flags": 0,
                "joined_at": timestamp(0)})
     }
@@ -193,6 +194,7 @@ impl World {
         let mut own = role(BOT_ROLE);
         (own["name"], own["managed"], own["tags"]) =
             (json!("bot"), json!(true), json!({"bot_id": BOT.to_string()}));
+        own["permissions"] = GRANTED.to_string().into();
         let held: BTreeSet<u64> = self.users.values().flat_map(|it| it.roles.clone()).collect();
         held.into_iter().map(role).chain([own]).collect()
     }

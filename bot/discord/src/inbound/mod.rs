@@ -23,9 +23,6 @@ use tokio_util::sync::DropGuard;
 use crate::bot::Bot;
 use inbox::Inbox;
 
-/// View Channel, Send Messages, Embed Links, Attach Files, Read Message History, Add Reactions,
-/// Create Public Threads, Create Private Threads and Send Messages in Threads.
-const PERMISSIONS: u64 = 377_957_239_872;
 const REMEMBERED_INTERACTIONS: usize = 10_000;
 const TIDY_EVERY: Duration = Duration::from_mins(5);
 const NEEDED_EVENTS: [&str; 7] = [
@@ -113,10 +110,7 @@ impl Router {
     async fn begin_session(&mut self, ready: &Ready) {
         let _known_already = self.bot.user.set(ready.user.id);
         tracing::info!("connected to Discord as {}", ready.user.name);
-        let invite = format!(
-            "https://discord.com/oauth2/authorize?client_id={}&scope=bot%20applications.commands&permissions={PERMISSIONS}",
-            ready.application.id
-        );
+        let invite = crate::application::invite_link(ready.application.id.get());
         if self.bot.guilds.is_empty() {
             tracing::warn!("`guilds` under [discord] is empty, so the bot serves direct messages only");
         }

@@ -24,6 +24,10 @@ impl Surface for Bot {
         "discord"
     }
 
+    fn is_connected(&self) -> bool {
+        self.rest.is_hearing.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     async fn open_thread(&self, thread: &Thread) -> Result<String, surface::Failure> {
         Ok(thread::open(self, thread).await?.to_string())
     }

@@ -1,5 +1,7 @@
 //! The config file: an immutable text, of which the host and each plugin parse their own sections.
 
+mod reload;
+mod retention;
 mod secret;
 mod snapshot;
 
@@ -10,6 +12,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+pub use reload::Reloaded;
+pub use retention::Retention;
 pub use secret::SecretSource;
 pub use snapshot::Settings;
 pub(crate) use snapshot::{SectionParser, Snapshot};
@@ -67,6 +71,15 @@ impl Config {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.folder().join(path.strip_prefix(".").unwrap_or(path)),
         }
+    }
+
+    /// The folder that `data_dir` names.
+    pub fn data_dir(&self) -> Result<PathBuf, ConfigError> {
+        Ok(self.resolve(&self.section::<Option<PathBuf>>("data_dir")?.unwrap_or_else(|| "data".into())))
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
     }
 
     /// Parses one top-level key or section; a missing one gives the default.

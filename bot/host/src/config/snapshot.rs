@@ -9,12 +9,13 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::Deserialize;
 
-use super::{Config, ConfigError, unknown};
+use super::{Config, ConfigError, Retention, unknown};
 use crate::people::Tiers;
 use crate::plugin::Contributions;
 use crate::{Host, Tier};
 
-const HOST_KEYS: [&str; 6] = ["data_dir", "min_free_disk", "plugin_timeout", "tiers", "commands", "cards"];
+const HOST_KEYS: [&str; 7] =
+    ["data_dir", "min_free_disk", "plugin_timeout", "tiers", "commands", "cards", "retention"];
 
 type Section = Arc<dyn Any + Send + Sync>;
 pub(crate) type SectionParser = Box<dyn Fn(&Config) -> Result<Section, ConfigError> + Send + Sync>;
@@ -74,6 +75,7 @@ pub(crate) struct HostSettings {
     pub tiers: Tiers,
     pub commands: BTreeMap<String, CommandSettings>,
     pub cards: CardSettings,
+    pub retention: Retention,
 }
 
 impl HostSettings {
@@ -86,7 +88,6 @@ impl HostSettings {
         if cards.wait.is_zero() || cards.wait > Duration::from_hours(365 * 24) {
             return Err(config.error_at(&["cards", "wait"], "`wait` must be above zero and at most a year."));
         }
-        let data_dir = config.section::<Option<PathBuf>>("data_dir")?.unwrap_or_else(|| "data".into());
         let min_free_disk = config.section::<Option<ByteSize>>("min_free_disk").map_err(|_| {
             config.error_at(&["min_free_disk"], "`min_free_disk` must be a size, such as \"256 MiB\".")
         })?;
@@ -98,7 +99,8 @@ impl HostSettings {
         }
         Ok(Self {
             plugin_timeout,
-            data_dir: config.resolve(&data_dir),
+            data_dir: config.data_dir()?,
+            retention: Retention::parse(config)?,
             min_free_disk: min_free_disk.unwrap_or(ByteSize::mib(256)),
             tiers,
             commands: config.section("commands")?,

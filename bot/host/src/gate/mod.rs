@@ -145,11 +145,15 @@ impl Host {
         snapshot.host.commands.get(command.name()).and_then(|settings| settings.tier).unwrap_or(command.tier)
     }
 
+    pub(crate) fn free_disk(&self) -> Result<bytesize::ByteSize> {
+        let folder = self.data_dir().ancestors().find(|folder| folder.exists()).unwrap_or(self.data_dir());
+        let disk = rustix::fs::statvfs(folder).map_err(std::io::Error::from)?;
+        Ok(bytesize::ByteSize::b(disk.f_bavail.saturating_mul(disk.f_frsize)))
+    }
+
     /// Fails, saying so, if the data directory's disk has too little room for new work.
     pub fn check_disk(&self) -> Result<()> {
-        let disk = rustix::fs::statvfs(self.data_dir()).map_err(std::io::Error::from)?;
-        let free = bytesize::ByteSize::b(disk.f_bavail.saturating_mul(disk.f_frsize));
-        let needed = self.snapshot().host.min_free_disk;
+        let (free, needed) = (self.free_disk()?, self.snapshot().host.min_free_disk);
         if free < needed {
             return Err(crate::Error::user(format!(
                 "The bot's disk is nearly full ({free} free, and `min_free_disk` is {needed}), so it takes no new \

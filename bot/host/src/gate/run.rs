@@ -75,7 +75,7 @@ impl Admitted {
 
     pub(super) async fn start(self, request: &str, is_kept: bool) -> Result<Outcome, Refusal> {
         let (host, request) = (self.call.host.clone(), request.to_owned());
-        let span = tracing::info_span!("call", command = self.command(), user = self.call.caller.person.id);
+        let span = tracing::error_span!("call", command = self.command(), user = self.call.caller.person.id);
         let work = async move {
             let Self { mut call, approves } = self;
             for arg in call.command.args().iter().filter(|arg| arg.redacted) {

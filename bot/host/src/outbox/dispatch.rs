@@ -1,12 +1,14 @@
-//! Decides which rows go out when: in order within a place, places side by side, progress last.
+//! Decides which rows go out when: in order within a place, places side by side, cards first and
+//! progress last.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use tokio::time::Instant;
 
 use super::deliver::{Courier, TRIES_WHEN_REFUSED};
 use crate::surface::Surface;
@@ -15,10 +17,18 @@ use crate::{Host, Result};
 /// Edits of progress under way at once, so that most of a surface's rate limit is left for cards and results.
 const PROGRESS_EDITS_AT_ONCE: usize = 4;
 
+/// Other deliveries under way at once that no card or result waits for. A surface that rations its requests makes a
+/// card queue behind these.
+const ORDINARY_AT_ONCE: usize = 16;
+/// One that takes longer is held up by its own place, and no longer counts.
+const STUCK_AFTER: Duration = Duration::from_secs(3);
+
 struct Due {
     id: i64,
     place: String,
     is_result: bool,
+    is_progress: bool,
+    is_new_card: bool,
     /// An edit of progress or an archiving, which anything else may overtake.
     is_minor: bool,
     /// Refused for good and kept for later, so it holds nothing up.
@@ -33,7 +43,7 @@ impl Host {
             let mut query = sql.prepare_cached(
                 "SELECT outbox.id, place, class = 'result',
                         class = 'archive' OR (class = 'progress' AND receipt IS NOT NULL),
-                        refusals >= ?2, due_at
+                        refusals >= ?2, due_at, class = 'progress', class = 'card' AND receipt IS NULL
                  FROM outbox INDEXED BY outbox_due JOIN places ON places.id = place
                  WHERE sent_version < version AND surface = ?1 ORDER BY outbox.id",
             )?;
@@ -45,6 +55,8 @@ impl Host {
                     is_minor: row.get(3)?,
                     is_parked: row.get(4)?,
                     at: row.get(5)?,
+                    is_progress: row.get(6)?,
+                    is_new_card: row.get(7)?,
                 })
             })?;
             Ok(rows.collect::<Result<_, _>>()?)
@@ -73,11 +85,25 @@ impl Host {
     }
 }
 
+/// Rows of one lane go one at a time, in order.
+fn lane_of(row: &Due, surface: &dyn Surface) -> String {
+    match row {
+        _ if surface.is_stream() => String::new(),
+        // Someone is watching for a result, so it does not queue behind its channel. An edit of progress has no
+        // order to keep, and must hold up no card.
+        Due { is_result: true, .. } | Due { is_progress: true, is_minor: true, .. } => {
+            format!("row {}", row.id)
+        }
+        _ => format!("place {}", row.place),
+    }
+}
+
 pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<()> {
     let courier = Courier::new(host, surface.as_ref());
     let mut changed = host.0.signals.outbox.subscribe();
     let mut under_way = FuturesUnordered::new();
-    let mut busy_lanes = HashSet::new();
+    // Each with its row, and with when that began if it is an ordinary one.
+    let mut busy_lanes = HashMap::<String, (i64, Option<Instant>)>::new();
     let mut minor_edits = 0;
     loop {
         let mut rows = host.due_rows().await?;
@@ -85,29 +111,36 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<
             // The longest waiting first, so that no job's progress is starved.
             rows.sort_by_key(|row| row.is_minor.then_some(row.at));
         }
+        let asking: HashSet<_> = rows.iter().filter(|row| row.is_new_card).map(|row| &row.place).collect();
+        let mut ordinary = busy_lanes
+            .values()
+            .filter_map(|(_, began)| *began)
+            .filter(|at| at.elapsed() < STUCK_AFTER)
+            .count();
+        // A row changes lanes once it is posted, which may be stored before its delivery is seen to end.
+        let busy_rows: HashSet<_> = busy_lanes.values().map(|(id, _)| *id).collect();
         let now = Utc::now();
         let mut blocked_lanes = HashSet::new();
         let mut nap = Duration::from_secs(60);
-        for row in rows {
-            let lane = match (surface.is_stream(), row.is_result) {
-                (true, _) => String::new(),
-                // Someone is watching for a result, so it does not queue behind its channel.
-                (false, true) => format!("result {}", row.id),
-                (false, false) => format!("place {}", row.place),
-            };
-            if busy_lanes.contains(&lane) || blocked_lanes.contains(&lane) {
+        for row in &rows {
+            let lane = lane_of(row, surface.as_ref());
+            if busy_lanes.contains_key(&lane) || blocked_lanes.contains(&lane) || busy_rows.contains(&row.id)
+            {
                 continue;
             }
-            if let Ok(wait) = (row.at - now).to_std() {
+            let is_ordinary = !row.is_minor && !row.is_result && !asking.contains(&row.place);
+            let must_wait = is_ordinary && ordinary >= ORDINARY_AT_ONCE;
+            if let Some(wait) = (row.at - now).to_std().ok().or(must_wait.then_some(STUCK_AFTER)) {
                 nap = nap.min(wait);
                 if !row.is_minor && !row.is_parked {
                     blocked_lanes.insert(lane);
                 }
             } else if !row.is_minor || minor_edits < PROGRESS_EDITS_AT_ONCE {
                 minor_edits += usize::from(row.is_minor);
-                busy_lanes.insert(lane.clone());
-                let courier = &courier;
-                under_way.push(async move { (lane, row.is_minor, courier.deliver(row.id).await) });
+                ordinary += usize::from(is_ordinary);
+                busy_lanes.insert(lane.clone(), (row.id, is_ordinary.then(Instant::now)));
+                let (courier, id, is_minor) = (&courier, row.id, row.is_minor);
+                under_way.push(async move { (lane, is_minor, courier.deliver(id).await) });
             }
         }
         tokio::select! {

@@ -2,7 +2,7 @@
 
 mod open;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -52,12 +52,13 @@ impl Deref for Tx<'_> {
     }
 }
 
-/// Whom to wake once the transaction has committed.
+/// Whom to wake, and what to log, once the transaction has committed.
 #[derive(Default)]
 pub(crate) struct Touched {
     pub outbox: Cell<bool>,
     pub cards: Cell<bool>,
     pub events: Cell<bool>,
+    pub audited: RefCell<Vec<crate::audit::Line>>,
 }
 
 #[derive(Default)]
@@ -65,6 +66,7 @@ pub(crate) struct Signals {
     pub outbox: watch::Sender<()>,
     pub cards: watch::Sender<()>,
     pub events: watch::Sender<()>,
+    pub config: watch::Sender<()>,
 }
 
 type Work = Box<dyn FnOnce(&mut Connection) + Send>;
@@ -103,8 +105,9 @@ impl Host {
                     let transaction = sql.transaction_with_behavior(TransactionBehavior::Immediate)?;
                     let tx = Tx { sql: &transaction, host: &host, touched: Touched::default() };
                     let value = change(&tx)?;
-                    let Touched { outbox, cards, events } = tx.touched;
+                    let Touched { outbox, cards, events, audited } = tx.touched;
                     transaction.commit()?;
+                    audited.into_inner().iter().for_each(crate::audit::Line::log);
                     let signals = &host.0.signals;
                     for (touched, signal) in
                         [(outbox, &signals.outbox), (cards, &signals.cards), (events, &signals.events)]

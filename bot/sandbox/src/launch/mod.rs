@@ -12,6 +12,8 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
+use parking_lot::Mutex;
+
 pub use bubblewrap::layout;
 pub use running::Launched;
 
@@ -34,7 +36,7 @@ pub struct Layout {
 pub struct Launcher {
     backend: Backend,
     read_only: Vec<PathBuf>,
-    hidden: Vec<PathBuf>,
+    pub hidden: Mutex<Vec<PathBuf>>,
     toolchains: OnceLock<Toolchains>,
 }
 
@@ -55,7 +57,7 @@ impl Launcher {
         Self {
             backend: config.backend,
             read_only: config.read_only.clone(),
-            hidden,
+            hidden: hidden.into(),
             toolchains: OnceLock::new(),
         }
     }
@@ -102,7 +104,8 @@ impl Launcher {
     }
 
     fn view(&self, spec: &Spec, toolchains: &Toolchains, trust_files: &[PathBuf]) -> Result<View> {
-        let mut view = View::new(self.hidden.iter().chain(&toolchains.credentials).chain([&spec.state]));
+        let mut view =
+            View::new(self.hidden.lock().iter().chain(&toolchains.credentials).chain([&spec.state]));
         for path in &self.read_only {
             let real = path.canonicalize().map_err(Error::host("find the `sandbox.read_only` path", path))?;
             if toolchains.is_too_wide(&real) || bubblewrap::is_reserved(&real) {

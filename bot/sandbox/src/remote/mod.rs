@@ -20,3 +20,4 @@ pub(crate) use nomad::{Nomad, TokenSource};
 pub(crate) use protocol::{Order, Reply};
 pub use runner::run_runner;
 pub(crate) use store::bring_home;
+pub use store::pack_state;

@@ -35,7 +35,7 @@ impl Store {
         let open = || {
             fs::set_permissions(root, Permissions::from_mode(0o700))?;
             if !folder.exists() {
-                pack(root)?;
+                pack(root, root)?;
             }
             remove_folders(root)?;
             let layers = layers_in(&folder)?;
@@ -95,19 +95,49 @@ pub fn bring_home(root: &Path) -> Result<()> {
     unpack().map_err(Error::host("unpack the checkpoint in", root))
 }
 
-fn pack(root: &Path) -> io::Result<()> {
-    let draft = root.join(CHECKPOINT).with_extension("draft");
+/// Makes `to` a state folder that holds, as plain files, what `from` holds now. The next sandbox on it unpacks them.
+///
+/// A sandbox may be using `from`, whose links are not followed. This blocks.
+pub fn pack_state(from: &Path, to: &Path) -> Result<()> {
+    let (checkpoint, copy) = (from.join(CHECKPOINT), to.join(CHECKPOINT));
+    let copy_layers = || {
+        tree::remove(&copy)?;
+        fs::create_dir_all(&copy)?;
+        for entry in fs::read_dir(&checkpoint)? {
+            let path = entry?.path();
+            if let Some(name) = path
+                .file_name()
+                .filter(|_| path.extension().is_some_and(|kind| kind == WHOLE || kind == PART))
+            {
+                fs::copy(&path, copy.join(name))?;
+            }
+        }
+        Ok(())
+    };
+    // A whole layer that comes meanwhile replaces those before it.
+    let packed = if checkpoint.exists() {
+        copy_layers().or_else(|_: io::Error| copy_layers())
+    } else {
+        pack(from, to)
+    };
+    packed.map_err(Error::host("copy", from))
+}
+
+fn pack(root: &Path, to: &Path) -> io::Result<()> {
+    let draft = to.join(CHECKPOINT).with_extension("draft");
     tree::remove(&draft)?;
-    fs::create_dir(&draft)?;
+    fs::create_dir_all(&draft)?;
     if FOLDERS.iter().any(|folder| root.join(folder).exists()) {
-        FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
+        if root == to {
+            FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
+        }
         let (source, mut layer) =
             (Source::of_state(root)?, BufWriter::new(File::create(layer_path(&draft, 0, true))?));
         source.write_layer(&Index::new(), &mut source.scan()?, &mut layer)?;
         layer.flush()?;
         layer.get_ref().sync_all()?;
     }
-    fs::rename(draft, root.join(CHECKPOINT))
+    fs::rename(draft, to.join(CHECKPOINT))
 }
 
 fn remove_folders(root: &Path) -> io::Result<()> {

@@ -131,6 +131,11 @@ impl Agent {
         &self.name
     }
 
+    /// Whether its program is on this machine.
+    pub fn is_installed(&self) -> bool {
+        super::install::find(self).is_ok()
+    }
+
     /// Whether it works on a login of its own, rather than a model's key.
     pub fn has_login(&self) -> bool {
         self.login.is_some()

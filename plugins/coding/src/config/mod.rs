@@ -104,7 +104,7 @@ pub(crate) struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { host: 4, repository: None, channel: None, person: None, queue: 200 }
+        Self { host: crate::machine::job_slots(), repository: None, channel: None, person: None, queue: 200 }
     }
 }
 

@@ -87,6 +87,10 @@ pub(crate) struct Job {
     /// What extensions want people to know about its worker, as sentences.
     #[serde(default)]
     pub disclosures: Vec<String>,
+    /// Whether its transcript has been removed. It cannot go on then: new calls would take old ones' keys, and
+    /// with them the answers to their cards.
+    #[serde(default)]
+    pub is_forgotten: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -198,6 +202,7 @@ impl Job {
             attachments: Vec::new(),
             speakers: Vec::new(),
             disclosures: Vec::new(),
+            is_forgotten: false,
         }
     }
 

@@ -64,7 +64,7 @@ pub(crate) async fn run(core: &Core, id: i64, live: &Arc<Live>) {
     let runner = Runner { core, id, live };
     let turn = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(Box::pin(runner.run())));
     let outcome = tokio::select! {
-        outcome = turn.instrument(tracing::info_span!("job", id)) => outcome,
+        outcome = turn.instrument(tracing::error_span!("job", id)) => outcome,
         never = progress::follow(core, id, live) => match never {},
     };
     match outcome.unwrap_or_else(|_| Err(Error::fault("it panicked"))) {

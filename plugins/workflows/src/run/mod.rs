@@ -70,7 +70,7 @@ pub(crate) async fn supervise(core: Core) -> Result<()> {
                 driver.live.lock().remove(&id);
                 driver.runs_changed.notify_one();
             };
-            core.host.spawn(work.instrument(tracing::info_span!("run", id)));
+            core.host.spawn(work.instrument(tracing::error_span!("run", id)));
         }
         core.runs_changed.notified().await;
     }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Incoming, Outcome, refuse};
-use crate::world::{World, items};
-use crate::{BOT, checks};
+use crate::world::{GRANTED, World, id_of, items};
+use crate::{BOT, BOT_ROLE, checks};
 
 pub(super) fn gateway(world: &mut World, _: &Incoming) -> Outcome {
     Ok(json!({"url": world.gateway.url, "shards": world.limits.shards, "session_start_limit": {
@@ -69,4 +69,40 @@ pub(super) fn member(world: &mut World, request: &Incoming) -> Outcome {
         return Err(refuse(404, 10007, "Unknown Member"));
     }
     Ok(world.member_json(request.id(1)))
+}
+
+fn joined(world: &World, request: &Incoming) -> Outcome<u64> {
+    Some(request.id(0)).filter(|id| world.guilds.contains(id)).ok_or(refuse(404, 10004, "Unknown Guild"))
+}
+
+pub(super) fn guilds(world: &mut World, _: &Incoming) -> Outcome {
+    let brief = |id: &u64| {
+        json!({"id": id.to_string(), "name": format!("guild {id}"), "icon": null, "owner": false,
+               "permissions": GRANTED.to_string(), "features": []})
+    };
+    Ok(world.guilds.iter().map(brief).collect())
+}
+
+pub(super) fn guild(world: &mut World, request: &Incoming) -> Outcome {
+    let id = joined(world, request)?;
+    let (mut guild, mut roles) = (world.guild_json(id), items(&world.roles_json()).to_vec());
+    // `@everyone` has the guild's id.
+    let mut everyone = roles[roles.len() - 1].clone();
+    (everyone["id"], everyone["name"], everyone["permissions"]) =
+        (json!(id.to_string()), json!("@everyone"), json!("0"));
+    everyone.as_object_mut().unwrap().remove("tags");
+    roles.push(everyone);
+    guild["roles"] = roles.into();
+    Ok(guild)
+}
+
+/// Hidden channels are listed too. What a test has revoked is denied to the bot's role.
+pub(super) fn channels(world: &mut World, request: &Incoming) -> Outcome {
+    let mut channels = world.channels_json(joined(world, request)?, false);
+    for channel in &mut channels {
+        let denied = world.channel(id_of(&channel["id"]).unwrap()).revoked;
+        channel["permission_overwrites"] =
+            json!([{"id": BOT_ROLE.to_string(), "type": 0, "allow": "0", "deny": denied.to_string()}]);
+    }
+    Ok(channels.into())
 }

@@ -56,7 +56,7 @@ pub struct Remote {
     config: NomadConfig,
     limits: Limits,
     read_only: Vec<PathBuf>,
-    hidden: Vec<PathBuf>,
+    pub hidden: Mutex<Vec<PathBuf>>,
     /// Of the ids of this host's tasks. It comes from the address that they dial, which no other host has.
     prefix: String,
     door: OnceCell<Door>,
@@ -82,7 +82,7 @@ impl Remote {
             config: config.nomad.clone(),
             limits: config.limits,
             read_only: config.read_only.clone(),
-            hidden,
+            hidden: hidden.into(),
             prefix: format!("threadwright-{}-", hex::encode(&digest.unwrap_or_default()[..6])),
             door: OnceCell::new(),
             swept: OnceCell::new(),
@@ -147,7 +147,7 @@ impl Remote {
         limits: Limits,
         trust_files: &[PathBuf],
     ) -> Result<Opened> {
-        let (hidden, local) = (self.hidden.clone(), spec.clone());
+        let (hidden, local) = (self.hidden.lock().clone(), spec.clone());
         let (store, mounts) = blocking(move || {
             local.mounts.iter().try_for_each(launch::check_mount)?;
             let mounts = local.mounts.iter().map(|mount| Mounted::new(&mount.host, &hidden));

@@ -1,0 +1,38 @@
+//! `backup` and `restore`.
+
+use std::path::Path;
+
+use threadwright_host::{Archive, Config, Error, Result};
+
+use crate::output::say;
+use crate::wiring::Bot;
+
+pub(crate) fn take(bot: &Bot, file: &Path) -> Result<()> {
+    let size = bytesize::ByteSize::b(bot.host.back_up(file)?);
+    say(format!("Wrote {} ({size}). It holds your code and transcripts, so keep it private.", file.display()))
+}
+
+pub(crate) fn restore(config_path: &Path, file: &Path) -> Result<()> {
+    let (archive, has_config) = (Archive::open(file)?, config_path.exists());
+    let config = if has_config {
+        Config::load(config_path)
+    } else {
+        Config::from_text(config_path, archive.config())
+    }?;
+    let data_dir = config.data_dir()?;
+    archive.restore(&data_dir)?;
+    say(format!("Restored into {}.", data_dir.display()))?;
+    if !has_config {
+        let path = config.path().display();
+        let written = std::fs::create_dir_all(config.folder())
+            .and_then(|()| std::fs::write(config_path, archive.config()));
+        written.map_err(|error| {
+            Error::user(format!(
+                "Could not write {path} ({error}). The backup holds it as config.toml; unpack that with tar."
+            ))
+        })?;
+        say(format!("Wrote {path}, as it was."))?;
+    }
+    say("Bring the keys and other files that the config names, and run `threadwright doctor`.\n\
+         Stop the old bot before you start this one, or both will answer.")
+}

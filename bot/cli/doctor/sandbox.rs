@@ -1,0 +1,100 @@
+//! Starts a sandbox, and runs in it each toolchain that works outside.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use threadwright_host::Finding;
+use threadwright_sandbox::{Command, Error, Sandbox, Spec, remove_state};
+use threadwright_worker::Crew;
+
+const PATIENCE: Duration = Duration::from_mins(1);
+/// Each with the argument that has it say its version.
+const TOOLS: [(&str, &str); 12] = [
+    ("git", "--version"),
+    ("cc", "--version"),
+    ("make", "--version"),
+    ("cargo", "--version"),
+    ("node", "--version"),
+    ("npm", "--version"),
+    ("bun", "--version"),
+    ("python3", "--version"),
+    ("uv", "--version"),
+    ("go", "version"),
+    ("java", "-version"),
+    ("ruby", "--version"),
+];
+
+pub(super) async fn examine(crew: &Crew) -> Vec<Finding> {
+    if let Err(error) = crew.sandboxes().check().await {
+        return vec![Finding::failure("Sandbox", error)];
+    }
+    let mut findings = vec![match (crew.is_sandboxed(), crew.sandboxes().is_remote()) {
+        (false, _) => Finding::warning(
+            "Sandbox",
+            "there is none, so workers reach all that the bot can. Remove `sandbox.backend`.",
+        ),
+        // A second listener would take the running bot's port.
+        (true, true) => {
+            return vec![Finding::ok("Sandbox", "Nomad takes the token. Try a node with `repo_run`")];
+        }
+        (true, false) => Finding::ok("Sandbox", "it starts, and runs commands"),
+    }];
+    findings.extend(toolchains(crew).await.unwrap_or_else(|why| vec![Finding::failure("Toolchains", why)]));
+    findings
+}
+
+async fn toolchains(crew: &Crew) -> Result<Vec<Finding>, String> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let sandbox =
+        crew.sandboxes().start(Spec::new(folder.path())).await.map_err(|error| error.to_string())?;
+    let tried = futures::future::try_join_all(TOOLS.map(|(tool, flag)| try_tool(&sandbox, tool, flag))).await;
+    sandbox.stop().await;
+    remove_state(folder.path()).await.map_err(|error| error.to_string())?;
+
+    let (mut working, mut findings) = (Vec::new(), Vec::new());
+    for ((tool, _), outcome) in TOOLS.into_iter().zip(tried.map_err(|error| error.to_string())?) {
+        let fix = "Add the folder that it is installed in to `sandbox.read_only`. If the bot is root, every user must be able to read it.";
+        match outcome {
+            Tool::Works => working.push(tool),
+            Tool::Missing if tool == "git" => {
+                findings.push(Finding::failure("Toolchains", "no job can run without git. Install it."))
+            }
+            Tool::Missing => {}
+            Tool::OnlyOutside(said) => {
+                let text = format!("`{tool}` works on this machine, but not in the sandbox ({said}). {fix}");
+                findings.push(if tool == "git" {
+                    Finding::failure("Toolchains", text)
+                } else {
+                    Finding::warning("Toolchains", text)
+                });
+            }
+        }
+    }
+    if !working.is_empty() {
+        findings.insert(0, Finding::ok("Toolchains", format!("these run inside: {}", working.join(", "))));
+    }
+    Ok(findings)
+}
+
+enum Tool {
+    Works,
+    /// With the last line that it printed inside.
+    OnlyOutside(String),
+    Missing,
+}
+
+async fn try_tool(sandbox: &Sandbox, tool: &str, flag: &str) -> Result<Tool, Error> {
+    let inside =
+        sandbox.run(Command::bash(format!("{tool} {flag}")).merge_output().timeout(PATIENCE)).await?;
+    if inside.success() {
+        return Ok(Tool::Works);
+    }
+    let mut outside = tokio::process::Command::new(tool);
+    outside.arg(flag).current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
+    Ok(match tokio::time::timeout(PATIENCE, outside.output()).await {
+        Ok(Ok(output)) if output.status.success() => Tool::OnlyOutside(
+            inside.stdout.text().trim().lines().last().unwrap_or("it printed nothing").to_owned(),
+        ),
+        _ => Tool::Missing,
+    })
+}

@@ -1,0 +1,87 @@
+//! What `init` asks. Answers come from standard input, so they can be piped.
+
+use std::io::{self, IsTerminal, Write};
+
+use threadwright_discord::{Application, Named};
+use threadwright_host::{Error, Result};
+
+use crate::output::say;
+
+const TRIES: usize = 3;
+
+/// `None` at the end of the input.
+fn ask(question: &str) -> Result<Option<String>> {
+    print!("{question} ");
+    io::stdout().flush()?;
+    let mut line = Vec::new();
+    let length = io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line)?;
+    if !io::stdin().is_terminal() {
+        say("")?;
+    }
+    Ok((length > 0).then(|| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned()))
+}
+
+pub(super) fn token(find: impl Fn(&str) -> Result<Application>) -> Result<(String, Application)> {
+    say(
+        "At https://discord.com/developers/applications, create an application. On its Bot page, switch on Message\n\
+         Content Intent, switch off Public Bot, and choose Reset Token.",
+    )?;
+    let mut failure = Error::user("No token was given. Paste one, or give `--token-env` or `--token-file`.");
+    for tries_left in (0..TRIES).rev() {
+        let typed = match io::stdin().is_terminal() {
+            true => {
+                Some(rpassword::prompt_password("Paste the token (it is not shown): ")?.trim().to_owned())
+            }
+            false => ask("Paste the token:")?,
+        };
+        let Some(token) = typed.filter(|token| !token.is_empty()) else { break };
+        match find(&token) {
+            Ok(application) => return Ok((token, application)),
+            Err(error) => failure = error,
+        }
+        if tries_left > 0 && io::stdin().is_terminal() {
+            say(&failure)?;
+        }
+    }
+    Err(failure)
+}
+
+/// Whether to look for servers again.
+pub(super) fn has_invited() -> Result<bool> {
+    let answer = ask(
+        "It is in no server yet. Open that link, then press Enter. Or type `skip` for direct messages only:",
+    )?;
+    Ok(answer.is_some_and(|answer| !answer.eq_ignore_ascii_case("skip")))
+}
+
+/// Of several, none is served unasked: a stranger may have invited the bot.
+pub(super) fn guilds(found: &[Named], ask_nothing: bool) -> Result<Vec<u64>> {
+    match found {
+        [] => {
+            return say("It will serve direct messages only, until `guilds` lists a server.")
+                .map(|()| Vec::new());
+        }
+        [only] => return say(format!("It will serve {}.", only.name)).map(|()| vec![only.id]),
+        _ => say("It is in several servers:")?,
+    }
+    for (number, guild) in (1..).zip(found) {
+        say(format!("  {number}. {} ({})", guild.name, guild.id))?;
+    }
+    let chosen = |word: &str| {
+        let number: u64 = word.parse().ok()?;
+        (1..)
+            .zip(found)
+            .find(|(place, guild)| number == *place || number == guild.id)
+            .map(|(_, guild)| guild.id)
+    };
+    while let Some(answer) =
+        if ask_nothing { None } else { ask("Which should it serve? Give numbers, such as 1 2:")? }
+    {
+        match answer.split([' ', ',']).filter(|word| !word.is_empty()).map(chosen).collect::<Option<Vec<_>>>()
+        {
+            Some(ids) if !ids.is_empty() => return Ok(ids),
+            _ => say(format!("Give numbers from 1 to {}.", found.len()))?,
+        }
+    }
+    Err(Error::user("No server was chosen, and nothing was written. Give `--guild ID` for each."))
+}

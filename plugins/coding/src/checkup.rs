@@ -1,0 +1,48 @@
+//! The plugin's part of `threadwright doctor`: git, and each repository's remote.
+
+use futures::StreamExt;
+use threadwright_host::{Finding, Result};
+use threadwright_shelf::{Repo, RepoName};
+
+use crate::core::Core;
+
+const AT_ONCE: usize = 8;
+
+pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
+    // Opening a shelf tries git and the push guard. With none yet, it is done on one that is thrown away.
+    let (real, spare) = (core.host.data_dir().join("shelf"), tempfile::tempdir()?);
+    if let Err(error) = core.open_shelf_in(if real.exists() { &real } else { spare.path() }).await {
+        return Ok(vec![Finding::failure("Git", error)]);
+    }
+    let mut findings = vec![Finding::of(
+        "Git",
+        crate::pull::lend_tokens(&core).map(|()| "it runs, and so does the push guard"),
+    )];
+    let shelf = core.shelf()?;
+    let remotes: Vec<_> = shelf.list().into_iter().map(examine_remote).collect();
+    findings.extend(futures::stream::iter(remotes).buffered(AT_ONCE).collect::<Vec<_>>().await);
+
+    let config = core.config();
+    let is_coming = |name: &RepoName| config.adopt.iter().any(|adoption| adoption.repo == *name);
+    for name in config.repos.keys().filter(|name| shelf.get(name).is_err() && !is_coming(name)) {
+        let fix = "the config names it, but it is not on the shelf. `repo_add` adds it.";
+        findings.push(Finding::warning(format!("Remote {name}"), fix));
+    }
+    Ok(findings)
+}
+
+async fn examine_remote(repo: Repo) -> Finding {
+    let subject = format!("Remote {}", repo.name());
+    if let Err(error) = repo.try_reading().await {
+        return Finding::failure(subject, error);
+    }
+    match repo.try_writing().await {
+        Ok(()) => Finding::ok(subject, "it can be read, and takes a dry run of a push"),
+        Err(error) => Finding::warning(
+            subject,
+            format!(
+                "it can be read, but not pushed to. Give the bot write access, or ship through a fork. {error}"
+            ),
+        ),
+    }
+}

@@ -1,0 +1,72 @@
+//! The arrows between crates, as docs/architecture.md draws them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use toml::Table;
+
+/// What a room may depend on. A plugin may also use the plugins whose services it needs.
+fn allowed(room: &str) -> &'static [&'static str] {
+    match room {
+        "bot/host" | "bot/agent" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
+        "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
+        "bot/worker" => &["bot/agent", "bot/policy", "bot/sandbox"],
+        "plugins/coding" => &["bot/host", "bot/worker", "shelf", "plugins/forge", "plugins/usage"],
+        "plugins/forge" | "plugins/operations" => &["bot/host"],
+        _ if room.starts_with("plugins/") => &["bot/host", "bot/worker", "plugins/"],
+        _ if room.starts_with("tests/") || room.starts_with("bench/") => &["tests/"],
+        _ => panic!("{room} is a new room. Give it its arrows here and in docs/architecture.md."),
+    }
+}
+
+/// Libraries that one room alone may name.
+const KEPT_IN: [(&str, &str); 4] = [
+    ("serenity", "bot/discord"),
+    ("git2", "shelf"),
+    ("genai", "bot/agent"),
+    ("rquickjs", "plugins/workflows"),
+];
+
+fn manifest(room: &str) -> Table {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(room).join("Cargo.toml"))
+        .unwrap()
+        .parse()
+        .unwrap()
+}
+
+/// The names in `manifest`'s dependencies that `room` must not have.
+fn trespasses(room: &str, manifest: &Table, workspace: &Table) -> Vec<String> {
+    let is_wrong = |name: &str, entry: &toml::Value| {
+        let shared = workspace["dependencies"].get(name).and_then(|entry| entry.get("path"));
+        match shared
+            .or(entry.get("path"))
+            .and_then(toml::Value::as_str)
+            .map(|path| path.trim_start_matches("../"))
+        {
+            Some(path) => !allowed(room).iter().any(|start| path.starts_with(start)),
+            None => KEPT_IN.iter().any(|(library, home)| *library == name && *home != room),
+        }
+    };
+    let dependencies = manifest["dependencies"].as_table().unwrap();
+    dependencies
+        .iter()
+        .filter(|(name, entry)| is_wrong(name, entry))
+        .map(|(name, _)| format!("{room} → {name}"))
+        .collect()
+}
+
+#[test]
+fn arrows_point_one_way() {
+    let root = manifest("");
+    let workspace = root["workspace"].as_table().unwrap();
+    let rooms: BTreeSet<_> =
+        workspace["members"].as_array().unwrap().iter().map(|room| room.as_str().unwrap()).collect();
+    let wrong: Vec<_> = rooms.iter().flat_map(|room| trespasses(room, &manifest(room), workspace)).collect();
+    assert_eq!(wrong, [""; 0]);
+    assert!(KEPT_IN.iter().all(|(library, _)| root["dependencies"].get(library).is_none()));
+
+    let control = "[dependencies]\nthreadwright-shelf.workspace = true\nserenity.workspace = true\nserde.workspace = true";
+    let found: BTreeSet<_> =
+        trespasses("bot/host", &control.parse().unwrap(), workspace).into_iter().collect();
+    assert_eq!(found, ["bot/host → serenity", "bot/host → threadwright-shelf"].map(String::from).into());
+}
