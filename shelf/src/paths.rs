@@ -13,6 +13,8 @@ pub struct ChangedPath {
     pub is_deleted: bool,
     /// Whether it is a submodule in either.
     pub is_submodule: bool,
+    /// Whether it is a symbolic link in the second.
+    pub is_link: bool,
 }
 
 impl JobRepo {
@@ -24,6 +26,7 @@ impl JobRepo {
             let describe = |delta: git2::DiffDelta<'_>| ChangedPath {
                 path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
                 is_deleted: delta.status() == git2::Delta::Deleted,
+                is_link: delta.new_file().mode() == git2::FileMode::Link,
                 is_submodule: [delta.old_file(), delta.new_file()]
                     .iter()
                     .any(|file| file.mode() == git2::FileMode::Commit),

@@ -71,11 +71,31 @@ async fn a_spare_checkout_is_like_a_new_one_wherever_upstream_has_moved() {
     world.app.commit("Remove a file", &[]);
     world.app.push("Move on", &[("greeting.txt", "Hi\n"), ("new.txt", "")]);
     world.app.git(&["tag", "v1"]);
-    assert_snapshot!(printed(&mut chat, &format!("{look}; ls ~")).await, @"");
+    assert_snapshot!(printed(&mut chat, &format!("{look}; ls ~")).await, @"
+    refs/heads/main Move on
+    refs/heads/threadwright/job-2 Move on
+    refs/remotes/origin/main Move on
+    v1
+    threadwright/job-2
+    README.md
+    greeting.txt
+    new.txt
+    Hi
+    from-the-spare
+    ");
     until_spare(&world).await;
     let report = chat.reported("echo Yo > greeting.txt").await;
     chat.ship(report.assert_has("1 commit, 1 file")).await;
     assert_eq!(world.app.file("greeting.txt"), "Yo");
+
+    // As after upstream's history was rewritten, and the mirror has let the old commits go.
+    until_spare(&world).await;
+    let (file, gone) = (world.path(CACHE).join("spare/label.json"), "1".repeat(40));
+    let mut label: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    label["commit"] = json!(gone);
+    fs::write(&file, label.to_string()).unwrap();
+    assert_eq!(printed(&mut chat, "cat greeting.txt").await, "Yo");
+    until("it is replaced", || fs::read_to_string(&file).is_ok_and(|label| !label.contains(&gone))).await;
 }
 
 #[tokio::test]
@@ -125,10 +145,15 @@ async fn cargo_builds_only_what_changed_and_a_check_runs_the_commits_own_code() 
         ("base/Cargo.toml", &manifest("base")),
         ("base/src/lib.rs", "pub const STATUS: i32 = 0;\n"),
         ("src/main.rs", "fn main() { std::process::exit(base::STATUS + 0) }\n"),
-        ("src/bin/extra.rs", "fn main() {}\n"),
+        (
+            "build.rs",
+            r#"fn main() { std::fs::write(env::var("OUT_DIR").unwrap() + "/it", "").unwrap() } use std::env;"#,
+        ),
+        ("src/bin/extra.rs", r#"fn main() { let _ = include_str!(concat!(env!("OUT_DIR"), "/it")); }"#),
+        ("src/failing.rs", "fn main() { std::process::exit(1) }\n"),
     ];
     let check = "! cargo build 2>&1 | grep 'Compiling base' && target/debug/app && target/debug/extra";
-    let (_world, mut chat) = stage(&format!("warm = \"cargo build\"\nchecks = [{check:?}]"), &files).await;
+    let (world, mut chat) = stage(&format!("warm = \"cargo build\"\nchecks = [{check:?}]"), &files).await;
     let compiled = "cargo build 2>&1 | grep -c Compiling";
     assert_eq!([printed(&mut chat, compiled).await, printed(&mut chat, compiled).await], ["0", "0"]);
     for (change, verdict) in [
@@ -137,6 +162,13 @@ async fn cargo_builds_only_what_changed_and_a_check_runs_the_commits_own_code() 
         ("rm src/bin/extra.rs", "this job broke it"),
     ] {
         chat.command(change).await.assert_has(verdict);
+    }
+    chat.stop().await;
+    // This check is content with a cold build.
+    world.configure(&config("warm = \"cargo build\"\nchecks = [\"cargo build && target/debug/app\"]"));
+    let mut chat = world.chat().await;
+    for change in ["ln -sf failing.rs src/main.rs", "echo 'fn main() {}' > build.rs"] {
+        chat.command(change).await.assert_has("this job broke it");
     }
 }
 
@@ -149,7 +181,12 @@ async fn what_setup_was_given_reaches_no_reader_and_goes_when_it_changes() {
     until_spare(&world).await;
     let reader = world.model.script("Look").bash(look).say("Nothing.");
     chat.ok("repo_ask", json!({ "repo": APP, "question": "Look" })).await;
-    assert_snapshot!(reader.tool_results()[0].text, @"");
+    assert_snapshot!(reader.tool_results()[0].text, @"
+    cat: .env: No such file or directory
+    cat: out/kept: No such file or directory
+    0
+    [exit code 1]
+    ");
 
     world.write("app.env", "API_TOKEN=second-0badc0ffee\n");
     assert_eq!(printed(&mut chat, look).await, "0");
@@ -172,8 +209,8 @@ async fn a_crash_leaves_nothing_half_made_in_use() {
         chat.command(whole).await.assert_state("done");
         until_spare(&world).await;
     }
-    // A damaged one is given up.
 
+    // A damaged one is given up.
     fs::remove_dir_all(world.path(CACHE).join("spare/workspace/.git")).unwrap();
     world.app.push("Move on", &[]);
     chat.command(whole).await.assert_state("done");

@@ -89,6 +89,11 @@ impl Label {
             // Files that did not change would now be checked out differently.
             return Reuse::Nothing;
         }
+        // Build tools follow a link and see its target's old time, and cargo keeps what an old `build.rs` made.
+        let hides_a_break = changes.iter().any(|change| change.is_link) || touches(changes, &["build.rs"]);
+        if hides_a_break && has_steps(config, recipe) {
+            return Reuse::Nothing;
+        }
         let holds = match &config.setup_inputs {
             _ if !has_steps(config, recipe) => !touches(changes, &[".githooks"]),
             // What setup did to a server is in no snapshot.

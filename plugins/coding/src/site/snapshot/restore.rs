@@ -61,7 +61,8 @@ impl Stock {
     async fn take(&self, job: &Job, commit: Sha, folder: &Path) -> Result<Option<(Label, Reuse)>, Failure> {
         let spare = self.slot.spare.lock().await;
         if let Some(label) = Label::matching(&spare, &self.fingerprint).await {
-            let Some(reuse) = self.reuse(job, &label, commit).await? else {
+            // Also if its commit is gone from the mirror, or it would keep a good one from being made.
+            let Ok(Some(reuse)) = self.reuse(job, &label, commit).await else {
                 return super::discard(&spare).await.map(|()| None);
             };
             tokio::fs::create_dir_all(self.core.job_folder(job.id)).await?;

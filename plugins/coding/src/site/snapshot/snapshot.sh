@@ -48,7 +48,7 @@ undo_setup() {
         done
     done < <(git ls-files -z --others --directory)
     bare clean -qffdx "${kept[@]}"
-    
+
     mv .git/index "$HOME/index"
     rm -rf .git "$HOME/.threadwright"
     attach
