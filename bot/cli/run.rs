@@ -47,6 +47,7 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 }
 
 fn until_stopped(bot: &Bot, run: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
+    bot.crew.sandboxes().relax_umask(bot.host.data_dir()).map_err(Error::user)?;
     let runtime = runtime()?;
     let outcome = runtime.block_on(async {
         let stop = CancellationToken::new();

@@ -1,5 +1,6 @@
 //! What a repository's sandboxes are given: the network, variables, files, services, ports and limits.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -170,4 +171,20 @@ async fn a_job_that_passes_a_limit_is_stopped_by_name_and_others_go_on() {
             .assert_has("1 commit");
     }
     chat.command("true").await.assert_state("done");
+}
+
+/// This matters when the bot is root, whose sandboxes are another user's.
+#[tokio::test]
+async fn under_a_strict_umask_a_job_reads_the_mirror_and_other_users_do_not() {
+    let world = World::new("").await;
+    std::fs::create_dir(world.path("data")).unwrap();
+    let strictly = ["-c", "umask 077; exec \"$0\" chat --json", env!("CARGO_BIN_EXE_threadwright")];
+    let mut chat = Chat::start(world.command_of("/bin/sh".as_ref(), &strictly)).await;
+    chat.ok("repo_add", json!({ "source": APP })).await;
+    world.app.push("Move on", &[("new.txt", "fetched later")]);
+    let report = chat.reported("cp new.txt greeting.txt").await;
+    chat.ship(&report).await;
+    assert_eq!(world.app.file("greeting.txt"), "fetched later");
+    let is_closed = |name: &&str| world.path(name).metadata().unwrap().mode() & 0o077 == 0;
+    assert!(["data", "data/shelf"].iter().any(is_closed));
 }

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::Mode;
+use rustix::process::{geteuid, umask};
+
 use crate::launch::{self, Launcher};
 use crate::network::{Egress, Network};
 use crate::process::check_env;
@@ -62,6 +65,27 @@ impl Sandboxes {
     /// Whether sandboxes run on other machines. If so, no cache or snapshot is taken from one or given to one.
     pub fn is_remote(&self) -> bool {
         self.backend() == Backend::Nomad
+    }
+
+    /// Has a host that is root write files that its sandboxes, which run as another user, can read.
+    ///
+    /// What a stricter umask than 022 would have closed to other users is closed on the folder `data` instead.
+    /// The umask is the process's, so call this before any thread writes.
+    pub fn relax_umask(&self, data: &Path) -> Result<()> {
+        if self.backend() == Backend::None || !geteuid().is_root() {
+            return Ok(());
+        }
+        let usual = Mode::WGRP | Mode::WOTH;
+        let strict = umask(usual);
+        umask(strict & usual);
+        // A folder that is missing will be made private.
+        let Ok(folder) = rustix::fs::stat(data) else { return Ok(()) };
+        let (mode, closed) = (Mode::from_raw_mode(folder.st_mode), strict - usual);
+        if mode.intersects(closed) {
+            let protected = rustix::fs::chmod(data, mode - closed).map_err(std::io::Error::from);
+            protected.map_err(Error::host("protect", data))?;
+        }
+        Ok(())
     }
 
     /// Starts a real sandbox and runs a command in it. The error says what to fix.

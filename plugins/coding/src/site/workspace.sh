@@ -32,6 +32,10 @@ exclude() {
 
 # Makes .git usable. No other process is alive, so any lock is stale.
 attach() {
+    if [[ ! -r $MIRROR/pack ]]; then
+        echo "The sandbox's user cannot read the mirror. In the bot's data folder, run: chmod -R go+rX shelf" >&2
+        exit 1
+    fi
     if [[ ! -d .git || -L .git ]] || ! git --git-dir=.git rev-parse --git-dir >/dev/null 2>&1; then
         [[ ! -e .git && ! -L .git ]] || mv .git "$(mktemp -d)/damaged.git"
         git init -q --template= --initial-branch="$BRANCH" .
@@ -181,7 +185,7 @@ set_aside() {
         GIT_INDEX_FILE=$index git read-tree "$commit"
         GIT_INDEX_FILE=$index bare reset -q "$like" -- "${aside[@]}"
         tree=$(GIT_INDEX_FILE=$index git write-tree)
-                if [[ $tree == $(git rev-parse "$commit^{tree}") && ${parents[*]} == "${line[*]:1}" ]]; then
+        if [[ $tree == $(git rev-parse "$commit^{tree}") && ${parents[*]} == "${line[*]:1}" ]]; then
             remade[$commit]=$commit
         elif ((${#line[@]} < 3)) && [[ $tree == $(git rev-parse "$like^{tree}") ]]; then
             remade[$commit]=${parents[0]-}
@@ -189,7 +193,7 @@ set_aside() {
             remade[$commit]=$(commit_like "$commit" "$tree" "${parents[@]/#/-p}")
         fi
     done < <(git rev-list --reverse --topo-order --parents "${own[@]}")
-        # So that a branch which the worker merged does not pass for work left behind.
+    # So that a branch which the worker merged does not pass for work left behind.
     commit=$(head_commit)
     bare update-ref "refs/threadwright/remade/$commit" "$commit"
     commit=${remade[$commit]}
@@ -231,7 +235,7 @@ gather() {
     if [[ -n $BASE ]] && ! git merge-base --is-ancestor "$BASE" HEAD 2>/dev/null; then
         echo base_rewritten
         bare update-ref HEAD "$BASE"
-        elif ((${#secret[@]})) && [[ -n $head && -n $(own_changes_to "${secret[@]}") ]]; then
+    elif ((${#secret[@]})) && [[ -n $head && -n $(own_changes_to "${secret[@]}") ]]; then
         echo private_files
         if [[ -n $BASE ]]; then bare update-ref HEAD "$BASE"; else bare update-ref -d HEAD; fi
     elif ((${#aside[@]})) && [[ -n $head ]]; then
