@@ -55,6 +55,7 @@ async fn jobs_run_on_a_real_cluster_and_outlive_a_node() {
         Box::pin(stories::stop_ends_every_process_and_the_work_follows_a_change_of_backend(&nomad)),
         Box::pin(stories::a_job_outlives_the_host(&nomad)),
         Box::pin(stories::the_mirror_stays_current_and_a_limit_keeps_the_work(&nomad)),
+        Box::pin(stories::an_outside_agent_reaches_its_model_and_outlives_its_runner(&nomad)),
         Box::pin(refusals::a_wrong_token_a_missing_program_and_a_full_cluster_are_told(&nomad)),
     );
     nomad.until_clean(&NODES).await;

@@ -186,11 +186,14 @@ impl Nomad {
 
     /// The node below whose agent a process has this in its command line.
     pub fn node_running(&self, needle: &str) -> Option<&'static str> {
-        let has_it = |pid: &u32| {
-            fs::read(format!("/proc/{pid}/cmdline"))
-                .is_ok_and(|line| String::from_utf8_lossy(&line).contains(needle))
-        };
-        self.agents.iter().find(|(_, agent)| family(agent.id()).iter().any(has_it)).map(|(name, _)| *name)
+        self.agents.iter().find(|(_, agent)| runs_below(agent.id(), needle)).map(|(name, _)| *name)
+    }
+
+    /// Kills only the runner of that process, as the kernel does on a node that is out of memory.
+    pub fn kill_runner_of(&self, needle: &str) {
+        let mut all = self.agents.iter().flat_map(|(_, agent)| family(agent.id()));
+        let runner = all.find(|pid| runs(*pid, "threadwright\0runner\0") && runs_below(*pid, needle));
+        kill_process(Pid::from_raw(runner.unwrap() as i32).unwrap(), Signal::KILL).unwrap();
     }
 
     /// Signals an agent and all that runs below it.
@@ -209,6 +212,14 @@ impl Nomad {
             until("no task's folder is left", || fs::read_dir(&tasks).unwrap().next().is_none()).await;
         }
     }
+}
+
+fn runs(pid: u32, needle: &str) -> bool {
+    fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| String::from_utf8_lossy(&line).contains(needle))
+}
+
+fn runs_below(pid: u32, needle: &str) -> bool {
+    family(pid).into_iter().any(|pid| runs(pid, needle))
 }
 
 /// A process, and then all below it.

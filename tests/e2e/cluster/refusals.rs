@@ -27,6 +27,10 @@ pub async fn a_wrong_token_a_missing_program_and_a_full_cluster_are_told(nomad: 
     tenant.configure(nomad, "", "cpu = 900000");
     let mut chat = tenant.world.chat().await;
     let job = chat.start_command("true").await;
+    chat.progress(job, "Waiting for room").await;
+    chat.stop().await;
+    assert!(!chat.log().contains("did not wind down"), "{}", chat.log());
+    let mut chat = tenant.world.chat().await;
     let waiting = chat.progress(job, "Waiting for room").await;
     assert_snapshot!(waiting, @"
     Job 3 · acme/app

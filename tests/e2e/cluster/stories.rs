@@ -145,6 +145,31 @@ pub async fn the_mirror_stays_current_and_a_limit_keeps_the_work(nomad: &Nomad) 
     assert_eq!([0, 1].map(|call| script.tool_results()[call].text.clone()), ["absent", "commit"]);
 }
 
+pub async fn an_outside_agent_reaches_its_model_and_outlives_its_runner(nomad: &Nomad) {
+    let more = "worker = 'puppet'\n[workers.puppet]\ncommand = ['node_modules/puppet/main.mjs']";
+    let Tenant { world, .. } = Tenant::new(nomad, more, "").await;
+    let (sleep, needle) = sleeper(&world);
+    let body =
+        json!({ "model": "scripted", "stream": true, "messages": [{ "role": "user", "content": "Hello" }] });
+    let plays = json!({
+        "Carry on": [{ "unasked": "echo kept > kept.txt" }, { "unasked": sleep }],
+        "machine was lost": [
+            { "unasked": "cp kept.txt copy.txt" },
+            { "post": { "path": "/v1/chat/completions", "body": body, "shows": true } },
+        ],
+    });
+    world.write("node_modules/puppet/main.mjs", include_str!("../acp/puppet.mjs"));
+    world.write("node_modules/puppet/plays.json", &plays.to_string());
+    let _script = world.model.script("Hello").say("Hi.");
+    let mut chat = world.chat_with_app().await;
+    chat.start_task("Carry on").await;
+    chat.progress(1, "sleep 600").await;
+    node_of(nomad, &needle).await;
+    nomad.kill_runner_of(&needle);
+    chat.ended(1).await.assert_state("done").assert_has("1 commit, 2 files").assert_has("> 200");
+    assert_eq!((processes_with(&needle), world.audited("job.node_lost").len()), (0, 1));
+}
+
 /// The node freezes, which to the host is like a cut cable.
 pub async fn a_command_on_a_silent_node_is_not_run_again(nomad: &Nomad) {
     let Tenant { world, .. } = Tenant::new(nomad, "", "lost_after = '4s'").await;

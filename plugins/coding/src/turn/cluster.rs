@@ -53,14 +53,23 @@ impl Runner<'_> {
         };
         let stopped_while_placing = async {
             self.live.stop.cancelled().await;
-            if was_stopped || !matches!(*self.live.news.borrow(), Some(News::Placing | News::NoRoom(_))) {
+            if was_stopped {
                 pending::<()>().await;
             }
+            // The sandbox that saves the work comes next, and is not worth asking for twice unless it must wait.
+            if !is_waiting(&self.live.news.borrow()) {
+                self.until_news(|news| matches!(news, Some(News::NoRoom(_)))).await;
+            }
+        };
+        let shut_down_while_placing = async {
+            self.core.host.stopping().await;
+            self.until_news(is_waiting).await;
         };
         let node = tokio::select! {
             biased;
             node = lost => node,
             () = stopped_while_placing => return Ok(true),
+            () = shut_down_while_placing => return Err(Cut::ShuttingDown),
             outcome = steps => return outcome,
         };
         outside::settle_tab(self.core, self.id, self.live).await;
@@ -77,6 +86,16 @@ impl Runner<'_> {
             _ => Ok(true),
         }
     }
+
+    async fn until_news(&self, fits: fn(&Option<News>) -> bool) {
+        let mut news = self.live.news.subscribe();
+        let _sender_outlives_this = news.wait_for(fits).await;
+    }
+}
+
+/// No sandbox of the turn is running then, so its steps can be dropped.
+fn is_waiting(news: &Option<News>) -> bool {
+    matches!(news, Some(News::Placing | News::NoRoom(_)))
 }
 
 fn note_loss(tx: &Tx<'_>, id: i64, node: &str) -> threadwright_host::Result<Job> {
