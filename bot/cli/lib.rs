@@ -95,7 +95,9 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
 
 fn order(arguments: &Arguments, order: Order) -> Result<()> {
     let config = arguments.load_config().map_err(|error| match order {
-        Order::Reload => threadwright_host::Error::user(format!("{error}\nThe last good config stays in force.")),
+        Order::Reload => {
+            threadwright_host::Error::user(format!("{error}\nThe last good config stays in force."))
+        }
         _ => error,
     });
     let data_dir = config?.data_dir()?;

@@ -37,7 +37,7 @@ async fn the_command_tables_have_every_command_with_its_arguments_and_no_other()
     let usage = Regex::new(r"(?m)^`?([a-z_]+(?: <\w+>| \[\w+\])*)`? [A-Z]").unwrap();
     let real: BTreeSet<_> =
         usage.captures_iter(help.text()).map(|it| it[1].replace(['<', '>'], "")).collect();
-    assert_eq!(real.len(), help.list("commands").len());
+    assert_eq!(real.len(), help.data("commands").as_array().unwrap().len());
     let mut written = first_columns(|heading| heading == "Command");
     written.remove("help [command]");
     let (unwritten, unreal): (Vec<_>, Vec<_>) =

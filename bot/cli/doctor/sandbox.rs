@@ -25,7 +25,7 @@ const TOOLS: [(&str, &str); 12] = [
 ];
 
 pub(super) async fn examine(crew: &Crew) -> Vec<Finding> {
-    if let Err(error) = crew.sandboxes().check().await {
+    if let Err(error) = crew.sandboxes().check_from_outside().await {
         return vec![Finding::failure("Sandbox", error)];
     }
     let mut findings = vec![match (crew.is_sandboxed(), crew.sandboxes().is_remote()) {

@@ -108,6 +108,11 @@ impl Sandboxes {
         Err(Error::Unavailable { cause, fix })
     }
 
+    /// Like [`check`](Self::check), for a process that is not the bot: it leaves the cluster's port and tasks alone.
+    pub async fn check_from_outside(&self) -> Result<()> {
+        if self.is_remote() { Box::pin(self.remote.ask()).await } else { self.check().await }
+    }
+
     /// Starts a sandbox, and returns once it takes commands.
     pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
         if !helper::is_available() {

@@ -124,7 +124,8 @@ async fn backups_taken_while_jobs_run_each_hold_every_commit_that_their_store_na
         printed(&world, &["restore", &file, "--config", &config], "");
         let mut chat = Chat::start(world.command(&["chat", "--json", "--config", &config])).await;
         let listed = chat.ok("job_list", json!({})).await;
-        let done: Vec<_> = listed.list("jobs").iter().filter(|job| job["state"] == "done").collect();
+        let done: Vec<_> =
+            listed.data("jobs").as_array().unwrap().iter().filter(|job| job["state"] == "done").collect();
         assert!(done.len() > round, "{listed}");
         for job in done {
             chat.report(job["job"].as_i64().unwrap()).await.assert_has("3 commits");

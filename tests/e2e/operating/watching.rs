@@ -140,8 +140,8 @@ async fn json_logs_name_the_job_and_hold_no_secret() {
     let config = std::fs::read_to_string(world.path("threadwright.toml")).unwrap();
     world.write("threadwright.toml", &config.replace("\"201\"", &format!("{key:?}")));
     chat.ok("config_reload", json!({})).await;
-    let report = chat.as_user(key).reported("touch one").await;
-    chat.as_user("200").ship(&report).await;
+    let ended = chat.as_user("200").command("touch one").await;
+    chat.as_user(key).ship(&ended).await;
     chat.stop().await;
 
     let lines: Vec<Value> = chat.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -203,7 +203,7 @@ impl Machine {
         } else {
             "Bubblewrap must be able to make namespaces and mount /proc. In Docker, add `--security-opt \
              seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`. \
-             Under systemd, drop `RestrictNamespaces` and the `ProtectKernel` settings."
+             Under systemd, start from deploy/threadwright.service, which says what must stay off."
         }
     }
 }

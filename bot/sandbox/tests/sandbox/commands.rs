@@ -132,7 +132,7 @@ async fn the_config_reads_as_documented() {
     assert_eq!(config.read_only, ["/srv/bot/tools".into(), home.join("sdk"), "/opt/x".into()]);
     assert_eq!((config.limits.memory.0, config.network.client_timeout.as_secs()), (4 << 30, 5400));
     for (text, expected) in [
-        ("backend = 'docker'", "`bubblewrap` or `none`"),
+        ("backend = 'docker'", "`bubblewrap`, `none`, `nomad`"),
         ("limits.ram = 1", "unknown field `ram`"),
         ("network.allow = ['https://example.test']", "no scheme or path"),
     ] {

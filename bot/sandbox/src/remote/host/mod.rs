@@ -101,6 +101,10 @@ impl Remote {
                 self.sweep().await?;
             }
         }
+        self.ask().await
+    }
+
+    pub async fn ask(&self) -> Result<()> {
         Ok(self.cluster.list(&self.prefix).await.map(drop)?)
     }
 
