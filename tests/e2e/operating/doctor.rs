@@ -84,7 +84,7 @@ async fn each_failure_comes_with_its_fix() {
     ok    Sandbox: it starts, and runs commands
     ok    Toolchains: these run inside: git <and others>
     warn  Toolchains: `bun` works on this machine, but not in the sandbox (<world>/programs/bun: 2: .: cannot open <world>/home/bun-library: No such file). Add the folder that it is installed in to `sandbox.read_only`. If the bot is root, every user must be able to read it.
-    FAIL  Model default: The request to model `default` failed. Check its section in the config. (HTTP 400: no script for the task "This is a test of the connection. Answer with the word: ok")
+    FAIL  Model default: HTTP 503: Overloaded. Check its `base_url`, its account, and this machine's network.
     FAIL  Worker opencode: Worker `opencode` is not installed: `opencode` is not on the bot's PATH. Install it with `npm install -g opencode-ai`, or set `command` under `[workers.opencode]`.
     threadwright: 6 checks failed. Their lines give the fixes.
     (exit status: 1)
@@ -101,8 +101,7 @@ async fn each_failure_comes_with_its_fix() {
     for words in [
         "FAIL  Discord: Discord refused the token",
         "FAIL  Model default: Model `default` did not accept the key",
-        "FAIL  Sandbox: ",
-        "userns",
+        "FAIL  Sandbox: The sandbox cannot start: bwrap: No permissions",
     ] {
         assert!(said.contains(words), "{words}: {said}");
     }

@@ -67,6 +67,7 @@ async fn a_bad_file_keeps_all_of_the_last_good_one() {
     threadwright: <world>/threadwright.toml, line 1: policy rule 1 (`touch forbidden`): it does not match `ls`, listed in matches; fix the pattern or the example
     The last good config stays in force.
     threadwright: <world>/threadwright.toml, line 1: not valid TOML: unclosed table, expected `]`.
+    The last good config stays in force.
     "#);
     std::fs::remove_file(world.path("threadwright.toml")).unwrap();
     chat.run("config_reload", json!({}))

@@ -15,8 +15,9 @@ async fn transcripts_and_workspaces_of_closed_jobs_go_and_unshipped_work_stays()
     let (world, mut chat) = World::with_app("").await;
     world.model.script("Ship").write("one", "1").say("Done.");
     world.model.script("Keep").write("two", "2").say("Done.").write("three", "3").say("Done again.");
-    let shipped = chat.task("Ship").await;
-    chat.ship(&shipped).await;
+    chat.task("Ship").await;
+    let report = chat.report(1).await;
+    chat.ship(&report).await;
     chat.task("Keep").await;
     chat.ok("config_reload", json!({})).await;
     assert_eq!(transcripts(&world), [1, 2]);

@@ -32,15 +32,15 @@ async fn status_health_and_metrics_follow_the_jobs_and_the_connection() {
     assert_snapshot!(varying.replace_all(&stable(guild.ada.run(GENERAL, "status", &[]).await), "$1: <figure>"), @r"
     bot (only to ada):
       | # Threadwright 0.1.0 is well
-      | Tokens today: <figure>
-      | Known cost today: **$0.00**
-      | Tokens today at an unknown price: <figure>
       | Running jobs: **1**
       | Slots: **1**
       | Queued jobs: **1**
       | Unshipped jobs: **0**
       | Jobs so far: **2**
       | Repositories: **1**
+      | Tokens today: <figure>
+      | Known cost today: **$0.00**
+      | Tokens today at an unknown price: <figure>
       | Up for: <figure>
       | Errors since the start: **0**
       | Memory, without sandboxes: <figure>
@@ -140,8 +140,8 @@ async fn json_logs_name_the_job_and_hold_no_secret() {
     let config = std::fs::read_to_string(world.path("threadwright.toml")).unwrap();
     world.write("threadwright.toml", &config.replace("\"201\"", &format!("{key:?}")));
     chat.ok("config_reload", json!({})).await;
-    let ended = chat.as_user("200").command("touch one").await;
-    chat.as_user(key).ship(&ended).await;
+    let report = chat.as_user("200").reported("touch one").await;
+    chat.as_user(key).ship(&report).await;
     chat.stop().await;
 
     let lines: Vec<Value> = chat.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
