@@ -1,7 +1,7 @@
 //! A card's choices as menus, when they are too many for a row of buttons.
 
 use serenity::all::{CreateActionRow, CreateSelectMenu, CreateSelectMenuKind, CreateSelectMenuOption};
-use threadwright_host::{Button, Choice, Span};
+use threadwright_host::{Button, ButtonStyle, Choice, Span};
 
 use super::buttons::{self, IN_A_ROW, ROWS};
 
@@ -14,12 +14,14 @@ pub(super) fn rows(all: &[Button], choices: &[Choice]) -> Option<(Vec<CreateActi
         return None;
     }
     // A choice that opens a form stays a button: were the form closed, a menu would look answered.
-    let opens_form = |n: usize| choices.get(n).is_none_or(|choice| choice.note.is_some());
-    let few_do = (0..all.len()).filter(|n| opens_form(*n)).count() <= IN_A_ROW;
+    // So does a coloured one, which is the usual answer and should take one press.
+    let stays =
+        |n: usize| choices.get(n).is_none_or(|it| it.note.is_some() || it.style != ButtonStyle::Plain);
+    let few_do = (0..all.len()).filter(|n| stays(*n)).count() <= IN_A_ROW;
     let (mut legend, mut options, mut beside) = (Vec::new(), Vec::new(), Vec::new());
     let room = (ROWS - 1) * IN_A_MENU;
     for (n, button) in all.iter().enumerate() {
-        if few_do && opens_form(n) {
+        if few_do && stays(n) {
             beside.push(buttons::button(
                 button,
                 buttons::label(n, button, buttons::LONGEST_LABEL, &mut legend),
