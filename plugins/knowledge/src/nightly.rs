@@ -67,7 +67,7 @@ async fn pass(core: &Core) -> Result<()> {
     let proposed = proposed.map(|(source, name)| Line { source, words: format!("script: {name}") });
     let mut digests: Vec<(PlaceId, Vec<Line>)> = Vec::new();
     for line in found.chain(proposed).filter(|line| core.is_on_shelf(&line.source.repo)).collect::<Vec<_>>() {
-        let place = place_for(core, &line.source).await;
+        let place = place_for(core, &line.source).await?;
         match digests.iter_mut().find(|(known, _)| *known == place) {
             Some((_, lines)) => lines.push(line),
             None => digests.push((place, vec![line])),
@@ -123,8 +123,13 @@ fn merge(tx: &Tx<'_>, kept: i64, twin: i64) -> Result<()> {
     )
 }
 
-/// The digest's channel, or else where the job was asked for, if its repository may be seen there.
-async fn place_for(core: &Core, source: &Source) -> PlaceId {
+/// The digest's channel, or else where the job was asked for, if its repository may be seen there. Nothing
+/// leaves a private thread.
+async fn place_for(core: &Core, source: &Source) -> Result<PlaceId> {
+    let thread = source.thread.clone();
+    if core.host.write(move |tx| tx.is_private(&thread)).await? {
+        return Ok(source.thread.clone());
+    }
     let configured = core.config().digest_channel.as_ref().map(|id| PlaceId::channel(id.as_str()));
     // Whoever sits at the terminal may see everything anywhere, which says nothing about the channel.
     let configured = configured.filter(|_| source.asker.id != Person::LOCAL);
@@ -132,10 +137,10 @@ async fn place_for(core: &Core, source: &Source) -> PlaceId {
         if let Ok(caller) = core.host.caller(source.asker.clone(), place.as_str()).await
             && core.may_see(&caller, &source.repo).await
         {
-            return caller.place;
+            return Ok(caller.place);
         }
     }
-    source.thread.clone()
+    Ok(source.thread.clone())
 }
 
 fn digest(lines: Vec<Line>) -> Message {

@@ -5,6 +5,7 @@ mod entries;
 mod following;
 mod issues;
 mod nights;
+mod privacy;
 mod routes;
 mod talking;
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use threadwright_host::rusqlite::{self, params};
 use threadwright_host::{
     ButtonStyle, Caller, Card, CardId, CardState, Choice, Json, Message, NewCard, Person, PlaceId, Result,
-    Text, Tone, Tx,
+    Text, Tone, Tx, Venue,
 };
 
 use super::{Discovery, Route, State, deciders, routing};
@@ -21,6 +21,14 @@ struct Payload {
     shown: Vec<(i64, Route)>,
     /// What is asked about again afterwards.
     rest: Vec<i64>,
+    venue: Option<Venue>,
+}
+
+/// Where a card is posted.
+pub(super) struct Spot {
+    pub place: PlaceId,
+    /// What surrounds it, if a person asked for the card there. A job's thread has none.
+    pub venue: Option<Venue>,
 }
 
 /// Asks about all that a job has found since it last ended, if anything.
@@ -56,7 +64,16 @@ pub(crate) async fn present(core: &Core, job: i64) -> Result<()> {
                 Message::new(warnings).title(format!("Job {job}: discoveries that could not be read"));
             return tx.post(&place, message.tone(Tone::Attention));
         };
-        ask(&same, tx, &format!("found:{}", first.id), &place, found, Vec::new(), warnings).map(drop)
+        ask(
+            &same,
+            tx,
+            &format!("found:{}", first.id),
+            &Spot { place, venue: None },
+            found,
+            Vec::new(),
+            warnings,
+        )
+        .map(drop)
     });
     tell.await
 }
@@ -94,7 +111,7 @@ pub(super) fn ask(
     core: &Core,
     tx: &Tx<'_>,
     key: &str,
-    place: &PlaceId,
+    spot: &Spot,
     mut listed: Vec<Discovery>,
     rest: Vec<i64>,
     warnings: Text,
@@ -120,23 +137,30 @@ pub(super) fn ask(
         .title(format!("{by}{} · {}", count(listed.len(), "discovery", "discoveries"), source.repo.name))
         .data(json!({ "repo": source.repo.name, "discoveries": listed.iter().map(Discovery::data).collect::<Vec<_>>() }))
         .tag(&key);
-    let payload = Payload { shown: listed.iter().map(|it| (it.id, it.suggested)).collect(), rest };
-    let card = NewCard::new(key, "discoveries", place, message).choices(choices(core, &listed));
+    let shown = listed.iter().map(|it| (it.id, it.suggested)).collect();
+    let payload = Payload { shown, rest, venue: spot.venue.clone() };
+    let card = NewCard::new(key, "discoveries", &spot.place, message).choices(choices(core, &listed));
     tx.open_card(card.approvers(deciders()).action(HANDLER, json!(payload))).map(Some)
 }
 
-/// Whoever pressed, where the card is. A card does not say whether its thread is private, but it was only posted
-/// where its repository may be seen.
-async fn presser(core: &Core, card: &Card, person: &Person) -> Result<Caller> {
-    let mut caller = core.host.caller(person.clone(), card.place.as_str()).await?;
+/// Whoever pressed, where the card is, so that a job which is started from a private thread is private too.
+async fn presser(core: &Core, card: &Card, venue: Option<Venue>, person: &Person) -> Result<Caller> {
+    let (mut caller, place) =
+        (core.host.caller(person.clone(), card.place.as_str()).await?, card.place.clone());
+    if let Some(venue) = venue {
+        caller.venue = venue;
+        return Ok(caller);
+    }
+    // The host does not know a DM as such, but the job was only started where its repository may be seen.
     let repo = card.message.data["repo"].as_str().unwrap_or_default();
-    caller.venue.is_private = core.visible_repo(&caller, repo).await.is_err();
+    caller.venue.is_private = core.host.write_surely(move |tx| tx.is_private(&place)).await?
+        || core.visible_repo(&caller, repo).await.is_err();
     Ok(caller)
 }
 
 pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
     let CardState::Answered(answer) = &card.state else { return Ok(()) };
-    let Payload { shown, rest } = Payload::deserialize(&card.payload)?;
+    let Payload { shown, rest, venue } = Payload::deserialize(&card.payload)?;
     let (key, ids) = (format!("card:{}", card.id), shown.iter().map(|(id, _)| *id));
     let changed: Option<i64> = answer.choice.strip_prefix(CHANGE).and_then(|id| id.parse().ok());
     let (routes, next, rest) = match (changed, answer.choice.as_str()) {
@@ -146,7 +170,8 @@ pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
             (ids.map(|id| (id, Route::named(name).unwrap_or(Route::Discard))).collect(), rest, Vec::new())
         }
     };
-    let decided = routing::decide(&core, &key, &presser(&core, &card, &answer.by).await?, routes).await?;
+    let by = presser(&core, &card, venue.clone(), &answer.by).await?;
+    let decided = routing::decide(&core, &key, &by, routes).await?;
     // The card itself shows a discard.
     let is_quiet = decided.iter().all(|it| answer.choice == DECLINE && it.state == State::Routed);
     let (same, place) = (core.clone(), card.place.clone());
@@ -157,10 +182,11 @@ pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
         if !is_quiet {
             tx.post(&place, routing::outcomes(&key, &decided))?;
         }
+        let spot = Spot { place, venue };
         for (ids, rest) in [(next, rest.clone()), (rest, Vec::new())] {
             let mut listed = Discovery::with_ids(tx, &ids)?;
             listed.retain(|it| it.state == State::Undecided);
-            if ask(&same, tx, &key, &place, listed, rest, Text::new())?.is_some() {
+            if ask(&same, tx, &key, &spot, listed, rest, Text::new())?.is_some() {
                 break;
             }
         }

@@ -99,11 +99,12 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
 async fn review(core: Core, call: Call) -> Result<Reply> {
     let repo = core.visible_repo(call.caller(), call.required("repo")?).await?;
     let (key, place) = (format!("call:{}", call.id()), call.caller().place.clone());
+    let spot = card::Spot { place: place.clone(), venue: Some(call.caller().venue.clone()) };
     call.commit(move |tx| {
         let mut listed = Discovery::in_state(tx, State::Undecided)?;
         listed.retain(|it| it.source.repo == repo);
         let later = listed.split_off(listed.len().min(MOST_AT_ONCE)).len();
-        let card = card::ask(&core, tx, &key, &place, listed, Vec::new(), Text::new())?;
+        let card = card::ask(&core, tx, &key, &spot, listed, Vec::new(), Text::new())?;
         let cards = usize::from(card.is_some()) + scripts::ask_again(tx, &repo, &key, &place)?;
         let text = match (cards, later) {
             (0, _) => format!("Nothing of {} is undecided.", repo.name),
