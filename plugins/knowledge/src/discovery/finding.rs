@@ -11,6 +11,8 @@ use crate::entries::terms::likeness;
 
 const LONGEST_SUMMARY: usize = 240;
 const LONGEST_DETAIL: usize = 2_000;
+/// The parts of a worker's account that may follow the block.
+const OTHER_PARTS: [&str; 6] = ["completed", "verification", "notes", "blockers", "pushback", "proposals"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -118,13 +120,17 @@ impl Finding {
 
 /// The items under `## Worker Discoveries`: lines of JSON, or list items such as `- [bug] Summary`.
 pub(super) fn in_account(account: &str, clean: Clean<'_>) -> Vec<Result<Finding, String>> {
-    let heading = |line: &str| {
-        line.strip_prefix('#').map(|rest| rest.trim_matches(['#', ' ', ':', '*']).to_lowercase())
-    };
-    let mut lines =
-        account.lines().skip_while(|line| heading(line.trim()).as_deref() != Some("worker discoveries"));
+    let bare = |line: &str| line.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let mut lines = account.lines().skip_while(|line| bare(line) != "worker discoveries");
     let depth = |line: &str| line.bytes().take_while(|byte| *byte == b'#').count();
-    let own_depth = lines.next().map_or(0, |line| depth(line.trim()));
+    // Under a title that is only bold, any heading ends the block.
+    let own_depth = lines.next().map(|line| depth(line.trim())).filter(|own| *own > 0).unwrap_or(usize::MAX);
+    let starts_part = |line: &str| {
+        line.starts_with(|c: char| c.is_alphabetic() || c == '*')
+            && crate::notebook::after_marker(line).is_none()
+            && OTHER_PARTS.contains(&bare(line.split(':').next().unwrap_or_default()).as_str())
+    };
+    let mut after_blank = false;
     let (mut items, mut in_fence, mut is_titled) = (Vec::<String>::new(), false, false);
     for line in lines {
         if line.trim_start().starts_with("```") {
@@ -132,9 +138,11 @@ pub(super) fn in_account(account: &str, clean: Clean<'_>) -> Vec<Result<Finding,
             continue;
         }
         let is_heading = !in_fence && depth(line) > 0 && line[depth(line)..].starts_with(' ');
-        if is_heading && depth(line) <= own_depth {
+        let is_other_part = after_blank && !in_fence && !is_titled && starts_part(line);
+        if is_other_part || (is_heading && depth(line) <= own_depth) {
             break;
         }
+        after_blank = line.trim().is_empty();
         is_titled |= is_heading;
         let marked = crate::notebook::after_marker(line).filter(|_| !in_fence && !is_titled);
         let start = if is_heading { Some(&line[depth(line)..]) } else { marked };
@@ -144,18 +152,23 @@ pub(super) fn in_account(account: &str, clean: Clean<'_>) -> Vec<Result<Finding,
             (start, _) => items.push(start.unwrap_or(line).trim().to_owned()),
         }
     }
-    let is_nothing = |item: &str| {
-        let words = item.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-        ["", "n/a", "nothing"].contains(&words.as_str())
-            || ["none", "no discoveries", "nothing to", "nothing new"]
-                .iter()
-                .any(|start| words.starts_with(start) && words.len() < 30)
-    };
     let read = |item: &String| match item.starts_with('{') {
         true => Finding::from_line(item.trim(), clean),
         false => Finding::read(&fields_of(item), clean),
     };
     items.iter().filter(|item| !is_nothing(item)).map(read).collect()
+}
+
+/// Whether an item only says that there is none, as "No new discoveries." does and "None of it builds" does not.
+fn is_nothing(item: &str) -> bool {
+    static NOTHING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let none = "n/a|nothing|none|no( [a-z]+){0,2} (discoveries|findings)";
+        let filler =
+            "new|notable|of note|found|noted|made|were|here|this time|so far|to (report|note|add|record)";
+        let end = r"[.*_)!]* *(\n|$)|[*_]*([.;] | [-–—(])";
+        Regex::new(&format!(r"(?i)^[\W_]*($|({none})( ({filler}))*({end}))")).ok()
+    });
+    NOTHING.as_ref().is_some_and(|nothing| nothing.is_match(item))
 }
 
 /// An item's first line is its summary, perhaps after a category and a severity. With no category it is a quirk.
@@ -193,7 +206,7 @@ mod tests {
 
     #[test]
     fn a_block_is_read_in_the_shapes_that_models_write() {
-        let cases: [(&str, &[&str]); 12] = [
+        let cases: [(&str, &[&str]); 16] = [
             ("- [bug] A\n- **Convention**: B", &["bug||A", "convention||B"]),
             ("1. **[security]** A\n2. pattern - B", &["security||A", "pattern||B"]),
             ("* **bug (high):** A\n  more\n  - nested\n\n## Notes\n- no", &["bug|high|A\nmore\n- nested"]),
@@ -207,6 +220,10 @@ mod tests {
                 &["bug||A", "it is not a JSON object"],
             ),
             ("None.", &[]),
+            ("No new discoveries.", &[]),
+            ("None this time.\n\nSay if you would like anything else changed.", &[]),
+            ("- None of the tests run", &["quirk||None of the tests run"]),
+            ("- A\n\n**Blockers:** none\n- no", &["quirk||A"]),
             ("- _None found_\n", &[]),
             ("", &[]),
         ];
@@ -218,6 +235,9 @@ mod tests {
             );
         }
         assert!(read("## Completed\n- [bug] Fixed").is_empty());
+        for title in ["**Worker Discoveries**", "Worker discoveries:", "### 🔎 Worker Discoveries"] {
+            assert_eq!(read(&format!("{title}\n- [bug] A\n### Notes\n- no")), ["bug||A"], "{title}");
+        }
     }
 
     #[test]
