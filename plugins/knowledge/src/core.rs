@@ -59,7 +59,7 @@ impl Core {
 
     /// Text as it may be stored: without secrets, and with nothing that a model would read and a person miss.
     pub fn clean(&self, text: &str) -> String {
-        let text = text.replace("\r\n", "\n").replace('\u{a0}', " ");
+        let text = text.replace("\r\n", "\n").replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
         reveal_hidden(self.host.redactor().redact(&text).trim())
     }
 

@@ -195,3 +195,34 @@ async fn a_prompt_keeps_to_its_budget_and_the_ranking_stands_when_the_picker_fai
     (exit status: 1)
     "#);
 }
+
+#[tokio::test]
+async fn another_repositorys_rarer_words_do_not_crowd_out_a_jobs_own_entries() {
+    let (world, mut chat) = World::with_app("").await;
+    world.remote("acme/other", "main").push("Begin", &[("a.txt", "a")]);
+    chat.ok("repo_add", json!({ "source": "acme/other" })).await;
+    let words: Vec<_> = (1..=40).map(|n| format!("word{n}")).collect();
+    let page = format!("- {}\n- Invoices are theirs", words.join("\n- "));
+    chat.ok("knowledge_import", json!({ "repo": "acme/other", "text": page })).await;
+    add(&mut chat, APP, "knowledge", "Invoices are ours").await;
+    let worker = briefed(&world, &mut chat, APP, &format!("Mend invoices: {}", words.join(" "))).await;
+    assert_eq!(notes(&worker), "Known from earlier work:\n- Invoices are ours");
+}
+
+#[tokio::test]
+async fn wide_spaces_stay_spaces_and_a_blank_entry_or_an_endless_import_is_refused() {
+    let (_world, mut chat) = World::with_app("").await;
+    assert_eq!(add(&mut chat, APP, "knowledge", "日付\u{3000}UTC\u{202f}!").await.data("text"), "日付 UTC !");
+    let said = [
+        chat.run("knowledge_add", json!({ "repo": APP, "text": " \u{a0}\n" })).await,
+        chat.run("knowledge_edit", json!({ "entry": 1, "text": " \u{a0}\n" })).await,
+        chat.run("knowledge_import", json!({ "repo": APP, "text": "- a\n".repeat(20_001) })).await,
+        chat.as_user("400").run("memory_import", json!({ "text": "- a\n".repeat(501) })).await,
+    ];
+    assert_snapshot!(said.map(|it| it.to_string()).join("\n"), @r"
+    (refused) `text` is missing. Usage: `knowledge_add <repo> <text> [kind]`
+    (refused) `text` is missing. Usage: `knowledge_edit <entry> <text> [kind]`
+    (refused) Nothing was imported: it has 20001 entries, and the most is 20000. Shorten it.
+    (refused) Nothing was imported: it has 501 entries, and the most is 500. Shorten it.
+    ");
+}

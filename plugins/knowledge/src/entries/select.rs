@@ -17,8 +17,8 @@ const MOST_POSTINGS: u32 = 4_000;
 /// A term's entries are counted no further.
 const COMMON: u32 = 1_000;
 
-/// The query for entries that share a term with `words`, unless none does.
-fn query(sql: &Connection, words: &str) -> Result<Option<String>> {
+/// The query for entries that share a term with `words`, unless none in these scopes does.
+fn query(sql: &Connection, scopes: &[Scope], words: &str) -> Result<Option<String>> {
     let mut counter = sql.prepare_cached(
         "SELECT count(*) FROM (SELECT 1 FROM knowledge_terms WHERE knowledge_terms MATCH ? LIMIT ?)",
     )?;
@@ -29,10 +29,16 @@ fn query(sql: &Connection, words: &str) -> Result<Option<String>> {
         weighed.extend((postings > 0).then_some((postings, phrase)));
     }
     weighed.sort_by_key(|(postings, _)| *postings);
-    let (mut spent, mut kept) = (0, Vec::new());
-    for (postings, phrase) in weighed.into_iter().take(MOST_TERMS) {
-        spent += postings;
-        if kept.len() < FEWEST_TERMS || (postings < COMMON && spent <= MOST_POSTINGS) {
+    // The index holds every scope, and a term that only others have must not take a place.
+    let mut in_scope = sql.prepare_cached(&format!(
+        "SELECT 1 FROM knowledge_terms CROSS JOIN knowledge ON id = knowledge_terms.rowid
+         WHERE knowledge_terms MATCH ?2 AND {IN_SCOPES} LIMIT 1"
+    ))?;
+    let (scopes, mut spent, mut kept) = (keys(scopes)?, 0, Vec::new());
+    for (postings, phrase) in weighed {
+        let is_cheap = kept.len() < MOST_TERMS && postings < COMMON && spent + postings <= MOST_POSTINGS;
+        if (kept.len() < FEWEST_TERMS || is_cheap) && in_scope.exists(params![scopes, phrase])? {
+            spent += postings;
             kept.push(phrase);
         }
     }
@@ -41,7 +47,7 @@ fn query(sql: &Connection, words: &str) -> Result<Option<String>> {
 
 /// Up to `most` entries of each kind that share a term with `words`, best first.
 pub(crate) fn search(sql: &Connection, scopes: &[Scope], words: &str, most: usize) -> Result<Vec<Entry>> {
-    let Some(phrases) = query(sql, words)? else { return Ok(Vec::new()) };
+    let Some(phrases) = query(sql, scopes, words)? else { return Ok(Vec::new()) };
     let mut ranking = sql.prepare_cached(&format!(
         "SELECT id, kind FROM knowledge_terms CROSS JOIN knowledge ON id = knowledge_terms.rowid
          WHERE knowledge_terms MATCH ?2 AND {IN_SCOPES} ORDER BY bm25(knowledge_terms), id DESC"

@@ -8,6 +8,8 @@ use crate::core::{Core, count};
 use crate::entries::{self, Kind, Provenance, Scope};
 
 const LARGEST_IMPORT: u64 = 4 << 20;
+/// An import is one transaction, for which all other writing waits.
+const MOST_IMPORTED: usize = 20_000;
 
 pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
     let exporter =
@@ -91,6 +93,13 @@ async fn import(core: Core, book: Book, call: Call) -> Result<Reply> {
         return Err(Error::user(
             "There is nothing to import. Give `text` or attach a file, with an entry in each list item.",
         ));
+    }
+    let most = book.either(MOST_IMPORTED, writing::MOST_MEMORIES);
+    if read.len() > most {
+        return Err(Error::user(format!(
+            "Nothing was imported: it has {} entries, and the most is {most}. Shorten it.",
+            read.len()
+        )));
     }
     let by = call.caller().person.clone();
     call.commit(move |tx| {

@@ -9,7 +9,7 @@ use crate::core::{Core, needs_speaker};
 use crate::entries::{self, Entry, Kind, Provenance, Scope};
 
 /// Any member has a memory, so its size is bounded.
-const MOST_MEMORIES: usize = 500;
+pub(super) const MOST_MEMORIES: usize = 500;
 
 pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
     let text = |about| Arg::long_text("text", about).redacted();
