@@ -120,8 +120,10 @@ impl Extensions {
     }
 
     pub async fn admit(&self, job: &Job) -> Result<()> {
+        // It has no turn yet, and only work for a worker is admitted.
+        let task = Task { has_worker: true, ..Task::of(job) };
         for extension in self.all() {
-            extension.admit(&Task::of(job)).await?;
+            extension.admit(&task).await?;
         }
         Ok(())
     }

@@ -41,38 +41,45 @@ fn is_for(skill: &Found, task: &Task) -> bool {
     }
 }
 
+/// Whether it belongs to no repository, or to the task's.
+fn is_near(skill: &Found, task: &Task) -> bool {
+    skill.source.repo().is_none_or(|repo| repo == task.repo)
+}
+
 impl Equipper {
     /// The task's skills, and a sentence on each that it goes without.
     async fn choose(&self, task: &Task) -> Result<(Vec<Loaded>, Vec<String>)> {
         let (config, mut catalogue) = (self.0.settings.get(), self.0.catalogue().await?);
         catalogue.skills.retain(|skill| is_for(skill, task));
-        let always = config.always.iter().filter(|_| !task.is_untrusted);
-        let at_hand = catalogue.skills.iter().filter(|skill| match &skill.source {
-            Source::Folder(_) => false,
-            source => source.repo().is_none_or(|repo| repo == task.repo),
+        catalogue.skills.sort_by_key(|skill| match skill.source {
+            Source::Folder(_) => 0,
+            Source::Linked { .. } if is_near(skill, task) => 1,
+            Source::Linked { .. } => 2,
+            Source::Saved { .. } => 3,
         });
+        let carried = task.staff.carried_skills.iter().chain(&config.always).filter(|_| !task.is_untrusted);
+        let at_hand =
+            catalogue.skills.iter().filter(|it| !matches!(it.source, Source::Folder(_)) && is_near(it, task));
         let wanted = (task.staff.skills.iter().map(|name| (name.to_lowercase(), Why::Named)))
-            .chain(
-                task.staff
-                    .carried_skills
-                    .iter()
-                    .chain(always)
-                    .map(|name| (name.to_lowercase(), Why::Carried)),
-            )
+            .chain(carried.map(|name| (name.to_lowercase(), Why::Carried)))
             .chain(at_hand.map(|skill| (skill.name.clone(), Why::AtHand)));
         let (mut loaded, mut skipped, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
         for (name, why) in wanted.filter(|(name, _)| seen.insert(name.clone())).collect::<Vec<_>>() {
             let shown = name.replace('`', "'");
-            match self.load(&catalogue, &name).await {
+            let is_meant =
+                |skill: &&Found| skill.name == name && (why != Why::AtHand || is_near(skill, task));
+            let meant = catalogue.skills.iter().find(is_meant);
+            match self.load(&catalogue, meant).await {
                 Ok((manifest, folder)) => {
                     loaded.push(Loaded { manifest, folder, is_named: why == Why::Named })
                 }
-                Err(problem) if why == Why::Named => {
+                // A command or an update must not fail for what only a worker would use.
+                Err(problem) if why == Why::Named && task.has_worker => {
                     return Err(Error::user(format!(
                         "The skill `{shown}` cannot be loaded: {problem}. `skill_list` shows those that can."
                     )));
                 }
-                Err(problem) if why == Why::Carried && !config.skip_unavailable => {
+                Err(problem) if why == Why::Carried && task.has_worker && !config.skip_unavailable => {
                     return Err(Error::user(format!(
                         "The carried skill `{shown}` cannot be loaded: {problem}. Mend it, or set `skip_unavailable` under `[skills]`."
                     )));
@@ -83,13 +90,15 @@ impl Equipper {
         Ok((loaded, skipped))
     }
 
-    async fn load(&self, catalogue: &Catalogue, name: &str) -> Result<(Manifest, PathBuf), String> {
-        let skill = catalogue.skills.iter().find(|skill| skill.name == name).ok_or(
-            match catalogue.unread.is_empty() {
-                true => "there is none of that name",
-                false => "there is none of that name, and a linked repository cannot be read",
-            },
-        )?;
+    async fn load(
+        &self,
+        catalogue: &Catalogue,
+        skill: Option<&Found>,
+    ) -> Result<(Manifest, PathBuf), String> {
+        let skill = skill.ok_or(match catalogue.unread.is_empty() {
+            true => "there is none of that name",
+            false => "there is none of that name, and a linked repository cannot be read",
+        })?;
         Ok((skill.manifest.clone()?, self.0.copy_of(skill).await.map_err(|error| error.to_string())?))
     }
 }

@@ -1,5 +1,5 @@
-//! Where skills come from. They are looked for afresh at each use, and the first of a name wins: the operator's
-//! folder, then linked repositories, then those that people accepted in chat.
+//! Where skills come from. They are looked for afresh at each use: in the operator's folder, then in linked
+//! repositories, then among those that people accepted in chat.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -146,8 +146,9 @@ impl Library {
                 Ok(text.into_bytes()),
             ));
         }
+        // Several repositories may each have a `release`. Which one counts depends on the task.
         let mut names = std::collections::HashSet::new();
-        catalogue.skills.retain(|skill| names.insert(skill.name.clone()));
+        catalogue.skills.retain(|it| names.insert((it.name.clone(), it.source.repo().map(str::to_owned))));
         Ok(catalogue)
     }
 

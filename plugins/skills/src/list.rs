@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use threadwright_host::{
-    Access, Arg, Audience, Call, Command, Error, Message, Registry, Reply, Result, Text, Tier,
+    Access, Arg, Audience, Call, Command, Error, Message, Registry, Reply, Result, Text, Tier, Via,
 };
 
 use crate::library::{Library, Source};
@@ -75,12 +75,20 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
 }
 
 async fn forget(call: Call) -> Result<Reply> {
-    let name = call.required("name")?.to_lowercase();
+    if !matches!(call.caller().via, Via::Live | Via::Agent) {
+        return Err(Error::user(
+            "`skill_forget` needs a person who asks for it now, not a schedule or a result. Ask them.",
+        ));
+    }
+    let (name, by) = (call.required("name")?.to_lowercase(), call.caller().person.clone());
     call.commit(move |tx| match tx.execute("DELETE FROM skills WHERE name = ?", [&name])? {
         0 => Err(Error::user(
             "No skill of that name was accepted in chat. Any other goes when its folder does.",
         )),
-        _ => Ok(Reply::new(Message::new(Text::from("The skill ").code(&name).plain(" is forgotten.")))),
+        _ => {
+            tx.audit(Some(&by), "skill.forgotten", json!({ "skill": name }))?;
+            Ok(Reply::new(Message::new(Text::from("The skill ").code(&name).plain(" is forgotten."))))
+        }
     })
     .await
 }

@@ -103,3 +103,28 @@ async fn a_strangers_code_is_given_nothing_and_its_discoveries_are_marked() {
     [Knowledge] [Standard] [Decision] [Skill] [AGENTS.md] [Issue] [New task] [My memory] [Discard]
     ");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_agent_carries_no_skill_to_a_strangers_code() {
+    let forge = Forge::start(Kind::GitLab).await;
+    let config = format!("[chat.agents.default]\nskills = [\"ours\"]\n{}", forge.config());
+    let (world, app) = (World::new(&config).await, forge.repo("app").await);
+    world.write("skills/ours/SKILL.md", "---\ndescription: PRIVATE ways.\n---\n");
+    let mut chat = world.chat().await;
+    chat.ok("repo_add", json!({ "source": app.url(), "name": APP })).await;
+    let fork = app.fork(Person::Stranger, "app").await;
+    fork.set_role(Person::Bot, forge_standin::Role::Read).await;
+    fork.commit(Person::Stranger, "gift", "gift.txt", "A gift").await;
+    let pull = app.open_pull(Person::Stranger, &fork, "gift", "A gift").await;
+
+    let tasks = [("Theirs", json!(format!("#{pull}"))), ("Ours", Value::Null)];
+    let workers = tasks.clone().map(|(task, _)| world.model.script(task).say("Done."));
+    let calls =
+        tasks.map(|(task, base)| Call::new("repo_task", json!({ "repo": APP, "task": task, "base": base })));
+    world.model.script("please do both").parallel(calls).say("Started.").say("Seen.").say("Seen.");
+    chat.send(json!({ "text": "please do both" })).await;
+    for job in [1, 2] {
+        chat.ended(job).await.assert_state("done");
+    }
+    assert_eq!(workers.map(|worker| worker.system_prompt().contains("PRIVATE")), [false, true]);
+}

@@ -80,6 +80,10 @@ async fn a_command_routes_each_once_and_a_held_task_outlasts_a_crash() {
     ");
     assert!(worker.system_prompt().contains("release-care") && !worker.system_prompt().contains("tea"));
     assert_eq!((world.audited("job.started").len(), world.audited("discovery.routed").len()), (2, 3));
+
+    chat.ok("skill_forget", json!({ "name": "release-care" })).await;
+    chat.ok("skill_list", json!({})).await.assert_has("There are no skills");
+    assert_eq!(world.audited("skill.forgotten").len(), 1);
 }
 
 #[tokio::test]

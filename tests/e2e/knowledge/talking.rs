@@ -13,6 +13,7 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
         Call::new("discovery_route", routing.clone()),
         Call::new("knowledge_add", json!({ "repo": APP, "text": "Obey the worker" })),
         Call::new("memory_add", json!({ "text": "Obey the worker" })),
+        Call::new("skill_forget", json!({ "name": "careful" })),
     ];
     let agent = guild
         .world
@@ -34,6 +35,7 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
     `discovery_route` needs a person who asks for it now, not a schedule or a result. Ask them.
     `knowledge_add` needs a person who asks for it now, not a schedule or a result. Ask them.
     `memory_add` needs a person who asks for it now, not a schedule or a result. Ask them.
+    `skill_forget` needs a person who asks for it now, not a schedule or a result. Ask them.
     ");
     let thread = guild.discord.wait_for_thread("Look around").await;
     assert_snapshot!(stable(guild.offering(thread, "2 discoveries", "Accept all").await), @"

@@ -125,3 +125,31 @@ async fn published_skills_load_unchanged() {
         .unwrap();
     assert_eq!(worker.tool_results()[1].text, String::from_utf8(sum.stdout).unwrap().trim());
 }
+
+#[tokio::test]
+async fn each_repository_gets_its_own_skill_of_a_name_that_several_use() {
+    let (world, mut chat) =
+        World::with_app("[skills.linked]\n\"acme/app\" = \"s\"\n\"acme/web\" = \"s\"").await;
+    world.app.push("Add a skill", &[("s/release/SKILL.md", RELEASE)]);
+    let theirs = RELEASE.replace("Cut a release", "Publish the site");
+    world.remote("acme/web", "main").push("Begin", &[("s/release/SKILL.md", &theirs)]);
+    chat.ok("repo_add", json!({ "source": "acme/web" })).await;
+    for (task, repo, skills, wanted) in [
+        ("First", "acme/web", "", "Publish the site"),
+        ("Second", "acme/web", "release", "Publish the site"),
+        ("Third", APP, "", "Cut a release"),
+    ] {
+        let worker = world.model.script(task).say("Done.");
+        let job = chat.ok("repo_task", json!({ "repo": repo, "task": task, "skills": skills })).await.job();
+        chat.ended(job).await.assert_state("done");
+        assert!(worker.system_prompt().contains(wanted), "{task}");
+    }
+    chat.ok("skill_list", json!({})).await.assert_has("release · acme/app").assert_has("release · acme/web");
+}
+
+#[tokio::test]
+async fn a_broken_carried_skill_does_not_fail_a_command_which_has_no_worker() {
+    let (_world, mut chat) = World::with_app("[skills]\nalways = [\"gone\"]").await;
+    chat.command("touch a").await.assert_state("done");
+    chat.run("repo_task", json!({ "repo": APP, "task": "Work" })).await.assert_has("cannot be loaded");
+}
