@@ -3,6 +3,7 @@
 mod faults;
 mod gateway;
 mod holds;
+mod learning;
 mod logins;
 mod real;
 mod working;
