@@ -69,7 +69,6 @@ impl Change {
             },
             failed_checks,
             objection: job.objection,
-
             flags: change.flags.iter().take(MOST_FLAGS).map(|flag| cut(&flag.sentence, 300)).collect(),
         })
     }

@@ -108,6 +108,13 @@ async fn a_run_about_a_confined_repository_is_seen_only_where_that_is() {
     chat.run("workflow_show", json!({ "run": 1 })).await.assert_has("keeps to other channels");
     chat.run("workflow_run", json!({ "name": "test" })).await.assert_has("may not use `repo_ask`");
     assert_eq!(*chat.ok("workflow_list", json!({})).await.data("runs"), json!([]));
+
+    // With a second repository a run has none by default, and this one only reads a job's diff.
+    world.remote("acme/web", "main").push("Begin", &[("a", "")]);
+    chat.go_to(&json!("staff")).ok("repo_add", json!({ "source": "acme/web" })).await;
+    chat.command("echo SECRET > plan").await;
+    super::run(&world, &mut chat, "return (await job(1)).patch").await.assert_has("SECRET");
+    chat.go_to(&json!("main")).run("workflow_show", json!({ "run": 2 })).await.assert_has("other channels");
 }
 
 #[tokio::test(flavor = "multi_thread")]

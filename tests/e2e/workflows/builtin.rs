@@ -66,25 +66,25 @@ async fn best_of_ranks_by_the_hosts_checks_and_then_by_a_judge_and_ships_nothing
     let thread = guild.discord.wait_for_thread("Run 1, best_of").await;
     let result = guild.discord.wait_for(thread, "Run 1 done").await;
     guild.discord.wait_for(thread, "**Done**").await;
-    assert_snapshot!(guild.show(thread), @"
+    assert_snapshot!(guild.show(thread), @r"
     bot:
       | # Run 1 · best_of
       | @ada: Fix the typo (acme/app)
       | **Done** · <tokens>
-      | 5 agents done
+      | 5 agents: 4 done, 1 blocked
       | ```
       | Attempts 4/4
       |  ✓ 1 attempt 1
       |  ✓ 2 attempt 2
       |  ✓ 3 attempt 3
-      |  ✓ 4 attempt 4
+      |  ! 4 attempt 4 (blocked)
       | Judge 1/1
       |  ✓ 5 judge
       | ```
     bot (pings @ada):
       @ada
       | # Run 1 done · best_of
-      | 5 agents done.
+      | 5 agents: 4 done, 1 blocked.
       | Used: <tokens>
       | **4 changes, not shipped**
       | Job 3 · acme/app · 1 file, +1 -1 · checks passed
@@ -127,11 +127,11 @@ async fn a_sweep_gives_one_summary_and_its_failures_can_be_retried() {
     ada.run(GENERAL, "repo_sweep", &[("repos", "acme/*"), ("task", "Add a licence")]).await;
     let thread = guild.discord.wait_for_thread("Run 1, sweep: Add a licence (4 repos)").await;
     let result = guild.discord.wait_for(thread, "Run 1 done").await;
-    assert_snapshot!(stable(&result), @"
+    assert_snapshot!(stable(&result), @r"
     bot (pings @ada):
       @ada
       | # Run 1 done · sweep
-      | 4 agents: 3 done, 1 failed.
+      | 4 agents: 2 done, 1 blocked, 1 failed.
       | ✗ Agent 1, `acme/api`: The request to model `default` failed. Check its section in the config. (HTTP 400: no)
       | Used: <tokens>
       | **1 change, not shipped**
@@ -160,6 +160,9 @@ async fn wrong_arguments_are_refused_before_there_is_a_run() {
         ("job_review", json!({ "job": 7 })),
         ("repo_best_of", json!({ "repo": APP, "task": "x", "attempts": 11 })),
         ("repo_best_of", json!({ "repo": "no/where", "task": "x" })),
+        ("repo_best_of", json!({ "repo": APP, "task": "x", "models": "default, gone" })),
+        ("repo_best_of", json!({ "repo": APP, "task": "x", "skills": "gone" })),
+        ("repo_sweep", json!({ "repos": "*", "task": "x", "worker": "gone" })),
         ("repo_sweep", json!({ "repos": "none/*", "task": "x" })),
         ("workflow_run", json!({ "name": "best_of", "args": { "tsak": "x" } })),
         ("workflow_run", json!({ "name": "sweep", "args": "everything" })),
@@ -178,6 +181,9 @@ async fn wrong_arguments_are_refused_before_there_is_a_run() {
     (refused) There is no job 7. `job_list` shows them.
     (refused) `attempts` must be from 2 to 10.
     (refused) `no/where` is not on the shelf. `repo_list` shows what is.
+    (refused) The config has no [models.gone]. Add it, or use one of: default.
+    (refused) The skill `gone` cannot be loaded: there is none of that name. `skill_list` shows those that can.
+    (refused) The config has no `[workers.gone]`. Add it, or use one of: builtin.
     (refused) `none/*` matches no repository that you may use. See `repo_list`.
     (refused) The arguments of `best_of` are wrong: unknown field `tsak`, expected one of `repo`, `task`, `attempts`, `models`.
     (refused) `args` must be a JSON object, such as `{"topic": "logging"}`.

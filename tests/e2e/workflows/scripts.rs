@@ -201,3 +201,84 @@ async fn every_change_gets_a_button_however_many_there_are() {
     let rest = chat.wait("message", |message| message.text().contains("more changes")).await;
     assert_eq!(rest.buttons(), ["Report 12"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_writer_that_objects_and_a_change_that_fails_its_checks_never_show_as_success() {
+    let guild = Guild::with_app("[coding.repos.\"acme/app\"]\nchecks = [\"false\"]\nrepairs = 0").await;
+    let model = &guild.world.model;
+    model.script("Migrate").say("Blockers: there is no database.");
+    model.script("Delete").say("Pushback: the tests are right.");
+    model.script("Break").write("a", "").say("All is well.");
+    model.script("Rest").say("There was nothing to do.");
+    install(&guild.world, "all", "await parallel(args.tasks.map((task) => agent(task, { write: true })))");
+    let mut results = Vec::new();
+    for (run, tasks) in (1..).zip([vec!["Migrate", "Delete"], vec!["Break"], vec!["Rest"]]) {
+        let args = json!({ "tasks": tasks }).to_string();
+        guild.ada.run(discord_standin::GENERAL, "workflow_run", &[("name", "all"), ("args", &args)]).await;
+        let thread = guild.discord.wait_for_thread(&format!("Run {run},")).await;
+        results.push(guild.discord.wait_for(thread, &format!("Run {run} done")).await);
+    }
+    guild.discord.wait_for(results[0].channel, "**Done**").await;
+    assert_snapshot!(guild.show(results[0].channel), @r"
+    bot:
+      | # Run 1 · all
+      | @ada: a script with no description
+      | **Done** · <tokens>
+      | 2 agents: 1 met pushback, 1 blocked
+      | ```
+      | Agents 2/2
+      |  ! 1 Migrate (blocked)
+      |  ! 2 Delete (met pushback)
+      | ```
+    bot (pings @ada):
+      @ada
+      | # Run 1 done · all
+      | 2 agents: 1 met pushback, 1 blocked.
+      | Used: <tokens>
+    ");
+    let [objected, broken, sound] = [0, 1, 2].map(|n| &results[n].embeds[0]["color"]);
+    assert!(objected == broken && broken != sound);
+}
+
+#[tokio::test]
+async fn a_schema_may_refer_to_its_own_parts_but_to_no_file() {
+    let (world, mut chat) = World::with_app("").await;
+    let lister = world.model.script("List").call("final_answer", json!({ "value": [1] }));
+    let lister = lister.call("final_answer", json!({ "value": ["a"] }));
+    world.model.script("Loop").call("final_answer", json!({ "value": 1 }));
+    let file = format!("file://{}", world.write("any.json", "{}").display());
+    let script = r##"return await parallel([
+        agent("List", { schema: { type: "array", items: { $ref: "#/$defs/word" }, $defs: { word: { type: "string" } } } }),
+        agent("Loop", { schema: { allOf: [{ $ref: "#" }] } }),
+        agent("Loop", { schema: { $ref: "FILE" } }),
+    ])"##;
+    assert_eq!(
+        *value(&run(&world, &mut chat, &script.replace("FILE", &file)).await),
+        json!([["a"], 1, null])
+    );
+    let tools = lister.last_request().body["tools"].as_array().unwrap().clone();
+    let schema = &tools.last().unwrap()["function"]["parameters"];
+    let target = schema["properties"]["value"]["items"]["$ref"].as_str().unwrap();
+    assert_eq!(schema.pointer(&target[1..]), Some(&json!({ "type": "string" })));
+}
+
+#[tokio::test]
+async fn a_list_of_tools_leaves_an_agent_the_one_that_loads_its_skills() {
+    let (world, mut chat) = World::with_app("").await;
+    world.write("skills/style/SKILL.md", "---\ndescription: The house style.\n---\nBe brief.");
+    let agent = world.model.script("Look").say("Seen.");
+    run(&world, &mut chat, "await agent('Look', { tools: ['read'], skills: ['style'] })").await;
+    assert_eq!(agent.last_request().tools, ["read", "skill"]);
+}
+
+#[tokio::test]
+async fn a_script_that_forgets_to_await_its_agents_is_told_so() {
+    let (world, mut chat) = World::with_app("").await;
+    let result = run(&world, &mut chat, "return [agent('One'), agent('Two')]").await;
+    assert_snapshot!(result.assert_state("failed"), @r"
+    Run 1 failed · test
+    The script ended before 2 agents could start. Put `await` before each.
+    No agents.
+    [Resume]
+    ");
+}

@@ -151,3 +151,32 @@ async fn the_result_wakes_the_chat_agent_that_started_the_run_unless_it_was_stop
     assert!(agent.user_texts().concat().contains("forty-two"));
     assert_eq!(agent.requests().len(), 5);
 }
+
+#[tokio::test]
+async fn a_writer_that_is_paused_in_its_checks_is_not_asked_again_and_an_owners_repository_is_not_pushed_to()
+{
+    let world = World::new("").await;
+    let marker = world.marker();
+    let configure = |check: &str| {
+        world.configure(&format!(
+            "owner_repos = [\"acme/app\"]\n[coding.repos.\"acme/app\"]\nchecks = [\"{check}\"]"
+        ))
+    };
+    configure(&format!("exec -a {marker} sleep 600"));
+    let (mut chat, before) = (world.chat_with_app().await, world.app.tip());
+    let writer = world.model.script("Make").write("a", "").say("Made.");
+    let script =
+        "const { answer, change } = await agent('Make', { write: true }); return [answer, change.checks]";
+    let id = start(&world, &mut chat, script).await;
+    until("the check runs", || processes_with(&marker) > 0).await;
+    chat.ok("workflow_pause", json!({ "run": id })).await;
+    tree(&mut chat, "Paused").await;
+    chat.stop().await;
+
+    configure("true");
+    let mut chat = world.chat().await;
+    chat.ok("workflow_resume", json!({ "run": id })).await;
+    assert_eq!(*value(&ended(&mut chat, id).await), json!(["Made.", "passed"]));
+    chat.stop().await;
+    assert_eq!((writer.requests().len(), world.app.tip()), (2, before));
+}

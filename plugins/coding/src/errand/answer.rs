@@ -62,12 +62,30 @@ impl FinalAnswer {
     }
 }
 
+/// Keeps a schema's references to its own parts true once it is inside the object.
+fn move_references(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(move_references),
+        Value::Object(fields) => {
+            if let Some(Value::String(target)) = fields.get_mut("$ref")
+                && (target == "#" || target.starts_with("#/"))
+            {
+                target.insert_str(1, "/properties/value");
+            }
+            fields.values_mut().for_each(move_references);
+        }
+        _ => {}
+    }
+}
+
 #[async_trait]
 impl HostTool for FinalAnswer {
     fn definition(&self) -> ToolDefinition {
         let schema = match self.is_wrapped() {
             true => {
-                json!({ "type": "object", "properties": { "value": self.schema }, "required": ["value"] })
+                let mut value = self.schema.clone();
+                move_references(&mut value);
+                json!({ "type": "object", "properties": { "value": value }, "required": ["value"] })
             }
             false => self.schema.clone(),
         };

@@ -5,7 +5,6 @@
 
 mod answer;
 mod control;
-
 mod service;
 
 use serde::{Deserialize, Serialize};

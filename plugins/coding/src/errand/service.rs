@@ -105,6 +105,11 @@ impl Errands {
         id
     }
 
+    /// Fails as [`Self::start`] would, for an unknown model or a skill that cannot load, but starts nothing.
+    pub async fn check(&self, caller: &Caller, errand: Errand) -> Result<()> {
+        self.draft(caller, errand).await.map(drop)
+    }
+
     async fn draft(&self, caller: &Caller, errand: Errand) -> Result<Job> {
         let Errand { repo, task, label, writes, looks_at, staff, mut tools, schema, is_for_a_person, within } =
             errand;

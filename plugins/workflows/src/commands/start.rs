@@ -159,7 +159,7 @@ async fn plan(
 ) -> Result<Call> {
     let args = redacted(core, args.into());
     let (args, subject) = match script.origin {
-        Origin::BuiltIn => builtin::admit(core, call.caller(), &script.name, &args).await?,
+        Origin::BuiltIn => builtin::admit(core, &call, &script.name, &args).await?,
         _ => {
             // What the script will ask for is not known yet, and each agent is checked in its turn.
             let repo = args["repo"].as_str();

@@ -4,7 +4,8 @@ use globset::GlobBuilder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use threadwright_host::{Caller, Error, Result};
+use threadwright_coding::service::{Errand, Staff};
+use threadwright_host::{Call, Error, Result};
 
 use super::{Origin, Script};
 use crate::authority::Deed;
@@ -88,40 +89,52 @@ fn read<T: DeserializeOwned>(name: &str, args: &Value) -> Result<T> {
 }
 
 /// The arguments as the script takes them, and what the run is about, if the caller may do all that it will.
-pub(crate) async fn admit(core: &Core, caller: &Caller, name: &str, args: &Value) -> Result<(Value, String)> {
+pub(crate) async fn admit(core: &Core, call: &Call, name: &str, args: &Value) -> Result<(Value, String)> {
     match name {
-        REVIEW => review(core, caller, read(name, args)?).await,
-        BEST_OF => best_of(core, caller, read(name, args)?).await,
-        _ => sweep(core, caller, read(name, args)?).await,
+        REVIEW => review(core, call, read(name, args)?).await,
+        BEST_OF => best_of(core, call, read(name, args)?).await,
+        _ => sweep(core, call, read(name, args)?).await,
     }
 }
 
-async fn review(core: &Core, caller: &Caller, mut args: Review) -> Result<(Value, String)> {
+/// Refuses a worker, model or skill that agents would fail on, before others have been paid for.
+async fn check_staff(core: &Core, call: &Call, repo: &str, model: Option<&String>) -> Result<()> {
+    let mut errand = Errand::new(repo, "", "");
+    errand.staff = Staff::of(call);
+    errand.staff.model = model.cloned().or(errand.staff.model);
+    core.errands.get()?.check(call.caller(), errand).await
+}
+
+async fn review(core: &Core, call: &Call, mut args: Review) -> Result<(Value, String)> {
     if args.lenses.len() > MOST_LENSES {
         return Err(Error::user(format!("A review takes up to {MOST_LENSES} `lenses`.")));
     }
-    Deed::see_job(args.job).check(&core.host, caller).await?;
+    Deed::see_job(args.job).check(&core.host, call.caller()).await?;
     let repo = change_of(core, args.job).await?.repo;
-    Deed::agent(Some(&repo), false, "").check(&core.host, caller).await?;
+    Deed::agent(Some(&repo), false, "").check(&core.host, call.caller()).await?;
+    check_staff(core, call, &repo, args.model.as_ref()).await?;
     let subject = format!("job {} of {repo}", args.job);
     args.repo = Some(repo);
     Ok((json!(args), subject))
 }
 
-async fn best_of(core: &Core, caller: &Caller, args: BestOf) -> Result<(Value, String)> {
+async fn best_of(core: &Core, call: &Call, args: BestOf) -> Result<(Value, String)> {
     if args.attempts.is_some_and(|attempts| !(2..=MOST_ATTEMPTS).contains(&attempts)) {
         return Err(Error::user(format!("`attempts` must be from 2 to {MOST_ATTEMPTS}.")));
     }
     for writes in [true, false] {
-        Deed::agent(Some(&args.repo), writes, &args.task).check(&core.host, caller).await?;
+        Deed::agent(Some(&args.repo), writes, &args.task).check(&core.host, call.caller()).await?;
     }
     let subject = format!("{} ({})", line(&args.task, 60), on_shelf(core, &args.repo)?);
+    for turn in 0..args.models.len().clamp(1, MOST_ATTEMPTS as usize) {
+        check_staff(core, call, &args.repo, args.models.get(turn)).await?;
+    }
     Ok((json!(args), subject))
 }
 
-async fn sweep(core: &Core, caller: &Caller, mut args: Sweep) -> Result<(Value, String)> {
+async fn sweep(core: &Core, call: &Call, mut args: Sweep) -> Result<(Value, String)> {
     let may = async |repo: &str| {
-        Deed::agent(Some(repo), !args.read_only, &args.task).check(&core.host, caller).await
+        Deed::agent(Some(repo), !args.read_only, &args.task).check(&core.host, call.caller()).await
     };
     let mut repos = Vec::new();
     for wanted in args.repos.iter().flat_map(|item| item.split_whitespace()) {
@@ -153,6 +166,8 @@ async fn sweep(core: &Core, caller: &Caller, mut args: Sweep) -> Result<(Value, 
             repos.len()
         )));
     }
+    // One stands for all, since each check may fetch the linked skills.
+    check_staff(core, call, &repos[0], None).await?;
     let subject = format!("{} ({})", line(&args.task, 60), plural(repos.len(), "repo"));
     args.repos = repos;
     Ok((json!(args), subject))

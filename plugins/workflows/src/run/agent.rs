@@ -11,6 +11,9 @@ use crate::change::Change;
 use crate::core::Core;
 use crate::engine::{LARGEST_VALUE, Options, Request};
 
+/// The prompt tells an agent to load its skills with this, so no list of tools takes it away.
+const SKILL_TOOL: &str = "skill";
+
 /// What has become of a request.
 pub(super) enum News {
     Started(i64),
@@ -81,6 +84,7 @@ async fn assign(
     let mut errand = Errand::new(options.repo.unwrap_or_default(), prompt, label);
     (errand.writes, errand.looks_at) = (options.write, options.change.map(|seen| seen.job));
     (errand.tools, errand.schema, errand.within) = (options.tools, options.schema, Some(Work::Run(run.id)));
+    errand.tools.iter_mut().for_each(|tools| tools.push(SKILL_TOOL.to_owned()));
     errand.staff = run.staff.clone();
     if options.model.is_some() {
         (errand.staff.model, errand.staff.thinking) = (options.model, None);

@@ -22,6 +22,8 @@ pub(crate) struct Step {
     pub writes: bool,
     pub errand: Option<i64>,
     pub end: Option<End>,
+    /// "blocked" or "met pushback", if it writes and its account says so.
+    pub objection: Option<String>,
     /// Its place among the run's endings. A replay tells the script of them in this order.
     pub order: i64,
     /// Whether the script, once edited, no longer asks for it.
@@ -113,7 +115,10 @@ impl Step {
         let order = tx.prepare_cached(next)?.query_row([run], |row| row.get(0))?;
         tx.prepare_cached("UPDATE workflow_steps SET value = ? WHERE key = ?")?
             .execute(params![Json(value), key])?;
-        Self::change(tx, key, |step| (step.end, step.order) = (Some(end), order))
+        Self::change(tx, key, |step| {
+            (step.end, step.order) = (Some(end), order);
+            step.objection = value["objection"].as_str().filter(|_| step.writes).map(str::to_owned);
+        })
     }
 
     /// Whether its errand may be at work though nobody will take its answer, unless the script is waiting for it.
@@ -123,6 +128,10 @@ impl Step {
 
     pub fn has_failed(&self) -> bool {
         matches!(self.end, Some(End::Failed(_)))
+    }
+
+    pub fn fell_short(&self) -> bool {
+        self.has_failed() || self.objection.is_some()
     }
 
     /// What a script that awaits it is told, if it was skipped.

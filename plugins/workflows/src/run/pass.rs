@@ -14,7 +14,7 @@ use super::{End, Live, Run, State, Step, Wait, journal};
 use crate::config::WorkflowsConfig;
 use crate::core::Core;
 use crate::engine::{Engine, Failure, Request, Stretch};
-use crate::view::tree;
+use crate::view::{tree, words};
 
 /// With the default pauses, this is most of a day.
 const MOST_WAITS: u32 = 24;
@@ -55,7 +55,13 @@ pub(super) async fn play(core: &Core, run: &Run, live: &Live) -> Result<()> {
     };
     let end = loop {
         let mut stretch = engine.stretch().await?;
-        let end = stretch.end.take();
+        let mut end = stretch.end.take();
+        let unheard = stretch.requests.iter().filter(|(_, it)| matches!(it, Request::Agent { .. })).count();
+        if matches!(end, Some(Ok(_))) && unheard > 0 {
+            let agents = words::plural(unheard, "agent");
+            let why = format!("The script ended before {agents} could start. Put `await` before each.");
+            end = Some(Err(Failure::new(why)));
+        }
         pass.note(stretch, end.is_some()).await?;
         match end {
             Some(end) => break end,
@@ -197,6 +203,7 @@ impl Pass<'_> {
     /// Stores the news of a request, and says why the run must fail, if it must.
     async fn hear(&mut self, step: &Step, news: News, run: &Run) -> Result<Option<Failure>> {
         let (core, key, writes) = (self.core, step.key.clone(), step.writes);
+        let is_a_job = step.number.is_none();
         self.started.remove(&key);
         match news {
             News::Forbidden(why) => return Ok(Some(Failure::new(why))),
@@ -214,6 +221,8 @@ impl Pass<'_> {
                     if end == End::Done {
                         run.waits = 0;
                     }
+                    // Whoever may see the run may see that job's diff in its result.
+                    run.repos.extend(value["repo"].as_str().filter(|_| is_a_job).map(str::to_lowercase));
                     Step::finish(tx, run.id, &key, end, &value)
                 })
                 .await?;

@@ -40,8 +40,10 @@ pub(crate) fn messages(
         tally(&steps.iter().map(|step| Mark::of(step, run, &States::new())).collect::<Vec<_>>());
     let (used, usage) = used(core, sql, run)?.unzip();
     let has_failures = steps.iter().any(Step::has_failed);
+    let is_flawed =
+        steps.iter().any(Step::fell_short) || changes.iter().any(|(it, _)| it.checks == Verdict::Failed);
     let (mut text, tone, value) = match &run.state {
-        State::Done(value) => (Text::new(), if has_failures { Tone::Attention } else { Tone::Good }, value),
+        State::Done(value) => (Text::new(), if is_flawed { Tone::Attention } else { Tone::Good }, value),
         State::Failed(failure) => {
             (failure.quoted.iter().fold(Text::prose(&failure.why), Text::quote), Tone::Bad, &Value::Null)
         }

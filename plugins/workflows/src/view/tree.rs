@@ -27,6 +27,8 @@ pub(crate) enum Mark {
     Asking,
     Working,
     Failed,
+    Blocked,
+    Pushback,
     Skipped,
     Queued,
     Stopped,
@@ -36,7 +38,11 @@ pub(crate) enum Mark {
 impl Mark {
     pub fn of(step: &Step, run: &Run, states: &States) -> Self {
         match (&step.end, step.errand.and_then(|errand| states.get(&errand))) {
-            (Some(End::Done), _) => Self::Done,
+            (Some(End::Done), _) => match step.objection.as_deref() {
+                None => Self::Done,
+                Some("blocked") => Self::Blocked,
+                Some(_) => Self::Pushback,
+            },
             (Some(End::Failed(_)), _) => Self::Failed,
             (Some(End::Skipped), _) => Self::Skipped,
             _ if run.is_settled => Self::Stopped,
@@ -51,6 +57,7 @@ impl Mark {
             Self::Asking => '?',
             Self::Working => '▸',
             Self::Failed => '✗',
+            Self::Blocked | Self::Pushback => '!',
             Self::Skipped => '–',
             Self::Queued | Self::Stopped => '·',
             Self::Done => '✓',
@@ -62,6 +69,8 @@ impl Mark {
             Self::Asking => "asking",
             Self::Working => "working",
             Self::Failed => "failed",
+            Self::Blocked => "blocked",
+            Self::Pushback => "met pushback",
             Self::Skipped => "skipped",
             Self::Queued => "queued",
             Self::Stopped => "unfinished",
@@ -129,7 +138,7 @@ fn draw(agents: &[(&Step, Mark)]) -> String {
         let (listed, rest): (Vec<_>, Vec<_>) =
             members.iter().partition(|(step, _)| shown.iter().any(|(other, _)| other.key == step.key));
         for &(step, mark) in listed {
-            let note = if matches!(mark, Mark::Asking | Mark::Skipped) {
+            let note = if matches!(mark, Mark::Asking | Mark::Blocked | Mark::Pushback | Mark::Skipped) {
                 format!(" ({})", mark.word())
             } else {
                 String::new()
@@ -167,6 +176,7 @@ pub(crate) fn message(core: &Core, sql: &Connection, run: &Run, states: &States)
     let tone = match run.state {
         State::Running if run.wait.is_some() || marks.contains(&Mark::Asking) => Tone::Attention,
         State::Running => Tone::Working,
+        State::Done(_) if steps.iter().any(Step::fell_short) => Tone::Attention,
         State::Done(_) => Tone::Good,
         State::Failed(_) => Tone::Bad,
         _ => Tone::Neutral,
