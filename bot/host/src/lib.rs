@@ -48,6 +48,7 @@ mod store;
 pub mod surface;
 mod text;
 pub mod typed;
+pub mod words;
 
 pub use backup::{Archive, Backup};
 pub use card::{Answer, Approvers, Card, CardId, CardState, Choice, NewCard};

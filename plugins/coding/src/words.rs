@@ -1,7 +1,6 @@
 //! Small pieces of wording that several messages share.
 
-use std::time::Duration;
-
+pub(crate) use threadwright_host::words::{count, span_of_time};
 use threadwright_host::{Message, Text, reveal_hidden};
 use threadwright_shelf::{ChangeSet, FileKind, FileStatus};
 
@@ -10,10 +9,6 @@ const LONGEST_INLINE: usize = 1_200;
 const LONGEST_QUOTE: usize = 2_000;
 const MOST_COMMITS: usize = 8;
 const MOST_FILES: usize = 12;
-
-pub(crate) fn count(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
-}
 
 /// The first line, cut to `most` characters.
 pub(crate) fn first_line(text: &str, most: usize) -> String {
@@ -26,14 +21,6 @@ pub(crate) fn first_line(text: &str, most: usize) -> String {
 pub(crate) fn sentence(text: &str) -> String {
     let text = text.trim_end();
     format!("{text}{}", if text.ends_with(['.', '!', '?']) { "" } else { "." })
-}
-
-pub(crate) fn span_of_time(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ ..60 => format!("{seconds} s"),
-        seconds @ ..3600 => format!("{} min", seconds / 60),
-        seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
-    }
 }
 
 pub(crate) fn tokens(tokens: u64) -> String {

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
+pub(crate) use threadwright_host::words::shorten;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -20,14 +21,6 @@ static LOG_NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// One part of a URL's path, or one value in its query.
 pub(crate) fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// At most `max` characters, ending in an ellipsis if any were dropped.
-pub(crate) fn shorten(text: &str, max: usize) -> String {
-    if text.chars().count() <= max {
-        return text.to_owned();
-    }
-    text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
 }
 
 pub(crate) fn one_line(text: &str) -> String {

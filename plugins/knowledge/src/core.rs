@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 use threadwright_coding::service::Jobs;
 use threadwright_forge::{Forges, Project};
+pub(crate) use threadwright_host::words::shorten;
 use threadwright_host::{
     Access, Arg, Call, Caller, Error, Host, Registry, Result, Service, Settings, Suggestion, Via,
     reveal_hidden,
@@ -130,14 +131,6 @@ pub(crate) async fn needs_speaker(call: Call) -> Result<Call> {
             "`{}` needs a person who asks for it now, not a schedule or a result. Ask them.",
             call.command()
         ))),
-    }
-}
-
-/// The first `most` characters, with `…` if there were more.
-pub(crate) fn shorten(text: &str, most: usize) -> String {
-    match text.chars().count() > most {
-        true => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
-        false => text.to_owned(),
     }
 }
 

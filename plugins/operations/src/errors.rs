@@ -102,9 +102,5 @@ impl Visit for Words {
 
 /// An error as people are shown it. Redacting comes first, since half a secret would not be recognised.
 pub(crate) fn shown(host: &threadwright_host::Host, text: &str) -> String {
-    let text = host.redactor().redact(text);
-    match text.char_indices().nth(400) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
+    threadwright_host::words::shorten(&host.redactor().redact(text), 400)
 }

@@ -1,12 +1,12 @@
 //! How anyone's text gets onto a page: without secrets, with hidden characters spelled out, and escaped.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use chrono::{DateTime, Utc};
 use regex::Regex;
+pub(crate) use threadwright_host::words::span_of_time;
 use threadwright_host::{Redactor, Span, Text, Tone, reveal_hidden};
 
 /// Longer text loses its middle. A diff's lines never do.
@@ -181,14 +181,6 @@ pub(crate) fn number(value: u64) -> String {
 
 pub(crate) fn count(value: usize, thing: &str) -> String {
     format!("{} {thing}{}", number(value as u64), if value == 1 { "" } else { "s" })
-}
-
-pub(crate) fn span_of_time(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ ..60 => format!("{seconds} s"),
-        seconds @ ..3600 => format!("{} min", seconds / 60),
-        seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
-    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use super::{Origin, Script};
 use crate::authority::Deed;
 use crate::core::Core;
 use crate::run::change_of;
-use crate::view::words::{line, plural};
+use crate::view::words::{count, line};
 
 pub(crate) const REVIEW: &str = "review";
 pub(crate) const BEST_OF: &str = "best_of";
@@ -168,7 +168,7 @@ async fn sweep(core: &Core, call: &Call, mut args: Sweep) -> Result<(Value, Stri
     }
     // One stands for all, since each check may fetch the linked skills.
     check_staff(core, call, &repos[0], None).await?;
-    let subject = format!("{} ({})", line(&args.task, 60), plural(repos.len(), "repo"));
+    let subject = format!("{} ({})", line(&args.task, 60), count(repos.len(), "repo"));
     args.repos = repos;
     Ok((json!(args), subject))
 }

@@ -58,7 +58,7 @@ pub(super) async fn play(core: &Core, run: &Run, live: &Live) -> Result<()> {
         let mut end = stretch.end.take();
         let unheard = stretch.requests.iter().filter(|(_, it)| matches!(it, Request::Agent { .. })).count();
         if matches!(end, Some(Ok(_))) && unheard > 0 {
-            let agents = words::plural(unheard, "agent");
+            let agents = words::count(unheard, "agent");
             let why = format!("The script ended before {agents} could start. Put `await` before each.");
             end = Some(Err(Failure::new(why)));
         }

@@ -7,7 +7,7 @@ use threadwright_host::{Button, ButtonStyle, Mention, Message, Person, Result, T
 
 use super::tree::{Mark, States, tally};
 use super::used;
-use super::words::{cut, plural, quoted};
+use super::words::{count, cut, quoted};
 use crate::change::{Change, Verdict};
 use crate::core::Core;
 use crate::run::{End, Run, State, Step};
@@ -72,8 +72,7 @@ pub(crate) fn messages(
     let mut message = Message::new(text).title(format!("Run {} {} · {}", run.id, run.standing(), run.name));
     let mut pages = changes.chunks(CHANGES_IN_A_MESSAGE);
     if let Some(page) = pages.next() {
-        message.text =
-            message.text.line().strong(format!("{}, not shipped", plural(changes.len(), "change")));
+        message.text = message.text.line().strong(format!("{}, not shipped", count(changes.len(), "change")));
         message = with_changes(message, page, pick);
     }
     message = with_value(message, value).tone(tone).data(data);
@@ -115,7 +114,7 @@ fn with_changes(mut message: Message, changes: &[&(Change, bool)], pick: Option<
         let caveat = if *is_finished { change.objection } else { Some("unfinished") };
         let caveat = caveat.map(|caveat| format!(" · {caveat}")).unwrap_or_default();
         let flagged = if change.flags.is_empty() { "" } else { " · ⚠ flagged" };
-        let size = format!("{}, +{added} -{removed}", plural(*files, "file"));
+        let size = format!("{}, +{added} -{removed}", count(*files, "file"));
         message.text =
             message.text.line().plain(format!("Job {job} · {repo} · {size} · {checks}{caveat}{flagged}"));
         let report =

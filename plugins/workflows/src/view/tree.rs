@@ -8,7 +8,7 @@ use threadwright_host::rusqlite::Connection;
 use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tone, Tx};
 
 use super::used;
-use super::words::{cut, line, plural};
+use super::words::{count, cut, line};
 use crate::core::Core;
 use crate::run::{End, Run, State, Step};
 
@@ -98,10 +98,10 @@ pub(crate) fn tally(marks: &[Mark]) -> (String, Value) {
         .collect();
     let words = match counts[..] {
         [] => "No agents".to_owned(),
-        [(word, count)] => format!("{} {word}", plural(count, "agent")),
+        [(word, number)] => format!("{} {word}", count(number, "agent")),
         _ => {
             let parts: Vec<_> = counts.iter().map(|(word, count)| format!("{count} {word}")).collect();
-            format!("{}: {}", plural(marks.len(), "agent"), parts.join(", "))
+            format!("{}: {}", count(marks.len(), "agent"), parts.join(", "))
         }
     };
     (words, counts.into_iter().collect())
@@ -149,7 +149,7 @@ fn draw(agents: &[(&Step, Mark)]) -> String {
         let unfinished = rest.iter().filter(|(_, mark)| *mark != Mark::Done).count();
         lines.extend((unfinished > 0).then(|| format!("   and {unfinished} more")));
     }
-    lines.extend((hidden > 0).then(|| format!("and {}", plural(hidden, "other phase"))));
+    lines.extend((hidden > 0).then(|| format!("and {}", count(hidden, "other phase"))));
     lines.join("\n")
 }
 

@@ -1,13 +1,10 @@
 //! Small pieces of wording that several messages share.
 
+pub(crate) use threadwright_host::words::count;
 use threadwright_host::{Message, reveal_hidden};
 
 /// What fits a phone's screen or two. More goes in a file.
 const LONGEST_QUOTE: usize = 1_800;
-
-pub(crate) fn plural(number: usize, thing: &str) -> String {
-    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
-}
 
 /// At most `most` characters, with a mark if there were more.
 pub(crate) fn cut(text: &str, most: usize) -> String {
