@@ -105,6 +105,28 @@ async fn tools_are_bounded_and_say_why_they_failed() {
 }
 
 #[tokio::test]
+async fn read_shows_the_model_a_picture_whatever_its_name() {
+    let (world, mut chat) = World::with_app("").await;
+    let script = world
+        .model
+        .script("Look")
+        .bash(r"printf '\x89PNG\0\0' | tee shot > big.png; truncate -s 4M big.png; echo GIF89a > text.gif")
+        .read("shot")
+        .read("big.png")
+        .read("text.gif")
+        .say("Seen.");
+    chat.task("Look").await.assert_state("done");
+    assert_snapshot!(results(&script), @"
+    > (no output)
+    > shot is a picture.
+    > big.png is a picture of 4194 kB. Scale a copy down to 3750 kB or less.
+    > GIF89a
+    ");
+    assert_eq!(script.last_request().images(), [("image/png".to_owned(), "iVBORwAA".to_owned())]);
+    world.model.assert_no_violations();
+}
+
+#[tokio::test]
 async fn a_kind_of_command_can_be_allowed_for_the_rest_of_one_job() {
     let (world, mut chat) = World::with_app("").await;
     world

@@ -19,14 +19,18 @@ impl Image {
 
     /// The picture in a file, if it is a PNG, JPEG, GIF or WebP of at most [`Self::LARGEST`] bytes.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let media_type = match bytes {
-            _ if bytes.len() as u64 > Self::LARGEST => return None,
-            [0x89, b'P', b'N', b'G', ..] => "image/png",
-            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-            [b'G', b'I', b'F', b'8', ..] => "image/gif",
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-            _ => return None,
-        };
+        let media_type = Self::media_type_of(bytes).filter(|_| bytes.len() as u64 <= Self::LARGEST)?;
         Some(Self { media_type: media_type.to_owned(), data: BASE64_STANDARD.encode(bytes) })
+    }
+
+    /// Which of those four kinds a file begins as, whatever its size.
+    pub fn media_type_of(bytes: &[u8]) -> Option<&'static str> {
+        match bytes {
+            [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+            [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+            [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+            _ => None,
+        }
     }
 }

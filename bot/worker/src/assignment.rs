@@ -203,16 +203,11 @@ impl Driver for Loop<'_> {
         let outcome = match Tool::read(call) {
             Ok(tool) => {
                 self.0.supervisor.step(&tool.summary(self.0));
-                if let Tool::Read { path, .. } = &tool
-                    && let Some(picture) = tools::picture(self.0, path).await
-                {
-                    return picture;
-                }
                 tool.run(self.0).await
             }
             Err(problem) => Err(problem),
         };
-        outcome.map_or_else(ToolResult::error, ToolResult::ok)
+        outcome.unwrap_or_else(ToolResult::error)
     }
 
     async fn steering(&self) -> Vec<Steering> {

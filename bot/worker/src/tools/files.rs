@@ -14,24 +14,21 @@ const LONGEST_LINE: usize = 2_000;
 const REDACTED: &str = "[redacted]";
 
 async fn load(at: &Assignment<'_>, path: &str) -> Result<FileContents, String> {
-    let file = at.sandbox.read_file(path, LARGEST_FILE).await.map_err(|error| error.to_string())?;
+    at.sandbox.read_file(path, LARGEST_FILE).await.map_err(|error| error.to_string())
+}
+
+fn is_binary(file: &FileContents) -> bool {
+    file.bytes.iter().take(8_000).any(|byte| *byte == 0)
+}
+
+fn text_of<'a>(file: &'a FileContents, path: &str) -> Result<&'a [u8], String> {
     if file.is_truncated() {
         return Err(format!("{path} has {} bytes, too many for this tool. Use bash.", file.size));
     }
-    if file.bytes.iter().take(8_000).any(|byte| *byte == 0) {
+    if is_binary(file) {
         return Err(format!("{path} is binary or UTF-16 ({} bytes). Use bash.", file.size));
     }
-    Ok(file)
-}
-
-/// What `read` gives for a file that is a picture by its name and its contents.
-pub(crate) async fn picture(at: &Assignment<'_>, path: &str) -> Option<ToolResult> {
-    let ending = path.rsplit_once('.')?.1.to_lowercase();
-    if !["png", "jpg", "jpeg", "gif", "webp"].contains(&ending.as_str()) {
-        return None;
-    }
-    let file = at.sandbox.read_file(path, Image::LARGEST + 1).await.ok()?;
-    Some(ToolResult::ok(format!("{path} is a picture.")).images(vec![Image::from_bytes(&file.bytes)?]))
+    Ok(&file.bytes)
 }
 
 pub(super) async fn read(
@@ -39,8 +36,21 @@ pub(super) async fn read(
     path: &str,
     offset: Option<usize>,
     limit: Option<usize>,
-) -> Result<String, String> {
-    let text = at.supervisor.redact(&String::from_utf8_lossy(&load(at, path).await?.bytes));
+) -> Result<ToolResult, String> {
+    let file = load(at, path).await?;
+    // Text can begin as a GIF does, and must not get past redaction as a picture.
+    if !is_binary(&file) || Image::media_type_of(&file.bytes).is_none() {
+        let text = at.supervisor.redact(&String::from_utf8_lossy(text_of(&file, path)?));
+        return lines(&text, path, offset, limit).map(ToolResult::ok);
+    }
+    let picture = Image::from_bytes(&file.bytes).ok_or_else(|| {
+        let (size, most) = (file.size / 1000, Image::LARGEST / 1000);
+        format!("{path} is a picture of {size} kB. Scale a copy down to {most} kB or less.")
+    })?;
+    Ok(ToolResult::ok(format!("{path} is a picture.")).images(vec![picture]))
+}
+
+fn lines(text: &str, path: &str, offset: Option<usize>, limit: Option<usize>) -> Result<String, String> {
     let (total, skipped) = (text.lines().count(), offset.unwrap_or(1).saturating_sub(1));
     if total == 0 {
         return Ok("(empty file)".to_owned());
@@ -88,7 +98,8 @@ pub(super) async fn write(at: &Assignment<'_>, path: &str, content: &str) -> Res
 }
 
 pub(super) async fn edit(at: &Assignment<'_>, path: &str, old: &str, new: &str) -> Result<String, String> {
-    let (edited, line) = replace_once(&load(at, path).await?.bytes, old, new).map_err(|why| {
+    let file = load(at, path).await?;
+    let (edited, line) = replace_once(text_of(&file, path)?, old, new).map_err(|why| {
         let hint = if old.contains(REDACTED) { " A secret is hidden there: edit around it." } else { "" };
         format!("{path} was not changed: {why}{hint}")
     })?;

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use threadwright_agent::{ToolCall, ToolDefinition};
+use threadwright_agent::{ToolCall, ToolDefinition, ToolResult};
 use threadwright_policy::Assessment;
 use threadwright_sandbox::{Command, Exit};
 
 use crate::{Assignment, Secret};
-pub(crate) use files::picture;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_OPTIONS: usize = 20;
@@ -190,12 +189,12 @@ impl Tool {
         Ok(judged.max_by_key(Assessment::verdict))
     }
 
-    pub async fn run(self, at: &Assignment<'_>) -> Result<String, String> {
+    pub async fn run(self, at: &Assignment<'_>) -> Result<ToolResult, String> {
         match self {
-            Self::Bash { command, timeout } => bash(at, command, timeout).await,
+            Self::Bash { command, timeout } => bash(at, command, timeout).await.map(ToolResult::ok),
             Self::Read { path, offset, limit } => files::read(at, &path, offset, limit).await,
-            Self::Write { path, content } => files::write(at, &path, &content).await,
-            Self::Edit { path, old, new } => files::edit(at, &path, &old, &new).await,
+            Self::Write { path, content } => files::write(at, &path, &content).await.map(ToolResult::ok),
+            Self::Edit { path, old, new } => files::edit(at, &path, &old, &new).await.map(ToolResult::ok),
             Self::Ask { .. } | Self::Secret { .. } => Err("This call has nothing to run.".to_owned()),
         }
     }
