@@ -54,4 +54,26 @@ async fn pushback_at_the_end_of_a_long_account_is_not_cut_off() {
         .say(&format!("{}\n### Pushback\nThe tests are right.", "I looked. ".repeat(300)));
     let ended = chat.task("Skip the tests").await;
     ended.assert_has("Job 1 met pushback").assert_has("> Pushback: The tests are right.");
+    chat.progress(1, "Met pushback ·").await;
+}
+
+#[tokio::test]
+async fn a_blocker_outlasts_a_repair_unless_the_worker_takes_it_back() {
+    let (world, mut chat) =
+        World::with_app("[coding.repos.\"acme/app\"]\nchecks = [\"test ! -e junk\"]").await;
+    let repaired = |task: &str, account: &str| {
+        let script = world.model.script(task).bash("touch junk half").say("Blockers: There is no database.");
+        script.bash("rm junk").say(account)
+    };
+    repaired("Migrate", "Removed the junk.");
+    let ended = chat.task("Migrate").await;
+    ended.assert_has("Job 1 blocked").assert_has("Checks passed");
+    assert_eq!(
+        *ended.data("account"),
+        json!({ "completed": "Removed the junk.", "blockers": "There is no database." })
+    );
+    chat.progress(1, "Blocked ·").await;
+
+    repaired("Upgrade", "Removed the junk.\nBlockers: none");
+    chat.task("Upgrade").await.assert_has("Job 2 done");
 }

@@ -19,6 +19,10 @@ pub(crate) enum Part {
     Proposals,
 }
 
+/// What keeps a job from counting as a success, each with its heading.
+const OBJECTIONS: [(Part, Note, &str); 2] =
+    [(Part::Blockers, Note::Blocked, "Blockers"), (Part::Pushback, Note::Pushback, "Pushback")];
+
 /// The parts that say something. What stands before any heading counts as completed.
 #[derive(Debug, Default, PartialEq, Serialize)]
 #[serde(transparent)]
@@ -26,7 +30,7 @@ pub(crate) struct Parts(BTreeMap<Part, String>);
 
 /// `## Blockers`, `**Blockers:** …`, `- Blockers: …`, `4. BLOCKED: …` and the like.
 static HEADING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"^ {0,3}(?<hashes>#{1,6} *)?(?:[-*+] +|\d[.)] +)?[^\w\n]{0,6}(?<name>[A-Za-z][A-Za-z -]{2,30}?)[*_ ]*(?:$|[:：]| [-–—] )[*_]*(?<rest>.*)").ok()
+    Regex::new(r"^ {0,3}(?<hashes>#{1,6} *)?(?:[-*+] +|\d[.)] +)?[^\w\n]{0,6}(?<name>[A-Za-z][A-Za-z /&-]{2,30}?)(?: \([^)]{1,20}\))?[*_ ]*(?:$|[:：]| [-–—] )[*_]*(?<rest>.*)").ok()
 });
 
 static NOTHING: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -35,12 +39,27 @@ static NOTHING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^[\W_]*(?:(?:{nothing}){tail}(?:[\W_]*$|[*_)]*(?:[.;]| [-–—(]).*$)|$)")).ok()
 });
 
+const LONGEST_NONE: usize = 200;
+
+fn says_nothing(text: &str) -> bool {
+    NOTHING.as_ref().is_some_and(|pattern| pattern.is_match(text.trim()))
+}
+
+/// A heading for two parts, such as "Notes / Blockers", names the weightier if one is an objection.
+fn part_headed(heading: &str) -> Option<Part> {
+    let heading = heading.to_lowercase().replace('-', " ").replace(" and ", "/");
+    let named = heading.split(['/', '&']).map(|name| part_named(name.trim()));
+    let named: Vec<_> = named.collect::<Option<_>>()?;
+    OBJECTIONS.into_iter().map(|(part, ..)| part).find(|part| named.contains(part)).or(named.first().copied())
+}
+
 fn part_named(name: &str) -> Option<Part> {
-    Some(match name.to_lowercase().replace('-', " ").trim() {
+    Some(match name {
         "completed" | "work completed" => Part::Completed,
         "verification" | "verified" => Part::Verification,
         "notes" => Part::Notes,
         "blockers" | "blocker" | "blocked" | "blocked by" | "blocked on" => Part::Blockers,
+        "remaining blockers" | "open blockers" | "blockers encountered" => Part::Blockers,
         "pushback" | "push back" | "pushback on the task" | "task pushback" => Part::Pushback,
         "proposals" | "proposal" => Part::Proposals,
         _ => return None,
@@ -49,6 +68,13 @@ fn part_named(name: &str) -> Option<Part> {
 
 impl Parts {
     pub fn read(account: &str) -> Self {
+        let mut parts = Self::headed(account);
+        parts.0.retain(|_, text| !says_nothing(text));
+        parts
+    }
+
+    /// Also those that say "none".
+    fn headed(account: &str) -> Self {
         let (mut parts, mut current, mut in_code) =
             (BTreeMap::<Part, String>::new(), Some(Part::Completed), false);
         for mut line in account.lines() {
@@ -56,7 +82,7 @@ impl Parts {
             if let Some(heading) =
                 HEADING.as_ref().and_then(|pattern| pattern.captures(line)).filter(|_| !in_code)
             {
-                match part_named(&heading["name"]) {
+                match part_headed(&heading["name"]) {
                     Some(part) => {
                         (current, line) = (Some(part), heading.name("rest").map_or("", |rest| rest.as_str()))
                     }
@@ -73,11 +99,16 @@ impl Parts {
                 }
             }
             if let Some(part) = current {
-                *parts.entry(part).or_default() += &format!("{line}\n");
+                let text = parts.entry(part).or_default();
+                *text += &format!("{line}\n");
+                // A paragraph after a plain "None." is a closing remark.
+                let is_short = text.len() < LONGEST_NONE && text.contains(char::is_alphabetic);
+                if line.trim().is_empty() && part != Part::Completed && is_short && says_nothing(text) {
+                    current = None;
+                }
             }
         }
         parts.values_mut().for_each(|text| *text = text.trim().to_owned());
-        parts.retain(|_, text| !NOTHING.as_ref().is_some_and(|pattern| pattern.is_match(text)));
         Self(parts)
     }
 
@@ -87,9 +118,19 @@ impl Parts {
 
     /// What keeps the job from counting as a success.
     pub fn objections(&self) -> impl Iterator<Item = Note> {
-        let notes = [(Part::Blockers, Note::Blocked), (Part::Pushback, Note::Pushback)];
-        notes.into_iter().filter(|(part, _)| self.0.contains_key(part)).map(|(_, note)| note)
+        OBJECTIONS.into_iter().filter(|(part, ..)| self.0.contains_key(part)).map(|(_, note, _)| note)
     }
+}
+
+/// The account of a repair, with the earlier objections that it does not speak of, since those still stand.
+pub(crate) fn after_repair(earlier: &str, mut latest: String) -> String {
+    let (earlier, spoken_of) = (Parts::read(earlier), Parts::headed(&latest));
+    for (part, _, heading) in OBJECTIONS {
+        if let Some(text) = earlier.get(part).filter(|_| spoken_of.get(part).is_none()) {
+            latest += &format!("\n\n{heading} (before the repair):\n{text}");
+        }
+    }
+    latest
 }
 
 #[cfg(test)]
@@ -108,6 +149,11 @@ mod tests {
             ("## Blockers\n### The database\nIt is down.", Some("### The database\nIt is down.")),
             ("Blockers — None of the tests build", Some("None of the tests build")),
             ("Blockers: none.\nBlockers: one after all", Some("none.\n one after all")),
+            ("**Notes / Blockers:** no API key", Some("no API key")),
+            ("## Blockers and pushback\nNo database.", Some("No database.")),
+            ("Blockers (2):\n\n- one\n\n- two", Some("- one\n\n- two")),
+            ("Remaining blockers: CI is down", Some("CI is down")),
+            ("Blockers: None.\n\nTell me if you want more.", None),
             ("## Blockers\nNone.", None),
             ("## Blockers\n- *None*\n## Pushback\nN/A", None),
             ("Blockers: (none)", None),

@@ -7,6 +7,7 @@ use threadwright_worker::{AgentBrief, Assignment, Brief, Secret};
 
 use super::supervisor::Overseer;
 use super::{Runner, prompt};
+use crate::account;
 use crate::attachments::Post;
 use crate::job::{Account, Failure, journal};
 use crate::site::Site;
@@ -50,6 +51,10 @@ impl Runner<'_> {
             }
         };
         self.live.update(|now| now.thinking = false);
+        let account = match &job.turn.account {
+            Some(Account::Worker(earlier)) if job.turn.repairs > 0 => account::after_repair(earlier, account),
+            _ => account,
+        };
         self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
         Ok(())
     }
