@@ -139,6 +139,15 @@ async fn a_login_inside_the_sandbox_is_said_on_the_job_and_kept_out_of_the_recor
     paused(&mut chat).await.assert_has("usage limit");
 }
 
+#[tokio::test]
+async fn the_vendors_hosts_are_said_on_the_job() {
+    let world = puppet_world(&format!("preset = \"codex\"\n{INSIDE}"), json!({})).await;
+    world.write("auth.json", TOKEN);
+    let mut chat = world.chat_with_app().await;
+    chat.task("Rest").await.assert_state("done");
+    chat.progress(1, "Done").await.assert_has("It may reach chatgpt.com:443, auth.openai.com:443.");
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn no_login_is_used_on_a_strangers_code() {
     let forge = Forge::start(Kind::GitHub).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use threadwright_agent::Models;
 use threadwright_agent::gateway::Upstream;
-use threadwright_sandbox::Spec;
+use threadwright_sandbox::{HostPattern, Spec};
 
 use super::login::Source;
 use super::presets::Preset;
@@ -96,10 +96,13 @@ impl Hire {
 
     /// Adds what it needs to a sandbox: its installation, the host's port, and the hosts that it reaches itself.
     pub fn equip(&self, spec: Spec) -> Spec {
+        self.programs.iter().fold(spec, Spec::program).host_port().allow(self.hosts())
+    }
+
+    fn hosts(&self) -> impl Iterator<Item = HostPattern> {
         let config = &self.agent.config;
         let vendor = config.preset.filter(|_| self.login_inside.is_some()).map_or(&[][..], Preset::hosts);
-        let hosts = vendor.iter().filter_map(|host| host.parse().ok()).chain(config.hosts.clone());
-        self.programs.iter().fold(spec, Spec::program).host_port().allow(hosts)
+        vendor.iter().filter_map(|host| host.parse().ok()).chain(config.hosts.clone())
     }
 
     /// What people should know of it, in a sentence or two.
@@ -112,7 +115,7 @@ impl Hire {
             (None, true) => format!("Worker: `{name}`, on its own login, which stays outside the sandbox."),
             (None, false) => format!("Worker: `{name}`."),
         };
-        let hosts: Vec<_> = self.agent.config.hosts.iter().map(ToString::to_string).collect();
+        let hosts: Vec<_> = self.hosts().map(|host| host.to_string()).collect();
         if !hosts.is_empty() {
             said += &format!(" It may reach {}.", hosts.join(", "));
         }
