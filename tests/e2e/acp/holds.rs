@@ -129,7 +129,9 @@ async fn an_answer_reaches_it_in_the_call_or_late_or_after_a_restart() {
     chat.answer_with(&roof, "answer", Some("Thatch")).await;
     chat.ended(job).await.assert_state("done").assert_has("Painted.");
     let stored = transcript(&world, job);
-    assert!(stored.contains("There is no such tool.") && stored.contains("assistant: Red"), "{stored}");
+    // Once as the result, and once in its own words, which may overtake a call since they take another path.
+    let reds = stored.replace("\"Red\"", "").matches("Red").count();
+    assert!(stored.contains("There is no such tool.") && reds == 2, "{stored}");
 }
 
 #[tokio::test]

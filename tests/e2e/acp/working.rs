@@ -138,7 +138,7 @@ async fn an_agent_that_cannot_load_a_session_is_told_the_work_so_far_and_has_the
     Recent commit subjects:
     Begin
 
-    The MCP server `threadwright` has the host's tools: `ask`, `post`.
+    The MCP server `threadwright` has the host's tools: `ask`, `post`, `record_discovery`, `propose_script`.
 
     From the host: you have worked on this before, in a session that cannot be loaded. The workspace is as you left it. This is the host's record of that work:
     You were told: Begin here
@@ -178,7 +178,7 @@ async fn a_workflows_agent_gives_its_answer_by_the_hosts_tool_and_cannot_be_deni
     chat.ok("workflow_run", json!({ "name": "count" })).await;
     let ended =
         chat.wait("message", |event| *event.data("run") == 1 && event.data("state").is_string()).await;
-    assert_snapshot!(ended.data("result"), @"");
+    assert_snapshot!(ended.data("result"), @r#"[{"count":2},"Agent 2 (Count) failed. Worker `puppet` has a shell of its own that cannot be taken away, and this assignment's `tools` leave `bash` out. Add it, or use the worker `builtin`."]"#);
 }
 
 #[tokio::test]
