@@ -23,12 +23,12 @@ async function call(toolCall, asks) {
   const options = ["allow_always", "allow_once", "reject_once"].map((kind) => ({ optionId: kind, name: kind, kind }));
   const params = { sessionId: "s", toolCall: { toolCallId }, options };
   const chosen = asks ? (await request("session/request_permission", params)).result.outcome.optionId : "allow_once";
-  let text = chosen;
+  let [text, status] = [chosen, chosen === "allow_once" ? "completed" : "failed"];
   if (chosen === "allow_once" && toolCall.rawInput?.command) {
     const ran = spawnSync("bash", ["-c", toolCall.rawInput.command], { encoding: "utf8", maxBuffer: 1 << 26 });
     text = ran.stdout + ran.stderr;
+    if (ran.status !== 0) status = "failed";
   }
-  const status = chosen === "allow_once" ? "completed" : "failed";
   const content = [{ type: "content", content: { type: "text", text } }];
   update({ sessionUpdate: "tool_call_update", toolCallId, status, content });
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Answer, Entry, Steering, ToolCall, ToolResult, history};
+use crate::{AgentError, Answer, Entry, Steering, ToolCall, ToolResult, history};
 
 /// A message from a person.
 pub fn steered(Steering { id, text, images }: Steering) -> Entry {
@@ -38,4 +38,9 @@ pub fn redacted(mut entry: Entry, redact: &dyn Fn(&str) -> String) -> Entry {
 /// The calls with no result yet, each with whether it was started.
 pub fn open_calls(entries: &[Entry]) -> Vec<(ToolCall, bool)> {
     history::open_calls(entries)
+}
+
+/// Fails when the latest call has failed too often, with no success and no word from a person since.
+pub fn check_progress(entries: &[Entry]) -> Result<(), AgentError> {
+    history::check_progress(entries)
 }

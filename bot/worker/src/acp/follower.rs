@@ -158,7 +158,15 @@ impl<'a, 'b> Follower<'a, 'b> {
         }
         let text = call.known.result();
         let failed = call.known.has_failed != Some(false);
-        self.settle(&call.keys, if failed { ToolResult::error(text) } else { ToolResult::ok(text) }).await
+        self.settle(&call.keys, if failed { ToolResult::error(text) } else { ToolResult::ok(text) }).await?;
+        // The name of any other call may be all that is known of it, so two that differ could look alike.
+        if failed
+            && name == "bash"
+            && let Err(circling) = self.stretch.journal.lock().await.check_progress()
+        {
+            self.stretch.fail(AgentFailure::new(circling.to_string()));
+        }
+        Ok(())
     }
 
     /// One that was blocked has its result already.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use threadwright_agent::gateway::entries;
-use threadwright_agent::{DriverError, Entry, Image, Steering, ToolCall, ToolResult};
+use threadwright_agent::{AgentError, DriverError, Entry, Image, Steering, ToolCall, ToolResult};
 
 use super::activity;
 use crate::Supervisor;
@@ -107,6 +107,10 @@ impl<'a> Journal<'a> {
     /// The calls with no result, each with whether it was started.
     pub fn open_calls(&self) -> Vec<(ToolCall, bool)> {
         entries::open_calls(&self.entries)
+    }
+
+    pub fn check_progress(&self) -> Result<(), AgentError> {
+        entries::check_progress(&self.entries)
     }
 
     pub fn has_worked(&self) -> bool {
