@@ -28,7 +28,6 @@ pub struct Model {
 pub(crate) struct Link {
     pub name: String,
     pub config: ModelConfig,
-    #[allow(dead_code, reason = "for the gateway")]
     pub key: Option<String>,
     pub provider: Box<dyn Provider>,
 }

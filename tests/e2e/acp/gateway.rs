@@ -71,38 +71,69 @@ async fn only_this_turns_key_and_the_configured_models_pass() {
     world.model.assert_no_violations();
 }
 
+/// A world with a model in this format, where "Go" has the puppet take the step "Count" and end its turn.
+async fn one_step_in(api: Api) -> World {
+    let said = json!([{ "role": "user", "content": "Count" }]);
+    let (path, mut body, tool) = match api {
+        Api::OpenAi => (
+            "chat/completions",
+            json!({ "model": "scripted", "stream": true, "messages": said }),
+            json!({ "type": "function", "function": { "name": "shell" } }),
+        ),
+        Api::Anthropic => (
+            "messages",
+            json!({ "model": "scripted", "stream": true, "max_tokens": 9, "messages": said }),
+            json!({ "name": "shell" }),
+        ),
+        Api::OpenAiResponses => (
+            "responses",
+            json!({ "model": "scripted", "stream": true, "input": said }),
+            json!({ "type": "function", "name": "shell" }),
+        ),
+        Api::Gemini => (
+            "models/gemini-3-scripted:streamGenerateContent",
+            json!({ "contents": [{ "role": "user", "parts": [{ "text": "Count" }] }] }),
+            json!({ "functionDeclarations": [{ "name": "shell" }] }),
+        ),
+    };
+    body["tools"] = json!([tool]);
+    let headers = json!({ "anthropic-version": "2023-06-01" });
+    let post = json!({ "post": { "path": format!("/v1/{path}"), "body": body, "headers": headers } });
+    let world = World::new("").await;
+    let section = puppet(&world, "", json!({ "Go": [post] }));
+    let model = world.model.config(api);
+    world.configure_without_model(&format!("worker = \"puppet\"\n{section}\n[models.default]\n{model}"));
+    world
+}
+
 #[tokio::test]
 async fn tokens_are_counted_from_the_wire_in_each_format() {
-    let said = json!([{ "role": "user", "content": "Count" }]);
     for api in Api::ALL {
-        let (path, body) = match api {
-            Api::OpenAi => {
-                ("chat/completions", json!({ "model": "scripted", "stream": true, "messages": said }))
-            }
-            Api::Anthropic => (
-                "messages",
-                json!({ "model": "scripted", "stream": true, "max_tokens": 9, "messages": said }),
-            ),
-            Api::OpenAiResponses => {
-                ("responses", json!({ "model": "scripted", "stream": true, "input": said }))
-            }
-            Api::Gemini => (
-                "models/gemini-3-scripted:streamGenerateContent",
-                json!({ "contents": [{ "role": "user", "parts": [{ "text": "Count" }] }] }),
-            ),
-        };
-        let post = json!({ "post": { "path": format!("/v1/{path}"), "body": body, "headers": { "anthropic-version": "2023-06-01" } } });
-        let world = World::new("").await;
-        let section = puppet(&world, "", json!({ "Go": [post] }));
-        world.configure_without_model(&format!(
-            "worker = \"puppet\"\n{section}\n[models.default]\n{}",
-            world.model.config(api)
-        ));
+        let world = one_step_in(api).await;
         let script = world.model.script("Count").say(&"four".repeat(100));
         let mut chat = world.chat_with_app().await;
         chat.task("Go").await.assert_state("done");
         assert_eq!(tokens(&mut chat, 1).await, script.last_request().input_tokens() as u64 + 100, "{api:?}");
         world.model.assert_no_violations();
+    }
+}
+
+#[tokio::test]
+async fn a_last_step_whose_stream_fails_is_no_success_in_any_format() {
+    for api in Api::ALL {
+        let world = one_step_in(api).await;
+        world
+            .model
+            .script("Count")
+            .fault(Fault::StreamError)
+            .fault(Fault::Dropped)
+            .fault(Fault::Reset)
+            .say("One.");
+        let mut chat = world.chat_with_app().await;
+        // A reset may come before the headers have been read, so its words vary.
+        for cause in ["Overloaded", "the stream broke off", "is unavailable"] {
+            chat.task("Go").await.assert_state("failed").assert_has(cause);
+        }
     }
 }
 
@@ -161,6 +192,24 @@ async fn a_providers_refusal_fails_the_job_however_the_agent_takes_it() {
     Model `default` is out of quota or credit. Top up the account or use another model. (HTTP 429: The quota is used up.)
     Model `default` is unavailable (attempts: 1). Try again later. (HTTP 503: Down.)
     ");
+}
+
+#[tokio::test]
+async fn a_last_step_that_the_gateway_refused_is_no_success() {
+    let (refused, done) =
+        (changed(step("Hello"), "body/model", json!("costly")), json!({ "say": "All done!" }));
+    let stored = changed(step("Hello"), "body/conversation", json!("conv_1"));
+    let plays = json!({ "Shrug": [refused, done], "Muse": [step("Hello"), refused], "Recall": [step("Hello"), stored] });
+    let (world, mut chat) = puppet_chat("", plays).await;
+    world.model.script("Hello").say("Hi.");
+    assert_snapshot!(chat.task("Shrug").await, @"
+    Job 1 failed · acme/app
+    Worker `puppet` made a model call that the gateway refuses. This job may not use `costly` in this format, only: scripted. The operator can add models to the worker's `other_models`.
+    Nothing changed, so there is nothing to ship.
+    [Resume]
+    ");
+    chat.task("Muse").await.assert_state("done");
+    chat.task("Recall").await.assert_state("failed").assert_has("`conversation` would have the provider");
 }
 
 #[tokio::test]

@@ -53,13 +53,18 @@ const CODEX: Real = Real {
             "type": "function_call", "id": "item_post", "call_id": "call_post", "namespace": "mcp__threadwright",
             "name": "post", "arguments": arguments.to_string(),
         });
-        let events = [
-            json!({ "type": "response.output_item.done", "item": item }),
-            json!({ "type": "response.completed", "response": { "id": "resp_post" } }),
-        ];
-        script.fault(Fault::Frames(events.map(|event| format!("data: {event}")).into()))
+        script.fault(only_item(item))
     },
 };
+
+/// An answer in the Responses format that holds just this.
+fn only_item(item: Value) -> Fault {
+    let events = [
+        json!({ "type": "response.output_item.done", "item": item }),
+        json!({ "type": "response.completed", "response": { "id": "resp_raw" } }),
+    ];
+    Fault::Frames(events.map(|event| format!("data: {event}")).into())
+}
 
 const OPENCODE: Real = Real {
     preset: "opencode",
@@ -145,7 +150,8 @@ impl Real {
             .assert_has("(declined by");
         assert!(chat.seen("message").iter().any(|message| message.data("file") == "greeting.txt"));
 
-        run("Now take your time", &format!("sleep 600; echo {marker}"));
+        // Claude Code takes no command that starts with a long sleep, and asks for such a loop.
+        run("Now take your time", &format!("until test -e ready; do sleep 2; done; echo {marker}"));
         write_to(&mut chat, job, "Now take your time").await;
         until("the command runs", || processes_with(&marker) > 0).await;
         chat.ok("job_cancel", json!({ "job": job })).await;
@@ -194,6 +200,40 @@ async fn next_card(chat: &mut Chat) -> Event {
 #[tokio::test]
 async fn codex_does_a_whole_job() {
     CODEX.does_a_whole_job().await;
+}
+
+/// For OpenAI's newer models it lists its tools in the input, and they are called from a script.
+#[tokio::test]
+async fn codex_is_held_steered_and_failed_on_a_model_that_it_knows() {
+    let world = World::new("").await;
+    let model = world.model.config(CODEX.api).replace("\"scripted\"", "\"gpt-5.6-sol\"");
+    world.configure_without_model(&format!(
+        "worker = \"codex\"\n{}[models.default]\n{model}",
+        CODEX.section()
+    ));
+    let code = "text(await tools.exec_command({ cmd: 'git reset -q --hard && printf cue-%s ran' }))";
+    let call = json!({ "type": "custom_tool_call", "call_id": "call_code", "name": "exec", "input": code });
+    let first = world.model.cue("Start afresh").fault(only_item(call));
+    let unsteered = world.model.cue("cue-ran").say("Went on unsteered.");
+    world.model.cue("Change course").say("Changed.");
+    world.model.cue("Once more, please").fault(Fault::status(401, "No.")).say("Tried again.");
+    let failed = json!({ "type": "response.failed", "response": { "error": { "code": "invalid_prompt", "message": "No." } } });
+    world.model.cue("Be rude").fault(Fault::Frames(vec![format!("data: {failed}")]));
+
+    let mut chat = world.chat_with_app().await;
+    let job = chat.start_task("Start afresh").await;
+    let card = next_card(&mut chat).await;
+    assert_eq!(first.last_request().body["input"][0]["type"], "additional_tools");
+    chat.ok("job_amend", json!({ "job": job, "note": "Change course" })).await;
+    chat.answer(&card, "approve").await;
+    chat.ended(job).await.assert_state("done").assert_has("Changed.");
+    assert!(unsteered.requests().is_empty());
+
+    write_to(&mut chat, job, "Once more, please").await;
+    chat.ended(job).await.assert_state("failed").assert_has("did not accept the key");
+    write_to(&mut chat, job, "Be rude").await;
+    chat.ended(job).await.assert_state("failed").assert_has("The request to model `default` failed");
+    world.model.assert_no_violations();
 }
 
 #[tokio::test]

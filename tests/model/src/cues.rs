@@ -31,7 +31,8 @@ pub(crate) fn look_up(
     });
     let mut request = parse::parse(api, model, &plain)?;
     request.body = body;
-    if request.body["tools"].as_array().is_none_or(Vec::is_empty) {
+    let lists = [&request.body["tools"], &request.body["input"][0]["tools"]];
+    if lists.iter().all(|tools| tools.as_array().is_none_or(Vec::is_empty)) {
         let step = Some(Step { text: SIDE_ANSWER.into(), calls: Vec::new() });
         return Ok(Admitted { request, step, gate: None, fault: None });
     }

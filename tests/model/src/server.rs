@@ -161,7 +161,13 @@ impl Shared {
         if api == Api::Anthropic && !headers.contains_key("anthropic-version") {
             return Err(invalid("the anthropic-version header is required".into()));
         }
-        let body = serde_json::from_slice(body).map_err(|error| invalid(error.to_string()))?;
+        let body: serde_json::Value =
+            serde_json::from_slice(body).map_err(|error| invalid(error.to_string()))?;
+        if body["input"][0]["type"] == "additional_tools"
+            && !headers.contains_key("x-openai-internal-codex-responses-lite")
+        {
+            return Err(invalid("the header that Codex sends with tools in the input is missing".into()));
+        }
         if !self.cues.is_empty() {
             return cues::look_up(&self.cues, api, gemini_model, body).map_err(invalid);
         }

@@ -8,8 +8,10 @@ mod request;
 mod tab;
 mod trouble;
 mod upstream;
+mod watch;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use axum::body::Body;
@@ -23,8 +25,9 @@ pub use trouble::{Trouble, TroubleKind};
 pub use upstream::Upstream;
 
 use crate::provider::fault::root_cause;
-use request::{Call, Route};
+use request::{Call, Refused, Route};
 use tab::Count;
+use watch::Watch;
 
 /// More wait their turn. This bounds memory, and how far calls in flight can pass a budget.
 const MOST_AT_ONCE: usize = 4;
@@ -49,7 +52,8 @@ pub struct Gateway {
     upstreams: Vec<Upstream>,
     tab: Tab,
     slots: Arc<Semaphore>,
-    trouble: Mutex<Option<Trouble>>,
+    trouble: Arc<Mutex<Option<Trouble>>>,
+    has_stepped: AtomicBool,
 }
 
 /// A status, and a sentence for the agent.
@@ -59,7 +63,14 @@ impl Gateway {
     /// A gateway to these models alone, with a new stand-in key.
     pub fn new(upstreams: Vec<Upstream>, tab: Tab) -> Self {
         let key = format!("stand-in-{}", uuid::Uuid::new_v4().simple());
-        Self { key, upstreams, tab, slots: Arc::new(Semaphore::new(MOST_AT_ONCE)), trouble: Mutex::default() }
+        Self {
+            key,
+            upstreams,
+            tab,
+            slots: Arc::new(Semaphore::new(MOST_AT_ONCE)),
+            trouble: Arc::default(),
+            has_stepped: false.into(),
+        }
     }
 
     /// The stand-in key.
@@ -123,8 +134,17 @@ impl Gateway {
             |_| (StatusCode::PAYLOAD_TOO_LARGE, "The request is over 32 MiB, or broke off.".into());
         let body = axum::body::to_bytes(body, LARGEST_REQUEST).await.map_err(too_large)?;
         let invalid = |why| (StatusCode::BAD_REQUEST, why);
-        let call = Call::read(route, &body, &self.upstreams, &|text| warden.redact(text)).map_err(invalid)?;
+        let call = Call::read(route, &body, &self.upstreams, &|text| warden.redact(text));
+        let call = call.map_err(|Refused { why, is_step, is_other_model }| {
+            // Beside its own model, Codex asks a small one for a title, with tools and all.
+            let is_aside = is_other_model && self.has_stepped.load(Ordering::Relaxed);
+            if is_step && !is_aside {
+                *self.trouble.lock() = Some(Trouble::not_passed_on(&why));
+            }
+            invalid(why)
+        })?;
         let (upstream, is_step) = (call.upstream, call.is_step);
+        self.has_stepped.fetch_or(is_step, Ordering::Relaxed);
         let mut count = None;
         if call.route.is_paid {
             warden.admit(is_step).await.map_err(invalid)?;
@@ -134,10 +154,8 @@ impl Gateway {
         let sent = tokio::time::timeout(upstream.stall_timeout, upstream.send(&call, &head.headers)).await;
         let failure = match sent {
             Ok(Ok(response)) if response.status().is_success() => {
-                if is_step {
-                    self.trouble.lock().take();
-                }
-                return Ok(relay::stream(response, upstream, count, slot));
+                let watch = is_step.then(|| Watch::new(&self.trouble, upstream));
+                return Ok(relay::stream(response, upstream, count, watch, slot));
             }
             Ok(Ok(response)) => relay::failure(response, upstream).await,
             Ok(Err(error)) => relay::Failure::unreachable(&upstream.scrub(&root_cause(&*error))),

@@ -5,11 +5,12 @@ use std::io;
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Response, StatusCode};
 use futures::stream;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Upstream;
 use super::tab::Count;
+use super::watch::Watch;
 
 /// How the names of the response headers that are handed back begin.
 const HANDED_BACK: [&str; 5] =
@@ -29,6 +30,7 @@ struct Relay {
     response: reqwest::Response,
     upstream: Upstream,
     count: Option<Count>,
+    watch: Option<Watch>,
     is_stream: bool,
     /// An unfinished line, which may end in half a key.
     held: Vec<u8>,
@@ -39,16 +41,28 @@ pub(super) fn stream(
     response: reqwest::Response,
     upstream: &Upstream,
     count: Option<Count>,
+    watch: Option<Watch>,
     slot: OwnedSemaphorePermit,
 ) -> Response<Body> {
     let (status, headers) = (response.status(), headers(&response, upstream));
     let is_stream =
         !headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-    let relay =
-        Relay { response, upstream: upstream.clone(), count, is_stream, held: Vec::new(), _slot: slot };
+    let relay = Relay {
+        response,
+        upstream: upstream.clone(),
+        count,
+        watch,
+        is_stream,
+        held: Vec::new(),
+        _slot: slot,
+    };
     let pieces = stream::try_unfold(Some(relay), |relay| async {
         let Some(mut relay) = relay else { return Ok::<_, io::Error>(None) };
-        let (piece, has_more) = relay.next().await?;
+        let next = relay.next().await;
+        if !matches!(next, Ok((_, true))) {
+            relay.watch.iter_mut().for_each(Watch::close);
+        }
+        let (piece, has_more) = next?;
         Ok(Some((piece, has_more.then_some(relay))))
     });
     axum::response::IntoResponse::into_response((status, headers, Body::from_stream(pieces)))
@@ -81,11 +95,14 @@ impl Relay {
             true => text.lines().filter_map(|line| line.strip_prefix("data:")).collect(),
             false => vec![text.as_str()],
         };
-        if let Some(count) = &mut self.count {
-            frames
-                .into_iter()
-                .filter_map(|frame| serde_json::from_str(frame).ok())
-                .for_each(|frame| count.read(&frame));
+        for frame in frames {
+            if !self.is_stream || frame.trim() == "[DONE]" {
+                self.watch.iter_mut().for_each(Watch::complete);
+            }
+            if let Ok(frame) = serde_json::from_str::<Value>(frame) {
+                self.count.iter_mut().for_each(|count| count.read(&frame));
+                self.watch.iter_mut().for_each(|watch| watch.read(&frame));
+            }
         }
         text.into()
     }

@@ -8,8 +8,9 @@ use super::Upstream;
 use crate::Api;
 
 /// Fields that would choose another model, give the provider hosts to reach, or hide a call's cost.
-const LEFT_OUT: [&str; 8] = [
+const LEFT_OUT: [&str; 9] = [
     "models",
+    "preset",
     "route",
     "fallbacks",
     "plugins",
@@ -80,58 +81,83 @@ pub(super) struct Call<'a> {
     pub text_bytes: usize,
 }
 
+/// Why a request is not passed on, in a sentence for the agent.
+pub(super) struct Refused {
+    pub why: String,
+    pub is_step: bool,
+    /// Whether it asks for a model that the job may not use.
+    pub is_other_model: bool,
+}
+
 impl<'a> Call<'a> {
     pub fn read(
         route: Route,
         body: &[u8],
         upstreams: &'a [Upstream],
         redact: &dyn Fn(&str) -> String,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Refused> {
+        let unreadable = |why: &str| Refused { why: why.into(), is_step: false, is_other_model: false };
         let Ok(Value::Object(mut fields)) = serde_json::from_slice(body) else {
-            return Err("The request is no JSON object.".into());
-        };
-        let named = route.model.as_deref().or(fields.get("model").and_then(Value::as_str));
-        let model = crate::text::one_line(named.unwrap_or_default());
-        let fits = |it: &&Upstream| it.api == route.api && it.model().is_none_or(|own| Some(own) == named);
-        let Some(upstream) = upstreams.iter().find(fits) else {
-            let allowed: Vec<_> = upstreams.iter().filter_map(Upstream::model).collect();
-            return Err(format!(
-                "This job may not use `{model}` in this format, only: {}. The operator can add models to the \
-                 worker's `other_models`.",
-                allowed.join(", ")
-            ));
+            return Err(unreadable("The request is no JSON object."));
         };
         fields.retain(|name, _| !LEFT_OUT.contains(&name.as_str()));
-        let mut is_step = false;
-        if let Some(Value::Array(tools)) = fields.get_mut("tools").filter(|tools| **tools != json!([])) {
-            tools.retain(|tool| is_own_tool(route.api, tool));
-            if tools.is_empty() {
-                return Err(
-                    "Tools that run at the provider, such as its web search, are not passed on.".into()
-                );
-            }
-            is_step = true;
-        }
         if route.api == Api::OpenAi && fields.get("stream") == Some(&json!(true)) {
             fields.insert("stream_options".into(), json!({ "include_usage": true }));
         }
         let mut body = Value::Object(fields);
+        let is_step = offer_own_tools(route.api, &mut body).map_err(unreadable)? && route.is_paid;
+
+        let named = route.model.as_deref().or(body["model"].as_str());
+        let model = crate::text::one_line(named.unwrap_or_default());
+        let fits = |it: &&Upstream| it.api == route.api && it.model().is_none_or(|own| Some(own) == named);
+        let Some(upstream) = upstreams.iter().find(fits) else {
+            let allowed: Vec<_> = upstreams.iter().filter_map(Upstream::model).collect();
+            let why = format!(
+                "This job may not use `{model}` in this format, only: {}. The operator can add models to the \
+                 worker's `other_models`.",
+                allowed.join(", ")
+            );
+            return Err(Refused { why, is_step, is_other_model: true });
+        };
         if let Some(field) = reference(&body) {
-            return Err(format!(
+            let why = format!(
                 "`{field}` would have the provider fetch an address or use something stored in the account. Send \
                  the contents instead."
-            ));
+            );
+            return Err(Refused { why, is_step, is_other_model: false });
         }
         let text_bytes = redact_texts(&mut body, redact);
-        Ok(Self {
-            is_step: is_step && route.is_paid,
-            route,
-            upstream,
-            model,
-            body: body.to_string().into(),
-            text_bytes,
-        })
+        Ok(Self { is_step, route, upstream, model, body: body.to_string().into(), text_bytes })
     }
+}
+
+/// Takes the provider's tools out of a request, and says whether it offers any of the agent's.
+fn offer_own_tools(api: Api, body: &mut Value) -> Result<bool, &'static str> {
+    let had_tools = !body["tools"].is_null() && body["tools"] != json!([]);
+    let mut has_tools = keep_own_tools(api, body);
+    if had_tools && !has_tools {
+        return Err("Tools that run at the provider, such as its web search, are not passed on.");
+    }
+    // Codex lists its tools in the input when it talks to OpenAI's newer models.
+    for item in body.get_mut("input").and_then(Value::as_array_mut).into_iter().flatten() {
+        has_tools |= keep_own_tools(api, item) && item["type"] == "additional_tools";
+    }
+    Ok(has_tools)
+}
+
+/// Filters the `tools` of a request, an input item or a namespace, and says whether any are left.
+fn keep_own_tools(api: Api, holder: &mut Value) -> bool {
+    let Some(listed) = holder.get_mut("tools").filter(|listed| !listed.is_null()) else { return false };
+    // Gemini takes a lone tool for a list of one.
+    let mut tools = match listed.take() {
+        Value::Array(tools) => tools,
+        lone => vec![lone],
+    };
+    tools.retain(|tool| is_own_tool(api, tool));
+    tools.iter_mut().for_each(|tool| _ = keep_own_tools(api, tool));
+    let has_tools = !tools.is_empty();
+    *listed = tools.into();
+    has_tools
 }
 
 /// The first field that points outside the request.
@@ -139,7 +165,9 @@ fn reference(value: &Value) -> Option<&str> {
     let Value::Object(fields) = value else { return value.as_array()?.iter().find_map(reference) };
     fields.iter().find_map(|(name, inner)| match name.as_str() {
         _ if inner.is_null() || FREE_FORM.contains(&name.as_str()) => None,
-        "input" if value["type"] == "tool_use" => None,
+        "input" if value["type"] == "tool_use" && inner.is_object() => None,
+        // A stored prompt brings its own tools.
+        "prompt" if inner.is_object() => Some("prompt"),
         "type" if inner == "item_reference" => Some("item_reference"),
         "url" | "image_url" if inner.as_str().is_some_and(|url| !url.starts_with("data:")) => {
             Some(name.as_str())
@@ -183,6 +211,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_providers_tools_are_taken_out_wherever_they_are_listed() {
+        let (own, theirs) = (json!({ "type": "custom" }), json!({ "type": "web_search" }));
+        let listed = |kind: &str, tools: Value| json!({ "type": kind, "tools": tools });
+        let input = |kind: &str, tools: Value| json!({ "input": [listed(kind, tools)] });
+        let places: [(&dyn Fn(Value) -> Value, bool); 4] = [
+            (&|tools| json!({ "tools": tools }), true),
+            (&|tools| json!({ "tools": [listed("namespace", tools)] }), true),
+            (&|tools| input("additional_tools", tools), true),
+            (&|tools| input("tool_search_output", tools), false),
+        ];
+        for (place, is_step) in places {
+            let mut body = place(json!([theirs, own]));
+            assert_eq!(offer_own_tools(Api::OpenAiResponses, &mut body), Ok(is_step));
+            assert_eq!(body, place(json!([own])));
+        }
+        assert!(offer_own_tools(Api::Gemini, &mut json!({ "tools": { "url_context": {} } })).is_err());
+    }
+
+    #[test]
     fn references_are_found_in_each_format_but_not_among_a_tools_arguments() {
         let address = "https://example.test/?secret";
         let cases = [
@@ -200,6 +247,8 @@ mod tests {
                 json!({ "type": "input_image", "image_url": "data:image/png;base64,AA", "file_id": null }),
                 None,
             ),
+            (json!({ "prompt": { "id": "pmpt_1" } }), Some("prompt")),
+            (json!({ "type": "tool_use", "input": [{ "image_url": address }] }), Some("image_url")),
             (json!({ "type": "tool_use", "input": { "url": address } }), None),
             (json!({ "functionCall": { "args": { "file_id": 1 } } }), None),
         ];

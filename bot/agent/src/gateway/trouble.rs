@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde_json::Value;
+
 use super::Upstream;
 use super::relay::Failure;
 use crate::provider::fault::{Fault, FaultKind, retry_after};
@@ -18,7 +20,7 @@ const LONGEST_RESET: Duration = Duration::from_hours(24 * 31);
 pub struct Trouble {
     /// What kind it is.
     pub kind: TroubleKind,
-    /// The name of the model's section, or of the worker whose login it is.
+    /// The name of the model's section, or of the worker whose login it is. Empty if the call was not passed on.
     pub model: String,
     /// The provider's own words, shortened and without the key.
     pub detail: String,
@@ -40,9 +42,25 @@ pub enum TroubleKind {
     Down,
     /// The request was at fault.
     Rejected,
+    /// The gateway itself refused the request.
+    NotPassedOn,
 }
 
 impl Trouble {
+    pub(super) fn new(kind: TroubleKind, model: &str, detail: &str) -> Self {
+        Self { kind, model: model.to_owned(), detail: one_line(detail), attempts: 1, resets_in: None }
+    }
+
+    pub(super) fn not_passed_on(why: &str) -> Self {
+        Self { detail: why.to_owned(), ..Self::new(TroubleKind::NotPassedOn, "", "") }
+    }
+
+    /// An error inside an answer whose status was a success.
+    pub(super) fn in_answer(model: &str, error: &Value) -> Self {
+        let fault = Fault::from_body(None, &error.to_string());
+        Self::new(TroubleKind::of(fault.kind), model, &fault.detail)
+    }
+
     pub(super) fn of(Failure { status, headers, body }: &Failure, upstream: &Upstream) -> Self {
         let fault = Fault::from_body(Some(status.as_u16()), body);
         let header = |name: &str| headers.get(name)?.to_str().ok();
@@ -55,12 +73,20 @@ impl Trouble {
             reset.or(retry_after(headers)).or(fault.retry_after).map(|wait| wait.min(LONGEST_RESET));
         let is_long = is_used_up || resets_in.is_some_and(|wait| wait > LONGEST_WAIT);
         let kind = match fault.kind {
-            FaultKind::BadKey => TroubleKind::BadKey,
-            FaultKind::Quota => TroubleKind::Limit,
             FaultKind::Passing if status.as_u16() == 429 && is_long => TroubleKind::Limit,
-            FaultKind::Passing => TroubleKind::Down,
-            _ => TroubleKind::Rejected,
+            kind => TroubleKind::of(kind),
         };
-        Self { kind, model: upstream.name.clone(), detail: one_line(&fault.detail), attempts: 1, resets_in }
+        Self { resets_in, ..Self::new(kind, &upstream.name, &fault.detail) }
+    }
+}
+
+impl TroubleKind {
+    fn of(fault: FaultKind) -> Self {
+        match fault {
+            FaultKind::BadKey => Self::BadKey,
+            FaultKind::Quota => Self::Limit,
+            FaultKind::Passing => Self::Down,
+            _ => Self::Rejected,
+        }
     }
 }

@@ -11,7 +11,7 @@ use super::request::Call;
 use crate::{Api, DriverError, Model, ModelConfig};
 
 /// How the names of the request headers that are passed on begin. Others could choose an account, or a key.
-const PASSED_ON: [&str; 9] = [
+const PASSED_ON: [&str; 10] = [
     "accept",
     "anthropic-beta",
     "anthropic-version",
@@ -20,6 +20,7 @@ const PASSED_ON: [&str; 9] = [
     "user-agent",
     "x-app",
     "x-claude-code-",
+    "x-openai-internal-codex-responses-lite",
     "x-stainless-",
 ];
 

@@ -91,6 +91,9 @@ impl Agent {
             TroubleKind::Down => {
                 worded(AgentError::Unavailable { model, attempts, detail }).may_pass(Setback::Provider)
             }
+            TroubleKind::NotPassedOn => {
+                self.failure(format_args!("made a model call that the gateway refuses. {detail}"))
+            }
             _ => worded(AgentError::Rejected { model, detail }),
         }
     }
