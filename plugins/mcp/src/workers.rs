@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use threadwright_coding::service::{Extension, Kit, Task};
-use threadwright_host::Result;
+use threadwright_coding::service::{Extension, Jobs, Kit, Task};
+use threadwright_host::{Error, Result};
 use threadwright_worker::HostTool;
 use threadwright_worker::agent::{Image, ToolDefinition, ToolResult};
 use threadwright_worker::sandbox::Sandbox;
 
 use crate::Servers;
 use crate::commands::hold_reason;
+use crate::outcome::Outcome;
 use crate::server::{Offer, Server};
 
 pub(crate) struct Equipment(pub Servers);
@@ -32,7 +33,7 @@ impl Extension for Equipment {
                 kit.disclosures.push(format!("Tools of the MCP server `{}`: {}.", server.name, offers.len()));
             }
             for offer in offers {
-                kit.tools.push(Arc::new(WorkerTool { server: Arc::clone(server), offer }));
+                kit.tools.push(Arc::new(WorkerTool { server: Arc::clone(server), offer, job: task.job }));
             }
         }
         Ok(())
@@ -42,6 +43,22 @@ impl Extension for Equipment {
 struct WorkerTool {
     server: Arc<Server>,
     offer: Offer,
+    job: i64,
+}
+
+impl WorkerTool {
+    /// Anyone who may start the job can steer it at any time, so their tiers are looked at for each call.
+    async fn call(&self, arguments: &Value) -> Result<Outcome> {
+        let (host, needed) = (&self.server.host, self.offer.grant.tier);
+        let jobs =
+            host.service::<Jobs>().ok_or_else(|| Error::fault("a worker runs with no coding plugin"))?;
+        if jobs.requesters(self.job).await?.iter().any(|person| host.tier_of(person) < Some(needed)) {
+            return Err(Error::user(format!(
+                "Nothing was run: this tool is for {needed}s, and someone below that tier has had a say in this job."
+            )));
+        }
+        self.server.call(&self.offer.tool, arguments.clone()).await
+    }
 }
 
 #[async_trait]
@@ -62,7 +79,7 @@ impl HostTool for WorkerTool {
     }
 
     async fn run(&self, arguments: &Value, _sandbox: &Sandbox) -> ToolResult {
-        match self.server.call(&self.offer.tool, arguments.clone()).await {
+        match self.call(arguments).await {
             Ok(outcome) if outcome.is_error => ToolResult::error(outcome.text),
             Ok(outcome) => {
                 let images = outcome.files.iter().filter_map(|(_, bytes)| Image::from_bytes(bytes));

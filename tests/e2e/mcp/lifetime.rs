@@ -1,6 +1,8 @@
 //! Servers that are slow, die, hang, change or will not leave.
 
-use super::{KEY, received, status, up, with_moody};
+use discord_standin::GENERAL;
+
+use super::{KEY, guild_with_moody, received, status, up, with_moody};
 use crate::support::*;
 
 #[tokio::test]
@@ -93,4 +95,13 @@ async fn nothing_of_a_server_outlives_the_bot_even_if_it_ignores_signals() {
         }
         until("both are gone", || processes_with(&world.marker()) == 0).await;
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn on_discord_a_dead_servers_commands_work_again_and_its_key_is_never_shown() {
+    let guild = guild_with_moody("hold = false").await;
+    guild.ada.command(GENERAL, "moody_die", &[]).await.reply_with("may or may not have taken effect").await;
+    until("it is started again", || received(&guild.world, "initialize") == 2).await;
+    guild.ada.command(GENERAL, "moody_environment", &[]).await.reply_with("[redacted]").await;
+    assert!(!guild.discord.show_all().contains(KEY));
 }

@@ -6,6 +6,8 @@ mod rights;
 
 use std::path::{Path, PathBuf};
 
+use discord_standin::GENERAL;
+
 use crate::support::*;
 
 const KEY: &str = "moody-key-1234";
@@ -19,6 +21,21 @@ fn installed() -> PathBuf {
 /// A world with `moody.py` as the server `moody`. `config` goes on from its section.
 async fn with_moody(config: &str, moods: &[&str]) -> World {
     let world = World::new("").await;
+    add_moody(&world, config, moods);
+    world
+}
+
+/// The same on Discord, with `acme/app` on the shelf.
+async fn guild_with_moody(config: &str) -> Guild {
+    let mut guild = Guild::new("").await;
+    add_moody(&guild.world, &format!("{config}\n{}", guild.discord.config()), &[]);
+    guild.start().await;
+    guild.ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
+    guild.ada.command(GENERAL, "mcp_status", &[("wait", "true")]).await.reply_with("is up").await;
+    guild
+}
+
+fn add_moody(world: &World, config: &str, moods: &[&str]) {
     world.write("moody/server.py", include_str!("moody.py"));
     world.write("moody/api.key", KEY);
     for mood in moods {
@@ -29,7 +46,6 @@ async fn with_moody(config: &str, moods: &[&str]) -> World {
          secrets = {{ API_KEY = {{ file = 'moody/api.key' }} }}\n{config}",
         world.marker()
     ));
-    world
 }
 
 /// How many of the messages that moody was sent start like this.

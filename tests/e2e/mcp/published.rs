@@ -26,7 +26,9 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     ada.press(&guild.offering(GENERAL, "Allow demo_echo?", "Approve").await, "Approve").await;
     discord.wait_for(GENERAL, "Echo:").await;
     ada.command(GENERAL, "mcp_status", &[("server", "demo")]).await.reply_with("is up").await;
-    assert_snapshot!(guild.show(GENERAL), @r#"
+    // The card and this reply go out side by side, in either order.
+    let waits = discord.wait_for(GENERAL, "`demo_echo` waits for an answer to card 1.").await;
+    assert_snapshot!(guild.show(GENERAL).replace(&format!("{waits}\n"), ""), @r#"
     bot:
       | # Added acme/app
       | A small app.
@@ -47,7 +49,6 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
       | The image above is the MCP logo.
       | ```
       (file result-1.png)
-    bot: `demo_echo` waits for an answer to card 1.
     bot (pings @ada, @user-201):
       | # Allow demo_echo?
       | @ada asks to run `demo_echo`.
@@ -70,10 +71,13 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     let cities = ada.autocomplete(GENERAL, "demo_get_structured_content", &[("location", "chi")]).await;
     assert_eq!(cities, [("Chicago".to_owned(), "Chicago".to_owned())]);
 
-    let turn = model.script("add these").call("demo_get_sum", json!({ "a": 20, "b": 22 })).say("It is 42.");
+    let turn = model.script("add these").call("demo_get_sum", json!({ "a": 20, "b": 22 }));
+    let turn = turn.call("demo_get_tiny_image", json!({})).say("It is 42.");
     ada.say(GENERAL, &format!("<@{BOT}> add these"));
     discord.wait_for(GENERAL, "It is 42.").await;
     assert!(turn.tool_results()[0].text.contains("The sum of 20 and 22 is 42."));
+    assert_eq!(turn.last_request().images().len(), 1);
+    assert_eq!(discord.wait_for(GENERAL, "From `demo_get_tiny_image`").await.files[0].name, "result-1.png");
 
     let work = model.script("Count").call("demo_get_sum", json!({ "a": 2, "b": 3 }));
     let work = work

@@ -1,9 +1,11 @@
 //! Who may use a server's tools, and where its credentials go.
 
+use discord_standin::GENERAL;
 use forge_standin::Person::{Bot, Stranger};
 use forge_standin::{Forge, Kind, Role};
+use scripted_model::Gate;
 
-use super::{KEY, received, up, with_moody};
+use super::{KEY, guild_with_moody, received, up, with_moody};
 use crate::support::*;
 
 #[tokio::test]
@@ -93,6 +95,27 @@ async fn workers_get_tools_only_in_named_repositories_at_their_askers_tier_and_n
         tools.retain(|tool| tool.starts_with("moody"));
         assert_eq!(tools.join(" "), expected, "{task}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_members_words_do_not_reach_an_owners_tools_through_the_owners_job() {
+    let guild = guild_with_moody(
+        "hold = false\nworkers = ['acme/app']\ntools.refuse.tier = 'member'\n\
+         [coding.repos.'acme/app']\nmay_start = { tier = 'member' }",
+    )
+    .await;
+    let (di, gate) = (guild.discord.person(400, "di", &[]), Gate::new());
+    assert_snapshot!(di.run(GENERAL, "moody_peek", &[]).await, @"bot (only to di): `moody_peek` is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.");
+    let work = guild.world.model.script("Look").call("moody_peek", json!({})).wait(&gate);
+    let work = work.call("moody_peek", json!({})).call("moody_refuse", json!({})).say("Done.");
+    let thread = guild.task("Look").await;
+    gate.reached().await;
+    let steer = di.say(thread, "Peek again");
+    until("it is taken", || !guild.discord.message(&steer).unwrap().reactions.is_empty()).await;
+    gate.release();
+    guild.discord.wait_for(thread, "Job 1 done").await;
+    assert_snapshot!(work.tool_results()[1].text, @"Nothing was run: this tool is for owners, and someone below that tier has had a say in this job.");
+    assert_eq!(["peek", "refuse"].map(|tool| received(&guild.world, &format!("tools/call {tool}"))), [1, 1]);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ mod timeline;
 
 pub use change::{Change, Check, Checks, Flag, Review};
 pub use job::{Account, Activity, Failure, JobView, Stage};
-use threadwright_host::{Access, Call, Caller, Error, Result, Suggestion};
+use threadwright_host::{Access, Call, Caller, Error, Person, Result, Suggestion};
 pub use threadwright_shelf::{
     ChangeSet, Commit, FileChange, FileContent, FileKind, FileStatus, ListedFile, Sha,
 };
@@ -45,6 +45,11 @@ impl Jobs {
     /// A job as it stands now, if there is one with this number. It is cheap to ask again.
     pub async fn view(&self, job: i64) -> Result<Option<JobView>> {
         job::view(&self.core, &self.recent, job).await
+    }
+
+    /// Everyone whose words have reached a job's worker since it last shipped, with the roles that they had then.
+    pub async fn requesters(&self, job: i64) -> Result<Vec<Person>> {
+        Ok(self.core.job(job).await?.requesters().to_vec())
     }
 
     /// What happened to a job, oldest first. This reads the whole audit record.
