@@ -6,13 +6,14 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use threadwright_host::rusqlite::{OptionalExtension, params};
-use threadwright_host::{Caller, Json, Reply, Result, Tx};
+use threadwright_host::{Caller, File, Json, Message, Reply, Result, Text, Tx, Upload};
 
 use crate::Core;
 use crate::store::{self, Prompt};
 
 const PREFIX: &str = "chat:";
 const LONGEST_DATA: usize = 4_000;
+const LONGEST_FILE: usize = 30_000;
 
 /// A stored format: add fields with defaults, and rename nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,11 +24,18 @@ pub(crate) struct Called {
     pub is_lookup: bool,
     /// That of the turn which made the call.
     pub depth: u32,
+    /// The person's files that went with it.
+    #[serde(default)]
+    pub files: Vec<Upload>,
 }
 
 /// Names a call across restarts. It is the call's ticket too.
 pub(crate) fn key(conversation: i64, call: u64) -> String {
     format!("{PREFIX}{conversation}:{call}")
+}
+
+fn text_of(file: &File) -> Option<&str> {
+    str::from_utf8(&file.bytes).ok().filter(|text| !text.contains('\0'))
 }
 
 impl Called {
@@ -55,9 +63,29 @@ impl Called {
             told += &format!("\n\nData: {data}");
         }
         if self.shows(reply) {
-            told += "\n\n(The person has been shown this.)";
+            return told + "\n\n(The person has been shown this.)";
+        }
+        for file in &message.files {
+            told += &match text_of(file) {
+                Some(text) if text.len() > LONGEST_FILE => {
+                    format!(
+                        "\n\nThe start of {}:\n{}",
+                        file.name,
+                        &text[..text.floor_char_boundary(LONGEST_FILE)]
+                    )
+                }
+                Some(text) => format!("\n\n{}:\n{text}", file.name),
+                None => format!("\n\n(The person has been sent {}.)", file.name),
+            };
         }
         told
+    }
+
+    /// The files of an unshown result that a model cannot put into words.
+    fn untold_files(&self, reply: &Reply) -> Option<Message> {
+        let mut message = Message::new(Text::from("From ").code(&self.command).plain(":"));
+        message.files.extend(reply.message().files.iter().filter(|file| text_of(file).is_none()).cloned());
+        (!message.files.is_empty()).then_some(message)
     }
 
     fn news(&self, tx: &Tx<'_>, text: String, wakes: bool) -> Result<()> {
@@ -86,14 +114,18 @@ pub(crate) fn settle(tx: &Tx<'_>, key: &str, is_known: bool) -> Result<()> {
     };
     if called.shows(&reply) || !(is_known || reply.is_ok()) {
         tx.post(&called.caller.place, reply.message().clone())?;
+    } else if let Some(files) = called.untold_files(&reply) {
+        tx.post(&called.caller.place, files)?;
     }
     if !is_known {
         let text = format!("Your call of `{}` has its result:\n\n{}", called.command, called.tell(&reply));
         let was_stopped = Called::find(tx, key, "has_ended")?.is_some();
         called.news(tx, text, called.is_lookup && reply.is_ok() && !was_stopped)?;
     }
-    if reply.is_lasting() {
-        store::set_files(tx, called.conversation, &[])?;
+    if reply.is_ok() && !called.files.is_empty() {
+        let mut left = store::files(tx, called.conversation)?;
+        left.retain(|file| !called.files.contains(file));
+        store::set_files(tx, called.conversation, &left)?;
     }
     tx.execute("UPDATE chat_calls SET has_result = 1 WHERE key = ?", [key])?;
     tx.execute(

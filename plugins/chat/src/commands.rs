@@ -28,19 +28,28 @@ async fn access(core: Arc<Core>, _: Call) -> Result<Access> {
     Ok(Access::Also(core.settings.get().may_chat.clone()))
 }
 
-/// Ends the caller's own turns here, and with `any_running` whichever is running, as part of a command's result.
+/// Ends the caller's own turns here, as part of a command's result. With `any_running` it also ends the one that is
+/// running, unless its speaker has a higher tier.
 async fn end_turns(
     core: &Core,
     call: &Call,
     any_running: bool,
     then: impl FnOnce(&Tx<'_>, usize) -> Result<Reply> + Send + 'static,
 ) -> Result<Reply> {
-    let caller = call.caller().clone();
+    let (host, caller) = (core.host.clone(), call.caller().clone());
     let reply = call.commit(move |tx| {
         let (own, mut turns) = (store::find_conversation(tx, &caller)?, store::turns(tx)?);
         turns.retain(|turn| *turn.place() == caller.place);
-        let running = turns.first().filter(|_| any_running).map(|turn| turn.id);
+        let may_stop =
+            |turn: &&Turn| host.tier_of(&turn.prompt.caller.person) <= host.tier_of(&caller.person);
+        let running = turns.first().filter(|_| any_running).filter(may_stop).map(|turn| turn.id);
+        let is_answering = !turns.is_empty();
         turns.retain(|turn| Some(turn.conversation) == own || Some(turn.id) == running);
+        if any_running && is_answering && turns.is_empty() {
+            return Err(Error::user(
+                "The agent is answering someone of a higher tier, so you cannot stop it.",
+            ));
+        }
         for turn in &turns {
             store::close(tx, turn)?;
             tx.void_cards(&turn.tag(), "The turn was stopped.")?;

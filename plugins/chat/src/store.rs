@@ -100,6 +100,13 @@ pub(crate) fn record(tx: &Tx<'_>, conversation: i64, entry: &Entry) -> Result<()
     if let Some(taken) = entry.steering_id() {
         tx.execute("DELETE FROM chat_inbox WHERE id = CAST(? AS INTEGER) AND NOT is_turn", [taken])?;
     }
+    if let Entry::Summary { keep_from, .. } = entry {
+        // Each turn loads the whole transcript, and the model will never be shown these again.
+        let drop_pictures = "UPDATE chat_transcript SET entry = json_remove(entry, '$.images')
+                             WHERE id IN (SELECT id FROM chat_transcript WHERE conversation = ? ORDER BY id LIMIT ?)
+                               AND json_type(entry, '$.images') IS NOT NULL";
+        tx.execute(drop_pictures, params![conversation, i64::try_from(*keep_from).unwrap_or_default()])?;
+    }
     Ok(())
 }
 

@@ -39,6 +39,8 @@ async fn an_agent_has_its_own_prompt_and_model_and_its_jobs_inherit_its_model_an
     );
     let apis = [&writer, &worker, &usual].map(|script| script.last_request().api);
     assert_eq!(apis, [Api::Anthropic, Api::Anthropic, Api::OpenAi]);
+    let thinks = [&writer, &worker].map(|script| script.last_request().body["thinking"].is_object());
+    assert_eq!(thinks, [true; 2]);
     assert!(worker.system_prompt().contains("- style: The house style."));
 }
 

@@ -3,6 +3,7 @@
 mod agents;
 mod authority;
 mod channels;
+mod files;
 mod turns;
 
 use discord_standin::{BOT, Message, Person};

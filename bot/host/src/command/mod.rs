@@ -42,6 +42,7 @@ pub struct Command {
     pub(crate) urgent: bool,
     pub(crate) needs_disk: bool,
     lookup: bool,
+    reads_files: bool,
     message_label: Option<String>,
     pub(crate) access: Option<Hook<Call, Access>>,
     pub(crate) prepare: Option<Hook<Call, Call>>,
@@ -71,6 +72,7 @@ impl Command {
             urgent: false,
             needs_disk: false,
             lookup: false,
+            reads_files: false,
             message_label: None,
             access: None,
             prepare: None,
@@ -120,7 +122,13 @@ impl Command {
     /// that it starts, is then the call's [material](Call::material).
     #[must_use]
     pub fn on_messages(self, label: &str) -> Self {
-        Self { message_label: Some(label.to_owned()), ..self }
+        Self { message_label: Some(label.to_owned()), ..self.with_files() }
+    }
+
+    /// Says that it uses the files in a call's [material](Call::material), so an agent passes on those that it was sent.
+    #[must_use]
+    pub fn with_files(self) -> Self {
+        Self { reads_files: true, ..self }
     }
 
     /// Refuses it while the disk is nearly full.
@@ -193,6 +201,11 @@ impl Command {
     /// Whether it is a [lookup](Self::lookup).
     pub fn is_lookup(&self) -> bool {
         self.lookup
+    }
+
+    /// Whether it is called [with files](Self::with_files).
+    pub fn reads_files(&self) -> bool {
+        self.reads_files
     }
 
     /// Its label [on messages](Self::on_messages), if it is offered there.

@@ -10,7 +10,9 @@ use serde_json::json;
 use threadwright_coding::service::Staff;
 use threadwright_host::{Caller, Error, Invocation, Invoked, Material, Result, Tx};
 use threadwright_usage::{Bill, Work};
-use threadwright_worker::agent::{Driver, DriverError, Entry, Prepared, Steering, ToolCall, ToolResult};
+use threadwright_worker::agent::{
+    Driver, DriverError, Entry, Image, Prepared, Steering, ToolCall, ToolResult,
+};
 
 use super::tools;
 use crate::Core;
@@ -65,11 +67,13 @@ impl<'a> Turner<'a> {
         let command = command.ok_or_else(|| Error::user("That command is gone."))?;
         let key = calls::key(conversation, call.key);
         let (caller, is_lookup) = (self.turn.prompt.caller.clone(), command.is_lookup());
-        let called = Called { conversation, caller, command: call.name.clone(), is_lookup, depth };
+        let files = match command.reads_files() {
+            true => host.read(move |sql| store::files(sql, conversation)).await?,
+            false => Vec::new(),
+        };
+        let called = Called { conversation, caller, command: call.name.clone(), is_lookup, depth, files };
         let (row, row_key) = (called.clone(), key.clone());
-        let files = host
-            .write(move |tx| row.store(tx, &row_key).and_then(|()| store::files(tx, conversation)))
-            .await?;
+        host.write(move |tx| row.store(tx, &row_key)).await?;
         let invocation = Invocation::new(
             &key,
             &self.caller.acting(self.caller.via, &key),
@@ -77,12 +81,17 @@ impl<'a> Turner<'a> {
             call.arguments.clone(),
         )
         .pin(Staff::PIN, json!(self.staff))
-        .material(Material::new("", files));
+        .material(Material::new("", called.files.clone()));
         Ok(match host.invoke(invocation).await? {
             Invoked::Finished(reply) => {
                 self.known.lock().insert(call.key);
                 let told = called.tell(&reply);
-                if reply.is_ok() { ToolResult::ok(told) } else { ToolResult::error(told) }
+                let images = reply.message().files.iter().filter_map(|file| Image::from_bytes(&file.bytes));
+                if reply.is_ok() {
+                    ToolResult::ok(told).images(images.collect())
+                } else {
+                    ToolResult::error(told)
+                }
             }
             _ => ToolResult::ok(
                 "It has not run: it waits for a person to answer its card. You will be told its result.",

@@ -56,7 +56,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         core.with(amend),
     )
     .arg(Arg::long_text("note", "What should change").redacted())
-    .arg(subject::job_arg(core, |job| job.fate != Fate::Removed));
+    .arg(subject::job_arg(core, |job| job.fate != Fate::Removed))
+    .with_files();
     let discard = Command::new("job_discard", "Drop a job's unshipped work", Tier::Owner, core.with(discard))
         .arg(subject::job_arg(core, |job| !job.is_active() && job.is_unshipped()))
         .prepare(core.with(async |core, call| {

@@ -15,7 +15,7 @@ pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
     let exporter =
         book.command(core, "export", ["Save knowledge as Markdown", "Save your memory as Markdown"], export);
     let about = ["Add the entries of a Markdown text or file", "Add memories from a Markdown text or file"];
-    let importer = book.adder(core, book.command(core, "import", about, import));
+    let importer = book.adder(core, book.command(core, "import", about, import).with_files());
     let importer =
         importer.arg(Arg::long_text("text", "The Markdown, unless it is attached").optional().redacted());
     match book {
