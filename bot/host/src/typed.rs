@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Arg, ArgKind, Command};
+use crate::{Arg, ArgKind, Caller, Command, Host};
 
 /// Arguments by name, as [`Host::admit`](crate::Host::admit) takes them.
 pub type Given = Map<String, Value>;
@@ -46,6 +46,20 @@ pub fn read(command: &Command, line: &str) -> Result<Given, String> {
         rest = after.trim_start();
     }
     Ok(given)
+}
+
+/// What follows a command's name, with its first argument put in, if the caller's place implies that and they left
+/// it out.
+pub async fn with_implied(host: &Host, caller: &Caller, command: &Command, line: &str) -> Option<String> {
+    let arg = command.args().first().filter(|arg| arg.is_required())?;
+    let value = arg.implied_for(caller)?;
+    let names_it = |word| named(command, word).is_some_and(|(named, _)| named.name() == arg.name());
+    let first = unquoted(bare(line.trim()).0);
+    let known = host.complete(caller, command.name(), arg.name(), &first, &Value::Null).await;
+    if first == value || known.iter().any(|it| it.value == first) || line.split_whitespace().any(names_it) {
+        return None;
+    }
+    Some(format!("{}={} {}", arg.name(), quote(&value), line.trim()))
 }
 
 /// The arguments that have no value yet, in order.

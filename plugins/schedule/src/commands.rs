@@ -50,10 +50,10 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         Tier::Admin,
         core.with(run),
     );
-    registry.command(run.arg(which()).repeatable());
+    registry.command(run.arg(which()).access(also_creators).repeatable());
 }
 
-/// Someone who has lost their tier may still see and end what they began.
+/// Whatever their tier, people may look after their own schedules. Each run passes the gate for itself.
 async fn also_creators(call: Call) -> Result<Access> {
     let has_one = call.host().read(Schedule::standing).await?.iter().any(|it| it.is_of(call.caller()));
     Ok(if has_one { Access::Also(Audience::user(&call.caller().person.id)) } else { Access::Tier })
@@ -114,9 +114,12 @@ async fn draft(core: &Core, call: &Call) -> Result<(Schedule, bool)> {
 
     let (name, rest) = typed::split(line);
     let (name, mut args) = (name.to_lowercase(), typed::Given::new());
+    let mut line = line.trim_start_matches('/').to_owned();
     if let Some(command) = host.command(&name) {
         check_schedulable(command)?;
-        args = typed::read(command, rest).map_err(Error::User)?;
+        let spelt_out = typed::with_implied(host, caller, command, rest).await;
+        args = typed::read(command, spelt_out.as_deref().unwrap_or(rest)).map_err(Error::User)?;
+        line = spelt_out.map_or(line, |rest| format!("{name} {rest}").trim_end().to_owned());
         // Fixed now, so that binding the channel to something else does not turn the schedule on that.
         for (arg, value) in command.args().iter().filter_map(|arg| Some((arg, arg.implied_for(caller)?))) {
             args.entry(arg.name()).or_insert(value.into());
@@ -132,7 +135,7 @@ async fn draft(core: &Core, call: &Call) -> Result<(Schedule, bool)> {
     let schedule = Schedule {
         id: 0,
         creator: caller.clone(),
-        line: line.trim_start_matches('/').to_owned(),
+        line,
         command: name,
         args,
         when: when.to_owned(),

@@ -1,5 +1,7 @@
 //! Schedules as people meet them in Discord. `plugins/schedule` tests the finer points of a run's life.
 
+mod authority;
+
 use discord_standin::GENERAL;
 use scripted_model::Gate;
 
@@ -101,17 +103,41 @@ async fn a_job_is_not_overlapped_even_across_a_crash_or_past_the_longest_run() {
     listed(&mut chat, |it| it["runs"].as_u64() >= Some(2)).await;
 }
 
-#[tokio::test]
-async fn a_scheduled_push_asks_on_a_card_even_under_the_owner_policy() {
-    let (world, mut chat) = World::with_app("owner_repos = ['acme/app']").await;
-    let report = chat.reported("touch one").await;
-    let push = format!("repo_push {APP} {}", report.sha());
-    chat.ok("schedule_add", json!({ "when": "in 1s", "command": push })).await.assert_has("wait for a card");
-    let card = chat.card("push").await;
-    assert_ne!(world.app.tip(), report.sha());
-    chat.answer(&card, "approve").await;
-    chat.wait("message", |it| it.data("schedule")["ok"] == true).await;
-    assert_eq!(world.app.tip(), report.sha());
+#[tokio::test(flavor = "multi_thread")]
+async fn in_a_bound_channel_a_cron_schedule_needs_no_repository_and_is_not_overlapped() {
+    let mut guild = Guild::with_app(&format!("[coding.channels.{GENERAL}]\nrepo = 'acme/app'")).await;
+    let gate = Gate::new();
+    let worker = guild.world.model.script("Tidy up").wait(&gate).say("Nothing to do.");
+    let args = [("when", "0 9 1 1 *"), ("command", "repo_task Tidy up"), ("zone", "Tokyo")];
+    assert_snapshot!(stable(guild.ada.run(GENERAL, "schedule_add", &args).await), @r"
+    bot:
+      | # Schedule 1 added
+      | ```
+      | repo_task repo=acme/app Tidy up
+      | ```
+      | `0 9 1 1 *`, Asia/Tokyo
+      | Next runs:
+      | <time>
+      | <time>
+      | <time>
+      [Cancel]
+    ");
+    assert!(guild.world.audited("schedule.added")[0].to_string().contains("-01-01T00:00:00Z"));
+
+    guild.ada.run(GENERAL, "schedule_run", &[("schedule", "1")]).await;
+    gate.reached().await;
+    guild.kill().await;
+    pass_the_slots(&guild.world);
+    guild.start().await;
+    guild
+        .ada
+        .command(GENERAL, "schedule_list", &[])
+        .await
+        .reply_with("Slots skipped during that run: 1")
+        .await;
+    gate.release();
+    guild.discord.wait_for(guild.discord.wait_for_thread("Tidy up").await, "Job 1 done").await;
+    assert_eq!((worker.user_texts(), guild.world.audited("job.started").len()), (vec!["Tidy up".into()], 1));
 }
 
 #[tokio::test]

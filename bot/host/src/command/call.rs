@@ -71,12 +71,22 @@ pub struct Call {
     pub(crate) approved: BTreeMap<String, Person>,
     /// Its row, once stored. Rows start at 1.
     pub(crate) id: i64,
+    pub(crate) is_rehearsal: bool,
 }
 
 impl Call {
     pub(crate) fn new(host: &Host, command: &Arc<Command>, caller: &Caller, args: Args) -> Self {
         let (host, command, caller) = (host.clone(), Arc::clone(command), caller.clone());
-        Self { host, command, caller, args, pins: Map::new(), approved: BTreeMap::new(), id: 0 }
+        Self {
+            host,
+            command,
+            caller,
+            args,
+            pins: Map::new(),
+            approved: BTreeMap::new(),
+            id: 0,
+            is_rehearsal: false,
+        }
     }
 
     /// The host.
@@ -87,6 +97,11 @@ impl Call {
     /// A number that names this call across restarts, once it has passed the gate.
     pub fn id(&self) -> i64 {
         self.id
+    }
+
+    /// Whether it is only being [rehearsed](crate::Admitted::rehearse), and so must not count against any limit.
+    pub fn is_rehearsal(&self) -> bool {
+        self.is_rehearsal
     }
 
     /// The command's name.

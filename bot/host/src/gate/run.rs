@@ -56,7 +56,7 @@ impl Admitted {
     /// Takes the call through `prepare` and the hold rules, and neither stores nor runs it. Says whether it would
     /// be held for a card.
     pub async fn rehearse(self) -> Result<bool> {
-        let mut call = self.call;
+        let mut call = Call { is_rehearsal: true, ..self.call };
         if let Some(prepare) = &call.command.prepare {
             call.pins = contain(prepare(call.clone())).await?.pins;
         }

@@ -41,6 +41,9 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
         ));
     }
     start::admit(&core, &job_of(&core, &call)?).await?;
+    if call.is_rehearsal() {
+        return Ok(call);
+    }
     let (person, cooldown) = (call.caller().person.id.clone(), core.config().request_cooldown);
     let count = core.host.write(move |tx| {
         let query = "SELECT at FROM task_requests WHERE person = ?";
