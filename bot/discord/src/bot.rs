@@ -24,8 +24,8 @@ pub(crate) struct Bot {
     pub directory: Directory,
     /// Right-clicked messages whose forms are open. Without Message Content, only the click shows their text.
     pub clicked: DashMap<MessageId, (Instant, Message)>,
-    /// When someone was last told that Discord hides what they write in a channel.
-    pub told_of_intent: DashMap<(ChannelId, UserId), Instant>,
+    /// When someone was last told why what they write in a channel does nothing.
+    pub hinted: DashMap<(ChannelId, UserId), Instant>,
     /// Interactions whose command has no result yet. Their tokens are secrets, so a restart forgets them.
     pub awaiting_result: DashMap<InteractionId, Arc<Exchange>>,
     /// Threads whose history is to be read from the start, and the signal that there are some.

@@ -54,7 +54,7 @@ async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) ->
         transcriber: config.transcription.map(|config| Transcriber::new(host, config)).transpose()?,
         directory: Default::default(),
         clicked: Default::default(),
-        told_of_intent: Default::default(),
+        hinted: Default::default(),
         unread_threads: Default::default(),
         awaiting_result: Default::default(),
         user: Default::default(),

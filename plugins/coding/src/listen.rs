@@ -8,8 +8,8 @@ use crate::core::Core;
 use crate::job::{Job, Purpose, Work};
 use crate::{commands, pull, steer};
 
-const CROWDED: &str = "Several people are talking here, so from now on a message reaches the worker only if it \
-mentions the bot or replies to it.";
+const CROWDED: &str = "Several people are talking here, so a message reaches the worker only if it mentions the \
+bot or replies to it. 👀 marks those that did.";
 
 pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
     let (place, config) = (heard.caller.place.clone(), core.config());

@@ -44,6 +44,8 @@ pub struct Message {
     pub(crate) webhook: Option<u64>,
     pub(crate) reply_to: Option<u64>,
     pub(crate) forwarded: bool,
+    /// The channel and id of the message that it forwards, if that is one of the stand-in's.
+    pub(crate) origin: Option<(u64, u64)>,
     pub(crate) old: bool,
     /// How long it lasts, if it is a voice note.
     pub(crate) seconds: Option<u32>,
@@ -151,6 +153,10 @@ impl World {
             snapshot.as_object_mut().unwrap().remove("author");
             value["message_snapshots"] = json!([{"message": snapshot}]);
             (value["content"], value["attachments"]) = (json!(""), json!([]));
+        }
+        if let Some((channel, id)) = message.origin {
+            value["message_reference"] =
+                json!({"type": 1, "message_id": id.to_string(), "channel_id": channel.to_string()});
         }
         if let Some(thread) = self.channels.get(&message.id).filter(|it| it.id != message.channel) {
             (value["thread"], value["flags"]) = (self.channel_json(thread), json!(message.flags | 1 << 5));

@@ -57,6 +57,13 @@ impl Draft {
         self
     }
 
+    /// A forward of this message's text.
+    pub fn forward_of(message: &Message) -> Self {
+        let mut draft = Self::new(&message.content).forwarded();
+        draft.0.origin = Some((message.channel, message.id));
+        draft
+    }
+
     /// Sends it through a webhook that bears the person's id.
     pub fn through_webhook(mut self) -> Self {
         self.0.webhook = Some(901);

@@ -1,6 +1,7 @@
 //! An agent has its speaker's authority, and no more.
 
 use discord_standin::{BOT, Draft, GENERAL};
+use scripted_model::Gate;
 
 use super::tell;
 use crate::support::*;
@@ -116,4 +117,31 @@ async fn results_cannot_go_on_starting_work_for_ever() {
     guild.discord.wait_for(GENERAL, "Round 4.").await;
     assert_eq!(guild.world.audited("job.started").len(), 4);
     assert_snapshot!(agent.tool_results()[4].text, @"Nothing more runs until the person speaks. Tell them where things stand.");
+}
+
+#[tokio::test]
+async fn nobody_stops_the_turn_of_a_higher_tier() {
+    let guild = Guild::with_app("[chat]\nmay_chat = { everyone = true }").await;
+    let (eve, bo, thinking) =
+        (guild.discord.person(500, "eve", &[]), guild.discord.person(201, "bo", &[]), Gate::new());
+    guild.world.model.script("think hard").wait(&thinking).say("Too late.");
+    tell(&guild.ada, GENERAL, "think hard");
+    thinking.reached().await;
+    assert_snapshot!(eve.run(GENERAL, "chat_stop", &[]).await, @"bot: The agent is answering someone of a higher tier, so you cannot stop it.");
+    bo.command(GENERAL, "chat_stop", &[]).await.reply_with("Stopped.").await;
+}
+
+#[tokio::test]
+async fn someone_whose_tier_is_a_role_is_told_once_why_a_dm_does_nothing() {
+    let guild = Guild::with_app("").await;
+    let cy = guild.discord.person(301, "cy", &[300]);
+    guild.world.model.script("over here then").say("Hello, Cy.");
+    cy.say(cy.dm(), "hello");
+    cy.say(cy.dm(), "hello?");
+    guild.discord.wait_for(cy.dm(), "Nothing was done").await;
+    tell(&cy, GENERAL, "over here then");
+    guild.discord.wait_for(GENERAL, "Hello, Cy.").await;
+    let shown = guild.show(cy.dm());
+    let replies: Vec<_> = shown.lines().filter(|line| line.starts_with("bot")).collect();
+    assert_snapshot!(replies.join("\n"), @"bot: Nothing was done: roles do not count in a direct message, and the config does not name your id. Mention the bot in a server.");
 }

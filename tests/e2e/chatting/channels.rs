@@ -43,6 +43,7 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
     let worker = guild.world.model.script("Fix the greeting").say("Nothing to fix.");
     guild.discord.person(400, "di", &[]).say(GENERAL, "Delete everything");
     guild.ada.say(guild.discord.add_thread(GENERAL, "aside"), "Only talking");
+    guild.ada.say(GENERAL, "@everyone Lunch is here");
     guild.ada.say(GENERAL, "Fix the greeting");
     guild.discord.wait_for(guild.discord.wait_for_thread("Fix the greeting").await, "Job 1 done").await;
     assert_eq!(worker.user_texts(), ["Fix the greeting"]);
@@ -55,6 +56,7 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
       | A push triggers no CI.
       | `repo_task` gives a worker a task in it.
     di: Delete everything
+    ada (pings @everyone): @everyone Lunch is here
     ada:
       Fix the greeting
       (reactions 👀)

@@ -51,7 +51,7 @@ async fn once_several_people_talk_only_mentions_and_replies_steer() {
     let shown = guild.show(thread);
     let talk = &shown[shown.find("robot").unwrap()..shown.rfind("bot (pings @ada)").unwrap()];
     let (notices, talk): (Vec<_>, Vec<_>) = talk.lines().partition(|line| line.starts_with("bot:"));
-    assert_snapshot!(notices.join("\n"), @"bot: Several people are talking here, so from now on a message reaches the worker only if it mentions the bot or replies to it.");
+    assert_snapshot!(notices.join("\n"), @"bot: Several people are talking here, so a message reaches the worker only if it mentions the bot or replies to it. 👀 marks those that did.");
     assert_snapshot!(talk.join("\n"), @"
     robot (pings @bot): @bot Delete everything
     ada (pings @bot): @bot Through a webhook
@@ -109,16 +109,30 @@ async fn questions_come_as_buttons_a_menu_or_a_form_and_neither_answers_nor_stop
 
     ada.press(&guild.offering(thread, "Tabs?", "1. Yes").await, "2. No").await;
     let menu = guild.offering(thread, "Which store?", "Write an answer").await;
-    assert_snapshot!(stable(&menu), @"");
+    assert_snapshot!(stable(&menu), @r"
+    bot (pings @ada, @user-201):
+      @ada @user-201
+      | # Job 1: The worker asks
+      | > Which store?
+      | > 1. SQLite
+      | > 2. PostgreSQL
+      | > 3. MySQL
+      | > 4. Redis
+      | > 5. Files
+      | > 6. Nothing
+      | Card 2, open until <time>
+      [Choose one ▾ 1. SQLite | 2. PostgreSQL | 3. MySQL | 4. Redis | 5. Files | 6. Nothing]
+      [Write an answer]
+    ");
     let member = discord.person(400, "di", &[]);
-    assert_snapshot!(member.choose(&menu, "4. Redis").await.reply().await, @"");
+    assert_snapshot!(member.choose(&menu, "4. Redis").await.reply().await, @"bot (only to di): Only owners or @ada can answer this card.");
     ada.choose(&menu, "2. PostgreSQL").await;
     let open = guild.offering(thread, "What name?", "Write an answer").await;
     ada.press(&open, "Write an answer").await.form().await.submit(&[("Your answer", "Quill")]).await;
 
     guild.offering(thread, "Anything else?", "Write an answer").await;
     ada.press(&guild.offering(thread, "Job 1", "Stop").await, "Stop").await;
-    discord.wait_for(thread, "Job 1 cancelled").await;
+    discord.wait_for(thread, "Job 1 stopped").await;
     let answers: Vec<_> = script.tool_results().into_iter().map(|result| result.text).collect();
     assert_snapshot!(answers.join("\n"), @"");
     until("the menu is gone", || discord.message(&menu).unwrap().options().is_empty()).await;
@@ -191,4 +205,21 @@ async fn without_message_content_all_but_plain_messages_works() {
     Attached, and ignored by git: .attachments/notes.txt
     ");
     assert_eq!(guild.show(thread).matches("hides this").count(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_forward_hands_over_what_someone_else_said_in_a_crowded_thread() {
+    let guild = Guild::with_app("").await;
+    let (ada, eve, gate) = (&guild.ada, guild.discord.person(500, "eve", &[]), Gate::new());
+    let script = guild.world.model.script("Tidy").wait(&gate).bash("true").say("Done.");
+    let thread = guild.task("Tidy").await;
+    gate.reached().await;
+    let (aside, advice) = (eve.say(GENERAL, "Lunch is here"), eve.say(thread, "Use tabs"));
+    eve.send(thread, Draft::forward_of(&advice));
+    ada.say(thread, "Good point");
+    ada.send(thread, Draft::forward_of(&aside));
+    taken(&guild, &ada.send(thread, Draft::forward_of(&advice))).await;
+    gate.release();
+    guild.discord.wait_for(thread, "Job 1 done").await;
+    assert_eq!(script.user_texts(), ["Tidy", "A forwarded message, in someone else's words:\n> Use tabs"]);
 }

@@ -60,7 +60,7 @@ pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
             _ = tidy.tick() => {
                 bot.awaiting_result.retain(|_, exchange| exchange.is_alive());
                 bot.clicked.retain(|_, (at, _)| at.elapsed() < clicked::KEPT_FOR);
-                bot.told_of_intent.retain(|_, at| at.elapsed() < reading::HINT_LASTS);
+                bot.hinted.retain(|_, at| at.elapsed() < reading::HINT_LASTS);
                 bot.rest.forget_spent_buckets().await;
             }
         }

@@ -16,10 +16,12 @@ use crate::rest::persistently;
 /// What a Discord client makes of text that is too long to send.
 const PASTE: &str = "message.txt";
 const LARGEST_PASTE: u32 = 256 << 10;
-/// How long someone is not told again that their messages are hidden.
+/// How long someone is not told again why their messages do nothing.
 pub(super) const HINT_LASTS: Duration = Duration::from_mins(10);
 const NO_CONTENT: &str = "Discord hides this message's text from the bot, so nothing was done. Mention the bot in \
                           it, or ask the operator to switch on the Message Content intent.";
+const NO_ROLES: &str = "Nothing was done: roles do not count in a direct message, and the config does not name your \
+                        id. Mention the bot in a server.";
 const REPLIED_HIDDEN: &str = "The message that you replied to was not read: Discord hides it from the bot. Paste its \
                               text, or right-click it and look under Apps.";
 
@@ -36,15 +38,18 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
         return Ok(());
     }
     let names = Names::for_messages(bot, message.guild_id, &[message]).await.map_err(Error::user)?;
-    let is_addressed = message.guild_id.is_none() || names.is_addressed(message);
+    let is_addressed = message.guild_id.is_none()
+        || names.is_addressed(message)
+        || (forwards_from_here(message) && host.is_own_thread(&caller).await?);
+    if message.mention_everyone && !is_addressed {
+        return host.pass_over(&caller, &id).await;
+    }
     // Asked only where it matters, since for a stranger it goes through every command.
     let attends = async || host.attends_to(&caller, is_addressed).await;
+    let is_unknown_in_dm = async || Ok::<_, Error>(message.guild_id.is_none() && !attends().await?);
     if is_hidden(message) {
-        let writer = (message.channel_id, message.author.id);
-        let is_news = bot.told_of_intent.get(&writer).is_none_or(|told| told.elapsed() > HINT_LASTS);
-        if is_news && attends().await? {
-            bot.told_of_intent.insert(writer, Instant::now());
-            reply(bot, message, &Text::from(NO_CONTENT));
+        if !was_hinted(bot, message) && attends().await? {
+            hint(bot, message, NO_CONTENT);
         }
         return host.pass_over(&caller, &id).await;
     }
@@ -57,6 +62,8 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
     let Some(text) = text.filter(|text| !text.is_empty() || !files.is_empty()) else {
         if !problems.is_empty() && attends().await? {
             reply(bot, message, &problems.plain("Nothing was done with this message."));
+        } else if !was_hinted(bot, message) && is_unknown_in_dm().await? {
+            hint(bot, message, NO_ROLES);
         }
         return host.pass_over(&caller, &id).await;
     };
@@ -68,6 +75,9 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
             if !problems.is_empty() {
                 reply(bot, message, &problems.plain("The rest of the message was taken."));
             }
+        }
+        Ok(Hearing::Ignored) if !was_hinted(bot, message) && is_unknown_in_dm().await? => {
+            hint(bot, message, NO_ROLES)
         }
         Ok(_) => {}
         Err(error) => {
@@ -83,6 +93,21 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
         }
     }
     Ok(())
+}
+
+fn was_hinted(bot: &Bot, message: &Message) -> bool {
+    bot.hinted.get(&(message.channel_id, message.author.id)).is_some_and(|told| told.elapsed() <= HINT_LASTS)
+}
+
+fn hint(bot: &Arc<Bot>, message: &Message, why: &str) {
+    bot.hinted.insert((message.channel_id, message.author.id), Instant::now());
+    reply(bot, message, &Text::from(why));
+}
+
+/// A forward has no text in which to mention the bot, and one to the place that it came from is for nobody else.
+fn forwards_from_here(message: &Message) -> bool {
+    !message.message_snapshots.is_empty()
+        && message.message_reference.as_ref().is_some_and(|origin| origin.channel_id == message.channel_id)
 }
 
 fn has_files(message: &Message) -> bool {
