@@ -1,6 +1,7 @@
 //! Binaries with plugins of their own: `examples/house_rules.rs`, and the crate that `docs/plugins.md` shows.
 
 mod manual;
+mod on_discord;
 
 use std::path::Path;
 

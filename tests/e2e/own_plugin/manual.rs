@@ -52,11 +52,15 @@ fn builds(deps: &Path, name: &str) -> Vec<PathBuf> {
 }
 
 /// Cargo resolves the crate's manifest under the workspace's lock file. It would then compile every dependency
-/// again, so rustc is handed the workspace's builds of just those that the manifest names.
-fn build_in(folder: &Path) -> PathBuf {
+/// again, so rustc is handed the workspace's builds of just those that the manifest names. `main` replaces
+/// the example's own.
+pub fn build_in(folder: &Path, main: Option<&str>) -> PathBuf {
     fs::create_dir_all(folder.join("src")).unwrap();
     for source in sources() {
         fs::copy(&source, folder.join("src").join(source.file_name().unwrap())).unwrap();
+    }
+    if let Some(main) = main {
+        fs::write(folder.join("src/main.rs"), main).unwrap();
     }
     let manifest = fs::read_to_string(example("Cargo.toml")).unwrap().replace("../..", ROOT);
     fs::write(folder.join("Cargo.toml"), manifest).unwrap();
@@ -88,7 +92,7 @@ fn build_in(folder: &Path) -> PathBuf {
 #[tokio::test]
 async fn a_crate_outside_the_workspace_builds_a_bot_with_the_stock_plugins_and_its_own() {
     let world = World::new("[commands.repo_run]\nhold = true").await;
-    let program = build_in(&world.path("my_bot"));
+    let program = build_in(&world.path("my_bot"), None);
     let start = async || Chat::start(world.command_of(&program, &["chat", "--json"])).await;
     let mut chat = start().await;
     chat.ok("greet", json!({ "name": "Ada" })).await.assert_has("Hello, Ada.");

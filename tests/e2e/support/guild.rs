@@ -1,6 +1,7 @@
 //! The real binary on the Discord stand-in.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::process::Child;
 
 use discord_standin::{Discord, GENERAL, Message, Person};
@@ -12,6 +13,8 @@ pub struct Guild {
     pub discord: Discord,
     /// An owner.
     pub ada: Person,
+    /// The binary to start, which is the stock one unless a test has built its own.
+    pub program: PathBuf,
     bot: Option<Child>,
 }
 
@@ -21,7 +24,8 @@ impl Guild {
         let discord = Discord::start();
         let mut world = World::new(&format!("{config}\n{}", discord.config())).await;
         world.env.push(("DISCORD_TOKEN".into(), discord_standin::TOKEN.into()));
-        Self { world, ada: discord.person(200, "ada", &[]), discord, bot: None }
+        let program = env!("CARGO_BIN_EXE_threadwright").into();
+        Self { world, ada: discord.person(200, "ada", &[]), discord, program, bot: None }
     }
 
     pub async fn with_app(config: &str) -> Self {
@@ -33,7 +37,7 @@ impl Guild {
 
     pub fn spawn(&mut self) {
         let log = File::options().create(true).append(true).open(self.world.path("bot.log")).unwrap();
-        self.bot = Some(self.world.command(&["serve"]).stderr(log).spawn().unwrap());
+        self.bot = Some(self.world.command_of(&self.program, &["serve"]).stderr(log).spawn().unwrap());
     }
 
     pub async fn start(&mut self) {
