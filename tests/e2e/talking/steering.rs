@@ -134,7 +134,11 @@ async fn questions_come_as_buttons_a_menu_or_a_form_and_neither_answers_nor_stop
     ada.press(&guild.offering(thread, "Job 1", "Stop").await, "Stop").await;
     discord.wait_for(thread, "Job 1 stopped").await;
     let answers: Vec<_> = script.tool_results().into_iter().map(|result| result.text).collect();
-    assert_snapshot!(answers.join("\n"), @"");
+    assert_snapshot!(answers.join("\n"), @r"
+    No
+    PostgreSQL
+    Quill
+    ");
     until("the menu is gone", || discord.message(&menu).unwrap().options().is_empty()).await;
 }
 
