@@ -16,11 +16,12 @@ async fn mentions_of_the_bot_address_it_and_others_become_names() {
         ("<@900> go", "go", true),
         ("go <@!900> on <@900>", "go on", true),
         (&own_role, "go", true),
-        ("@everyone @here go", "@everyone @here go", false),
+        ("@everyone @here <@900> go", "@everyone @here go", true),
         ("<@400>, <@&300>: see <#110> <:tada:55>", "@member, @role-300: see #general :tada:", false),
         ("<@12> <#0> <@&0> <@99999999999999999999999>", "@12 #0 @0 @99999999999999999999999", false),
         ("<@900> keep `<@400>` and\n```\n<#110>\n```", "keep `<@400>` and\n```\n<#110>\n```", true),
     ];
+    stage.owner.say(GENERAL, "@here is an announcement, which no plugin hears");
     for (written, ..) in cases {
         stage.owner.say(GENERAL, written);
     }
