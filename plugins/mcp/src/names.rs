@@ -59,7 +59,7 @@ mod tests {
         let originals =
             ["get-sum", "getHTTPPage", "a.b", "a_b", "push", "日本語", "add_pull_request_review_comment"];
         let names = assign("repo_", &originals, |name| name == "repo_push");
-        insta::assert_snapshot!(names.join(" "), @"");
+        insta::assert_snapshot!(names.join(" "), @"repo_get_sum repo_get_httppage repo_a_b_6cf5 repo_a_b repo_push_83e6 repo_ repo_add_pull_request_revie_3744");
     }
 
     #[test]

@@ -102,7 +102,7 @@ async fn a_run_that_waits_for_a_card_is_not_overlapped_and_cancelling_voids_the_
     );
     let bot = much_later(much_later(bot).await).await;
     assert_eq!(bot.said().await, "");
-    assert_snapshot!(bot.run("admin", "schedule_list").await, @"post lobby: *Schedules* 1. `wipe` / `every 1h`, for @admin in #lobby / Waits for a card · Next: (time) · Last: (time) · Slots skipped during that run: 1");
+    assert_snapshot!(bot.run("admin", "schedule_list").await, @"post lobby: *Schedules* Schedule 1: `wipe` / `every 1h`, for @admin in #lobby / Waits for a card · Next: (time) · Last: (time) · Slots skipped during that run: 1");
     assert!(bot.run("owner", "card_answer 1 approve").await.contains("Schedule 1, `wipe`, ran. / Ring."));
 
     let bot = much_later(bot).await;
