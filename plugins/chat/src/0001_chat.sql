@@ -3,6 +3,7 @@ CREATE TABLE chat_conversations (
     place  TEXT NOT NULL,
     person TEXT NOT NULL,
     files  TEXT NOT NULL DEFAULT '[]',        -- sent by the person, and not yet passed on to any work
+    spoken TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,   -- when its transcript last grew
     UNIQUE (place, person)
 );
 

@@ -9,6 +9,7 @@ mod commands;
 mod config;
 mod listen;
 mod queue;
+mod retention;
 mod store;
 mod turn;
 
@@ -68,6 +69,8 @@ impl Plugin for Chat {
         registry.subscribe(CALL_FINISHED, core.with(calls::on_finished));
         registry.subscribe(WORK_ENDED, core.with(calls::on_work_ended));
         commands::register(&core, registry);
+        let host = core.host.clone();
+        registry.task("chat.retention", move || retention::apply_hourly(host.clone()));
         let (dispatcher, watcher) = (Arc::clone(&core), core);
         registry.task("chat.turns", move || queue::dispatch(Arc::clone(&dispatcher)));
         registry.busy_while(move || queue::is_busy(Arc::clone(&watcher)));

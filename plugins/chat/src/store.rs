@@ -97,6 +97,7 @@ pub(crate) fn record(tx: &Tx<'_>, conversation: i64, entry: &Entry) -> Result<()
         "INSERT INTO chat_transcript (conversation, entry) VALUES (?, ?)",
         params![conversation, Json(entry)],
     )?;
+    tx.execute("UPDATE chat_conversations SET spoken = ? WHERE id = ?", params![Utc::now(), conversation])?;
     if let Some(taken) = entry.steering_id() {
         tx.execute("DELETE FROM chat_inbox WHERE id = CAST(? AS INTEGER) AND NOT is_turn", [taken])?;
     }

@@ -55,3 +55,23 @@ async fn caches_go_when_they_are_unused_or_too_large() {
     The last good config stays in force.
     "#);
 }
+
+#[tokio::test]
+async fn a_quiet_conversation_is_forgotten() {
+    let (world, mut chat) = World::with_app("").await;
+    let agent = world.model.script("Hello").say("Hi.").say("Hi again.");
+    let greet = async |chat: &mut Chat| {
+        chat.send(json!({ "text": "Hello" })).await;
+        chat.wait("message", |message| message.text().starts_with("Hi")).await.text().to_owned()
+    };
+    greet(&mut chat).await;
+    world.configure("[retention]\ntranscripts = \"1h\"");
+    chat.ok("config_reload", json!({})).await;
+    assert_eq!(greet(&mut chat).await, "Hi again.");
+
+    world.configure("[retention]\ntranscripts = \"1ms\"");
+    chat.ok("config_reload", json!({})).await;
+    let store = rusqlite::Connection::open(world.path("data/threadwright.db")).unwrap();
+    until("it is gone", || !store.prepare("SELECT 1 FROM chat_transcript").unwrap().exists([]).unwrap()).await;
+    assert_eq!((greet(&mut chat).await.as_str(), agent.user_texts().len()), ("Hi.", 1));
+}
