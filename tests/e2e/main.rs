@@ -41,3 +41,8 @@ mod upkeep;
 mod web;
 mod worker;
 mod workflows;
+
+/// The program that `support` runs.
+fn program() -> std::path::PathBuf {
+    env!("CARGO_BIN_EXE_threadwright").into()
+}

@@ -14,7 +14,7 @@ fn allowed(room: &str) -> &'static [&'static str] {
         "plugins/coding" => &["bot/host", "bot/worker", "shelf", "plugins/forge", "plugins/usage"],
         "plugins/forge" | "plugins/operations" => &["bot/host"],
         _ if room.starts_with("plugins/") => &["bot/host", "bot/worker", "plugins/"],
-        _ if room.starts_with("tests/") || room.starts_with("bench/") => &["tests/"],
+        _ if room.starts_with("tests/") || room == "bench" => &["tests/"],
         _ => panic!("{room} is a new room. Give it its arrows here and in docs/architecture.md."),
     }
 }

@@ -24,7 +24,7 @@ impl Guild {
         let discord = Discord::start();
         let mut world = World::new(&format!("{config}\n{}", discord.config())).await;
         world.env.push(("DISCORD_TOKEN".into(), discord_standin::TOKEN.into()));
-        let program = env!("CARGO_BIN_EXE_threadwright").into();
+        let program = crate::program();
         Self { world, ada: discord.person(200, "ada", &[]), discord, program, bot: None }
     }
 

@@ -14,6 +14,7 @@ pub use chat::Chat;
 pub use event::Event;
 pub use git::{Remote, git};
 pub use guild::Guild;
+#[cfg(test)]
 pub use insta::assert_snapshot;
 use regex::Regex;
 pub use serde_json::json;

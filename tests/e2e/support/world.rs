@@ -106,7 +106,7 @@ impl World {
 
     /// The real binary, in this folder, with a home of its own.
     pub fn command(&self, args: &[&str]) -> Command {
-        self.command_of(Path::new(env!("CARGO_BIN_EXE_threadwright")), args)
+        self.command_of(&crate::program(), args)
     }
 
     pub fn command_of(&self, program: &Path, args: &[&str]) -> Command {

@@ -6,10 +6,15 @@ mod crowd;
 mod endurance;
 mod history;
 #[allow(dead_code, unused_imports, reason = "it is the tests' own, and they use the rest")]
-#[path = "../../tests/e2e/support/mod.rs"]
+#[path = "../../../tests/e2e/support/mod.rs"]
 mod support;
 
 use std::time::Duration;
+
+/// The program that `support` runs.
+fn program() -> std::path::PathBuf {
+    threadwright_bench::setting("THREADWRIGHT").unwrap().into()
+}
 
 /// The value that this share of the times is at or below.
 fn quantile(times: &[Duration], share: f64) -> Duration {
@@ -29,6 +34,7 @@ async fn main() {
     let parts = ["crowd", "history", "endurance"];
     assert!(named.iter().all(|name| parts.contains(&name.as_str())), "the parts are {parts:?}");
     let is_wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
+    threadwright_bench::print_machine();
     if is_wanted("crowd") {
         crowd::run().await;
     }
