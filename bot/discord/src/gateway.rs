@@ -37,8 +37,12 @@ impl RawEventHandler for Forward {
     }
 }
 
-/// Sends every event to `events` until a fault that only a person can mend.
-pub(crate) async fn run(rest: &Rest, events: UnboundedSender<Event>) -> Result<Infallible, DiscordError> {
+/// Once `started` fires, sends every event to `events` until a fault that only a person can mend.
+pub(crate) async fn run(
+    rest: &Rest,
+    events: UnboundedSender<Event>,
+    started: &CancellationToken,
+) -> Result<Infallible, DiscordError> {
     let basic = GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
     let mut intents = basic;
     let application = ask(rest, || rest.http.get_current_application_info()).await?;
@@ -58,6 +62,7 @@ pub(crate) async fn run(rest: &Rest, events: UnboundedSender<Event>) -> Result<I
         if gateway.shards > 2 {
             return Err(DiscordError::TooManyGuilds);
         }
+        started.cancelled().await;
         ration(&gateway.session_start_limit).await;
         let shard = match connect(rest, gateway.url, intents).await {
             Ok(shard) => shard,

@@ -61,11 +61,17 @@ async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) ->
         ended: CancellationToken::new(),
     });
     let _end_tasks = bot.ended.clone().drop_guard();
-    host.start(bot.clone()).await?;
 
-    let (sender, events) = tokio::sync::mpsc::unbounded_channel();
+    // Discord is asked the way while the host starts. A start that fails uses up none of the day's sessions.
+    let ((sender, events), started) = (tokio::sync::mpsc::unbounded_channel(), CancellationToken::new());
+    let mut gateway = pin!(gateway::run(&bot.rest, sender, &started));
+    let mut starting = pin!(host.start(bot.clone()));
+    tokio::select! {
+        outcome = &mut starting => outcome?,
+        Err(error) = &mut gateway => return starting.await.and(Err(error.into())),
+    }
+    started.cancel();
     bot.spawn(inbound::run(bot.clone(), events));
-    let mut gateway = pin!(gateway::run(&bot.rest, sender));
     tokio::select! {
         Err(error) = &mut gateway => return Err(error.into()),
         () = bot.rest.token_refused.cancelled() => return Err(DiscordError::BadToken.into()),

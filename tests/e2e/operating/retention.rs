@@ -72,6 +72,7 @@ async fn a_quiet_conversation_is_forgotten() {
     world.configure("[retention]\ntranscripts = \"1ms\"");
     chat.ok("config_reload", json!({})).await;
     let store = rusqlite::Connection::open(world.path("data/threadwright.db")).unwrap();
-    until("it is gone", || !store.prepare("SELECT 1 FROM chat_transcript").unwrap().exists([]).unwrap()).await;
+    until("it is gone", || !store.prepare("SELECT 1 FROM chat_transcript").unwrap().exists([]).unwrap())
+        .await;
     assert_eq!((greet(&mut chat).await.as_str(), agent.user_texts().len()), ("Hi.", 1));
 }

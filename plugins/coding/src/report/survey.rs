@@ -52,7 +52,8 @@ impl Survey {
                 Some(_) => (saved.base, true, false),
                 None => (saved.base, is_branch_gone, false),
             };
-            let changes = commits.changes(base, saved.tip, LONGEST_PATCH).await?;
+            let (changes, destination) =
+                tokio::try_join!(commits.changes(base, saved.tip, LONGEST_PATCH), commits.destination())?;
             let goal = match &pull {
                 Some(plan) => commits.repo().branch_tip(&plan.into).await?,
                 None => None,
@@ -91,7 +92,7 @@ impl Survey {
                 saved,
                 branch_tip,
                 flags,
-                destination: commits.destination().await?,
+                destination,
                 pull: pull.clone(),
                 has_moved: has_moved || !changes.descends_from_base,
                 left_out: left_out.iter().map(|(job, _)| *job).collect(),
