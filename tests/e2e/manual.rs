@@ -111,7 +111,7 @@ fn the_manual_names_every_config_key_and_its_tables_have_no_other() {
         }
         real.insert(path);
     }
-    assert!(real.contains(&["coding", "repos", APP, "registries", "npm_scope"].map(String::from).to_vec()));
+    assert!(real.contains(["coding", "repos", APP, "registries", "npm_scope"].map(String::from).as_slice()));
 
     let (manual, code) = (
         pages().into_values().collect::<String>(),

@@ -47,6 +47,7 @@ impl Invocation {
 /// How far an [`Invocation`] got.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one for each call, and a box would be in every match")]
 pub enum Invoked {
     /// Its result, which may be the gate's refusal. Nobody has been shown it.
     Finished(Reply),
