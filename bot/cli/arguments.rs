@@ -104,6 +104,24 @@ impl Arguments {
         path.ok_or_else(|| Error::user("There is no home folder for the config. Give `--config FILE`."))
     }
 
+    /// A bot goes on running while its config has a typo, and is then found by the `data_dir` line alone.
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        let by_its_line = || {
+            let path = self.config_path().ok()?;
+            let text = std::fs::read_to_string(&path).ok()?;
+            let line =
+                text.lines().find(|line| line.trim_start_matches(['\u{feff}', ' ']).starts_with("data_dir"));
+            Config::from_text(&path, line.unwrap_or_default())
+                .ok()?
+                .data_dir()
+                .ok()
+                .filter(|folder| folder.exists())
+        };
+        self.load_config()
+            .and_then(|config| Ok(config.data_dir()?))
+            .or_else(|error| by_its_line().ok_or(error))
+    }
+
     /// With no file named or found, the defaults apply, and data goes beside where the file would be.
     pub fn load_config(&self) -> Result<Config> {
         let path = self.config_path()?;

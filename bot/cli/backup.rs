@@ -1,5 +1,8 @@
 //! `backup` and `restore`.
 
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use threadwright_host::{Archive, Config, Error, Result};
@@ -8,7 +11,8 @@ use crate::output::say;
 use crate::wiring::Bot;
 
 pub(crate) fn take(bot: &Bot, file: &Path) -> Result<()> {
-    let size = bytesize::ByteSize::b(bot.host.back_up(file)?);
+    let secret_files = crate::workers::guard_secrets(&bot.host, bot.crew.models(), bot.crew.agents())?;
+    let size = bytesize::ByteSize::b(bot.host.back_up(file, &secret_files)?);
     say(format!("Wrote {} ({size}). It holds your code and transcripts, so keep it private.", file.display()))
 }
 
@@ -24,9 +28,16 @@ pub(crate) fn restore(config_path: &Path, file: &Path) -> Result<()> {
     say(format!("Restored into {}.", data_dir.display()))?;
     if !has_config {
         let path = config.path().display();
-        let written = std::fs::create_dir_all(config.folder())
-            .and_then(|()| std::fs::write(config_path, archive.config()));
-        written.map_err(|error| {
+        let write = || {
+            fs::create_dir_all(config.folder())?;
+            fs::File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(config_path)?
+                .write_all(archive.config().as_bytes())
+        };
+        write().map_err(|error| {
             Error::user(format!(
                 "Could not write {path} ({error}). The backup holds it as config.toml; unpack that with tar."
             ))

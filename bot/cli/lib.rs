@@ -80,7 +80,7 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
         Action::Chat { json } => run::chat(bot()?, json),
         Action::Config(ConfigAction::Check) => inspect::config(&bot()?),
         Action::Policy(PolicyAction::Check { json, ref command }) => inspect::policy(&bot()?, json, command),
-        Action::Audit(ref options) => audit::run(&arguments.load_config()?.data_dir()?, options),
+        Action::Audit(ref options) => audit::run(&arguments.data_dir()?, options),
         Action::Health => order(&arguments, Order::Health),
         Action::Reload => order(&arguments, Order::Reload),
         Action::Backup { ref file } => backup::take(&bot()?, file),
@@ -94,12 +94,5 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
 }
 
 fn order(arguments: &Arguments, order: Order) -> Result<()> {
-    let config = arguments.load_config().map_err(|error| match order {
-        Order::Reload => {
-            threadwright_host::Error::user(format!("{error}\nThe last good config stays in force."))
-        }
-        _ => error,
-    });
-    let data_dir = config?.data_dir()?;
-    output::say(run::briefly(threadwright_operations::send(&data_dir, order))??)
+    output::say(run::briefly(threadwright_operations::send(&arguments.data_dir()?, order))??)
 }

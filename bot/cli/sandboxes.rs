@@ -14,9 +14,8 @@ pub(crate) fn read(config: &Config) -> Result<SandboxConfig, ConfigError> {
     }
 }
 
-pub(crate) fn make(host: &Host, config: SandboxConfig, mut hidden: Vec<PathBuf>) -> Sandboxes {
+pub(crate) fn make(host: &Host, config: SandboxConfig, hidden: Vec<PathBuf>) -> Sandboxes {
     let (variable, file) = (config.nomad.token_env.clone(), config.nomad.token_file.clone());
-    hidden.extend(file.clone());
     let Some(source) = variable.map(SecretSource::Env).or(file.map(SecretSource::File)) else {
         return Sandboxes::new(config, hidden);
     };

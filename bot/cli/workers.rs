@@ -25,7 +25,8 @@ impl Plugin for Workers {
     fn register(&self, registry: &mut Registry) -> Result<()> {
         let host = registry.host().clone();
         registry.settings_at_start::<DiscordConfig>("discord", |config| config.section("discord"))?;
-        let models = registry.settings("models", read_models)?;
+        let running = host.clone();
+        let models = registry.settings("models", move |config| read_models_beside(config, &running))?;
         let rules = registry.settings("policy", read_rules)?;
         let sandbox = registry.settings_at_start("sandbox", sandboxes::read)?;
         let agents = registry.settings("workers", read_workers)?;
@@ -49,7 +50,7 @@ impl Plugin for Workers {
 }
 
 /// Teaches the redactor the config's secrets, and returns the paths that no sandbox may see.
-fn guard_secrets(host: &Host, models: &Models, agents: &Agents) -> Result<Vec<PathBuf>> {
+pub(crate) fn guard_secrets(host: &Host, models: &Models, agents: &Agents) -> Result<Vec<PathBuf>> {
     let config = host.config();
     models.keys().iter().chain(&agents.secrets()).for_each(|key| host.redactor().learn(key));
     let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
@@ -57,6 +58,7 @@ fn guard_secrets(host: &Host, models: &Models, agents: &Agents) -> Result<Vec<Pa
     hidden.extend(Forge::private_files(&config)?);
     hidden.extend(Mcp::private_files(&config)?);
     hidden.extend(agents.private_files());
+    hidden.extend(sandboxes::read(&config)?.nomad.token_file);
     for source in config.section::<DiscordConfig>("discord")?.secret_sources() {
         // Learnt on every surface, though only `serve` needs it to be there.
         let _value = host.secret("a secret of [discord]", &source);
@@ -65,6 +67,19 @@ fn guard_secrets(host: &Host, models: &Models, agents: &Agents) -> Result<Vec<Pa
         }
     }
     Ok(hidden)
+}
+
+/// A missing key stops no start, but a reload must not take away a model that works.
+fn read_models_beside(config: &Config, host: &Host) -> Result<Models, ConfigError> {
+    let (models, crew) = (read_models(config)?, host.service::<Crew>());
+    let works_now = |name: &&str| crew.as_ref().is_some_and(|crew| crew.models().get(name).is_ok());
+    let lost = models.names().filter(works_now).find_map(|name| match models.get(name) {
+        Err(threadwright_agent::ConfigError::NoKey { problem, .. }) => {
+            Some(config.error_at(&["models", name], format!("`{name}` would have no key: {problem}.")))
+        }
+        _ => None,
+    });
+    lost.map_or(Ok(models), Err)
 }
 
 fn read_models(config: &Config) -> Result<Models, ConfigError> {

@@ -61,7 +61,7 @@ pub async fn send(data_dir: &Path, order: Order) -> Result<String> {
     let stream =
         address(data_dir).and_then(|address| net::UnixStream::connect_addr(&address)).map_err(|_| {
             Error::user(format!(
-                "No bot is running on {shown}. Start it, or name its config with `--config`."
+                "No bot is running on {shown}. Start it, or name its config with `--config`. If you have changed `data_dir`, restart it."
             ))
         })?;
     let exchange = async {

@@ -134,6 +134,44 @@ async fn backups_taken_while_jobs_run_each_hold_every_commit_that_their_store_na
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_commits_all_through_a_backup_has_a_sound_repository_after_it() {
+    let (world, mut chat) = World::with_app("").await;
+    // The home is copied first, and its size holds the workspace up.
+    let busy = "head -c 30000000 /dev/zero > ~/large; while :; do date +%N > now; git add now; git commit -qm More; touch ~/began; done";
+    let script = world
+        .model
+        .script("Churn")
+        .bash(busy)
+        .bash("git fsck --connectivity-only --no-dangling && echo sound")
+        .say("Done.");
+    chat.start_task("Churn").await;
+    until("it commits", || world.path("data/jobs/1/sandbox-0/home/began").exists()).await;
+    printed(&world, &["backup", "bot.tar.gz"], "");
+    chat.kill().await;
+    lose_the_machine(&world);
+    printed(&world, &["restore", "bot.tar.gz", "--config", "threadwright.toml"], "");
+    world.chat().await.ended(1).await.assert_state("done").assert_has("1 file");
+    assert_eq!(script.tool_results()[1].text, "sound");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_in_the_data_folder_stays_out() {
+    let world = World::new("[models.other]\nmodel = \"m\"\nkey_file = \"data/keys/model\"").await;
+    for name in ["keys/model", "keys/readme", "lost+found/stray"] {
+        world.write(&format!("data/{name}"), "a-key-of-the-test");
+    }
+    world.chat().await.stop().await;
+    printed(&world, &["backup", "bot.tar.gz"], "");
+    let listed =
+        std::process::Command::new("tar").arg("-tzf").arg(world.path("bot.tar.gz")).output().unwrap();
+    let listed = String::from_utf8(listed.stdout).unwrap();
+    let mut files: Vec<_> =
+        listed.lines().filter(|name| name.contains("keys/") || name.contains("lost")).collect();
+    files.retain(|name| !name.ends_with('/'));
+    assert_eq!(files, ["data/keys/readme"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
     let world = World::new("").await;
     let mut said = printed(&world, &["backup", "early.tar.gz"], "");

@@ -47,7 +47,7 @@ async fn tiers_rules_repositories_and_models_apply_at_once_even_to_a_running_job
 async fn a_bad_file_keeps_all_of_the_last_good_one() {
     let world = World::new(RULE).await;
     assert_snapshot!(printed(&world, &["reload"], ""), @r"
-    threadwright: No bot is running on <world>/data. Start it, or name its config with `--config`.
+    threadwright: No bot is running on <world>/data. Start it, or name its config with `--config`. If you have changed `data_dir`, restart it.
     (exit status: 1)
     ");
     let mut chat = world.chat_with_app().await;
@@ -69,6 +69,9 @@ async fn a_bad_file_keeps_all_of_the_last_good_one() {
     threadwright: <world>/threadwright.toml, line 1: not valid TOML: unclosed table, expected `]`.
     The last good config stays in force.
     "#);
+    assert_eq!(printed(&world, &["health"], ""), "The bot is well.\n");
+    world.write("threadwright.toml", "[models.default]\nmodel = \"m\"\nkey_file = \"kye\"");
+    chat.run("config_reload", json!({})).await.assert_has("line 1: `default` would have no key");
     std::fs::remove_file(world.path("threadwright.toml")).unwrap();
     chat.run("config_reload", json!({}))
         .await

@@ -25,7 +25,9 @@ const CONFIG: &str = "config.toml";
 const DATA: &str = "data";
 /// Within the data folder, so that files get there as hard links.
 const DRAFT: &str = ".backup";
-const OF_THIS_RUN: [&str; 2] = ["lock", "reserve"];
+/// Where the data folder is a volume of its own.
+const LOST_AND_FOUND: &str = "lost+found";
+const LEFT_OUT: [&str; 4] = ["lock", "reserve", DRAFT, LOST_AND_FOUND];
 
 pub(crate) type Stager = Box<dyn Fn(&Backup) -> Result<()> + Send + Sync>;
 
@@ -66,10 +68,17 @@ fn cannot(verb: &str, path: &Path, error: &dyn std::fmt::Display) -> Error {
     ))
 }
 
+fn leave_out(files: &[PathBuf], data: &Path, draft: &Path) -> io::Result<()> {
+    let data = data.canonicalize()?;
+    let copies =
+        files.iter().filter_map(|file| Some(draft.join(file.canonicalize().ok()?.strip_prefix(&data).ok()?)));
+    copies.filter(|copy| copy.is_file()).try_for_each(fs::remove_file)
+}
+
 impl Host {
     /// Writes a backup to a new file that only its owner may read, and returns its size. The host need not be
-    /// started, and another may be running. This blocks.
-    pub fn back_up(&self, file: &Path) -> Result<u64> {
+    /// started, and another may be running. `secret_files` are left out, should any be in the data folder. This blocks.
+    pub fn back_up(&self, file: &Path, secret_files: &[PathBuf]) -> Result<u64> {
         let (data, file) = (self.data_dir(), std::path::absolute(file)?);
         if !data.join(FILE_NAME).exists() {
             return Err(Error::user(format!(
@@ -88,7 +97,10 @@ impl Host {
         {
             return Err(Error::user("A backup in the data folder would be lost with it. Put it elsewhere."));
         }
-        let output = tempfile::NamedTempFile::new_in(folder)
+        let output = tempfile::Builder::new()
+            .prefix("threadwright-")
+            .suffix(".partial")
+            .tempfile_in(folder)
             .map_err(|error| cannot("write in", folder, &error.kind()))?;
         let one_at_a_time = File::open(data)?;
         one_at_a_time.lock()?;
@@ -96,6 +108,7 @@ impl Host {
         let draft = data.join(DRAFT);
         let _left_by_a_crash = fs::remove_dir_all(&draft);
         let written = self.stage(&draft).and_then(|()| {
+            leave_out(secret_files, data, &draft)?;
             self.pack(&draft, output.as_file()).map_err(|error| cannot("write", &file, &error))
         });
         let _tried_again_by_the_next = fs::remove_dir_all(&draft);
@@ -118,8 +131,7 @@ impl Host {
         for entry in fs::read_dir(&backup.from)? {
             let name = entry?.file_name();
             let text = name.to_string_lossy();
-            let mut left_out =
-                stagers.iter().flat_map(|(folders, _)| *folders).chain(&OF_THIS_RUN).chain([&DRAFT]);
+            let mut left_out = stagers.iter().flat_map(|(folders, _)| *folders).chain(&LEFT_OUT);
             if !text.starts_with(FILE_NAME) && !left_out.any(|other| *other == text) {
                 backup.keep(&name)?;
             }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use flate2::bufread::GzDecoder;
 use rusqlite::Connection;
 
-use super::{CONFIG, DATA, DRAFT, FORMAT, MARK, cannot};
+use super::{CONFIG, DATA, DRAFT, FORMAT, LOST_AND_FOUND, MARK, cannot};
 use crate::checkup::damage_in;
 use crate::store::FILE_NAME;
 use crate::{Error, Result};
@@ -57,7 +57,7 @@ impl Archive {
         let unwritable = |error: io::Error| cannot("write in", data_dir, &error);
         DirBuilder::new().recursive(true).mode(0o700).create(data_dir).map_err(unwritable)?;
         let mut present = fs::read_dir(data_dir).map_err(unwritable)?.flatten();
-        if present.any(|entry| entry.file_name() != DRAFT && entry.file_name() != "lost+found") {
+        if present.any(|entry| entry.file_name() != DRAFT && entry.file_name() != LOST_AND_FOUND) {
             return Err(Error::user(format!(
                 "{} is not empty, and nothing in it was changed. Move it away, or set another `data_dir`.",
                 data_dir.display()

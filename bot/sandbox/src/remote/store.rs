@@ -15,6 +15,7 @@ pub const FOLDERS: [&str; 3] = ["workspace", "home", "tmp"];
 const CHECKPOINT: &str = "checkpoint";
 const WHOLE: &str = "whole";
 const PART: &str = "part";
+const CATCH_UP_PASSES: usize = 3;
 /// A layer counts as at least this, which bounds their number.
 const LEAST_SIZE: u64 = 64 << 10;
 
@@ -133,11 +134,34 @@ fn pack(root: &Path, to: &Path) -> io::Result<()> {
         }
         let (source, mut layer) =
             (Source::of_state(root)?, BufWriter::new(File::create(layer_path(&draft, 0, true))?));
-        source.write_layer(&Index::new(), &mut source.scan()?, &mut layer)?;
+        let mut written = source.scan()?;
+        source.write_layer(&Index::new(), &mut written, &mut layer)?;
+        if root != to {
+            catch_up(&source, written, &mut layer)?;
+        }
         layer.flush()?;
         layer.get_ref().sync_all()?;
     }
     fs::rename(draft, to.join(CHECKPOINT))
+}
+
+/// Adds what a sandbox that is running has changed meanwhile. If it never holds still, its repository is at least
+/// whole: git writes objects before whatever names them, so the last pass takes new objects and nothing else.
+fn catch_up(source: &Source, mut written: Index, layer: &mut dyn Write) -> io::Result<()> {
+    for _ in 0..CATCH_UP_PASSES {
+        let mut now = source.settle_and_scan()?;
+        if now == written && now.values().all(|stamp| stamp.is_settled) {
+            return Ok(());
+        }
+        source.write_layer(&written, &mut now, layer)?;
+        written = now;
+    }
+    let is_object =
+        |path: &Path| path.iter().skip_while(|part| *part != ".git").any(|part| part == "objects");
+    let mut now = source.scan()?;
+    now.retain(|path, stamp| stamp.is_folder() || is_object(path));
+    written.retain(|path, _| now.contains_key(path));
+    source.write_layer(&written, &mut now, layer)
 }
 
 fn remove_folders(root: &Path) -> io::Result<()> {

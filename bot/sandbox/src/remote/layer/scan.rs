@@ -50,6 +50,10 @@ impl Stamp {
         self.kind() == FileType::RegularFile
     }
 
+    pub fn is_folder(&self) -> bool {
+        self.kind() == FileType::Directory
+    }
+
     pub fn is_in(&self, index: &Index, path: &Path) -> bool {
         self.is_settled && index.get(path) == Some(self)
     }
