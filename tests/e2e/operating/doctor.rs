@@ -106,5 +106,9 @@ async fn each_failure_comes_with_its_fix() {
         assert!(said.contains(words), "{words}: {said}");
     }
     guild.world.write("threadwright.toml", "[tier]");
-    assert_snapshot!(doctor(&guild.world), @"");
+    assert_snapshot!(doctor(&guild.world), @"
+    FAIL  Config: <world>/threadwright.toml, line 1: unknown key `tier`. Did you mean `tiers`?
+    threadwright: 1 check failed. Its line gives the fix.
+    (exit status: 1)
+    ");
 }

@@ -28,7 +28,7 @@ async fn transcripts_and_workspaces_of_closed_jobs_go_and_unshipped_work_stays()
         transcripts(&world) == [2] && !world.path("data/jobs/2/sandbox-0").exists()
     })
     .await;
-    assert_snapshot!(chat.run("job_amend", json!({ "job": 1, "note": "More" })).await, @"");
+    assert_snapshot!(chat.run("job_amend", json!({ "job": 1, "note": "More" })).await, @"(refused) Job 1's transcript was removed under `retention.transcripts`, so it cannot go on. Start a new job.");
     chat.ok("job_show", json!({ "job": 1 })).await.assert_has("shipped");
     assert_eq!(world.audited("push.landed").len(), 1);
     chat.ok("job_amend", json!({ "job": 2, "note": "More" })).await;
@@ -62,17 +62,17 @@ async fn a_quiet_conversation_is_forgotten() {
     let agent = world.model.script("Hello").say("Hi.").say("Hi again.");
     let greet = async |chat: &mut Chat| {
         chat.send(json!({ "text": "Hello" })).await;
-        chat.wait("message", |message| message.text().starts_with("Hi")).await.text().to_owned()
+        chat.wait("message", |message| message.text().starts_with("> Hi")).await.text().to_owned()
     };
     greet(&mut chat).await;
     world.configure("[retention]\ntranscripts = \"1h\"");
     chat.ok("config_reload", json!({})).await;
-    assert_eq!(greet(&mut chat).await, "Hi again.");
+    assert_eq!(greet(&mut chat).await, "> Hi again.");
 
     world.configure("[retention]\ntranscripts = \"1ms\"");
     chat.ok("config_reload", json!({})).await;
     let store = rusqlite::Connection::open(world.path("data/threadwright.db")).unwrap();
     until("it is gone", || !store.prepare("SELECT 1 FROM chat_transcript").unwrap().exists([]).unwrap())
         .await;
-    assert_eq!((greet(&mut chat).await.as_str(), agent.user_texts().len()), ("Hi.", 1));
+    assert_eq!((greet(&mut chat).await.as_str(), agent.user_texts().len()), ("> Hi.", 1));
 }

@@ -148,7 +148,13 @@ async fn json_logs_name_the_job_and_hold_no_secret() {
     assert!(lines.iter().all(|line| line["timestamp"].is_string() && line["level"].is_string()));
     let of_job = lines.iter().filter(|line| line["job"] == 1 && line["level"] == "INFO");
     let told: Vec<_> = of_job.map(|line| format!("{} by {}", line["message"], line["user"])).collect();
-    assert_snapshot!(told.join("\n"), @"");
+    assert_snapshot!(told.join("\n"), @r#"
+    "job.started" by "200"
+    "job.ended" by null
+    "job.reported" by null
+    "button.approved" by "[redacted]"
+    "push.landed" by "[redacted]"
+    "#);
     assert!(!chat.log().contains(key));
 }
 

@@ -105,7 +105,7 @@ fn a_mistake_is_named_with_its_line_and_its_fix() {
     let told = mistakes.map(|text| host(text).err().unwrap_or_else(|| panic!("{text} passed")).to_string());
     assert_snapshot!(told.join("\n").replace("/bot/bot.toml, ", ""), @r#"
     line 3: unknown key `teirs`. Did you mean `tiers`?
-    line 1: unknown key `zebra`. The keys here are `data_dir`, `min_free_disk`, `plugin_timeout`, `tiers`, `commands`, `cards`.
+    line 1: unknown key `zebra`. The keys here are `data_dir`, `min_free_disk`, `plugin_timeout`, `tiers`, `commands`, `cards`, `retention`.
     line 2: unknown key `owners`. Did you mean `owner`?
     line 2: unknown key `user`. Did you mean `users`?
     line 2: invalid type: integer `200`, expected a sequence. Put it in square brackets.
