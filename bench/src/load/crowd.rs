@@ -17,7 +17,9 @@ const CARDS_A_SECOND: u32 = 20;
 
 pub async fn run() {
     let mut guild = Guild::new(&format!("[coding.limits]\nhost = {JOBS}")).await;
-    guild.discord.change_limits(|limits| *limits = Limits { patience: PATIENCE, ..Limits::realistic() });
+    guild.discord.change_limits(|limits| {
+        *limits = Limits { patience: Duration::from_secs(100), ..Limits::realistic() }
+    });
     let channels: Vec<_> =
         (0..CHANNELS).map(|number| guild.discord.add_channel(&format!("team-{number}"))).collect();
     guild.start().await;
@@ -32,8 +34,13 @@ pub async fn run() {
     let began = Instant::now();
     let starts = (0..JOBS).map(async |number| {
         let (task, gate) = (format!("Task <{number}>"), Gate::new());
-        let script =
-            guild.world.model.script(&task).bash("echo new > new.txt").wait(&gate).bash("sudo true; true");
+        let script = guild
+            .world
+            .model
+            .script(&task)
+            .bash("echo new > new.txt")
+            .wait(&gate)
+            .bash("git clean -fd nothing");
         (0..5).fold(script, |script, step| script.bash(&format!("sleep 1 # {step}"))).say("Finished.");
         let (channel, sent) = (channels[(number % CHANNELS) as usize], Instant::now());
         timed(sent, guild.ada.command(channel, "repo_task", &[("repo", APP), ("task", &task)]).await).await;

@@ -47,6 +47,8 @@ pub async fn run() {
         multiply(&Connection::open(guild.world.path("data/threadwright.db")).unwrap(), jobs);
         let mut times = [(); 4].map(|()| Vec::new());
         for _ in 0..ROUNDS {
+            // Or the starts together would pass Discord's global limit.
+            tokio::time::sleep(std::time::Duration::from_millis(500)).await;
             let mut clock = Instant::now();
             let mut lap =
                 |which: usize| times[which].push(std::mem::replace(&mut clock, Instant::now()).elapsed());

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
+use dashmap::DashMap;
 use parking_lot::Mutex;
+use serenity::all::ChannelId;
 use serenity::http::{Http, HttpBuilder, HttpError, Ratelimiter};
 use serenity_reqwest::{Certificate, Client, Response, redirect};
 use tokio::sync::Semaphore;
@@ -82,6 +84,13 @@ fn explain(code: isize, message: &str) -> String {
     }
 }
 
+/// The routes that several deliveries may want in one channel at once.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Route {
+    OpenThread,
+    Edit,
+}
+
 pub(crate) struct Rest {
     pub http: Arc<Http>,
     /// Fires once Discord has refused the bot's token.
@@ -91,6 +100,7 @@ pub(crate) struct Rest {
     client: Client,
     slots: Arc<Semaphore>,
     minor_turn: Semaphore,
+    turns: DashMap<(Route, ChannelId), Arc<tokio::sync::Mutex<()>>>,
     paused_until: Arc<Mutex<Instant>>,
     timeout: Duration,
     blocked_pause: Duration,
@@ -120,6 +130,7 @@ impl Rest {
             client,
             slots: Arc::new(Semaphore::new(GLOBAL_PER_SECOND)),
             minor_turn: Semaphore::new(1),
+            turns: DashMap::new(),
             paused_until,
             timeout: config.timeout,
             blocked_pause: config.blocked_pause,
@@ -136,6 +147,13 @@ impl Rest {
     pub async fn minor<T>(&self, call: impl Future<Output = serenity::Result<T>>) -> Result<T, Failure> {
         let _turn = self.minor_turn.acquire().await;
         self.once(call).await
+    }
+
+    /// Lets calls of one bucket go one at a time. serenity miscounts a bucket whose answers cross, and each call
+    /// that waits for it would hold a slot.
+    pub async fn turn(&self, route: Route, channel: ChannelId) -> tokio::sync::OwnedMutexGuard<()> {
+        let turn = Arc::clone(&self.turns.entry((route, channel)).or_default());
+        turn.lock_owned().await
     }
 
     /// One try, with time to upload this many bytes.
@@ -254,6 +272,7 @@ impl Rest {
 
     /// Drops spent buckets, of which serenity would keep one for every interaction and thread there ever was.
     pub async fn forget_spent_buckets(&self) {
+        self.turns.retain(|_, turn| Arc::strong_count(turn) > 1);
         let Some(limiter) = &self.http.ratelimiter else { return };
         let now = SystemTime::now();
         limiter.routes().write().await.retain(|_, bucket| {

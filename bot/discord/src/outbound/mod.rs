@@ -16,7 +16,7 @@ use threadwright_host::{CardState, Person};
 use crate::bot::Bot;
 use crate::directory::roles_of;
 use crate::render::{self, Purpose};
-use crate::rest::{Failure, code};
+use crate::rest::{Failure, Route, code};
 
 #[async_trait]
 impl Surface for Bot {
@@ -29,6 +29,7 @@ impl Surface for Bot {
     }
 
     async fn open_thread(&self, thread: &Thread) -> Result<String, surface::Failure> {
+        let _turn = self.rest.turn(Route::OpenThread, channel_at(&thread.parent)?).await;
         Ok(thread::open(self, thread).await?.to_string())
     }
 
@@ -55,6 +56,7 @@ impl Surface for Bot {
             .embeds(part.embeds)
             .components(part.rows)
             .allowed_mentions(part.mentions);
+        let _turn = rest.turn(Route::Edit, channel).await;
         let send = || rest.once(edit.clone().execute(&rest.http, (channel, message, None)));
         let mut outcome = send().await;
         if let Err(Failure::Refused { code: code::ARCHIVED, .. }) = outcome {

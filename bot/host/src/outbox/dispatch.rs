@@ -20,6 +20,8 @@ const PROGRESS_EDITS_AT_ONCE: usize = 4;
 /// Other deliveries under way at once that no card or result waits for. A surface that rations its requests makes a
 /// card queue behind these.
 const ORDINARY_AT_ONCE: usize = 16;
+/// What both limits fall to while a card is going out.
+const BESIDE_A_CARD: usize = 2;
 /// One that takes longer is held up by its own place, and no longer counts.
 const STUCK_AFTER: Duration = Duration::from_secs(3);
 
@@ -120,6 +122,10 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<
         // A row changes lanes once it is posted, which may be stored before its delivery is seen to end.
         let busy_rows: HashSet<_> = busy_lanes.values().map(|(id, _)| *id).collect();
         let now = Utc::now();
+        let (most_ordinary, most_minor) = match rows.iter().any(|row| row.is_new_card && row.at <= now) {
+            true => (BESIDE_A_CARD, BESIDE_A_CARD),
+            false => (ORDINARY_AT_ONCE, PROGRESS_EDITS_AT_ONCE),
+        };
         let mut blocked_lanes = HashSet::new();
         let mut nap = Duration::from_secs(60);
         for row in &rows {
@@ -129,13 +135,13 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<
                 continue;
             }
             let is_ordinary = !row.is_minor && !row.is_result && !asking.contains(&row.place);
-            let must_wait = is_ordinary && ordinary >= ORDINARY_AT_ONCE;
+            let must_wait = is_ordinary && ordinary >= most_ordinary;
             if let Some(wait) = (row.at - now).to_std().ok().or(must_wait.then_some(STUCK_AFTER)) {
                 nap = nap.min(wait);
                 if !row.is_minor && !row.is_parked {
                     blocked_lanes.insert(lane);
                 }
-            } else if !row.is_minor || minor_edits < PROGRESS_EDITS_AT_ONCE {
+            } else if !row.is_minor || minor_edits < most_minor {
                 minor_edits += usize::from(row.is_minor);
                 ordinary += usize::from(is_ordinary);
                 busy_lanes.insert(lane.clone(), (row.id, is_ordinary.then(Instant::now)));
