@@ -8,6 +8,7 @@ mod finish;
 mod live;
 pub(crate) mod network;
 mod outside;
+mod pace;
 mod pause;
 mod prepare;
 mod progress;
@@ -116,8 +117,11 @@ impl Runner<'_> {
                     };
                     self.end_with(ending).await.map_err(Failure::from)?;
                 }
-                Box::pin(self.save()).await?;
-                self.seal().await?;
+                let keep = async {
+                    self.save().await?;
+                    Ok::<_, Cut>(self.seal().await?)
+                };
+                pace::paced(Box::pin(keep)).await?;
                 Box::pin(self.judge()).await
             };
             match self.on_any_node(Box::pin(steps)).await {
