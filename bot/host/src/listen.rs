@@ -163,7 +163,7 @@ impl Host {
         self.read(move |sql| {
             let mut query = sql.prepare(
                 "SELECT address, (SELECT message FROM heard WHERE place = id ORDER BY rowid DESC LIMIT 1)
-                 FROM places
+                 FROM places INDEXED BY places_by_activity
                  WHERE surface = ? AND active_at > ? AND parent IS NOT NULL AND address IS NOT NULL
                    AND NOT in_parent
                  ORDER BY active_at DESC LIMIT ?",
