@@ -121,17 +121,27 @@ impl Drop for Group {
     }
 }
 
-/// Runs the command in a session of its own, where it has no terminal to prompt on.
-pub(crate) async fn run(
-    mut command: Command,
-    limits: Limits,
-    on_progress: OnProgress<'_>,
-) -> io::Result<Output> {
+/// Gives the command a process group of its own, and no terminal to prompt on.
+fn detach(command: &mut Command) {
+    let no_terminal = Some(rustix::io::Errno::NXIO.raw_os_error());
+    // A new session takes a fork of the whole host, which is slower, and a service has no terminal to lose.
+    if std::fs::File::open("/dev/tty").is_err_and(|error| error.raw_os_error() == no_terminal) {
+        command.process_group(0);
+        return;
+    }
     #[allow(unsafe_code)]
     // SAFETY: the closure makes one system call, which is async-signal-safe, and allocates nothing.
     unsafe {
         command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
     }
+}
+
+pub(crate) async fn run(
+    mut command: Command,
+    limits: Limits,
+    on_progress: OnProgress<'_>,
+) -> io::Result<Output> {
+    detach(&mut command);
     let mut child = command.stderr(Stdio::piped()).spawn()?;
     let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     let mut group = Group { leader, watchdog: None };
