@@ -12,6 +12,8 @@ use rustix::path::Arg;
 
 /// Each level holds a descriptor.
 const DEEPEST: usize = 128;
+/// Smaller files are counted without a further call to learn whether they are mounted.
+const WORTH_ASKING: u64 = 1 << 20;
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 fn names(folder: &OwnedFd) -> io::Result<Vec<CString>> {
@@ -78,6 +80,12 @@ fn open_unless_mounted(parent: &OwnedFd, name: &CStr) -> rustix::io::Result<Owne
     }
 }
 
+fn is_mounted(parent: &OwnedFd, name: &CStr) -> bool {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    fs::openat2(parent, name, flags, Mode::empty(), ResolveFlags::NO_XDEV)
+        .is_err_and(|error| error == Errno::XDEV)
+}
+
 /// Visits what lies below `folder`, passing over mounts and what vanishes or cannot be opened.
 fn visit(folder: &OwnedFd, depth: usize, visitor: &mut Visitor) -> io::Result<()> {
     for name in names(folder).unwrap_or_default() {
@@ -96,9 +104,11 @@ fn visit(folder: &OwnedFd, depth: usize, visitor: &mut Visitor) -> io::Result<()
 /// The bytes of disk that a folder's contents take. A file with several names counts once.
 pub fn measure(path: &Path) -> io::Result<u64> {
     let (mut bytes, mut linked) = (0, HashSet::new());
-    visit(&fs::open(path, FOLDER, Mode::empty())?, 0, &mut |_, _, stat| {
-        if stat.st_nlink == 1 || linked.insert(stat.st_ino) {
-            bytes += stat.st_blocks as u64 * 512;
+    visit(&fs::open(path, FOLDER, Mode::empty())?, 0, &mut |folder, name, stat| {
+        let size = stat.st_blocks as u64 * 512;
+        let is_foreign = size >= WORTH_ASKING && is_mounted(folder, name);
+        if !is_foreign && (stat.st_nlink == 1 || linked.insert(stat.st_ino)) {
+            bytes += size;
         }
         Ok(())
     })?;
