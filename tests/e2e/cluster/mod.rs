@@ -53,6 +53,7 @@ async fn jobs_run_on_a_real_cluster_and_outlive_a_node() {
     tokio::join!(
         Box::pin(stories::a_task_is_set_up_asks_is_checked_and_lands(&nomad)),
         Box::pin(stories::stop_ends_every_process_and_the_work_follows_a_change_of_backend(&nomad)),
+        Box::pin(stories::a_shared_folder_shows_no_secret_and_no_other_task(&nomad)),
         Box::pin(stories::a_job_outlives_the_host(&nomad)),
         Box::pin(stories::the_mirror_stays_current_and_a_limit_keeps_the_work(&nomad)),
         Box::pin(stories::an_outside_agent_reaches_its_model_and_outlives_its_runner(&nomad)),

@@ -106,6 +106,22 @@ pub async fn stop_ends_every_process_and_the_work_follows_a_change_of_backend(no
     assert_eq!(script.tool_results()[2].text, "here\nthere\nprivate");
 }
 
+pub async fn a_shared_folder_shows_no_secret_and_no_other_task(nomad: &Nomad) {
+    let (all, key) = (nomad.path(""), nomad.path("key"));
+    fs::write(&key, "a-key-on-a-shared-disk").unwrap();
+    fs::write(nomad.path("notice"), "Welcome").unwrap();
+    let more =
+        format!("[coding.repos.\"acme/app\"]\nsecrets.KEY = {{ file = {key:?}, description = 'A key' }}");
+    let tenant = Tenant::new(nomad, &more, "").await;
+    let file = tenant.world.path("threadwright.toml");
+    let config = fs::read_to_string(&file).unwrap();
+    fs::write(file, config.replace("[sandbox]", &format!("[sandbox]\nread_only = [{all:?}]"))).unwrap();
+    let mut chat = tenant.world.chat_with_app().await;
+    // Both nodes are on this machine, and each hides its own tasks.
+    let look = "echo $(cat notice) $(ls key 2>/dev/null | wc -l) $(ls -d node-*/alloc | wc -l)";
+    chat.command(&format!("cd {all:?}; {look}")).await.assert_has("Welcome 0 1");
+}
+
 pub async fn a_job_outlives_the_host(nomad: &Nomad) {
     let Tenant { world, .. } = Tenant::new(nomad, "", "").await;
     let (sleep, needle) = sleeper(&world);

@@ -19,7 +19,8 @@ pub trait Cluster: Send + Sync + 'static {
 
 /// One run of `threadwright runner`.
 ///
-/// The cluster adds [`FOLDER`](super::ticket::FOLDER) and [`NODE`](super::ticket::NODE) to its variables.
+/// The cluster adds [`FOLDER`](super::ticket::FOLDER), [`TASKS`](super::ticket::TASKS) and
+/// [`NODE`](super::ticket::NODE) to its variables.
 pub struct Task {
     /// Lower-case letters, digits and hyphens.
     pub id: String,

@@ -37,7 +37,11 @@ impl Nomad {
         let mut env: BTreeMap<&str, &str> =
             config.env.iter().map(|(name, value)| (&**name, &**value)).collect();
         env.extend(task.env.iter().map(|(name, value)| (*name, &**value)));
-        env.extend([(ticket::FOLDER, "${NOMAD_TASK_DIR}"), (ticket::NODE, "${node.unique.name}")]);
+        env.extend([
+            (ticket::FOLDER, "${NOMAD_TASK_DIR}"),
+            (ticket::TASKS, "${NOMAD_ALLOC_DIR}/../.."),
+            (ticket::NODE, "${node.unique.name}"),
+        ]);
         let avoid = |node| json!({ "LTarget": "${node.unique.name}", "Operand": "=", "RTarget": node, "Weight": -100 });
         json!({ "Job": {
             "ID": task.id, "Name": task.id, "Type": "batch", "Namespace": config.namespace,

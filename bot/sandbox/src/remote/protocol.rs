@@ -38,7 +38,8 @@ pub struct Launch {
     pub read_only_workspace: bool,
     /// The name of each mount in its folder, and where it is seen inside.
     pub mounts: Vec<(OsString, OsString)>,
-    /// These three are paths on the node.
+    /// These four are paths on the node.
+    pub hidden: Vec<OsString>,
     pub read_only: Vec<OsString>,
     pub programs: Vec<OsString>,
     pub trust_files: Vec<OsString>,

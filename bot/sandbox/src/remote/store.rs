@@ -59,9 +59,17 @@ impl Store {
     pub fn add(&mut self, is_whole: bool, layer: &mut dyn Read, bound: u64) -> io::Result<()> {
         let kept = if is_whole { 0 } else { self.size };
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        let size = io::copy(&mut layer.take(bound.saturating_sub(kept).saturating_add(1)), &mut draft)?;
+        // A sparse file costs its node nothing, and must not take the disk from other jobs here.
+        let disk = rustix::fs::statvfs(&self.folder)?;
+        let room = disk.f_bavail.saturating_mul(disk.f_frsize) / 2;
+        let most = bound.saturating_sub(kept).min(room);
+        let size = io::copy(&mut layer.take(most.saturating_add(1)), &mut draft)?;
         if kept + size.max(LEAST_SIZE) > bound {
             return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        if size > room {
+            let why = "they would take over half of its free disk";
+            return Err(io::Error::new(io::ErrorKind::StorageFull, why));
         }
         draft.as_file().sync_all()?;
         let last = self.layers.last().and_then(|layer| layer.file_stem()?.to_str()?.parse::<u64>().ok());
@@ -146,7 +154,7 @@ fn pack(root: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Adds what a sandbox that is running has changed meanwhile. If it never holds still, its repository is at least
-/// whole: git writes objects before whatever names them, so the last pass takes new objects and nothing else.
+/// whole.
 fn catch_up(source: &Source, mut written: Index, layer: &mut dyn Write) -> io::Result<()> {
     for _ in 0..CATCH_UP_PASSES {
         let mut now = source.settle_and_scan()?;
@@ -156,12 +164,7 @@ fn catch_up(source: &Source, mut written: Index, layer: &mut dyn Write) -> io::R
         source.write_layer(&written, &mut now, layer)?;
         written = now;
     }
-    let is_object =
-        |path: &Path| path.iter().skip_while(|part| *part != ".git").any(|part| part == "objects");
-    let mut now = source.scan()?;
-    now.retain(|path, stamp| stamp.is_folder() || is_object(path));
-    written.retain(|path, _| now.contains_key(path));
-    source.write_layer(&written, &mut now, layer)
+    source.write_new_objects(&Index::new(), &mut written, layer)
 }
 
 fn remove_folders(root: &Path) -> io::Result<()> {

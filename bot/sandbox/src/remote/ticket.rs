@@ -20,12 +20,14 @@ const CERTIFICATE: &str = "THREADWRIGHT_RUNNER_CERTIFICATE";
 const TOKEN: &str = "THREADWRIGHT_RUNNER_TOKEN";
 /// A folder of the task's own, which the cluster removes should the runner be killed.
 pub const FOLDER: &str = "THREADWRIGHT_RUNNER_FOLDER";
+/// The folder that holds all of the node's tasks, which no sandbox may see.
+pub const TASKS: &str = "THREADWRIGHT_RUNNER_TASKS";
 /// The node's name.
 pub const NODE: &str = "THREADWRIGHT_RUNNER_NODE";
 
 const SERVER_NAME: &str = "host.threadwright.invalid";
 /// Both ends must have the same. The number changes with any change to the orders, replies or layers.
-pub const EDITION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+pub const EDITION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 /// The host's answer to a good token.
 pub const WELCOME: u8 = b'+';
 

@@ -56,6 +56,11 @@ impl Line {
         self.closed.cancel();
     }
 
+    /// Closes the line when dropped, even while a transfer still holds it.
+    pub fn closer(&self) -> DropGuard {
+        self.closed.clone().drop_guard()
+    }
+
     pub async fn closed(&self) {
         self.closed.cancelled().await;
     }

@@ -152,6 +152,8 @@ impl Remote {
         trust_files: &[PathBuf],
     ) -> Result<Opened> {
         let (hidden, local) = (self.hidden.lock().clone(), spec.clone());
+        // The node may be this machine, or share its disks.
+        let hidden_there = hidden.iter().flat_map(std::path::absolute).map(Into::into).collect();
         let (store, mounts) = blocking(move || {
             local.mounts.iter().try_for_each(launch::check_mount)?;
             let mounts = local.mounts.iter().map(|mount| Mounted::new(&mount.host, &hidden));
@@ -163,6 +165,7 @@ impl Remote {
         let launch = Launch {
             read_only_workspace: spec.read_only_workspace,
             mounts: names.zip(spec.mounts.iter().map(|mount| mount.inside.clone().into())).collect(),
+            hidden: hidden_there,
             read_only: texts(&self.read_only),
             programs: texts(&spec.programs),
             trust_files: texts(trust_files),
@@ -182,8 +185,13 @@ impl Remote {
             is_disposable: spec.is_disposable,
             disk_limit: self.limits.disk.0,
         });
-        let tenancy =
-            Tenancy { node: node.clone(), placement, remote: self.clone(), listener: listener.clone() };
+        let tenancy = Tenancy {
+            node: node.clone(),
+            placement,
+            remote: self.clone(),
+            listener: listener.clone(),
+            _closer: node.line.closer(),
+        };
         let (channel, env, watched) = match node.line.in_time(self.move_in(&node, launch)).await {
             Ok(launched) => launched,
             Err(reason) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
+use tokio_util::sync::DropGuard;
 
 use super::line::Line;
 use super::mounts::{Digests, Mounted};
@@ -113,6 +114,7 @@ pub struct Tenancy {
     pub(super) placement: Placement,
     pub(super) remote: Arc<Remote>,
     pub(super) listener: Listener,
+    pub(super) _closer: DropGuard,
 }
 
 impl Tenancy {

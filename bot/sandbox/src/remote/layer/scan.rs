@@ -162,6 +162,30 @@ impl Source {
         Ok(())
     }
 
+    /// Completes a layer from `old` to `written` with the git objects that came while it was being written.
+    ///
+    /// A ref is read later than it was listed, and may name one of them. Git writes an object before what names it.
+    pub fn write_new_objects(
+        &self,
+        old: &Index,
+        written: &mut Index,
+        sink: &mut dyn Write,
+    ) -> io::Result<()> {
+        let is_gits = |path: &Path| path.iter().any(|part| part == ".git");
+        if written.iter().all(|(path, stamp)| !is_gits(path) || stamp.is_in(old, path)) {
+            return Ok(());
+        }
+        let is_object =
+            |path: &Path| path.iter().skip_while(|part| *part != ".git").any(|part| part == "objects");
+        let mut now = self.scan()?;
+        now.retain(|path, stamp| stamp.is_folder() || is_object(path));
+        let mut known = written.clone();
+        known.retain(|path, _| now.contains_key(path));
+        self.write_layer(&known, &mut now, sink)?;
+        written.extend(now);
+        Ok(())
+    }
+
     /// Says whether it was still there.
     fn write_entry(&self, path: &Path, stamp: &Stamp, sink: &mut dyn Write) -> io::Result<bool> {
         let record =

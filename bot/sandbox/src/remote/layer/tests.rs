@@ -90,6 +90,24 @@ fn what_has_not_changed_is_not_written_again() {
 }
 
 #[test]
+fn a_ref_that_moves_while_a_layer_is_written_brings_its_objects() {
+    let (original, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let git = original.path().join("workspace/.git");
+    fs::create_dir_all(git.join("objects")).unwrap();
+    fs::write(git.join("HEAD"), "old").unwrap();
+    let (source, mut layer) = (Source::of_state(original.path()).unwrap(), Vec::new());
+    let mut found = source.settle_and_scan().unwrap();
+    fs::create_dir(git.join("objects/ne")).unwrap();
+    fs::write(git.join("objects/ne/w"), "commit").unwrap();
+    fs::write(git.join("HEAD"), "new").unwrap();
+    source.write_layer(&Index::new(), &mut found, &mut layer).unwrap();
+    source.write_new_objects(&Index::new(), &mut found, &mut layer).unwrap();
+    Target::of_state(copy.path()).unwrap().apply(&mut layer.as_slice()).unwrap();
+    let read = |path| fs::read_to_string(copy.path().join("workspace/.git").join(path)).unwrap();
+    assert_eq!([read("HEAD"), read("objects/ne/w")], ["new", "commit"]);
+}
+
+#[test]
 fn no_layer_reaches_beyond_a_workers_folders() {
     let folder = tempfile::tempdir().unwrap();
     let (state, outside) = (folder.path().join("state"), folder.path().join("outside"));

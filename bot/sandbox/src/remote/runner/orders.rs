@@ -14,6 +14,7 @@ use super::cache::Cache;
 use crate::launch::Launcher;
 use crate::remote::layer::{Index, Source, Target};
 use crate::remote::protocol::{Digest, Launch, Order, Reply, aside, receive_with, send_with};
+use crate::remote::ticket;
 use crate::state::blocking;
 use crate::wire::{self, Channel, Note, Sender};
 use crate::{Ended, Limits, SandboxConfig, Spec};
@@ -156,6 +157,8 @@ impl Runner {
         };
         let hidden = [self.folder.clone()]
             .into_iter()
+            .chain(launch.hidden.into_iter().map(Into::into))
+            .chain(std::env::var_os(ticket::TASKS).and_then(|tasks| fs::canonicalize(tasks).ok()))
             .chain(self.cache.get().map(|cache| cache.folder.clone()))
             .collect();
         let trust_files: Vec<PathBuf> = launch.trust_files.into_iter().map(Into::into).collect();
@@ -212,9 +215,11 @@ impl Runner {
             stored == 0 || stored.saturating_add(changed) > all.saturating_mul(2).saturating_add(SLACK);
         let known = Some(std::mem::take(&mut *checkpointed)).filter(|_| !is_whole).unwrap_or_default();
         sender.note(&Note::Runner(Reply::Layer { is_whole })).await?;
-        *checkpointed =
-            send_with(sender, move |sink| source.write_layer(&known, &mut found, sink).map(|()| found))
-                .await?;
+        *checkpointed = send_with(sender, move |sink| {
+            source.write_layer(&known, &mut found, sink)?;
+            source.write_new_objects(&known, &mut found, sink).map(|()| found)
+        })
+        .await?;
         Ok(None)
     }
 }
