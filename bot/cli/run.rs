@@ -19,10 +19,8 @@ pub(crate) fn serve(bot: Bot) -> Result<()> {
                 "nobody owns the bot on Discord. `threadwright init` or `doctor` says how to mend that"
             );
         }
-        for problem in problems(&bot).await {
-            tracing::warn!("{problem}");
-        }
-        threadwright_discord::serve(bot.host.clone(), bot.discord.clone(), stop).await
+        let warn = async { problems(&bot).await.iter().for_each(|problem| tracing::warn!("{problem}")) };
+        tokio::join!(warn, threadwright_discord::serve(bot.host.clone(), bot.discord.clone(), stop)).1
     })
 }
 
