@@ -10,7 +10,7 @@ use threadwright_host::Tx;
 use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::{self, Command};
 
-pub(crate) use record::{CheckRun, Outcome, stored};
+pub(crate) use record::{CheckRun, Outcome, have_failed, stored};
 pub(crate) use suggest::suggest;
 
 use crate::job::{Ending, Failure, Job, Span, Target, Work, journal};

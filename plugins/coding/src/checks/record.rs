@@ -42,6 +42,12 @@ pub(crate) fn stored(core: &Core, sql: &Connection, job: &Job, sha: Sha) -> Resu
     Ok(found.map(|Json(run)| run))
 }
 
+/// Whether the commit that the job would ship has failed them.
+pub(crate) fn have_failed(core: &Core, sql: &Connection, job: &Job) -> Result<bool> {
+    let Some(span) = job.shippable() else { return Ok(false) };
+    Ok(stored(core, sql, job, span.tip)?.is_some_and(|run| !run.has_passed()))
+}
+
 impl CheckRun {
     pub(super) fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha, recipe: &Recipe) -> Result<()> {
         let values = params![job, sha.to_string(), Json(recipe), Json(self)];

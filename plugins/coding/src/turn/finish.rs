@@ -110,6 +110,7 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     let (word, mut message) = match ending {
         Ending::Done => match job.objection() {
             Some(objection) => (objection, Message::default().tone(Tone::Attention)),
+            None if checks::have_failed(core, tx, job)? => ("done", Message::default().tone(Tone::Attention)),
             None => ("done", Message::default().tone(Tone::Good)),
         },
         Ending::Cancelled(by) => (

@@ -9,7 +9,7 @@ use threadwright_host::{Message, Result, Text, Tone, Tx};
 use super::live::{Live, Now};
 use crate::core::Core;
 use crate::job::{Job, State, grants};
-use crate::{billing, hooks, words};
+use crate::{billing, checks, hooks, words};
 
 const PLAN_ITEMS_SHOWN: usize = 6;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
@@ -33,6 +33,9 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
         State::Done => match job.objection() {
             Some("blocked") => ("Blocked", "ended", Tone::Attention),
             Some(_) => ("Met pushback", "ended", Tone::Attention),
+            None if checks::have_failed(core, tx, job)? => {
+                ("Done, but checks failed", "ended", Tone::Attention)
+            }
             None => ("Done", "ended", Tone::Good),
         },
         State::Failed => ("Failed", "ended", Tone::Bad),
