@@ -22,7 +22,11 @@ async fn stage(lines: &str, files: &[(&str, &str)]) -> (World, Chat) {
 
 /// What a command prints in a new job.
 async fn printed(chat: &mut Chat, command: &str) -> String {
-    let ended = chat.command(&format!("echo \"<<$({command})>>\"")).await;
+    marked(&chat.command(&format!("echo \"<<$({command})>>\"")).await)
+}
+
+/// What a job printed between `<<` and `>>`.
+fn marked(ended: &Event) -> String {
     let (_, output) = ended.assert_state("done").text().rsplit_once("<<").unwrap();
     output.split_once(">>").unwrap().0.replace("\n    ", "\n")
 }
@@ -58,6 +62,31 @@ async fn later_jobs_skip_setup_and_get_nothing_that_a_worker_wrote() {
     let mut chat = world.chat().await;
     assert_ne!(stamp(&mut chat).await, stamp(&mut chat).await);
     until("the snapshot is gone", || !world.path(CACHE).join("snapshot").exists()).await;
+}
+
+#[tokio::test]
+async fn jobs_sent_together_share_one_setup_and_a_stop_cuts_the_wait() {
+    let (world, mut chat) = stage("", &[]).await;
+    chat.stop().await;
+    let gate = world.write("gate/keep", "").with_file_name("open");
+    world.configure(&config(&format!(
+        "setup = \"until test -e {}; do sleep 0.05; done; {STAMP}\"\n[sandbox]\nread_only = [{:?}]",
+        gate.display(),
+        world.path("gate")
+    )));
+    let (mut chat, show) = (world.chat().await, "echo \"<<$(cat out/stamp)>>\"");
+    let first = chat.start_command(show).await;
+    chat.progress(first, "Setting up").await;
+    let second = chat.start_command(show).await;
+    chat.progress(second, "Waiting for another job's setup").await;
+    let third = chat.start_command(show).await;
+    let waiting = chat.progress(third, "Waiting for another job's setup").await;
+    chat.press(&waiting, "Stop").await;
+    chat.ended(third).await.assert_state("cancelled");
+
+    fs::write(gate, "").unwrap();
+    let made = marked(&chat.ended(first).await);
+    assert_eq!((made.is_empty(), marked(&chat.ended(second).await)), (false, made));
 }
 
 #[tokio::test]
@@ -106,7 +135,9 @@ async fn setup_runs_again_and_from_clean_when_the_commit_or_the_config_changes()
     let (world, mut chat) = stage(&format!("{setup}\n{checks}"), &[("needs", "left-pad")]).await;
     let first = stamp(&mut chat).await;
     chat.command("touch other").await.assert_has("Checks passed");
-    chat.command("echo right-pad > needs").await.assert_has("Checks failed").assert_has("this job broke it");
+    let broken = chat.start_command("echo right-pad > needs").await;
+    chat.progress(broken, "Done, but checks failed").await;
+    chat.ended(broken).await.assert_has("Checks failed").assert_has("this job broke it");
     assert_eq!(stamp(&mut chat).await, first);
 
     world.app.push("Swap the dependency", &[("needs", "right-pad")]);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use rusqlite::params;
-use threadwright_host::{Error, Result, Tx};
+use threadwright_host::{Result, Tx};
 use threadwright_shelf::RepoName;
 use threadwright_worker::sandbox;
 
@@ -83,8 +83,7 @@ async fn trim_caches(core: &Core, used_since: DateTime<Utc>, mut room: u64) -> R
             room = room.saturating_sub(size);
             continue;
         }
-        let _no_snapshots = snapshot::hold(core, &repo).await;
-        sandbox::remove_state(folder).await.map_err(Error::fault)?;
+        drop(snapshot::remove_caches(core, &repo).await?);
         tracing::info!("the caches of {repo} were removed, under `[retention]`");
     }
     Ok(())

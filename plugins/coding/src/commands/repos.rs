@@ -8,7 +8,6 @@ use threadwright_host::{
     Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tone, Tx,
 };
 use threadwright_shelf::{Repo, Source};
-use threadwright_worker::sandbox;
 use tokio::sync::watch;
 
 use super::{guarded, settings, subject};
@@ -246,8 +245,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
         Ok(ids)
     };
     let jobs = core.host.write(forget).await?;
-    let _no_snapshots = crate::site::snapshot::hold(&core, &name).await;
-    sandbox::remove_state(core.cache_folder(&name)).await.map_err(Error::fault)?;
+    let _no_snapshots = crate::site::snapshot::remove_caches(&core, &name).await?;
     core.shelf()?.remove(&name).await.map_err(Error::user)?;
     for id in jobs {
         upkeep::close(&core, id).await;

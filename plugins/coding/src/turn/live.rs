@@ -40,13 +40,13 @@ pub(crate) struct Now {
     pub steps: VecDeque<String>,
     pub step_count: usize,
     pub plan: Vec<String>,
-
     pub thinking: bool,
     /// Why the cluster has no room, while it has none.
     pub shortage: Option<String>,
     pub lost_node: Option<String>,
     open_questions: u32,
     waiting_connections: u32,
+    awaited_setups: u32,
     worked: Duration,
     since: Instant,
 }
@@ -58,7 +58,7 @@ impl Now {
     }
 
     pub fn worked(&self) -> Duration {
-        if self.is_waiting() || self.shortage.is_some() {
+        if self.is_waiting() || self.shortage.is_some() || self.awaited_setups > 0 {
             self.worked
         } else {
             self.worked + self.since.elapsed()
@@ -66,7 +66,7 @@ impl Now {
     }
 }
 
-/// Counts as waiting for a person until dropped.
+/// Counts as waiting until dropped.
 pub(crate) struct Waiting<'a> {
     live: &'a Live,
     counter: fn(&mut Now) -> &mut u32,
@@ -85,12 +85,12 @@ impl Live {
             steps: VecDeque::new(),
             step_count: 0,
             plan: Vec::new(),
-
             thinking: false,
             shortage: None,
             lost_node: None,
             open_questions: 0,
             waiting_connections: 0,
+            awaited_setups: 0,
             worked: job.turn.worked,
             since: Instant::now(),
         };
@@ -147,6 +147,10 @@ impl Live {
 
     pub fn waiting_to_connect(&self) -> Waiting<'_> {
         self.waiting(|now| &mut now.waiting_connections)
+    }
+
+    pub fn waiting_for_setup(&self) -> Waiting<'_> {
+        self.waiting(|now| &mut now.awaited_setups)
     }
 
     fn waiting(&self, counter: fn(&mut Now) -> &mut u32) -> Waiting<'_> {

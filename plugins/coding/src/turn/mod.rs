@@ -121,7 +121,10 @@ impl Runner<'_> {
                     self.save().await?;
                     Ok::<_, Cut>(self.seal().await?)
                 };
-                pace::paced(Box::pin(keep)).await?;
+                match self.core.crew().is_ok_and(|crew| crew.sandboxes().is_remote()) {
+                    true => Box::pin(keep).await?,
+                    false => pace::paced(Box::pin(keep)).await?,
+                }
                 Box::pin(self.judge()).await
             };
             match self.on_any_node(Box::pin(steps)).await {

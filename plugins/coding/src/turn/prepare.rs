@@ -11,7 +11,7 @@ use super::supervisor::Overseer;
 use crate::job::{Failure, Job, Note};
 use crate::recipe::Recipe;
 use crate::site::Site;
-use crate::site::snapshot::{Restored, Stock};
+use crate::site::snapshot::{Making, Restored, Stock};
 use crate::{attachments, words};
 
 /// What a workspace holds as its sandbox starts.
@@ -22,13 +22,39 @@ pub(super) struct Start {
     new: Option<Restored>,
 }
 
+fn is_new(job: &Job) -> bool {
+    let state = &job.workspace;
+    !(state.checked_out || state.set_up || state.used || state.unsaved || state.has_strays)
+}
+
 impl Runner<'_> {
+    /// Of the jobs that would each make the same snapshot, one does, and the rest wait for it.
+    pub(super) async fn make_or_await_snapshot(&self) -> Result<Option<Making>, Failure> {
+        let job = self.job().await?;
+        let recipe = Recipe::of(self.core, &job.repo).await?;
+        let stock = Stock::open(self.core, &job, &recipe).await;
+        let Some(stock) = stock.filter(|stock| stock.has_steps() && is_new(&job) && job.saved.is_none())
+        else {
+            return Ok(None);
+        };
+        match self.newest_if_untouched(&job).await? {
+            Some(commit) if stock.lacks(commit).await => {}
+            _ => return Ok(None),
+        }
+        let making = stock.begin_making();
+        if making.is_none() {
+            self.live.phase("Waiting for another job's setup");
+            let _clock_stands = self.live.waiting_for_setup();
+            stock.until_made().await;
+        }
+        Ok(making)
+    }
+
     /// Restores a snapshot, if the job has no workspace yet.
     pub(super) async fn restore(&self, job: &Job) -> Result<Start, Failure> {
-        let (folder, state) = (self.core.workspace_folder(job), &job.workspace);
+        let (folder, is_new) = (self.core.workspace_folder(job), is_new(job));
         let recipe = Recipe::of(self.core, &job.repo).await?;
         let stock = Stock::open(self.core, job, &recipe).await;
-        let is_new = !(state.checked_out || state.set_up || state.used || state.unsaved || state.has_strays);
         if is_new && folder.exists() {
             // It was cut off while being made.
             sandbox::remove_state(&folder).await?;
@@ -82,7 +108,7 @@ impl Runner<'_> {
             }
         }
         let may_share = setup.is_some() || site.config.warm.is_some();
-        let newest = if may_share { self.newest_if_untouched(site, job).await? } else { None };
+        let newest = if may_share { self.newest_if_untouched(job).await? } else { None };
         let is_wanted = match (newest, &start.stock, &start.new) {
             (Some(commit), Some(stock), Some(_)) => stock.lacks(commit).await,
             _ => false,
@@ -118,8 +144,8 @@ impl Runner<'_> {
     }
 
     /// Upstream's newest commit, if the workspace has held nothing else.
-    async fn newest_if_untouched(&self, site: &Site, job: &Job) -> Result<Option<Sha>, Failure> {
-        let (repo, base) = (site.commits.repo(), job.target.as_ref().and_then(|target| target.base));
+    async fn newest_if_untouched(&self, job: &Job) -> Result<Option<Sha>, Failure> {
+        let (repo, base) = (self.core.repo(&job.repo)?, job.target.as_ref().and_then(|target| target.base));
         let newest = repo.branch_tip(&repo.default_branch()).await?;
         let is_here = !self.core.crew()?.sandboxes().is_remote();
         Ok(newest.filter(|_| is_here && newest == base && !job.workspace.used && !job.is_untrusted))

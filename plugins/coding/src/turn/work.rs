@@ -102,6 +102,7 @@ impl Runner<'_> {
 
     /// Works in one sandbox, which is gone when this returns. Says whether it stopped after setup.
     async fn in_workspace(&self) -> Result<bool, Cut> {
+        let mut making = self.unless_cut(Box::pin(self.make_or_await_snapshot())).await?;
         let start = async {
             self.live.phase("Preparing the workspace");
             let job = self.change(|job| job.workspace.exists = true).await?;
@@ -137,6 +138,7 @@ impl Runner<'_> {
                     return Ok(true);
                 }
             }
+            drop(making.take());
             self.replay(&site).await?;
             self.run_command(&site).await?;
             self.run_worker(&site).await?;

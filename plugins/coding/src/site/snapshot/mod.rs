@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use dashmap::DashMap;
+use threadwright_host::Error;
 use threadwright_shelf::{Repo, RepoName, Sha};
 use threadwright_worker::sandbox::{self, Backend};
 use tokio::sync::{Mutex, OwnedMutexGuard, RwLock};
@@ -33,7 +34,12 @@ pub(crate) struct Snapshots(DashMap<String, Arc<Slot>>);
 struct Slot {
     snapshot: RwLock<PathBuf>,
     spare: Arc<Mutex<PathBuf>>,
+    /// Held, before either of those, by the job whose setup the next snapshot will come from.
+    making: Arc<Mutex<()>>,
 }
+
+/// A job's turn to make the snapshot, for which later jobs wait.
+pub(crate) type Making = OwnedMutexGuard<()>;
 
 fn slot(core: &Core, repo: &RepoName) -> Arc<Slot> {
     let make = || {
@@ -41,6 +47,7 @@ fn slot(core: &Core, repo: &RepoName) -> Arc<Slot> {
         Arc::new(Slot {
             snapshot: folder.join("snapshot").into(),
             spare: Arc::new(folder.join("spare").into()),
+            making: Arc::default(),
         })
     };
     core.snapshots.0.entry(repo.key().to_owned()).or_insert_with(make).clone()
@@ -84,6 +91,17 @@ impl Stock {
     pub async fn lacks(&self, commit: Sha) -> bool {
         let label = Label::matching(&self.slot.snapshot.read().await, &self.fingerprint).await;
         self.has_steps() && !label.is_some_and(|label| label.is_current_for(commit))
+    }
+
+    /// `None` if another job is making one.
+    pub fn begin_making(&self) -> Option<Making> {
+        Arc::clone(&self.slot.making).try_lock_owned().ok()
+    }
+
+    /// Returns once that job has made it or given up, or has taken longer than a check may.
+    pub async fn until_made(&self) {
+        let _goes_on_regardless =
+            tokio::time::timeout(self.config.check_timeout, self.slot.making.lock()).await;
     }
 
     /// Makes the snapshot of a stopped sandbox that ran only `setup` and `warm`, on upstream's `commit`.
@@ -137,9 +155,19 @@ async fn discard(folder: &Path) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Keeps a snapshot or a spare from being made while a repository's folders are removed.
-pub(crate) async fn hold(core: &Core, repo: &RepoName) -> OwnedMutexGuard<PathBuf> {
-    Arc::clone(&slot(core, repo).spare).lock_owned().await
+/// Removes all of a repository's caches. No snapshot or spare is made until the guard is dropped.
+pub(crate) async fn remove_caches(
+    core: &Core,
+    repo: &RepoName,
+) -> threadwright_host::Result<OwnedMutexGuard<PathBuf>> {
+    let slot = slot(core, repo);
+    let (spare, snapshot) = (Arc::clone(&slot.spare).lock_owned().await, slot.snapshot.write().await);
+    // These first, or a crash could leave half of one under its label.
+    for folder in [&*spare, &*snapshot] {
+        discard(folder).await.map_err(|failure| Error::fault(failure.why))?;
+    }
+    sandbox::remove_state(core.cache_folder(repo)).await.map_err(Error::fault)?;
+    Ok(spare)
 }
 
 pub(crate) async fn sweep_hourly(core: Core) -> threadwright_host::Result<()> {
