@@ -6,6 +6,9 @@
 use std::path::Path;
 use std::process::Command;
 
+use chrono::NaiveDateTime;
+use regex::{Captures, Regex};
+
 use crate::support::*;
 
 const URL: &str = "git@forge.example.test:acme/app.git";
@@ -40,10 +43,37 @@ async fn fill(world: &World) {
     chat.stop().await;
 }
 
+/// Moves every time in a store forward by the store's age, or its cards would have expired since it was kept.
+fn make_recent(store: &Path) {
+    let age = store.metadata().unwrap().modified().unwrap().elapsed().unwrap_or_default();
+    let time = Regex::new(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d").unwrap();
+    let later = |found: &Captures<'_>| {
+        let format = format!("%F{}%T", &found[1]);
+        (NaiveDateTime::parse_from_str(&found[0], &format).unwrap() + age).format(&format).to_string()
+    };
+    let sql = rusqlite::Connection::open(store).unwrap();
+    let texts = |query: String| -> Vec<String> {
+        sql.prepare(&query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    for table in texts("SELECT name FROM sqlite_schema WHERE type = 'table'".into()) {
+        for column in texts(format!("SELECT name FROM pragma_table_info('{table}')")) {
+            let (table, column) = (format!("[{table}]"), format!("[{column}]"));
+            let all = format!(
+                "SELECT DISTINCT {column} FROM {table} WHERE typeof({column}) = 'text' ORDER BY 1 DESC"
+            );
+            for old in texts(all).iter().filter(|text| time.is_match(text)) {
+                let update = format!("UPDATE {table} SET {column} = ? WHERE {column} = ?");
+                sql.execute(&update, [&*time.replace_all(old, later), old]).unwrap();
+            }
+        }
+    }
+}
+
 async fn goes_on_from(archive: &Path) {
     let (world, script) = world().await;
     std::fs::remove_dir_all(world.path("forge")).unwrap();
     tar(&world, &["--no-same-owner", "-xzf", archive.to_str().unwrap()]);
+    make_recent(&world.path("data/threadwright.db"));
     let mut chat = world.chat().await;
     let (push, hold) = (chat.card("push").await, chat.card("hold").await);
     let jobs = chat.ok("job_list", json!({})).await;
