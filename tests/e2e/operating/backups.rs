@@ -11,8 +11,9 @@ use crate::support::*;
 const RISKY: &str = "git clean -fd nothing";
 
 /// Leaves nothing of the old machine but the remote and the backup.
-fn lose_the_machine(world: &World) {
-    fs::remove_dir_all(world.path("data")).unwrap();
+async fn lose_the_machine(world: &World) {
+    // A killed bot's sandbox may write for a moment longer.
+    until("the data is gone", || fs::remove_dir_all(world.path("data")).is_ok()).await;
     fs::remove_file(world.path("threadwright.toml")).unwrap();
 }
 
@@ -41,7 +42,7 @@ async fn open_cards_unshipped_commits_unsaved_work_and_knowledge_all_come_along(
     assert_eq!(world.path("bot.tar.gz").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     chat.ok("job_list", json!({})).await;
     chat.kill().await;
-    lose_the_machine(&world);
+    lose_the_machine(&world).await;
     assert_snapshot!(printed(&world, &["restore", "bot.tar.gz", "--config", "new/bot.toml"], ""), @r"
     Restored into <world>/new/data.
     Wrote <world>/new/bot.toml, as it was.
@@ -89,7 +90,7 @@ async fn buttons_on_discord_work_on_the_new_machine_and_a_job_goes_on_without_it
     let done = guild.offering(thread, "Job 1 done", "Report").await;
     printed(&guild.world, &["backup", "bot.tar.gz"], "");
     guild.kill().await;
-    lose_the_machine(&guild.world);
+    lose_the_machine(&guild.world).await;
     printed(&guild.world, &["restore", "bot.tar.gz", "--config", "threadwright.toml"], "");
     assert!(!guild.world.path("data/jobs/1/sandbox-0").exists());
 
@@ -148,7 +149,7 @@ async fn a_job_that_commits_all_through_a_backup_has_a_sound_repository_after_it
     until("it commits", || world.path("data/jobs/1/sandbox-0/home/began").exists()).await;
     printed(&world, &["backup", "bot.tar.gz"], "");
     chat.kill().await;
-    lose_the_machine(&world);
+    lose_the_machine(&world).await;
     printed(&world, &["restore", "bot.tar.gz", "--config", "threadwright.toml"], "");
     world.chat().await.ended(1).await.assert_state("done").assert_has("1 file");
     assert_eq!(script.tool_results()[1].text, "sound");
