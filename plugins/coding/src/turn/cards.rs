@@ -6,7 +6,7 @@ use threadwright_worker::policy::Verdict;
 use threadwright_worker::{HeldCall, Secret};
 
 use super::supervisor::Overseer;
-use crate::job::{grants, journal};
+use crate::job::{Ending, grants, journal};
 use crate::{Moment, access, words};
 
 const FOR_THE_JOB: &str = "allow_job";
@@ -49,7 +49,15 @@ impl Overseer<'_> {
         let card = card.choices(choices).approvers(approvers);
         let id = self.core.host.write_surely(move |tx| tx.open_card(card)).await?;
         let _waiting = self.live.waiting_for_answer();
-        self.core.host.settled(id).await
+        let state = self.core.host.settled(id).await?;
+        if matches!(state, CardState::Void { .. })
+            && matches!(self.core.job(job.id).await?.turn.ending, Some(Ending::Cancelled(_)))
+        {
+            // A Stop voids cards before it cuts the turn. The worker must not take that for a no, and go on.
+            self.live.stop.cancel();
+            tokio::task::yield_now().await;
+        }
+        Ok(state)
     }
 
     pub(super) async fn refuse(&self, key: &str, what: &str, why: &str) -> Result<()> {
