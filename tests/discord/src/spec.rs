@@ -1,7 +1,8 @@
 //! Checks request bodies against Discord's OpenAPI document, when a copy lies beside the repository.
+//!
+//! Without one, `tests/run` reports this check's own test, in `tests/strictness.rs`, as skipped.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use jsonschema::Validator;
@@ -11,13 +12,7 @@ use serde_json::{Map, Value, json};
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/discord/openapi.json");
 
 static SPEC: LazyLock<Option<Value>> = LazyLock::new(|| {
-    let Ok(bytes) = std::fs::read(PATH) else {
-        // Written directly, since the test harness hides `eprintln!` in tests that pass.
-        let note =
-            "discord-standin: no ../shared/discord/openapi.json, so bodies get the built-in checks only";
-        let _ = writeln!(std::io::stderr(), "{note}");
-        return None;
-    };
+    let bytes = std::fs::read(PATH).ok()?;
     Some(serde_json::from_slice(&bytes).expect("openapi.json is JSON"))
 });
 

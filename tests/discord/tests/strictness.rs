@@ -54,6 +54,15 @@ async fn bad_bodies_are_refused_and_recorded() {
 }
 
 #[tokio::test]
+#[ignore = "needs Discord's OpenAPI document; `tests/run` runs it where there is one"]
+async fn bodies_are_checked_against_discords_own_document() {
+    let discord = Discord::start();
+    call(&discord, Method::POST, MESSAGES, quiet(json!({"content": 7}))).await;
+    let violations = discord.violations().concat();
+    assert!(violations.contains("the OpenAPI document rejects"), "is it at ../shared/discord? {violations}");
+}
+
+#[tokio::test]
 async fn an_edit_does_not_inherit_allowed_mentions() {
     let discord = Discord::start();
     discord.person(200, "owner", &[]);

@@ -36,6 +36,9 @@ pub fn succeed(command: &mut std::process::Command) {
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && !stdout.contains(" 0 passed"), "{stdout}{stderr}");
     eprint!("{stderr}");
+    for skipped in stdout.lines().filter(|line| line.ends_with("... ignored")) {
+        eprintln!("{skipped}");
+    }
 }
 
 /// For a test of what the host takes from its environment: runs the test again in a process whose home is a new

@@ -16,8 +16,56 @@ use crate::support::*;
 
 const MIRROR: &str = "mirror.example.test";
 
+/// Programs, each with a script that prints 42 if it works.
+const WORKING: [(&str, &str); 4] = [
+    ("python3", "python3 -c 'import multiprocessing as m, ssl; m.Lock(); print(6 * 7)'"),
+    // After anything called `install`, pyenv tries to write to its shims.
+    ("pip3", "pip3 install --help >/dev/null && echo 42"),
+    ("npm", r#"echo '{"scripts": {"test": "node -p 6*7"}}' > package.json && npm --offline -s test"#),
+    (
+        "rustup",
+        r#"echo "toolchain.channel = '1.1.0'" > rust-toolchain.toml
+           said=$(cargo --version 2>&1) || [[ $said != *1.1.0*"is not installed"* ]] || echo 42"#,
+    ),
+];
+
+/// A package manager, a script that makes it fetch, and the request that must reach the mirror.
+struct Fetch {
+    program: &'static str,
+    script: &'static str,
+    path: &'static str,
+    login: &'static str,
+}
+
+const FETCHES: [Fetch; 3] = [
+    Fetch {
+        program: "cargo",
+        script: "cargo new -q app; cd app; echo 'thing = \"1\"' >> Cargo.toml; cargo fetch",
+        path: "/cargo/",
+        login: "s3cret",
+    },
+    Fetch { program: "npm", script: "npm install thing", path: "/npm/thing", login: "Bearer s3cret" },
+    Fetch {
+        program: "pip3",
+        script: "pip3 download thing",
+        path: "/pip/thing/",
+        login: "Basic X190b2tlbl9fOnMzY3JldA==",
+    },
+];
+
+/// A test of a program that this user does not have is reported as ignored.
 pub fn all() -> Vec<libtest_mimic::Trial> {
-    trials![toolchains_work, package_managers_log_in_to_a_private_mirror_behind_a_proxy].into()
+    let mut all = Vec::from(trials![toolchains_work]);
+    for (program, script) in WORKING {
+        let test = trial(format!("toolchains_work::{program}"), move || prints_42(script));
+        all.push(test.with_ignored_flag(!is_installed(program)));
+    }
+    for fetch in FETCHES {
+        let is_missing = !is_installed(fetch.program);
+        let name = format!("package_managers_log_in_to_a_private_mirror_behind_a_proxy::{}", fetch.program);
+        all.push(trial(name.clone(), move || logs_in(name, fetch)).with_ignored_flag(is_missing));
+    }
+    all
 }
 
 fn host_says(program: &str, args: &[&str]) -> Option<String> {
@@ -26,11 +74,8 @@ fn host_says(program: &str, args: &[&str]) -> Option<String> {
 }
 
 fn is_installed(program: &str) -> bool {
-    let found = host_says(program, &["--version"]).is_some();
-    if !found {
-        eprintln!("{program} is not installed for this user, so it was not tried in a sandbox");
-    }
-    found
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
 fn rust_root() -> PathBuf {
@@ -56,29 +101,19 @@ async fn toolchains_work() {
     // Renaming a folder is what fails in an overlay.
     sh(&sandbox, "cd app && git add . && git commit -qm one && git mv src moved").await;
     assert_eq!(sh(&sandbox, "echo a b | awk '{print $2}'; whoami").await, "b\nworker");
-    if is_installed("rustup") {
-        sandbox.write_file("pinned/rust-toolchain.toml", "toolchain.channel = '1.1.0'").await.unwrap();
-        let said = sh(&sandbox, "cd pinned && ! cargo --version").await;
-        assert!(said.contains("1.1.0") && said.contains("is not installed"), "{said}");
-    }
-    let python = "python3 -c 'import multiprocessing as m, ssl; m.Lock(); print(6 * 7)'";
-    let npm = r#"echo '{"scripts": {"test": "node -p 6*7"}}' > package.json && npm --offline -s test"#;
-    // After anything called `install`, pyenv tries to write to its shims.
-    let pip = "pip3 install --help >/dev/null && echo 42";
-    for (tool, script) in [("python3", python), ("pip3", pip), ("npm", npm)] {
-        if is_installed(tool) {
-            assert_eq!(sh(&sandbox, script).await, "42");
-        }
-    }
 }
 
-async fn package_managers_log_in_to_a_private_mirror_behind_a_proxy() {
+async fn prints_42(script: &str) {
+    let (_folder, sandbox) = plain(Backend::Bubblewrap).await;
+    assert_eq!(sh(&sandbox, script).await, "42");
+}
+
+async fn logs_in(test: String, Fetch { script, path: asked_for, login, .. }: Fetch) {
     // The real programs, since a version manager's shims find nothing from another home.
     let python = host_says("python3", &["-c", "import sys; print(sys.prefix)"]).unwrap_or_default();
     let node = host_says("node", &["-p", "path.dirname(process.execPath)"]).unwrap_or_default();
     let path = format!("{}/bin:{python}/bin:{node}:/usr/bin:/bin", rust_root().display());
-    let name = "package_managers_log_in_to_a_private_mirror_behind_a_proxy";
-    let Some(home) = with_own_home(name, &[("PATH", &path)]) else { return };
+    let Some(home) = with_own_home(&test, &[("PATH", &path)]) else { return };
 
     let ca = home.join("ca.pem");
     let (port, requests) = mirror_behind_a_proxy(&ca).await;
@@ -97,22 +132,10 @@ async fn package_managers_log_in_to_a_private_mirror_behind_a_proxy() {
     let spec = folder.spec().network(keeper.clone()).registry_credential(credential);
     let settings = format!("network.proxy = 'http://127.0.0.1:{port}'");
     let sandbox = sandboxes(Backend::Bubblewrap, &settings).start(spec).await.unwrap();
-    let cases = [
-        (
-            "cargo",
-            "cargo new -q app; cd app; echo 'thing = \"1\"' >> Cargo.toml; cargo fetch",
-            "/cargo/",
-            "s3cret",
-        ),
-        ("npm", "npm install thing", "/npm/thing", "Bearer s3cret"),
-        ("pip3", "pip3 download thing", "/pip/thing/", "Basic X190b2tlbl9fOnMzY3JldA=="),
-    ];
-    for (_, script, path, login) in cases.into_iter().filter(|case| is_installed(case.0)) {
-        let output = sandbox.run(Command::bash(script).merge_output()).await.unwrap();
-        let requests = requests.lock();
-        let logged_in = |head: &String| head.starts_with(&format!("GET {path}")) && head.contains(login);
-        assert!(requests.iter().any(logged_in), "{script}: {output:?} after {requests:#?}");
-    }
+    let output = sandbox.run(Command::bash(script).merge_output()).await.unwrap();
+    let requests = requests.lock();
+    let logged_in = |head: &String| head.starts_with(&format!("GET {asked_for}")) && head.contains(login);
+    assert!(requests.iter().any(logged_in), "{script}: {output:?} after {requests:#?}");
     assert_eq!(*keeper.heard.lock(), [""; 0]);
 }
 
