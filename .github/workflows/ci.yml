@@ -23,7 +23,7 @@ jobs:
           persist-credentials: false
       - name: Allow user namespaces, for bubblewrap and Chromium
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - name: Install micromamba, which brings Nomad, Gitea, llama.cpp and actionlint
+      - name: Install micromamba, which brings Nomad, Gitea, llama.cpp, nextest and actionlint
         uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
-use super::{APP, Event, PATIENCE};
+use super::{APP, Event, patience};
 
 pub struct Chat {
     child: Child,
@@ -68,7 +68,7 @@ impl Chat {
                 *taken = true;
                 return event.clone();
             }
-            match tokio::time::timeout(PATIENCE, self.output.next_line()).await {
+            match tokio::time::timeout(patience(), self.output.next_line()).await {
                 Ok(Ok(Some(line))) => self.events.push((Event(serde_json::from_str(&line).unwrap()), false)),
                 _ => panic!("no {kinds} came as expected. So far:\n{}\n{}", self.transcript(), self.log()),
             }
@@ -197,7 +197,7 @@ impl Chat {
 
     pub async fn signal(&mut self, signal: Signal) -> ExitStatus {
         kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
-        tokio::time::timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
+        tokio::time::timeout(patience(), self.child.wait()).await.unwrap().unwrap()
     }
 
     pub async fn kill(&mut self) {

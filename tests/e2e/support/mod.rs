@@ -21,13 +21,22 @@ pub use serde_json::json;
 pub use world::World;
 
 pub const APP: &str = "acme/app";
-/// Only a test that is failing waits this long.
+/// Only a test that is failing waits this long, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(240);
+const SHORT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How long one event may take. Someone who runs a few tests is watching, so a failure is told sooner, unless
+/// `.config/nextest.toml` has the test in a group.
+pub fn patience() -> Duration {
+    let has_group = std::env::var("NEXTEST_TEST_GROUP").is_ok_and(|group| group != "@global");
+    let is_watched = std::env::var("NEXTEST_PROFILE").is_ok_and(|profile| profile != "full");
+    if is_watched && !has_group { SHORT_PATIENCE } else { PATIENCE }
+}
 
 pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < patience(), "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
@@ -40,17 +49,18 @@ pub fn remark(line: &str) {
 /// Replaces what differs from run to run.
 pub fn stable(text: impl ToString) -> String {
     static VARYING: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+        // ASCII classes, since each test's process compiles these, and Unicode's are large.
         let patterns = [
-            (r"(/[\w.-]+)*/threadwright-world-\w+", "<world>"),
-            (r"\b[0-9a-f]{40}\b", "<sha>"),
-            (r"\b[0-9a-f]{7,12}\b", "<short>"),
-            (r"\b\d+ (s|min)\b", "<time>"),
+            (r"(/[[:word:].-]+)*/threadwright-world-[[:word:]]+", "<world>"),
+            (r"(?-u:\b)[0-9a-f]{40}(?-u:\b)", "<sha>"),
+            (r"(?-u:\b)[0-9a-f]{7,12}(?-u:\b)", "<short>"),
+            (r"(?-u:\b)[0-9]+ (s|min)(?-u:\b)", "<time>"),
             (
-                r"(about )?[\d.]+[kM]? tokens( \([^)]* out\), (price unknown|\$\d+\.\d+( plus \S+ at an unknown price)?))?",
+                r"(about )?[0-9.]+[kM]? tokens( \([^)]* out\), (price unknown|\$[0-9]+\.[0-9]+( plus \S+ at an unknown price)?))?",
                 "<tokens>",
             ),
-            (r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?( UTC)?", "<date>"),
-            (r"127\.0\.0\.1:\d+", "<address>"),
+            (r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}(:[0-9]{2})?( UTC)?", "<date>"),
+            (r"127\.0\.0\.1:[0-9]+", "<address>"),
             (r"(?m) +$", ""),
         ];
         patterns.map(|(pattern, name)| (Regex::new(pattern).unwrap(), name)).into()
