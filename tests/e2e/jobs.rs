@@ -31,9 +31,11 @@ async fn jobs_run_side_by_side_from_the_fresh_tip_in_workspaces_of_their_own() {
 #[tokio::test]
 async fn past_a_limit_jobs_queue_and_show_their_place() {
     for limit in ["host", "repository", "channel", "person"] {
-        let (_world, mut chat) = World::with_app(&format!("[coding.limits]\n{limit} = 1\nqueue = 2")).await;
-        chat.start_command("git reset --hard").await;
-        let card = chat.card("hold").await;
+        let (world, mut chat) = World::with_app(&format!("[coding.limits]\n{limit} = 1\nqueue = 2")).await;
+        let working = scripted_model::Gate::new();
+        world.model.script("Work").wait(&working).say("Done.");
+        chat.start_task("Work").await;
+        working.reached().await;
         chat.start_command("true").await;
         chat.start_command("true").await;
         chat.progress(3, &format!("Queued, number 2 in line: this {limit} is at its limit of jobs.")).await;
@@ -43,7 +45,7 @@ async fn past_a_limit_jobs_queue_and_show_their_place() {
         chat.ok("job_cancel", json!({ "job": 2 })).await;
         chat.ended(2).await.assert_state("cancelled");
         chat.progress(3, "number 1 in line").await;
-        chat.answer(&card, "approve").await;
+        working.release();
         chat.ended(3).await.assert_state("done");
     }
 }

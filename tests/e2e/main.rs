@@ -16,6 +16,7 @@ mod isolation;
 mod jobs;
 mod knowledge;
 mod landing;
+mod lifecycle;
 mod main_job;
 mod manual;
 mod mcp;

@@ -29,7 +29,6 @@ use crate::support::*;
 const ARCHIVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/store-0.1.0.tar.gz");
 const LIB: &str = "acme/lib";
 
-/// Five jobs of `acme/app` wait on cards, so the sixth stays queued.
 const CONFIG: &str = r#"
 worker = "builtin"
 limits = { host = 20, repository = 5 }
@@ -189,6 +188,7 @@ async fn starts_with_work_in_flight(world: &World) -> Chat {
     let mut chat = world.chat().await;
     old_result(&mut chat, "cut-push").await.assert_has("Pushed: job 14");
     old_result(&mut chat, "open-question").await.assert_has("A colleague.");
+    chat.ended(23).await.assert_state("done");
     chat.ended(24).await.assert_state("done");
     assert!(sleeper.tool_results()[0].text.contains("was interrupted"));
     chat.ended(25).await.assert_state("failed").assert_has("It was not run again");
@@ -225,7 +225,7 @@ async fn holds_what_it_held(chat: &mut Chat) {
     Job 20 · acme/app · running
     Job 21 · acme/app · running
     Job 22 · acme/app · running
-    Job 23 · acme/app · queued
+    Job 23 · acme/app · done, unshipped
     Job 24 · acme/lib · done, unshipped
     Job 25 · acme/lib · failed, unshipped
     Job 26 · acme/lib · done, unshipped
@@ -272,7 +272,7 @@ async fn cards_take_answers(world: &World, chat: &mut Chat) {
         answer(chat, kind, words, choice).await;
     }
     let requested = old_result(chat, "held-request").await.job();
-    for job in (18..=23).chain([requested]) {
+    for job in (18..=22).chain([requested]) {
         chat.ended(job).await.assert_state("done");
     }
     let heard = tidier.user_texts().concat();

@@ -3,10 +3,10 @@
 use threadwright_host::{Access, Audience, Call, Person, Registry, Result, Tier};
 use threadwright_shelf::RepoName;
 
-use crate::commands::subject;
 use crate::config::RepoConfig;
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
+use crate::subject;
 
 /// Who answers a job's holds. The subject is the repository.
 pub(crate) const ANSWERERS: &str = "coding.answerers";

@@ -1,5 +1,6 @@
 //! Takes on the clones that config names, once each. Their unpushed commits become a job.
 
+use chrono::Utc;
 use rusqlite::OptionalExtension;
 use serde_json::json;
 use threadwright_host::{Error, Person, Result, Tx};
@@ -8,7 +9,7 @@ use threadwright_worker::sandbox;
 
 use crate::config::Adoption;
 use crate::core::Core;
-use crate::job::{Job, Sealed, Span, Target, Work};
+use crate::model::{Event, Job, Span, Target, Work};
 
 /// Runs before any command, so the next job's number is safe to use ahead of storing it.
 pub(crate) async fn adopt_all(core: &Core) -> Result<()> {
@@ -60,19 +61,29 @@ async fn adopt(core: &Core, Adoption { from, repo: name }: &Adoption) -> Result<
         }
     };
     let work = Work::Adopted { from: clone.display().to_string() };
-    let mut job = Job::new(repo.name().clone(), work, Person::new(Person::LOCAL, Person::LOCAL, Vec::new()));
+    let mut job = Job::new(
+        repo.name().clone(),
+        work,
+        Person::new(Person::LOCAL, Person::LOCAL, Vec::new()),
+        Utc::now(),
+    );
     job.id = core.host.read(Job::next_id).await?;
+    let mut unpushed = None;
     if let Some(found) = core.commits_of(&job).await?.import_from_clone(&clone).await.map_err(Error::user)? {
         if let Some(base) = found.base {
             repo.pin(&format!("job-{}/{base}", job.id), base).await.map_err(Error::user)?;
         }
-        job.branch = Some(found.upstream_branch.clone()).filter(|branch| *branch != repo.default_branch());
+        job.goal.branch =
+            Some(found.upstream_branch.clone()).filter(|branch| *branch != repo.default_branch());
         job.target = Some(Target { branch: found.upstream_branch, base: found.base });
-        job.saved = Some(Span { base: found.base, tip: found.tip });
-        job.sealed = Some(Sealed { from: found.tip, tip: found.tip });
+        unpushed = Some(Span { base: found.base, tip: found.tip });
     }
+    let adopter = core.clone();
     let finish = move |tx: &Tx<'_>| {
-        let id = job.saved.map(|_| job.save(tx).map(|()| job.id)).transpose()?;
+        if let Some(span) = unpushed {
+            adopter.apply(tx, &mut job, Event::Adopt(span))?;
+        }
+        let id = unpushed.map(|_| job.id);
         tx.execute("UPDATE adoptions SET done = 1 WHERE repo = ?", [job.repo.key()])?;
         tx.audit(None, "repo.adopted", json!({ "repo": job.repo, "job": id }))
     };

@@ -3,14 +3,14 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use threadwright_host::{Host, Message, PlaceId, Result, Text, Tx, Upload};
 use threadwright_worker::HostTool;
 use threadwright_worker::agent::{Image, ToolDefinition, ToolResult};
 use threadwright_worker::sandbox::{self, Sandbox};
 
-use crate::job::{Job, journal};
+use crate::model::{Attachment, Job};
+use crate::store::journal;
 use crate::words;
 
 const FOLDER: &str = ".attachments";
@@ -18,28 +18,25 @@ const FOLDER: &str = ".attachments";
 const LARGEST_POST: u64 = 8 << 20;
 const MOST_POSTS: usize = 10;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Attachment {
-    /// In the workspace.
-    path: String,
-    upload: Upload,
-}
-
 /// Leaves a person's words and files for the worker's next step. Save the job afterwards.
 pub(crate) fn deliver(tx: &Tx<'_>, job: &mut Job, text: &str, files: &[Upload]) -> Result<()> {
-    let known = job.attachments.len();
+    let known = job.worker.attachments.len();
     for upload in files {
-        let is_taken = job.attachments.iter().any(|other| other.upload.name == upload.name);
-        let folder =
-            if is_taken { format!("{FOLDER}/{}", job.attachments.len() + 1) } else { FOLDER.to_owned() };
-        job.attachments
+        let is_taken = job.worker.attachments.iter().any(|other| other.upload.name == upload.name);
+        let folder = if is_taken {
+            format!("{FOLDER}/{}", job.worker.attachments.len() + 1)
+        } else {
+            FOLDER.to_owned()
+        };
+        job.worker
+            .attachments
             .push(Attachment { path: format!("{folder}/{}", upload.name), upload: upload.clone() });
     }
-    let new = &job.attachments[known..];
+    let new = &job.worker.attachments[known..];
     let paths: Vec<_> = new.iter().map(|file| file.path.as_str()).collect();
     let note = format!("Attached, and ignored by git: {}", paths.join(", "));
     let text = if new.is_empty() { text.to_owned() } else { format!("{text}\n\n{note}").trim().to_owned() };
-    journal::tell_with(tx, job.id, &text, new)
+    journal::pass_on(tx, job.id, &text, new)
 }
 
 /// Copies in those that the workspace lacks. The worker can spoil that, and then only it goes without.

@@ -6,7 +6,7 @@ use rusqlite::params;
 use threadwright_host::{Backup, Error, Json, Result};
 use threadwright_worker::sandbox;
 
-use crate::job::Job;
+use crate::model::Job;
 
 pub(crate) const FOLDERS: &[&str] = &["caches", "jobs", "shelf"];
 
@@ -27,12 +27,12 @@ pub(crate) fn stage(backup: &Backup) -> Result<()> {
 
 fn stage_workspace(backup: &Backup, mut job: Job) -> Result<()> {
     let folder = format!("jobs/{}/sandbox-{}", job.id, job.workspace.generation);
-    let is_needed = job.is_active() || job.workspace.unsaved || job.workspace.has_strays;
+    let is_needed = job.is_active() || job.workspace.holds_work();
     if is_needed && backup.source(&folder).exists() {
         return sandbox::pack_state(&backup.source(&folder), &backup.target(&folder)).map_err(Error::user);
     }
     // The job makes a new one from its saved commits.
-    job.release_workspace();
+    job.workspace.release();
     let update = "UPDATE jobs SET unshipped = ?, record = ? WHERE id = ?";
     backup.store().execute(update, params![job.is_unshipped(), Json(&job), job.id])?;
     Ok(())

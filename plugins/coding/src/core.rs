@@ -11,11 +11,11 @@ use tokio::sync::OnceCell;
 
 use crate::config::{CodingConfig, RepoConfig};
 use crate::extension::Extensions;
-use crate::job::Job;
-use crate::queue::Queue;
+use crate::hooks::{Moment, Wording};
+use crate::live::Queue;
+use crate::model::{Event, Job};
 use crate::site::snapshot::Snapshots;
-use crate::staff::Staff;
-use crate::{Moment, Wording};
+use crate::store;
 
 #[derive(Clone)]
 pub(crate) struct Core(Arc<Shared>);
@@ -41,16 +41,15 @@ impl std::ops::Deref for Core {
 
 impl Core {
     pub fn new(host: Host, settings: Settings<CodingConfig>, crew: Service<Crew>) -> Self {
-        let (queue, shelf, sandbox_works) = (Queue::default(), OnceLock::new(), OnceCell::new());
         Self(Arc::new(Shared {
             host,
             settings,
             crew,
-            queue,
+            queue: Queue::default(),
             extensions: Extensions::default(),
             snapshots: Snapshots::default(),
-            shelf,
-            sandbox_works,
+            shelf: OnceLock::new(),
+            sandbox_works: OnceCell::new(),
         }))
     }
 
@@ -91,11 +90,6 @@ impl Core {
     pub async fn check_sandbox(&self) -> Result<()> {
         let check = async || self.crew()?.sandboxes().check().await.map_err(Error::user);
         self.sandbox_works.get_or_try_init(check).await.copied()
-    }
-
-    /// Fails, with the fix, if the repository's model cannot be used.
-    pub fn check_model(&self, repo: &RepoName) -> Result<()> {
-        Staff::default().check(self, repo)
     }
 
     pub async fn open_shelf(&self) -> Result<()> {
@@ -143,7 +137,23 @@ impl Core {
         self.host.read(move |sql| Job::load(sql, id)).await
     }
 
-    /// Stores a change to a job that must not be lost, and returns the job.
+    /// Applies an event to a job, and stores it with all that follows.
+    pub fn apply(&self, tx: &Tx<'_>, job: &mut Job, event: Event) -> Result<()> {
+        store::apply(&self.queue, tx, job, event)
+    }
+
+    /// Applies an event that must not be lost in a transaction of its own, and returns the job.
+    pub async fn send(&self, id: i64, event: Event) -> Result<Job> {
+        let core = self.clone();
+        let apply = move |tx: &Tx<'_>| {
+            let mut job = Job::load(tx, id)?;
+            core.apply(tx, &mut job, event)?;
+            Ok(job)
+        };
+        self.host.write_surely(apply).await
+    }
+
+    /// Stores any other change that must not be lost, and returns the job.
     pub async fn change(
         &self,
         id: i64,
@@ -179,7 +189,7 @@ impl Core {
             return Ok(());
         };
         let channel = tx.configured_channel(address.as_str())?;
-        if channel == *said_in || job.place.as_ref().map_or(Ok(false), |place| tx.is_private(place))? {
+        if channel == *said_in || job.thread.place.as_ref().map_or(Ok(false), |place| tx.is_private(place))? {
             return Ok(());
         }
         let mut copy = message.clone();

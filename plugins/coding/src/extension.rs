@@ -10,8 +10,8 @@ use threadwright_shelf::Sha;
 use threadwright_worker::HostTool;
 use threadwright_worker::sandbox::Sandbox;
 
-use crate::job::{self, Account, Job};
-use crate::staff::Staff;
+use crate::model::Staff;
+use crate::model::{self, Account, Job};
 
 /// Add one with [`Jobs::extend`](crate::service::Jobs::extend). It serves built-in and outside workers alike.
 #[async_trait]
@@ -75,18 +75,18 @@ impl Task {
             turn: job.turn.number,
             repo: job.repo.key().to_owned(),
             request: match &job.work {
-                job::Work::Task { text } | job::Work::Command { command: text, .. } => text.clone(),
+                model::Work::Task { text } | model::Work::Command { command: text, .. } => text.clone(),
                 _ => job.summary(str::to_owned),
             },
             asker: job.asker.clone(),
-            place: job.place.clone(),
-            staff: job.staff.clone(),
+            place: job.thread.place.clone(),
+            staff: job.worker.staff.clone(),
             is_untrusted: job.is_untrusted,
             account: match &job.turn.account {
                 Some(Account::Worker(account)) => Some(account.clone()),
                 _ => None,
             },
-            origin: job.origin.clone(),
+            origin: job.thread.origin.clone(),
             base: job.target.as_ref().and_then(|target| target.base),
             has_worker: job.turn.needs_worker(),
         }

@@ -6,32 +6,38 @@
 mod access;
 mod account;
 mod adopt;
+mod assignment;
 mod attachments;
 mod backup;
 mod billing;
 mod checks;
 mod checkup;
+mod cleanup;
 mod commands;
 mod config;
 mod core;
 mod errand;
 mod extension;
 mod hooks;
-mod job;
 mod listen;
+mod live;
 mod machine;
+mod model;
 mod pull;
 mod push;
 mod queue;
 mod recipe;
+mod removal;
 mod report;
+mod requests;
 mod retention;
 mod review;
 mod secrets;
 pub mod service;
 mod site;
 mod staff;
-mod steer;
+mod store;
+mod subject;
 mod target;
 mod turn;
 mod upkeep;
@@ -78,18 +84,18 @@ impl Plugin for Coding {
     fn register(&self, registry: &mut Registry) -> Result<()> {
         let settings = registry.settings("coding", CodingConfig::parse)?;
         let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
-        registry.migrations(job::MIGRATIONS);
+        registry.migrations(store::MIGRATIONS);
         registry.provide(Arc::new(service::Jobs::new(core.clone())));
         registry.provide(Arc::new(errand::Errands(core.clone())));
         access::register(&core, registry);
         commands::register(&core, registry);
         push::register(&core, registry);
-        pull::register(&core, registry);
-        registry.card_handler(turn::network::HANDLER, core.with(turn::network::on_settled));
+        registry.card_handler(assignment::network::HANDLER, core.with(assignment::network::on_settled));
         registry.listener(core.with(listen::listen));
         registry.plain_messages(core.with(listen::takes_plain_message));
         registry.on_start(core.alone(start));
         registry.task("coding.queue", core.alone(queue::schedule));
+        registry.task("coding.follow", core.alone(pull::follow::run));
         registry.task("coding.upkeep", core.alone(upkeep::keep_up));
         registry.task("coding.snapshots", core.alone(site::snapshot::sweep_hourly));
         registry.task("coding.retention", core.alone(retention::apply_hourly));
@@ -106,6 +112,7 @@ async fn start(core: Core) -> Result<()> {
     secrets::learn_all(&core.host, &core.config());
     core.open_shelf().await?;
     pull::lend_tokens(&core)?;
+    removal::reconcile(&core).await?;
     adopt::adopt_all(&core).await
 }
 

@@ -1,12 +1,13 @@
 //! What people write outside commands: words for a worker in its thread, and tasks in a bound channel.
 
+use chrono::Utc;
 use serde_json::json;
 use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
 use threadwright_shelf::RepoName;
 
 use crate::core::Core;
-use crate::job::{Job, Purpose, Work};
-use crate::{commands, pull, steer};
+use crate::model::{Job, Purpose, Work};
+use crate::{commands, pull, requests};
 
 const CROWDED: &str = "Several people are talking here, so a message reaches the worker only if it mentions the \
 bot or replies to it. 👀 marks those that did.";
@@ -20,7 +21,6 @@ pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
             None => return Ok(Hearing::Ignored),
         },
     };
-    core.queue.wake();
     let Err(Error::User(why)) = outcome else { return outcome };
     let (place, text) =
         (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
@@ -33,7 +33,7 @@ pub(crate) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
 pub(crate) async fn takes_plain_message(core: Core, caller: Caller) -> Result<Option<bool>> {
     let (place, config) = (caller.place.clone(), core.config());
     let repo = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
-        Some(job) if job.speakers.iter().any(|speaker| *speaker != caller.person.id) => {
+        Some(job) if job.thread.speakers.iter().any(|speaker| *speaker != caller.person.id) => {
             return Ok(Some(false));
         }
         Some(job) => Some(job.repo),
@@ -63,24 +63,26 @@ async fn in_thread(core: &Core, heard: &Heard, job: Job) -> Result<Hearing> {
     }
     let (core, Heard { caller, text, files, .. }) = (core.clone(), heard.clone());
     heard
-        .commit(move |tx| steer::pass_on(&core, tx, job.id, &caller, &text, &files).map(|_| Hearing::Taken))
+        .commit(move |tx| {
+            requests::pass_on(&core, tx, job.id, &caller, &text, &files).map(|_| Hearing::Taken)
+        })
         .await
 }
 
 /// Says whether several people have written in the thread by now, and tells them when that first matters.
 async fn note_speaker(core: &Core, heard: &Heard, job: &Job) -> Result<bool> {
     let (id, speaker) = (job.id, heard.caller.person.id.clone());
-    if job.speakers.len() > 1 || job.speakers.contains(&speaker) {
-        return Ok(job.speakers.len() > 1);
+    if job.thread.speakers.len() > 1 || job.thread.speakers.contains(&speaker) {
+        return Ok(job.thread.speakers.len() > 1);
     }
     // Where every message is addressed, as at the terminal, the rule changes nothing and is not announced.
     let (is_addressed, is_private) = (heard.is_addressed, heard.caller.venue.is_private);
     let note = move |tx: &Tx<'_>| {
-        let job = Job::change(tx, id, |job| job.speakers.push(speaker))?;
-        if job.speakers.len() == 2 && !(is_addressed && is_private) {
-            tx.post(job.thread()?, Message::new(CROWDED))?;
+        let job = Job::change(tx, id, |job| job.thread.speakers.push(speaker))?;
+        if job.thread.speakers.len() == 2 && !(is_addressed && is_private) {
+            tx.post(job.place()?, Message::new(CROWDED))?;
         }
-        Ok(job.speakers.len() > 1)
+        Ok(job.thread.speakers.len() > 1)
     };
     core.host.write(note).await
 }
@@ -92,9 +94,9 @@ async fn as_task(core: &Core, heard: &Heard, repo: &RepoName) -> Result<Hearing>
     if heard.text.trim().is_empty() {
         return Err(Error::user("Send the files again, with a word on what to do."));
     }
-    steer::check_length(&heard.text)?;
+    requests::check_length(&heard.text)?;
     let work = Work::Task { text: core.redact(heard.text.trim()) };
-    let mut job = Job::new(core.repo(repo)?.name().clone(), work, heard.caller.person.clone());
+    let mut job = Job::new(core.repo(repo)?.name().clone(), work, heard.caller.person.clone(), Utc::now());
     core.host.check_disk()?;
     core.check_sandbox().await?;
     commands::admit(core, &job).await?;

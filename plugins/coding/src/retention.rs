@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use rusqlite::params;
 use threadwright_host::{Result, Tx};
 use threadwright_shelf::RepoName;
 use threadwright_worker::sandbox;
 
 use crate::core::Core;
-use crate::job::Job;
 use crate::machine;
-use crate::pull::follow::Follow;
+use crate::model::{Event, Job};
 use crate::site::snapshot;
 
 /// Jobs in one transaction, so that no other write waits long.
@@ -42,22 +40,21 @@ async fn forget_transcripts(core: &Core, ended_before: DateTime<Utc>) -> Result<
             .collect::<Result<Vec<i64>, _>>()?)
     };
     for batch in core.host.read(find).await?.chunks(BATCH).map(<[i64]>::to_vec) {
-        core.host.write(move |tx| batch.into_iter().try_for_each(|id| forget(tx, id, ended_before))).await?;
+        let remover = core.clone();
+        let forget_all =
+            move |tx: &Tx<'_>| batch.into_iter().try_for_each(|id| forget(&remover, tx, id, ended_before));
+        core.host.write(forget_all).await?;
     }
     Ok(())
 }
 
-fn forget(tx: &Tx<'_>, id: i64, ended_before: DateTime<Utc>) -> Result<()> {
+fn forget(core: &Core, tx: &Tx<'_>, id: i64, ended_before: DateTime<Utc>) -> Result<()> {
     let mut job = Job::load(tx, id)?;
-    let is_open = job.is_active() || job.is_unshipped() || Follow::exists(tx, id)?;
+    let is_open = job.is_active() || job.is_unshipped() || job.is_followed(tx)?;
     if is_open || job.turn.ended_at.is_none_or(|ended| ended >= ended_before) {
         return Ok(());
     }
-    for table in ["job_transcript", "job_prompts", "job_inbox"] {
-        tx.execute(&format!("DELETE FROM {table} WHERE job = ?"), params![id])?;
-    }
-    job.is_forgotten = true;
-    job.save(tx)
+    core.apply(tx, &mut job, Event::TranscriptRemoved)
 }
 
 /// Keeps the caches of repositories that are at work, and then the most recently used that fit in `room`.

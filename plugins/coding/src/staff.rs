@@ -1,33 +1,16 @@
-//! Who works on a job: the worker, its model and its skills.
+//! Finds the worker and the model that a job's staff names.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use threadwright_host::{Arg, Call, Error, Result, Suggestion};
 use threadwright_shelf::RepoName;
-use threadwright_worker::agent::{Model, Models, Thinking};
+use threadwright_worker::agent::{Model, Models};
 use threadwright_worker::{Crew, Hire};
 
 use crate::config::BUILT_IN;
 use crate::core::Core;
-use crate::job::Job;
-
-/// Who works on a task. What is left out is as the repository's config says.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Staff {
-    /// The name of a `[workers.NAME]`.
-    pub worker: Option<String>,
-    /// The name of a `[models.NAME]`.
-    pub model: Option<String>,
-    /// How hard that model thinks.
-    pub thinking: Option<Thinking>,
-    /// The skills that were named for this task.
-    pub skills: Vec<String>,
-    /// The skills that the calling agent carries.
-    pub carried_skills: Vec<String>,
-}
+use crate::model::{Job, Staff};
 
 impl Staff {
     /// An agent [pins](threadwright_host::Invocation::pin) its staff under this name, and the work that its call
@@ -77,7 +60,7 @@ pub(crate) enum Worker {
 impl Worker {
     /// The job's worker. A login is a person's own, so a stranger's code never runs beside one or on one.
     pub fn of(core: &Core, job: &Job) -> Result<Self> {
-        match job.staff.hire(core, &job.repo)? {
+        match job.worker.staff.hire(core, &job.repo)? {
             Self::Outside(hire) if job.is_untrusted && hire.agent().has_login() => Err(Error::user(format!(
                 "This is a stranger's code, so worker `{}` may not use its login on it. Start it again with a \
                  `worker` that has a model's key.",

@@ -4,7 +4,7 @@ use threadwright_host::Result;
 use threadwright_shelf::{Error, Head, Repo, Sha};
 
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
 use crate::pull::{self, Plan};
 
 /// The branch that a revision names, if it names one.
@@ -34,7 +34,7 @@ pub(crate) async fn route(core: &Core, head: &Head, job: &Job, plan: Option<&Pla
     let commits = pull::commits(core, job, plan).await?;
     let find = async {
         let repo = commits.repo();
-        let (goal_name, goal) = match &job.branch {
+        let (goal_name, goal) = match &job.goal.branch {
             // Work for a branch that is gone must not slip onto the default one.
             Some(branch) => match repo.branch_tip(branch).await? {
                 None => return Err(Error::UnknownRevision(branch.clone())),
@@ -42,7 +42,7 @@ pub(crate) async fn route(core: &Core, head: &Head, job: &Job, plan: Option<&Pla
             },
             None => (head.branch.clone(), head.tip),
         };
-        let branch = match (&job.proposal, plan) {
+        let branch = match (&job.goal.proposal, plan) {
             (Some(proposal), _) => proposal.branch.clone(),
             (None, Some(_)) => pull::new_branch(job),
             // A push to a branch that someone has checked out would disturb their files.
@@ -53,7 +53,7 @@ pub(crate) async fn route(core: &Core, head: &Head, job: &Job, plan: Option<&Pla
             true => commits.fetch_ref(&format!("refs/heads/{branch}")).await?,
             false => repo.branch_tip(&branch).await?,
         };
-        if tip.is_none() && job.proposal.is_some() {
+        if tip.is_none() && job.goal.proposal.is_some() {
             return Err(Error::UnknownRevision(branch));
         }
         Ok(Route { branch, tip, start: tip.or(goal), goal })

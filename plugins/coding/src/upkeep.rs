@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use chrono::Utc;
 use threadwright_host::{Error, Result, Tx};
-use threadwright_worker::sandbox;
 use tokio::time::{Instant, sleep_until};
 
+use crate::cleanup::{remove, tidy};
 use crate::core::Core;
-use crate::job::{Fate, Job};
-use crate::pull::follow::Follow;
+use crate::model::Job;
 
 /// So many idle workspaces are kept, so that a follow-up finds its build output.
 const IDLE_WORKSPACES: usize = 20;
@@ -19,7 +18,8 @@ const TURNS_BETWEEN_SWEEPS: usize = 20;
 const GIVEN_UP: &str = "gone";
 
 pub(crate) async fn keep_up(core: Core) -> Result<()> {
-    let (mut turn_ended, mut next_hour) = (core.queue.turn_ended.subscribe(), Instant::now());
+    let mut turn_ended = core.queue.watch_turn_ends();
+    let mut next_hour = Instant::now();
     loop {
         let reloaded = core.host.reloaded();
         sweep(&core).await?;
@@ -75,7 +75,7 @@ async fn sweep(core: &Core) -> Result<()> {
                 job = core
                     .change(job.id, move |job| {
                         if job.turn.number == turn && is_idle(job) {
-                            job.release_workspace();
+                            job.workspace.release();
                         }
                     })
                     .await?;
@@ -90,25 +90,26 @@ async fn sweep(core: &Core) -> Result<()> {
 }
 
 fn is_idle(job: &Job) -> bool {
-    let workspace = &job.workspace;
-    !job.is_active() && workspace.exists && !workspace.unsaved && !workspace.has_strays
+    !job.is_active() && job.workspace.exists && !job.workspace.holds_work()
 }
 
 /// Removes the folder of a job that has no commits, or whose commits are on their upstream branch. Whatever reads
 /// them afterwards finds them in the mirror.
 async fn give_up_folder(core: &Core, job: &Job) -> Result<()> {
-    let has_own_commits = job.saved.is_some() && job.fate != Fate::Shipped;
+    let has_own_commits = job.saved().is_some() && !job.is_shipped();
     let is_in_use =
-        job.is_active() || job.workspace.exists || job.proposal.is_some() || job.pushing.is_some();
-    if has_own_commits || is_in_use || job.is_untrusted || job.fate == Fate::Removed || job.is_reader() {
+        job.is_active() || job.workspace.exists || job.goal.proposal.is_some() || job.is_pushing();
+    if has_own_commits || is_in_use || job.is_untrusted || job.is_removed() || job.is_reader() {
         return Ok(());
     }
     let commits = core.commits_of(job).await?;
-    if let Some(shipped) = &job.shipped {
+    if let Some(shipped) = job.shipped() {
         let Some(tip) = commits.repo().branch_tip(&shipped.branch).await.map_err(Error::user)? else {
             return Ok(());
         };
-        if !commits.is_ancestor(shipped.span.tip, tip).await.map_err(Error::user)? || job.proposals > 0 {
+        if !commits.is_ancestor(shipped.span.tip, tip).await.map_err(Error::user)?
+            || job.goal.has_used_pulls()
+        {
             return Ok(());
         }
     }
@@ -120,7 +121,7 @@ async fn give_up_folder(core: &Core, job: &Job) -> Result<()> {
         if job.turn.number != turn {
             return Ok(false);
         }
-        if job.saved.is_none() {
+        if job.saved().is_none() {
             // Its base is no longer pinned, so a follow-up starts from the branch's tip.
             job.target = None;
             job.save(tx)?;
@@ -130,55 +131,11 @@ async fn give_up_folder(core: &Core, job: &Job) -> Result<()> {
     };
     if core.host.write(give_up).await? {
         remove(&gone).await;
-        if let Some(base) = job.target.as_ref().and_then(|target| target.base).filter(|_| job.from.is_none())
+        if let Some(base) =
+            job.target.as_ref().and_then(|target| target.base).filter(|_| job.goal.from.is_none())
         {
             commits.repo().unpin(&format!("job-{id}/{base}")).await.map_err(Error::user)?;
         }
     }
     Ok(())
-}
-
-/// What fails is tried again by the next sweep.
-async fn remove(folder: &std::path::Path) {
-    if folder.exists()
-        && let Err(error) = sandbox::remove_state(folder).await
-    {
-        tracing::warn!(%error, "{} was not removed", folder.display());
-    }
-}
-
-/// Removes the workspaces that a job has given up, and all that is left of a reader or a removed repository's job.
-pub(crate) async fn tidy(core: &Core, job: &Job) {
-    let folder = core.job_folder(job.id);
-    for generation in 0..job.workspace.generation {
-        remove(&folder.join(format!("sandbox-{generation}"))).await;
-    }
-    if job.fate == Fate::Removed || (job.is_reader() && !job.is_active()) {
-        remove(&folder).await;
-        if let Some((repo, base)) =
-            core.repo(&job.repo).ok().zip(job.target.as_ref().and_then(|target| target.base))
-            && let Err(error) = repo.unpin(&format!("job-{}/{base}", job.id)).await
-        {
-            tracing::warn!(%error, "a job's base stays pinned");
-        }
-    }
-}
-
-/// Archives the thread of a job that has nothing left to ship or follow, and removes the workspaces that it gave up.
-pub(crate) async fn close(core: &Core, id: i64) {
-    let archive = core.host.write(move |tx| {
-        let job = Job::load(tx, id)?;
-        let is_over = !job.is_active() && !job.is_unshipped() && !Follow::exists(tx, id)?;
-        if let Some(thread) = job.own_thread().filter(|_| is_over) {
-            tx.archive(thread)?;
-        }
-        Ok(job)
-    });
-    match archive.await {
-        Ok(job) => {
-            let tidier = core.clone();
-            core.host.spawn(async move { tidy(&tidier, &job).await });
-        }
-        Err(error) => tracing::warn!(job = id, %error, "a thread was not archived"),
-    }
 }

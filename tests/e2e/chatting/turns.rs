@@ -229,3 +229,20 @@ async fn what_is_replied_to_arrives_as_a_quote() {
     > Push it
     ");
 }
+
+#[tokio::test]
+async fn an_amendment_during_checks_is_answered_by_the_turn_that_makes_it() {
+    let guild = Guild::with_app("[coding.repos.\"acme/app\"]\nchecks = [\"sleep 4\"]").await;
+    let amending = Gate::new();
+    let agent = (guild.world.model.script("ask job 1 for more").wait(&amending))
+        .call("job_amend", json!({ "job": 1, "note": "Add a farewell" }))
+        .say("Asked.")
+        .say("It is there.");
+    guild.world.model.script("Greet").write("greeting.txt", "Hello\n").say("Greeted.").say("Farewell added.");
+    tell(&guild.ada, GENERAL, "ask job 1 for more");
+    amending.reached().await;
+    guild.discord.wait_for(guild.task("Greet").await, "check: sleep 4").await;
+    amending.release();
+    guild.discord.wait_for(GENERAL, "It is there.").await;
+    assert!(agent.user_texts().last().unwrap().contains("> Farewell added."));
+}

@@ -25,6 +25,10 @@ async fn status_health_and_metrics_follow_the_jobs_and_the_connection() {
     let url = Regex::new(r"metrics are at (\S+)").unwrap().captures(&guild.log()).unwrap()[1].to_owned();
     guild.world.model.script("Wait").bash(RISKY).say("Done.");
     guild.offering(guild.task("Wait").await, "Run this?", "Approve").await;
+    let working = scripted_model::Gate::new();
+    guild.world.model.script("Work").wait(&working).say("Done.");
+    guild.task("Work").await;
+    working.reached().await;
     guild.discord.wait_for(guild.task("Queue").await, "Queued").await;
 
     let varying =
@@ -32,11 +36,11 @@ async fn status_health_and_metrics_follow_the_jobs_and_the_connection() {
     assert_snapshot!(varying.replace_all(&stable(guild.ada.run(GENERAL, "status", &[]).await), "$1: <figure>"), @r"
     bot (only to ada):
       | # Threadwright 0.1.0 is well
-      | Running jobs: **1**
+      | Running jobs: **2**
       | Slots: **1**
       | Queued jobs: **1**
       | Unshipped jobs: **0**
-      | Jobs so far: **2**
+      | Jobs so far: **3**
       | Repositories: **1**
       | Tokens today: <figure>
       | Known cost today: **$0.00**
@@ -53,10 +57,10 @@ async fn status_health_and_metrics_follow_the_jobs_and_the_connection() {
     assert!(admin.run(GENERAL, "status", &[]).await.contains("is for owners"));
     let (_, metrics) = get(&format!("{url}/metrics")).await;
     for line in [
-        "threadwright_jobs_running 1.0",
+        "threadwright_jobs_running 2.0",
         "threadwright_jobs_queued 1.0",
         "# TYPE threadwright_jobs counter",
-        "threadwright_jobs_total 2.0",
+        "threadwright_jobs_total 3.0",
         "threadwright_cards_open 1.0",
         "threadwright_connected 1.0",
         "# EOF",

@@ -13,11 +13,12 @@ use threadwright_worker::sandbox::{self, Command};
 pub(crate) use record::{CheckRun, Outcome, have_failed, stored};
 pub(crate) use suggest::suggest;
 
-use crate::job::{Ending, Failure, Job, Span, Target, Work, journal};
+use crate::assignment::{Cut, Overseer, Runner};
+use crate::model::{Event, Failure, Job, Span, Work};
 use crate::recipe::Recipe;
 use crate::site::Site;
 use crate::site::snapshot::{Restored, Stock};
-use crate::turn::{Cut, Overseer, Runner};
+use crate::store::journal;
 use crate::words;
 
 /// Runs the checks that this commit has not had, and says whether the worker was sent back to repair it.
@@ -36,17 +37,17 @@ pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: Span) -> Result<
         && job.turn.repairs < core.repo_config(&job.repo).repairs;
     let repair = run.repair_request().filter(|_| may_repair);
     let id = job.id;
+    let sender = core.clone();
     let store = move |tx: &Tx<'_>| {
         run.store(tx, id, span.tip, &recipe)?;
         tx.audit(None, "job.checked", json!({ "job": id, "sha": span.tip, "passed": run.has_passed() }))?;
         let mut job = Job::load(tx, id)?;
-        let repair = repair.filter(|_| matches!(job.turn.ending, Some(Ending::Done)));
-        if let Some(request) = &repair {
-            journal::tell(tx, id, request)?;
-            (job.turn.ending, job.turn.repairs) = (None, job.turn.repairs + 1);
-        }
         job.turn.starts = 0;
-        job.save(tx).map(|()| repair.is_some())
+        let Some(request) = repair.filter(|_| job.phase().is_done()) else {
+            return job.save(tx).map(|()| false);
+        };
+        journal::tell(tx, id, &request)?;
+        sender.apply(tx, &mut job, Event::SendBack).map(|()| true)
     };
     Ok(core.host.write_surely(store).await.map_err(Failure::from)?)
 }
@@ -70,8 +71,7 @@ async fn check(runner: &Runner<'_>, job: &Job, span: Span, recipe: &Recipe) -> R
         return Ok(run);
     }
     runner.live.phase("Checking");
-    let job =
-        Job { target: job.target.clone().map(|target| Target { base: span.base, ..target }), ..job.clone() };
+    let job = job.based_on(span.base);
     run.outcomes = in_clean_checkout(runner, &job, Some(span), recipe, &commands).await?;
     let failed: Vec<_> = run.failed().filter(|it| !it.is_setup).map(|it| it.command.clone()).collect();
     if !run.has_passed() && span.base.is_some() {

@@ -9,7 +9,7 @@ use threadwright_host::{Json, Message, Result, Text, Tx};
 use threadwright_shelf::Sha;
 
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
 use crate::recipe::Recipe;
 use crate::words;
 

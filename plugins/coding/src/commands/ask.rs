@@ -3,12 +3,13 @@
 use serde_json::json;
 use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Tier};
 
-use super::{guarded, subject};
+use super::guarded;
 use crate::access::Right;
 use crate::core::Core;
 use crate::errand::{Errand, ErrandEnd, Errands};
-use crate::staff::{self, Staff};
-use crate::{billing, words};
+use crate::model::Staff;
+use crate::subject;
+use crate::{billing, staff, words};
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let ask = Command::new(

@@ -4,17 +4,18 @@ use serde_json::json;
 use threadwright_host::{Arg, Button, Call, Command, Error, Message, Reply, Result, Text, Tier};
 use threadwright_shelf::ChangeSet;
 
-use super::{guarded, subject};
+use super::guarded;
 use crate::access::Right;
 use crate::core::Core;
 use crate::report::LONGEST_PATCH;
+use crate::subject;
 
 const PAGE_BYTES: usize = 2_500;
 const SHA_PIN: &str = "sha";
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let diff = Command::new("job_diff", "Read a job's diff, a page at a time", Tier::Owner, core.with(diff))
-        .arg(subject::job_arg(core, |job| job.saved.is_some()))
+        .arg(subject::job_arg(core, |job| job.saved().is_some()))
         .arg(Arg::text("file", "Start at the file whose path has this in it").optional())
         .arg(Arg::integer("page", "The page to show").optional());
     vec![guarded(core, Right::Watch, diff.private().repeatable())]
@@ -45,7 +46,7 @@ fn pages(changes: &ChangeSet) -> Vec<(usize, &str)> {
 async fn diff(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
     let span = job
-        .saved
+        .saved()
         .ok_or_else(|| Error::user(format!("Job {} has no saved commits ({}).", job.id, job.standing())))?;
     if call.pinned(SHA_PIN).is_some_and(|sha| *sha != json!(span.tip)) {
         return Err(Error::user(format!(

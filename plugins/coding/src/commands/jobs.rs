@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use threadwright_host::{Button, Call, Command, Message, Reply, Result, Text, Tier};
 
-use super::{guarded, subject};
+use super::guarded;
 use crate::access::{self, Right};
 use crate::core::Core;
-use crate::job::{Ending, Job, State, Work};
+use crate::model::{Job, State, Work};
+use crate::subject;
 use crate::{billing, turn, words};
 
 /// Beyond the active and unshipped ones, which are all listed.
@@ -23,10 +24,10 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 
 fn data(core: &Core, job: &Job) -> Value {
     json!({
-        "job": job.id, "repo": job.repo, "state": job.state, "fate": job.fate, "unshipped": job.is_unshipped(),
-        "place": job.place, "user": job.asker.id, "summary": job.summary(|text| core.redact(text)),
-        "branch": job.target.as_ref().map(|target| &target.branch), "sha": job.saved.map(|span| span.tip),
-        "base": job.target.as_ref().and_then(|target| target.base), "tokens": job.tokens,
+        "job": job.id, "repo": job.repo, "state": job.state(), "fate": job.delivery().name(), "unshipped": job.is_unshipped(),
+        "place": job.thread.place, "user": job.asker.id, "summary": job.summary(|text| core.redact(text)),
+        "branch": job.target.as_ref().map(|target| &target.branch), "sha": job.saved().map(|span| span.tip),
+        "base": job.target.as_ref().and_then(|target| target.base), "tokens": job.worker.tokens,
     })
 }
 
@@ -52,7 +53,7 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
     let mut message = Message::new(text)
         .data(json!({ "jobs": listed.iter().map(|job| data(&core, job)).collect::<Vec<_>>() }));
     let done: Vec<_> =
-        open.iter().filter(|job| job.state == State::Done && job.shippable().is_some()).collect();
+        open.iter().filter(|job| job.state() == State::Done && job.shippable().is_some()).collect();
     if done.len() > 1
         && done.iter().all(|job| job.repo == done[0].repo && !matches!(job.work, Work::Stack { .. }))
     {
@@ -74,7 +75,7 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
         .person(&job.asker)
         .plain(", ")
         .time(job.created_at);
-    if let Some(place) = &job.place {
+    if let Some(place) = &job.thread.place {
         text = text.plain(" · ").place(place);
     }
     let mut message = match &job.work {
@@ -85,7 +86,7 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
         _ => Message::new(text.line().plain(job.summary(|text| core.redact(text)))),
     };
     text = std::mem::take(&mut message.text).line();
-    text = match core.queue.running.get(&job.id).map(|live| live.now()) {
+    text = match core.queue.live(job.id).map(|live| live.now()) {
         Some(now) if now.is_waiting() => {
             text.plain(format!("Waiting for a person · {}", words::span_of_time(now.worked())))
         }
@@ -100,10 +101,10 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
     if let Some((used, _)) = used {
         text = text.plain(format!(" · {used}"));
     }
-    if let Some(Ending::Failed(failure)) = &job.turn.ending {
+    if let Some(failure) = job.phase().failure() {
         text = text.line().then(Text::prose(&failure.why));
     }
-    if let Some((span, target)) = job.saved.zip(job.target.as_ref()) {
+    if let Some((span, target)) = job.saved().zip(job.target.as_ref()) {
         text = text.line().plain("Commit ").code(span.tip.to_string()).plain(" for ").code(&target.branch);
     }
     if let Some(pull) = job.pull() {

@@ -4,17 +4,16 @@ mod ask;
 mod control;
 mod diff;
 mod jobs;
+mod pulls;
 mod repos;
 mod request;
 mod review;
 mod settings;
 mod start;
-pub(crate) mod subject;
 
 use threadwright_host::{Command, Registry};
 
-pub(crate) use control::halt;
-pub(crate) use start::{admit, store_new, under_way};
+pub(crate) use start::{admit, store_new};
 
 use crate::access::Right;
 use crate::core::Core;
@@ -32,12 +31,13 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         settings::commands,
     ];
     groups.into_iter().flat_map(|commands| commands(core)).for_each(|command| registry.command(command));
+    pulls::register(core, registry);
     registry.hold_rule(request::RULE, core.with(request::hold));
     registry.hold_rule(repos::REMOVAL_RULE, core.with(repos::hold_removal));
     registry.hold_rule(control::DISCARD_RULE, core.with(control::hold_discard));
 }
 
 /// Lets a repository's config say who may use a command.
-pub(crate) fn guarded(core: &Core, right: Right, command: Command) -> Command {
+fn guarded(core: &Core, right: Right, command: Command) -> Command {
     command.access(core.with(move |core, call| right.decide(core, call)))
 }

@@ -10,11 +10,12 @@ use threadwright_host::{
 use threadwright_shelf::{Repo, Source};
 use tokio::sync::watch;
 
-use super::{guarded, settings, subject};
+use super::{guarded, settings};
 use crate::access::{self, Right};
 use crate::core::Core;
-use crate::job::{Fate, Job, grants};
-use crate::{report, secrets, upkeep, words};
+use crate::model::{Job, Staff};
+use crate::subject;
+use crate::{removal, secrets, words};
 
 pub(super) const REMOVAL_RULE: &str = "coding.remove";
 const UNSHIPPED_PIN: &str = "unshipped";
@@ -98,7 +99,7 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
             "It has no upstream, so each job lands there on a new branch, and your files are left alone.",
         );
     }
-    let next = if core.check_model(repo.name()).is_ok() {
+    let next = if Staff::default().check(&core, repo.name()).is_ok() {
         "`repo_task` gives a worker a task in it."
     } else {
         "`repo_run` runs a command in it, with no model."
@@ -217,6 +218,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
     let name = core.repo(call.required("repo")?)?.name().clone();
     let (repo, by, approved) =
         (name.clone(), call.caller().person.clone(), call.pinned(UNSHIPPED_PIN).cloned());
+    let remover = core.clone();
     let forget = move |tx: &Tx<'_>| {
         let open = Job::open_in(tx, &repo)?;
         if !open.is_empty() && Some(at_stake(&open)?) != approved {
@@ -224,19 +226,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
                 "The jobs of {repo} have changed since you asked, so it was not removed. Ask again."
             )));
         }
-        let mut ids = Vec::new();
-        for mut job in Job::select(tx, "WHERE repo = ? AND record ->> 'fate' != 'removed'", [repo.key()])? {
-            report::supersede(tx, job.id, "The repository was removed.")?;
-            tx.retire(&job.buttons_tag(), "The repository was removed.")?;
-            (job.fate, job.saved, job.before_update, job.shipped) = (Fate::Removed, None, None, None);
-            job.release_workspace();
-            job.save(tx)?;
-            ids.push(job.id);
-        }
-        // Another repository may take the name, and must not inherit trust.
-        tx.execute("DELETE FROM recipes WHERE repo = ?", [repo.key()])?;
-        tx.execute("DELETE FROM shipping WHERE repo = ?", [repo.key()])?;
-        tx.execute("DELETE FROM grants WHERE scope = ?", [grants::for_repo(&repo)])?;
+        let ids = removal::begin(&remover, tx, &repo)?;
         tx.audit(
             Some(&by),
             "repo.removed",
@@ -245,11 +235,7 @@ async fn remove(core: Core, call: Call) -> Result<Reply> {
         Ok(ids)
     };
     let jobs = core.host.write(forget).await?;
-    let _no_snapshots = crate::site::snapshot::remove_caches(&core, &name).await?;
-    core.shelf()?.remove(&name).await.map_err(Error::user)?;
-    for id in jobs {
-        upkeep::close(&core, id).await;
-    }
+    removal::finish(&core, &name, &jobs).await?;
     Ok(Reply::new(
         Message::new(format!("{name} is off the shelf. Its upstream is untouched."))
             .data(json!({ "repo": name })),

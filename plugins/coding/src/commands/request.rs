@@ -5,10 +5,11 @@ use rusqlite::{OptionalExtension, params};
 use serde_json::json;
 use threadwright_host::{Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier};
 
-use super::{guarded, start, subject};
+use super::{guarded, start};
 use crate::access::Right;
 use crate::core::Core;
-use crate::job::{Job, Purpose, Work};
+use crate::model::{Job, Purpose, Work};
+use crate::subject;
 use crate::words;
 
 pub(super) const RULE: &str = "coding.request";
@@ -27,7 +28,12 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 
 fn job_of(core: &Core, call: &Call) -> Result<Job> {
     let work = Work::Task { text: call.required("task")?.to_owned() };
-    Ok(Job::new(core.repo(call.required("repo")?)?.name().clone(), work, call.caller().person.clone()))
+    Ok(Job::new(
+        core.repo(call.required("repo")?)?.name().clone(),
+        work,
+        call.caller().person.clone(),
+        Utc::now(),
+    ))
 }
 
 /// The cooldown starts here, the one step that a call takes exactly once.
@@ -76,12 +82,9 @@ async fn start(core: Core, call: Call) -> Result<Reply> {
     let mut caller = call.caller().clone();
     caller.person =
         call.approver(RULE).ok_or_else(|| Error::fault("a request ran with no approver"))?.clone();
-    let mut job = Job { asker: caller.person.clone(), ..job_of(&core, &call)? };
+    let mut job = job_of(&core, &call)?;
+    job.asker = caller.person.clone();
     job.set_requesters([caller.person.clone(), call.caller().person.clone()]);
     core.check_sandbox().await?;
-    let starter = core.clone();
-    let reply =
-        call.commit(move |tx| start::store_new(&starter, tx, job, &caller, Purpose::Worker, &[])).await;
-    core.queue.wake();
-    reply
+    call.commit(move |tx| start::store_new(&core, tx, job, &caller, Purpose::Worker, &[])).await
 }

@@ -4,11 +4,12 @@ use serde_json::json;
 use threadwright_host::{Call, Command, Error, Message, Reply, Result, Text, Tier};
 use threadwright_shelf::BUNDLE_REF;
 
-use super::{guarded, subject};
+use super::guarded;
 use crate::access::{self, Right};
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
 use crate::report;
+use crate::subject;
 
 const LARGEST_ATTACHMENT: u64 = 8 << 20;
 
@@ -27,7 +28,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         Tier::Owner,
         core.with(export),
     )
-    .arg(subject::job_arg(core, |job| job.saved.is_some()))
+    .arg(subject::job_arg(core, |job| job.saved().is_some()))
     .private();
     [report, export].map(|command| guarded(core, Right::Watch, command.repeatable())).into()
 }
@@ -76,8 +77,8 @@ async fn report(core: Core, call: Call) -> Result<Reply> {
 async fn export(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
     let span = job
-        .saved
-        .or(job.before_update)
+        .saved()
+        .or(job.before_update())
         .ok_or_else(|| Error::user(format!("Job {} has no saved commits ({}).", job.id, job.standing())))?;
     let name = format!("job-{}.bundle", job.id);
     let path = core.job_folder(job.id).join(&name);

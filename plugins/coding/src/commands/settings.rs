@@ -4,12 +4,12 @@ use serde_json::json;
 use threadwright_host::{Arg, Button, Call, Command, Error, Message, Reply, Result, Text, Tier};
 use threadwright_shelf::Repo;
 
-use super::subject;
 use crate::access::Right;
 use crate::checks;
 use crate::core::Core;
-use crate::job::grants;
 use crate::recipe::Recipe;
+use crate::store::grants;
+use crate::subject;
 
 const NOTHING: &str = "none";
 

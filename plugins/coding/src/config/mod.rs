@@ -1,5 +1,6 @@
 //! The `[coding]` section.
 
+mod mode;
 mod repo;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
 
+pub(crate) use mode::Mode;
 pub(crate) use repo::{Check, RepoConfig, Service, scope_of};
 
 /// The name of the worker that needs no `[workers.NAME]`.

@@ -11,7 +11,7 @@ use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use threadwright_host::{Audience, Caller, Id, Person, SecretSource};
 
-use crate::pull::Mode;
+use super::Mode;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]

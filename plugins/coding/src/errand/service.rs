@@ -1,15 +1,16 @@
 //! How other plugins give assignments, and hear how they end.
 
+use chrono::Utc;
 use rusqlite::{OptionalExtension, params};
 use serde_json::{Value, json};
 use threadwright_host::{Caller, Error, PlaceId, Result, Tx};
 use threadwright_usage::Work;
 
-use super::{Terms, answer};
 use crate::core::Core;
-use crate::job::{self, Account, Ending, Job, Part, Purpose, Target};
-use crate::staff::Staff;
-use crate::{queue, report, words};
+use crate::model::{
+    self, Account, Event, Job, Outcome, Owner, Part, Purpose, Refusal, Request, Staff, Target, Terms,
+};
+use crate::{requests, turn, words};
 
 /// An assignment to give. It only reads, unless `writes` is set.
 #[derive(Clone, Debug)]
@@ -86,23 +87,24 @@ impl Errands {
         if let Some(id) = core.host.read(move |sql| find(sql, &known)).await? {
             return Ok(id);
         }
-        let (writes, person) = (errand.writes, caller.person.clone());
+        let writes = errand.writes;
+        let person = caller.person.clone();
+        let starter = core.clone();
         let mut job = self.draft(caller, errand).await?;
         let store = move |tx: &Tx<'_>| {
             if let Some(id) = find(tx, &key)? {
                 return Ok(id);
             }
             job.id = if writes { Job::next_id(tx)? } else { Job::next_reader_id(tx)? };
-            queue::next_turn(&mut job, person.clone(), Purpose::Worker);
-            job.save(tx)?;
+            requests::check_on_shelf(&starter, tx, &job)?;
+            let request = Request::Begin(Purpose::Worker);
+            starter.apply(tx, &mut job, Event::Ask { by: person.clone(), ticket: None, request })?;
             tx.execute("INSERT INTO errands VALUES (?, ?)", params![key, job.id])?;
             let action = if writes { "job.started" } else { "assignment.started" };
             tx.audit(Some(&person), action, json!({ "job": job.id, "repo": job.repo, "for": key }))?;
             Ok(job.id)
         };
-        let id = core.host.write(store).await;
-        core.queue.wake();
-        id
+        core.host.write(store).await
     }
 
     /// Fails as [`Self::start`] would, for an unknown model or a skill that cannot load, but starts nothing.
@@ -118,17 +120,20 @@ impl Errands {
             return Err(Error::user(format!("The schema is not a valid JSON Schema: {problem}.")));
         }
         if let Some(tools) = tools.as_mut().filter(|_| schema.is_some()) {
-            tools.push(answer::TOOL.to_owned());
+            tools.push(turn::ANSWER_TOOL.to_owned());
         }
         core.host.check_disk()?;
         core.check_sandbox().await?;
         staff.check(core, &repo)?;
-        let mut job = Job::new(repo, job::Work::Task { text: core.redact(&task) }, caller.person.clone());
+        let work = model::Work::Task { text: core.redact(&task) };
+        let mut job = Job::new(repo, work, caller.person.clone(), Utc::now());
         // It counts to the limit of the channel, whichever thread it speaks in.
         let channel = caller.venue.channel.as_ref().map_or_else(|| caller.place.clone(), PlaceId::channel);
-        (job.place, job.origin, job.staff) = (Some(caller.place.clone()), Some(channel), staff);
+        job.thread.place = Some(caller.place.clone());
+        job.thread.origin = Some(channel);
+        job.worker.staff = staff;
         let label = words::first_line(&core.redact(&label), 60);
-        let mut terms = Terms { label, tools, schema, within, is_for_a_person, ..Terms::default() };
+        let mut terms = Terms { label, writes, tools, schema, within, is_for_a_person, ..Terms::default() };
         if let Some(id) = looks_at {
             let other = core.job(id).await?;
             if writes || other.repo != job.repo {
@@ -137,35 +142,36 @@ impl Errands {
                     other.repo
                 )));
             }
-            let span = other.saved.ok_or_else(|| report::nothing_to_ship(&other))?;
-            terms.subject = Some(Part { job: id, span, revert: None, merge: None });
+            let span = other.saved().ok_or_else(|| other.explain(Refusal::NothingToShip))?;
+            terms.subject = Some(Part::rebase(id, span));
             job.target = other.target.map(|target| Target { base: span.base, ..target });
-            (job.is_untrusted, job.branch) = (other.is_untrusted, other.branch);
+            job.is_untrusted = other.is_untrusted;
+            job.goal.branch = other.goal.branch;
         }
-        job.errand = Some(terms);
+        job.owner = Owner::Caller(Box::new(terms));
         core.extensions.admit(&job).await?;
         Ok(job)
     }
 
     /// Waits until an assignment is at rest.
     pub async fn end_of(&self, id: i64) -> Result<ErrandEnd> {
-        let mut turn_ended = self.0.queue.turn_ended.subscribe();
+        let mut turn_ended = self.0.queue.watch_turn_ends();
         let job = loop {
             match self.0.job(id).await? {
-                job if !job.is_active() || job.errand.is_none() => break job,
+                job if !job.is_active() || job.terms().is_none() => break job,
                 _ => tokio::select! {
                     _ = turn_ended.changed() => {}
                     () = self.0.host.stopping() => return Err(Error::NotRunning),
                 },
             }
         };
-        let Some(terms) = job.errand else {
+        let Some(terms) = job.terms() else {
             return Ok(ErrandEnd::Failed(format!("A person has taken it over, as job {id}.")));
         };
-        Ok(match (job.turn.ending, terms.answer, job.turn.account) {
-            (Some(Ending::Cancelled(_)), ..) => ErrandEnd::Stopped,
-            (Some(Ending::Failed(failure)), ..) if failure.is_passing => ErrandEnd::Limited(failure.why),
-            (Some(Ending::Failed(failure)), ..) => ErrandEnd::Failed(failure.why),
+        Ok(match (job.phase().outcome().cloned(), terms.answer.clone(), job.turn.account.clone()) {
+            (Some(Outcome::Stopped(_)), ..) => ErrandEnd::Stopped,
+            (Some(Outcome::Failed(failure)), ..) if failure.is_passing => ErrandEnd::Limited(failure.why),
+            (Some(Outcome::Failed(failure)), ..) => ErrandEnd::Failed(failure.why),
             (_, Some(answer), _) => ErrandEnd::Done(answer),
             (_, None, Some(Account::Worker(account))) => ErrandEnd::Done(account.into()),
             _ => ErrandEnd::Failed("It ended with no result.".to_owned()),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use threadwright_host::{Error, Result};
 
 use crate::core::Core;
-use crate::job::{Job, Work};
+use crate::model::{Job, Work};
 use crate::report::Report;
 use crate::words;
 
@@ -32,7 +32,7 @@ pub(super) async fn describe(core: &Core, job: &Job, report: &Report) -> Result<
         .await
         .map_err(Error::user)?;
     let title = match &changes.commits[..] {
-        [only] if !job.notes.contains(&crate::job::Note::Leftovers) => only.subject.clone(),
+        [only] if !job.notes.contains(&crate::model::Note::Leftovers) => only.subject.clone(),
         _ => job.summary(|text| core.redact(text)),
     };
     let mut body = String::new();

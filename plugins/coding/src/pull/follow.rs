@@ -7,14 +7,14 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
-use threadwright_host::{Json, Mention, Message, Person, PlaceId, Result, Text, Tone, Tx};
+use threadwright_host::{Json, Message, PlaceId, Result, Text, Tone, Tx};
 use threadwright_shelf::Sha;
 
 use super::news::{self, News};
 use super::publish::Announcement;
 use crate::core::Core;
-use crate::job::{Fate, Job};
-use crate::upkeep;
+use crate::model::Job;
+use crate::{cleanup, words};
 
 /// Below this many requests left, polling waits and leaves them to people's commands.
 const SPARED_REQUESTS: u64 = 50;
@@ -46,10 +46,6 @@ impl Follow {
         Ok(())
     }
 
-    pub fn exists(sql: &Connection, job: i64) -> Result<bool> {
-        Ok(Self::find(sql, job)?.is_some())
-    }
-
     pub(super) fn begin(
         core: &Core,
         tx: &Tx<'_>,
@@ -65,7 +61,7 @@ impl Follow {
     }
 
     /// Has a quiet pull request looked at often again.
-    pub(super) fn stir(tx: &Tx<'_>, job: i64) -> Result<()> {
+    pub fn stir(tx: &Tx<'_>, job: i64) -> Result<()> {
         Self::find(tx, job)?
             .map_or(Ok(()), |follow| Self { stirred_at: Utc::now(), ..follow }.save(tx, job, Utc::now()))
     }
@@ -83,7 +79,7 @@ impl Follow {
     }
 }
 
-pub(super) async fn run(core: Core) -> Result<()> {
+pub(crate) async fn run(core: Core) -> Result<()> {
     loop {
         let due = core.host.read(|sql| {
             let mut query =
@@ -104,7 +100,7 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
     let mut news = News::default();
     let mut not_before = Utc::now();
     let trouble = match super::project(core, &job.repo) {
-        _ if job.fate == Fate::Removed => None,
+        _ if job.is_removed() => None,
         Ok(None) => None,
         Ok(Some(project)) => {
             let outcome = news::gather(core, &project, &job, &mut follow, &mut news).await;
@@ -133,7 +129,7 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
     let is_over = trouble.is_none()
         || news.is_over
         || follow.quiet_for() > TimeDelta::days(if is_pull { 30 } else { 1 });
-    if is_over && follow.postponed.is_some() && job.fate != Fate::Removed {
+    if is_over && follow.postponed.is_some() && !job.is_removed() {
         let text = format!(
             "The forge was never told of job {}'s push. Open or update its pull request yourself.",
             job.id
@@ -144,7 +140,7 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
     let id = job.id;
     core.host.write_surely(move |tx| store(tx, id, sha, &follow, news, (!is_over).then_some(due))).await?;
     if is_over {
-        upkeep::close(core, id).await;
+        cleanup::close(core, id).await;
     }
     Ok(())
 }
@@ -163,23 +159,26 @@ fn store(
     }
     let mut has_let_go = false;
     let job = Job::change(tx, id, |job| {
-        if let Some((proposal, pull)) = job.proposal.as_mut().zip(news.opened) {
+        if let Some((proposal, pull)) = job.goal.proposal.as_mut().zip(news.opened) {
             proposal.pull = Some(pull);
         }
         let number = job.pull().map(|pull| pull.number);
         has_let_go = news.is_pull_closed && number == follow.number;
         if has_let_go {
-            job.end_proposal();
+            job.goal.end_pull();
         }
     })?;
     if has_let_go {
-        crate::report::supersede(tx, id, "Its pull request is no longer open. Ask for a new report.")?;
+        crate::store::reports::supersede(
+            tx,
+            id,
+            "Its pull request is no longer open. Ask for a new report.",
+        )?;
         tx.retire(&job.buttons_tag(), "Its pull request is no longer open.")?;
     }
     for mut message in news.messages {
         if !message.buttons.is_empty() {
-            let asked = job.requesters().iter().filter(|person| person.id != Person::LOCAL);
-            message.pings.extend(asked.map(|person| Mention::User(person.id.clone())));
+            message.pings.extend(words::pings(job.requesters()));
         }
         if !message.data.is_null() {
             tx.audit(None, "job.followed", message.data.clone())?;

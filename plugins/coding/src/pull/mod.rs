@@ -1,43 +1,26 @@
 //! Shipping by pull request, and following what becomes of a push on its forge. Without a forge for the remote,
 //! only the branch is pushed.
 
-mod commands;
 mod describe;
 pub(crate) mod follow;
 mod mode;
 mod news;
+mod offer;
 mod publish;
-mod quote;
+pub(crate) mod quote;
 pub(crate) mod start;
 
 use serde::{Deserialize, Serialize};
 use threadwright_forge::{Forges, Project, Pull, PullState};
-use threadwright_host::{Error, Registry, Result, Text};
+use threadwright_host::{Error, Result, Text};
 use threadwright_shelf::{JobRepo, RepoName, Token};
 
-pub(crate) use commands::{offer, with_proposal};
-pub(crate) use mode::Mode;
+pub(crate) use offer::{offer, with_proposal};
 pub(crate) use publish::Published;
 
+use crate::config::Mode;
 use crate::core::Core;
-use crate::job::Job;
-
-/// A published branch that a job adds to, and never rewrites. A stored format.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Proposal {
-    pub branch: String,
-    /// The URL of the fork that has it.
-    pub fork: Option<String>,
-    /// Whether the job made the branch, rather than going on with someone's.
-    pub is_own: bool,
-    pub pull: Option<PullLink>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct PullLink {
-    pub number: u64,
-    pub url: String,
-}
+use crate::model::{Job, Proposal, PullLink};
 
 impl PullLink {
     fn of(pull: &Pull) -> Self {
@@ -70,11 +53,6 @@ impl Plan {
     }
 }
 
-pub(crate) fn register(core: &Core, registry: &mut Registry) {
-    commands::register(core, registry);
-    registry.task("coding.follow", core.alone(follow::run));
-}
-
 /// Lets git use the forges' tokens.
 pub(crate) fn lend_tokens(core: &Core) -> Result<()> {
     let logins = core.host.service::<Forges>().map(|forges| forges.git_logins()).unwrap_or_default();
@@ -100,7 +78,7 @@ pub(crate) async fn commits(core: &Core, job: &Job, plan: Option<&Plan>) -> Resu
 
 /// The name of the job's next branch. It is not one that another data folder's job of this number has.
 pub(crate) fn new_branch(job: &Job) -> String {
-    let mark = (job.created_at.timestamp_millis() + i64::from(job.proposals)) & 0xf_ffff;
+    let mark = (job.created_at.timestamp_millis() + i64::from(job.goal.ended_pulls)) & 0xf_ffff;
     format!("threadwright/job-{}-{mark:05x}", job.id)
 }
 
@@ -118,16 +96,16 @@ pub(crate) async fn is_closed(core: &Core, job: &Job) -> bool {
 /// Has the job let go of a pull request that has ended or a branch that is gone, and follow one that was pointed at
 /// another branch. Fetch first.
 pub(crate) async fn refresh(core: &Core, job: &Job) -> Result<Job> {
-    let Some(proposal) = &job.proposal else { return Ok(job.clone()) };
+    let Some(proposal) = &job.goal.proposal else { return Ok(job.clone()) };
     let (repo, pull) = (core.repo(&job.repo)?, current_pull(core, job).await);
     let is_gone =
         proposal.fork.is_none() && repo.branch_tip(&proposal.branch).await.map_err(Error::user)?.is_none();
     let has_ended = is_gone || pull.as_ref().is_some_and(|pull| pull.state != PullState::Open);
     let goal = pull.map(|pull| Some(pull.base).filter(|base| *base != repo.default_branch()));
     core.change(job.id, move |job| {
-        job.branch = goal.unwrap_or(job.branch.take());
+        job.goal.branch = goal.unwrap_or(job.goal.branch.take());
         if has_ended {
-            job.end_proposal();
+            job.goal.end_pull();
         }
     })
     .await
@@ -136,14 +114,14 @@ pub(crate) async fn refresh(core: &Core, job: &Job) -> Result<Job> {
 /// How the job would ship by pull request, or `None` if it ships directly. With `may_fork`, the bot's fork is made
 /// if it is needed; without, nothing is sent and the plan names no new fork.
 pub(crate) async fn plan(core: &Core, job: &Job, may_fork: bool) -> Result<Option<Plan>> {
-    let into = job.branch.clone().unwrap_or(core.repo(&job.repo)?.default_branch());
+    let into = job.goal.branch.clone().unwrap_or(core.repo(&job.repo)?.default_branch());
     let mode = Mode::of(core, &job.repo).await?;
-    if job.proposal.is_none() && mode == Mode::Direct {
+    if job.goal.proposal.is_none() && mode == Mode::Direct {
         return Ok(None);
     }
     let project = project(core, &job.repo)?;
     let plan = Plan { into, fork: None, is_own: true, number: None, has_forge: project.is_some() };
-    Ok(Some(match (&job.proposal, project) {
+    Ok(Some(match (&job.goal.proposal, project) {
         (Some(Proposal { fork, is_own, pull, .. }), _) => Plan {
             fork: fork.clone(),
             is_own: *is_own,
@@ -158,7 +136,7 @@ pub(crate) async fn plan(core: &Core, job: &Job, may_fork: bool) -> Result<Optio
     }))
 }
 
-fn no_forge(repo: &RepoName) -> Error {
+pub(crate) fn no_forge(repo: &RepoName) -> Error {
     Error::user(format!(
         "That needs the forge of {repo}. Add it to the config under `[forges]`, with a token."
     ))

@@ -1,21 +1,11 @@
 //! How a repository ships: from the config, or else as an owner chose in chat.
 
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::{Deserialize, Serialize};
 use threadwright_host::{Json, Result, Tx};
 use threadwright_shelf::RepoName;
 
+use crate::config::Mode;
 use crate::core::Core;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Mode {
-    #[default]
-    Direct,
-    PullRequest,
-    /// A pull request from the bot's own fork.
-    Fork,
-}
 
 impl Mode {
     pub const NAMES: [&str; 3] = ["direct", "pull_request", "fork"];
@@ -31,12 +21,12 @@ impl Mode {
         Ok(core.repo_config(repo).ship.or(chosen).unwrap_or_default())
     }
 
-    pub(super) fn choose(self, tx: &Tx<'_>, repo: &RepoName) -> Result<()> {
+    pub fn choose(self, tx: &Tx<'_>, repo: &RepoName) -> Result<()> {
         tx.execute("INSERT OR REPLACE INTO shipping VALUES (?, ?)", params![repo.key(), Json(self)])?;
         Ok(())
     }
 
-    pub(super) fn in_words(self) -> &'static str {
+    pub fn in_words(self) -> &'static str {
         match self {
             Self::Direct => "straight to its branch",
             Self::PullRequest => "by pull request",

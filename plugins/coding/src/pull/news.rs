@@ -8,7 +8,7 @@ use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
 use super::PullLink;
 use super::follow::Follow;
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
 use crate::words;
 
 /// A commit that no CI has noticed by then has none.
@@ -73,7 +73,7 @@ fn is_new(follow: &mut Follow, keys: impl IntoIterator<Item = String>) -> bool {
 fn fixable(core: &Core, job: &Job, message: Message) -> Message {
     let button = Button::command("Fix it", "job_fix", json!({ "job": job.id })).style(ButtonStyle::Go);
     let message = message.tone(Tone::Bad).tag(job.buttons_tag());
-    if job.staff.check(core, &job.repo).is_ok() { message.button(button) } else { message }
+    if job.worker.staff.check(core, &job.repo).is_ok() { message.button(button) } else { message }
 }
 
 fn of_ci(core: &Core, job: &Job, follow: &mut Follow, ci: &Ci, sha: &str) -> Option<Message> {

@@ -7,9 +7,9 @@ use threadwright_shelf::Sha;
 
 use super::describe::{Description, REPORT_HEADING, describe};
 use super::follow::Follow;
-use super::{Plan, Proposal, PullLink, project};
+use super::{Plan, project};
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::{Job, Proposal, PullLink};
 use crate::report::Report;
 
 /// A pushed commit that its pull request does not yet tell of. A stored format.
@@ -85,8 +85,8 @@ impl Published {
     pub fn store(&self, core: &Core, tx: &Tx<'_>, report: &Report, asked_in: Option<&PlaceId>) -> Result<()> {
         let job = Job::change(tx, report.job, |job| {
             if let Some(plan) = &report.pull {
-                let pull = self.pull.clone().or(job.proposal.take().and_then(|proposal| proposal.pull));
-                job.proposal = Some(Proposal {
+                let pull = self.pull.clone().or(job.goal.proposal.take().and_then(|proposal| proposal.pull));
+                job.goal.proposal = Some(Proposal {
                     branch: report.branch.clone(),
                     fork: plan.fork.clone(),
                     is_own: plan.is_own,

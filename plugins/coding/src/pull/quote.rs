@@ -71,12 +71,12 @@ fn request(quotes: &str) -> Option<String> {
     (!quotes.is_empty()).then(|| format!("{lead}\n\n{}", material(quotes)))
 }
 
-pub(super) async fn troubles_of_pull(project: &Project, number: u64) -> Result<Option<String>> {
+pub(crate) async fn troubles_of_pull(project: &Project, number: u64) -> Result<Option<String>> {
     let pull = project.pull(number).await?;
     Ok(request(&(logs(project, &project.pull_ci(&pull).await?).await? + &reviews(project, &pull).await?)))
 }
 
-pub(super) async fn troubles_of_commit(project: &Project, sha: Sha) -> Result<Option<String>> {
+pub(crate) async fn troubles_of_commit(project: &Project, sha: Sha) -> Result<Option<String>> {
     Ok(request(&logs(project, &project.ci(&sha.to_string()).await?).await?))
 }
 

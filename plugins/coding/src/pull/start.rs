@@ -3,9 +3,10 @@
 use threadwright_forge::{Access, Forges, Head, Item, Project, Pull, PullState};
 use threadwright_host::{Error, Result};
 
-use super::{Mode, Proposal, PullLink, no_forge, project, quote};
+use super::{no_forge, project, quote};
+use crate::config::Mode;
 use crate::core::Core;
-use crate::job::{Job, Work};
+use crate::model::{Job, Proposal, PullLink, Work};
 
 const MOST_LINKS: usize = 5;
 
@@ -46,8 +47,8 @@ async fn take_up(job: &mut Job, project: &Project, pull: Pull) -> Result<()> {
     })?;
     job.is_untrusted = project.is_from_stranger(&pull).await.map_err(Error::user)?;
     let link = PullLink::of(&pull);
-    job.branch = Some(pull.base);
-    job.proposal = Some(Proposal {
+    job.goal.branch = Some(pull.base);
+    job.goal.proposal = Some(Proposal {
         branch: pull.branch,
         fork: (pull.head != Head::Same).then(|| head.git_url()),
         is_own: false,
@@ -59,7 +60,7 @@ async fn take_up(job: &mut Job, project: &Project, pull: Pull) -> Result<()> {
 /// Where a repository ships by pull request, a job goes on with a branch that takes pushes, and proposes its work
 /// to one that does not.
 pub(crate) async fn from_branch(core: &Core, job: &mut Job) -> Result<()> {
-    let Some(branch) = job.branch.clone() else { return Ok(()) };
+    let Some(branch) = job.goal.branch.clone() else { return Ok(()) };
     if Mode::of(core, &job.repo).await? == Mode::Direct {
         return Ok(());
     }
@@ -71,7 +72,8 @@ pub(crate) async fn from_branch(core: &Core, job: &mut Job) -> Result<()> {
             return take_up(job, &project, pull).await;
         }
     }
-    (job.branch, job.proposal) = (None, Some(Proposal { branch, fork: None, is_own: false, pull: None }));
+    job.goal.branch = None;
+    job.goal.proposal = Some(Proposal { branch, fork: None, is_own: false, pull: None });
     Ok(())
 }
 
@@ -88,6 +90,6 @@ pub(crate) async fn read_material(core: &Core, job: &mut Job) -> Result<()> {
     for item in own.into_iter().chain(linked).take(MOST_LINKS) {
         quotes += &quote::item(&project, item).await.map_err(Error::user)?;
     }
-    job.material = (!quotes.is_empty()).then(|| core.redact(&quote::material(&quotes)));
+    job.worker.material = (!quotes.is_empty()).then(|| core.redact(&quote::material(&quotes)));
     Ok(())
 }

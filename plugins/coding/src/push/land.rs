@@ -1,46 +1,33 @@
 //! The push itself, and what is stored about its outcome.
 
-use serde_json::json;
-use threadwright_host::{Call, Error, Message, Reply, Result, Text, Tone, Tx};
+use std::time::Duration;
+
+use threadwright_host::{Call, Error, Reply, Result, Tx};
 use threadwright_shelf::PushError;
 
+use super::news::{Landed, Refused};
 use super::{RULE, pinned, pushable};
+use crate::cleanup;
 use crate::core::Core;
-use crate::job::{Fate, Job, Shipped, Span};
-use crate::pull::{self, Mode, Published};
-use crate::report::{self, Report, Stored};
-use crate::{Moment, upkeep};
+use crate::model::{Delivery, Event, Job, Landing, Part};
+use crate::pull::{self, Published};
+use crate::report::{Report, Stored};
+use crate::store::reports;
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(core: Core, call: Call) -> Result<Reply> {
-    let (id, call_id, checker) = (pinned(&call)?, call.id(), core.clone());
+    let id = pinned(&call)?;
+    let call_id = call.id();
+    let locker = core.clone();
     let begin = core.host.write(move |tx| {
-        let (report, mut job) = pushable(&checker, tx, id)?;
-        job.pushing = Some(call_id);
-        job.save(tx).map(|()| (report, job))
+        let (report, mut job) = pushable(&locker, tx, id)?;
+        locker.apply(tx, &mut job, Event::PushBegan { call: call_id, tip: report.span.tip })?;
+        Ok((report, job))
     });
     let (report, job) = begin.await?;
-    if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) && pull::is_closed(&core, &job).await {
-        let why = "Its pull request is no longer open. Nothing was pushed. Make a new report.".to_owned();
-        return refuse(&core, &call, report, Refused { why, is_stale: true, needs_update: false }).await;
-    }
-    let outcome = match pull::commits(&core, &job, report.pull.as_ref()).await {
-        Ok(commits) => commits.push(&report.request()).await,
-        Err(error) => return refuse(&core, &call, report, Refused::plain(error)).await,
-    };
-    match outcome {
-        Ok(_) => land(&core, &call, report).await,
-        Err(PushError::UnknownOutcome(cause)) => ask_remote(&core, &call, report, &job, &cause).await,
-        Err(error) => {
-            let needs_update =
-                matches!(error, PushError::TipChanged { .. } | PushError::NotFastForward { .. });
-            let is_stale = needs_update
-                || matches!(
-                    error,
-                    PushError::DestinationChanged { .. } | PushError::DefaultBranchChanged { .. }
-                );
-            refuse(&core, &call, report, Refused { why: error.to_string(), is_stale, needs_update }).await
-        }
-    }
+    let outcome = push(&core, &call, report, &job).await;
+    unlock_after(&core, &call, job.id, outcome).await
 }
 
 /// Settles a push that was in flight when the host died. It is never sent again.
@@ -48,155 +35,132 @@ pub(super) async fn recover(core: Core, call: Call) -> Result<Reply> {
     let id = pinned(&call)?;
     let report = core.host.read(move |sql| Stored::load(sql, id)).await?.report;
     let job = core.job(report.job).await?;
-    if job.pushing != Some(call.id()) {
+    if !matches!(job.delivery(), Delivery::Pushing { call: pusher, .. } if pusher == call.id()) {
         return Err(Error::user(
             "The bot restarted before the push began, so nothing was pushed. Push again.",
         ));
     }
-    ask_remote(&core, &call, report, &job, "The bot restarted.").await
+    let outcome = ask_remote(&core, &call, report, &job, "The bot restarted.").await;
+    unlock_after(&core, &call, job.id, outcome).await
+}
+
+/// The call does not end while its job is locked, so a lock always has a call that a restart recovers.
+async fn unlock_after(core: &Core, call: &Call, job: i64, outcome: Result<Reply>) -> Result<Reply> {
+    let cause = match outcome {
+        Ok(_) | Err(Error::NotRunning) => return outcome,
+        Err(cause) => cause,
+    };
+    loop {
+        match core.send(job, Event::PushFailed { call: call.id() }).await {
+            Ok(_) => break,
+            Err(Error::NotRunning) => return Err(Error::NotRunning),
+            Err(error) => tracing::error!(job, %error, "a job is still locked for its push"),
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+    Err(Error::user(format!(
+        "The outcome of the push could not be stored. `repo_report` finds out whether it landed. {cause}"
+    )))
+}
+
+async fn push(core: &Core, call: &Call, report: Report, job: &Job) -> Result<Reply> {
+    if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) && pull::is_closed(core, job).await {
+        let why = "Its pull request is no longer open. Nothing was pushed. Make a new report.";
+        return refuse(core, call, report, Refused { is_stale: true, ..Refused::plain(why) }).await;
+    }
+    let outcome = match pull::commits(core, job, report.pull.as_ref()).await {
+        Ok(commits) => commits.push(&report.request()).await,
+        Err(error) => return refuse(core, call, report, Refused::plain(error)).await,
+    };
+    match outcome {
+        Ok(_) => land(core, call, report).await,
+        Err(PushError::UnknownOutcome(cause)) => ask_remote(core, call, report, job, &cause).await,
+        Err(error) => refuse(core, call, report, Refused::of(&error)).await,
+    }
 }
 
 async fn ask_remote(core: &Core, call: &Call, report: Report, job: &Job, cause: &str) -> Result<Reply> {
-    let landed = async {
-        pull::commits(core, job, report.pull.as_ref())
-            .await?
-            .landed(&report.branch, report.span.tip)
-            .await
-            .map_err(Error::user)
+    let has_landed = async {
+        let commits = pull::commits(core, job, report.pull.as_ref()).await?;
+        commits.landed(&report.branch, report.span.tip).await.map_err(Error::user)
     };
-    let why = match landed.await {
+    let why = match has_landed.await {
         Ok(true) => return land(core, call, report).await,
         Ok(false) => {
             format!("The push was cut off, and the remote says that it did not land. Push again. {cause}")
         }
         Err(error) => format!(
-            "The push was cut off, and whether it landed is unknown. `repo_report` finds out once the remote answers. {error}"
+            "The push was cut off, and whether it landed is unknown. `repo_report` finds out once the remote \
+             answers. {error}"
         ),
     };
     refuse(core, call, report, Refused::plain(why)).await
 }
 
-#[derive(Clone)]
-struct Refused {
-    why: String,
-    /// Whether the report no longer describes the remote.
-    is_stale: bool,
-    needs_update: bool,
-}
-
-impl Refused {
-    fn plain(why: impl ToString) -> Self {
-        Self { why: why.to_string(), is_stale: false, needs_update: false }
-    }
-}
-
-/// Stores an outcome with the call's result. The job would stay locked if a full disk could make that fail.
+/// Stores an outcome with the call's result, waiting for room if the disk is full.
 async fn conclude(
-    core: &Core,
     call: &Call,
     store: impl FnOnce(&Tx<'_>) -> Result<Reply> + Clone + Send + 'static,
 ) -> Result<Reply> {
     loop {
         match call.commit(store.clone()).await {
-            Err(Error::DiskFull) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
-            outcome => {
-                core.queue.wake();
-                return outcome;
-            }
+            Err(Error::DiskFull) => tokio::time::sleep(RETRY_PAUSE).await,
+            outcome => return outcome,
         }
     }
 }
 
 async fn refuse(core: &Core, call: &Call, report: Report, refused: Refused) -> Result<Reply> {
-    let (by, teller) = (call.caller().person.clone(), core.clone());
-    conclude(core, call, move |tx| {
-        let job = Job::change(tx, report.job, |job| job.pushing = None)?;
-        let facts = json!({ "job": job.id, "repo": job.repo, "sha": report.span.tip, "branch": report.branch, "why": refused.why });
-        tx.audit(Some(&by), "push.refused", facts.clone())?;
-        let mut message = Message::new(Text::prose(&refused.why)).title(format!("Not pushed: job {} · {}", job.id, job.repo));
-        if report.pull.is_none() && refused.why.to_lowercase().contains("protected branch") {
-            message = pull::offer(&teller, &job.repo, Mode::PullRequest, &format!("`{}` is protected.", report.branch), message);
-        }
+    let by = call.caller().person.clone();
+    let event = Event::PushFailed { call: call.id() };
+    let core = core.clone();
+    let store = move |tx: &Tx<'_>| {
+        let mut job = Job::load(tx, report.job)?;
+        core.apply(tx, &mut job, event)?;
         if refused.is_stale {
-            report::supersede(tx, job.id, &refused.why.replace(" Nothing was pushed.", ""))?;
+            reports::supersede(tx, job.id, &refused.why.replace(" Nothing was pushed.", ""))?;
         }
-        if refused.needs_update {
-            message = message.button(report::update_button(job.id)).tag(job.buttons_tag());
-        }
-        Ok(Reply::failure(message.data(facts)))
-    })
-    .await
+        let message = refused.message(&core, &job, &report);
+        tx.audit(Some(&by), "push.refused", message.data.clone())?;
+        Ok(Reply::failure(message))
+    };
+    conclude(call, store).await
 }
 
 async fn land(core: &Core, call: &Call, report: Report) -> Result<Reply> {
-    let (teller, caller, approver, id) =
-        (core.clone(), call.caller().clone(), call.approver(RULE).cloned(), report.job);
-    let is_work_tree = core.repo(&report.repo).is_ok_and(|repo| repo.is_work_tree());
-    let job = core.job(id).await?;
-    let published = Published::after(core, &job, &report).await;
+    let job = core.job(report.job).await?;
     let mut stacked = job.stacked().to_vec();
     stacked.retain(|part| !report.left_out.contains(&part.job));
-    let ids: Vec<_> = stacked.iter().map(|part| part.job).chain([id]).collect();
-    let reply = conclude(core, call, move |tx| {
-        published.store(&teller, tx, &report, Some(&caller.place))?;
-        let job = Job::change(tx, id, |job| job.pushing = None)?;
-        if let Some(saved) = job.saved {
-            mark_shipped(tx, id, &report.branch, saved, if report.pull.is_some() { "It has been pushed." } else { "It has landed." })?;
-        }
-        for part in &stacked {
-            mark_shipped(tx, part.job, &report.branch, part.span, &format!("Landed as part of job {id}."))?;
-        }
-        let mut facts = json!({
-            "job": id, "repo": report.repo, "sha": report.span.tip, "base": report.span.base, "branch": report.branch,
-            "destination": report.destination, "previous_tip": report.expected_tip, "asked_by": job.asker.id,
-            "pushed_by": caller.person.id, "approved_by": approver.as_ref().map(|person| &person.id),
-        });
-        if let Some(pull) = &published.pull {
-            facts["pull_request"] = json!(pull);
-        }
-        tx.audit(Some(&caller.person), "push.landed", facts.clone())?;
-        tx.emit("push.landed", facts.clone())?;
-        let mut text = Text::new().code(&report.branch).plain(" is now at ").code(report.span.tip.to_string());
-        text = text.plain(format!(" ({}).", report.totals)).line();
-        text = match &approver {
-            Some(person) => text.plain("Approved by ").person(person).plain("."),
-            None if report.pull.is_some() => text.plain("Pushed by ").person(&caller.person).plain(", as the config allows."),
-            None => text.plain("Pushed by ").person(&caller.person).plain(" under the owner policy."),
-        };
-        text = published.show(&report, text);
-        if is_work_tree {
-            text = text.line().plain("Your files are untouched. To take it, run this in ").code(&report.destination);
-            text = text.block("sh", format!("git merge {}", report.branch));
-        }
-        let message = Message::new(text).title(format!("Pushed: job {id} · {}", report.repo)).tone(Tone::Good).data(facts);
-        let message = teller.worded(Moment::Landed, message);
-        teller.copy_to_results(tx, &job, &caller.place, &message)?;
-        if let Some(thread) = job.reachable_place(tx)?.filter(|thread| **thread != caller.place) {
-            tx.post(thread, message.clone())?;
-        }
-        Ok(Reply::new(message))
-    })
-    .await?;
+    let ids: Vec<_> = stacked.iter().map(|part| part.job).chain([job.id]).collect();
+    let landed = Landed {
+        published: Published::after(core, &job, &report).await,
+        caller: call.caller().clone(),
+        approver: call.approver(RULE).cloned(),
+        report,
+    };
+    let teller = core.clone();
+    let store = move |tx: &Tx<'_>| {
+        let job = mark_landed(&teller, tx, &landed, &stacked)?;
+        landed.announce(&teller, tx, &job).map(Reply::new)
+    };
+    let reply = conclude(call, store).await?;
     for id in ids {
-        upkeep::close(core, id).await;
+        cleanup::close(core, id).await;
     }
     Ok(reply)
 }
 
-/// Notes that a job's commits are upstream, unless it has made others since.
-pub(crate) fn mark_shipped(tx: &Tx<'_>, id: i64, branch: &str, span: Span, why: &str) -> Result<()> {
-    let mut job = Job::load(tx, id)?;
-    if job.saved != Some(span) || job.state == crate::job::State::Running {
-        return Ok(());
+fn mark_landed(core: &Core, tx: &Tx<'_>, landed: &Landed, stacked: &[Part]) -> Result<Job> {
+    let report = &landed.report;
+    landed.published.store(core, tx, report, Some(&landed.caller.place))?;
+    let mut job = Job::load(tx, report.job)?;
+    let event = |span, how| Event::Landed { branch: report.branch.clone(), span, how };
+    if let Some(span) = job.saved() {
+        let how = if report.pull.is_some() { Landing::ForPullRequest } else { Landing::Direct };
+        core.apply(tx, &mut job, event(span, how))?;
     }
-    report::supersede(tx, id, why)?;
-    tx.retire(&job.buttons_tag(), why)?;
-    (job.fate, job.shipped) = (Fate::Shipped, Some(Shipped { branch: branch.to_owned(), span }));
-    if !job.workspace.has_strays && !job.workspace.unsaved {
-        job.release_workspace();
+    for part in stacked {
+        core.apply(tx, &mut Job::load(tx, part.job)?, event(part.span, Landing::InStack(job.id)))?;
     }
-    if job.is_active() {
-        job.reopen();
-    }
-    job.save(tx)
+    Ok(job)
 }

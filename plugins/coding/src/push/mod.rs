@@ -1,6 +1,7 @@
 //! `repo_push`: which report is meant, and who must approve it.
 
 mod land;
+mod news;
 
 use rusqlite::Connection;
 use serde_json::json;
@@ -9,19 +10,16 @@ use threadwright_host::{
     Suggestion, Text, Tier, Via,
 };
 
-pub(crate) use land::mark_shipped;
-
 use crate::access::{self, Right};
-use crate::commands::subject;
+use crate::config::Mode;
 use crate::core::Core;
-use crate::job::{Job, Work};
-use crate::pull::Mode;
+use crate::hooks::{Moment, OwnerPolicy, Push};
+use crate::model::{Job, Work};
 use crate::recipe::Recipe;
-use crate::report::{self, Report, Stored};
-use crate::{Moment, OwnerPolicy, Push};
+use crate::report::{self, PUSH_RULE as RULE, REPORT_PIN, Report, Stored};
+use crate::store::reports;
+use crate::subject;
 
-pub(crate) const RULE: &str = "coding.push";
-pub(crate) const REPORT_PIN: &str = "report";
 const COMMAND: &str = "repo_push";
 const FEWEST_DIGITS: usize = 4;
 
@@ -131,13 +129,10 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         Some(_) => Mode::Fork,
         None => Mode::PullRequest,
     });
-    let has_new_mode = job.proposal.is_none() && reported_mode != Mode::in_force(core, sql, &job.repo)?;
+    let has_new_mode = job.goal.proposal.is_none() && reported_mode != Mode::in_force(core, sql, &job.repo)?;
     let reasons = [
         superseded,
-        job.is_active().then(|| format!("Job {} is at work again. Wait for it, or stop it.", job.id)),
-        job.pushing.map(|_| "It is being pushed right now.".to_owned()),
-        (job.shippable().map(|span| span.tip) != Some(report.span.tip))
-            .then(|| "The job's SHA has changed. Make a new report.".to_owned()),
+        job.check_push(report.span.tip).err().map(|refusal| job.explain(refusal).to_string()),
         has_new_recipe.then(|| {
             "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
         }),
@@ -209,6 +204,6 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
         "job": job.id, "repo": job.repo, "sha": report.span.tip, "base": report.span.base, "branch": report.branch,
         "destination": report.destination, "expected_tip": report.expected_tip, "concerns": concerns,
     });
-    let message = Message::new(text).title(format!("Push to {}?", job.repo)).data(data).tag(Stored::tag(id));
+    let message = Message::new(text).title(format!("Push to {}?", job.repo)).data(data).tag(reports::tag(id));
     Ok(Some(Hold::card("push", core.worded(Moment::PushCard, message), approvers)))
 }

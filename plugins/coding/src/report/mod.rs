@@ -15,18 +15,23 @@ use threadwright_shelf::{ChangeSet, FileKind, PushRequest, RepoName, Sha};
 
 pub(crate) use flags::{Flag, Kind as FlagKind};
 pub(crate) use stack::stale_part;
-pub(crate) use store::{Stored, supersede};
+pub(crate) use store::Stored;
 pub(crate) use survey::Survey;
 pub(crate) use view::{heading, update_button};
 
 use crate::checks::CheckRun;
 use crate::core::Core;
-use crate::job::{Job, Note, Span};
+use crate::hooks::Moment;
+use crate::model::{Event, Job, Landing, Note, Refusal, Span};
 use crate::pull::{self, Plan, Published};
 use crate::recipe::Recipe;
 use crate::review::Review;
-use crate::{Moment, push, target};
+use crate::target;
 
+/// The hold rule that a report's Push button answers.
+pub(crate) const PUSH_RULE: &str = "coding.push";
+/// Under this name a push is pinned to its report.
+pub(crate) const REPORT_PIN: &str = "report";
 /// The most of a diff that is attached or paged.
 pub(crate) const LONGEST_PATCH: usize = 5 << 20;
 
@@ -135,7 +140,7 @@ pub(crate) struct Draft {
 
 /// Fetches, and describes what pushing the job would land.
 pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
-    let saved = job.shippable().ok_or_else(|| nothing_to_ship(job))?;
+    let saved = job.shippable().ok_or_else(|| job.explain(Refusal::NothingToShip))?;
     let commits = core.commits_of(job).await?;
     let head = commits.repo().fetch().await.map_err(Error::user)?;
     let job = &pull::refresh(core, job).await?;
@@ -143,7 +148,7 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
     let route = target::route(core, &head, job, plan.as_ref()).await?;
     let survey = Survey::take(core, job, saved, route.tip, plan).await?;
     let changes = Arc::clone(&survey.changes);
-    let is_same_patch = match job.before_update.filter(|before| *before != saved) {
+    let is_same_patch = match job.before_update().filter(|before| *before != saved) {
         Some(before) => {
             let earlier =
                 commits.changes(before.base, before.tip, LONGEST_PATCH).await.map_err(Error::user)?;
@@ -169,19 +174,10 @@ async fn found_upstream(core: &Core, job: &Job, span: Span, report: Report) -> R
     let note = move |tx: &Tx<'_>| {
         tx.audit(None, "job.found_upstream", json!({ "job": id, "sha": span.tip, "branch": branch }))?;
         published.store(&teller, tx, &report, None)?;
-        push::mark_shipped(tx, id, &branch, span, "The branch has these commits already.")
+        teller.apply(tx, &mut Job::load(tx, id)?, Event::Landed { branch, span, how: Landing::Found })
     };
     core.host.write(note).await?;
     Ok(Error::User(said))
-}
-
-pub(crate) fn nothing_to_ship(job: &Job) -> Error {
-    let fix = if job.workspace.unsaved {
-        " Its work is still in the workspace, and `job_resume` goes on with it."
-    } else {
-        ""
-    };
-    Error::user(format!("Job {} has nothing to ship ({}).{fix}", job.id, job.standing()))
 }
 
 /// Whether two change sets add and remove the same lines, wherever those now stand.

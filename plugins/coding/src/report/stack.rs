@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use threadwright_host::{Error, Result};
 
 use crate::core::Core;
-use crate::job::{Fate, Job, Span};
+use crate::model::{Job, Span};
 
 const LONGEST_COMPARED: usize = 16 << 20;
 
@@ -21,7 +21,12 @@ pub(super) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec
     let changed: HashSet<_> =
         changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).collect();
     for part in stack.stacked() {
-        let own = core.commits_of(&core.job(part.job).await?).await?;
+        let job = core.job(part.job).await?;
+        // One that has shipped on its own loses nothing here, and its commits may no longer be kept.
+        if job.is_shipped() {
+            continue;
+        }
+        let own = core.commits_of(&job).await?;
         let files = own.changes(part.span.base, part.span.tip, 0).await.map_err(Error::user)?.files;
         for file in files.into_iter().filter(|file| !changed.contains(&file.path)) {
             let wanted =
@@ -40,7 +45,7 @@ pub(super) async fn left_out(core: &Core, stack: &Job, span: Span) -> Result<Vec
 pub(crate) fn stale_part(sql: &Connection, stack: &Job) -> Result<Option<String>> {
     for part in stack.stacked() {
         let now = Job::load(sql, part.job)?;
-        if now.fate == Fate::Discarded || (now.fate == Fate::Open && now.saved != Some(part.span)) {
+        if now.is_discarded() || (now.delivery().is_open() && now.saved() != Some(part.span)) {
             return Ok(Some(format!(
                 "Job {} was changed or discarded since it was stacked. Make a new stack.",
                 now.id

@@ -6,6 +6,7 @@ use threadwright_host::{Error, Json, Result, Tx};
 use threadwright_shelf::RepoName;
 
 use super::Report;
+use crate::store::reports::supersede;
 
 #[derive(Clone)]
 pub(crate) struct Stored {
@@ -49,11 +50,6 @@ impl Stored {
         };
         Self::select(sql, condition, [repo.key(), digits])
     }
-
-    /// Marks its messages and its push cards.
-    pub fn tag(id: i64) -> String {
-        format!("report:{id}")
-    }
 }
 
 impl Report {
@@ -69,11 +65,4 @@ impl Report {
         tx.audit(None, "job.reported", json!({ "job": self.job, "report": id, "push": self.request() }))?;
         Ok(id)
     }
-}
-
-/// Makes a job's report unusable, and says why on it and on its cards.
-pub(crate) fn supersede(tx: &Tx<'_>, job: i64, why: &str) -> Result<()> {
-    let Some(Stored { id, .. }) = Stored::of_job(tx, job)? else { return Ok(()) };
-    tx.execute("UPDATE reports SET superseded = ? WHERE id = ?", params![why, id])?;
-    tx.retire(&Stored::tag(id), why)
 }

@@ -10,7 +10,7 @@ use threadwright_shelf::{ChangeSet, JobRepo, Sha};
 use super::flags::{self, Flag, Kind};
 use super::{LONGEST_PATCH, Report, stack};
 use crate::core::Core;
-use crate::job::{Fate, Job, Note, Span, Work};
+use crate::model::{Job, Note, Span, Work};
 use crate::pull::{self, Plan};
 use crate::recipe::Recipe;
 use crate::{checks, words};
@@ -42,7 +42,7 @@ impl Survey {
             (pull::commits(core, job, pull.as_ref()).await?, core.crew()?.policy(), core.config());
         let left_out = stack::left_out(core, job, saved).await?;
         let compute = async {
-            let is_branch_gone = job.fate == Fate::Open
+            let is_branch_gone = job.delivery().is_open()
                 && saved.base.is_some()
                 && pull.is_none()
                 && !commits.repo().is_work_tree();
@@ -112,7 +112,7 @@ impl Survey {
         default_branch: String,
     ) -> Result<Report> {
         let is_unsigned =
-            core.config().signing_key.is_some() && job.sealed.is_none_or(|it| it.tip != self.saved.tip);
+            core.config().signing_key.is_some() && job.sealed().is_none_or(|it| it.tip != self.saved.tip);
         Ok(Report {
             job: job.id,
             repo: job.repo.clone(),
@@ -126,7 +126,7 @@ impl Survey {
             flags: self.flags.clone(),
             recipe: Recipe::in_force(core, sql, &job.repo)?,
             checks: checks::stored(core, sql, job, self.saved.tip)?,
-            started_elsewhere: job.from.is_some() && job.from == self.saved.base,
+            started_elsewhere: job.goal.from.is_some() && job.goal.from == self.saved.base,
             objections: job.notes.iter().copied().filter(|note| note.is_objection()).collect(),
             is_unsealed: is_unsigned || job.notes.contains(&Note::NotSealed),
             left_out: self.left_out.clone(),

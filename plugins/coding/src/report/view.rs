@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
 
-use super::{Draft, LONGEST_PATCH, Report, Stored};
+use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report};
 use crate::core::Core;
-use crate::job::Job;
-use crate::staff::Staff;
-use crate::{hooks, push, words};
+use crate::model::Job;
+use crate::model::Staff;
+use crate::store::reports;
+use crate::{hooks, words};
 
 /// All that a push names. A report and a push card both open with it.
 pub(crate) fn heading(report: &Report) -> Text {
@@ -66,8 +67,10 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
         .title(format!("Report: job {} · {}", job.id, job.repo))
         .tone(if is_clear { Tone::Good } else { Tone::Attention })
         .data(data(draft, obstacle.is_none()))
-        .tag(Stored::tag(id));
-    buttons(core, report, &job.staff, id, obstacle.is_none()).into_iter().fold(message, Message::button)
+        .tag(reports::tag(id));
+    buttons(core, report, &job.worker.staff, id, obstacle.is_none())
+        .into_iter()
+        .fold(message, Message::button)
 }
 
 fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool) -> Value {
@@ -90,12 +93,12 @@ fn buttons(core: &Core, report: &Report, staff: &Staff, id: i64, is_pushable: bo
     let job = json!({ "job": report.job });
     let push = |label: &str| {
         let args = json!({ "repo": report.repo, "sha": report.span.tip });
-        Button::command(label, "repo_push", args).pin(push::REPORT_PIN, id)
+        Button::command(label, "repo_push", args).pin(REPORT_PIN, id)
     };
     let first = match () {
         () if report.has_moved => Some(update_button(report.job)),
         () if !is_pushable => None,
-        () if report.concerns().is_empty() => Some(push("Push").style(ButtonStyle::Go).approving(push::RULE)),
+        () if report.concerns().is_empty() => Some(push("Push").style(ButtonStyle::Go).approving(PUSH_RULE)),
         () => Some(push("Push…")),
     };
     let offered = [

@@ -10,10 +10,10 @@ use threadwright_worker::{Assignment, Brief, Supervisor, sandbox};
 
 pub(crate) use record::Review;
 
+use crate::assignment::{Cut, Runner};
 use crate::billing;
-use crate::job::{Failure, Job, Span, Target};
+use crate::model::{Failure, Job, Span};
 use crate::site::{self, Site};
-use crate::turn::{self, Cut, Runner};
 
 const TIME_LIMIT: Duration = Duration::from_mins(15);
 /// The model reads the rest with its tools.
@@ -44,8 +44,7 @@ async fn in_read_only_checkout(
     model: &str,
 ) -> Result<String, Cut> {
     let (core, folder) = (runner.core, runner.core.job_folder(job.id).join("sandbox-review"));
-    let job =
-        &Job { target: job.target.clone().map(|target| Target { base: span.base, ..target }), ..job.clone() };
+    let job = &job.based_on(span.base);
     sandbox::remove_state(&folder).await.map_err(Failure::from)?;
     let spec = async || site::describe_bare(core, job, &folder).await;
 
@@ -83,8 +82,8 @@ async fn consult(
         String::new()
     };
     let id = job.id;
-    let notes = runner.core.host.read(move |sql| crate::job::journal::later_requests(sql, id)).await?;
-    let asked = [turn::task_of(job)].into_iter().chain(notes).collect::<Vec<_>>().join("\n\n");
+    let notes = runner.core.host.read(move |sql| crate::store::journal::later_requests(sql, id)).await?;
+    let asked = [job.task()].into_iter().chain(notes).collect::<Vec<_>>().join("\n\n");
     let task = runner.core.redact(&format!(
         "Review this change. The task was:\n\n{asked}\n\nThe diff:\n\n{}{cut}",
         changes.patch

@@ -10,7 +10,7 @@ use threadwright_shelf::{ChangeSet, Sha};
 use tokio::sync::OnceCell;
 
 use crate::core::Core;
-use crate::job::{Fate, Job, Note, Span};
+use crate::model::{Job, Note, Span};
 use crate::report::{self, Report, Stored, Survey};
 use crate::{pull, review};
 
@@ -126,7 +126,7 @@ impl Recent {
 }
 
 pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option<Change>> {
-    let Some(saved) = job.saved.filter(|_| job.fate != Fate::Removed) else { return Ok(None) };
+    let Some(saved) = job.saved().filter(|_| !job.is_removed()) else { return Ok(None) };
     let owner = job.clone();
     let evidence = core.host.read(move |sql| {
         let review = review::Review::find(sql, owner.id, saved.tip)?;
@@ -134,24 +134,24 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     });
     let (stored, review, stale_part) = evidence.await?;
     let stored = stored.filter(|stored| stored.report.span.tip == saved.tip);
-    let (repo, is_open) = (core.repo(&job.repo)?, job.fate == Fate::Open);
+    let (repo, is_open) = (core.repo(&job.repo)?, job.delivery().is_open());
     let plan = match &stored {
         Some(stored) => stored.report.pull.clone(),
         None => pull::plan(core, job, false).await?.filter(|_| is_open),
     };
-    let branch = match (&job.shipped, &job.target) {
-        (Some(shipped), _) if job.fate == Fate::Shipped => shipped.branch.clone(),
+    let branch = match (job.shipped(), &job.target) {
+        (Some(shipped), _) if job.is_shipped() => shipped.branch.clone(),
         _ if plan.is_some() => {
-            job.proposal.as_ref().map_or_else(|| pull::new_branch(job), |it| it.branch.clone())
+            job.goal.proposal.as_ref().map_or_else(|| pull::new_branch(job), |it| it.branch.clone())
         }
-        (_, Some(target)) if job.branch.is_some() || repo.is_work_tree() => target.branch.clone(),
+        (_, Some(target)) if job.goal.branch.is_some() || repo.is_work_tree() => target.branch.clone(),
         _ => repo.default_branch(),
     };
     let tip = match &stored {
         _ if !is_open => None,
         // A fork is not mirrored, so it stands where the job last saw it.
         Some(stored) if plan.as_ref().is_some_and(|plan| plan.fork.is_some()) => stored.report.expected_tip,
-        _ if job.proposal.as_ref().is_some_and(|proposal| proposal.fork.is_some()) => saved.base,
+        _ if job.goal.proposal.as_ref().is_some_and(|proposal| proposal.fork.is_some()) => saved.base,
         _ => repo.branch_tip(&branch).await.map_err(Error::user)?,
     };
     let key = Key { job: job.id, saved, tip, is_open, report: stored.as_ref().map(|stored| stored.id) };

@@ -8,7 +8,8 @@ use threadwright_host::{Message, Person, Result, Text};
 
 use super::change::{self, Change, Recent};
 use crate::core::Core;
-use crate::job::{self, Ending, Fate, Job, State, Work, journal};
+use crate::model::{self, Delivery, Job, State, Work};
+use crate::store::journal;
 use crate::{turn, words};
 
 /// A job at one moment.
@@ -116,14 +117,12 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
     let Some((refused, exposure, entries, mut job)) = stored.await? else { return Ok(None) };
     let mut cards = core.host.open_cards().await?;
     cards.retain(|card| card.message.data["job"] == id);
-    let now = core.queue.running.get(&id).filter(|_| job.is_active()).map(|live| live.now());
+    let now = core.queue.live(id).filter(|_| job.is_active()).map(|live| live.now());
     let stored_time = std::mem::take(&mut job.turn.worked);
     let worked = now.as_ref().map_or(stored_time, |now| now.worked());
     let activity = now.map(|now| Activity { phase: now.phase.to_owned(), steps: now.steps.into() });
-    let mut failure = match &job.turn.ending {
-        Some(Ending::Failed(it)) => Some(Failure { why: it.why.clone(), output: it.output.clone() }),
-        _ => None,
-    };
+    let mut failure =
+        job.phase().failure().map(|it| Failure { why: it.why.clone(), output: it.output.clone() });
     let change = change::of(core, recent, &job).await.unwrap_or_else(|error| {
         failure = Some(Failure { why: format!("Its commits cannot be read. {error}"), output: None });
         None
@@ -145,33 +144,33 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
             _ => job.summary(str::to_owned),
         },
         stage: stage(&job),
-        objection: job.objection(),
+        objection: job.objection_in_words(),
         asker: job.asker,
         created_at: job.created_at,
         activity,
         cards: cards.into_iter().map(|card| card.message).collect(),
         worked,
-        tokens: job.tokens,
+        tokens: job.worker.tokens,
         change,
         failure,
         notes: job.notes.iter().map(|note| note.sentence().to_owned()).collect(),
         refused,
         exposure,
         account: job.turn.account.map(|account| match account {
-            job::Account::Worker(text) => Account::Worker(text),
-            job::Account::Output(text) => Account::Output(text),
+            model::Account::Worker(text) => Account::Worker(text),
+            model::Account::Output(text) => Account::Output(text),
         }),
         revision: revision.finish(),
     }))
 }
 
 fn stage(job: &Job) -> Stage {
-    match (job.state, job.fate) {
+    match (job.state(), job.delivery()) {
         (State::Queued, _) => Stage::Queued,
         (State::Running, _) => Stage::Running,
-        (_, Fate::Shipped) => Stage::Shipped,
-        (_, Fate::Discarded) => Stage::Discarded,
-        (_, Fate::Removed) => Stage::Removed,
+        (_, Delivery::Shipped(_)) => Stage::Shipped,
+        (_, Delivery::Discarded(_)) => Stage::Discarded,
+        (_, Delivery::Removed) => Stage::Removed,
         (State::Done, _) => Stage::Done,
         (State::Failed, _) => Stage::Failed,
         (State::Cancelled, _) => Stage::Stopped,

@@ -17,12 +17,12 @@ pub use threadwright_worker::agent::{Entry, ToolCall};
 pub use timeline::Happening;
 
 use crate::access::Right;
-use crate::commands::subject;
 use crate::core::Core;
 pub use crate::errand::{Errand, ErrandEnd, ErrandState, Errands};
 pub use crate::extension::{Extension, Kit, Task};
-use crate::job::journal;
-pub use crate::staff::Staff;
+pub use crate::model::Staff;
+use crate::store::journal;
+use crate::subject;
 
 /// The service. Ask for it with `registry.require::<Jobs>()`.
 ///

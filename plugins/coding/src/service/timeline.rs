@@ -5,7 +5,7 @@ use serde_json::Value;
 use threadwright_host::{Error, Result, Text, Tone, audit};
 
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
 
 /// One thing that happened to a job.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub(super) async fn of(core: &Core, job: Job) -> Result<Vec<Happening>> {
 
 fn is_about(audit::Entry { at, action, detail, .. }: &audit::Entry, job: &Job) -> bool {
     let named = [&detail["job"], &detail["about"]["job"], &detail["args"]["job"]];
-    let is_in_thread = || job.place.as_ref().is_some_and(|place| detail["place"] == place.as_str());
+    let is_in_thread = || job.thread.place.as_ref().is_some_and(|place| detail["place"] == place.as_str());
     *at >= job.created_at
         && match named.into_iter().find_map(Value::as_i64) {
             Some(id) => id == job.id,

@@ -9,7 +9,7 @@ use threadwright_worker::sandbox::{self, Command, Exit, Output};
 use super::Site;
 use crate::config::RepoConfig;
 use crate::core::Core;
-use crate::job::{Failure, Job, Part, Span};
+use crate::model::{Failure, Job, Part, Span};
 
 const SCRIPT: &str = concat!(include_str!("snapshot/snapshot.sh"), include_str!("workspace.sh"));
 const STEP_LIMIT: Duration = Duration::from_mins(20);
@@ -79,7 +79,7 @@ impl Site {
             return Ok(false);
         }
         let base = job.target.as_ref().and_then(|target| target.base);
-        let saved = job.saved.filter(|span| span.base == base);
+        let saved = job.saved().filter(|span| span.base == base);
         self.obtain(job, base).await?;
         if let Some(span) = saved {
             self.bring(job, &self.commits, span).await?;
@@ -140,7 +140,8 @@ impl Site {
         if let Some(tip) = commit
             && repo.resolve(&tip.to_string()).await.is_err()
         {
-            commit = match repo.branch_tip(job.branch.as_ref().unwrap_or(&repo.default_branch())).await? {
+            commit = match repo.branch_tip(job.goal.branch.as_ref().unwrap_or(&repo.default_branch())).await?
+            {
                 Some(goal) => self.commits.merge_base(tip, goal).await?,
                 None => None,
             };
@@ -172,7 +173,7 @@ impl Site {
     pub async fn replay(&self, job: &Job, part: &Part, onto: Sha) -> Result<Replayed, Failure> {
         if let Some(name) = &part.merge {
             // The host may have rewritten the job's commits since the workspace made them.
-            if let Some(saved) = job.saved.filter(|saved| saved.tip == onto) {
+            if let Some(saved) = job.saved().filter(|saved| saved.tip == onto) {
                 self.bring(job, &self.commits, saved).await?;
             }
             self.obtain(job, Some(part.span.tip)).await?;

@@ -16,7 +16,7 @@ pub(crate) use git::Replayed;
 use crate::config::{RepoConfig, Service};
 use crate::core::Core;
 use crate::extension::Kit;
-use crate::job::{Failure, Job};
+use crate::model::{Failure, Job};
 
 const MIRROR: &str = "/shelf/objects";
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
@@ -89,7 +89,11 @@ pub(crate) async fn describe(
 impl Site {
     pub async fn start(core: &Core, job: &Job, spec: Spec) -> Result<Self, Failure> {
         let commits = core.commits_of(job).await?;
-        let sandbox = core.crew()?.sandboxes().start(crate::turn::cluster::follow(core, job, spec)).await?;
+        let spec = match core.queue.live(job.id) {
+            Some(live) => live.follow(spec),
+            None => spec,
+        };
+        let sandbox = core.crew()?.sandboxes().start(spec).await?;
         let config = core.sandbox_config(job);
         Ok(Self {
             sandbox,

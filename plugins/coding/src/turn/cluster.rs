@@ -5,26 +5,18 @@ use std::future::pending;
 use futures::future::BoxFuture;
 use serde_json::json;
 use threadwright_host::{Text, Tx};
-use threadwright_worker::sandbox::{News, Spec};
+use threadwright_worker::sandbox::News;
 
-use super::live::Now;
-use super::{Cut, MOST_STARTS, Runner, outside};
+use super::{MOST_STARTS, Next};
+use crate::assignment::{Cut, Runner};
+use crate::billing;
 use crate::core::Core;
-use crate::job::{CommandState, Ending, Failure, Job, journal};
+use crate::live::Now;
+use crate::model::{CommandState, Event, Failure, Job, Outcome};
+use crate::store::journal;
 
 const FOR_THE_WORKER: &str = "From the host: the sandbox's machine was lost, and this is another. The files are as \
 after your last finished call, and your background processes are gone.";
-
-/// Has a job's turn hear what becomes of this sandbox.
-pub(crate) fn follow(core: &Core, job: &Job, spec: Spec) -> Spec {
-    let Some(live) = core.queue.running.get(&job.id).map(|live| live.clone()) else { return spec };
-    spec.on_news(move |news| {
-        live.update(|now| {
-            now.shortage = if let News::NoRoom(why) = &news { Some(why.clone()) } else { None }
-        });
-        live.news.send_replace(Some(news));
-    })
-}
 
 /// Lines for the progress message, each after a line break.
 pub(super) fn notices(job: &Job, now: &Now) -> Text {
@@ -39,8 +31,8 @@ pub(super) fn notices(job: &Job, now: &Now) -> Text {
 }
 
 impl Runner<'_> {
-    /// Runs a turn's steps, which say whether to begin again. So does a lost node, or a Stop in the wait for one.
-    pub(super) async fn on_any_node(&self, steps: BoxFuture<'_, Result<bool, Cut>>) -> Result<bool, Cut> {
+    /// Runs a step of a turn. It is dropped, and begun again, after a lost node or a Stop in the wait for one.
+    pub(super) async fn on_any_node(&self, step: BoxFuture<'_, Result<Next, Cut>>) -> Result<Next, Cut> {
         self.live.news.send_replace(None);
         let (mut news, was_stopped) = (self.live.news.subscribe(), self.live.stop.is_cancelled());
         let lost = async {
@@ -68,22 +60,23 @@ impl Runner<'_> {
         let node = tokio::select! {
             biased;
             node = lost => node,
-            () = stopped_while_placing => return Ok(true),
+            () = stopped_while_placing => return Ok(Next::Step),
             () = shut_down_while_placing => return Err(Cut::ShuttingDown),
-            outcome = steps => return outcome,
+            outcome = step => return outcome,
         };
-        outside::settle_tab(self.core, self.id, self.live).await;
+        billing::settle_tab(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| (now.thinking, now.lost_node) = (false, Some(node.clone())));
         let id = self.id;
-        let noted = self.core.host.write_surely(move |tx| note_loss(tx, id, &node));
-        match noted.await.map_err(Failure::from)? {
+        let core = self.core.clone();
+        let noted = self.core.host.write_surely(move |tx| note_loss(&core, tx, id, &node));
+        match noted.await? {
             job if job.turn.starts > MOST_STARTS => Err(Failure::new(
                 "It lost one node after another without finishing a step. Check the cluster, and whether the job \
                  passes `sandbox.limits.memory`. Its work is kept, and Resume tries again.",
             )
             .into()),
-            _ => Ok(true),
+            _ => Ok(Next::Step),
         }
     }
 
@@ -98,17 +91,16 @@ fn is_waiting(news: &Option<News>) -> bool {
     matches!(news, Some(News::Placing | News::NoRoom(_)))
 }
 
-fn note_loss(tx: &Tx<'_>, id: i64, node: &str) -> threadwright_host::Result<Job> {
+fn note_loss(core: &Core, tx: &Tx<'_>, id: i64, node: &str) -> threadwright_host::Result<Job> {
     tx.audit(None, "job.node_lost", json!({ "job": id, "node": node }))?;
-    let job = Job::change(tx, id, |job| {
-        job.turn.starts += 1;
-        if job.turn.command == Some(CommandState::Started) {
-            let why = "Its node was lost while the command ran, so its outcome is unknown. It was not run again; \
-                       Resume does that.";
-            job.turn.ending.get_or_insert(Ending::Failed(Failure::new(why)));
-        }
-    })?;
-    if job.turn.needs_worker() && job.workspace.unsaved && job.turn.ending.is_none() {
+    let mut job = Job::load(tx, id)?;
+    core.apply(tx, &mut job, Event::Start)?;
+    if job.turn.command == Some(CommandState::Started) {
+        let why = "Its node was lost while the command ran, so its outcome is unknown. It was not run again; \
+                   Resume does that.";
+        core.apply(tx, &mut job, Event::WorkEnded(Outcome::Failed(Failure::new(why))))?;
+    }
+    if job.turn.needs_worker() && job.workspace.unsaved && job.is_working() {
         journal::tell(tx, id, FOR_THE_WORKER)?;
     }
     Ok(job)

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use threadwright_worker::agent::AgentError;
 use threadwright_worker::{AgentBrief, Assignment, Brief, Secret};
 
-use super::supervisor::Overseer;
-use super::{Runner, prompt};
+use super::prompt;
 use crate::account;
+use crate::assignment::Overseer;
+use crate::assignment::Runner;
 use crate::attachments::Post;
-use crate::job::{Account, Failure, journal};
+use crate::model::{Account, Failure};
 use crate::site::Site;
 use crate::staff::Worker;
+use crate::store::journal;
 
 impl Runner<'_> {
     /// Has the worker go on with its transcript until it gives a last message.
@@ -21,24 +23,24 @@ impl Runner<'_> {
             self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
         let worker = Worker::of(self.core, &job)?;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
-        let (standing, task) = (prompt::standing(self.core, site, &job).await?, prompt::task(&job));
+        let (standing, task) = (prompt::standing(self.core, site, &job).await?, job.task());
 
         let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
         let mut tools = site.kit.tools.clone();
         if let Some(thread) = job.own_thread() {
             tools.insert(0, Arc::new(Post::new(&self.core.host, id, thread)));
         }
-        let overseer = Overseer { sandbox: Some(&site.sandbox), ..Overseer::new(self, &job) };
+        let overseer = Overseer::new(self, &job).steering_in(&site.sandbox);
         let assignment = Assignment::new(&crew, &site.sandbox, &overseer)
             .secrets(secrets.collect())
             .tools(tools)
-            .only(job.errand.as_ref().and_then(|terms| terms.tools.clone()));
+            .only(job.terms().and_then(|terms| terms.tools.clone()));
 
         self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
         let account = match worker {
             Worker::BuiltIn(model) => {
-                let brief =
-                    Brief::new(model, &job.payer().id, standing, task).resuming(transcript, job.was_stopped);
+                let brief = Brief::new(model, &job.payer().id, standing, task)
+                    .resuming(transcript, job.worker.was_stopped);
                 assignment.work(brief).await.map_err(|error| Failure {
                     is_passing: matches!(error, AgentError::Quota { .. } | AgentError::Unavailable { .. }),
                     ..error.into()
@@ -47,7 +49,7 @@ impl Runner<'_> {
             Worker::Outside(hire) => {
                 self.keep_with(&hire).await?;
                 let brief = AgentBrief::new(hire, self.live.tab.clone(), standing, task);
-                self.delegate(&assignment, brief.resuming(transcript, job.was_stopped)).await?
+                self.delegate(&assignment, brief.resuming(transcript, job.worker.was_stopped)).await?
             }
         };
         self.live.update(|now| now.thinking = false);

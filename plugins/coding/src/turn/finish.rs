@@ -1,16 +1,19 @@
 //! The end of a turn: its last message, in one transaction with the job's new state.
 
-use chrono::Utc;
 use serde_json::json;
-use threadwright_host::{Button, ButtonStyle, Mention, Message, Person, Result, Text, Tone, Tx};
+use threadwright_host::{Button, ButtonStyle, Error, Message, Result, Text, Tone, Tx};
 use threadwright_shelf::ChangeSet;
 
-use super::{Runner, progress};
+use super::progress;
 use crate::account::{Part, Parts};
+use crate::assignment::Runner;
 use crate::core::Core;
-use crate::job::{Account, Ending, Failure, Fate, Job, Purpose, State, journal};
+use crate::hooks::Moment;
+use crate::live::Now;
+use crate::model::{Account, Event, Failure, Job, Outcome, Purpose, State};
 use crate::report::{self, Draft};
-use crate::{Moment, billing, checks, queue, upkeep, words};
+use crate::store::journal;
+use crate::{billing, checks, cleanup, words};
 
 const MOST_REFUSALS: usize = 6;
 
@@ -27,99 +30,92 @@ impl Runner<'_> {
     pub(super) async fn finish(&self) -> Result<()> {
         let job = self.job().await?;
         let commits = self.commits(&job).await.unwrap_or_else(|error| Commits::Unreadable(error.to_string()));
-        let (core, id, now) = (self.core.clone(), self.id, self.live.now());
-        let conclude = move |tx: &Tx<'_>| {
-            let mut job = Job::load(tx, id)?;
-            let ending =
-                job.turn.ending.clone().unwrap_or(Ending::Failed(Failure::new("It ended unexpectedly.")));
-            job.state = ending.state();
-            job.was_stopped |= job.state == State::Cancelled;
-            (job.turn.worked, job.turn.ended_at) = (now.worked(), Some(Utc::now()));
-            job.void_cards(tx, "The job has ended.")?;
-            if let Some(parts) = parts_of(&job).filter(|_| job.turn.needs_worker()) {
-                job.notes.retain(|note| !note.is_objection());
-                job.notes.extend(parts.objections());
-            }
-            job.turn.is_quiet &= job.state == State::Done && !job.is_unshipped() && !job.turn.needs_worker();
-            if job.is_reader() || job.turn.is_quiet {
-                job.release_workspace();
-            }
-            if job.is_reader() {
-                return job.save(tx).map(|()| job);
-            }
-            progress::show_now(&core, tx, &job, &now)?;
-            let message = last_message(&core, tx, &job, &ending, &commits)?;
-            tx.audit(None, "job.ended", message.data.clone())?;
-            tx.emit("job.ended", message.data.clone())?;
-            job.turn.tickets.iter().try_for_each(|ticket| tx.report_back(ticket, &message))?;
-            if let Some(thread) = job.own_thread().filter(|_| !job.turn.is_quiet) {
-                core.copy_to_results(tx, &job, thread, &message)?;
-                tx.post(thread, message)?;
-            }
-
-            // A message that came too late for this turn starts the next.
-            let worker_ended = job.state == State::Done && job.turn.needs_worker();
-            let writer = job.turn.follow_up.clone().or(job.turn.by.clone().filter(|_| worker_ended));
-            if let Some(person) = writer
-                && journal::has_unheard(tx, id)?
-            {
-                queue::next_turn(&mut job, person, Purpose::Worker);
-            }
-            job.save(tx).map(|()| job)
-        };
-        let job = self.core.host.write_surely(conclude).await?;
+        let core = self.core.clone();
+        let now = self.live.now();
+        let id = self.id;
+        let job = self.core.host.write_surely(move |tx| conclude(&core, tx, id, &now, &commits)).await?;
         if !job.workspace.exists {
-            upkeep::tidy(self.core, &job).await;
+            cleanup::tidy(self.core, &job).await;
         }
         Ok(())
     }
 
     async fn commits(&self, job: &Job) -> Result<Commits> {
         let Some(span) = job.shippable() else { return Ok(Commits::None) };
-        if job.turn.reports() && matches!(job.turn.ending, Some(Ending::Done)) {
-            match report::draft(self.core, job).await {
-                Ok(draft) => return Ok(Commits::Reported(Box::new(draft))),
-                Err(error) => tracing::warn!(%error, "the job ends without its report"),
+        if job.turn.reports() && job.phase().is_done() {
+            // A report asks the remote, which may be silent for minutes.
+            tokio::select! {
+                draft = report::draft(self.core, job) => match draft {
+                    Ok(draft) => return Ok(Commits::Reported(Box::new(draft))),
+                    Err(error) => tracing::warn!(%error, "the job ends without its report"),
+                },
+                () = self.live.stop.cancelled() => {}
             }
         }
         let changes = self.core.commits_of(job).await?.changes(span.base, span.tip, 0).await;
-        Ok(Commits::Listed(Box::new(changes.map_err(threadwright_host::Error::user)?)))
+        Ok(Commits::Listed(Box::new(changes.map_err(Error::user)?)))
     }
 }
 
-fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commits) -> Result<Message> {
-    let mut message = match commits {
-        Commits::Reported(draft) if job.state == State::Done => draft.publish(core, tx, job)?,
-        _ => core.worded(Moment::Ended, summary(core, tx, job, ending, commits)?),
-    };
-    if matches!(commits, Commits::Reported(_)) {
-        message = with_account(message, job);
+fn conclude(core: &Core, tx: &Tx<'_>, id: i64, now: &Now, commits: &Commits) -> Result<Job> {
+    let mut job = Job::load(tx, id)?;
+    job.turn.worked = now.worked();
+    if let Some(parts) = parts_of(&job).filter(|_| job.turn.needs_worker()) {
+        job.notes.retain(|note| !note.is_objection());
+        job.notes.extend(parts.objections());
     }
+    core.apply(tx, &mut job, Event::Conclude { has_unheard: journal::has_unheard(tx, id)? })?;
+    if !job.is_reader() {
+        progress::show_now(core, tx, &job, now)?;
+        announce(core, tx, &job, last_message(core, tx, &job, commits)?)?;
+    }
+    if job.turn.has_follow_up() {
+        core.apply(tx, &mut job, Event::FollowUp)?;
+    }
+    Ok(job)
+}
+
+fn announce(core: &Core, tx: &Tx<'_>, job: &Job, message: Message) -> Result<()> {
+    tx.audit(None, "job.ended", message.data.clone())?;
+    tx.emit("job.ended", message.data.clone())?;
+    job.turn.tickets.iter().try_for_each(|ticket| tx.report_back(ticket, &message))?;
+    let Some(thread) = job.own_thread().filter(|_| !job.turn.is_quiet) else { return Ok(()) };
+    core.copy_to_results(tx, job, thread, &message)?;
+    tx.post(thread, message)
+}
+
+fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Message> {
+    let mut message = match commits {
+        Commits::Reported(draft) if job.state() == State::Done => {
+            with_account(draft.publish(core, tx, job)?, job)
+        }
+        _ => core.worded(Moment::Ended, summary(core, tx, job, commits)?),
+    };
     if let Some((used, usage)) = billing::used(core, tx, job)? {
         message.text = message.text.line().plain(format!("Used: {used}"));
         message.data["usage"] = usage;
     }
-    message.data["state"] = json!(job.state);
-    let waiting =
-        job.turn.by.iter().filter(|person| person.id != Person::LOCAL && job.state != State::Cancelled);
-    message.pings.extend(waiting.map(|person| Mention::User(person.id.clone())));
+    message.data["state"] = json!(job.state());
+    if job.state() != State::Cancelled {
+        message.pings.extend(words::pings(&job.turn.by));
+    }
     Ok(message)
 }
 
-fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commits) -> Result<Message> {
-    let (word, mut message) = match ending {
-        Ending::Done => match job.objection() {
+fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Message> {
+    let (word, mut message) = match job.phase().outcome() {
+        None | Some(Outcome::Done) => match job.objection_in_words() {
             Some(objection) => (objection, Message::default().tone(Tone::Attention)),
             None if checks::have_failed(core, tx, job)? => ("done", Message::default().tone(Tone::Attention)),
             None => ("done", Message::default().tone(Tone::Good)),
         },
-        Ending::Cancelled(by) => (
+        Some(Outcome::Stopped(by)) => (
             "stopped",
             Message::new(
                 Text::from("Stopped by ").person(by).plain(". Nothing is running, and the work is kept."),
             ),
         ),
-        Ending::Failed(Failure { why, output, .. }) => {
+        Some(Outcome::Failed(Failure { why, output, .. })) => {
             let message = Message::new(Text::prose(why)).tone(Tone::Bad);
             (
                 "failed",
@@ -131,13 +127,16 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     text = match commits {
         Commits::None if job.workspace.unsaved => text.plain("No commits have been saved."),
         Commits::None
-            if job.turn.purpose == Purpose::Replay && job.state == State::Done && job.proposal.is_some() =>
+            if job.turn.purpose == Purpose::Replay
+                && job.state() == State::Done
+                && job.goal.proposal.is_some() =>
         {
             text.plain("The branch is up to date already.")
         }
-        Commits::None if job.turn.purpose == Purpose::Replay && job.state == State::Done => {
+        Commits::None if job.turn.purpose == Purpose::Replay && job.state() == State::Done => {
             text.plain("The branch has this change already, so there is nothing to ship.")
         }
+        Commits::None if job.shipped().is_some() => text.plain("Nothing has changed since it shipped."),
         Commits::None => text.plain("Nothing changed, so there is nothing to ship."),
         Commits::Listed(changes) => text.strong(words::totals(changes)).then(words::commit_list(changes)),
         Commits::Reported(_) => text.plain("Its commits are saved."),
@@ -160,7 +159,7 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, ending: &Ending, commits: &Commi
     }
     message.text = text;
     let data = json!({
-        "job": job.id, "repo": job.repo, "state": job.state, "sha": job.shippable().map(|span| span.tip), "notes": job.notes,
+        "job": job.id, "repo": job.repo, "state": job.state(), "sha": job.shippable().map(|span| span.tip), "notes": job.notes,
         "account": parts_of(job),
         "refused": refused.iter().map(|(what, why)| json!({ "what": what, "why": why })).collect::<Vec<_>>(),
     });
@@ -209,8 +208,7 @@ pub(crate) fn buttons(job: &Job) -> Vec<Button> {
         .style(ButtonStyle::Go);
     let offered = [
         job.shippable().map(|_| report),
-        (job.state != State::Done && job.fate == Fate::Open)
-            .then(|| Button::command("Resume", "job_resume", args.clone())),
+        job.is_unfinished().then(|| Button::command("Resume", "job_resume", args.clone())),
         job.is_unshipped().then(|| Button::command("Discard", "job_discard", args)),
     ];
     offered.into_iter().flatten().collect()

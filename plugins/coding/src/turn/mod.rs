@@ -1,12 +1,11 @@
-//! One turn of a job: work, save, check, tell. Every step starts from what is stored, so that going on after
+//! One turn of a job: work, save, check, tell. Each step is chosen by the stored phase, so that going on after
 //! a restart is the same as going on.
 
-mod cards;
-pub(crate) mod cluster;
+mod answer;
+mod cluster;
 mod consult;
+mod fetch;
 mod finish;
-mod live;
-pub(crate) mod network;
 mod outside;
 mod pace;
 mod pause;
@@ -16,54 +15,43 @@ mod prompt;
 mod replay;
 mod save;
 mod seal;
-mod supervisor;
 mod work;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
-use threadwright_host::{Error, Result};
+use futures::FutureExt;
+use threadwright_host::{Error, Result, Tx};
 use tracing::Instrument;
 
+pub(crate) use answer::TOOL as ANSWER_TOOL;
 pub(crate) use finish::buttons;
-pub(crate) use live::Live;
 pub(crate) use progress::{exposure, show_queued};
-pub(crate) use prompt::task as task_of;
-pub(crate) use supervisor::Overseer;
 
+use crate::assignment::{Cut, Runner};
 use crate::core::Core;
-use crate::job::{Ending, Failure, Job, State};
-use crate::words;
+use crate::live::Live;
+use crate::model::{Event, Failure, Job, Outcome, Phase};
+use crate::{checks, review};
 
 /// A turn that starts this often without finishing a step is taken to be what crashes the host.
 const MOST_STARTS: u32 = 5;
-/// How long a shutdown waits for the tool call in flight.
-const CALL_GRACE: Duration = Duration::from_secs(5);
+/// With an open card it was most likely only waiting, though the bot died again before it was back at the card.
+const MOST_STARTS_WITH_A_CARD: u32 = 25;
 
-pub(crate) struct Runner<'a> {
-    pub core: &'a Core,
-    pub id: i64,
-    pub live: &'a Arc<Live>,
-}
-
-/// Why a step was cut short.
-pub(crate) enum Cut {
-    Stopped,
-    ShuttingDown,
-    Paused,
-    Failed(Failure),
-}
-
-impl From<Failure> for Cut {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(failure)
-    }
+/// What follows a step.
+enum Next {
+    /// The step of whichever phase is stored now.
+    Step,
+    Finish,
+    /// The job is back in the queue.
+    Leave,
 }
 
 pub(crate) async fn run(core: &Core, id: i64, live: &Arc<Live>) {
     let runner = Runner { core, id, live };
-    let turn = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(Box::pin(runner.run())));
+    let turn = AssertUnwindSafe(Box::pin(runner.run())).catch_unwind();
     let outcome = tokio::select! {
         outcome = turn.instrument(tracing::error_span!("job", id)) => outcome,
         never = progress::follow(core, id, live) => match never {},
@@ -80,135 +68,130 @@ pub(crate) async fn run(core: &Core, id: i64, live: &Arc<Live>) {
 
 impl Runner<'_> {
     async fn run(&self) -> Result<()> {
-        let starting = |job: &mut Job| {
-            if job.is_active() {
-                (job.state, job.turn.pause) = (State::Running, None);
-                job.turn.starts += 1;
-            }
-        };
-        let job = self.change(starting).await?;
-        if !job.is_active() {
-            return Ok(());
-        }
+        let Some(job) = self.start().await? else { return Ok(()) };
         self.live.changed.notify_one();
-        if job.turn.starts > MOST_STARTS {
-            let why = format!(
-                "The job was cut off {MOST_STARTS} times in a row without finishing a step, so it is parked in case \
-                 it is what stops the bot. Its work is kept, and `job_resume` tries again."
-            );
-            self.end_with(Ending::Failed(Failure::new(why))).await?;
-            if job.turn.starts > MOST_STARTS + 1 {
-                return self.finish().await;
-            }
-        }
+        let mut next = self.park_if_crashing(&job).await?;
         loop {
-            let steps = async {
-                if self.job().await.map_err(Failure::from)?.turn.ending.is_none() {
-                    let ending = match Box::pin(self.work()).await {
-                        Ok(()) => Ending::Done,
-                        Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => {
-                            if self.pause(&failure).await.map_err(Failure::from)? {
-                                return Err(Cut::Paused);
-                            }
-                            Ending::Failed(failure)
-                        }
-                        Err(Cut::Stopped) => Ending::Done,
-                        Err(_) => return Err(Cut::ShuttingDown),
-                    };
-                    self.end_with(ending).await.map_err(Failure::from)?;
-                }
-                let keep = async {
-                    self.save().await?;
-                    Ok::<_, Cut>(self.seal().await?)
-                };
-                match self.core.crew().is_ok_and(|crew| crew.sandboxes().is_remote()) {
-                    true => Box::pin(keep).await?,
-                    false => pace::paced(Box::pin(keep)).await?,
-                }
-                Box::pin(self.judge()).await
+            let outcome = match next {
+                Next::Step => self.on_any_node(Box::pin(self.step())).await,
+                Next::Finish => return self.finish().await,
+                Next::Leave => return Ok(()),
             };
-            match self.on_any_node(Box::pin(steps)).await {
-                Ok(true) => continue,
-                Ok(false) | Err(Cut::Stopped) => {}
-                Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => self.fail(failure).await?,
-                Err(Cut::Paused) => return Ok(()),
+            next = match outcome {
+                Ok(next) => next,
+                Err(Cut::Stopped) => Next::Step,
+                Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => {
+                    self.send(Event::Fail(failure)).await?;
+                    Next::Finish
+                }
                 Err(_) => return self.suspend().await,
-            }
-            return self.finish().await;
+            };
         }
     }
 
-    pub async fn job(&self) -> Result<Job> {
-        self.core.job(self.id).await
-    }
-
-    pub async fn change(&self, change: impl FnOnce(&mut Job) + Clone + Send + 'static) -> Result<Job> {
-        self.core.change(self.id, change).await
-    }
-
-    /// Stores how the work ended, unless a Stop came first.
-    async fn end_with(&self, ending: Ending) -> Result<Job> {
-        self.change(move |job| _ = job.turn.ending.get_or_insert(ending)).await
-    }
-
-    /// Fails a turn after its work has ended. An earlier failure is still told.
-    async fn fail(&self, mut failure: Failure) -> Result<()> {
-        let change = move |job: &mut Job| {
-            if let Some(Ending::Failed(earlier)) = &job.turn.ending {
-                failure.why = format!("{} {}", earlier.why, failure.why);
+    /// The scheduler may have read the job just before its last turn ended.
+    async fn start(&self) -> Result<Option<Job>> {
+        let core = self.core.clone();
+        let id = self.id;
+        let start = move |tx: &Tx<'_>| {
+            let mut job = Job::load(tx, id)?;
+            if !job.is_active() || job.is_pushing() {
+                return Ok(None);
             }
-            job.turn.ending = Some(Ending::Failed(failure));
+            core.apply(tx, &mut job, Event::Start)?;
+            Ok(Some(job))
         };
-        self.change(change).await.map(drop)
+        self.core.host.write_surely(start).await
     }
 
+    async fn step(&self) -> Result<Next, Cut> {
+        // A Stop cuts the turn before it is stored, and on a full disk long before.
+        let job = match self.live.stopped_by() {
+            Some(by) => self.send(Event::Interrupted(by)).await?,
+            None => self.job().await?,
+        };
+        match job.phase() {
+            Phase::Working => Box::pin(self.work_to_its_end()).await,
+            Phase::Saving(_) => Box::pin(self.keep_work()).await,
+            Phase::Checking => Box::pin(self.gather_evidence(&job)).await,
+            Phase::Queued | Phase::Paused(_) | Phase::Ended(_) => Ok(Next::Leave),
+        }
+    }
+
+    /// Work that fails is still saved.
+    async fn work_to_its_end(&self) -> Result<Next, Cut> {
+        let outcome = match self.work().await {
+            Ok(()) => Outcome::Done,
+            Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => {
+                if self.pause(&failure).await? {
+                    return Ok(Next::Leave);
+                }
+                Outcome::Failed(failure)
+            }
+            Err(cut) => return Err(cut),
+        };
+        self.send(Event::WorkEnded(outcome)).await?;
+        Ok(Next::Step)
+    }
+
+    async fn keep_work(&self) -> Result<Next, Cut> {
+        let keep = async {
+            self.save().await?;
+            Ok::<_, Cut>(self.seal().await?)
+        };
+        pace::paced(self.core, Box::pin(keep)).await?;
+        let job = self.send(Event::SavingEnded).await?;
+        Ok(if matches!(job.phase(), Phase::Checking) { Next::Step } else { Next::Finish })
+    }
+
+    async fn gather_evidence(&self, job: &Job) -> Result<Next, Cut> {
+        let Some(span) = job.shippable() else { return Ok(Next::Finish) };
+        let is_sent_back = checks::judge(self, job, span).await?;
+        if is_sent_back {
+            return Ok(Next::Step);
+        }
+        Box::pin(review::review(self, job, span)).await?;
+        Ok(Next::Finish)
+    }
+
+    /// Fails a turn that keeps being cut off. It gets one try at saving its work.
+    async fn park_if_crashing(&self, job: &Job) -> Result<Next> {
+        if job.turn.starts <= MOST_STARTS {
+            return Ok(Next::Step);
+        }
+        let most = if self.has_open_card(job).await? { MOST_STARTS_WITH_A_CARD } else { MOST_STARTS };
+        if job.turn.starts <= most {
+            return Ok(Next::Step);
+        }
+        let failure = Failure::new(format!(
+            "The job was cut off {most} times in a row without finishing a step, so it is parked in case it is \
+             what stops the bot. Its work is kept, and `job_resume` tries again."
+        ));
+        if job.is_working() || job.turn.starts == most + 1 {
+            self.send(Event::WorkEnded(Outcome::Failed(failure))).await?;
+            return Ok(Next::Step);
+        }
+        if job.phase().failure().is_none() {
+            self.send(Event::Fail(failure)).await?;
+        }
+        Ok(Next::Finish)
+    }
+
+    async fn has_open_card(&self, job: &Job) -> Result<bool> {
+        let cards = self.core.host.open_cards().await?;
+        Ok(cards
+            .iter()
+            .any(|card| card.message.data["job"] == job.id || Some(&card.place) == job.own_thread()))
+    }
+
+    /// A shutdown is no crash, so it does not count as a start.
     async fn suspend(&self) -> Result<()> {
         let worked = self.live.now().worked();
-        self.change(move |job| (job.turn.starts, job.turn.worked) = (0, worked)).await.map(drop)
-    }
-
-    /// Runs `step` until a Stop or a shutdown. It is boxed, or each level would hold a copy on the stack.
-    pub async fn unless_cut<T>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Cut> {
-        let shutdown = async {
-            self.core.host.stopping().await;
-            let mut in_call = self.live.in_call.subscribe();
-            let _still_running = tokio::time::timeout(CALL_GRACE, in_call.wait_for(|running| !running)).await;
-        };
-        tokio::select! {
-            biased;
-            () = self.live.stop.cancelled() => Err(Cut::Stopped),
-            outcome = step => Ok(outcome?),
-            () = shutdown => Err(Cut::ShuttingDown),
-        }
-    }
-
-    /// Like [`Self::unless_cut`], and also until the work limit.
-    async fn within_limit<T: Send>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Cut> {
-        let limit = self.core.config().work_limit;
-        self.unless_cut(Box::pin(async {
-            tokio::select! {
-                outcome = step => outcome,
-                () = self.live.until_worked(limit) => Err(Failure::new(format!(
-                    "It reached the work limit of {}. Resume gives it as long again, or raise `coding.work_limit`.",
-                    words::span_of_time(limit)
-                ))),
-            }
-        }))
-        .await
-    }
-
-    /// Gathers the evidence on the saved commits, and says whether the worker was sent back to repair them.
-    async fn judge(&self) -> Result<bool, Cut> {
-        let job = self.job().await.map_err(Failure::from)?;
-        match (&job.turn.ending, job.shippable()) {
-            (Some(Ending::Done), Some(span)) => {
-                let is_sent_back = crate::checks::judge(self, &job, span).await?;
-                if !is_sent_back {
-                    Box::pin(crate::review::review(self, &job, span)).await?;
-                }
-                Ok(is_sent_back)
-            }
-            _ => Ok(false),
-        }
+        self.change(move |job| {
+            job.turn.starts = 0;
+            job.turn.worked = worked;
+        })
+        .await?;
+        Ok(())
     }
 }

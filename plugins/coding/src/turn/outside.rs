@@ -3,16 +3,16 @@
 use threadwright_worker::sandbox::Spec;
 use threadwright_worker::{AgentBrief, Assignment, Hire};
 
-use super::{Live, Runner};
+use crate::assignment::Runner;
 use crate::billing;
 use crate::core::Core;
 use crate::extension::Kit;
-use crate::job::{Failure, Job};
+use crate::model::{Failure, Job};
 use crate::staff::Worker;
 
 /// Makes room for the job's agent, if it has one. One that cannot work is told of when it is needed.
 pub(super) fn equip(core: &Core, job: &Job, spec: Spec, kit: &mut Kit) -> Spec {
-    let may_work = job.turn.needs_worker() || job.turn.replay.is_some() || job.staff.worker.is_some();
+    let may_work = job.turn.needs_worker() || job.turn.replay.is_some() || job.worker.staff.worker.is_some();
     match may_work.then(|| Worker::of(core, job)) {
         Some(Ok(Worker::Outside(hire))) => {
             kit.disclosures.insert(0, hire.disclosure());
@@ -22,32 +22,12 @@ pub(super) fn equip(core: &Core, job: &Job, spec: Spec, kit: &mut Kit) -> Spec {
     }
 }
 
-/// Bills the model calls that have ended.
-pub(super) async fn settle_tab(core: &Core, id: i64, live: &Live) {
-    let _billing = live.billing.lock().await;
-    let (owed, core) = (live.tab.take(), core.clone());
-    if owed.is_empty() {
-        return;
-    }
-    // In a task of its own, so that a Stop cannot lose what was taken.
-    let billed = tokio::spawn(async move {
-        let biller = core.clone();
-        core.host
-            .write_surely(move |tx| owed.iter().try_for_each(|it| billing::record(&biller, tx, id, it)))
-            .await
-    });
-    if let Ok(Err(error)) = billed.await {
-        tracing::warn!(%error, "model calls were not billed");
-    }
-    live.changed.notify_one();
-}
-
 impl Runner<'_> {
     /// Keeps the job with this agent whatever the config says later, since only it has the session.
     pub(super) async fn keep_with(&self, hire: &Hire) -> Result<(), Failure> {
         hire.agent().secrets().iter().for_each(|secret| self.core.host.redactor().learn(secret));
         let name = hire.agent().name().to_owned();
-        Ok(self.change(move |job| job.staff.worker = Some(name)).await.map(drop)?)
+        Ok(self.change(move |job| job.worker.staff.worker = Some(name)).await.map(drop)?)
     }
 
     pub(super) async fn delegate(
@@ -58,7 +38,7 @@ impl Runner<'_> {
         let bill = async {
             loop {
                 self.live.tab.owed().await;
-                settle_tab(self.core, self.id, self.live).await;
+                billing::settle_tab(self.core, self.id, self.live).await;
             }
         };
         let outcome = tokio::select! {

@@ -1,63 +1,60 @@
 //! A job whose agent's login has expired or is at its limit goes back to the queue, and is tried again later.
 
-use std::time::Duration;
-
 use serde_json::json;
-use threadwright_host::{Mention, Message, Person, Result, Text, Tone, Tx};
+use threadwright_host::{Message, Result, Text, Tone, Tx};
 use threadwright_worker::Setback;
 
-use super::{Runner, progress};
-use crate::job::{Failure, Job, State};
-
-/// With no end in sight, the wait grows with each try, up to this many times the first.
-const MOST_GROWTH: u32 = 4;
-/// Clocks differ, and a limit may end a moment late.
-const MARGIN: Duration = Duration::from_secs(1);
+use super::progress;
+use crate::assignment::Runner;
+use crate::core::Core;
+use crate::model::{Event, Failure, Job, Pause, Phase};
+use crate::words;
 
 impl Runner<'_> {
-    /// Pauses the job if this failure calls for that, and says whether it did. An assignment's owner decides itself.
+    /// Pauses the job if this failure calls for that, and says whether it did.
     pub(super) async fn pause(&self, failure: &Failure) -> Result<bool> {
-        let Some(setback @ (Setback::LoginResets(wait) | Setback::LoginUnusable(wait))) = failure.setback
-        else {
-            return Ok(false);
+        let why = failure.why.clone();
+        let event = match failure.setback {
+            Some(Setback::LoginResets(wait)) => Event::Pause { why, wait, is_certain: true },
+            Some(Setback::LoginUnusable(wait)) => Event::Pause { why, wait, is_certain: false },
+            _ => return Ok(false),
         };
-        let (core, id, why, worked) =
-            (self.core.clone(), self.id, failure.why.clone(), self.live.now().worked());
+        let core = self.core.clone();
+        let id = self.id;
+        let worked = self.live.now().worked();
         let pause = move |tx: &Tx<'_>| {
             let mut job = Job::load(tx, id)?;
-            if job.errand.is_some() || job.turn.ending.is_some() {
+            if !job.may_pause() {
                 return Ok(false);
             }
-            let times =
-                1 + job.turn.pauses.take().filter(|(last, _)| *last == why).map_or(0, |(_, times)| times);
-            let wait = if setback == Setback::LoginResets(wait) {
-                wait + MARGIN
-            } else {
-                wait * times.min(MOST_GROWTH)
-            };
-            job.turn.pause_for(why.clone(), wait);
-            (job.state, job.turn.pauses) = (State::Queued, Some((why.clone(), times)));
-            (job.turn.starts, job.turn.worked, job.turn.is_quiet) = (0, worked, false);
-            job.void_cards(tx, "The job has paused.")?;
-            job.save(tx)?;
-            let until = job.turn.paused_until().unwrap_or_default();
-            let status =
-                Text::new().strong("Paused").plain(" until ").time(until).plain(". ").then(Text::prose(&why));
-            let data = json!({ "job": id, "state": "paused", "until": until });
-            progress::show(&core, tx, &job, Message::new(status).tone(Tone::Attention).data(data))?;
-            if times == 1 {
-                let text = Text::prose(&why).line().plain("The job tries again by itself at ").time(until).plain(
-                    ", and no paid key takes over. Its work is kept. To try sooner, Stop it and then Resume.",
-                );
-                let data = json!({ "job": id, "paused_until": until, "why": why });
-                tx.audit(None, "job.paused", data.clone())?;
-                let mut message = Message::new(text).title(format!("Job {id} paused · {}", job.repo));
-                let waiting = job.turn.by.iter().filter(|person| person.id != Person::LOCAL);
-                message.pings.extend(waiting.map(|person| Mention::User(person.id.clone())));
-                tx.post(job.thread()?, message.tone(Tone::Attention).data(data))?;
+            job.turn.worked = worked;
+            core.apply(tx, &mut job, event)?;
+            if let Phase::Paused(pause) = job.phase() {
+                announce(&core, tx, &job, pause)?;
             }
             Ok(true)
         };
         self.core.host.write_surely(pause).await
     }
+}
+
+/// The progress message tells of each pause, and a message of its own of the first in a row.
+fn announce(core: &Core, tx: &Tx<'_>, job: &Job, Pause { why, until, .. }: &Pause) -> Result<()> {
+    let status =
+        Text::new().strong("Paused").plain(" until ").time(*until).plain(". ").then(Text::prose(why));
+    let data = json!({ "job": job.id, "state": "paused", "until": until });
+    progress::show(core, tx, job, Message::new(status).tone(Tone::Attention).data(data))?;
+    if !matches!(job.turn.pauses, Some((_, 1))) {
+        return Ok(());
+    }
+    let text = Text::prose(why)
+        .line()
+        .plain("The job tries again by itself at ")
+        .time(*until)
+        .plain(", and no paid key takes over. Its work is kept. To try sooner, Stop it and then Resume.");
+    let data = json!({ "job": job.id, "paused_until": until, "why": why });
+    tx.audit(None, "job.paused", data.clone())?;
+    let mut message = Message::new(text).title(format!("Job {} paused · {}", job.id, job.repo));
+    message.pings.extend(words::pings(&job.turn.by));
+    tx.post(job.place()?, message.tone(Tone::Attention).data(data))
 }

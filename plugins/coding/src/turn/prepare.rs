@@ -6,9 +6,9 @@ use threadwright_shelf::Sha;
 use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::{self, Command};
 
-use super::Runner;
-use super::supervisor::Overseer;
-use crate::job::{Failure, Job, Note};
+use crate::assignment::Overseer;
+use crate::assignment::Runner;
+use crate::model::{Failure, Job, Note};
 use crate::recipe::Recipe;
 use crate::site::Site;
 use crate::site::snapshot::{Making, Restored, Stock};
@@ -33,7 +33,7 @@ impl Runner<'_> {
         let job = self.job().await?;
         let recipe = Recipe::of(self.core, &job.repo).await?;
         let stock = Stock::open(self.core, &job, &recipe).await;
-        let Some(stock) = stock.filter(|stock| stock.has_steps() && is_new(&job) && job.saved.is_none())
+        let Some(stock) = stock.filter(|stock| stock.has_steps() && is_new(&job) && job.saved().is_none())
         else {
             return Ok(None);
         };
@@ -44,7 +44,7 @@ impl Runner<'_> {
         let making = stock.begin_making();
         if making.is_none() {
             self.live.phase("Waiting for another job's setup");
-            let _clock_stands = self.live.waiting_for_setup();
+            let _clock_stands = self.live.waiting_for_other_jobs();
             stock.until_made().await;
         }
         Ok(making)
@@ -60,7 +60,7 @@ impl Runner<'_> {
             sandbox::remove_state(&folder).await?;
         }
         let new = match &stock {
-            Some(stock) if is_new => Some(stock.restore(job, job.saved, &folder).await?),
+            Some(stock) if is_new => Some(stock.restore(job, job.saved(), &folder).await?),
             _ => is_new.then(Restored::default),
         };
         Ok(Start { recipe, stock, new })
@@ -74,10 +74,10 @@ impl Runner<'_> {
         start: &Start,
     ) -> Result<Option<Sha>, Failure> {
         if !job.workspace.checked_out {
-            if job.saved.is_some() {
+            if job.saved().is_some() {
                 job = self.change(|job| job.workspace.used = true).await?;
             }
-            site.take_over(&job, job.saved, start.new.as_ref().unwrap_or(&Restored::default())).await?;
+            site.take_over(&job, job.saved(), start.new.as_ref().unwrap_or(&Restored::default())).await?;
         } else if site.reattach(&job).await? {
             job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
         }
@@ -89,7 +89,7 @@ impl Runner<'_> {
         }
         if shared.is_none() {
             // Only now, since they are this job's alone.
-            attachments::place(&self.core.host, &site.sandbox, &job.attachments).await;
+            attachments::place(&self.core.host, &site.sandbox, &job.worker.attachments).await;
             start.stock.iter().for_each(Stock::replenish);
         }
         Ok(shared)

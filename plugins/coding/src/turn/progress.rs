@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde_json::json;
 use threadwright_host::{Message, Result, Text, Tone, Tx};
 
-use super::live::{Live, Now};
 use crate::core::Core;
-use crate::job::{Job, State, grants};
+use crate::live::{Live, Now};
+use crate::model::{Job, Note, State};
+use crate::store::grants;
 use crate::{billing, checks, hooks, words};
 
 const PLAN_ITEMS_SHOWN: usize = 6;
@@ -29,9 +30,9 @@ pub(crate) fn show_queued(core: &Core, tx: &Tx<'_>, job: &Job, place: usize, who
 }
 
 pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result<()> {
-    let (word, state, tone) = match job.state {
+    let (word, state, tone) = match job.state() {
         State::Done => match job.objection() {
-            Some("blocked") => ("Blocked", "ended", Tone::Attention),
+            Some(Note::Blocked) => ("Blocked", "ended", Tone::Attention),
             Some(_) => ("Met pushback", "ended", Tone::Attention),
             None if checks::have_failed(core, tx, job)? => {
                 ("Done, but checks failed", "ended", Tone::Attention)
@@ -56,7 +57,7 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
         text = text.block("", Vec::from(now.steps.clone()).join("\n"));
     }
     let data = json!({
-        "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": job.tokens,
+        "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": job.worker.tokens,
         "usage": usage, "plan": now.plan,
     });
     show(core, tx, job, Message::new(text).tone(tone).data(data))
@@ -72,7 +73,7 @@ fn plan_in_view(plan: &[String]) -> Vec<String> {
 }
 
 pub(super) fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) -> Result<()> {
-    if job.turn.is_quiet || job.errand.is_some() {
+    if job.turn.is_quiet || job.terms().is_some() {
         return Ok(());
     }
     let request =
@@ -82,7 +83,7 @@ pub(super) fn show(core: &Core, tx: &Tx<'_>, job: &Job, mut message: Message) ->
     if job.is_active() {
         message = super::buttons(job).into_iter().fold(message, Message::button);
     }
-    tx.progress(job.thread()?, &format!("job:{}:{}", job.id, job.turn.number), message.title(job.title()))
+    tx.progress(job.place()?, &format!("job:{}:{}", job.id, job.turn.number), message.title(job.title()))
 }
 
 /// Lines on all that the worker can reach beyond its workspace, each after a line break.
@@ -102,7 +103,7 @@ pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Re
     if !given.is_empty() {
         text = text.plain(format!("\nGiven to the worker: {given}."));
     }
-    for disclosure in &job.disclosures {
+    for disclosure in &job.worker.disclosures {
         text = text.plain("\n").then(Text::prose(disclosure));
     }
     if job.is_untrusted {
@@ -119,8 +120,12 @@ pub(super) async fn follow(core: &Core, id: i64, live: &Live) -> Infallible {
     loop {
         let (viewer, now) = (core.clone(), live.now());
         let write = core.host.write(move |tx| match Job::load(tx, id)? {
-            mut job if job.state == State::Running => {
+            mut job if job.state() == State::Running => {
                 job.turn.worked = now.worked();
+                if now.is_waiting() {
+                    // It has come as far as it can, so no crash from here on is its doing.
+                    job.turn.starts = 0;
+                }
                 job.save(tx)?;
                 show_now(&viewer, tx, &job, &now)
             }

@@ -3,7 +3,7 @@
 use rusqlite::{OptionalExtension, params};
 
 use crate::core::Core;
-use crate::job::{Failure, Job, Work};
+use crate::model::{Failure, Job};
 use crate::recipe::Recipe;
 use crate::site::Site;
 
@@ -28,11 +28,11 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
 /// What the worker is, then facts about this job, what extensions add, and the repository's own guide.
 async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure> {
     let mut prompt = match job.is_reader() {
-        true => include_str!("../errand/reader.md").trim().to_owned(),
+        true => include_str!("reader.md").trim().to_owned(),
         false => core.config().prompt.as_deref().unwrap_or(include_str!("prompt.md")).trim().to_owned(),
     };
-    if let Some(terms) = &job.errand {
-        prompt += &format!("\n\n{}", terms.how_to_answer());
+    if let Some(terms) = job.terms() {
+        prompt += &format!("\n\n{}", super::answer::how_to_answer(terms));
     }
     prompt += &format!("\n\nThe repository is {}, in {}.", job.repo, site.sandbox.workspace_path().display());
     let recipe = if job.is_reader() { Recipe::default() } else { Recipe::of(core, &job.repo).await? };
@@ -69,22 +69,4 @@ async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure>
         }
     }
     Ok(prompt)
-}
-
-/// The first message of the transcript.
-pub(crate) fn task(job: &Job) -> String {
-    match &job.work {
-        Work::Task { text } => [Some(text), job.material.as_ref()]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("\n\n"),
-        Work::Command { command, .. } => {
-            format!("This job began by running a command in the workspace:\n{command}")
-        }
-        Work::Adopted { .. } => "This job holds a person's unpushed commits.".to_owned(),
-        Work::Stack { .. } => "This job stacks the commits of several finished jobs.".to_owned(),
-        Work::Revert { part } => format!("This job reverts the commits of job {}.", part.job),
-    }
 }

@@ -2,9 +2,10 @@
 
 use threadwright_shelf::Sha;
 
-use super::Runner;
-use crate::job::{Failure, Job, Part, journal};
+use crate::assignment::Runner;
+use crate::model::{Failure, Job, Part};
 use crate::site::{Replayed, Site};
+use crate::store::journal;
 
 impl Runner<'_> {
     pub(super) async fn replay(&self, site: &Site) -> Result<(), Failure> {
@@ -68,7 +69,7 @@ impl Runner<'_> {
     }
 
     async fn hand_over(&self, site: &Site, part: &Part, files: String) -> Result<(), Failure> {
-        if let Err(error) = self.job().await?.staff.check(self.core, site.commits.repo().name()) {
+        if let Err(error) = self.job().await?.worker.staff.check(self.core, site.commits.repo().name()) {
             let why = format!(
                 "These files conflict, and only a model can resolve that, so nothing was changed. {error}"
             );

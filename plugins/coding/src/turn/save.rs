@@ -5,10 +5,11 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use threadwright_worker::sandbox::Limits;
 
-use super::{Cut, Runner};
-use crate::job::{Ending, Failure, Job, Note, Span, Work, journal};
+use crate::assignment::{Cut, Runner};
+use crate::model::{Event, Failure, Job, Note, Work};
 use crate::site::Site;
-use crate::{report, words};
+use crate::store::journal;
+use crate::words;
 
 const HOOK_LIMIT: Duration = Duration::from_mins(10);
 const LEFTOVERS: &str = "Save files left uncommitted";
@@ -55,7 +56,7 @@ impl Runner<'_> {
 
     /// With hooks, a Stop cuts this short. Without them nothing does but a shutdown.
     async fn save_once(&self, job: &Job, notes: &mut Vec<Note>, hooks: bool) -> Result<(), Cut> {
-        if hooks && (self.live.stop.is_cancelled() || matches!(job.turn.ending, Some(Ending::Cancelled(_)))) {
+        if hooks && (self.live.stop.is_cancelled() || job.phase().stopped_by().is_some()) {
             return Err(Cut::Stopped);
         }
         // Work that passed the disk limit must still get out.
@@ -103,19 +104,12 @@ impl Runner<'_> {
         notes.extend(has_strays.then_some(Note::Strays));
         self.keep_notes(notes.clone()).await?;
         let id = self.id;
+        let core = self.core.clone();
         let store = self.core.host.write_surely(move |tx| {
             let mut job = Job::load(tx, id)?;
-            let saved = saved.map(|span| match job.sealed {
-                Some(sealed) if sealed.from == span.tip => Span { tip: sealed.tip, ..span },
-                _ => span,
-            });
-            if job.saved != saved {
-                report::supersede(tx, id, "The job has new commits since. Ask for a new report.")?;
-            }
-            job.saved = saved;
-            (job.workspace.unsaved, job.workspace.has_strays, job.turn.starts) = (false, has_strays, 0);
+            job.workspace.has_strays = has_strays;
             job.notes.retain(|note| if *note == Note::Strays { has_strays } else { saved.is_some() });
-            job.save(tx)
+            core.apply(tx, &mut job, Event::CommitsSaved(saved))
         });
         Ok(store.await?)
     }
@@ -137,8 +131,8 @@ impl Runner<'_> {
     /// What a command changed is its work, not something left over.
     fn message_for(&self, job: &Job, notes: &mut Vec<Note>) -> String {
         let was_squashed = notes.contains(&Note::BaseRewritten) || notes.contains(&Note::PrivateFiles);
-        match (&job.work, &job.turn.ending) {
-            (Work::Command { command, message }, Some(Ending::Done)) if !job.turn.needs_worker() => {
+        match &job.work {
+            Work::Command { command, message } if job.phase().is_done() && !job.turn.needs_worker() => {
                 let usual = || format!("Run {}", words::first_line(&self.core.redact(command), 66));
                 message.clone().unwrap_or_else(usual)
             }

@@ -6,9 +6,8 @@ use std::time::Duration;
 use threadwright_host::Person;
 use threadwright_shelf::Rewrite;
 
-use super::Runner;
-use crate::job::{Failure, Job, Note, Sealed, Span, Work};
-use crate::report;
+use crate::assignment::Runner;
+use crate::model::{Event, Failure, Job, Note, Work};
 
 const TIME_LIMIT: Duration = Duration::from_mins(2);
 const TRAILER: &str = "Requested-by";
@@ -16,7 +15,8 @@ const TRAILER: &str = "Requested-by";
 impl Runner<'_> {
     pub(super) async fn seal(&self) -> Result<(), Failure> {
         let job = self.job().await?;
-        let unsealed = job.shippable().filter(|span| job.sealed.is_none_or(|sealed| sealed.tip != span.tip));
+        let unsealed =
+            job.shippable().filter(|span| job.sealed().is_none_or(|sealed| sealed.tip != span.tip));
         let (Some(span), Some(how)) = (unsealed, self.rewrite_for(&job)) else { return Ok(()) };
         let commits = self.core.commits_of(&job).await?;
         let rewritten =
@@ -32,15 +32,8 @@ impl Runner<'_> {
                 return Err(Failure::with_output(why, error));
             }
         };
-        let id = self.id;
-        let store = self.core.host.write_surely(move |tx| {
-            report::supersede(tx, id, "The job has new commits since. Ask for a new report.")?;
-            Job::change(tx, id, |job| {
-                (job.saved, job.sealed) = (Some(Span { tip, ..span }), Some(Sealed { from: span.tip, tip }));
-                job.notes.retain(|note| *note != Note::NotSealed);
-            })
-        });
-        Ok(store.await.map(drop)?)
+        self.send(Event::Sealed(tip)).await?;
+        Ok(())
     }
 
     /// `None` if the commits stay as they are.
@@ -49,7 +42,7 @@ impl Runner<'_> {
         // A stack's commits have been sealed as their own jobs', and adopted ones are a person's.
         let is_own = !matches!(job.work, Work::Stack { .. } | Work::Adopted { .. });
         let squashes =
-            is_own && job.proposal.is_none() && config.repo(&job.repo).squash.unwrap_or(config.squash);
+            is_own && job.goal.proposal.is_none() && config.repo(&job.repo).squash.unwrap_or(config.squash);
         let names_asker = is_own && config.trailer;
         let mut how = Rewrite::new(&config.author_name, &config.author_email).squash(squashes);
         if names_asker {

@@ -1,24 +1,22 @@
 //! The working part of a turn: fetch, workspace, setup, then a replay, a command or the model.
 
-use threadwright_host::Result;
-use threadwright_shelf::Sha;
-
+use threadwright_host::{Result, Tx};
 use threadwright_worker::Assignment;
-use threadwright_worker::sandbox::{self, Command};
+use threadwright_worker::sandbox::Command;
 
-use super::network::Gate;
-use super::supervisor::Overseer;
-use super::{Cut, Runner, outside};
-use crate::job::{Account, CommandState, Ending, Failure, Job, Part, Span, Target, Work};
+use super::{answer, outside};
+use crate::assignment::Overseer;
+use crate::assignment::{Cut, Runner};
+use crate::model::{Account, CommandState, Event, Failure, Job, Outcome, Work};
 use crate::site::{self, Site};
-use crate::{errand, pull, target, words};
+use crate::{billing, words};
 
 const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
 again; Resume does that.";
 
 impl Runner<'_> {
     pub(super) async fn work(&self) -> Result<(), Cut> {
-        let job = self.job().await.map_err(Failure::from)?;
+        let job = self.job().await?;
         if job.turn.command == Some(CommandState::Started) {
             return Err(Failure::new(INTERRUPTED).into());
         }
@@ -29,75 +27,6 @@ impl Runner<'_> {
         // The sandbox stops before the work if what setup made is to be shared, or the workspace is to be read-only.
         while self.in_workspace().await? {}
         Ok(())
-    }
-
-    /// Settles where the job starts, and where a replay goes.
-    async fn fetch(&self, job: Job) -> Result<(), Failure> {
-        let replays = job.turn.replay.as_ref().is_some_and(|replay| replay.base.is_none());
-        if job.target.is_some() && !replays {
-            return Ok(());
-        }
-        self.live.phase("Fetching");
-        let repo = self.core.repo(&job.repo)?;
-        let head = repo.fetch().await?;
-        let job = pull::refresh(self.core, &job).await?;
-        let plan = pull::plan(self.core, &job, false).await?;
-        let route = target::route(self.core, &head, &job, plan.as_ref()).await?;
-        let start = job.from.filter(|_| job.shipped.is_none() && !replays).or(route.start);
-        match (start, plan.as_ref().and_then(|plan| plan.fork.as_ref())) {
-            (Some(start), None) => repo.pin(&format!("job-{}/{start}", job.id), start).await?,
-            (Some(start), Some(_)) => {
-                _ = pull::commits(self.core, &job, plan.as_ref()).await?.fetch_lfs(start).await?
-            }
-            (None, _) if replays => {
-                return Err(Failure::new(format!("`{}` has no commits to build on.", route.branch)));
-            }
-            (None, _) => {}
-        }
-        // If someone has rewritten the branch, merging would bring back what they took out.
-        let is_rewritten =
-            match job.saved.and_then(|span| span.base).zip(start).filter(|_| job.proposal.is_some()) {
-                Some((base, tip)) => !self.core.commits_of(&job).await?.is_ancestor(base, tip).await?,
-                None => false,
-            };
-        // A published branch is never rewritten, so it is updated by merging: its own new tip, then its goal's.
-        let merges = plan.filter(|_| replays && job.proposal.is_some()).map(|plan| {
-            let merge = |(tip, name): (Option<Sha>, String)| {
-                Some(Part {
-                    job: job.id,
-                    span: Span { base: None, tip: tip? },
-                    revert: None,
-                    merge: Some(name),
-                })
-            };
-            [(start, route.branch.clone()), (route.goal, plan.into)]
-                .into_iter()
-                .filter_map(merge)
-                .collect::<Vec<_>>()
-        });
-        self.change(move |job| {
-            if let Some(replay) = &mut job.turn.replay {
-                (replay.base, replay.reached) = (start, start);
-                match merges {
-                    Some(merges) if is_rewritten => replay.parts.extend(merges),
-                    Some(merges) => {
-                        (replay.parts, replay.reached) = (merges, job.saved.map(|span| span.tip).or(start))
-                    }
-                    None => {}
-                }
-            }
-            job.target.get_or_insert(Target { base: start, branch: String::new() }).branch = route.branch;
-        })
-        .await?;
-        Ok(())
-    }
-
-    pub(crate) async fn describe(
-        &self,
-        job: &Job,
-        folder: &std::path::Path,
-    ) -> Result<sandbox::Spec, Failure> {
-        site::describe(self.core, job, folder, Gate::new(self.core, job, self.live)).await
     }
 
     /// Works in one sandbox, which is gone when this returns. Says whether it stopped after setup.
@@ -117,11 +46,11 @@ impl Runner<'_> {
             };
             let spec = kit.mounts.iter().fold(spec, |spec, (outside, inside)| spec.mount(outside, inside));
             let spec = outside::equip(self.core, &job, spec, &mut kit);
-            if kit.disclosures != job.disclosures {
+            if kit.disclosures != job.worker.disclosures {
                 let disclosures = kit.disclosures.clone();
-                self.change(|job| job.disclosures = disclosures).await?;
+                self.change(|job| job.worker.disclosures = disclosures).await?;
             }
-            kit.tools.extend(errand::answer_tool(self, &job));
+            kit.tools.extend(answer::answer_tool(self, &job));
             Site::start(self.core, &job, spec).await.map(|site| (site.with_kit(kit), start))
         };
         let (site, start) = Box::pin(start).await?;
@@ -129,7 +58,7 @@ impl Runner<'_> {
         let steps = Box::pin(async {
             let job = self.job().await?;
             if job.is_reader() {
-                if errand::prepare_to_read(self, &site, &job).await? {
+                if self.prepare_to_read(&site, &job).await? {
                     return Ok(true);
                 }
             } else {
@@ -154,13 +83,27 @@ impl Runner<'_> {
             }))
             .await;
         site.sandbox.stop().await;
-        outside::settle_tab(self.core, self.id, self.live).await;
+        billing::settle_tab(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| now.thinking = false);
         if let Some(commit) = shared {
             Box::pin(self.share(commit, &start)).await;
         }
         outcome
+    }
+
+    /// Checks a reader's workspace out, and says whether its sandbox must start again to make that read-only.
+    async fn prepare_to_read(&self, site: &Site, job: &Job) -> Result<bool, Failure> {
+        if job.workspace.checked_out {
+            return Ok(false);
+        }
+        site.attach(job).await?;
+        site.check_out(job, None).await?;
+        if let Some(part) = job.terms().and_then(|terms| terms.subject.as_ref()) {
+            site.look_at(job, part).await?;
+        }
+        self.change(|job| job.workspace.checked_out = true).await?;
+        Ok(true)
     }
 
     async fn run_command(&self, site: &Site) -> Result<(), Failure> {
@@ -179,24 +122,29 @@ impl Runner<'_> {
         self.live.phase("Running");
         self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
         let ran = assignment.run(Command::bash(command), None).await?;
-        self.change(move |job| {
-            (job.turn.command, job.turn.account) = (None, Some(Account::Output(ran.output)));
+        let outcome = match ran.exit.success() {
+            true => Outcome::Done,
+            false => Outcome::Failed(Failure::new(format!("The command failed ({}).", ran.exit))),
+        };
+        let core = self.core.clone();
+        let id = self.id;
+        let store = move |tx: &Tx<'_>| {
+            let mut job = Job::load(tx, id)?;
+            job.turn.command = None;
             job.turn.command_succeeded = ran.exit.success();
-            if !ran.exit.success() {
-                let failure = Failure::new(format!("The command failed ({}).", ran.exit));
-                job.turn.ending.get_or_insert(Ending::Failed(failure));
-            }
-        })
-        .await?;
+            job.turn.account = Some(Account::Output(ran.output));
+            core.apply(tx, &mut job, Event::WorkEnded(outcome))
+        };
+        self.core.host.write_surely(store).await?;
         self.live.in_call.send_replace(false);
         Ok(())
     }
 
     async fn run_worker(&self, site: &Site) -> Result<(), Failure> {
         let job = self.job().await?;
-        match &job.errand {
-            _ if !job.turn.needs_worker() || job.turn.ending.is_some() => Ok(()),
-            Some(terms) if terms.schema.is_some() => errand::consult_until_answered(self, site).await,
+        match job.terms() {
+            _ if !job.turn.needs_worker() || !job.is_working() => Ok(()),
+            Some(terms) if terms.schema.is_some() => answer::consult_until_answered(self, site).await,
             _ => self.consult(site).await,
         }
     }

@@ -10,7 +10,7 @@ use threadwright_shelf::{ChangedPath, Sha};
 
 use crate::config::{RepoConfig, scope_of};
 use crate::core::Core;
-use crate::job::{Failure, Job};
+use crate::model::{Failure, Job};
 use crate::recipe::Recipe;
 
 /// Beside the sandbox's folders, so that no sandbox sees it and one rename moves both.

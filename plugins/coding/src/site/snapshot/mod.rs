@@ -22,7 +22,7 @@ pub(crate) use restore::Restored;
 
 use crate::config::RepoConfig;
 use crate::core::Core;
-use crate::job::{Failure, Job};
+use crate::model::{Failure, Job};
 use crate::recipe::Recipe;
 use label::Label;
 

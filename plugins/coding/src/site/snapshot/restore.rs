@@ -9,7 +9,7 @@ use threadwright_worker::sandbox;
 
 use super::Stock;
 use super::label::{Label, Reuse};
-use crate::job::{Failure, Job, Span};
+use crate::model::{Failure, Job, Span};
 use crate::site::{self, Site, git};
 
 /// What a new workspace starts with.

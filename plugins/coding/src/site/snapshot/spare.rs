@@ -7,7 +7,7 @@ use threadwright_shelf::Sha;
 
 use super::label::Label;
 use super::{Stock, build, discard};
-use crate::job::Failure;
+use crate::model::Failure;
 use crate::site::{self, git};
 
 /// The job that has just begun gets the machine first.

@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rusqlite::Connection;
 use serde_json::Value;
 use threadwright_worker::agent::{DriverError, Entry, Event, Spend, Steering};
 use threadwright_worker::sandbox::Sandbox;
 use threadwright_worker::{HeldCall, Secret, Supervisor};
 
-use super::live::Live;
-use super::{Runner, outside};
+use super::Runner;
 use crate::core::Core;
-use crate::job::{Job, grants, journal};
+use crate::live::Live;
+use crate::model::Job;
+use crate::store::{grants, journal};
 use crate::words::{first_line, span_of_time};
 use crate::{attachments, billing};
 
@@ -20,7 +22,7 @@ pub(crate) struct Overseer<'a> {
     pub(super) job: &'a Job,
     pub(super) live: &'a Live,
     /// Where attachments go, while a worker is there to be steered.
-    pub(super) sandbox: Option<&'a Sandbox>,
+    sandbox: Option<&'a Sandbox>,
 }
 
 impl<'a> Overseer<'a> {
@@ -28,8 +30,24 @@ impl<'a> Overseer<'a> {
         Self { core: runner.core, job, live: runner.live, sandbox: None }
     }
 
+    /// Lets it put people's files into the worker's sandbox.
+    pub fn steering_in(self, sandbox: &'a Sandbox) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// Reads what the worker cannot go on without. A failure ends the step.
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> threadwright_host::Result<T> + Send + 'static,
+    ) -> T {
+        match self.core.host.read(query).await {
+            Ok(value) => value,
+            Err(error) => self.live.break_off(error.into()).await,
+        }
+    }
+
     /// Never returns during a shutdown, so that no call starts only to be cut off.
-    pub(super) async fn begin_call(&self) {
+    pub async fn begin_call(&self) {
         if self.core.host.is_stopping() {
             std::future::pending::<()>().await;
         }
@@ -55,7 +73,7 @@ impl Supervisor for Overseer<'_> {
             spend.map_or(Ok(()), |spend| billing::record(&core, tx, id, spend))?;
             if has_progressed || entry.spend().is_some() {
                 Job::change(tx, id, |job| {
-                    job.was_stopped = false;
+                    job.worker.was_stopped = false;
                     if has_progressed {
                         (job.turn.starts, job.turn.pauses) = (0, None);
                     }
@@ -85,13 +103,13 @@ impl Supervisor for Overseer<'_> {
 
     async fn before_model_call(&self) -> Result<(), String> {
         self.live.update(|now| now.thinking = true);
-        outside::settle_tab(self.core, self.job.id, self.live).await;
+        billing::settle_tab(self.core, self.job.id, self.live).await;
         billing::allow(self.core, self.job, self.live).await
     }
 
     async fn denied(&self, call: &HeldCall<'_>) {
         if let Err(error) = self.refuse(call.key, &call.summary, "refused by the rules").await {
-            tracing::warn!(%error, "a refusal was not noted");
+            self.live.break_off(error.into()).await
         }
     }
 
@@ -109,18 +127,19 @@ impl Supervisor for Overseer<'_> {
             return Vec::new();
         }
         let scope = grants::for_job(self.job.id);
-        let names = self.core.host.read(move |sql| grants::list(sql, &scope, grants::SECRET)).await;
+        let names = self.read(move |sql| grants::list(sql, &scope, grants::SECRET)).await;
         let with_value = |name: String| {
             let value = self.core.host.secret(&name, &config.secrets.get(&name)?.source()?).ok()?;
             Some((name, value))
         };
-        names.unwrap_or_default().into_iter().filter_map(with_value).collect()
+        names.into_iter().filter_map(with_value).collect()
     }
 
     async fn steering(&self) -> Vec<Steering> {
         let id = self.job.id;
-        let (host, mut messages) = (&self.core.host, Vec::new());
-        for (message, files) in host.read(move |sql| journal::inbox(sql, id)).await.unwrap_or_default() {
+        let host = &self.core.host;
+        let mut messages = Vec::new();
+        for (message, files) in self.read(move |sql| journal::inbox(sql, id)).await {
             if let Some(sandbox) = self.sandbox {
                 attachments::place(host, sandbox, &files).await;
             }

@@ -9,12 +9,14 @@ use threadwright_worker::HostTool;
 use threadwright_worker::agent::{ToolDefinition, ToolResult};
 use threadwright_worker::sandbox::Sandbox;
 
+use crate::assignment::Runner;
 use crate::core::Core;
-use crate::job::{Failure, Job, journal};
+use crate::live::Live;
+use crate::model::{Failure, Job, Terms};
 use crate::site::Site;
-use crate::turn::{Live, Runner};
+use crate::store::journal;
 
-pub(super) const TOOL: &str = "final_answer";
+pub(crate) const TOOL: &str = "final_answer";
 const MOST_REMINDERS: u32 = 2;
 const MOST_PROBLEMS: usize = 5;
 
@@ -25,8 +27,20 @@ struct FinalAnswer {
     schema: Value,
 }
 
-pub(crate) fn answer_tool(runner: &Runner<'_>, job: &Job) -> Option<Arc<dyn HostTool>> {
-    let schema = job.errand.as_ref()?.schema.clone()?;
+pub(super) fn how_to_answer(terms: &Terms) -> &'static str {
+    match (&terms.schema, terms.is_for_a_person) {
+        (Some(_), _) => {
+            "A program reads your result. Give it by calling `final_answer`, once all else is done."
+        }
+        (None, true) => "Your last message is shown in chat, perhaps on a phone. Keep it short.",
+        (None, false) => {
+            "A program reads your last message as your result. Give the result alone, with no greeting or offer."
+        }
+    }
+}
+
+pub(super) fn answer_tool(runner: &Runner<'_>, job: &Job) -> Option<Arc<dyn HostTool>> {
+    let schema = job.terms()?.schema.clone()?;
     Some(Arc::new(FinalAnswer {
         core: runner.core.clone(),
         job: job.id,
@@ -56,8 +70,9 @@ impl FinalAnswer {
                 problems.join("\n")
             ));
         }
-        let keep =
-            move |job: &mut Job| job.errand.iter_mut().for_each(|terms| terms.answer = Some(answer.clone()));
+        let keep = move |job: &mut Job| {
+            job.terms_mut().into_iter().for_each(|terms| terms.answer = Some(answer.clone()))
+        };
         self.core.change(self.job, keep).await.map(drop).map_err(|error| error.to_string())
     }
 }
@@ -103,20 +118,18 @@ impl HostTool for FinalAnswer {
 }
 
 /// Has the worker go on until it has given an answer that fits, or has been reminded often enough.
-pub(crate) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> Result<(), Failure> {
+pub(super) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> Result<(), Failure> {
     let id = runner.id;
     // A worker that is sent back, as after failed checks, has to answer afresh.
     let reopen = move |tx: &Tx<'_>| {
         let mut job = Job::load(tx, id)?;
-        let Some(terms) = job.errand.as_mut().filter(|terms| terms.answer.is_some()) else { return Ok(true) };
+        let Some(terms) = job.terms_mut().filter(|terms| terms.answer.is_some()) else { return Ok(true) };
         if journal::inbox(tx, id)?.is_empty() {
             return Ok(false);
         }
         (terms.answer, terms.reminders) = (None, 0);
-        let note = format!(
-            "{} your last `{TOOL}` came through. Call it again once you are done.",
-            journal::FROM_THE_HOST
-        );
+        let note =
+            format!("From the host: your last `{TOOL}` came through. Call it again once you are done.");
         journal::tell(tx, id, &note)?;
         job.save(tx).map(|()| true)
     };
@@ -130,7 +143,7 @@ pub(crate) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> 
         }
         let remind = move |tx: &Tx<'_>| {
             let mut job = Job::load(tx, id)?;
-            let Some(terms) = job.errand.as_mut().filter(|terms| terms.answer.is_none()) else {
+            let Some(terms) = job.terms_mut().filter(|terms| terms.answer.is_none()) else {
                 return Ok(None);
             };
             terms.reminders += 1;
@@ -139,7 +152,7 @@ pub(crate) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> 
                 journal::tell(
                     tx,
                     id,
-                    &format!("{} nobody reads that. Call `{TOOL}` with your result.", journal::FROM_THE_HOST),
+                    &format!("From the host: nobody reads that. Call `{TOOL}` with your result."),
                 )?;
             }
             job.save(tx).map(|()| Some(may_go_on))

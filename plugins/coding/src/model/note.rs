@@ -25,6 +25,11 @@ impl Note {
         matches!(self, Self::Blocked | Self::Pushback)
     }
 
+    /// Whether it tells of something that only the workspace holds, and so lasts as long as that does.
+    pub fn is_about_the_workspace(self) -> bool {
+        self == Self::Strays
+    }
+
     pub fn sentence(self) -> &'static str {
         match self {
             Self::Leftovers => "Files left uncommitted were saved in a last commit.",

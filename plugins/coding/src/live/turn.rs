@@ -1,24 +1,26 @@
-//! What a running job is doing right now, and the clock of its work limit.
+//! What a running turn is doing right now: its steps, its slot, and the clock of its work limit.
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use threadwright_host::Person;
 use threadwright_worker::agent::gateway::Tab;
-use threadwright_worker::sandbox::News;
+use threadwright_worker::sandbox::{News, Spec};
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::job::Job;
+use crate::model::{Failure, Job};
 
 const STEPS_SHOWN: usize = 5;
+/// A slot that is free comes back sooner than this.
+const UNREMARKED_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Live {
-    /// Cancelled once a Stop is stored.
+    /// Cancelled by a Stop, before the turn's cards are void.
     pub stop: CancellationToken,
-    /// Cancelled once the turn is over and every process of it is gone.
-    pub over: CancellationToken,
     pub changed: Notify,
     /// Notified when an assignment's worker has given its `final_answer`.
     pub answered: Notify,
@@ -30,6 +32,12 @@ pub(crate) struct Live {
     pub billing: tokio::sync::Mutex<()>,
     /// The last that was heard of a sandbox on a cluster.
     pub news: watch::Sender<Option<News>>,
+    stopped_by: OnceLock<Person>,
+    breakage: Mutex<Option<Failure>>,
+    has_broken: Notify,
+    /// False while it has lent its slot to other jobs. It changes only under the lock of `now`.
+    has_slot: watch::Sender<bool>,
+    scheduler: Arc<Notify>,
     now: Mutex<Now>,
     hosts: Mutex<HashSet<String>>,
 }
@@ -46,7 +54,7 @@ pub(crate) struct Now {
     pub lost_node: Option<String>,
     open_questions: u32,
     waiting_connections: u32,
-    awaited_setups: u32,
+    waits_for_jobs: u32,
     worked: Duration,
     since: Instant,
 }
@@ -58,12 +66,21 @@ impl Now {
     }
 
     pub fn worked(&self) -> Duration {
-        if self.is_waiting() || self.shortage.is_some() || self.awaited_setups > 0 {
+        if self.is_waiting() || self.shortage.is_some() || self.waits_for_jobs > 0 {
             self.worked
         } else {
             self.worked + self.since.elapsed()
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SlotUse {
+    Holds,
+    /// It waits for a person, which must not keep other jobs waiting too.
+    Lends,
+    /// It has its answer, and needs its slot back.
+    Wants,
 }
 
 /// Counts as waiting until dropped.
@@ -79,7 +96,7 @@ impl Drop for Waiting<'_> {
 }
 
 impl Live {
-    pub fn new(job: &Job) -> Self {
+    pub(super) fn new(job: &Job, scheduler: Arc<Notify>) -> Self {
         let now = Now {
             phase: "Starting",
             steps: VecDeque::new(),
@@ -90,19 +107,23 @@ impl Live {
             lost_node: None,
             open_questions: 0,
             waiting_connections: 0,
-            awaited_setups: 0,
+            waits_for_jobs: 0,
             worked: job.turn.worked,
             since: Instant::now(),
         };
         Self {
             stop: CancellationToken::new(),
-            over: CancellationToken::new(),
             changed: Notify::new(),
             answered: Notify::new(),
             in_call: watch::Sender::new(false),
             tab: Tab::new(&job.payer().id),
             billing: tokio::sync::Mutex::default(),
             news: watch::Sender::new(None),
+            stopped_by: OnceLock::new(),
+            breakage: Mutex::default(),
+            has_broken: Notify::new(),
+            has_slot: watch::Sender::new(true),
+            scheduler,
             now: Mutex::new(now),
             hosts: Mutex::default(),
         }
@@ -118,9 +139,84 @@ impl Live {
 
     pub fn update(&self, change: impl FnOnce(&mut Now)) {
         let mut now = self.now.lock();
-        (now.worked, now.since) = (now.worked(), Instant::now());
+        now.worked = now.worked();
+        now.since = Instant::now();
+        let was_waiting = now.is_waiting();
         change(&mut now);
         self.changed.notify_one();
+        if now.is_waiting() != was_waiting {
+            self.scheduler.notify_one();
+        }
+    }
+
+    pub fn stop_for(&self, person: Person) {
+        self.stopped_by.get_or_init(|| person);
+        self.stop.cancel();
+    }
+
+    pub fn stopped_by(&self) -> Option<Person> {
+        self.stopped_by.get().cloned()
+    }
+
+    /// Fails the running step from a place that cannot return an error.
+    pub async fn break_off<T>(&self, failure: Failure) -> T {
+        *self.breakage.lock() = Some(failure);
+        self.has_broken.notify_one();
+        std::future::pending().await
+    }
+
+    pub async fn broken_off(&self) -> Failure {
+        loop {
+            if let Some(failure) = self.breakage.lock().take() {
+                return failure;
+            }
+            self.has_broken.notified().await;
+        }
+    }
+
+    /// Lends its slot out if it waits for a person, and says what it has or needs now.
+    pub fn offer_slot(&self) -> SlotUse {
+        let now = self.now.lock();
+        // With several cards open, the answer to one must not wait for the others.
+        if now.is_waiting() && now.waits_for_jobs == 0 {
+            self.has_slot.send_replace(false);
+            SlotUse::Lends
+        } else if *self.has_slot.borrow() {
+            SlotUse::Holds
+        } else {
+            SlotUse::Wants
+        }
+    }
+
+    pub fn return_slot(&self) {
+        let _now = self.now.lock();
+        self.has_slot.send_replace(true);
+    }
+
+    /// Waits, after a person has answered, until the turn has a slot again.
+    pub async fn regain_slot(&self) {
+        if *self.has_slot.borrow() {
+            return;
+        }
+        let _clock_stands = self.waiting_for_other_jobs();
+        self.scheduler.notify_one();
+        let mut slot = self.has_slot.subscribe();
+        if timeout(UNREMARKED_WAIT, slot.wait_for(|has_slot| *has_slot)).await.is_ok() {
+            return;
+        }
+        let phase = self.now().phase;
+        self.phase("Answered, and next in line for a slot");
+        let _sender_outlives_this = slot.wait_for(|has_slot| *has_slot).await.is_ok();
+        self.phase(phase);
+    }
+
+    /// Has the turn hear what becomes of this sandbox on a cluster.
+    pub fn follow(self: Arc<Self>, spec: Spec) -> Spec {
+        spec.on_news(move |news| {
+            let shortage = if let News::NoRoom(why) = &news { Some(why.clone()) } else { None };
+            self.update(|now| now.shortage = shortage);
+            self.news.send_replace(Some(news));
+        })
     }
 
     pub fn phase(&self, phase: &'static str) {
@@ -149,8 +245,8 @@ impl Live {
         self.waiting(|now| &mut now.waiting_connections)
     }
 
-    pub fn waiting_for_setup(&self) -> Waiting<'_> {
-        self.waiting(|now| &mut now.awaited_setups)
+    pub fn waiting_for_other_jobs(&self) -> Waiting<'_> {
+        self.waiting(|now| &mut now.waits_for_jobs)
     }
 
     fn waiting(&self, counter: fn(&mut Now) -> &mut u32) -> Waiting<'_> {

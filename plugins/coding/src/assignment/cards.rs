@@ -5,9 +5,11 @@ use threadwright_host::{Answer, Approvers, CardState, Choice, Message, NewCard, 
 use threadwright_worker::policy::Verdict;
 use threadwright_worker::{HeldCall, Secret};
 
-use super::supervisor::Overseer;
-use crate::job::{Ending, grants, journal};
-use crate::{Moment, access, words};
+use super::Overseer;
+
+use crate::hooks::Moment;
+use crate::store::{grants, journal};
+use crate::{access, words};
 
 const FOR_THE_JOB: &str = "allow_job";
 const WRITTEN: &str = "answer";
@@ -45,18 +47,14 @@ impl Overseer<'_> {
             _ => (job.cards_tag(), Approvers::named(access::ANSWERERS, job.repo.as_str())),
         };
         let message = self.core.worded(Moment::Card, message.tag(tag));
-        let card = NewCard::new(format!("job:{}:{key}", self.job.id), kind, self.job.thread()?, message);
+        let key = format!("job:{}:{}", job.id, job.worker.lasting_key(key));
+        let card = NewCard::new(key, kind, self.job.place()?, message);
         let card = card.choices(choices).approvers(approvers);
         let id = self.core.host.write_surely(move |tx| tx.open_card(card)).await?;
-        let _waiting = self.live.waiting_for_answer();
+        let waiting = self.live.waiting_for_answer();
         let state = self.core.host.settled(id).await?;
-        if matches!(state, CardState::Void { .. })
-            && matches!(self.core.job(job.id).await?.turn.ending, Some(Ending::Cancelled(_)))
-        {
-            // A Stop voids cards before it cuts the turn. The worker must not take that for a no, and go on.
-            self.live.stop.cancel();
-            tokio::task::yield_now().await;
-        }
+        drop(waiting);
+        self.live.regain_slot().await;
         Ok(state)
     }
 
@@ -185,7 +183,7 @@ impl Overseer<'_> {
                     .and_then(|number| options.get(number.checked_sub(1)?));
                 Ok(chosen.cloned().into_iter().chain(answer.note).collect::<Vec<_>>().join("\n"))
             }
-            CardState::Void { why } if why == crate::steer::ANSWERED_IN_THREAD => {
+            CardState::Void { why } if why == crate::store::ANSWERED_IN_THREAD => {
                 Ok("They answered with a message, which follows.".to_owned())
             }
             state => Err(why_not(&state).0),

@@ -1,7 +1,9 @@
 //! Small pieces of wording that several messages share.
 
+mod job;
+
 pub(crate) use threadwright_host::words::{count, span_of_time};
-use threadwright_host::{Message, Text, reveal_hidden};
+use threadwright_host::{Mention, Message, Person, Text, reveal_hidden};
 use threadwright_shelf::{ChangeSet, FileKind, FileStatus};
 
 /// What fits a phone's screen. More goes in a file.
@@ -21,6 +23,12 @@ pub(crate) fn first_line(text: &str, most: usize) -> String {
 pub(crate) fn sentence(text: &str) -> String {
     let text = text.trim_end();
     format!("{text}{}", if text.ends_with(['.', '!', '?']) { "" } else { "." })
+}
+
+/// Mentions of these people. Whoever is at the terminal needs none.
+pub(crate) fn pings<'a>(people: impl IntoIterator<Item = &'a Person>) -> Vec<Mention> {
+    let remote = people.into_iter().filter(|person| person.id != Person::LOCAL);
+    remote.map(|person| Mention::User(person.id.clone())).collect()
 }
 
 pub(crate) fn tokens(tokens: u64) -> String {

@@ -4,7 +4,7 @@ use threadwright_host::{Arg, Call, Error, Result, Suggestion};
 use threadwright_shelf::RepoName;
 
 use crate::core::Core;
-use crate::job::Job;
+use crate::model::Job;
 
 /// A required repository, which nobody has to type in a channel that is bound to one.
 pub(crate) fn repo_arg(core: &Core) -> Arg {
@@ -107,15 +107,5 @@ pub(crate) async fn job(core: &Core, call: &Call) -> Result<Job> {
 }
 
 pub(crate) fn check_at_rest(job: &Job) -> Result<()> {
-    if job.is_active() {
-        return Err(Error::user(format!(
-            "{} is still {}. Wait for it, or stop it with `job_cancel`.",
-            job.name(),
-            job.standing()
-        )));
-    }
-    if job.pushing.is_some() {
-        return Err(Error::user(format!("Job {} is being pushed. Wait for that.", job.id)));
-    }
-    Ok(())
+    job.check_at_rest().map_err(|refusal| job.explain(refusal))
 }

@@ -10,10 +10,12 @@ use threadwright_host::{
 use threadwright_worker::sandbox::{Decision, Gatekeeper};
 
 use super::cards::why_not;
-use super::live::Live;
+use crate::access;
 use crate::core::Core;
-use crate::job::{Job, grants, journal};
-use crate::{Moment, access};
+use crate::hooks::Moment;
+use crate::live::Live;
+use crate::model::Job;
+use crate::store::{grants, journal};
 
 pub(crate) const HANDLER: &str = "coding.network";
 const FOR_THE_REPO: &str = "allow_repo";
@@ -76,7 +78,7 @@ impl Gate {
         let card = NewCard::new(
             key,
             "network",
-            job.thread()?,
+            job.place()?,
             core.worded(Moment::Card, message.tag(job.cards_tag())),
         )
         .choices(choices)
@@ -129,7 +131,7 @@ fn is_yes(state: &CardState) -> bool {
 
 /// Only a worker that is at work hears of it: the news must not start one.
 fn tell(tx: &Tx<'_>, job: &Job, news: &str) -> Result<()> {
-    if job.turn.needs_worker() && job.turn.ending.is_none() && job.workspace.unsaved {
+    if job.turn.needs_worker() && job.is_working() && job.workspace.unsaved {
         journal::tell(tx, job.id, news)
     } else {
         Ok(())
@@ -159,7 +161,7 @@ fn conclude(core: &Core, tx: &Tx<'_>, id: i64, host: &str, state: &CardState) ->
             let text = Text::from("Only an owner can allow a host for good, so ")
                 .code(host)
                 .plain(" is allowed for this job alone.");
-            tx.post(job.thread()?, Message::new(text))?;
+            tx.post(job.place()?, Message::new(text))?;
         }
         None => {}
     }

@@ -4,14 +4,7 @@ use rusqlite::{Connection, Params, params};
 use threadwright_host::{Error, Json, PlaceId, Result, Tx};
 use threadwright_shelf::RepoName;
 
-use super::Job;
-
-pub(crate) const MIGRATIONS: &[&str] = &[
-    include_str!("0001_coding.sql"),
-    include_str!("0002_reviews.sql"),
-    include_str!("0003_pulls.sql"),
-    include_str!("0004_errands.sql"),
-];
+use crate::model::Job;
 
 impl Job {
     pub fn select(sql: &Connection, clauses: &'static str, values: impl Params) -> Result<Vec<Self>> {
@@ -61,7 +54,7 @@ impl Job {
         Ok(sql.query_row("SELECT coalesce(max(id), 0) + 1 FROM jobs WHERE id > 0", [], |row| row.get(0))?)
     }
 
-    /// Read-only assignments count down from -1. They use the jobs' machinery, but none of their numbers or lists.
+    /// Read-only assignments count down from -1, so that they use up none of the numbers that people see.
     pub fn next_reader_id(sql: &Connection) -> Result<i64> {
         Ok(sql.query_row("SELECT coalesce(min(id), 0) - 1 FROM jobs WHERE id < 0", [], |row| row.get(0))?)
     }
@@ -82,6 +75,7 @@ impl Job {
         Ok(())
     }
 
+    /// Changes anything but its phase and its delivery.
     pub fn change(tx: &Tx<'_>, id: i64, change: impl FnOnce(&mut Self)) -> Result<Self> {
         let mut job = Self::load(tx, id)?;
         change(&mut job);
@@ -89,26 +83,36 @@ impl Job {
         Ok(job)
     }
 
-    pub fn void_cards(&self, tx: &Tx<'_>, why: &str) -> Result<()> {
-        tx.void_cards(&self.cards_tag(), why)?;
-        tx.void_cards(&self.questions_tag(), why)
+    /// Where a job that has been queued speaks.
+    pub fn place(&self) -> Result<&PlaceId> {
+        self.thread.place.as_ref().ok_or_else(|| Error::fault(format!("job {} has no thread", self.id)))
     }
 
-    /// The thread of a job that has been queued.
-    pub fn thread(&self) -> Result<&PlaceId> {
-        self.place.as_ref().ok_or_else(|| Error::fault(format!("job {} has no thread", self.id)))
-    }
-
-    /// Its thread, unless it speaks in the place of whoever assigned it.
-    pub fn own_thread(&self) -> Option<&PlaceId> {
-        self.place.as_ref().filter(|_| self.errand.is_none())
-    }
-
-    /// Its thread, unless that is on another surface.
+    /// That place, unless it is on another surface.
     pub fn reachable_place(&self, tx: &Tx<'_>) -> Result<Option<&PlaceId>> {
-        match &self.place {
+        match &self.thread.place {
             Some(place) if tx.is_reachable(place)? => Ok(Some(place)),
             _ => Ok(None),
         }
+    }
+
+    /// Whether its thread still follows a push on the forge.
+    pub fn is_followed(&self, sql: &Connection) -> Result<bool> {
+        Ok(sql.prepare_cached("SELECT 1 FROM follows WHERE job = ?")?.exists([self.id])?)
+    }
+
+    /// Marks the cards of its worker.
+    pub fn cards_tag(&self) -> String {
+        format!("job:{}:cards", self.id)
+    }
+
+    /// Marks its worker's questions, which a message in the thread answers too.
+    pub fn questions_tag(&self) -> String {
+        format!("job:{}:questions", self.id)
+    }
+
+    /// Marks the buttons of its last messages.
+    pub fn buttons_tag(&self) -> String {
+        format!("job:{}:buttons", self.id)
     }
 }

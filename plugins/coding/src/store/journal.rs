@@ -1,14 +1,13 @@
 //! What a job's worker said, was told and was refused.
 
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use threadwright_host::{Json, Result, Tx};
 use threadwright_worker::agent::{Entry, Steering};
 
-use super::Job;
-use crate::attachments::Attachment;
+use crate::model::{Attachment, Job};
 
-/// How the host's own notes to a worker begin.
-pub(crate) const FROM_THE_HOST: &str = "From the host:";
+/// All that retention removes of a job.
+pub(super) const TABLES: [&str; 3] = ["job_transcript", "job_prompts", "job_inbox"];
 
 pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     let mut query = sql.prepare_cached("SELECT entry FROM job_transcript WHERE job = ? ORDER BY id")?;
@@ -18,30 +17,37 @@ pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
 
 /// What people told the worker after its task.
 pub(crate) fn later_requests(sql: &Connection, job: i64) -> Result<Vec<String>> {
-    let from_people = |entry| match entry {
-        Entry::User { id: Some(_), text, .. } if !text.starts_with(FROM_THE_HOST) => Some(text),
-        _ => None,
-    };
-    Ok(transcript(sql, job)?.into_iter().filter_map(from_people).collect())
+    let mut query = sql.prepare_cached(
+        "SELECT entry ->> 'text' FROM job_transcript WHERE job = ? AND from_person ORDER BY id",
+    )?;
+    Ok(query.query_map([job], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
+/// Adds an entry to the transcript. One that was waiting in the inbox leaves it.
 pub(crate) fn record(tx: &Tx<'_>, job: i64, entry: &Entry) -> Result<()> {
-    tx.prepare_cached("INSERT INTO job_transcript (job, entry) VALUES (?, ?)")?
-        .execute(params![job, Json(entry)])?;
-    if let Some(taken) = entry.steering_id() {
-        tx.execute("DELETE FROM job_inbox WHERE job = ? AND id = CAST(? AS INTEGER)", params![job, taken])?;
+    let take = "DELETE FROM job_inbox WHERE job = ? AND id = CAST(? AS INTEGER) RETURNING from_person";
+    let from_person = match entry.steering_id() {
+        Some(id) => tx.query_row(take, params![job, id], |row| row.get(0)).optional()?.unwrap_or(false),
+        None => false,
+    };
+    let insert = "INSERT INTO job_transcript (job, entry, from_person) VALUES (?, ?, ?)";
+    tx.prepare_cached(insert)?.execute(params![job, Json(entry), from_person])?;
+    if from_person && !has_unheard(tx, job)? {
+        Job::change(tx, job, |job| job.turn.messages_heard())?;
     }
     Ok(())
 }
 
-/// Leaves a message, already redacted, for the worker's next step.
+/// Leaves a note of the host's, already redacted, for the worker's next step.
 pub(crate) fn tell(tx: &Tx<'_>, job: i64, text: &str) -> Result<()> {
-    tell_with(tx, job, text, &[])
+    tx.prepare_cached("INSERT INTO job_inbox (job, text) VALUES (?, ?)")?.execute(params![job, text])?;
+    Ok(())
 }
 
-pub(crate) fn tell_with(tx: &Tx<'_>, job: i64, text: &str, files: &[Attachment]) -> Result<()> {
-    let mut insert = tx.prepare_cached("INSERT INTO job_inbox (job, text, files) VALUES (?, ?, ?)")?;
-    insert.execute(params![job, text, Json(files)])?;
+/// Leaves a person's words, already redacted, for the worker's next step.
+pub(crate) fn pass_on(tx: &Tx<'_>, job: i64, text: &str, files: &[Attachment]) -> Result<()> {
+    let insert = "INSERT INTO job_inbox (job, text, files, from_person) VALUES (?, ?, ?, 1)";
+    tx.prepare_cached(insert)?.execute(params![job, text, Json(files)])?;
     Ok(())
 }
 
@@ -56,14 +62,13 @@ pub(crate) fn inbox(sql: &Connection, job: i64) -> Result<Vec<(Steering, Vec<Att
 
 /// Whether a person's message waits. The host's own notes are no reason to start a worker.
 pub(crate) fn has_unheard(sql: &Connection, job: i64) -> Result<bool> {
-    let mut query = sql.prepare_cached("SELECT 1 FROM job_inbox WHERE job = ? AND instr(text, ?) != 1")?;
-    Ok(query.exists(params![job, FROM_THE_HOST])?)
+    Ok(sql.prepare_cached("SELECT 1 FROM job_inbox WHERE job = ? AND from_person")?.exists([job])?)
 }
 
 /// Notes a refused action once, and says whether it is new.
 pub(crate) fn refuse(tx: &Tx<'_>, job: &Job, key: &str, what: &str, why: &str) -> Result<bool> {
     let mut insert = tx.prepare_cached("INSERT OR IGNORE INTO job_refusals VALUES (?, ?, ?, ?, ?)")?;
-    Ok(insert.execute(params![job.id, key, job.turn.number, what, why])? == 1)
+    Ok(insert.execute(params![job.id, job.worker.lasting_key(key), job.turn.number, what, why])? == 1)
 }
 
 /// What was refused in the job's latest turn, and why.

@@ -1,0 +1,30 @@
+//! A job's records, and the rules by which they change. Nothing here reads a store, a clock or a config.
+//!
+//! A job's [`Phase`] and [`Delivery`] are private to this module, and change only in [`Job::apply`].
+//! The records are a stored format: a change to their shape needs a migration.
+
+mod apply;
+mod commits;
+mod delivery;
+mod event;
+mod job;
+mod note;
+mod owner;
+mod phase;
+#[cfg(test)]
+mod tests;
+mod turn;
+mod worker;
+mod workspace;
+
+pub(crate) use commits::{Goal, Part, Proposal, PullLink, Sealed, Shipped, Span, Target};
+pub(crate) use delivery::Delivery;
+pub(crate) use event::{Cause, Effect, Event, Landing, Refusal, Request};
+pub(crate) use job::{Job, Work};
+pub(crate) use note::Note;
+pub(crate) use owner::{Owner, Terms};
+pub(crate) use phase::{Failure, Outcome, Pause, Phase, State};
+pub(crate) use turn::{Account, CommandState, Purpose, Replay, Turn};
+pub use worker::Staff;
+pub(crate) use worker::{Attachment, WorkerRecord};
+pub(crate) use workspace::Workspace;

@@ -1,0 +1,58 @@
+//! Who works on a job, and what they have been given.
+
+use serde::{Deserialize, Serialize};
+use threadwright_host::Upload;
+use threadwright_worker::agent::Thinking;
+
+/// Who works on a task. What is left out is as the repository's config says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Staff {
+    /// The name of a `[workers.NAME]`.
+    pub worker: Option<String>,
+    /// The name of a `[models.NAME]`.
+    pub model: Option<String>,
+    /// How hard that model thinks.
+    pub thinking: Option<Thinking>,
+    /// The skills that were named for this task.
+    pub skills: Vec<String>,
+    /// The skills that the calling agent carries.
+    pub carried_skills: Vec<String>,
+}
+
+/// What a job keeps about its worker from one turn to the next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct WorkerRecord {
+    pub staff: Staff,
+    /// What it is shown of the forge, quoted.
+    pub material: Option<String>,
+    pub attachments: Vec<Attachment>,
+    /// What extensions want people to know about it, as sentences.
+    pub disclosures: Vec<String>,
+    pub tokens: u64,
+    /// Whether a person stopped it, so that its unstarted calls must not run.
+    pub was_stopped: bool,
+    /// Whether retention has removed its transcript.
+    pub(super) is_forgotten: bool,
+    /// How often it has started over with an empty transcript, in which calls count from 1 again.
+    pub(super) fresh_starts: u32,
+}
+
+impl WorkerRecord {
+    /// A call's key, made unique among all the transcripts that the job has had.
+    pub fn lasting_key(&self, key: &str) -> String {
+        match self.fresh_starts {
+            0 => key.to_owned(),
+            count => format!("{key}:start-{count}"),
+        }
+    }
+}
+
+/// A file that a person sent to the worker.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Attachment {
+    /// In the workspace.
+    pub path: String,
+    pub upload: Upload,
+}
