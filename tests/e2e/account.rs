@@ -77,3 +77,29 @@ async fn a_blocker_outlasts_a_repair_unless_the_worker_takes_it_back() {
     repaired("Upgrade", "Removed the junk.\nBlockers: none");
     chat.task("Upgrade").await.assert_has("Job 2 done");
 }
+
+#[tokio::test]
+async fn a_late_remark_is_added_to_the_summary_and_a_follow_up_has_its_own() {
+    let (world, mut chat) = World::with_app("").await;
+    let gate = scripted_model::Gate::new();
+    let script =
+        world.model.script("Greet").write("greeting.txt", "Hello").wait(&gate).say("Fixed the greeting.");
+    let script = script.say("Understood.");
+    script
+        .bash("echo Hello > greeting.txt && git add . && GIT_EDITOR=true git rebase --continue")
+        .say("Rebased.")
+        .say("Yes.");
+    let job = chat.start_task("Greet").await;
+    gate.reached().await;
+    chat.ok("job_amend", json!({ "job": job, "note": "No hurry" })).await;
+    gate.release();
+    assert_eq!(chat.ended(job).await.data("account")["completed"], "Fixed the greeting.\n\nUnderstood.");
+
+    world.app.push("Greet otherwise", &[("greeting.txt", "Hi\n")]);
+    chat.ok("job_update", json!({ "job": job })).await;
+    let updated = chat.ended(job).await;
+    updated.assert_has("Fixed the greeting.").assert_has("> ## Added later\n> Rebased.");
+
+    chat.ok("job_amend", json!({ "job": job, "note": "Is it done?" })).await;
+    assert_eq!(chat.ended(job).await.data("account")["completed"], "Yes.");
+}

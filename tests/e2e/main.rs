@@ -41,6 +41,7 @@ mod talking;
 mod upkeep;
 mod web;
 mod worker;
+mod worker_tools;
 mod workflows;
 
 /// The program that `support` runs.

@@ -35,7 +35,8 @@ async fn the_prompt_has_the_repositorys_guide_and_can_be_replaced() {
     world.app.push("docs: add a guide", &[("CLAUDE.md", "Run make lint before you commit.\n")]);
     let script = world.model.script("Look").say("Done.");
     chat.task("Look").await;
-    assert_snapshot!(script.system_prompt(), @"
+    let varying = regex::Regex::new(r"\w+day \d{4}-\d\d-\d\d|\S*chrom\S*").unwrap();
+    assert_snapshot!(varying.replace_all(&script.system_prompt(), "…"), @"
     Be brief.
 
     The repository is acme/app, in /workspace.
@@ -101,7 +102,7 @@ async fn tools_are_bounded_and_say_why_they_failed() {
     let script = world.model.script("Flood").bash("seq 1000000").say("Done.");
     chat.task("Flood").await;
     let flood = &script.tool_results()[0].text;
-    assert!(flood.starts_with("1\n2\n") && flood.ends_with("\n1000000") && flood.len() < 31_000);
+    assert!(flood.starts_with("1\n2\n") && flood.contains("\n1000000\n[") && flood.len() < 31_000);
 }
 
 #[tokio::test]

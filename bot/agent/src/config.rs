@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::Price;
+use crate::{Price, Thinking, ThinkingStyle, catalogue};
 
 /// The wire format that a model server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,10 @@ impl Api {
         }
     }
 
+    pub(crate) fn vendor_host(self) -> &'static str {
+        self.vendor_url().split('/').nth(2).unwrap_or_default()
+    }
+
     pub(crate) fn vendor_key_env(self) -> &'static str {
         match self {
             Self::OpenAi | Self::OpenAiResponses => "OPENAI_API_KEY",
@@ -45,24 +49,9 @@ impl Api {
     }
 }
 
-/// How hard a model thinks before it answers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Thinking {
-    /// As little as the provider allows.
-    Off,
-    /// Briefly.
-    Low,
-    /// For a while.
-    Medium,
-    /// At length.
-    High,
-}
-
-/// How to reach one model.
+/// How to reach one model: what its section says, and for the rest what the catalogue knows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(from = "Section")]
 #[non_exhaustive]
 pub struct ModelConfig {
     /// The wire format.
@@ -77,16 +66,22 @@ pub struct ModelConfig {
     pub key_file: Option<PathBuf>,
     /// How many tokens the model takes in. History is compacted before it gets there.
     pub context_window: u32,
-    /// The most tokens in one answer. Unset: the provider's own limit. Anthropic has none, and gets
-    /// a quarter of the window, up to 32,000.
+    /// The most tokens in one answer. Unset: the model's own limit.
     pub max_output: Option<u32>,
+    /// The model's own limit, if the catalogue has it.
+    #[serde(skip)]
+    pub largest_output: Option<u32>,
     /// How hard it thinks. Unset: as the provider sees fit.
     pub thinking: Option<Thinking>,
+    /// The levels that the model takes.
+    pub thinking_levels: Vec<Thinking>,
+    /// How it is told a level.
+    pub thinking_style: ThinkingStyle,
     /// Whether it is sent pictures. One that turns them down is asked again without.
     pub vision: bool,
     /// Whether requests carry Anthropic's cache marks. Unset: in its own format, and for Claude in chat completions.
     pub cache_marks: Option<bool>,
-    /// What it costs, unless the provider's answer says. Unset: unknown, which is not free.
+    /// What it costs, unless the provider's answer says. `None`: unknown, which is not free.
     pub price: Option<Price>,
     /// The name of the model that takes over when this one is down or out of quota.
     pub fallback: Option<String>,
@@ -100,45 +95,88 @@ pub struct ModelConfig {
     pub retry_delay: Duration,
 }
 
+/// A section as it is written.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Section {
+    api: Option<Api>,
+    base_url: Option<String>,
+    model: String,
+    key_env: Option<String>,
+    key_file: Option<PathBuf>,
+    context_window: Option<u32>,
+    max_output: Option<u32>,
+    thinking: Option<Thinking>,
+    thinking_levels: Option<Vec<Thinking>>,
+    thinking_style: Option<ThinkingStyle>,
+    vision: Option<bool>,
+    cache_marks: Option<bool>,
+    price: Option<Price>,
+    fallback: Option<String>,
+    #[serde(with = "humantime_serde")]
+    stall_timeout: Option<Duration>,
+    retries: Option<u32>,
+    #[serde(with = "humantime_serde")]
+    retry_delay: Option<Duration>,
+}
+
+impl From<Section> for ModelConfig {
+    fn from(section: Section) -> Self {
+        let host = section.base_url.as_deref().map(|base| {
+            Url::parse(base).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default()
+        });
+        // OpenAI's current models refuse to think and call tools at once in chat completions.
+        let api = section.api.unwrap_or_else(|| match &host {
+            None => catalogue::maker(&section.model).unwrap_or(Api::OpenAiResponses),
+            Some(host) if host.ends_with(Api::OpenAi.vendor_host()) => Api::OpenAiResponses,
+            Some(_) => Api::OpenAi,
+        });
+        let facts = catalogue::facts(host.as_deref().unwrap_or(api.vendor_host()), &section.model);
+        Self {
+            api,
+            base_url: section.base_url,
+            model: section.model,
+            key_env: section.key_env,
+            key_file: section.key_file,
+            context_window: section.context_window.unwrap_or(facts.window),
+            max_output: section.max_output,
+            largest_output: facts.output,
+            thinking: section.thinking,
+            thinking_levels: section.thinking_levels.unwrap_or(facts.levels),
+            thinking_style: section.thinking_style.unwrap_or(facts.style),
+            vision: section.vision.unwrap_or(facts.vision),
+            cache_marks: section.cache_marks,
+            price: section.price.map(|own| own.with_cache_rates_of(facts.price)).or(facts.price),
+            fallback: section.fallback,
+            stall_timeout: section.stall_timeout.unwrap_or(Duration::from_secs(300)),
+            retries: section.retries.unwrap_or(8),
+            retry_delay: section.retry_delay.unwrap_or(Duration::from_secs(2)),
+        }
+    }
+}
+
 impl Default for ModelConfig {
     fn default() -> Self {
-        Self {
-            api: Api::default(),
-            base_url: None,
-            model: String::new(),
-            key_env: None,
-            key_file: None,
-            context_window: 128_000,
-            max_output: None,
-            thinking: None,
-            vision: true,
-            cache_marks: None,
-            price: None,
-            fallback: None,
-            stall_timeout: Duration::from_secs(300),
-            retries: 8,
-            retry_delay: Duration::from_secs(2),
-        }
+        Section { api: Some(Api::default()), ..Section::default() }.into()
     }
 }
 
 impl ModelConfig {
     /// The models that a provider's usual key variable selects when the config names none, in order.
     pub(crate) fn usual() -> [Self; 4] {
-        let usual = |api, model: &str, key_env: &str, base_url: Option<&str>| Self {
-            api,
-            model: model.into(),
-            key_env: Some(key_env.into()),
-            base_url: base_url.map(Into::into),
-            context_window: 200_000,
-            ..Self::default()
+        let usual = |model: &str, key_env: &str, base_url: Option<&str>| {
+            Self::from(Section {
+                model: model.into(),
+                key_env: Some(key_env.into()),
+                base_url: base_url.map(Into::into),
+                ..Section::default()
+            })
         };
-        let openrouter = Some("https://openrouter.ai/api/v1");
         [
-            usual(Api::Anthropic, "claude-sonnet-5", "ANTHROPIC_API_KEY", None),
-            usual(Api::OpenAiResponses, "gpt-5.6", "OPENAI_API_KEY", None),
-            usual(Api::Gemini, "gemini-3.8-flash", "GEMINI_API_KEY", None),
-            usual(Api::OpenAi, "anthropic/claude-sonnet-5", "OPENROUTER_API_KEY", openrouter),
+            usual("claude-sonnet-5-6", "ANTHROPIC_API_KEY", None),
+            usual("gpt-6.2-sol", "OPENAI_API_KEY", None),
+            usual("gemini-4-hydrogen", "GEMINI_API_KEY", None),
+            usual("anthropic/claude-sonnet-5.6", "OPENROUTER_API_KEY", Some("https://openrouter.ai/api/v1")),
         ]
     }
 
@@ -154,7 +192,7 @@ impl ModelConfig {
             "`context_window` is a number of tokens, and must be at least 2048."
         } else if self.max_output.is_some_and(|most| most == 0 || most >= self.context_window) {
             "`max_output` must be above 0 and below `context_window`."
-        } else if self.price.is_some_and(|price| price.rates().is_none()) {
+        } else if self.price.is_some_and(|price| !price.is_valid()) {
             "`price` is in dollars for a million tokens, none below zero, such as { input = 3, output = 15 }."
         } else if self.cache_marks == Some(true) && !matches!(self.api, Api::OpenAi | Api::Anthropic) {
             "`cache_marks` is only for `api = \"openai\"` and `api = \"anthropic\"`. Remove it."
@@ -209,9 +247,10 @@ impl ModelConfig {
         self.cache_marks.unwrap_or(self.api == Api::Anthropic || is_claude)
     }
 
+    /// The limit to send. Only Anthropic's format needs one, and there it must fit beside the history.
     pub(crate) fn output_limit(&self) -> Option<u32> {
-        let required = (self.api == Api::Anthropic).then_some((self.context_window / 4).min(32_000));
-        self.max_output.or(required)
+        let fitting = self.largest_output.unwrap_or(32_000).min(self.context_window / 4);
+        self.max_output.or((self.api == Api::Anthropic).then_some(fitting))
     }
 }
 

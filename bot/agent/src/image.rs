@@ -14,12 +14,17 @@ pub struct Image {
 }
 
 impl Image {
+    /// The largest file that is worth reading as a picture.
+    pub const LARGEST: u64 = 16 << 20;
     /// The largest file that every provider takes.
-    pub const LARGEST: u64 = 3_750_000;
+    pub const LARGEST_SENT: usize = 3_750_000;
 
-    /// The picture in a file, if it is a PNG, JPEG, GIF or WebP of at most [`Self::LARGEST`] bytes.
+    /// The picture in a PNG, JPEG, GIF or WebP file, if it can be sent. A large PNG or JPEG is scaled down.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let media_type = Self::media_type_of(bytes).filter(|_| bytes.len() as u64 <= Self::LARGEST)?;
+        Self::media_type_of(bytes)?;
+        let scaled = crate::scale::scale_down(bytes, Self::LARGEST_SENT);
+        let bytes = scaled.as_deref().unwrap_or(bytes);
+        let media_type = Self::media_type_of(bytes).filter(|_| bytes.len() <= Self::LARGEST_SENT)?;
         Some(Self { media_type: media_type.to_owned(), data: BASE64_STANDARD.encode(bytes) })
     }
 

@@ -49,27 +49,61 @@ impl fmt::Display for Money {
 pub struct Price {
     /// Input that has nothing to do with the cache.
     pub input: f64,
-    /// Input read from the cache. Unset: as `input`.
+    /// Input read from the cache. Unset: a tenth of `input`.
     pub cached: Option<f64>,
     /// Input written to the cache, where the provider counts that. Unset: a quarter more than `input`.
     pub cache_write: Option<f64>,
     /// Output, reasoning included.
     pub output: f64,
+    /// What a call with a long input costs instead.
+    long: Option<LongPrice>,
+}
+
+/// The rates of a whole call whose input is `above` so many tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LongPrice {
+    above: u64,
+    input: f64,
+    cached: Option<f64>,
+    cache_write: Option<f64>,
+    output: f64,
 }
 
 impl Price {
+    /// Fills in unset cache rates, in the proportion to `input` that they have in the `listed` price.
+    pub(crate) fn with_cache_rates_of(self, listed: Option<Self>) -> Self {
+        let Some(listed) = listed else { return self };
+        let scaled = |rate: Option<f64>| Some(rate? / listed.input * self.input);
+        Self {
+            cached: self.cached.or(scaled(listed.cached)),
+            cache_write: self.cache_write.or(scaled(listed.cache_write)),
+            ..self
+        }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        self.rates(0).is_some() && self.rates(u64::MAX).is_some()
+    }
+
     /// For input, cache reads, cache writes and output. `None` if one is no amount of money.
-    pub(crate) fn rates(&self) -> Option<[Money; 4]> {
-        let (cached, written) =
-            (self.cached.unwrap_or(self.input), self.cache_write.unwrap_or(self.input * 1.25));
-        let [input, cached, written, output] =
-            [self.input, cached, written, self.output].map(Money::from_dollars);
-        Some([input?, cached?, written?, output?])
+    fn rates(&self, input_tokens: u64) -> Option<[Money; 4]> {
+        if let Some(LongPrice { above, input, cached, cache_write, output }) = self.long
+            && input_tokens > above
+        {
+            return Self { input, cached, cache_write, output, long: None }.rates(input_tokens);
+        }
+        Some([
+            Money::from_dollars(self.input)?,
+            Money::from_dollars(self.cached.unwrap_or(self.input / 10.0))?,
+            Money::from_dollars(self.cache_write.unwrap_or(self.input * 1.25))?,
+            Money::from_dollars(self.output)?,
+        ])
     }
 
     /// Rounded up. Unless the model is free, unknown usage has an unknown cost.
     pub(crate) fn cost(&self, usage: Option<Usage>) -> Option<Money> {
-        let rates = self.rates()?;
+        let rates = self.rates(usage.map_or(0, |usage| usage.input))?;
         let usage = usage.or_else(|| (rates == [Money(0); 4]).then(Usage::default))?;
         let plain = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
         let tokens = [plain, usage.cache_read, usage.cache_write, usage.output];

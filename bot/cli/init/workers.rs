@@ -24,9 +24,9 @@ pub(super) fn detect() -> Result<String> {
         let name = if found.is_empty() { Models::DEFAULT } else { provider };
         say(format!("{variable} is set, so the model `{name}` is {}.", config.model))?;
         text += &format!("\n[models.{name}]\n");
-        // A JSON string or number is TOML too.
+        // A JSON string is TOML too.
         let fields = json!(config);
-        for key in ["api", "base_url", "model", "key_env", "context_window"] {
+        for key in ["api", "base_url", "model", "key_env"] {
             text.extend(
                 Some(&fields[key]).filter(|value| !value.is_null()).map(|value| format!("{key} = {value}\n")),
             );

@@ -116,7 +116,10 @@ impl Transcriber {
         let extension = extension.filter(|it| it.bytes().all(|c| c.is_ascii_alphanumeric())).unwrap_or("ogg");
         let mut form = Form::new().text("model", self.config.model.clone()).text("response_format", "json");
         if let Some(language) = &self.config.language {
-            form = form.text("language", language.clone());
+            // OpenAI's current model takes a list in its place.
+            let field =
+                if self.config.model.starts_with("gpt-transcribe") { "languages[]" } else { "language" };
+            form = form.text(field, language.clone());
         }
         let form = form.part("file", Part::bytes(audio.to_vec()).file_name(format!("voice.{extension}")));
         let mut request = self.client.post(self.config.endpoint.clone()).multipart(form);

@@ -48,7 +48,8 @@ impl Sandbox {
 
     /// Creates or replaces a file, wholly or not at all, and returns its real path.
     ///
-    /// Missing folders are made, links are followed, and an existing file keeps its mode.
+    /// Missing folders are made, links are followed, and an existing file keeps its mode. One with several hard
+    /// links is overwritten in place, once all of the contents have arrived.
     pub async fn write_file(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
         self.write(path.as_ref(), 0o644, contents.as_ref(), path.as_ref()).await
     }

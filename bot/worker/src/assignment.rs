@@ -12,6 +12,7 @@ use threadwright_agent::{
 use threadwright_policy::Verdict;
 use threadwright_sandbox::{Command, Exit, Sandbox};
 
+use crate::guides::FolderGuides;
 use crate::output::Bounded;
 use crate::tools::{self, Tool};
 use crate::{Crew, HeldCall, HostTool, Secret, Supervisor};
@@ -61,12 +62,21 @@ pub struct Assignment<'a> {
     pub(crate) secrets: Vec<Secret>,
     pub(crate) host_tools: Vec<Arc<dyn HostTool>>,
     pub(crate) allowed_tools: Option<Vec<String>>,
+    guides: tokio::sync::Mutex<FolderGuides>,
 }
 
 impl<'a> Assignment<'a> {
     /// An assignment in a running sandbox.
     pub fn new(crew: &'a Crew, sandbox: &'a Sandbox, supervisor: &'a dyn Supervisor) -> Self {
-        Self { crew, sandbox, supervisor, secrets: Vec::new(), host_tools: Vec::new(), allowed_tools: None }
+        Self {
+            crew,
+            sandbox,
+            supervisor,
+            secrets: Vec::new(),
+            host_tools: Vec::new(),
+            allowed_tools: None,
+            guides: Default::default(),
+        }
     }
 
     /// Lets the worker ask for these secrets.
@@ -125,15 +135,25 @@ impl<'a> Assignment<'a> {
         command: Command,
         timeout: Option<Duration>,
     ) -> Result<Ran, threadwright_sandbox::Error> {
-        let printed = Arc::new(Mutex::new(Bounded::default()));
+        let (exit, mut printed) = self.capture(command, timeout, Bounded::default()).await?;
+        Ok(Ran { exit, output: self.supervisor.redact(&printed.text()) })
+    }
+
+    pub(crate) async fn capture(
+        &self,
+        command: Command,
+        timeout: Option<Duration>,
+        printed: Bounded,
+    ) -> Result<(Exit, Bounded), threadwright_sandbox::Error> {
+        let printed = Arc::new(Mutex::new(printed));
         let sink = Arc::clone(&printed);
         let command = command.merge_output().output_limit(0).on_output(move |bytes| sink.lock().push(bytes));
         let exit = tokio::select! {
             output = self.sandbox.run(command) => output?.exit,
             () = self.supervisor.after_working(timeout.unwrap_or_default()), if timeout.is_some() => Exit::TimedOut,
         };
-        let output = printed.lock().text();
-        Ok(Ran { exit, output: self.supervisor.redact(&output) })
+        let printed = std::mem::take(&mut *printed.lock());
+        Ok((exit, printed))
     }
 
     async fn pass_rules(&self, key: &str, tool: &Tool) -> Result<(), String> {
@@ -165,6 +185,10 @@ pub(crate) struct Loop<'a>(pub &'a Assignment<'a>);
 #[async_trait]
 impl Driver for Loop<'_> {
     async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
+        if matches!(entry, Entry::Summary { .. }) {
+            // The guides that were shown go with the steps that are summarised.
+            *self.0.guides.lock().await = FolderGuides::default();
+        }
         self.0.supervisor.record(entry).await
     }
 
@@ -200,14 +224,16 @@ impl Driver for Loop<'_> {
             self.0.supervisor.step(&call.name);
             return tool.run(&call.arguments, self.0.sandbox).await;
         }
-        let outcome = match Tool::read(call) {
-            Ok(tool) => {
-                self.0.supervisor.step(&tool.summary(self.0));
-                tool.run(self.0).await
-            }
-            Err(problem) => Err(problem),
+        let tool = match Tool::read(call) {
+            Ok(tool) => tool,
+            Err(problem) => return ToolResult::error(problem),
         };
-        outcome.unwrap_or_else(ToolResult::error)
+        let at = self.0;
+        at.supervisor.step(&tool.summary(at));
+        let guides = at.guides.lock().await.over(&tool.paths(), at.crew, at.sandbox).await;
+        let mut result = tool.run(at, call.key).await.unwrap_or_else(ToolResult::error);
+        result.text += &guides;
+        result
     }
 
     async fn steering(&self) -> Vec<Steering> {

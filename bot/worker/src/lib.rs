@@ -4,6 +4,7 @@
 mod acp;
 mod assignment;
 mod crew;
+mod guides;
 mod host_tool;
 mod output;
 mod supervisor;
@@ -12,6 +13,7 @@ mod tools;
 pub use acp::{Agent, AgentBrief, AgentConfig, AgentFailure, Agents, Hire, SectionError, Setback};
 pub use assignment::{Assignment, Brief, Ran};
 pub use crew::Crew;
+pub use guides::root_guides;
 pub use host_tool::HostTool;
 pub use supervisor::{HeldCall, Secret, Supervisor};
 pub use threadwright_agent as agent;

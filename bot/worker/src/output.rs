@@ -5,21 +5,42 @@ use std::collections::VecDeque;
 /// Errors are usually at the end, so the tail gets most of the room.
 const HEAD_BYTES: usize = 8_000;
 const TAIL_BYTES: usize = 22_000;
+/// The most that is saved to a file.
+const MOST_SAVED: usize = 32 << 20;
 
 #[derive(Default)]
 pub(crate) struct Bounded {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: usize,
+    whole: Option<Vec<u8>>,
 }
 
 impl Bounded {
+    /// One that also holds on to what it leaves out.
+    pub fn saving() -> Self {
+        Self { whole: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// If [`text`](Self::text) leaves anything out: what was saved, and whether that is all.
+    pub fn into_saved(self) -> Option<(Vec<u8>, bool)> {
+        let mut whole = self.whole.filter(|_| self.total > HEAD_BYTES + TAIL_BYTES)?;
+        let is_all = whole.len() == self.total;
+        if !is_all {
+            whole.truncate(whole.iter().rposition(is_between_words).unwrap_or(0));
+        }
+        Some((whole, is_all))
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
         self.head.extend(head);
         self.tail.extend(&tail[tail.len().saturating_sub(TAIL_BYTES)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         self.total += bytes.len();
+        if let Some(whole) = &mut self.whole {
+            whole.extend(&bytes[..bytes.len().min(MOST_SAVED - whole.len())]);
+        }
     }
 
     pub fn text(&mut self) -> String {

@@ -19,9 +19,11 @@ pub(crate) enum Part {
     Proposals,
 }
 
-/// What keeps a job from counting as a success, each with its heading.
-const OBJECTIONS: [(Part, Note, &str); 2] =
-    [(Part::Blockers, Note::Blocked, "Blockers"), (Part::Pushback, Note::Pushback, "Pushback")];
+/// What stands between the worker's summary and each of its later remarks.
+pub(crate) const ADDED_LATER: &str = "\n\n## Added later\n";
+
+/// What keeps a job from counting as a success.
+const OBJECTIONS: [(Part, Note); 2] = [(Part::Blockers, Note::Blocked), (Part::Pushback, Note::Pushback)];
 
 /// The parts that say something. What stands before any heading counts as completed.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -67,10 +69,18 @@ fn part_named(name: &str) -> Option<Part> {
 }
 
 impl Parts {
+    /// A later remark adds to each part. An objection stands until a later remark speaks of that part again.
     pub fn read(account: &str) -> Self {
-        let mut parts = Self::headed(account);
-        parts.0.retain(|_, text| !says_nothing(text));
-        parts
+        let mut parts = BTreeMap::<Part, String>::new();
+        for (part, text) in account.split(ADDED_LATER).flat_map(|message| Self::headed(message).0) {
+            if OBJECTIONS.iter().any(|(objection, _)| *objection == part) {
+                parts.remove(&part);
+            }
+            if !says_nothing(&text) {
+                parts.entry(part).and_modify(|earlier| *earlier += &format!("\n\n{text}")).or_insert(text);
+            }
+        }
+        Self(parts)
     }
 
     /// Also those that say "none".
@@ -118,19 +128,8 @@ impl Parts {
 
     /// What keeps the job from counting as a success.
     pub fn objections(&self) -> impl Iterator<Item = Note> {
-        OBJECTIONS.into_iter().filter(|(part, ..)| self.0.contains_key(part)).map(|(_, note, _)| note)
+        OBJECTIONS.into_iter().filter(|(part, ..)| self.0.contains_key(part)).map(|(_, note)| note)
     }
-}
-
-/// The account of a repair, with the earlier objections that it does not speak of, since those still stand.
-pub(crate) fn after_repair(earlier: &str, mut latest: String) -> String {
-    let (earlier, spoken_of) = (Parts::read(earlier), Parts::headed(&latest));
-    for (part, _, heading) in OBJECTIONS {
-        if let Some(text) = earlier.get(part).filter(|_| spoken_of.get(part).is_none()) {
-            latest += &format!("\n\n{heading} (before the repair):\n{text}");
-        }
-    }
-    latest
 }
 
 #[cfg(test)]
@@ -163,6 +162,9 @@ mod tests {
             ("## Blockers\n\n## Worker Discoveries\n- x", None),
             ("## Blockers\nNone\n## Next steps\nShip it.", None),
             ("I removed the blockers: all three.", None),
+            ("Blockers: no key\n\n## Added later\nUnderstood.", Some("no key")),
+            ("Blockers: no key\n\n## Added later\nBlockers: none", None),
+            ("Blockers: none\n\n## Added later\nBlockers: no key", Some("no key")),
             ("```\nBlocked: by the rules\n```", None),
         ];
         for (account, blocker) in cases {

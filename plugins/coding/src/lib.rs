@@ -38,6 +38,7 @@ mod site;
 mod staff;
 mod store;
 mod subject;
+mod summary;
 mod target;
 mod turn;
 mod upkeep;

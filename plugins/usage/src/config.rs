@@ -10,7 +10,7 @@ use serde_json::Value;
 use threadwright_host::{Config, ConfigError};
 use threadwright_worker::agent::Money;
 
-/// Unless config says otherwise, a dollar of budget allows a million tokens of unknown price.
+/// Unless config says otherwise, a dollar of budget allows a million weighed tokens of unknown price.
 const NANOS_PER_UNPRICED_TOKEN: u64 = 1000;
 
 /// The most that may be spent. Calls count against one cap or the other, by whether their price is known.
@@ -18,11 +18,22 @@ const NANOS_PER_UNPRICED_TOKEN: u64 = 1000;
 pub(crate) struct Limit {
     pub money: Option<Money>,
     pub tokens: Option<u64>,
+    /// Whether `tokens` stands in for `money`, and so counts tokens by what their kind costs. Only the config says so.
+    #[serde(skip)]
+    pub is_weighed: bool,
 }
 
 impl Limit {
+    pub fn new(money: Option<Money>, tokens: Option<u64>) -> Self {
+        Self { money, tokens, is_weighed: false }
+    }
+
     fn of(money: Money) -> Self {
-        Self { money: Some(money), tokens: Some(money.nanos().div_ceil(NANOS_PER_UNPRICED_TOKEN)) }
+        Self {
+            money: Some(money),
+            tokens: Some(money.nanos().div_ceil(NANOS_PER_UNPRICED_TOKEN)),
+            is_weighed: true,
+        }
     }
 
     fn parse(written: &Value, usual: Self) -> Option<Self> {
@@ -34,6 +45,7 @@ impl Limit {
         let mut limit = caps.get("dollars").map_or(Some(usual), money)?;
         if let Some(tokens) = caps.get("tokens") {
             limit.tokens = Some(tokens.as_u64().filter(|&tokens| tokens > 0)?);
+            limit.is_weighed = false;
         }
         (!caps.is_empty() && caps.keys().all(|key| key == "dollars" || key == "tokens")).then_some(limit)
     }

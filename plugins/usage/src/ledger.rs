@@ -171,10 +171,8 @@ pub(crate) fn act_on(tx: &Tx<'_>, scope: &str, card: CardId, settled: &CardState
     };
     match settled {
         CardState::Answered(answer) if answer.choice == RAISE => {
-            state.raised = Limit {
-                money: offer.money.or(state.raised.money),
-                tokens: offer.tokens.or(state.raised.tokens),
-            };
+            state.raised =
+                Limit::new(offer.money.or(state.raised.money), offer.tokens.or(state.raised.tokens));
             let detail =
                 json!({ "scope": scope, "nanodollars": offer.money, "unpriced_tokens": offer.tokens });
             tx.audit(Some(&answer.by), "budget.raised", detail)?;

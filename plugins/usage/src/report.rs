@@ -139,10 +139,11 @@ fn report(sql: &Connection, filter: &Filter, budgets: &Budgets) -> Result<Messag
         filter.heading().plain(if total.is_empty() { "no model calls.".into() } else { total.to_string() });
     let standing = filter.scope(budgets).map(|scope| Standing::load(sql, scope)).transpose()?;
     if let Some(standing) = &standing {
-        let (Limit { money, tokens }, used) = (standing.limit(), &standing.used);
+        let Limit { money, tokens, .. } = standing.limit();
+        let used = &standing.used;
         let tokens = tokens.filter(|_| used.unpriced > 0 || money.is_none());
         let money = money.filter(|_| used.cost.nanos() > 0 || tokens.is_none());
-        let share = format!(": {}", standing.share(Limit { money, tokens }));
+        let share = format!(": {}", standing.share(Limit::new(money, tokens)));
         text = text.line().plain("Budget for ").then(standing.scope.name.clone()).plain(share);
     }
     let mut splits = Map::new();

@@ -26,18 +26,24 @@ impl Standing {
 
     /// The config's, or what an owner has raised it to.
     pub fn limit(&self) -> Limit {
-        let (Limit { money, tokens }, raised) = (self.scope.limit, self.state.raised);
-        Limit { money: money.and(money.max(raised.money)), tokens: tokens.and(tokens.max(raised.tokens)) }
+        let Limit { money, tokens, .. } = self.scope.limit;
+        let raised = self.state.raised;
+        Limit::new(money.and(money.max(raised.money)), tokens.and(tokens.max(raised.tokens)))
+    }
+
+    /// What counts against the cap on tokens.
+    fn tokens(&self) -> u64 {
+        if self.scope.limit.is_weighed { self.used.weighed } else { self.used.unpriced }
     }
 
     /// The caps of which this share is used.
     fn past(&self, percent: u64) -> Limit {
         let is_past = |used: u64, most: u64| u128::from(used) * 100 >= u128::from(most) * u128::from(percent);
-        let Limit { money, tokens } = self.limit();
-        Limit {
-            money: money.filter(|most| is_past(self.used.cost.nanos(), most.nanos())),
-            tokens: tokens.filter(|&most| is_past(self.used.unpriced, most)),
-        }
+        let Limit { money, tokens, .. } = self.limit();
+        Limit::new(
+            money.filter(|most| is_past(self.used.cost.nanos(), most.nanos())),
+            tokens.filter(|&most| is_past(self.tokens(), most)),
+        )
     }
 
     pub fn is_reached(&self) -> bool {
@@ -53,20 +59,21 @@ impl Standing {
         let raise =
             |used: u64, step: u64| used.saturating_add(step / 2).div_ceil(step).max(2).saturating_mul(step);
         let (reached, step) = (self.past(100), self.scope.limit);
-        Limit {
-            money: reached
+        Limit::new(
+            reached
                 .money
                 .and(step.money)
                 .map(|step| Money::from_nanos(raise(self.used.cost.nanos(), step.nanos()))),
-            tokens: reached.tokens.and(step.tokens).map(|step| raise(self.used.unpriced, step)),
-        }
+            reached.tokens.and(step.tokens).map(|step| raise(self.tokens(), step)),
+        )
     }
 
     /// What is used of these caps, such as "$16.20 of $20.00".
     pub fn share(&self, caps: Limit) -> String {
         let money = caps.money.map(|most| format!("{} of {most}", self.used.cost));
         let tokens = caps.tokens.map(|most| {
-            format!("{} of {} tokens at an unknown price", count(self.used.unpriced), count(most))
+            let kind = if self.scope.limit.is_weighed { "weighed tokens" } else { "tokens" };
+            format!("{} of {} {kind} at an unknown price", count(self.tokens()), count(most))
         });
         money.into_iter().chain(tokens).collect::<Vec<_>>().join(", and ")
     }
@@ -76,7 +83,7 @@ impl Standing {
     }
 
     pub fn data(&self) -> Value {
-        let Limit { money, tokens } = self.limit();
+        let Limit { money, tokens, .. } = self.limit();
         json!({
             "budget": self.scope.setting, "scope": self.scope.key, "used": self.used,
             "limit": { "dollars": money.map(dollars), "unpriced_tokens": tokens },

@@ -9,7 +9,7 @@ use crate::config::Limit;
 use crate::total::COLUMNS;
 use crate::{Bill, Total, Work};
 
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("0001_usage.sql")];
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("0001_usage.sql"), include_str!("0002_weighed.sql")];
 
 pub(crate) fn add_line(tx: &Tx<'_>, day: NaiveDate, bill: &Bill, model: &str, call: &Total) -> Result<()> {
     let (run, repo) =

@@ -8,8 +8,8 @@ use threadwright_host::rusqlite::{self, Row};
 use threadwright_worker::agent::{Money, Spend};
 
 /// The columns that hold a total, in the order of [`Total::values`].
-pub(crate) const COLUMNS: [&str; 8] =
-    ["calls", "input", "cached", "cache_write", "output", "cost", "unpriced", "estimated"];
+pub(crate) const COLUMNS: [&str; 9] =
+    ["calls", "input", "cached", "cache_write", "output", "cost", "unpriced", "estimated", "weighed"];
 /// What a call counts as when nothing at all is known of its size.
 const UNMEASURED_CALL: u64 = 50_000;
 /// Far above any real call, and low enough that no sum overflows.
@@ -35,6 +35,8 @@ pub struct Total {
     pub unpriced: u64,
     /// How many calls' tokens are a guess, since the provider did not count them.
     pub estimated: u64,
+    /// `unpriced`, with each token weighed by what its kind usually costs beside one of plain input.
+    pub(crate) weighed: u64,
 }
 
 impl Total {
@@ -61,15 +63,24 @@ impl Total {
         }
         match spend.cost {
             Some(cost) => total.cost = cost,
-            None => total.unpriced = total.input.saturating_add(total.output).max(1),
+            None => {
+                total.unpriced = total.input.saturating_add(total.output).max(1);
+                total.weighed = total.weigh().max(1);
+            }
         }
         total
     }
 
+    fn weigh(&self) -> u64 {
+        let uncached = self.input.saturating_sub(self.cached);
+        let kinds = [uncached, self.cached / 10, self.cache_write / 4, self.output.saturating_mul(5)];
+        kinds.into_iter().fold(0, u64::saturating_add)
+    }
+
     /// One call's, for the store.
-    pub(crate) fn values(&self) -> [i64; 8] {
-        let Self { calls, input, cached, cache_write, output, cost, unpriced, estimated } = *self;
-        [calls, input, cached, cache_write, output, cost.nanos(), unpriced, estimated]
+    pub(crate) fn values(&self) -> [i64; 9] {
+        let Self { calls, input, cached, cache_write, output, cost, unpriced, estimated, weighed } = *self;
+        [calls, input, cached, cache_write, output, cost.nanos(), unpriced, estimated, weighed]
             .map(|it| it.min(MOST_IN_A_CALL).cast_signed())
     }
 
@@ -85,6 +96,7 @@ impl Total {
             cost: Money::from_nanos(at(5)?),
             unpriced: at(6)?,
             estimated: at(7)?,
+            weighed: at(8)?,
         })
     }
 

@@ -91,7 +91,7 @@ async fn one_step_in(api: Api) -> World {
             json!({ "type": "function", "name": "shell" }),
         ),
         Api::Gemini => (
-            "models/gemini-3-scripted:streamGenerateContent",
+            "models/gemini-of-its-own-choice:streamGenerateContent",
             json!({ "contents": [{ "role": "user", "parts": [{ "text": "Count" }] }] }),
             json!({ "functionDeclarations": [{ "name": "shell" }] }),
         ),
@@ -102,18 +102,29 @@ async fn one_step_in(api: Api) -> World {
     let world = World::new("").await;
     let section = puppet(&world, "", json!({ "Go": [post] }));
     let model = world.model.config(api);
-    world.configure_without_model(&format!("worker = \"puppet\"\n{section}\n[models.default]\n{model}"));
+    world.configure_without_model(&format!(
+        "worker = \"puppet\"\n{section}\n[models.default]\n{model}thinking = \"max\""
+    ));
     world
 }
 
 #[tokio::test]
-async fn tokens_are_counted_from_the_wire_in_each_format() {
+async fn the_model_and_its_thinking_are_set_and_tokens_are_counted_in_each_format() {
     for api in Api::ALL {
         let world = one_step_in(api).await;
         let script = world.model.script("Count").say(&"four".repeat(100));
         let mut chat = world.chat_with_app().await;
         chat.task("Go").await.assert_state("done");
         assert_eq!(tokens(&mut chat, 1).await, script.last_request().input_tokens() as u64 + 100, "{api:?}");
+        let request = script.last_request();
+        assert!(request.model.ends_with("scripted"));
+        let (place, level) = match api {
+            Api::OpenAi => ("/reasoning_effort", Some("high")),
+            Api::OpenAiResponses => ("/reasoning/effort", Some("high")),
+            Api::Gemini => ("/generationConfig/thinkingConfig/thinkingLevel", Some("HIGH")),
+            Api::Anthropic => ("/thinking/type", None),
+        };
+        assert_eq!(request.body.pointer(place).and_then(Value::as_str), level);
         world.model.assert_no_violations();
     }
 }

@@ -1,8 +1,11 @@
 //! Agents on a login of their own, with no `[models]` at all.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use forge_standin::Person::{Bot, Stranger};
 use forge_standin::{Forge, Kind, Role};
 use scripted_model::{Fault, ScriptedModel};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
 
 use super::*;
 
@@ -146,6 +149,96 @@ async fn the_vendors_hosts_are_said_on_the_job() {
     let mut chat = world.chat_with_app().await;
     chat.task("Rest").await.assert_state("done");
     chat.progress(1, "Done").await.assert_has("It may reach chatgpt.com:443, auth.openai.com:443.");
+}
+
+/// The form of the status is that of `codex-acp` 2.13.0.
+#[tokio::test]
+async fn an_error_that_codex_gives_as_its_last_message_is_a_failure() {
+    let status = |kind: &str| {
+        let meta = json!({ "codex": { "threadStatus": { "type": kind } } });
+        json!({ "update": { "sessionUpdate": "session_info_update", "_meta": meta } })
+    };
+    let (_world, mut chat) = inside(json!({
+        "Break": [status("active"), status("systemError"), { "say": "Overloaded." }],
+        "Mend": [status("systemError"), status("active"), { "say": "Mended." }, status("idle")],
+    }))
+    .await;
+    chat.task("Break").await.assert_state("failed").assert_has("Overloaded.");
+    chat.task("Mend").await.assert_state("done");
+}
+
+fn access_token(hours_left: i64) -> String {
+    let claims = json!({ "exp": chrono::Utc::now().timestamp() + hours_left * 3600 });
+    format!("header.{}.signature", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()))
+}
+
+/// A stand-in for an OAuth token endpoint. It takes `TOKEN` once, and refuses all else.
+async fn serve_tokens(listener: TcpListener) {
+    let mut is_spent = false;
+    loop {
+        let mut stream = listener.accept().await.unwrap().0;
+        let mut request = String::new();
+        while !request.ends_with('}') {
+            request.push(stream.read_u8().await.unwrap().into());
+        }
+        let asked: Value = serde_json::from_str(request.split_once("\r\n\r\n").unwrap().1).unwrap();
+        let is_good = !is_spent && asked["grant_type"] == "refresh_token" && asked["refresh_token"] == TOKEN;
+        is_spent |= is_good;
+        let (status, body) = match is_good {
+            true => (200, json!({ "access_token": access_token(240), "refresh_token": "the-next" })),
+            false => (400, json!({ "error": "invalid_grant" })),
+        };
+        stream
+            .write_all(format!("HTTP/1.1 {status} -\r\nconnection: close\r\n\r\n{body}").as_bytes())
+            .await
+            .unwrap();
+    }
+}
+
+#[tokio::test]
+async fn codexs_login_is_renewed_once_in_the_host_and_no_sandbox_can_spend_it() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/oauth/token", listener.local_addr().unwrap());
+    tokio::spawn(serve_tokens(listener));
+    let plays = json!({ "Show": [{ "unasked": "cat ~/.puppet/auth.json" }] });
+    let world = puppet_world(&format!("preset = \"codex\"\nlogin_url = {url:?}\n{INSIDE}"), plays).await;
+    let login = |hours_left| {
+        let tokens =
+            json!({ "access_token": access_token(hours_left), "refresh_token": TOKEN, "account_id": "a" });
+        world.write("auth.json", &json!({ "tokens": tokens }).to_string())
+    };
+    let file = login(-1);
+    let mut chat = world.chat_with_app().await;
+    let jobs = [chat.start_task("Show").await, chat.start_task("Show").await];
+    for job in jobs {
+        chat.ended(job).await.assert_state("done");
+        let seen = transcript(&world, job);
+        assert!(
+            seen.contains(r#""refresh_token":"""#) && seen.contains(r#""access_token":"[redacted]""#),
+            "{seen}"
+        );
+    }
+    let renewed: Value = serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+    assert_eq!([&renewed["tokens"]["refresh_token"], &renewed["tokens"]["account_id"]], ["the-next", "a"]);
+
+    login(5);
+    chat.task("Show").await.assert_state("done");
+    login(-1);
+    chat.start_task("Show").await;
+    paused(&mut chat).await.assert_has("Run `codex login`");
+}
+
+#[tokio::test]
+async fn an_old_node_is_refused_and_an_old_agent_is_pointed_out() {
+    let world = puppet_world(&format!("preset = \"codex\"\n{INSIDE}"), json!({})).await;
+    world.write("auth.json", TOKEN);
+    let doctor = |version: &str, node: &str| {
+        let manifest = json!({ "name": "@agentclientprotocol/codex-acp", "version": version, "engines": { "node": node } });
+        world.write("tools/node_modules/puppet/package.json", &manifest.to_string());
+        world.printed(&["doctor"], "")
+    };
+    assert!(doctor("99.0.0", ">=99").contains("needs Node.js 99 or later"));
+    assert!(doctor("2.9.0", ">=18").contains("version 2.9.0 is older than the one that is tested"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

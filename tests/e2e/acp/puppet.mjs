@@ -67,6 +67,7 @@ async function post({ path, body, key, method = "POST", headers = {}, shows }) {
 const actions = {
   say,
   post,
+  update,
   call: (toolCall) => call(toolCall, true),
   run: (command) => call({ kind: "execute", rawInput: { command } }, true),
   unasked: (command) => call({ kind: "execute", rawInput: { command } }, false),

@@ -1,6 +1,6 @@
 //! Real agents from npm, inside the sandbox, against the scripted model through the gateway.
 //!
-//! `tests/needs/agents.sh` installs them. `ALL_AGENTS=1 tests/run acp::real -- --include-ignored` runs them all.
+//! `tests/needs/agents.sh` installs them. `ALL_AGENTS=1 tests/run acp::real --run-ignored all` runs them all.
 
 use std::path::Path;
 
@@ -23,6 +23,9 @@ struct Real {
     /// Below `target/tools`, and its arguments.
     command: &'static [&'static str],
     api: Api,
+    model: &'static str,
+    /// Where a request has the thinking level.
+    effort: &'static str,
     shell: fn(&str) -> Call,
     write: fn(&str, &str) -> Call,
     /// Has its model call the host's `post`.
@@ -33,6 +36,8 @@ const CLAUDE: Real = Real {
     preset: "claude",
     command: &["claude-agent-acp-0.101.0/bin/claude-agent-acp"],
     api: Api::Anthropic,
+    model: "claude-sonnet-5-6",
+    effort: "/output_config/effort",
     shell: |command| Call::new("Bash", json!({ "command": command, "description": "A step" })),
     write: |path, content| Call::new("Write", json!({ "file_path": path, "content": content })),
     post: |script, arguments| script.call("mcp__threadwright__post", arguments),
@@ -42,6 +47,8 @@ const CODEX: Real = Real {
     preset: "codex",
     command: &["codex-acp-2.13.0/bin/codex-acp"],
     api: Api::OpenAiResponses,
+    model: "scripted",
+    effort: "/reasoning/effort",
     shell: |command| Call::new("exec_command", json!({ "cmd": command, "yield_time_ms": 30_000 })),
     write: |path, content| {
         let patch = format!("*** Begin Patch\n*** Add File: {path}\n+{content}\n*** End Patch");
@@ -70,6 +77,8 @@ const OPENCODE: Real = Real {
     preset: "opencode",
     command: &["opencode-ai-1.19.5/bin/opencode", "acp"],
     api: Api::OpenAi,
+    model: "scripted",
+    effort: "/reasoning_effort",
     shell: |command| Call::new("bash", json!({ "command": command, "description": "A step" })),
     write: |path, content| Call::new("write", json!({ "filePath": path, "content": content })),
     post: |script, arguments| script.call("threadwright_post", arguments),
@@ -79,6 +88,8 @@ const GEMINI: Real = Real {
     preset: "gemini",
     command: &["gemini-cli-0.72.0/bin/gemini", "--acp"],
     api: Api::Gemini,
+    model: "gemini-4-hydrogen",
+    effort: "/generationConfig/thinkingConfig/thinkingLevel",
     shell: |command| Call::new("run_shell_command", json!({ "command": command })),
     write: |path, content| Call::new("write_file", json!({ "file_path": path, "content": content })),
     post: |script, arguments| script.call("mcp_threadwright_post", arguments),
@@ -102,9 +113,13 @@ impl Real {
     async fn does_a_whole_job(&self) {
         let world = World::new("").await;
         world.configure_without_model(&format!(
-            "{}[models.default]\n{}",
+            "{}[models.default]\n{}thinking = \"low\"",
             self.section(),
-            world.model.config(self.api)
+            world
+                .model
+                .config(self.api)
+                .replace("gemini-3-scripted", self.model)
+                .replace("\"scripted\"", &json!(self.model).to_string())
         ));
         world.app.push("Add a search", &[("search.sh", SEARCH)]);
         let (model, marker, gate) = (&world.model, world.marker(), Gate::new());
@@ -132,6 +147,9 @@ impl Real {
         chat.progress(job, "I will add a note.").await;
         assert!(first.last_request().body.to_string().contains("Never push. The host reports your commits"));
         assert!(searched.last_request().body.to_string().contains("missing found cue-searched"));
+        let request = first.last_request();
+        assert_eq!(request.model, self.model);
+        assert_eq!(request.body.pointer(self.effort).unwrap().as_str().unwrap().to_lowercase(), "low");
 
         chat.kill().await;
         let mut chat = world.chat().await;
@@ -206,7 +224,7 @@ async fn codex_does_a_whole_job() {
 #[tokio::test]
 async fn codex_is_held_steered_and_failed_on_a_model_that_it_knows() {
     let world = World::new("").await;
-    let model = world.model.config(CODEX.api).replace("\"scripted\"", "\"gpt-5.6-sol\"");
+    let model = world.model.config(CODEX.api).replace("\"scripted\"", "\"gpt-5.6\"");
     world.configure_without_model(&format!(
         "worker = \"codex\"\n{}[models.default]\n{model}",
         CODEX.section()
@@ -224,6 +242,7 @@ async fn codex_is_held_steered_and_failed_on_a_model_that_it_knows() {
     let job = chat.start_task("Start afresh").await;
     let card = next_card(&mut chat).await;
     assert_eq!(first.last_request().body["input"][0]["type"], "additional_tools");
+    assert_eq!(first.last_request().model, "gpt-5.6");
     chat.ok("job_amend", json!({ "job": job, "note": "Change course" })).await;
     chat.answer(&card, "approve").await;
     chat.ended(job).await.assert_state("done").assert_has("Changed.");
@@ -237,25 +256,41 @@ async fn codex_is_held_steered_and_failed_on_a_model_that_it_knows() {
 }
 
 #[tokio::test]
-#[ignore = "run with: ALL_AGENTS=1 tests/run acp::real -- --include-ignored"]
 async fn claude_code_does_a_whole_job() {
     CLAUDE.does_a_whole_job().await;
 }
 
 #[tokio::test]
-#[ignore = "run with: ALL_AGENTS=1 tests/run acp::real -- --include-ignored"]
+async fn claude_code_cannot_leave_work_for_after_its_turn() {
+    let world = World::new("").await;
+    let model = world.model.config(CLAUDE.api);
+    world.configure_without_model(&format!(
+        "worker = \"claude\"\n{}[models.default]\n{model}",
+        CLAUDE.section()
+    ));
+    let script = world.model.cue("Build it").say("Built.");
+    world.chat_with_app().await.task("Build it").await.assert_state("done");
+    let request = script.last_request();
+    assert!(!request.body["tools"].to_string().contains("\"run_in_background\""));
+    let is_for_later =
+        |tool: &&String| ["Cron", "Monitor", "Wakeup", "Workflow"].iter().any(|it| tool.contains(it));
+    assert_eq!(request.tools.iter().find(is_for_later), None);
+    assert!(request.tools.contains(&"Bash".into()));
+}
+
+#[tokio::test]
+#[ignore = "run with: ALL_AGENTS=1 tests/run acp::real --run-ignored all"]
 async fn opencode_does_a_whole_job() {
     OPENCODE.does_a_whole_job().await;
 }
 
 #[tokio::test]
-#[ignore = "run with: ALL_AGENTS=1 tests/run acp::real -- --include-ignored"]
+#[ignore = "run with: ALL_AGENTS=1 tests/run acp::real --run-ignored all"]
 async fn gemini_cli_does_a_whole_job() {
     GEMINI.does_a_whole_job().await;
 }
 
 #[tokio::test]
-#[ignore = "run with: ALL_AGENTS=1 tests/run acp::real -- --include-ignored"]
 async fn claude_code_answers_on_a_login_that_stays_outside_and_waits_out_its_limit() {
     let world = World::new("").await;
     let login = format!("login_env = {:?}\nlogin_url = {:?}", ScriptedModel::KEY_ENV, world.model.base_url());

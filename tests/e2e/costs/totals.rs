@@ -54,6 +54,23 @@ async fn a_price_is_exact_and_an_unknown_one_is_never_zero() {
 }
 
 #[tokio::test]
+async fn a_listed_model_needs_no_price_and_an_unlisted_ones_tokens_are_weighed() {
+    let world = World::new("").await;
+    let model = world.model.config(Api::OpenAi);
+    let listed = model.replace("\"scripted\"", "\"gpt-6.2-sol\"");
+    world.configure_without_model(&format!("[models.default]\n{model}{WIDE}"));
+    let usage = json!({ "prompt_tokens": 120_000, "prompt_tokens_details": { "cached_tokens": 100_000 }, "completion_tokens": 2000 });
+    world.model.script("count").fault(answer(usage.clone())).fault(answer(usage));
+    let mut chat = world.chat_with_app().await;
+    chat.task("count").await;
+    chat.ok("usage", json!({ "job": 1 })).await.assert_has("40.0k of 20.0M weighed tokens");
+
+    chat.kill().await;
+    world.configure_without_model(&format!("[models.default]\n{listed}"));
+    assert_eq!(world.chat().await.task("count").await.data("usage")["dollars"], 0.07);
+}
+
+#[tokio::test]
 async fn people_see_their_own_usage_and_owners_see_all() {
     let (world, mut chat) = paying(
         "[coding.repos.\"acme/app\"]\nmay_start = { tier = \"member\" }\n[budgets]\npeople = { 400 = 5 }",

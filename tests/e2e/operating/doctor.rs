@@ -19,7 +19,12 @@ fn doctor(world: &World) -> String {
 async fn all_is_tried_beside_a_running_bot_and_nothing_is_changed() {
     let mut guild = Guild::with_app("").await;
     only_on_path(&mut guild.world, &PROGRAMS);
-    let asked = guild.world.model.script("test of the connection").say("ok");
+    let asked = guild
+        .world
+        .model
+        .script("test of the connection")
+        .call("look_up", json!({ "name": "status" }))
+        .say("ready");
     let before = guild.discord.show_all();
     assert_snapshot!(doctor(&guild.world), @r"
     ok    Config: <world>/threadwright.toml is valid
@@ -32,10 +37,10 @@ async fn all_is_tried_beside_a_running_bot_and_nothing_is_changed() {
     ok    Remote acme/app: it can be read, and takes a dry run of a push
     ok    Sandbox: it starts, and runs commands
     ok    Toolchains: these run inside: git <and others>
-    ok    Model default: scripted answers
+    ok    Model default: scripted answers, and calls tools. It has no known `price`
     Nothing failed.
     ");
-    assert_eq!((asked.requests().len(), guild.discord.show_all()), (1, before));
+    assert_eq!((asked.requests().len(), guild.discord.show_all()), (2, before));
     assert_eq!(guild.world.app.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
     assert!(guild.ada.run(GENERAL, "repo_list", &[]).await.contains(APP));
 
@@ -43,7 +48,7 @@ async fn all_is_tried_beside_a_running_bot_and_nothing_is_changed() {
     let lines: Vec<serde_json::Value> =
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(
-        lines.contains(&json!({ "severity": "ok", "subject": "Model default", "text": "scripted answers" }))
+        lines.contains(&json!({ "severity": "ok", "subject": "Model default", "text": "scripted answers, and calls tools. It has no known `price`" }))
     );
 }
 
@@ -85,7 +90,7 @@ async fn each_failure_comes_with_its_fix() {
     ok    Toolchains: these run inside: git <and others>
     warn  Toolchains: `bun` works on this machine, but not in the sandbox (<world>/programs/bun: 2: .: cannot open <world>/home/bun-library: No such file). Add the folder that it is installed in to `sandbox.read_only`. If the bot is root, every user must be able to read it.
     FAIL  Model default: HTTP 503: Overloaded. Check its `base_url`, its account, and this machine's network.
-    FAIL  Worker opencode: Worker `opencode` is not installed: `opencode` is not on the bot's PATH. Install it with `npm install -g opencode-ai`, or set `command` under `[workers.opencode]`.
+    FAIL  Worker opencode: Worker `opencode` is not installed: `opencode` is not on the bot's PATH. Install it with `npm install -g opencode-ai@1.19.5`, or set `command` under `[workers.opencode]`.
     threadwright: 6 checks failed. Their lines give the fixes.
     (exit status: 1)
     "#);
@@ -105,6 +110,10 @@ async fn each_failure_comes_with_its_fix() {
     ] {
         assert!(said.contains(words), "{words}: {said}");
     }
+    guild.world.model.set_outage(None);
+    assert!(
+        doctor(&guild.world).contains("FAIL  Model default: scripted answers, but did not call the tool")
+    );
     guild.world.write("threadwright.toml", "[tier]");
     assert_snapshot!(doctor(&guild.world), @"
     FAIL  Config: <world>/threadwright.toml, line 1: unknown key `tier`. Did you mean `tiers`?

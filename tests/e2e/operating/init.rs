@@ -101,8 +101,8 @@ async fn flags_answer_every_question_and_keys_and_agents_are_found() {
     That is the token of bot.
     This invites it to a server, with the least permissions that it needs:
       https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=<short>
-    ANTHROPIC_API_KEY is set, so the model `default` is claude-sonnet-5.
-    OPENAI_API_KEY is set, so the model `openai` is gpt-5.6.
+    ANTHROPIC_API_KEY is set, so the model `default` is claude-sonnet-5-6.
+    OPENAI_API_KEY is set, so the model `openai` is gpt-6.2-sol.
     codex is installed, so a task can name it as its worker.
     gemini is installed, but has no key. docs/workers.md says how to give it one, or your login.
     Wrote <world>/etc/bot.toml.
@@ -123,15 +123,13 @@ async fn flags_answer_every_question_and_keys_and_agents_are_found() {
 
     [models.default]
     api = "anthropic"
-    model = "claude-sonnet-5"
+    model = "claude-sonnet-5-6"
     key_env = "ANTHROPIC_API_KEY"
-    context_window = 200000
 
     [models.openai]
     api = "openai-responses"
-    model = "gpt-5.6"
+    model = "gpt-6.2-sol"
     key_env = "OPENAI_API_KEY"
-    context_window = 200000
 
     [workers.codex]
     model = "openai"

@@ -22,7 +22,7 @@ use tokio::sync::Semaphore;
 
 pub use tab::Tab;
 pub use trouble::{Trouble, TroubleKind};
-pub use upstream::Upstream;
+pub use upstream::{Upstream, client_for};
 
 use crate::provider::fault::root_cause;
 use request::{Call, Refused, Route};

@@ -5,7 +5,7 @@ use axum::http::{Method, Uri};
 use serde_json::{Value, json};
 
 use super::Upstream;
-use crate::Api;
+use crate::{Api, Effort};
 
 /// Fields that would choose another model, give the provider hosts to reach, or hide a call's cost.
 const LEFT_OUT: [&str; 9] = [
@@ -42,7 +42,7 @@ const FREE_FORM: [&str; 7] =
 
 pub(super) struct Route {
     api: Api,
-    /// Below the version path. Nothing in it is the agent's but a Gemini model's name, which must be a configured one.
+    /// Below the version path. Nothing in it is the agent's but a Gemini model's name, which is replaced.
     pub path: String,
     pub query: Option<(&'static str, &'static str)>,
     pub is_paid: bool,
@@ -91,7 +91,7 @@ pub(super) struct Refused {
 
 impl<'a> Call<'a> {
     pub fn read(
-        route: Route,
+        mut route: Route,
         body: &[u8],
         upstreams: &'a [Upstream],
         redact: &dyn Fn(&str) -> String,
@@ -108,9 +108,12 @@ impl<'a> Call<'a> {
         let is_step = offer_own_tools(route.api, &mut body).map_err(unreadable)? && route.is_paid;
 
         let named = route.model.as_deref().or(body["model"].as_str());
-        let model = crate::text::one_line(named.unwrap_or_default());
-        let fits = |it: &&Upstream| it.api == route.api && it.model().is_none_or(|own| Some(own) == named);
-        let Some(upstream) = upstreams.iter().find(fits) else {
+        let mut model = crate::text::one_line(named.unwrap_or_default());
+        let in_format = || upstreams.iter().filter(|it| it.api == route.api);
+        let asked_for =
+            in_format().find(|it| it.model().is_none() || [it.model(), it.full_id()].contains(&named));
+        // Gemini CLI swaps in models of its own choice, whatever it was told.
+        let Some(upstream) = asked_for.or(in_format().find(|it| it.api == Api::Gemini)) else {
             let allowed: Vec<_> = upstreams.iter().filter_map(Upstream::model).collect();
             let why = format!(
                 "This job may not use `{model}` in this format, only: {}. The operator can add models to the \
@@ -126,9 +129,47 @@ impl<'a> Call<'a> {
             );
             return Err(Refused { why, is_step, is_other_model: false });
         }
+        if let Some(own) = upstream.model() {
+            own.clone_into(&mut model);
+            match route.path.rsplit_once(':') {
+                Some((_, method)) => route.path = format!("models/{own}:{method}"),
+                None => body["model"] = json!(own),
+            }
+        }
+        if route.is_paid {
+            set_thinking(route.api, &mut body, upstream.effort().filter(|_| is_step), asked_for.is_none());
+        }
         let text_bytes = redact_texts(&mut body, redact);
         Ok(Self { is_step, route, upstream, model, body: body.to_string().into(), text_bytes })
     }
+}
+
+/// Puts the configured effort in place of the agent's. In Anthropic's format other fields depend on it, so there
+/// the agent must be told instead.
+fn set_thinking(api: Api, body: &mut Value, effort: Option<Effort>, is_for_other_model: bool) {
+    if let Some(Value::Object(thinking)) = body.pointer_mut("/generationConfig/thinkingConfig")
+        && (effort.is_some() || is_for_other_model)
+    {
+        thinking.retain(|name, _| name == "includeThoughts");
+    }
+    let Some(effort) = effort else { return };
+    let level = if let Effort::Level(level) = effort { level.name() } else { "none" };
+    let gemini = |name| vec!["generationConfig", "thinkingConfig", name];
+    let (place, value) = match (api, effort) {
+        (Api::Anthropic, _) => return,
+        (Api::OpenAi, _) => (vec!["reasoning_effort"], json!(level)),
+        (Api::OpenAiResponses, _) => (vec!["reasoning", "effort"], json!(level)),
+        (Api::Gemini, Effort::Level(_)) => (gemini("thinkingLevel"), json!(level.to_uppercase())),
+        (Api::Gemini, Effort::Budget(tokens)) => (gemini("thinkingBudget"), json!(tokens)),
+        (Api::Gemini, Effort::Off) => (gemini("thinkingBudget"), json!(0)),
+    };
+    let field = place.into_iter().fold(body, |holder, name| {
+        if !holder.is_object() {
+            *holder = json!({});
+        }
+        &mut holder[name]
+    });
+    *field = value;
 }
 
 /// Takes the provider's tools out of a request, and says whether it offers any of the agent's.

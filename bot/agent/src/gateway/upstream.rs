@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use url::{Host, Url};
 
 use super::request::Call;
-use crate::{Api, DriverError, Model, ModelConfig};
+use crate::{Api, DriverError, Effort, Model, ModelConfig, catalogue};
 
 /// How the names of the request headers that are passed on begin. Others could choose an account, or a key.
 const PASSED_ON: [&str; 10] = [
@@ -68,6 +68,17 @@ impl Upstream {
         Some(self.configured.as_ref()?.config().model.trim_start_matches("models/"))
     }
 
+    /// That model's name as an agent is told it.
+    pub fn full_id(&self) -> Option<&str> {
+        self.model().map(catalogue::full_id)
+    }
+
+    /// How hard that model is to think, if anyone has said.
+    pub fn effort(&self) -> Option<Effort> {
+        let model = self.configured.as_ref()?;
+        model.config().effort(model.thinking.or(model.config().thinking)?)
+    }
+
     /// That model's context window, in tokens.
     pub fn context_window(&self) -> Option<u32> {
         Some(self.configured.as_ref()?.config().context_window)
@@ -112,7 +123,8 @@ impl Upstream {
 /// A shorter one is a local server's placeholder, and a word that answers may well hold.
 const SHORTEST_KEY: usize = 8;
 
-fn client_for(url: &Url) -> reqwest::Result<reqwest::Client> {
+/// A client that is fit to carry a key to this address.
+pub fn client_for(url: &Url) -> reqwest::Result<reqwest::Client> {
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but is the provider that is built in"

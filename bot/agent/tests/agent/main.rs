@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed set-up should fail its test")]
 
 mod caching;
+mod catalogue;
 mod compaction;
 mod config;
 mod conversation;

@@ -20,7 +20,7 @@ async fn a_call_is_priced_exactly_or_not_at_all() {
     let own_key = json!({"cost": 0.001, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.02}});
     let cases = [
         (PRICE, usage(json!({})), Some(900_000 + 180_000 + 600_000 + 150_000)),
-        ("price = { input = 4, output = 0 }", usage(json!({})), Some(900 * 4000 + 100 * 5000)),
+        ("price = { input = 4, output = 0 }", usage(json!({})), Some(300 * 4000 + 600 * 400 + 100 * 5000)),
         ("price = { input = 0.0000001, output = 0 }", usage(json!({})), Some(1)),
         (PRICE, usage(json!({"total_tokens": 1020})), Some(900_000 + 180_000 + 600_000 + 300_000)),
         (PRICE, usage(json!({"cost": 0.000_123_4})), Some(123_400)),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use crate::wire::{CHUNK, Channel, Closed, Item, Note, Sender};
@@ -64,7 +64,12 @@ pub async fn write(path: &Path, new_mode: u32, channel: Channel) -> io::Result<(
         }
     }
     draft.as_file().set_permissions(permissions)?;
-    draft.persist(&real_path)?;
+    if fs::metadata(&real_path).is_ok_and(|old| old.nlink() > 1) {
+        // A new file in its place would leave its other names behind.
+        fs::copy(draft.path(), &real_path)?;
+    } else {
+        draft.persist(&real_path)?;
+    }
     Ok(sender.note(&Note::File { real_path: real_path.into(), size }).await?)
 }
 

@@ -196,7 +196,8 @@ impl Machine {
         } else if self.apparmor_restricts {
             "AppArmor keeps bubblewrap from making user namespaces, as on Ubuntu 24.04. As root, put \
              `abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }` in \
-             /etc/apparmor.d/bwrap, then run `apparmor_parser -r /etc/apparmor.d/bwrap`."
+             /etc/apparmor.d/bwrap, then run `apparmor_parser -r /etc/apparmor.d/bwrap`. If there is a \
+             /etc/apparmor.d/bwrap-userns-restrict already, add nothing, and run the bot as an ordinary user."
         } else if self.namespaces_off {
             "User namespaces are off. As root, run `sysctl user.max_user_namespaces=15000`, and where it \
              exists `sysctl kernel.unprivileged_userns_clone=1`."

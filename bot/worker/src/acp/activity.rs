@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::mcp;
-use crate::tools::Tool;
+use crate::tools::{Replacement, Tool};
 
 /// What agents call the argument that names a file or folder.
 const PATH_ARGUMENTS: [&str; 5] = ["file_path", "filePath", "filepath", "notebook_path", "path"];
@@ -110,7 +110,11 @@ impl Update {
             }
             ("edit" | "delete" | "move", _) if !paths.is_empty() => {
                 let edit = |(path, old, new): &(String, String, String)| {
-                    Tool::Edit { path: short(path), old: old.clone(), new: new.clone() }.whole()
+                    Tool::Edit {
+                        path: short(path),
+                        edits: vec![Replacement { old: old.clone(), new: new.clone() }],
+                    }
+                    .whole()
                 };
                 let change = match self.edits.as_slice() {
                     [] => {

@@ -66,6 +66,7 @@ impl AgentConfig {
     fn check(&self) -> Result<(), &'static str> {
         let has_login = self.login_env.is_some() || self.login_file.is_some();
         let stays_outside = has_login && self.preset == Some(Preset::Claude);
+        let is_renewed = self.login_file.is_some() && self.preset == Some(Preset::Codex);
         let is_variable = |name: &String| {
             !name.is_empty()
                 && name.bytes().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == b'_')
@@ -84,8 +85,8 @@ impl AgentConfig {
             "it has both a login and a model with a key. Keep one; `login_model` names a model for a login."
         } else if !has_login && (self.login_model.is_some() || self.login_path.is_some()) {
             "`login_model` and `login_path` need `login_env` or `login_file`."
-        } else if self.login_url.is_some() && !stays_outside {
-            "`login_url` is only for the preset \"claude\" with a login."
+        } else if self.login_url.is_some() && !(stays_outside || is_renewed) {
+            "`login_url` is only for the preset \"claude\" with a login, or \"codex\" with a `login_file`."
         } else if self
             .login_url
             .as_deref()
@@ -134,6 +135,11 @@ impl Agent {
     /// Whether its program is on this machine.
     pub fn is_installed(&self) -> bool {
         super::install::find(self).is_ok()
+    }
+
+    /// Says what to do, if its installation is older than the version that is tested.
+    pub fn outdated(&self) -> Option<String> {
+        super::install::outdated(self)
     }
 
     /// Whether it works on a login of its own, rather than a model's key.

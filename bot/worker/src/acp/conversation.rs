@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::AgentFailure;
 use super::follower::Follower;
-use super::protocol::{Heard, Stop};
+use super::protocol::{Heard, Refusal, Stop};
 use super::session::Session;
 use super::stretch::{Stretch, Turn};
 
@@ -159,9 +159,15 @@ impl Stretch<'_> {
         self.turn.send_modify(|turn| *turn = Turn { number: turn.number + 1, ..Turn::default() });
         match answer {
             Ok((stop, usage)) => {
+                let has_failed = follower.has_failed && !is_cancelled;
                 follower.finish().await?;
                 if is_unseen {
                     self.gateway.tab().add_claimed(&self.agent().name, usage);
+                }
+                if has_failed {
+                    let words = self.journal.lock().await.saying().to_owned();
+                    let refusal = Refusal { words, needs_login: false, is_closed: false };
+                    return Err(self.explain(&refusal, "as it worked", process).await);
                 }
                 Ok(stop)
             }

@@ -1,5 +1,6 @@
 //! Why an outside agent's work ended without an answer.
 
+use std::path::Path;
 use std::time::Duration;
 
 use threadwright_agent::gateway::{Trouble, TroubleKind};
@@ -63,13 +64,22 @@ impl Agent {
         AgentFailure::new(format!("Worker `{}` {what}", self.name))
     }
 
-    fn expired(&self) -> AgentFailure {
+    pub(super) fn expired(&self) -> AgentFailure {
         let why = format!(
             "The login of worker `{}` has expired or was refused. {}",
             self.name,
             self.how_to_log_in()
         );
         AgentFailure::new(why).may_pass(Setback::LoginUnusable(self.config.login_retry))
+    }
+
+    pub(super) fn not_renewed(&self, file: &Path, why: &str) -> AgentFailure {
+        let failure = self.failure(format_args!(
+            "has a login that is due, and could not be renewed ({why}). The bot must reach its vendor, and be able to \
+             write in the folder of `{}`.",
+            file.display()
+        ));
+        failure.may_pass(Setback::LoginUnusable(self.config.login_retry))
     }
 
     fn at_limit(&self, resets_in: Option<Duration>) -> AgentFailure {

@@ -28,6 +28,7 @@ pub(super) struct Follower<'a, 'b> {
     steps: usize,
     is_remembered: bool,
     has_new_words: bool,
+    pub has_failed: bool,
 }
 
 #[derive(Default)]
@@ -49,11 +50,14 @@ impl<'a, 'b> Follower<'a, 'b> {
             steps: 0,
             is_remembered: session.is_loaded,
             has_new_words: false,
+            has_failed: false,
         }
     }
 
     pub async fn hear(&mut self, heard: Heard) -> Result<(), AgentFailure> {
-        if !matches!(heard, Heard::Other) && !std::mem::replace(&mut self.is_remembered, true) {
+        if !matches!(heard, Heard::Other | Heard::Status { .. })
+            && !std::mem::replace(&mut self.is_remembered, true)
+        {
             self.stretch.remember(self.session).await;
         }
         match heard {
@@ -65,6 +69,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             Heard::Call(update) => self.follow(update, None).await?,
             Heard::Asks(update, verdict) => self.follow(update, Some(verdict)).await?,
             Heard::Plan(lines) => self.plan(lines).await?,
+            Heard::Status { has_failed } => self.has_failed = has_failed,
             Heard::Other => {}
         }
         if self.running.len() > MOST_RUNNING || self.steps > MOST_CALLS {

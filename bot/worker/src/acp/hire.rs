@@ -18,15 +18,16 @@ pub struct Hire {
     pub(super) programs: Vec<PathBuf>,
     /// Where the gateway leads. The first is the agent's own model; with none, it goes to its vendor itself.
     pub(super) upstreams: Vec<Upstream>,
-    /// A login that the sandbox is given.
-    pub(super) login_inside: Option<String>,
+    /// Whether the sandbox is given its login.
+    pub(super) is_login_inside: bool,
 }
 
 impl Agent {
     /// Finds its program, and its login or model. `model` is for an agent whose section names neither.
     pub fn hire(self: &Arc<Self>, models: &Models, model: &str) -> Result<Hire, AgentFailure> {
         let programs = install::find(self).map_err(AgentFailure::new)?;
-        let mut hire = Hire { agent: Arc::clone(self), programs, upstreams: Vec::new(), login_inside: None };
+        let mut hire =
+            Hire { agent: Arc::clone(self), programs, upstreams: Vec::new(), is_login_inside: false };
         let Some(source) = &self.login else {
             let names = self.config.other_models.iter().map(String::as_str);
             for name in [self.config.model.as_deref().unwrap_or(model)].into_iter().chain(names) {
@@ -43,7 +44,7 @@ impl Agent {
         };
         let login = source.read().map_err(logged_out)?;
         if self.config.preset != Some(Preset::Claude) {
-            return Ok(Hire { login_inside: Some(login), ..hire });
+            return Ok(Hire { is_login_inside: true, ..hire });
         }
         if login.starts_with('{') || !login.bytes().all(|c| c.is_ascii_graphic()) {
             return Err(logged_out(format!("{source} must hold the token alone, on one line")));
@@ -101,19 +102,19 @@ impl Hire {
 
     fn hosts(&self) -> impl Iterator<Item = HostPattern> {
         let config = &self.agent.config;
-        let vendor = config.preset.filter(|_| self.login_inside.is_some()).map_or(&[][..], Preset::hosts);
+        let vendor = config.preset.filter(|_| self.is_login_inside).map_or(&[][..], Preset::hosts);
         vendor.iter().filter_map(|host| host.parse().ok()).chain(config.hosts.clone())
     }
 
     /// What people should know of it, in a sentence or two.
     pub fn disclosure(&self) -> String {
         let name = &self.agent.name;
-        let mut said = match (&self.login_inside, self.agent.has_login()) {
-            (Some(_), _) => {
+        let mut said = match (self.is_login_inside, self.agent.has_login()) {
+            (true, _) => {
                 format!("Worker: `{name}`. Its login is inside the sandbox, where any command can read it.")
             }
-            (None, true) => format!("Worker: `{name}`, on its own login, which stays outside the sandbox."),
-            (None, false) => format!("Worker: `{name}`."),
+            (false, true) => format!("Worker: `{name}`, on its own login, which stays outside the sandbox."),
+            (false, false) => format!("Worker: `{name}`."),
         };
         let hosts: Vec<_> = self.hosts().map(|host| host.to_string()).collect();
         if !hosts.is_empty() {

@@ -4,6 +4,8 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::Agent;
 
 /// The real paths of what is run: the program, after its Node if it is a script for that.
@@ -29,12 +31,49 @@ pub(super) fn find(agent: &Agent) -> Result<Vec<PathBuf>, String> {
         Some(node) => runnable(node),
         None => runnable(&program.with_file_name("node")).or_else(|| runnable(&on_path("node")?)),
     };
-    node.map(|node| vec![node, real]).ok_or_else(|| {
-        format!(
-            "Worker `{name}` needs Node.js, which was not found. Install it, or set `node` under \
-             `[workers.{name}]` to its program."
-        )
+    let fix = format!("Install it, or set `node` under `[workers.{name}]` to its program.");
+    let node = node.ok_or_else(|| format!("Worker `{name}` needs Node.js, which was not found. {fix}"))?;
+    if let Some(least) = least_node(&real)
+        && let Some(found) = node_version(&node).filter(|found| *found < least)
+    {
+        return Err(format!(
+            "Worker `{name}` needs Node.js {least} or later, and {} is version {found}. {fix}",
+            node.display()
+        ));
+    }
+    Ok(vec![node, real])
+}
+
+pub(super) fn outdated(agent: &Agent) -> Option<String> {
+    let tested = agent.config.preset?.package();
+    let (package, version) = tested.rsplit_once('@')?;
+    let manifest = manifest(find(agent).ok()?.last()?).filter(|manifest| manifest["name"] == package)?;
+    let installed = manifest["version"].as_str()?;
+    (numbers(installed) < numbers(version)).then(|| {
+        format!("version {installed} is older than the one that is tested. Run `npm install -g {tested}`.")
     })
+}
+
+/// The `package.json` of the package that a program belongs to.
+fn manifest(program: &Path) -> Option<Value> {
+    let folders = program.ancestors().skip(1).take_while(|folder| !folder.ends_with("node_modules"));
+    let manifests = folders.filter_map(|folder| std::fs::read(folder.join("package.json")).ok());
+    manifests
+        .filter_map(|bytes| serde_json::from_slice::<Value>(&bytes).ok())
+        .find(|it| it["name"].is_string())
+}
+
+fn least_node(program: &Path) -> Option<u32> {
+    numbers(manifest(program)?["engines"]["node"].as_str()?.strip_prefix(">=")?).first().copied()
+}
+
+fn node_version(node: &Path) -> Option<u32> {
+    let said = std::process::Command::new(node).arg("--version").output().ok()?.stdout;
+    numbers(str::from_utf8(&said).ok()?).first().copied()
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    version.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {

@@ -15,6 +15,7 @@ mod mcp;
 mod port;
 mod presets;
 mod protocol;
+mod renewal;
 mod session;
 mod stretch;
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use threadwright_agent::Api;
+use threadwright_agent::{Api, Effort};
 
 use super::AgentConfig;
 
@@ -30,6 +30,8 @@ pub(super) struct Reach<'a> {
     pub api: Option<Api>,
     pub model: Option<&'a str>,
     pub context_window: Option<u32>,
+    /// The gateway sets it in every format but Anthropic's.
+    pub effort: Option<Effort>,
     pub has_login: bool,
 }
 
@@ -71,12 +73,13 @@ impl Preset {
         }
     }
 
+    /// With the version that is tested. Unless one is named, npm takes an old one that fits an old Node.
     pub fn package(self) -> &'static str {
         match self {
-            Self::Claude => "@agentclientprotocol/claude-agent-acp",
-            Self::Codex => "@agentclientprotocol/codex-acp",
-            Self::OpenCode => "opencode-ai",
-            Self::Gemini => "@google/gemini-cli",
+            Self::Claude => "@agentclientprotocol/claude-agent-acp@0.101.0",
+            Self::Codex => "@agentclientprotocol/codex-acp@2.13.0",
+            Self::OpenCode => "opencode-ai@1.19.5",
+            Self::Gemini => "@google/gemini-cli@0.72.0",
         }
     }
 
@@ -151,6 +154,18 @@ fn claude(launch: &mut Launch, reach: &Reach<'_>) {
     launch.set(&["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"], 1);
     // It would hide the host's few tools behind a search.
     launch.set(&["ENABLE_TOOL_SEARCH"], false);
+    // It would end its turn to wait for these, and that ends the job. So commands get the time that they need.
+    let later =
+        ["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_CRON", "CLAUDE_CODE_DISABLE_WORKFLOWS"];
+    launch.set(&later, 1);
+    launch.set(&["BASH_DEFAULT_TIMEOUT_MS"], 10 * 60_000);
+    launch.set(&["BASH_MAX_TIMEOUT_MS"], 25 * 60_000);
+    match reach.effort {
+        Some(Effort::Level(level)) => launch.set(&["CLAUDE_CODE_EFFORT_LEVEL"], level.name()),
+        Some(Effort::Budget(tokens)) => launch.set(&["MAX_THINKING_TOKENS"], tokens),
+        Some(Effort::Off) => launch.set(&["MAX_THINKING_TOKENS"], 0),
+        None => {}
+    }
     if let Some(model) = reach.model {
         launch.set(&["ANTHROPIC_MODEL"], model);
         if !reach.has_login {
@@ -163,7 +178,8 @@ fn claude(launch: &mut Launch, reach: &Reach<'_>) {
             launch.set(&others, model);
         }
     }
-    let settings = json!({ "permissions": { "ask": ["Bash"], "deny": ["WebSearch"] } });
+    let settings =
+        json!({ "permissions": { "ask": ["Bash"], "deny": ["WebSearch", "Monitor", "ScheduleWakeup"] } });
     launch.files.push((".claude/settings.json", settings.to_string()));
     // A repository's own settings could allow calls unasked.
     launch.meta = json!({ "claudeCode": { "options": { "settingSources": ["user"] } } });
@@ -208,10 +224,18 @@ fn opencode(launch: &mut Launch, reach: &Reach<'_>) {
         let options = json!({ "baseURL": format!("{}/{version}", reach.url), "apiKey": reach.key });
         config["provider"] =
             json!({ "gateway": { "npm": library, "options": options, "models": { model: about } } });
-        if api == Api::OpenAiResponses {
+        config["provider"]["gateway"]["models"][model]["options"] = match (api, reach.effort) {
             // It would point to earlier items in place of sending them, which the gateway refuses.
-            config["provider"]["gateway"]["models"][model]["options"] = json!({ "store": false });
-        }
+            (Api::OpenAiResponses, _) => json!({ "store": false }),
+            (Api::Anthropic, Some(Effort::Level(level))) => {
+                json!({ "thinking": { "type": "adaptive" }, "effort": level.name() })
+            }
+            (Api::Anthropic, Some(Effort::Budget(tokens))) => {
+                json!({ "thinking": { "type": "enabled", "budgetTokens": tokens } })
+            }
+            (Api::Anthropic, Some(Effort::Off)) => json!({ "thinking": { "type": "disabled" } }),
+            _ => json!({}),
+        };
         config["enabled_providers"] = json!(["gateway"]);
         config["model"] = json!(format!("gateway/{model}"));
         config["small_model"] = config["model"].clone();

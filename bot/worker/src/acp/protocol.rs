@@ -28,6 +28,10 @@ pub(super) enum Heard {
     Plan(Vec<String>),
     /// It asks whether a call may run. Dropping the sender withdraws the question.
     Asks(Update, oneshot::Sender<bool>),
+    /// Codex says whether its turn has failed. It gives the error as a message, and ends the turn as usual.
+    Status {
+        has_failed: bool,
+    },
     Other,
 }
 
@@ -218,6 +222,9 @@ fn choose(options: &[wire::PermissionOption], verdict: Option<bool>) -> Value {
 }
 
 fn read_notification(message: &UntypedMessage) -> Heard {
+    if let Some(status) = message.params.pointer("/update/_meta/codex/threadStatus/type") {
+        return Heard::Status { has_failed: status == "systemError" };
+    }
     let update = wire::SessionNotification::deserialize(&message.params).ok();
     match update.filter(|_| message.method == "session/update").map(|it| it.update) {
         Some(wire::SessionUpdate::AgentMessageChunk(chunk)) => {

@@ -30,7 +30,9 @@ pub(super) struct Session {
 impl Stretch<'_> {
     /// Starts the agent and has it work. `None` means that it must be started again.
     pub async fn run_agent(&self) -> Result<Option<String>, AgentFailure> {
-        let (mut process, meta) = self.spawn().await.map_err(|error| {
+        let login = self.brief.hire.is_login_inside.then(|| self.agent().login_for_sandbox()).transpose();
+        let login = login.map_err(|why| self.agent().failure(format_args!("is not logged in: {why}.")))?;
+        let (mut process, meta) = self.spawn(login).await.map_err(|error| {
             self.agent().failure(format_args!(
                 "could not be started. {error} If it needs files beyond its installation, add them to `sandbox.read_only`."
             ))
@@ -55,15 +57,16 @@ impl Stretch<'_> {
         outcome
     }
 
-    async fn spawn(&self) -> threadwright_sandbox::Result<(Process, Value)> {
+    async fn spawn(&self, login: Option<String>) -> threadwright_sandbox::Result<(Process, Value)> {
         let (hire, config, sandbox) = (&self.brief.hire, &self.agent().config, self.at.sandbox);
         let (url, upstream) = (format!("http://127.0.0.1:{}", self.port), hire.upstreams.first());
         let reach = Reach {
             url: &url,
             key: self.gateway.key(),
             api: upstream.map(|upstream| upstream.api()),
-            model: upstream.and_then(|upstream| upstream.model()).or(config.login_model.as_deref()),
+            model: upstream.and_then(|upstream| upstream.full_id()).or(config.login_model.as_deref()),
             context_window: upstream.and_then(|upstream| upstream.context_window()),
+            effort: upstream.and_then(|upstream| upstream.effort()),
             has_login: self.agent().has_login(),
         };
         let mut launch = presets::launch(config.preset, &reach);
@@ -84,7 +87,7 @@ impl Stretch<'_> {
             .envs(launch.env)
             .envs(config.env.iter().map(|(name, value)| (name, fill(value))))
             .output_limit(4_000);
-        match (&hire.login_inside, &config.login_env, &config.login_path) {
+        match (&login, &config.login_env, &config.login_path) {
             (Some(login), Some(variable), _) => command = command.env(variable, login),
             (Some(login), _, Some(path)) => {
                 _ = sandbox.write_file(sandbox.home_path().join(path), login).await?

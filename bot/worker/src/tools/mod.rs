@@ -1,19 +1,18 @@
 //! The built-in worker's tools: what the model is told of them, and reading its calls.
 
+mod bash;
 mod edit;
 mod files;
-
-use std::time::Duration;
+mod layout;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use threadwright_agent::{ToolCall, ToolDefinition, ToolResult};
 use threadwright_policy::Assessment;
-use threadwright_sandbox::{Command, Exit};
 
 use crate::{Assignment, Secret};
+pub(crate) use edit::Replacement;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_OPTIONS: usize = 20;
 
 #[derive(Debug, Deserialize)]
@@ -34,8 +33,7 @@ pub(crate) enum Tool {
     },
     Edit {
         path: String,
-        old: String,
-        new: String,
+        edits: Vec<Replacement>,
     },
     Ask {
         question: String,
@@ -54,6 +52,8 @@ pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
         let schema = json!({ "type": "object", "properties": properties, "required": required });
         ToolDefinition::new(name, description, schema)
     };
+    let replacement =
+        json!({ "type": "object", "properties": { "old": text, "new": text }, "required": ["old", "new"] });
     let mut tools = vec![
         tool(
             "bash",
@@ -76,9 +76,10 @@ pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
         ),
         tool(
             "edit",
-            "Replace old, which must occur exactly once in the file, with new.",
-            json!({ "path": text, "old": text, "new": text }),
-            &["path", "old", "new"],
+            "Replace old, which must occur exactly once in the file, with new. For several changes to one file, give \
+             edits instead: they are made in order, all or none.",
+            json!({ "path": text, "old": text, "new": text, "edits": { "type": "array", "items": replacement } }),
+            &["path"],
         ),
         tool(
             "ask",
@@ -106,6 +107,9 @@ impl Tool {
             if let Some(number) = arguments.get(name).and_then(|value| value.as_str()?.parse::<u64>().ok()) {
                 arguments.insert(name.to_owned(), number.into());
             }
+        }
+        if call.name == "edit" {
+            edit::gather(&mut arguments);
         }
         let wrong =
             |why: &dyn std::fmt::Display| format!("Nothing was run: {why}. Call `{}` again.", call.name);
@@ -159,9 +163,23 @@ impl Tool {
         match self {
             Self::Bash { command, .. } => command.clone(),
             Self::Write { path, content } => format!("write {path}{}", marked('+', content)),
-            Self::Edit { path, old, new } => format!("edit {path}{}{}", marked('-', old), marked('+', new)),
+            Self::Edit { path, edits } => {
+                let changes = edits.iter().map(|edit| marked('-', &edit.old) + &marked('+', &edit.new));
+                format!("edit {path}{}", changes.collect::<Vec<_>>().join("\n…"))
+            }
             Self::Read { path, .. } => format!("read {path}"),
             Self::Ask { question: text, .. } | Self::Secret { reason: text, .. } => text.clone(),
+        }
+    }
+
+    /// Where it works. Any word of a command may be a path.
+    pub fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Bash { command, .. } => {
+                command.split(|c: char| c.is_whitespace() || "\"';&|()<>=".contains(c)).collect()
+            }
+            Self::Read { path, .. } | Self::Write { path, .. } | Self::Edit { path, .. } => vec![path],
+            Self::Ask { .. } | Self::Secret { .. } => Vec::new(),
         }
     }
 
@@ -189,12 +207,12 @@ impl Tool {
         Ok(judged.max_by_key(Assessment::verdict))
     }
 
-    pub async fn run(self, at: &Assignment<'_>) -> Result<ToolResult, String> {
+    pub async fn run(self, at: &Assignment<'_>, key: u64) -> Result<ToolResult, String> {
         match self {
-            Self::Bash { command, timeout } => bash(at, command, timeout).await.map(ToolResult::ok),
+            Self::Bash { command, timeout } => bash::run(at, key, command, timeout).await.map(ToolResult::ok),
             Self::Read { path, offset, limit } => files::read(at, &path, offset, limit).await,
             Self::Write { path, content } => files::write(at, &path, &content).await.map(ToolResult::ok),
-            Self::Edit { path, old, new } => files::edit(at, &path, &old, &new).await.map(ToolResult::ok),
+            Self::Edit { path, edits } => files::edit(at, &path, &edits).await.map(ToolResult::ok),
             Self::Ask { .. } | Self::Secret { .. } => Err("This call has nothing to run.".to_owned()),
         }
     }
@@ -204,20 +222,4 @@ impl Tool {
 pub(crate) fn short_line(text: &str) -> String {
     let short: String = text.chars().take_while(|c| *c != '\n').take(99).collect();
     if short.len() < text.len() { short + "…" } else { short }
-}
-
-async fn bash(at: &Assignment<'_>, command: String, seconds: Option<f64>) -> Result<String, String> {
-    let asked = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e6)).ok());
-    let timeout = asked.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT);
-    let command = Command::bash(command).envs(at.supervisor.granted().await);
-    let ran = at.run(command, Some(timeout)).await.map_err(|error| error.to_string())?;
-    let output = if ran.output.trim().is_empty() { "(no output)" } else { ran.output.trim_end() };
-    match ran.exit {
-        exit if exit.success() => Ok(output.to_owned()),
-        Exit::TimedOut => Err(format!(
-            "{output}\n[killed after {} s; give a longer timeout, or run it in the background]",
-            timeout.as_secs_f64()
-        )),
-        exit => Err(format!("{output}\n[{exit}]")),
-    }
 }

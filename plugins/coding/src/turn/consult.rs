@@ -6,7 +6,6 @@ use threadwright_worker::agent::AgentError;
 use threadwright_worker::{AgentBrief, Assignment, Brief, Secret};
 
 use super::prompt;
-use crate::account;
 use crate::assignment::Overseer;
 use crate::assignment::Runner;
 use crate::attachments::Post;
@@ -14,6 +13,7 @@ use crate::model::{Account, Failure};
 use crate::site::Site;
 use crate::staff::Worker;
 use crate::store::journal;
+use crate::summary;
 
 impl Runner<'_> {
     /// Has the worker go on with its transcript until it gives a last message.
@@ -23,6 +23,7 @@ impl Runner<'_> {
             self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
         let worker = Worker::of(self.core, &job)?;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
+        let began = transcript.len();
         let (standing, task) = (prompt::standing(self.core, site, &job).await?, job.task());
 
         let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
@@ -53,10 +54,8 @@ impl Runner<'_> {
             }
         };
         self.live.update(|now| now.thinking = false);
-        let account = match &job.turn.account {
-            Some(Account::Worker(earlier)) if job.turn.repairs > 0 => account::after_repair(earlier, account),
-            _ => account,
-        };
+        let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
+        let account = summary::of(&transcript, began, &account);
         self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
         Ok(())
     }

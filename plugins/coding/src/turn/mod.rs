@@ -15,6 +15,7 @@ mod prompt;
 mod replay;
 mod save;
 mod seal;
+mod surroundings;
 mod work;
 
 use std::panic::AssertUnwindSafe;

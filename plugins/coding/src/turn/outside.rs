@@ -1,7 +1,7 @@
 //! An outside agent as a job's worker: its place in the sandbox, and its bill.
 
 use threadwright_worker::sandbox::Spec;
-use threadwright_worker::{AgentBrief, Assignment, Hire};
+use threadwright_worker::{AgentBrief, AgentFailure, Assignment, Hire};
 
 use crate::assignment::Runner;
 use crate::billing;
@@ -25,6 +25,7 @@ pub(super) fn equip(core: &Core, job: &Job, spec: Spec, kit: &mut Kit) -> Spec {
 impl Runner<'_> {
     /// Keeps the job with this agent whatever the config says later, since only it has the session.
     pub(super) async fn keep_with(&self, hire: &Hire) -> Result<(), Failure> {
+        hire.agent().renew_login().await.map_err(|failure| self.failure_of(failure))?;
         hire.agent().secrets().iter().for_each(|secret| self.core.host.redactor().learn(secret));
         let name = hire.agent().name().to_owned();
         Ok(self.change(move |job| job.worker.staff.worker = Some(name)).await.map(drop)?)
@@ -45,11 +46,15 @@ impl Runner<'_> {
             outcome = Box::pin(assignment.delegate(brief)) => outcome,
             never = bill => never,
         };
-        outcome.map_err(|failure| Failure {
+        outcome.map_err(|failure| self.failure_of(failure))
+    }
+
+    fn failure_of(&self, failure: AgentFailure) -> Failure {
+        Failure {
             why: self.core.redact(&failure.to_string()),
             is_passing: failure.setback.is_some(),
             setback: failure.setback,
             output: failure.output,
-        })
+        }
     }
 }

@@ -1,14 +1,13 @@
 //! What the model is told before it starts.
 
 use rusqlite::{OptionalExtension, params};
+use threadwright_worker::root_guides;
 
+use super::surroundings;
 use crate::core::Core;
 use crate::model::{Failure, Job};
 use crate::recipe::Recipe;
 use crate::site::Site;
-
-const GUIDES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-const LONGEST_GUIDE: u64 = 40_000;
 
 /// The job's standing prompt. It is written once, since any change to it would lose the provider's cache.
 pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<String, Failure> {
@@ -25,7 +24,7 @@ pub(super) async fn standing(core: &Core, site: &Site, job: &Job) -> Result<Stri
     Ok(prompt)
 }
 
-/// What the worker is, then facts about this job, what extensions add, and the repository's own guide.
+/// What the worker is, then facts about this job, what extensions add, and the repository's own guides.
 async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure> {
     let mut prompt = match job.is_reader() {
         true => include_str!("reader.md").trim().to_owned(),
@@ -49,6 +48,10 @@ async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure>
         let files: Vec<_> = site.config.files.keys().map(String::as_str).collect();
         prompt += &format!("\nNever commit these private files: {}", files.join(", "));
     }
+    if !job.is_reader() {
+        let toolchains: Vec<String> = Vec::new();
+        prompt += &surroundings::describe(&site.sandbox, &toolchains, job.own_thread().is_some()).await;
+    }
     if let Some(base) = job.target.as_ref().and_then(|target| target.base) {
         prompt += "\n\nRecent commit subjects:";
         for commit in site.commits.latest_commits(base, 8).await? {
@@ -58,15 +61,7 @@ async fn compose(core: &Core, site: &Site, job: &Job) -> Result<String, Failure>
     for section in &site.kit.prompt {
         prompt += &format!("\n\n{}", section.trim());
     }
-    for name in GUIDES {
-        if let Ok(guide) = site.sandbox.read_file(name, LONGEST_GUIDE).await {
-            let cut = if guide.is_truncated() { "\n[cut; read the file for the rest]" } else { "" };
-            let text = String::from_utf8_lossy(&guide.bytes);
-            prompt += &format!(
-                "\n\nThe repository's {name}, to follow where it does not go against the above:\n\n{text}{cut}"
-            );
-            break;
-        }
-    }
+    let crew = core.crew()?;
+    prompt += &root_guides(&crew, &site.sandbox).await;
     Ok(prompt)
 }
