@@ -16,8 +16,7 @@ const FORMAT_VARIABLE: &str = "THREADWRIGHT_LOG_FORMAT";
 /// `level` is for Threadwright's own parts; libraries say only what is wrong.
 pub(crate) fn start(host: &Host, level: &str) {
     let wanted = std::env::var(FILTER_VARIABLE).unwrap_or_else(|_| format!("error,threadwright={level}"));
-    // genai logs whole requests, and every failure that the worker reports in its own words.
-    let filter = EnvFilter::new(format!("{wanted},genai=off"));
+    let filter = EnvFilter::new(wanted);
     let format = std::env::var(FORMAT_VARIABLE).unwrap_or_default().to_lowercase();
     let writer = Redacting { redactor: host.redactor().clone(), is_json: format == "json" };
     let (text, json) = match writer.is_json {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{Entry, Image, Spend, ToolCall};
+use crate::{Entry, Image, Spend, ToolCall, schema};
 
 /// Any failure of a driver's own.
 pub type DriverError = Box<dyn std::error::Error + Send + Sync>;
@@ -35,8 +35,9 @@ pub trait Driver: Send + Sync {
         Ok(())
     }
 
-    /// Removes secrets from text that is about to be recorded, sent or shown. Calls run as they are
-    /// recorded, so this applies to their arguments too. Redacting twice must change nothing more.
+    /// Removes secrets from text that is about to be recorded, sent or shown. Redacting twice must
+    /// change nothing more. [`prepare`](Self::prepare) and [`execute`](Self::execute) get a call as the model
+    /// wrote it, so they redact whatever of it they store or show.
     fn redact(&self, text: &str) -> String;
 
     /// Reports progress. Must not block.
@@ -86,7 +87,7 @@ impl ToolResult {
 }
 
 /// A tool that the model may call.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 #[non_exhaustive]
 pub struct ToolDefinition {
     /// What the model calls it.
@@ -98,9 +99,10 @@ pub struct ToolDefinition {
 }
 
 impl ToolDefinition {
-    /// `schema` is the JSON Schema of the arguments. Checking them is up to [`Driver::prepare`].
+    /// `schema` is the JSON Schema of the arguments. It is loosened into one object, which is all that
+    /// providers take, so checking the arguments is up to [`Driver::prepare`].
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
-        Self { name: name.into(), description: description.into(), schema }
+        Self { name: name.into(), description: description.into(), schema: schema::portable(schema) }
     }
 
     pub(crate) fn bytes(&self) -> usize {

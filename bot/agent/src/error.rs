@@ -47,12 +47,18 @@ pub enum AgentError {
     /// The model kept answering with nothing.
     #[error("Model `{model}` gave an empty answer. Try again, or use another model.")]
     Empty { model: String },
-    /// The answer hit the token limit.
+    /// Answer after answer hit the token limit.
     #[error(
         "The answer of model `{model}` was cut off by the token limit, so none of it was used. \
          Raise its `max_output`, or ask for smaller steps."
     )]
     CutOff { model: String },
+    /// The model kept writing its calls into its words.
+    #[error(
+        "Model `{model}` writes its tool calls as plain text, so its server parses no tool calls. Turn that on \
+         in the server (llama.cpp: `--jinja`; vLLM: `--enable-auto-tool-choice`), or use a model that has tools."
+    )]
+    CallsAsText { model: String },
     /// Retries did not help.
     #[error("Model `{model}` is unavailable (attempts: {attempts}). Try again later. ({detail})")]
     Unavailable { model: String, attempts: u32, detail: String },
@@ -62,7 +68,7 @@ pub enum AgentError {
          larger context. ({detail})"
     )]
     ContextFull { model: String, detail: String },
-    /// The request failed in a way that a retry would not change.
+    /// The request failed in a way that no retry or repair changed.
     #[error("The request to model `{model}` failed. Check its section in the config. ({detail})")]
     Rejected { model: String, detail: String },
     /// The model is going round in circles.

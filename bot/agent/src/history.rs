@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use crate::text::{BYTES_PER_TOKEN, clip, one_line};
 use crate::{AgentError, Answer, Entry, Image, ToolCall};
 
-/// How many times the same failing step is put up with.
+/// How many times the same step fails before anything is done about it.
 const MOST_REPEATS: usize = 5;
+/// A step that fails with new output each time may be watching something that takes this long.
+const MOST_POLLS: usize = 50;
 /// How much of the latest summarised message from a person is kept word for word.
 const KEPT_MESSAGE_BYTES: usize = 8000;
 
@@ -77,6 +79,7 @@ fn turns_from<'a>(entries: &'a [Entry], start: usize) -> Vec<Turn<'a>> {
     let results = results(&entries[start..]);
     let turn = |(index, entry): (usize, &'a Entry)| match entry {
         Entry::User { .. } => message(entry).map(|(text, images)| Turn::User(text.into(), images)),
+        Entry::Note { text } => Some(Turn::User(format!("From the host: {text}"), &[])),
         Entry::Assistant(answer) => {
             let settled = answer.calls.iter().filter_map(|call| {
                 results.get(&call.key).map(|&(text, is_error, images)| Settled {
@@ -135,22 +138,60 @@ pub(crate) fn final_text(entries: &[Entry]) -> Option<String> {
     }
 }
 
-/// Fails when the latest step has failed too often, with no success and no word from a person since.
+/// The latest step, if it failed, and how often it has, with no success and no word from a person since.
+pub(crate) struct Repeats {
+    tool: String,
+    detail: String,
+    times: usize,
+    /// How many of those times it failed in the very same words.
+    alike: usize,
+}
+
+impl Repeats {
+    pub fn of(entries: &[Entry]) -> Option<Self> {
+        let spoken = entries.iter().rposition(|entry| message(entry).is_some()).unwrap_or(0);
+        let turns = turns_from(entries, spoken);
+        let steps = turns.iter().rev().filter_map(|turn| match turn {
+            Turn::Step(step) => Some(step),
+            Turn::User(..) => None,
+        });
+        let failing: Vec<_> = steps
+            .map_while(|step| Some((step.answer, step.results.iter().find(|it| it.is_error)?)))
+            .collect();
+        let (latest, failure) = failing.first()?;
+        fn asked(answer: &Answer) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+            answer.calls.iter().map(|call| (&call.name, &call.arguments))
+        }
+        let same = || failing.iter().filter(|(earlier, _)| asked(earlier).eq(asked(latest)));
+        Some(Self {
+            tool: one_line(&failure.call.name),
+            detail: one_line(failure.text),
+            times: same().count(),
+            alike: same().filter(|(_, earlier)| earlier.text == failure.text).count(),
+        })
+    }
+
+    /// What the model should be told now, if anything. An error once telling it has not helped.
+    pub fn warning(self) -> Result<Option<String>, AgentError> {
+        if self.alike >= 2 * MOST_REPEATS || self.times >= MOST_POLLS {
+            return Err(self.error());
+        }
+        Ok(self.times.is_multiple_of(MOST_REPEATS).then(|| {
+            format!(
+                "the same `{}` call has now failed {} times, and the work will be stopped if that goes on. Try \
+                 another way. If you are waiting for something, wait for it inside one call.",
+                self.tool, self.times
+            )
+        }))
+    }
+
+    fn error(self) -> AgentError {
+        AgentError::Repeating { tool: self.tool, times: self.times, detail: self.detail }
+    }
+}
+
+/// Fails when the latest step has failed too often. This is for an agent that cannot be warned between steps.
 pub(crate) fn check_progress(entries: &[Entry]) -> Result<(), AgentError> {
-    let turns = turns_from(entries, 0);
-    let mut failing = turns.iter().rev().map_while(|turn| match turn {
-        Turn::Step(step) => step.results.iter().find(|it| it.is_error).map(|failure| (step.answer, failure)),
-        Turn::User(..) => None,
-    });
-    let Some((latest, failure)) = failing.next() else {
-        return Ok(());
-    };
-    fn asked(answer: &Answer) -> impl Iterator<Item = (&String, &serde_json::Value)> {
-        answer.calls.iter().map(|call| (&call.name, &call.arguments))
-    }
-    let times = 1 + failing.filter(|(earlier, _)| asked(earlier).eq(asked(latest))).count();
-    if times < MOST_REPEATS {
-        return Ok(());
-    }
-    Err(AgentError::Repeating { tool: one_line(&failure.call.name), times, detail: one_line(failure.text) })
+    let stuck = Repeats::of(entries).filter(|repeats| repeats.times >= MOST_REPEATS);
+    stuck.map_or(Ok(()), |repeats| Err(repeats.error()))
 }

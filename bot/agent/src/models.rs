@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::provider::{Provider, Remote};
+use crate::provider::Remote;
 use crate::{ConfigError, ModelConfig, Money, Spend, Thinking, Usage};
 
 /// Every configured model. Making this reads keys, and opens no connection.
@@ -29,7 +29,7 @@ pub(crate) struct Link {
     pub name: String,
     pub config: ModelConfig,
     pub key: Option<String>,
-    pub provider: Box<dyn Provider>,
+    pub provider: Remote,
 }
 
 impl Link {
@@ -77,7 +77,7 @@ impl Models {
                     name: name.clone(),
                     config: config.clone(),
                     key: key.clone(),
-                    provider: Box::new(Remote::new(config.clone(), endpoint, key)),
+                    provider: Remote::new(config.clone(), endpoint, key),
                 })),
                 Err(problem) => Err(ConfigError::NoKey { name: name.clone(), problem }),
             };

@@ -1,26 +1,36 @@
 //! The tool loop. Its whole state is the transcript, so resuming is the same as going on.
 
-use crate::history::{self, Turn};
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::history::{self, Repeats};
 use crate::models::Link;
-use crate::provider::Request;
+use crate::provider::FaultKind;
+use crate::retry::Stop;
 use crate::text::{clip, one_line};
 use crate::transcript::redact_json;
 use crate::{AgentError, Driver, Entry, Event, Model, Prepared, Steering, ToolCall, ToolDefinition};
-use crate::{ToolResult, Usage, compact, retry, sight};
+use crate::{ToolResult, Usage, seal, sight};
 
 const INTERRUPTED: &str = "This call was interrupted and its outcome is unknown: it may have done all, \
 part or none of its work. It was not run again. Check the current state before repeating it.";
 const NOT_RUN: &str = "This call was not run, because a person stopped the work first.";
-/// Each overflow in a row halves the window that compaction plans for.
-const MOST_OVERFLOWS: u32 = 4;
+const NOT_KEPT: &str = "The host restarted before this call had its result. Part of the call looks like a secret \
+and was not stored, so it cannot run now. Check the current state, then make it again with the real value.";
+const SHOWN_REDACTED: &str = "(The call was taken exactly as you wrote it. Part of it looks like a secret, and is \
+hidden only in what you and people are shown.)";
+/// Answers that cannot be used are paid for, and seldom change after this many in a row.
+const MOST_UNUSABLE_ANSWERS: u32 = 3;
 
 /// One stretch of work by a model: from a transcript, new or not, to a final answer.
 #[derive(Clone)]
 pub struct Run {
-    model: Model,
-    account: String,
-    system: String,
-    tools: Vec<ToolDefinition>,
+    pub(crate) model: Model,
+    pub(crate) account: String,
+    pub(crate) system: String,
+    pub(crate) tools: Vec<ToolDefinition>,
     task: String,
     stopped_earlier: bool,
 }
@@ -48,7 +58,8 @@ impl Run {
         }
     }
 
-    /// Sets the system prompt. Changing it in the course of a transcript loses the provider's cache.
+    /// Sets the system prompt. Changing it in the course of a transcript loses the provider's cache,
+    /// and the model's earlier thinking.
     pub fn system(self, prompt: impl Into<String>) -> Self {
         Self { system: prompt.into(), ..self }
     }
@@ -71,12 +82,13 @@ impl Run {
     /// Goes on from `entries` until the model gives a final answer and no steering waits.
     /// To cancel, drop the future at any point: whatever was recorded can be resumed.
     pub async fn run(mut self, mut entries: Vec<Entry>, driver: &dyn Driver) -> Result<Outcome, AgentError> {
+        let written = seal::written_arguments(&self.model, &entries);
         self.redact(&mut entries, driver);
         sight::replay(&mut entries);
-        let mut state = State { run: &self, link: &self.model.first, driver, entries, unseen_from: None };
+        let mut state = State { run: &self, link: &self.model.first, driver, entries, written };
         state.take_up().await?;
         let mut fallbacks = self.model.fallbacks.iter();
-        let mut overflows = 0;
+        let mut unusable = 0;
         loop {
             state.run_open_calls().await?;
             state.take_steering().await?;
@@ -85,25 +97,34 @@ impl Run {
                 state.entries.iter().filter_map(|entry| entry.spend()?.usage).for_each(|used| usage += used);
                 return Ok(Outcome { text, usage });
             }
-            history::check_progress(&state.entries)?;
-            match state.step(overflows).await {
-                Ok(()) => overflows = 0,
-                Err(AgentError::ContextFull { .. }) if overflows < MOST_OVERFLOWS && state.has_steps() => {
-                    overflows += 1;
-                }
-                Err(AgentError::Rejected { .. } | AgentError::ContextFull { .. })
-                    if state.drop_pictures() =>
-                {
-                    overflows = 0
-                }
-                Err(error @ (AgentError::Unavailable { .. } | AgentError::Quota { .. })) => {
-                    let Some(next) = fallbacks.next() else { return Err(error) };
-                    let (from, to) = (state.link.name.clone(), next.name.clone());
-                    driver.event(Event::Fallback { from, to, cause: error.to_string() });
-                    (state.link, overflows) = (next, 0);
-                }
-                Err(error) => return Err(error),
+            if let Some(warning) = Repeats::of(&state.entries).map_or(Ok(None), Repeats::warning)? {
+                state.note(&warning).await?;
             }
+            let fault = match state.step().await {
+                Ok(()) => {
+                    unusable = 0;
+                    continue;
+                }
+                Err(Stop::Error(error)) => return Err(error),
+                Err(Stop::Fault(fault)) => fault,
+            };
+            unusable += 1;
+            if let Some(advice) = advice(fault.kind).filter(|_| unusable < MOST_UNUSABLE_ANSWERS) {
+                driver.event(Event::Retrying {
+                    cause: fault.detail,
+                    delay: Duration::ZERO,
+                    attempt: unusable,
+                });
+                state.note(advice).await?;
+                continue;
+            }
+            let has_cure = matches!(fault.kind, FaultKind::Passing | FaultKind::Quota | FaultKind::Refused);
+            let error = fault.explain(&state.link.name);
+            let Some(next) = fallbacks.next().filter(|_| has_cure) else { return Err(error) };
+            let from = state.link.name.clone();
+            driver.event(Event::Fallback { from, to: next.name.clone(), cause: error.to_string() });
+            state.link = next;
+            unusable = 0;
         }
     }
 
@@ -135,33 +156,52 @@ impl Run {
     }
 }
 
-/// The only way into the transcript.
-pub(crate) async fn record(
-    driver: &dyn Driver,
-    entries: &mut Vec<Entry>,
-    mut entry: Entry,
-) -> Result<(), AgentError> {
-    entry.redact(&|text| driver.redact(text));
-    driver.record(&entry).await.map_err(AgentError::Record)?;
-    if let Some(spend) = entry.spend() {
-        driver.event(Event::Usage(spend.clone()));
+/// What the model is told of an answer that could not be used.
+fn advice(kind: FaultKind) -> Option<&'static str> {
+    match kind {
+        FaultKind::CutOff => Some(
+            "your last answer hit the output limit. All of it was dropped, and none of its calls ran. Go on in \
+             smaller steps: think less at once, and write a long file in several parts.",
+        ),
+        FaultKind::Empty => Some(
+            "your last turn held neither a valid tool call nor a final answer. Make your next call, or if you \
+             have finished, give your final answer now.",
+        ),
+        FaultKind::CallAsText => Some(
+            "your last answer held a tool call written as text, so nothing ran. Make it as a real tool call. If \
+             you have finished, say so in plain words.",
+        ),
+        _ => None,
     }
-    entries.push(entry);
-    Ok(())
 }
 
-struct State<'a> {
-    run: &'a Run,
-    link: &'a Link,
-    driver: &'a dyn Driver,
-    entries: Vec<Entry>,
-    /// Stored with the next answer and no sooner, since the pictures may not have been at fault.
-    unseen_from: Option<usize>,
+pub(crate) struct State<'a> {
+    pub run: &'a Run,
+    pub link: &'a Link,
+    pub driver: &'a dyn Driver,
+    /// Redacted, as they are stored and sent.
+    pub entries: Vec<Entry>,
+    /// The arguments of open calls as the model wrote them, by key. Only these ever run.
+    pub written: HashMap<u64, Value>,
 }
 
 impl State<'_> {
-    async fn record(&mut self, entry: Entry) -> Result<(), AgentError> {
-        record(self.driver, &mut self.entries, entry).await
+    /// The only way into the transcript.
+    pub async fn record(&mut self, mut entry: Entry) -> Result<(), AgentError> {
+        entry.redact(&|text| self.driver.redact(text));
+        self.driver.record(&entry).await.map_err(AgentError::Record)?;
+        if let Some(spend) = entry.spend() {
+            self.driver.event(Event::Usage(spend.clone()));
+        }
+        self.entries.push(entry);
+        Ok(())
+    }
+
+    /// Tells the model something, unless it has been told just that since its last answer.
+    async fn note(&mut self, text: &str) -> Result<(), AgentError> {
+        let note = Entry::Note { text: text.into() };
+        let mut unanswered = self.entries.iter().rev().take_while(|entry| entry.answer().is_none());
+        if unanswered.any(|entry| *entry == note) { Ok(()) } else { self.record(note).await }
     }
 
     /// Records the task of a new transcript, and closes the calls of an old one that must not run.
@@ -181,22 +221,34 @@ impl State<'_> {
     }
 
     async fn run_open_calls(&mut self) -> Result<(), AgentError> {
-        for (call, _) in history::open_calls(&self.entries) {
-            let verdict = match self.run.malformed(&call) {
-                Some(reason) => Prepared::Refuse(reason),
-                None => self.driver.prepare(&call).await,
-            };
-            let result = match verdict {
-                Prepared::Refuse(reason) => ToolResult::error(reason),
-                Prepared::Done(result) => result,
-                Prepared::Go => {
-                    self.record(Entry::Intent { key: call.key }).await?;
-                    self.driver.execute(&call).await
+        for (stored, _) in history::open_calls(&self.entries) {
+            let result = match (self.run.malformed(&stored), self.written.remove(&stored.key)) {
+                (Some(reason), _) => ToolResult::error(reason),
+                (None, None) => ToolResult::error(NOT_KEPT),
+                (None, Some(arguments)) => {
+                    let call = ToolCall { arguments, is_redacted: false, sealed: None, ..stored.clone() };
+                    let mut result = self.run_call(&call).await?;
+                    // Or else the model would read its own call, and set about mending what is not broken.
+                    if stored.is_redacted {
+                        result.text = format!("{}\n{SHOWN_REDACTED}", result.text);
+                    }
+                    result
                 }
             };
-            self.settle(&call, result).await?;
+            self.settle(&stored, result).await?;
         }
         Ok(())
+    }
+
+    async fn run_call(&mut self, call: &ToolCall) -> Result<ToolResult, AgentError> {
+        Ok(match self.driver.prepare(call).await {
+            Prepared::Refuse(reason) => ToolResult::error(reason),
+            Prepared::Done(result) => result,
+            Prepared::Go => {
+                self.record(Entry::Intent { key: call.key }).await?;
+                self.driver.execute(call).await
+            }
+        })
     }
 
     async fn settle(&mut self, call: &ToolCall, result: ToolResult) -> Result<(), AgentError> {
@@ -207,7 +259,7 @@ impl State<'_> {
             .await
     }
 
-    async fn take_steering(&mut self) -> Result<(), AgentError> {
+    pub async fn take_steering(&mut self) -> Result<(), AgentError> {
         for Steering { id, text, images } in self.driver.steering().await {
             if !self.entries.iter().any(|entry| entry.steering_id() == Some(&id)) {
                 self.record(Entry::User { id: Some(id), text, images }).await?;
@@ -217,63 +269,5 @@ impl State<'_> {
             sight::hide(&mut self.entries);
         }
         Ok(())
-    }
-
-    /// Leaves out pictures that may have had a request turned down. False if there are none.
-    fn drop_pictures(&mut self) -> bool {
-        let Some(from) = sight::suspects(&self.entries) else { return false };
-        sight::hide(&mut self.entries[from..]);
-        self.unseen_from = Some(from.min(self.unseen_from.unwrap_or(from)));
-        true
-    }
-
-    fn has_steps(&self) -> bool {
-        history::turns(&self.entries).iter().any(|turn| matches!(turn, Turn::Step(_)))
-    }
-
-    /// Gets the model's next answer into the transcript.
-    async fn step(&mut self, overflows: u32) -> Result<(), AgentError> {
-        let (run, config) = (self.run, &self.link.config);
-        if history::messages(&self.entries).next().is_none() {
-            return Err(AgentError::NoTask);
-        }
-        self.driver.before_model_call().await.map_err(AgentError::Halted)?;
-        // That may have taken hours.
-        self.take_steering().await?;
-        let tools = run.tools.iter().map(ToolDefinition::bytes);
-        if overflows > 0 || compact::is_due(&self.entries, run.system.len() + tools.sum::<usize>(), config) {
-            self.compact(overflows).await?;
-            self.driver.before_model_call().await.map_err(AgentError::Halted)?;
-
-            self.take_steering().await?;
-        }
-        let mut request = Request::new(config, &run.system, &run.tools, &history::turns(&self.entries));
-        request.thinking = run.model.thinking;
-        let mut answer =
-            retry::ask(self.link, &request, &run.account, self.driver, &mut self.entries).await?;
-        let last_key = history::calls(&self.entries).next_back().map_or(0, |call| call.key);
-        answer.calls.iter_mut().zip(last_key + 1..).for_each(|(call, key)| call.key = key);
-        answer.unseen_from = self.unseen_from.take();
-        self.record(Entry::Assistant(answer)).await
-    }
-
-    async fn compact(&mut self, overflows: u32) -> Result<(), AgentError> {
-        let config = &self.link.config;
-        let mut tokens = config.context_window as usize;
-        if overflows > 0 {
-            // The real window is smaller than the configured one, and than what was just sent.
-            let sent: usize = history::turns(&self.entries).iter().map(Turn::bytes).sum();
-            tokens = (tokens.min(sent / crate::text::BYTES_PER_TOKEN) >> (overflows - 1)).max(512);
-        }
-        let Some(plan) = compact::plan(&self.entries, tokens) else {
-            return Ok(());
-        };
-        self.driver.event(Event::Compacting);
-        let mut request = Request::aside(config, compact::SYSTEM, plan.request);
-        request.thinking = self.run.model.thinking;
-        let answer =
-            retry::ask(self.link, &request, &self.run.account, self.driver, &mut self.entries).await?;
-        self.record(Entry::Summary { text: answer.text, keep_from: plan.keep_from, spend: answer.spend })
-            .await
     }
 }

@@ -1,14 +1,31 @@
-//! Keeps pictures from a model that cannot take them. Only a run's own copy of the transcript changes.
+//! Keeps from a model what it cannot be sent. Only a run's own copy of the transcript changes.
 
 use crate::Entry;
+use crate::repair::Repairs;
 
 const UNSEEN: &str = "[A picture was here, but you cannot be shown it. Say so if it matters.]";
+const WITHHELD: &str = "[The call ended, but the model's provider refuses to take its output. Do not repeat a call \
+that changes something. To see the output, print a smaller part of it.]";
 
 /// Leaves out what the transcript says was turned down, so that a restart sends what was sent before.
 pub(crate) fn replay(entries: &mut [Entry]) {
     for at in 0..entries.len() {
-        if let Some(from) = entries[at].answer().and_then(|answer| answer.unseen_from) {
-            hide(&mut entries[from.min(at)..at]);
+        let (earlier, rest) = entries.split_at_mut(at);
+        if let Some(answer) = rest[0].answer() {
+            apply(earlier, &answer.repairs);
+        }
+    }
+}
+
+/// Leaves out of `entries` what these repairs do without.
+pub(crate) fn apply(entries: &mut [Entry], repairs: &Repairs) {
+    if let Some(suspects) = repairs.unseen_from.and_then(|from| entries.get_mut(from..)) {
+        hide(suspects);
+    }
+    for entry in repairs.withheld_from.and_then(|from| entries.get_mut(from..)).into_iter().flatten() {
+        if let Entry::Result { text, images, .. } = entry {
+            *text = WITHHELD.into();
+            images.clear();
         }
     }
 }
@@ -20,12 +37,4 @@ pub(crate) fn hide(entries: &mut [Entry]) {
             images.drain(..).for_each(|_| *text = format!("{text}\n{UNSEEN}").trim_start().into());
         }
     }
-}
-
-/// Where the pictures start that may have had a request turned down: those since the last answer, so that
-/// the cache holds, or else all of them. `None` if there are none.
-pub(crate) fn suspects(entries: &[Entry]) -> Option<usize> {
-    let fresh = entries.iter().rposition(|entry| entry.answer().is_some()).unwrap_or(0);
-    let has_pictures = |entry: &Entry| matches!(entry, Entry::User { images, .. } | Entry::Result { images, .. } if !images.is_empty());
-    [fresh, 0].into_iter().find(|&from| entries[from..].iter().any(has_pictures))
 }

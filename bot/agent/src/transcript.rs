@@ -4,7 +4,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Api, Image, Money};
+use crate::repair::Repairs;
+use crate::{Api, Image, ModelConfig, Money};
+
+/// The fields of a provider's blocks that hold no text, and could look like a key by chance.
+const SIGNATURES: [&str; 6] =
+    ["signature", "data", "encrypted_content", "thoughtSignature", "thought_signature", "reasoning_opaque"];
 
 /// One line of a transcript. Store it as JSON, and hand all of them back, in order, to resume.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +60,12 @@ pub enum Entry {
         /// What writing it cost.
         spend: Spend,
     },
+    /// The loop's own words to the model, such as that its last answer was cut off.
+    #[non_exhaustive]
+    Note {
+        /// What the model is told.
+        text: String,
+    },
     /// A model call that was paid for, and whose answer could not be used.
     #[non_exhaustive]
     Discarded {
@@ -101,20 +112,10 @@ impl Entry {
             Self::User { text, .. }
             | Self::Result { text, .. }
             | Self::Summary { text, .. }
+            | Self::Note { text }
             | Self::Discarded { reason: text, .. } => *text = redact(text),
             Self::Intent { .. } => {}
-            Self::Assistant(answer) => {
-                answer.text = redact(&answer.text);
-                for call in &mut answer.calls {
-                    call.name = redact(&call.name);
-                    redact_json(&mut call.arguments, redact);
-                }
-                // Signed text cannot be edited, so a block that holds a secret goes whole.
-                answer.opaque.retain(|Opaque(block)| {
-                    let mut readable = ["text", "summary"].iter().filter_map(|name| block[name].as_str());
-                    readable.all(|text| redact(text) == text)
-                });
-            }
+            Self::Assistant(answer) => answer.redact(redact),
         }
     }
 }
@@ -143,18 +144,56 @@ pub struct Answer {
     /// The tools that it called, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
-    /// Signatures and reasoning that only the same model gets back.
+    /// The answer as the provider sent it, in order, with its thinking. Only the same model gets this back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub opaque: Vec<Opaque>,
     /// What it cost.
     pub spend: Spend,
-    /// The provider turned down the pictures from the entry with this index up to here. They stay left out.
+    /// A digest of all that the model had been sent. Without one, `opaque` is only signatures, and stays unsent.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) unseen_from: Option<usize>,
+    pub(crate) prefix: Option<String>,
+    /// What had to change before the provider took the request.
+    #[serde(flatten)]
+    pub(crate) repairs: Repairs,
 }
 
-/// A provider's signature or block of reasoning.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Answer {
+    pub(crate) fn is_from(&self, config: &ModelConfig) -> bool {
+        self.spend.api == config.api && self.spend.model == config.model
+    }
+
+    fn redact(&mut self, redact: &dyn Fn(&str) -> String) {
+        let text = redact(&self.text);
+        let mut has_secret = text != self.text;
+        self.text = text;
+        for call in &mut self.calls {
+            let written = call.arguments.clone();
+            call.name = redact(&call.name);
+            redact_json(&mut call.arguments, redact);
+            has_secret |= call.arguments != written;
+            call.is_redacted |= call.arguments != written;
+        }
+        self.repairs.refusal = self.repairs.refusal.as_deref().map(redact);
+        // Signed blocks cannot be edited, so an answer that holds a secret keeps none.
+        if has_secret || self.opaque.iter().any(|Opaque(block)| holds_secret(block, redact)) {
+            self.opaque.clear();
+        }
+    }
+}
+
+fn holds_secret(block: &Value, redact: &dyn Fn(&str) -> String) -> bool {
+    match block {
+        Value::String(text) => redact(text) != *text,
+        Value::Array(items) => items.iter().any(|item| holds_secret(item, redact)),
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, field)| !SIGNATURES.contains(&name.as_str()) && holds_secret(field, redact)),
+        _ => false,
+    }
+}
+
+/// One block, item or part of an answer, in its provider's own terms.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Opaque(pub(crate) Value);
 
@@ -171,6 +210,12 @@ pub struct ToolCall {
     /// The provider's id, which may be empty or repeat.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) id: String,
+    /// Whether redaction changed `arguments`. Such a call is for showing, and must never run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_redacted: bool,
+    /// The arguments that redaction changed, encrypted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sealed: Option<String>,
 }
 
 /// One model call's line on the bill.

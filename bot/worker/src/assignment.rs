@@ -202,12 +202,15 @@ impl Driver for Loop<'_> {
         }
         match Tool::read(call) {
             Err(problem) => Prepared::Refuse(problem),
-            Ok(Tool::Ask { question, options }) => match supervisor.ask(&key, &question, &options).await {
-                Ok(answer) => Prepared::Done(ToolResult::ok(answer)),
-                Err(why) => Prepared::Refuse(format!(
-                    "No answer. {why} Use your judgement, and say in your last message what you assumed."
-                )),
-            },
+            Ok(Tool::Ask { question, options }) => {
+                let options: Vec<_> = options.iter().map(|option| supervisor.redact(option)).collect();
+                match supervisor.ask(&key, &supervisor.redact(&question), &options).await {
+                    Ok(answer) => Prepared::Done(ToolResult::ok(answer)),
+                    Err(why) => Prepared::Refuse(format!(
+                        "No answer. {why} Use your judgement, and say in your last message what you assumed."
+                    )),
+                }
+            }
             Ok(Tool::Secret { name, reason }) => match self.0.secrets.iter().find(|known| known.name == name)
             {
                 None => Prepared::Refuse(format!("There is no secret named `{name}`.")),

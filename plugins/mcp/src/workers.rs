@@ -64,14 +64,7 @@ impl WorkerTool {
 #[async_trait]
 impl HostTool for WorkerTool {
     fn definition(&self) -> ToolDefinition {
-        let mut schema = self.offer.tool.schema.clone();
-        if let Some(fields) = schema.as_object_mut() {
-            // What every provider takes.
-            fields.remove("$schema");
-            fields.insert("type".to_owned(), "object".into());
-            fields.entry("properties").or_insert(serde_json::json!({}));
-        }
-        ToolDefinition::new(&self.offer.name, &self.offer.tool.description, schema)
+        ToolDefinition::new(&self.offer.name, &self.offer.tool.description, self.offer.tool.schema.clone())
     }
 
     fn hold(&self) -> Option<String> {

@@ -24,12 +24,14 @@
 
 mod cues;
 mod fault;
+mod fields;
 mod parse;
 mod request;
 mod rules;
 mod script;
 mod server;
 mod stream;
+mod thinking;
 
 pub use fault::Fault;
 pub use request::{Api, Request, ToolResult};

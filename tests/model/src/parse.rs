@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::request::{Called, Item, Said};
+use crate::thinking::Thought;
 use crate::{Api, Request, ToolResult};
 
 type Checked = Result<(), String>;
@@ -20,7 +21,7 @@ pub(crate) fn parse(api: Api, model: Option<&str>, body: &Value) -> Result<Reque
     };
     let tools = list(tools).iter().map(|tool| tool.pointer(name).map_or("", text).into()).collect();
     let mut request = Request { api, model, system: String::new(), tools, body: body.clone(), items: vec![] };
-    require(body.to_string().matches(r#""cache_control":{"#).count() <= 4, "over 4 cache marks")?;
+    require(marks(body) <= 4, "over 4 cache marks")?;
     match api {
         Api::OpenAi => chat(body, &mut request),
         Api::Anthropic => anthropic(body, &mut request),
@@ -30,11 +31,23 @@ pub(crate) fn parse(api: Api, model: Option<&str>, body: &Value) -> Result<Reque
     Ok(request)
 }
 
+fn marks(value: &Value) -> usize {
+    match value {
+        Value::Object(fields) => {
+            usize::from(value["cache_control"].is_object()) + fields.values().map(marks).sum::<usize>()
+        }
+        _ => list(value).iter().map(marks).sum(),
+    }
+}
+
 pub(crate) fn require(holds: bool, otherwise: &str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
 fn chat(body: &Value, request: &mut Request) -> Checked {
+    if request.model.contains("stral") {
+        mistral(list(&body["messages"]))?;
+    }
     for (position, message) in list(&body["messages"]).iter().enumerate() {
         let content = texts(&message["content"]).concat();
         match text(&message["role"]) {
@@ -48,7 +61,7 @@ fn chat(body: &Value, request: &mut Request) -> Checked {
                 request.items.push(Item::Assistant(Said {
                     text: content,
                     calls: calls.collect(),
-                    signature: message["reasoning_details"][0]["signature"].as_str().map(Into::into),
+                    thoughts: thought(&message["reasoning_details"][0]["signature"], 0).into_iter().collect(),
                 }));
             }
             "tool" => request.items.push(labelled_result(text(&message["tool_call_id"]), &content)),
@@ -58,6 +71,15 @@ fn chat(body: &Value, request: &mut Request) -> Checked {
     Ok(())
 }
 
+fn mistral(messages: &[Value]) -> Checked {
+    for pair in messages.windows(2).filter(|pair| pair[0]["role"] == "tool") {
+        require(pair[1]["role"] != "user", "unexpected role 'user' after role 'tool'")?;
+    }
+    let mut ids = messages.iter().filter_map(|message| message["tool_call_id"].as_str());
+    let is_short = |id: &str| id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric());
+    require(ids.all(is_short), "a call's id must be nine letters and digits")
+}
+
 fn anthropic(body: &Value, request: &mut Request) -> Checked {
     require(body["max_tokens"].is_u64(), "`max_tokens` is required")?;
     request.system = texts(&body["system"]).concat();
@@ -65,6 +87,10 @@ fn anthropic(body: &Value, request: &mut Request) -> Checked {
     let thinks_for = body["thinking"]["budget_tokens"].as_u64();
     let room = 1024..body["max_tokens"].as_u64().unwrap();
     require(thinks_for.is_none_or(|tokens| room.contains(&tokens)), "`budget_tokens` does not fit")?;
+    let opens_turn = |it: &Value| it["role"] == "user" && it["content"][0]["type"] != "tool_result";
+    let first_answer = messages.iter().rposition(opens_turn).and_then(|at| messages.get(at + 1));
+    let began_thinking = first_answer.is_none_or(|answer| answer["content"][0]["type"] == "thinking");
+    require(thinks_for.is_none() || began_thinking, "the final assistant turn must start with thinking")?;
 
     for (position, message) in messages.iter().enumerate() {
         let is_user = position % 2 == 0;
@@ -73,7 +99,7 @@ fn anthropic(body: &Value, request: &mut Request) -> Checked {
         let blocks = if message["content"].is_string() { &plain } else { list(&message["content"]) };
         require(!blocks.is_empty(), "a message has empty content")?;
         let mut said = Said::default();
-        for (at, block) in blocks.iter().enumerate() {
+        for block in blocks {
             match (is_user, text(&block["type"])) {
                 (_, "text") if text(&block["text"]).trim().is_empty() => return Err("empty content".into()),
                 (true, "text") => request.items.push(Item::User(text(&block["text"]).into())),
@@ -85,9 +111,9 @@ fn anthropic(body: &Value, request: &mut Request) -> Checked {
                 }
                 (true, "image") => request.items.extend(image(block)),
                 (false, "text") => said.text += text(&block["text"]),
-                (false, "thinking") if at == 0 => {
+                (false, "thinking") => {
                     require(block["thinking"] == crate::stream::THOUGHT, "signed thinking was changed")?;
-                    said.signature = Some(text(&block["signature"]).into());
+                    said.thoughts.extend(thought(&block["signature"], said.calls.len()));
                 }
                 (false, "tool_use") => {
                     require(crate::rules::is_identifier(text(&block["id"])), "a call's id is malformed")?;
@@ -117,9 +143,21 @@ fn responses(body: &Value, request: &mut Request) -> Checked {
                     items.push(Item::Assistant(Said::default()));
                 }
                 let Some(Item::Assistant(said)) = items.last_mut() else { unreachable!() };
+                let has_id = item["id"].is_string();
+                let is_paired = !has_id || kind == "reasoning" || !said.thoughts.is_empty();
+                require(is_paired, "an item was provided without its required `reasoning` item")?;
                 match kind {
-                    "assistant" => said.text += &texts(&item["content"]).concat(),
-                    "reasoning" => said.signature = Some(text(&item["encrypted_content"]).into()),
+                    "assistant" => {
+                        require(!has_id || item["phase"].is_string(), "a message has lost its phase")?;
+                        said.text += &texts(&item["content"]).concat();
+                    }
+                    "reasoning" => {
+                        require(
+                            item["encrypted_content"].is_string(),
+                            "item with id not found: none is stored",
+                        )?;
+                        said.thoughts.extend(thought(&item["encrypted_content"], said.calls.len()));
+                    }
                     _ => said.calls.push(text_call(&item["call_id"], item)),
                 }
             }
@@ -134,6 +172,8 @@ fn gemini(body: &Value, request: &mut Request) -> Checked {
     for (position, content) in list(&body["contents"]).iter().enumerate() {
         let parts = list(&content["parts"]);
         require(!parts.is_empty(), "a message has empty content")?;
+        let results = parts.iter().filter(|part| part.get("functionResponse").is_some()).count();
+        require(results == 0 || results == parts.len(), "a turn of results has other parts")?;
         // With no ids, a response belongs to the call of the same name and place in the turn before.
         let id = |it: &Value, turn: usize, at: usize| match text(&it["id"]) {
             "" => format!("{turn}-{at}-{}", text(&it["name"])),
@@ -144,7 +184,10 @@ fn gemini(body: &Value, request: &mut Request) -> Checked {
                 let Some(it) = part.get("functionResponse") else {
                     return image(part).unwrap_or_else(|| Item::User(text(&part["text"]).into()));
                 };
-                labelled_result(&id(it, position.wrapping_sub(1), at), text(&it["response"]["content"]))
+                let error = it["response"]["error"].as_str();
+                let output = error.unwrap_or(text(&it["response"]["output"]));
+                let result = ToolResult { text: output.into(), is_error: error.is_some() };
+                Item::Result { id: id(it, position.wrapping_sub(1), at), result }
             })),
             "model" => {
                 let calls = parts.iter().filter_map(|part| part.get("functionCall")).enumerate();
@@ -155,13 +198,17 @@ fn gemini(body: &Value, request: &mut Request) -> Checked {
                     calls: calls
                         .map(|(at, it)| call(&id(it, position, at), &it["name"], it["args"].clone()))
                         .collect(),
-                    signature: signed["thoughtSignature"].as_str().map(Into::into),
+                    thoughts: thought(&signed["thoughtSignature"], 0).into_iter().collect(),
                 }));
             }
             role => return Err(format!("role `{role}` is out of place")),
         }
     }
     Ok(())
+}
+
+fn thought(signature: &Value, position: usize) -> Option<Thought> {
+    Some(Thought { signature: signature.as_str()?.into(), position })
 }
 
 fn images(content: &Value) -> impl Iterator<Item = Item> {
@@ -176,7 +223,7 @@ fn image(part: &Value) -> Option<Item> {
         "image_url" => from_url(&part["image_url"]["url"]),
         "input_image" => from_url(&part["image_url"]),
         "image" => (text(&part["source"]["media_type"]), text(&part["source"]["data"])),
-        _ => part.get("inline_data").map(|it| (text(&it["mime_type"]), text(&it["data"])))?,
+        _ => part.get("inlineData").map(|it| (text(&it["mimeType"]), text(&it["data"])))?,
     };
     Some(Item::Image(media_type.into(), data.into()))
 }
@@ -200,7 +247,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

@@ -2,11 +2,15 @@
 
 use serde_json::Value;
 
+use crate::thinking::Thought;
+
 /// How the agent's request for a summary begins, and how it heads each step in it.
 const SUMMARY_PROMPT: &str = "You write handover notes.";
 const STEP_HEADING: &str = "\n## Assistant, step ";
 /// Carries the position in a script through a summary.
 const STEPS_DONE: &str = "Scripted summary. Steps done: ";
+/// What the agent puts between a result and a user's message for a strict server. It is no step.
+const BRIDGE: &str = "I have the results.";
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,10 +82,10 @@ pub(crate) enum Item {
 pub(crate) struct Said {
     pub text: String,
     pub calls: Vec<Called>,
-    pub signature: Option<String>,
+    pub thoughts: Vec<Thought>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Called {
     pub id: String,
     pub name: String,
@@ -148,7 +152,23 @@ impl Request {
         let text = self.user_texts().concat();
         let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok();
         let summarised = text.split(marker).skip(1).filter_map(number).max().unwrap_or(0);
-        summarised + self.items.iter().filter(|item| matches!(item, Item::Assistant(_))).count()
+        summarised
+            + self
+                .items
+                .iter()
+                .filter(|item| matches!(item, Item::Assistant(it) if it.text != BRIDGE))
+                .count()
+    }
+
+    /// For each answer in the history, how many signed blocks of thinking came back with it.
+    pub fn thoughts(&self) -> Vec<usize> {
+        let counts = self.items.iter().filter_map(|item| match item {
+            Item::Assistant(said) => {
+                Some(said.thoughts.iter().filter(|it| !it.signature.starts_with("skip")).count())
+            }
+            _ => None,
+        });
+        counts.collect()
     }
 
     /// The input tokens that the server reports: one for every four bytes of content, and 1,500 for a picture.

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use crate::parse::require;
-use crate::request::{Item, Said};
-use crate::stream::{id_prefix, signature};
-use crate::{Api, Request};
+use crate::request::Item;
+use crate::{Request, fields, thinking};
 
 pub(crate) fn check(request: &Request) -> Result<(), String> {
     let items = &request.items;
@@ -30,7 +29,6 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
                     !said.text.trim().is_empty() || !said.calls.is_empty(),
                     "an answer has empty content",
                 )?;
-                check_signature(request, said)?;
                 for call in &said.calls {
                     require(!call.id.is_empty(), "a call has no id")?;
                     require(ids.insert(&call.id), &format!("duplicate call id `{}`", call.id))?;
@@ -41,22 +39,9 @@ pub(crate) fn check(request: &Request) -> Result<(), String> {
             }
         }
     }
-    require(waiting.is_empty(), &format!("call without result: {waiting:?}"))
-}
-
-/// Calls that this format signed must come back signed, and nothing may bear another's signature.
-fn check_signature(request: &Request, said: &Said) -> Result<(), String> {
-    let api = request.api;
-    let was_signed = said.calls.first().is_some_and(|call| match api {
-        Api::OpenAi => request.is_routed() && call.id.starts_with(id_prefix(api)),
-        Api::Gemini => request.model.contains("gemini-3"),
-        _ => call.id.starts_with(id_prefix(api)),
-    });
-    match said.signature.as_deref() {
-        None => require(!was_signed, "missing thinking signature"),
-        Some("skip_thought_signature_validator") if api == Api::Gemini => Ok(()),
-        Some(given) => require(given == signature(api), "invalid thinking signature"),
-    }
+    require(waiting.is_empty(), &format!("call without result: {waiting:?}"))?;
+    thinking::check(request)?;
+    fields::check(request)
 }
 
 pub(crate) fn is_identifier(name: &str) -> bool {

@@ -85,6 +85,8 @@ pub(crate) struct Lines {
     pub gates: BTreeMap<usize, Gate>,
     pub faults: BTreeMap<usize, VecDeque<Fault>>,
     pub requests: Vec<Request>,
+    /// By step, and whether a summary was asked for.
+    pub attempts: BTreeMap<(usize, bool), usize>,
 }
 
 /// A handle on one script. Each step is live as soon as it is added, and clones share everything.

@@ -31,9 +31,13 @@ struct Shared {
     scripts: HashMap<String, Script>,
     cues: HashMap<String, Script>,
     violations: Vec<String>,
+    refused_bodies: Vec<Bytes>,
     outage: Option<Fault>,
     random: Option<RandomFaults>,
+    dislikes: Vec<(Dislike, Fault)>,
 }
+
+type Dislike = Box<dyn Fn(&Request) -> bool + Send>;
 
 struct RandomFaults {
     seed: u64,
@@ -100,6 +104,11 @@ impl ScriptedModel {
         self.shared.lock().outage = fault;
     }
 
+    /// Spoils every request that `dislikes` picks, as a server with a rule of its own would.
+    pub fn fail_if(&self, fault: Fault, dislikes: impl Fn(&Request) -> bool + Send + 'static) {
+        self.shared.lock().dislikes.push((Box::new(dislikes), fault));
+    }
+
     /// Spoils this share of requests with one of `faults`, such as [`Fault::passing`]. The choice depends
     /// on the seed, script, step and attempt alone, and a step's fourth and later attempts are spared.
     pub fn random_faults(&self, seed: u64, rate: f64, faults: Vec<Fault>) {
@@ -109,6 +118,11 @@ impl ScriptedModel {
     /// Why requests were turned down: bad keys, malformed or oversized histories, no script or step.
     pub fn violations(&self) -> Vec<String> {
         self.shared.lock().violations.clone()
+    }
+
+    /// The bodies of those requests.
+    pub fn refused_bodies(&self) -> Vec<serde_json::Value> {
+        self.shared.lock().refused_bodies.iter().map(|body| serde_json::from_slice(body).unwrap()).collect()
     }
 
     /// Panics if any request was turned down.
@@ -188,10 +202,12 @@ impl Shared {
         let (phrase, script) = found.ok_or_else(|| format!("no script for the task {:?}", request.task()))?;
         let mut lines = script.0.lock();
         let (number, is_summary) = (request.step(), request.is_summary());
-        let attempt = lines.requests.iter().filter(|it| (it.step(), it.is_summary()) == (number, is_summary));
-        let attempt = attempt.count();
+        let attempts = lines.attempts.entry((number, is_summary)).or_default();
+        let attempt = *attempts;
+        *attempts += 1;
         lines.requests.push(request.clone());
-        let mut fault = self.outage.clone();
+        let disliked = self.dislikes.iter().find(|(dislikes, _)| dislikes(&request));
+        let mut fault = self.outage.clone().or(disliked.map(|(_, fault)| fault.clone()));
         let (step, gate) = if is_summary {
             (Some(Step { text: request.summary(), calls: Vec::new() }), None)
         } else {
@@ -221,9 +237,11 @@ async fn serve(
     let admitted = shared.lock().admit(&uri, &headers, &body);
     match admitted {
         Ok(admitted) => answer(admitted).await,
-        Err((status, body)) => {
-            shared.lock().violations.push(body["error"]["message"].as_str().unwrap().into());
-            failure(status, body.to_string(), Vec::new())
+        Err((status, error)) => {
+            let mut shared = shared.lock();
+            shared.violations.push(error["error"]["message"].as_str().unwrap().into());
+            shared.refused_bodies.push(body);
+            failure(status, error.to_string(), Vec::new())
         }
     }
 }

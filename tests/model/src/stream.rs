@@ -4,11 +4,14 @@ use serde_json::{Value, json};
 
 use crate::fault::error_body;
 use crate::script::Step;
+use crate::thinking::signatures;
 use crate::{Api, Call, Request};
 
 pub(crate) const THOUGHT: &str = "Considering the next step.";
 /// What a routed call is said to cost, in dollars.
 const ROUTED_COST: f64 = 0.25;
+/// Comes before a final answer in Responses, once there have been calls.
+const COMMENTARY: &str = "Wrapping up.\n";
 const REFUSAL: &str = "I cannot help with that.";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,16 +50,12 @@ pub(crate) fn frames(request: &Request, step: &Step, ending: Ending) -> Frames {
     }
 }
 
-pub(crate) fn id_prefix(api: Api) -> &'static str {
+fn id_prefix(api: Api) -> &'static str {
     match api {
         Api::OpenAi | Api::Gemini => "call_c",
         Api::OpenAiResponses => "call_r",
         Api::Anthropic => "toolu_",
     }
-}
-
-pub(crate) fn signature(api: Api) -> String {
-    format!("signed-by-{}", api.name())
 }
 
 pub(crate) fn error_frame(api: Api) -> String {
@@ -86,7 +85,7 @@ fn chat(reply: &Reply) -> Frames {
         deltas.extend(
             pieces(THOUGHT).map(|it| json!({"reasoning": it, "reasoning_details": detail("text", it)})),
         );
-        deltas.push(json!({"reasoning_details": detail("signature", &signature(Api::OpenAi))}));
+        deltas.push(json!({"reasoning_details": detail("signature", &signatures(reply.request, 1)[0])}));
     }
     deltas.extend(pieces(reply.text).map(|piece| json!({"content": piece})));
     deltas.extend((reply.ending == Ending::Refusal).then(|| json!({"refusal": REFUSAL})));
@@ -130,15 +129,19 @@ fn anthropic(reply: &Reply) -> Frames {
     let deltas = |kind: &str, field: &str, whole: &str| -> Vec<Value> {
         pieces(whole).map(|piece| json!({"type": kind, field: piece})).collect()
     };
-    let mut thinking = deltas("thinking_delta", "thinking", THOUGHT);
-    thinking.push(json!({"type": "signature_delta", "signature": signature(Api::Anthropic)}));
-    let mut blocks = vec![(json!({"type": "thinking", "thinking": ""}), thinking)];
+    let mut thoughts = signatures(reply.request, reply.calls.len().max(1)).into_iter().map(|signature| {
+        let mut thinking = deltas("thinking_delta", "thinking", THOUGHT);
+        thinking.push(json!({"type": "signature_delta", "signature": signature}));
+        (json!({"type": "thinking", "thinking": ""}), thinking)
+    });
+    let mut blocks = Vec::from_iter(thoughts.next());
     if !reply.text.is_empty() {
         blocks.push((json!({"type": "text", "text": ""}), deltas("text_delta", "text", reply.text)));
     }
     for (id, call) in &reply.calls {
         let block = json!({"type": "tool_use", "id": id, "name": call.name, "input": {}});
         blocks.push((block, deltas("input_json_delta", "partial_json", &call.arguments)));
+        blocks.extend(thoughts.next());
     }
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(event("content_block_start", json!({"index": index, "content_block": block})));
@@ -153,28 +156,43 @@ fn anthropic(reply: &Reply) -> Frames {
         Ending::Complete if reply.calls.is_empty() => "end_turn",
         Ending::Complete => "tool_use",
     };
-    let end = json!({"delta": {"stop_reason": reason}, "usage": {"output_tokens": reply.output}});
+    let details = json!({"type": "refusal", "category": "cyber", "explanation": REFUSAL});
+    let details = (reply.ending == Ending::Refusal).then_some(details);
+    let end = json!({"delta": {"stop_reason": reason, "stop_details": details}, "usage": {"output_tokens": reply.output}});
     (events, vec![event("message_delta", end), event("message_stop", json!({}))])
 }
 
 fn responses(reply: &Reply) -> Frames {
     let mut response = json!({"id": "resp_1", "model": reply.request.model, "status": "in_progress"});
     let mut events = vec![event("response.created", json!({"response": response}))];
-    let mut reasoning = json!({"type": "reasoning", "summary": []});
-    if reply.request.body["include"].to_string().contains("reasoning.encrypted_content") {
-        reasoning["encrypted_content"] = signature(Api::OpenAiResponses).into();
-    }
-    let message = |part: Value| json!({"type": "message", "role": "assistant", "content": [part]});
-    let mut items = vec![(reasoning, "", "")];
+    let is_included = reply.request.body["include"].to_string().contains("reasoning.encrypted_content");
+    let mut thoughts = signatures(reply.request, reply.calls.len().max(1)).into_iter().map(|signature| {
+        (json!({"type": "reasoning", "summary": [], "encrypted_content": is_included.then_some(signature)}), "", "")
+    });
+    let message = |phase: &str, part: Value| json!({"type": "message", "role": "assistant", "status": "completed", "phase": phase, "content": [part]});
+    let words = |text: &str| json!({"type": "output_text", "text": text, "annotations": []});
+    let mut items = Vec::from_iter(thoughts.next());
     if reply.ending == Ending::Refusal {
-        items.push((message(json!({"type": "refusal", "refusal": REFUSAL})), "refusal", REFUSAL));
+        items.push((
+            message("final_answer", json!({"type": "refusal", "refusal": REFUSAL})),
+            "refusal",
+            REFUSAL,
+        ));
     } else if !reply.text.is_empty() {
-        items.push((message(json!({"type": "output_text", "text": reply.text})), "output_text", reply.text));
+        let is_final = reply.calls.is_empty();
+        if is_final && !reply.request.tool_results().is_empty() {
+            items.push((message("commentary", words(COMMENTARY)), "output_text", COMMENTARY));
+        }
+        let phase = if is_final { "final_answer" } else { "commentary" };
+        items.push((message(phase, words(reply.text)), "output_text", reply.text));
     }
     for (id, call) in &reply.calls {
-        let item =
-            json!({"type": "function_call", "call_id": id, "name": call.name, "arguments": call.arguments});
+        let item = json!({
+            "type": "function_call", "status": "completed", "call_id": id,
+            "name": call.name, "arguments": call.arguments,
+        });
         items.push((item, "function_call_arguments", &call.arguments));
+        items.extend(thoughts.next());
     }
     for (index, (item, kind, whole)) in items.iter_mut().enumerate() {
         let id = format!("item_{}_{index}", reply.request.step());
@@ -219,7 +237,7 @@ fn gemini(reply: &Reply) -> Frames {
             part["functionCall"]["id"] = json!(id);
         }
         if at == 0 {
-            part["thoughtSignature"] = signature(Api::Gemini).into();
+            part["thoughtSignature"] = signatures(reply.request, 1).concat().into();
         }
         parts.push(part);
     }

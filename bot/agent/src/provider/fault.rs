@@ -1,11 +1,12 @@
-//! Names the cause of a failed attempt. Providers disagree on statuses, so their words count too.
+//! Names the cause of a failed attempt. Providers disagree on statuses, so their codes and words count too.
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::{Money, Usage};
+use super::{list, text};
+use crate::{AgentError, Money, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FaultKind {
@@ -14,27 +15,51 @@ pub(crate) enum FaultKind {
     BadKey,
     UnknownModel,
     Quota,
+    /// The model or a filter declined. Another model might not.
     Refused,
+    /// The provider stopped the work for what the model was doing, which is for a person to look at.
+    Blocked,
     Empty,
     CutOff,
+    CallAsText,
     Overflow,
+    /// A picture was turned down.
+    Picture,
+    /// The request was turned down, and a changed one might not be.
     Rejected,
+    /// No request would do.
+    Unusable,
 }
 
+#[derive(Debug)]
 pub(crate) struct Fault {
     pub kind: FaultKind,
     pub detail: String,
     pub retry_after: Option<Duration>,
     /// Set when the attempt is known to have been paid for, with the cost if the provider gave it.
     pub paid: Option<(Usage, Option<Money>)>,
+    pub attempts: u32,
 }
 
+/// Parts of error codes, which mean the same under any status or none. The first that fits counts.
+const CODES: [(FaultKind, &[&str]); 8] = [
+    (FaultKind::Blocked, &["misalignment"]),
+    (
+        FaultKind::Quota,
+        &["insufficient_quota", "spend_limit", "usage_limit", "billing", "credit", "budget_exceeded"],
+    ),
+    (FaultKind::Picture, &["image"]),
+    (FaultKind::Refused, &["policy", "content_filter", "invalid_prompt"]),
+    (FaultKind::Overflow, &["context_length", "context_size", "request_too_large"]),
+    (FaultKind::BadKey, &["invalid_api_key", "api_key_invalid", "authentication_error", "unauthenticated"]),
+    (FaultKind::UnknownModel, &["model_not_found"]),
+    (FaultKind::Unusable, &["data_residency", "unsupported_country"]),
+];
 const QUOTA: &[&str] = &[
     "insufficient_quota",
     "credit balance",
-    "billing_error",
-    "billing_hard_limit",
     "insufficient credits",
+    "insufficient balance",
     "usage limits",
     "perday",
 ];
@@ -45,92 +70,125 @@ const OVERFLOW: &[&str] = &[
     "context size",
     "context limit",
     "prompt is too long",
+    "prompt too long",
+    "prompt exceeds max length",
     "maximum prompt length",
     "input is too long",
+    "allowed input length",
+    "range of input length",
+    "reduce the length of the messages",
+    "exceeded model token limit",
     "exceeds the maximum number of tokens",
-    "request_too_large",
     "request payload size exceeds",
 ];
 /// Local servers say these with a 500, and OpenRouter with a 404.
 const NO_PICTURES: &[&str] = &["image input", "support image", "load image", "process image", "multimodal"];
-const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid", "invalid_api_key", "authentication_error"];
-const REFUSED: &[&str] = &["content_filter", "content_policy", "invalid_prompt", "flagged"];
-const UNKNOWN_MODEL: &[&str] = &["model_not_found", "not a valid model", "invalid model", "unknown model"];
+/// Faults of the history that come with a 500 or a 404.
+const BAD_HISTORY: &[&str] = &["must alternate", "jinja", "chat template", "item with id"];
+const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid"];
+const REFUSED: &[&str] = &["content_filter", "content_policy", "flagged"];
+const UNKNOWN_MODEL: &[&str] = &["not a valid model", "invalid model", "unknown model"];
 
 impl Fault {
     pub(super) fn new(kind: FaultKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into(), retry_after: None, paid: None }
-    }
-
-    pub(super) fn from_library(error: genai::Error) -> Self {
-        match error {
-            genai::Error::HttpError { status, body, headers, .. } => {
-                let mut fault = Self::from_body(Some(status.as_u16()), &body);
-                fault.retry_after = retry_after(&headers).or(fault.retry_after);
-                if let Some(wait) = fault.retry_after.filter(|wait| wait.as_secs() >= 60) {
-                    fault.detail += &format!(" (it asks for a wait of {} minutes)", wait.as_secs() / 60);
-                }
-                fault
-            }
-            genai::Error::WebStream { error, .. } => match error.downcast::<genai::Error>() {
-                Ok(inner) => Self::from_library(*inner),
-                Err(error) if error.is::<genai::webc::StreamTimeout>() => {
-                    Self::new(FaultKind::Passing, "the server sent nothing for longer than `stall_timeout`")
-                }
-                Err(error) => {
-                    Self::new(FaultKind::Passing, format!("the connection failed: {}", root_cause(&*error)))
-                }
-            },
-            genai::Error::ChatResponse { body, .. } => Self::from_body(None, &body.to_string()),
-            genai::Error::StreamParse { .. } | genai::Error::JsonValueExt(_) => {
-                Self::new(FaultKind::Passing, "the stream was garbled or broke off")
-            }
-            other => Self::new(FaultKind::Rejected, other.to_string()),
-        }
+        Self { kind, detail: detail.into(), retry_after: None, paid: None, attempts: 1 }
     }
 
     /// `status` is `None` for an error inside a stream.
     pub(crate) fn from_body(status: Option<u16>, body: &str) -> Self {
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        if matches!(status, Some(300..=399)) {
+            let advice = "the server redirects, which is not followed: set `base_url` to the final address";
+            return Self::new(FaultKind::Unusable, advice);
+        }
+        let mut json: Value = serde_json::from_str(body).unwrap_or_else(|_| body.into());
+        drop_echoes(&mut json);
+        let whole = json.as_str().map_or_else(|| json.to_string(), Into::into);
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
-        let message = error["message"].as_str().or(error.as_str()).unwrap_or(body);
-        // OpenRouter says only that a provider failed, and quotes it here.
-        let quoted = error["metadata"]["raw"].as_str().map(|raw| format!("{message}: {raw}"));
-        let message = quoted.as_deref().unwrap_or(message);
-        let lowercase = body.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
-        let kind = match status.map(u64::from).or(error["code"].as_u64()) {
-            Some(300..=399) => {
-                let advice =
-                    "the server redirects, which is not followed: set `base_url` to the final address";
-                return Self::new(FaultKind::Rejected, advice);
+        let mut detail = error["message"].as_str().or(error.as_str()).unwrap_or(&whole).to_owned();
+        // OpenRouter says only that a provider failed, and quotes it.
+        for more in [&error["metadata"]["raw"], &error["param"]].map(text) {
+            if !detail.contains(more) {
+                detail = format!("{detail}: {more}");
             }
-            Some(401) => FaultKind::BadKey,
-            Some(402) => FaultKind::Quota,
-            _ if says(QUOTA) => FaultKind::Quota,
-            Some(408 | 409 | 429) => FaultKind::Passing,
-            Some(413) => FaultKind::Overflow,
-            _ if says(OVERFLOW) => FaultKind::Overflow,
-            _ if says(NO_PICTURES) => FaultKind::Rejected,
-            Some(500..) => FaultKind::Passing,
-            _ if says(BAD_KEY) => FaultKind::BadKey,
-            _ if says(REFUSED) => FaultKind::Refused,
-            _ if says(UNKNOWN_MODEL) => FaultKind::UnknownModel,
-            Some(403) => FaultKind::BadKey,
-            Some(404) => FaultKind::UnknownModel,
-            Some(_) => FaultKind::Rejected,
-            None if says(&["invalid_request_error"]) => FaultKind::Rejected,
-            None => FaultKind::Passing,
-        };
-        let detail = status.map_or_else(|| message.into(), |status| format!("HTTP {status}: {message}"));
+        }
+        let kind = kind_of(status, error, &whole.to_lowercase());
+        if let Some(status) = status {
+            detail = format!("HTTP {status}: {detail}");
+        }
         // Gemini gives its wait in the body.
-        let delay =
-            error["details"].as_array().into_iter().flatten().find_map(|it| it["retryDelay"].as_str());
+        let delay = list(&error["details"]).iter().find_map(|it| it["retryDelay"].as_str());
         Self {
             retry_after: delay.and_then(|it| seconds(it.trim_end_matches('s'))),
             ..Self::new(kind, detail)
         }
+    }
+
+    /// The fault as the end of a run. `model` is the name in the config.
+    pub(crate) fn explain(self, model: &str) -> AgentError {
+        let Self { kind, detail, attempts, .. } = self;
+        let model = model.to_owned();
+        match kind {
+            FaultKind::Passing => AgentError::Unavailable { model, attempts, detail },
+            FaultKind::BadKey => AgentError::BadKey { model, detail },
+            FaultKind::UnknownModel => AgentError::UnknownModel { model, detail },
+            FaultKind::Quota => AgentError::Quota { model, detail },
+            FaultKind::Refused | FaultKind::Blocked => AgentError::Refused { model, detail },
+            FaultKind::Empty => AgentError::Empty { model },
+            FaultKind::CutOff => AgentError::CutOff { model },
+            FaultKind::CallAsText => AgentError::CallsAsText { model },
+            FaultKind::Overflow => AgentError::ContextFull { model, detail },
+            FaultKind::Picture | FaultKind::Rejected | FaultKind::Unusable => {
+                AgentError::Rejected { model, detail }
+            }
+        }
+    }
+}
+
+fn kind_of(status: Option<u16>, error: &Value, body: &str) -> FaultKind {
+    let code = ["code", "type", "status"].map(|field| text(&error[field])).join(" ").to_lowercase();
+    let coded = CODES.iter().find(|(_, parts)| parts.iter().any(|part| code.contains(part)));
+    if let Some((kind, _)) = coded {
+        return *kind;
+    }
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    let quoted_status = error["code"].as_u64().or_else(|| text(&error["code"]).parse().ok());
+    match status.map(u64::from).or(quoted_status.filter(|code| (400..600).contains(code))) {
+        Some(401) => FaultKind::BadKey,
+        Some(402) => FaultKind::Quota,
+        _ if says(QUOTA) => FaultKind::Quota,
+        // More tokens than a whole minute allows.
+        Some(429) if says(&["request too large"]) => FaultKind::Overflow,
+        Some(408 | 409 | 425 | 429 | 498 | 499) => FaultKind::Passing,
+        Some(413) => FaultKind::Overflow,
+        _ if says(OVERFLOW) => FaultKind::Overflow,
+        Some(404 | 500..) | None if says(NO_PICTURES) => FaultKind::Picture,
+        _ if says(BAD_HISTORY) => FaultKind::Rejected,
+        Some(500..) => FaultKind::Passing,
+        _ if says(BAD_KEY) => FaultKind::BadKey,
+        _ if says(REFUSED) => FaultKind::Refused,
+        _ if says(UNKNOWN_MODEL) => FaultKind::UnknownModel,
+        // A firewall in front of the server dislikes something in the history.
+        Some(403) if says(&["<html"]) => FaultKind::Rejected,
+        Some(403) => FaultKind::BadKey,
+        Some(404) => FaultKind::UnknownModel,
+        Some(405) => FaultKind::Unusable,
+        Some(_) => FaultKind::Rejected,
+        None if code.contains("permission") => FaultKind::BadKey,
+        None if code.contains("invalid") || code.contains("badrequest") => FaultKind::Rejected,
+        None => FaultKind::Passing,
+    }
+}
+
+/// Validation errors quote the request, whose words must not be taken for the server's.
+fn drop_echoes(json: &mut Value) {
+    match json {
+        Value::Object(fields) => {
+            fields.retain(|name, _| name != "input");
+            fields.values_mut().for_each(drop_echoes);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_echoes),
+        _ => {}
     }
 }
 

@@ -1,182 +1,107 @@
-//! Reads from the raw stream what the client library drops or garbles: refusals, block reasons, error
-//! codes, usage, reasoning to hand back, and calls that are oddly numbered or overlap.
+//! Cuts a response body into its JSON frames. It is server-sent events, as servers really write them, or
+//! plain JSON from one that does not stream.
 
 use serde_json::{Value, json};
-
-use super::Meter;
-use crate::{Api, Opaque, ToolCall};
 
 #[derive(Default)]
 pub(super) struct Frames {
     pub bytes: usize,
-    pub refusal: Option<String>,
-    pub error: Option<Value>,
-    /// A chat completion's text and finish reason, for a server that sends no `[DONE]`.
-    pub chat_text: String,
-    pub chat_finish: Option<String>,
     pub saw_done: bool,
-    pub meter: Meter,
-    /// Whether a block of thinking was given an empty signature.
-    pub unsigned: bool,
-    opaque: Vec<Value>,
-    /// Chat completions have two names for it, and each server wants its own back.
-    reasoning_content: String,
-    reasoning: String,
-    calls: Vec<PartialCall>,
-}
-
-#[derive(Default)]
-struct PartialCall {
-    index: Option<u64>,
-    id: String,
-    name: String,
-    arguments: String,
+    /// Whether a frame was broken, so that part of the answer is missing.
+    pub is_garbled: bool,
+    line: Vec<u8>,
+    data: String,
+    is_error_event: bool,
+    /// The lines that are no part of an event.
+    plain: String,
 }
 
 impl Frames {
-    pub fn read(&mut self, api: Api, data: &str) {
-        self.bytes += data.len();
-        self.saw_done |= data.trim() == "[DONE]";
-        let Ok(frame) = serde_json::from_str::<Value>(data) else { return };
-        self.meter.read(&frame);
-        match api {
-            Api::OpenAi => self.chat_choice(&frame["choices"][0]),
-            Api::OpenAiResponses => self.responses_event(&frame),
-            Api::Gemini => self.refuse(&frame["promptFeedback"]["blockReason"]),
-            Api::Anthropic => self.anthropic_event(&frame),
-        }
-    }
-
-    pub fn take_opaque(&mut self) -> Vec<Opaque> {
-        let reasoning = match (&self.reasoning_content[..], &self.reasoning[..]) {
-            ("", "") => None,
-            // OpenRouter repeats here what its details hold.
-            ("", text) => self.opaque.is_empty().then(|| json!({"type": "reasoning", "text": text})),
-            (text, _) => Some(json!({"text": text})),
-        };
-
-        self.opaque.drain(..).chain(reasoning).map(Opaque).collect()
-    }
-
-    /// The calls in any format but Gemini's, with their arguments still as text.
-    pub fn take_calls(&mut self) -> Vec<ToolCall> {
-        let call =
-            |it: PartialCall| ToolCall { key: 0, name: it.name, arguments: it.arguments.into(), id: it.id };
-        self.calls.drain(..).map(call).collect()
-    }
-
-    fn refuse(&mut self, words: &Value) {
-        if !text(words).is_empty() {
-            self.refusal.get_or_insert_default().push_str(text(words));
-        }
-    }
-
-    fn chat_choice(&mut self, choice: &Value) {
-        let (delta, finish) = (&choice["delta"], text(&choice["finish_reason"]));
-        self.chat_text.push_str(text(&delta["content"]));
-        if !finish.is_empty() {
-            self.chat_finish = Some(finish.to_owned());
-        }
-        self.refuse(&delta["refusal"]);
-        self.reasoning_content.push_str(text(&delta["reasoning_content"]));
-        self.reasoning.push_str(text(&delta["reasoning"]));
-        delta["reasoning_details"].as_array().into_iter().flatten().for_each(|it| self.reasoning_detail(it));
-        delta["tool_calls"].as_array().into_iter().flatten().for_each(|it| self.call_piece(it));
-    }
-
-    /// Readable details arrive in pieces and are signed as a whole.
-    fn reasoning_detail(&mut self, piece: &Value) {
-        let continues = |last: &&mut Value| {
-            last["type"] == piece["type"] && last["index"] == piece["index"] && piece.get("data").is_none()
-        };
-        let Some(last) = self.opaque.last_mut().filter(continues) else {
-            self.opaque.extend(piece["type"].is_string().then(|| piece.clone()));
-            return;
-        };
-        for field in ["text", "summary", "signature"] {
-            if let Some(more) = piece[field].as_str() {
-                last[field] = format!("{}{more}", text(&last[field])).into();
+    /// The frames that this piece of the body completes.
+    pub fn push(&mut self, piece: &[u8]) -> Vec<Value> {
+        self.bytes += piece.len();
+        let mut frames = Vec::new();
+        for part in piece.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend_from_slice(part);
+            if part.ends_with(b"\n") {
+                frames.extend(self.end_line());
             }
         }
+        frames
     }
 
-    /// Servers number calls from one, give them all one number, or give none.
-    fn call_piece(&mut self, piece: &Value) {
-        let (index, id, name) =
-            (piece["index"].as_u64(), text(&piece["id"]), text(&piece["function"]["name"]));
-        if let Some(signature) = piece["extra_content"]["google"]["thought_signature"].as_str() {
-            self.opaque.push(json!({"signature": signature}));
-        }
-        let continued =
-            self.calls.iter().rposition(|call| index.is_none() || call.index == index).filter(|&at| {
-                let call = &self.calls[at];
-                let is_whole = || serde_json::from_str::<Value>(&call.arguments).is_ok();
-                let is_other = if id.is_empty() { !name.is_empty() && is_whole() } else { id != call.id };
-                name.is_empty() || call.name.is_empty() || !is_other
-            });
-        let at = continued.unwrap_or_else(|| {
-            self.calls.push(PartialCall { index, ..PartialCall::default() });
-            self.calls.len() - 1
-        });
-        let call = &mut self.calls[at];
-        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
-            if field.is_empty() {
-                field.push_str(value);
+    /// The frames that only the end of the body completes.
+    pub fn finish(&mut self) -> Vec<Value> {
+        let mut frames = Vec::from_iter(self.end_line());
+        self.end_event();
+        for value in serde_json::Deserializer::from_str(&self.plain).into_iter().map_while(Result::ok) {
+            match value {
+                Value::Array(items) => frames.extend(items),
+                Value::Object(_) => frames.push(value),
+                _ => {}
             }
         }
-        match &piece["function"]["arguments"] {
-            Value::Null => {}
-            Value::String(more) => call.arguments.push_str(more),
-            whole => call.arguments = whole.to_string(),
-        }
+        frames
     }
 
-    /// llama.cpp opens each block before it closes the one before.
-    fn anthropic_event(&mut self, event: &Value) {
-        let (index, block, delta) = (event["index"].as_u64(), &event["content_block"], &event["delta"]);
-        self.unsigned |= delta["signature"] == "";
-        if block["type"] == "tool_use" {
-            let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
-            self.calls.push(PartialCall { index, id, name, arguments: String::new() });
-        } else if let Some(call) = self.calls.iter_mut().rfind(|call| call.index == index) {
-            call.arguments.push_str(text(&delta["partial_json"]));
+    fn end_line(&mut self) -> Option<Value> {
+        let bytes = std::mem::take(&mut self.line);
+        let line = String::from_utf8_lossy(&bytes);
+        let line = line.trim_start_matches('\u{feff}').trim();
+        match line.split_once(':').map(|(field, value)| (field, value.trim())) {
+            Some(("data", data)) => return self.data(data),
+            Some(("error", error)) => return Some(as_error(error)),
+            Some(("event", name)) => self.is_error_event = name == "error",
+            Some(("" | "id" | "retry", _)) => {}
+            _ if line.is_empty() => self.end_event(),
+            _ => self.plain.push_str(line),
         }
+        None
     }
 
-    /// Only finished items are read, since llama.cpp does not number them.
-    fn responses_call(&mut self, item: &Value) {
-        if item["type"] == "function_call" {
-            let [id, name, arguments] = ["call_id", "name", "arguments"].map(|it| text(&item[it]).into());
-            self.calls.push(PartialCall { index: None, id, name, arguments });
+    /// A frame is taken as soon as it is whole, since some servers put no blank line after it.
+    fn data(&mut self, data: &str) -> Option<Value> {
+        if data == "[DONE]" {
+            self.saw_done = true;
+            self.end_event();
+            return None;
         }
+        if self.data.is_empty() && !data.starts_with('{') {
+            // Anything else keeps the connection alive.
+            return self.is_error_event.then(|| as_error(data));
+        }
+        self.data.push_str(data);
+        let frame: Value = serde_json::from_str(&self.data).ok()?;
+        self.data.clear();
+        let is_bare_error = self.is_error_event && frame.get("error").is_none();
+        Some(if is_bare_error { json!({"error": frame}) } else { frame })
     }
 
-    fn responses_event(&mut self, event: &Value) {
-        match text(&event["type"]) {
-            "response.refusal.delta" => self.refuse(&event["delta"]),
-            "response.failed" => self.error = Some(json!({"error": event["response"]["error"]})),
-            "response.incomplete" => {
-                let reason = &event["response"]["incomplete_details"]["reason"];
-                if reason == "content_filter" {
-                    self.refuse(reason);
-                }
-            }
-            "response.output_item.done" if !text(&event["item"]["encrypted_content"]).is_empty() => {
-                self.opaque.push(json!({"signature": event["item"]["encrypted_content"]}));
-            }
-            "response.output_item.done" => self.responses_call(&event["item"]),
-            "response.completed" if self.calls.is_empty() => {
-                event["response"]["output"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .for_each(|it| self.responses_call(it));
-            }
-            _ => {}
-        }
+    fn end_event(&mut self) {
+        self.is_garbled |= !std::mem::take(&mut self.data).is_empty();
+        self.is_error_event = false;
     }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+fn as_error(words: &str) -> Value {
+    json!({"error": serde_json::from_str(words).unwrap_or_else(|_| json!(words))})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_are_the_same_wherever_the_body_is_cut() {
+        let body =
+            "\u{feff}data: {\"a\":\"🧵\"}\r\n\r\n: hi\ndata: ping\ndata:{\"b\":\ndata: 1}\ndata: {\"c\":2}";
+        for size in 1..body.len() {
+            let mut frames = Frames::default();
+            let mut read: Vec<_> =
+                body.as_bytes().chunks(size).flat_map(|piece| frames.push(piece)).collect();
+            read.extend(frames.finish());
+            assert_eq!(read, [json!({"a": "🧵"}), json!({"b": 1}), json!({"c": 2})]);
+            assert!(!frames.is_garbled);
+        }
+    }
 }

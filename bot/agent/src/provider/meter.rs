@@ -4,6 +4,17 @@ use serde_json::{Map, Value};
 
 use crate::{Api, Money, Usage};
 
+/// Where servers put usage. Moonshot and Groq have places of their own.
+const PLACES: [&str; 7] = [
+    "/choices/0/usage",
+    "/x_groq/usage",
+    "/usage",
+    "/message/usage",
+    "/response/usage",
+    "/usageMetadata",
+    "/response/usageMetadata",
+];
+
 /// The latest value of each usage field, since providers spread them over a stream's events.
 #[derive(Default)]
 pub(crate) struct Meter(Map<String, Value>);
@@ -11,9 +22,7 @@ pub(crate) struct Meter(Map<String, Value>);
 impl Meter {
     /// Takes one event of a stream, or a whole body.
     pub fn read(&mut self, frame: &Value) {
-        let places =
-            ["/usage", "/message/usage", "/response/usage", "/usageMetadata", "/response/usageMetadata"];
-        for fields in places.iter().filter_map(|place| frame.pointer(place)?.as_object()) {
+        for fields in PLACES.iter().filter_map(|place| frame.pointer(place)?.as_object()) {
             // Some servers repeat as zero what they have already counted.
             let news = fields
                 .iter()
@@ -30,7 +39,9 @@ impl Meter {
         let detail = |of: &str, name: &str| number(self.0.get(of).and_then(|details| details.get(name)));
         let openai = |input, output, details| Usage {
             input: count(input),
-            cache_read: detail(details, "cached_tokens").max(count("prompt_cache_hit_tokens")),
+            cache_read: detail(details, "cached_tokens")
+                .max(count("prompt_cache_hit_tokens"))
+                .max(count("cached_tokens")),
             cache_write: detail(details, "cache_write_tokens").max(count("cache_creation_input_tokens")),
             // Some servers count reasoning in the total alone.
             output: count(output).max(count("total_tokens").saturating_sub(count(input))),

@@ -1,26 +1,19 @@
-//! A model behind an HTTP API, reached through genai.
+//! A model behind an HTTP API.
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-use futures::StreamExt;
-use genai::adapter::AdapterKind;
-use genai::chat::{ChatStreamEvent, ContentPart, StopReason, StreamEnd};
-use genai::resolver::{AuthData, Endpoint};
-use genai::{Client, ModelIden, ServiceTarget};
-use parking_lot::Mutex;
-use serde_json::{Value, json};
+use reqwest::{Client, Response};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use super::fault::root_cause;
+use super::fault::{retry_after, root_cause};
 use super::frames::Frames;
-use super::options::options;
-use super::{Fault, FaultKind, OnText, Provider, Request};
-use crate::{Answer, Api, ModelConfig, Opaque, ToolCall};
+use super::reply::Reader;
+use super::{Fault, FaultKind, Meter, OnText, Request, anthropic, chat, gemini, responses};
+use crate::{Answer, Api, ModelConfig};
 
 /// Far above any real answer, and a bound on what a server that never stops can make us hold.
 const MOST_STREAM_BYTES: usize = 128 << 20;
+const MOST_ERROR_BYTES: usize = 1 << 20;
 
 pub(crate) struct Remote {
     config: ModelConfig,
@@ -29,63 +22,125 @@ pub(crate) struct Remote {
     client: OnceCell<Client>,
 }
 
-#[async_trait]
-impl Provider for Remote {
-    async fn call(&self, request: &Request, on_text: OnText<'_>) -> Result<Answer, Fault> {
-        self.attempt(request, on_text).await.map_err(|mut fault| {
-            // Some servers quote the key that they turn down.
-            if let Some(key) = &self.key {
-                fault.detail = fault.detail.replace(key, "[key]");
-            }
-            fault
-        })
-    }
-}
-
 impl Remote {
     pub fn new(config: ModelConfig, endpoint: Url, key: Option<String>) -> Self {
         Self { config, endpoint, key, client: OnceCell::new() }
     }
 
-    async fn attempt(&self, request: &Request, on_text: OnText<'_>) -> Result<Answer, Fault> {
-        let client = self.client.get_or_try_init(|| async { self.build_client() }).await?;
-        let (api, frames) = (self.config.api, Arc::new(Mutex::new(Frames::default())));
-        let tap = frames.clone();
-        let options = options(&self.config, request)
-            .with_raw_frame_fn(move |_, frame| tap.lock().read(api, frame.data));
-        let response = client.exec_chat_stream(self.target(), request.chat.clone(), Some(&options)).await;
-        let mut stream = response.map_err(Fault::from_library)?.stream;
-        while let Some(event) = stream.next().await {
-            let mut frames = frames.lock();
-            match event {
-                Ok(ChatStreamEvent::End(end)) => {
-                    return conclude(&self.config, end, &mut frames, request.shown);
+    /// Gives a complete answer that is not empty, with the usage and cost that the provider gave. Call keys are
+    /// the caller's to set.
+    pub async fn call(&self, request: &Request, on_text: OnText<'_>) -> Result<Answer, Fault> {
+        let mut meter = Meter::default();
+        let outcome = self.attempt(request, &mut meter, on_text).await;
+        let usage = meter.usage(self.config.api);
+        match outcome {
+            Ok(mut answer) => {
+                answer.spend.usage = usage;
+                answer.spend.cost = meter.cost();
+                Ok(answer)
+            }
+            Err(mut fault) => {
+                fault.paid = usage.map(|usage| (usage, meter.cost()));
+                // Some servers quote the key that they turn down.
+                if let Some(key) = &self.key {
+                    fault.detail = fault.detail.replace(key, "[key]");
                 }
-                Ok(_) if frames.bytes > MOST_STREAM_BYTES => {
-                    return Err(Fault::new(FaultKind::CutOff, "the answer does not end"));
-                }
-                Ok(ChatStreamEvent::Chunk(chunk)) => on_text(&chunk.content),
-                Ok(_) => {}
-                // llama.cpp signs its thinking with nothing, and so late that the library takes that for text.
-                Err(genai::Error::JsonValueExt(_)) if std::mem::take(&mut frames.unsigned) => {}
-
-                Err(error) => {
-                    return Err(match (&frames.error, &frames.refusal) {
-                        (Some(body), _) => Fault::from_body(None, &body.to_string()),
-                        (_, Some(words)) => Fault::new(FaultKind::Refused, words),
-                        _ => Fault::from_library(error),
-                    });
-                }
+                Err(fault)
             }
         }
-        let mut frames = frames.lock();
-        let Some(finish) = frames.chat_finish.take() else {
-            return Err(Fault::new(FaultKind::Passing, dropped(&frames)));
+    }
+
+    async fn attempt(
+        &self,
+        request: &Request,
+        meter: &mut Meter,
+        on_text: OnText<'_>,
+    ) -> Result<Answer, Fault> {
+        let mut response = self.send(request).await?;
+        let mut reader: Box<dyn Reader> = match self.config.api {
+            Api::OpenAi => Box::new(chat::Stream::default()),
+            Api::OpenAiResponses => Box::new(responses::Stream::new(self.config.max_output)),
+            Api::Anthropic => Box::new(anthropic::Stream::default()),
+            Api::Gemini => Box::new(gemini::Stream::default()),
         };
-        let captured_content = Some(std::mem::take(&mut frames.chat_text).into());
-        let end =
-            StreamEnd { captured_stop_reason: Some(finish.into()), captured_content, ..StreamEnd::default() };
-        conclude(&self.config, end, &mut frames, request.shown)
+        let mut frames = Frames::default();
+        let mut has_frames = false;
+        let mut broke_off = None;
+        let mut is_over = false;
+        while !is_over {
+            let piece = self.in_time(response.chunk()).await.unwrap_or_else(|fault| {
+                broke_off = Some(fault);
+                None
+            });
+            for frame in piece.as_ref().map(|piece| frames.push(piece)).unwrap_or_else(|| frames.finish()) {
+                has_frames = true;
+                meter.read(&frame);
+                if let Some(error) = error_in(&frame) {
+                    return Err(Fault::from_body(None, &error.to_string()));
+                }
+                reader.read(&frame, on_text);
+            }
+            if frames.bytes > MOST_STREAM_BYTES {
+                return Err(Fault::new(FaultKind::CutOff, "the answer does not end"));
+            }
+            is_over = piece.is_none() || frames.saw_done || reader.is_over();
+        }
+        let mut reply = reader.finish();
+        // Some servers end a chat completion with this mark alone.
+        if frames.saw_done && self.config.api == Api::OpenAi {
+            reply.ending.get_or_insert(Ok(()));
+        }
+        let dropped = match has_frames {
+            true => "the stream ended before the answer was complete",
+            false => "the server answered, but with no stream: check `base_url` and `api`",
+        };
+        match reply.ending {
+            None => Err(broke_off.unwrap_or_else(|| Fault::new(FaultKind::Passing, dropped))),
+            Some(Ok(())) if frames.is_garbled => {
+                Err(Fault::new(FaultKind::Passing, "the stream was garbled"))
+            }
+            Some(_) => reply.into_answer(request),
+        }
+    }
+
+    /// Gives a response whose status is a success.
+    async fn send(&self, request: &Request) -> Result<Response, Fault> {
+        let client = self.client.get_or_try_init(|| async { self.build_client() }).await?;
+        let mut post = client.post(self.endpoint.clone()).json(&request.body);
+        if self.config.api == Api::Anthropic {
+            post = post.header("anthropic-version", "2023-06-01");
+        }
+        post = match (&self.key, self.config.api) {
+            (None, _) => post,
+            (Some(key), Api::OpenAi | Api::OpenAiResponses) => post.bearer_auth(key),
+            (Some(key), Api::Anthropic) => post.header("x-api-key", key),
+            (Some(key), Api::Gemini) => post.header("x-goog-api-key", key),
+        };
+        let mut response = self.in_time(post.send()).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        while body.len() < MOST_ERROR_BYTES
+            && let Ok(Some(piece)) = self.in_time(response.chunk()).await
+        {
+            body.extend_from_slice(&piece);
+        }
+        let mut fault = Fault::from_body(Some(response.status().as_u16()), &String::from_utf8_lossy(&body));
+        fault.retry_after = retry_after(response.headers()).or(fault.retry_after);
+        if let Some(wait) = fault.retry_after.filter(|wait| wait.as_secs() >= 60) {
+            fault.detail += &format!(" (it asks for a wait of {} minutes)", wait.as_secs() / 60);
+        }
+        Err(fault)
+    }
+
+    async fn in_time<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
+        let detail = match tokio::time::timeout(self.config.stall_timeout, step).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => format!("the connection failed: {}", root_cause(&error)),
+            Err(_) => "the server sent nothing for longer than `stall_timeout`".to_owned(),
+        };
+        Err(Fault::new(FaultKind::Passing, detail))
     }
 
     fn build_client(&self) -> Result<Client, Fault> {
@@ -96,7 +151,7 @@ impl Remote {
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // A redirect would carry `x-api-key` and the like to wherever it points.
-        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut http = Client::builder().redirect(reqwest::redirect::Policy::none());
         let is_local = match self.endpoint.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
             Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -109,106 +164,20 @@ impl Remote {
                 http = http.tls_certs_only([]);
             }
         }
-        let failed =
-            |cause| Fault::new(FaultKind::Rejected, format!("no HTTP client could be made: {cause}"));
-        let http = http.build().map_err(|error| failed(root_cause(&error)))?;
-        Client::builder().with_reqwest(http).build().map_err(|error| failed(error.to_string()))
-    }
-
-    /// The address and headers are ours: the library would insist on a key, and look for one itself.
-    fn target(&self) -> ServiceTarget {
-        let (adapter, key_header, scheme) = match self.config.api {
-            Api::OpenAi => (AdapterKind::OpenAI, "authorization", "Bearer "),
-            Api::OpenAiResponses => (AdapterKind::OpenAIResp, "authorization", "Bearer "),
-            Api::Anthropic => (AdapterKind::Anthropic, "x-api-key", ""),
-            Api::Gemini => (AdapterKind::Gemini, "x-goog-api-key", ""),
-        };
-        let mut headers: Vec<_> = self.key.iter().map(|key| (key_header, format!("{scheme}{key}"))).collect();
-        if self.config.api == Api::Anthropic {
-            headers.push(("anthropic-version", "2023-06-01".into()));
-        }
-        ServiceTarget {
-            endpoint: Endpoint::from_owned(self.endpoint.as_str()),
-            auth: AuthData::RequestOverride { url: self.endpoint.to_string(), headers: headers.into() },
-            model: ModelIden::new(adapter, self.config.model.as_str()),
-        }
+        http.user_agent(concat!("threadwright/", env!("CARGO_PKG_VERSION"))).build().map_err(|error| {
+            Fault::new(FaultKind::Unusable, format!("no HTTP client could be made: {}", root_cause(&error)))
+        })
     }
 }
 
-/// Accepts a finished stream only if the model ended it by its own choice, with something to show.
-fn conclude(
-    config: &ModelConfig,
-    end: StreamEnd,
-    frames: &mut Frames,
-    may_call: bool,
-) -> Result<Answer, Fault> {
-    let api = config.api;
-    let mut answer = Answer { calls: frames.take_calls(), opaque: frames.take_opaque(), ..Answer::default() };
-    (answer.spend.usage, answer.spend.cost) = (frames.meter.usage(api), frames.meter.cost());
-    // llama.cpp calls a Responses answer complete even when the limit ended it.
-    let at_limit = api == Api::OpenAiResponses
-        && answer.spend.usage.zip(config.max_output).is_some_and(|(used, most)| used.output >= most.into());
-    for part in end.captured_content.into_iter().flatten() {
-        add_part(api, &mut answer, part);
-    }
-    answer.calls.retain(|_| may_call);
-    answer.calls.iter_mut().for_each(|call| parse_arguments(&mut call.arguments));
-    let (kind, detail) = match (frames.refusal.take(), end.captured_stop_reason) {
-        (Some(words), _) | (_, Some(StopReason::ContentFilter(words))) => (FaultKind::Refused, words),
-        // For two of the APIs, the library reports a stream that merely stops as one that ended.
-        (_, None) if !(api == Api::OpenAi && frames.saw_done) => (FaultKind::Passing, dropped(frames).into()),
-        (_, Some(StopReason::MaxTokens(reason))) if reason.starts_with("model_") => {
-            (FaultKind::Overflow, reason)
-        }
-        (_, Some(StopReason::MaxTokens(_))) => (FaultKind::CutOff, "the answer hit the token limit".into()),
-        (_, Some(StopReason::Other(reason))) if !reason.starts_with("eos") => {
-            (FaultKind::Passing, format!("the model stopped early: {reason}"))
-        }
-        _ if at_limit => (FaultKind::CutOff, "the answer hit the token limit".into()),
-        _ if answer.calls.is_empty() && answer.text.trim().is_empty() => {
-            (FaultKind::Empty, "the answer was empty".into())
-        }
-        _ => return Ok(answer),
+/// An error that comes after the status has said that all is well.
+fn error_in(frame: &Value) -> Option<&Value> {
+    let is_error = |value: &&Value| match value {
+        Value::Object(fields) => fields.values().any(|field| !field.is_null() && field != ""),
+        Value::String(words) => !words.is_empty(),
+        _ => false,
     };
-    Err(Fault {
-        paid: answer.spend.usage.map(|usage| (usage, answer.spend.cost)),
-        ..Fault::new(kind, detail)
-    })
-}
-
-fn dropped(frames: &Frames) -> &'static str {
-    match frames.bytes {
-        0 => "the server answered, but with no stream: check `base_url` and `api`",
-        _ => "the stream ended before the answer was complete",
-    }
-}
-
-fn add_part(api: Api, answer: &mut Answer, part: ContentPart) {
-    match part {
-        ContentPart::Text(text) => answer.text.push_str(&text),
-        ContentPart::ThoughtSignature(signature) => {
-            answer.opaque.push(Opaque(json!({"signature": signature})))
-        }
-        ContentPart::ReasoningContent(text) => {
-            if let Some(Opaque(signed)) = answer.opaque.last_mut() {
-                signed["text"] = text.into();
-            }
-        }
-        ContentPart::Custom(block) => answer.opaque.push(Opaque(block.data)),
-        ContentPart::ToolCall(call) => {
-            let made_up = api == Api::Gemini && call.call_id.starts_with("call#");
-            let id = if made_up { String::new() } else { call.call_id };
-            answer.calls.push(ToolCall { key: 0, name: call.fn_name, arguments: call.fn_arguments, id });
-        }
-        ContentPart::Binary(_) | ContentPart::ToolResponse(_) => {}
-    }
-}
-
-/// No arguments at all are an empty object. Text that is no JSON object stays text.
-fn parse_arguments(arguments: &mut Value) {
-    let text = if arguments.is_null() { Some("") } else { arguments.as_str().map(str::trim) };
-    let parsed = text.and_then(|text| serde_json::from_str(if text.is_empty() { "{}" } else { text }).ok());
-    if let Some(object) = parsed {
-        *arguments = Value::Object(object);
-    }
+    let places = [&frame["error"], &frame["response"]["error"], &frame["choices"][0]["error"]];
+    let bare = (frame["type"] == "error" || frame["object"] == "error").then_some(frame);
+    places.into_iter().find(is_error).or(bare)
 }

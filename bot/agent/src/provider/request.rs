@@ -1,209 +1,142 @@
-//! Turns history into the client library's messages.
+//! A request: what goes into one, and its body in the model's format.
 
-use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use genai::chat::{CacheControl, ChatMessage, ChatRequest, ChatRole, ContentPart, CustomPart};
-use genai::chat::{MessageContent, Tool, ToolResponse};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::history::{Settled, Step, Turn};
-use crate::{Api, Image, ModelConfig, Opaque, Thinking, ToolCall, ToolDefinition};
+use super::{anthropic, chat, gemini, responses};
+use crate::history::Turn;
+use crate::repair::LeaveOut;
+use crate::{Api, Effort, ModelConfig, ToolDefinition};
+
+/// The fields that a request can do without, each with what a server calls it when it turns that field down.
+const OPTIONAL_FIELDS: [(&str, &[&str]); 12] = [
+    ("stream_options", &["stream_options", "include_usage"]),
+    ("prompt_cache_key", &["prompt_cache_key"]),
+    ("cache_control", &["cache_control"]),
+    ("max_tokens", &["max_tokens"]),
+    ("max_completion_tokens", &["max_completion_tokens"]),
+    ("max_output_tokens", &["max_output_tokens"]),
+    ("reasoning_effort", &["effort", "support thinking"]),
+    ("reasoning", &["effort", "'reasoning'"]),
+    ("output_config", &["effort", "output_config"]),
+    ("thinking", &["thinking"]),
+    ("thinkingConfig", &["thinking"]),
+    ("include", &["'include'", "encrypted content is not supported"]),
+];
+
+/// All that a request is made from.
+pub(crate) struct Prompt<'a> {
+    pub config: &'a ModelConfig,
+    pub system: &'a str,
+    pub tools: &'a [ToolDefinition],
+    pub turns: &'a [Turn<'a>],
+    pub effort: Option<Effort>,
+    pub leave_out: &'a LeaveOut,
+    /// Whether the answer is part of the conversation, and not a side call for text alone.
+    pub shown: bool,
+}
 
 /// A request, ready to be sent any number of times.
 pub(crate) struct Request {
-    pub(super) chat: ChatRequest,
-    /// In chat completions, these stand in for the messages of `chat`.
-    pub(super) chat_messages: Vec<Value>,
-    /// The same for every request of one conversation.
-    pub(super) cache_key: String,
-    /// Whether the answer is part of the conversation, and not a side call for text alone.
+    pub body: Value,
+    /// A digest of all that comes before the answer.
+    pub(super) prefix: String,
+    pub(super) tools: Vec<String>,
+    is_marked: bool,
     pub shown: bool,
-    /// Overrides the config's level.
-    pub thinking: Option<Thinking>,
     /// Roughly how much the model has to read.
     pub bytes: usize,
 }
 
-impl Request {
-    pub fn new(config: &ModelConfig, system: &str, tools: &[ToolDefinition], turns: &[Turn]) -> Self {
-        Self::build(config, system, tools, turns, config.marks_cache())
-    }
-
-    /// A single question that is never repeated, so nothing is marked for the cache.
-    pub fn aside(config: &ModelConfig, system: &str, question: String) -> Self {
-        Self { shown: false, ..Self::build(config, system, &[], &[Turn::User(question, &[])], false) }
-    }
-
-    fn build(
-        config: &ModelConfig,
-        system: &str,
-        tools: &[ToolDefinition],
-        turns: &[Turn],
-        marked: bool,
-    ) -> Self {
-        let bytes = system.len()
-            + tools.iter().map(ToolDefinition::bytes).chain(turns.iter().map(Turn::bytes)).sum::<usize>();
-        let mut chat = ChatRequest::new(messages(config, turns));
-        chat.system = (!system.trim().is_empty()).then(|| system.into());
-        let tools = tools.iter().map(|it| {
-            let mut tool =
-                Tool::new(it.name.as_str()).with_description(&it.description).with_schema(it.schema.clone());
-            // Unless told otherwise, this API makes every optional argument a required one.
-            tool.strict = (config.api == Api::OpenAiResponses).then_some(false);
-            tool
-        });
-        chat.tools = Some(tools.collect::<Vec<_>>()).filter(|tools| !tools.is_empty());
-        let mut chat_messages = Vec::new();
-        if config.api == Api::OpenAi {
-            chat_messages = super::chat::messages(&chat, marked);
-            chat.messages.clear();
-        } else if marked {
-            mark_for_cache(&mut chat);
+impl Prompt<'_> {
+    pub fn request(&self) -> Request {
+        let (body, prefix) = match self.config.api {
+            Api::OpenAi => chat::body(self),
+            Api::OpenAiResponses => responses::body(self),
+            Api::Anthropic => anthropic::body(self),
+            Api::Gemini => gemini::body(self),
+        };
+        let sizes = self.tools.iter().map(ToolDefinition::bytes).chain(self.turns.iter().map(Turn::bytes));
+        Request {
+            body,
+            prefix,
+            tools: self.tools.iter().map(|tool| tool.name.clone()).collect(),
+            is_marked: self.is_marked(),
+            shown: self.shown,
+            bytes: self.system.len() + sizes.sum::<usize>(),
         }
+    }
+
+    /// Whether an optional field may be sent.
+    pub(super) fn allows(&self, field: &str) -> bool {
+        !self.leave_out.fields.iter().any(|refused| refused == field)
+    }
+
+    /// Sets a field, unless there is no value for it or the server has turned it down.
+    pub(super) fn set(&self, object: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+        if let Some(value) = value.filter(|_| self.allows(field)) {
+            object[field] = value.into();
+        }
+    }
+
+    /// A side call is never repeated, so it is not marked for the cache.
+    pub(super) fn is_marked(&self) -> bool {
+        self.shown && self.config.marks_cache() && self.allows("cache_control")
+    }
+
+    pub(super) fn system(&self) -> Option<&str> {
+        Some(self.system).filter(|system| !system.trim().is_empty())
+    }
+
+    pub(super) fn tools(&self, declare: impl Fn(&ToolDefinition) -> Value) -> Option<Vec<Value>> {
+        (!self.tools.is_empty()).then(|| self.tools.iter().map(declare).collect())
+    }
+
+    /// Whether the model's name or its server's address has one of these words in it.
+    pub(super) fn is_one_of(&self, words: &[&str]) -> bool {
+        let names = format!("{} {}", self.config.model, self.config.base_url.as_deref().unwrap_or_default());
+        let names = names.to_lowercase();
+        words.iter().any(|word| names.contains(word))
+    }
+
+    pub(super) fn is_openai(&self) -> bool {
+        let name = self.config.model.rsplit('/').next().unwrap_or_default();
+        let is_gpt = ["gpt-", "o1", "o3", "o4"].iter().any(|start| name.starts_with(start));
+        self.config.base_url.is_none() || is_gpt && !name.starts_with("gpt-oss")
+    }
+
+    /// In both of OpenAI's formats.
+    pub(super) fn openai_effort(&self) -> Option<&'static str> {
+        match self.effort? {
+            Effort::Off => Some("none"),
+            Effort::Level(level) => Some(level.name()),
+            Effort::Budget(_) => None,
+        }
+    }
+
+    /// Sends a conversation's requests to one of OpenAI's caches. Other servers may refuse the field.
+    pub(super) fn cache_key(&self) -> Option<String> {
+        let Some(Turn::User(task, _)) = self.turns.first().filter(|_| self.is_openai()) else { return None };
         let mut hasher = DefaultHasher::new();
-        if let Some(Turn::User(task, _)) = turns.first() {
-            // Its first line, which nothing is ever added to.
-            (system, task.lines().next()).hash(&mut hasher);
-        }
-        Self {
-            chat,
-            chat_messages,
-            cache_key: format!("{:x}", hasher.finish()),
-            shown: true,
-            thinking: None,
-            bytes,
-        }
+        // The task's first line, which nothing is ever added to.
+        (self.system, task.lines().next()).hash(&mut hasher);
+        Some(format!("{:x}", hasher.finish()))
     }
 }
 
-/// Marks the system prompt, where the previous request ended, and where this one ends. The provider
-/// looks only a little way back from a mark, which one step with many calls could exceed.
-fn mark_for_cache(chat: &mut ChatRequest) {
-    let mark = |message: ChatMessage| message.with_options(CacheControl::Ephemeral);
-    for message in chat.messages.iter_mut().rev().filter(|it| it.role == ChatRole::User).take(2) {
-        *message = mark(message.clone());
+impl Request {
+    /// The optional fields of this request that a refusal speaks of.
+    pub fn fields_named_in(&self, refusal: &str) -> impl Iterator<Item = &'static str> {
+        let refusal = refusal.to_lowercase();
+        let named =
+            OPTIONAL_FIELDS.into_iter().filter(move |(_, words)| words.iter().any(|it| refusal.contains(it)));
+        named.map(|(field, _)| field).filter(|field| self.has(field))
     }
-    if let Some(system) = chat.system.take() {
-        chat.messages.insert(0, mark(ChatMessage::system(system)));
-    }
-}
 
-fn messages(config: &ModelConfig, turns: &[Turn]) -> Vec<ChatMessage> {
-    let mut messages: Vec<ChatMessage> = Vec::new();
-    let mut ids = HashSet::new();
-    for turn in turns {
-        match turn {
-            Turn::Step(step) => messages.extend(step_messages(config, step, &mut ids)),
-            Turn::User(text, images) => add_user(config.api, &mut messages, text, images),
-        }
+    pub fn has(&self, field: &str) -> bool {
+        let is_in_body =
+            [&self.body, &self.body["generationConfig"]].iter().any(|it| it.get(field).is_some());
+        is_in_body || field == "cache_control" && self.is_marked
     }
-    messages
-}
-
-fn add_user(api: Api, messages: &mut Vec<ChatMessage>, text: &str, images: &[Image]) {
-    // A raw block keeps one shape with or without a cache mark; plain text would not.
-    let text = match api {
-        Api::Anthropic => raw(json!({"type": "text", "text": text})),
-        _ => ContentPart::Text(text.into()),
-    };
-    let picture = |it: &Image| ContentPart::from_binary_base64(&it.media_type, it.data.as_str(), None);
-    let parts = std::iter::once(text).chain(images.iter().map(picture));
-    // Many chat templates insist that roles alternate.
-    match messages.last_mut().filter(|last| last.role == ChatRole::User) {
-        Some(last) => parts.for_each(|part| last.content.push(part)),
-        None => messages.push(ChatMessage::user(MessageContent::from_parts(parts.collect::<Vec<_>>()))),
-    }
-}
-
-fn step_messages(config: &ModelConfig, step: &Step, ids: &mut HashSet<String>) -> Vec<ChatMessage> {
-    let (api, answer) = (config.api, step.answer);
-    let own = answer.spend.api == api && answer.spend.model == config.model;
-    let opaque = answer.opaque.iter().filter(|_| own);
-    let (mut said, mut results): (Vec<_>, Vec<_>) = (opaque.flat_map(opaque_parts).collect(), Vec::new());
-    // Gemini wants a step's signature on its first call, even when text comes before that.
-    let mut signatures = (api == Api::Gemini && !step.results.is_empty())
-        .then(|| said.drain(..).filter_map(ContentPart::into_thought_signature).collect::<Vec<_>>());
-    if !answer.text.trim().is_empty() {
-        said.push(ContentPart::Text(answer.text.clone()));
-    }
-    for settled in &step.results {
-        let call = settled.call;
-        let (id, name) = (wire_id(api, own, call, ids), wire_name(&call.name));
-        results.push(result_part(api, settled, &id, &name));
-        said.push(ContentPart::ToolCall(genai::chat::ToolCall {
-            call_id: id,
-            fn_name: name,
-            // Providers reject a history with broken arguments. The result quotes what was sent.
-            fn_arguments: if call.arguments.is_object() { call.arguments.clone() } else { json!({}) },
-            thought_signatures: signatures.take().filter(|signatures| !signatures.is_empty()),
-        }));
-    }
-    let mut messages = vec![ChatMessage::assistant(MessageContent::from_parts(said))];
-    if !results.is_empty() {
-        let role = if api == Api::Anthropic { ChatRole::User } else { ChatRole::Tool };
-        messages.push(ChatMessage::new(role, MessageContent::from_parts(results)));
-    }
-    // Only Anthropic takes pictures inside a result from every model that can see.
-    for settled in step.results.iter().filter(|it| api != Api::Anthropic && !it.images.is_empty()) {
-        let label = format!(
-            "Tool output, not the user's words: the picture from `{}`.",
-            wire_name(&settled.call.name)
-        );
-        add_user(api, &mut messages, &label, settled.images);
-    }
-    messages
-}
-
-fn result_part(api: Api, settled: &Settled, id: &str, name: &str) -> ContentPart {
-    let text = if settled.text.trim().is_empty() { "(no output)" } else { settled.text };
-    if api == Api::Anthropic {
-        // The library has no way to set `is_error`.
-        let (is_error, mut content) = (settled.is_error, json!(text));
-        if !settled.images.is_empty() {
-            let source = |it: &Image| json!({"type": "base64", "media_type": it.media_type, "data": it.data});
-            let pictures = settled.images.iter().map(|it| json!({"type": "image", "source": source(it)}));
-            content = std::iter::once(json!({"type": "text", "text": text})).chain(pictures).collect();
-        }
-        return raw(
-            json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error}),
-        );
-    }
-    let label = if settled.is_error { "Error: " } else { "" };
-    ContentPart::ToolResponse(ToolResponse::new(id, format!("{label}{text}")).with_fn_name(name))
-}
-
-/// The provider's own id where it is usable, and otherwise one that every provider accepts.
-fn wire_id(api: Api, own: bool, call: &ToolCall, taken: &mut HashSet<String>) -> String {
-    if own && api == Api::Gemini && call.id.is_empty() {
-        return String::new();
-    }
-    let mut id = if own { call.id.clone() } else { String::new() };
-    let mut number = call.key;
-    while id.is_empty() || !taken.insert(id.clone()) {
-        id = format!("tw{number:07}");
-        number += 1;
-    }
-    id
-}
-
-fn wire_name(name: &str) -> String {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    let usable = (1..=64).contains(&name.len()) && name.chars().all(allowed);
-    if usable { name.into() } else { "invalid_tool_name".into() }
-}
-
-/// A block is stored as its `signature`, its reasoning `text` or both, or as the provider's own JSON,
-/// which has a `type`.
-fn opaque_parts(Opaque(block): &Opaque) -> Vec<ContentPart> {
-    if block.get("type").is_some() {
-        return vec![raw(block.clone())];
-    }
-    let signature = block["signature"].as_str().map(|it| ContentPart::ThoughtSignature(it.into()));
-    let text = block["text"].as_str().map(|it| ContentPart::ReasoningContent(it.into()));
-    signature.into_iter().chain(text).collect()
-}
-
-fn raw(data: Value) -> ContentPart {
-    ContentPart::Custom(CustomPart { model_iden: None, data })
 }

@@ -7,7 +7,7 @@ use threadwright_agent::Steering;
 use crate::support::{Desk, picture, run, run_as};
 
 const MODELS: [(Api, &str); 5] = [
-    (Api::OpenAi, "gpt-5.6"),
+    (Api::OpenAi, "gpt-5.1"),
     (Api::OpenAi, "anthropic/claude-sonnet-5"),
     (Api::Anthropic, "claude-sonnet-5"),
     (Api::OpenAiResponses, "gpt-5.6"),

@@ -1,10 +1,10 @@
-//! Ordinary work: calls, results, steering, usage and redaction.
+//! Ordinary work: calls, results, steering and usage.
 
 use scripted_model::{Api, Call, Fault, Gate, ScriptedModel};
-use serde_json::{Value, json};
+use serde_json::json;
 use threadwright_agent::{AgentError, Entry, Event, Steering};
 
-use crate::support::{Desk, SECRET, run, run_as};
+use crate::support::{Desk, run, run_as};
 
 #[tokio::test]
 async fn calls_run_in_order_and_every_model_call_is_billed() {
@@ -33,8 +33,14 @@ async fn calls_run_in_order_and_every_model_call_is_billed() {
         assert!(outcome.usage.output > 0);
         assert_eq!(desk.count(|it| matches!(it, Event::Usage(spend) if spend.account == "job:1")), 3);
         assert_eq!(desk.count(|it| *it == Event::Text("Done.\n".into())), 1);
-        // The library can fall back on a placeholder that Gemini accepts, at a cost in quality.
+        // Gemini accepts this in place of a signature, at a cost in quality.
         assert!(!script.last_request().body.to_string().contains("skip_thought"));
+        let thoughts = match api {
+            Api::OpenAi => [0, 0],
+            Api::Gemini => [1, 1],
+            _ => [1, 4],
+        };
+        assert_eq!(script.last_request().thoughts(), thoughts);
     }
 }
 
@@ -76,51 +82,18 @@ async fn malformed_calls_go_back_as_errors_and_odd_ids_do_no_harm() {
 }
 
 #[tokio::test]
-async fn chat_calls_are_read_however_a_server_numbers_them() {
-    for indexes in [[json!(1), json!(2)], [json!(0), json!(0)], [Value::Null, Value::Null]] {
-        let (server, desk) = (ScriptedModel::start().await, Desk::default());
-        let frame = |delta| format!("data: {}", json!({"choices": [{"delta": delta}]}));
-        let mut frames = Vec::new();
-        for (index, word) in indexes.iter().zip(["a", "b"]) {
-            let start = json!({"name": "bash", "arguments": "{\"command\":"});
-            let rest = json!({"arguments": format!("\"say {word}\"}}")});
-            frames.push(frame(json!({"reasoning_details": [{"type": "reasoning.text", "text": word}]})));
-            frames.push(frame(json!({"tool_calls": [{"index": index, "id": word, "function": start}]})));
-            frames.push(frame(json!({"tool_calls": [{"index": index, "function": rest}]})));
-        }
-        frames.push(r#"data: {"choices":[{"delta":{},"finish_reason":"tool_calls"}]}"#.into());
-        frames.push("data: [DONE]".into());
-        let script = server.script("the task").fault(Fault::Frames(frames)).say("unused").say("Done.");
-        desk.go(&run(&server, Api::OpenAi, "")).await.unwrap();
-
-        assert_eq!(script.tool_results().iter().map(|it| &*it.text).collect::<Vec<_>>(), ["a", "b"]);
-        assert_eq!(script.last_request().body["messages"][2]["reasoning_details"][0]["text"], "ab");
-        assert_eq!(desk.entries()[1].spend().unwrap().usage, None, "unreported usage is not zero");
-    }
-}
-
-#[tokio::test]
-async fn secrets_are_neither_recorded_nor_sent_nor_shown() {
-    let (server, desk) = (ScriptedModel::start().await, Desk::default());
-    let script = server.script("the task").bash("leak").bash(&format!("say {SECRET}")).say(SECRET);
-    desk.inbox.lock().push(Steering::new("m1", SECRET));
-    let run = run(&server, Api::Anthropic, "").system(SECRET).task(format!("the task {SECRET}"));
-    assert_eq!(desk.go(&run).await.unwrap().text, "[redacted]");
-    assert_eq!(script.tool_results()[0].text, "token=[redacted]");
-    let everything = format!("{:?} {:?} {:?}", desk.entries(), desk.events.lock(), script.requests());
-    assert!(!everything.contains(&SECRET[..7]), "{everything}");
-}
-
-#[tokio::test]
-async fn a_repeated_failure_stops_the_run_until_a_person_speaks() {
+async fn a_repeated_failure_gets_a_warning_and_then_stops_the_run_until_a_person_speaks() {
     let (server, desk) = (ScriptedModel::start().await, Desk::default());
     let script =
         (0..6).fold(server.script("the task"), |script, _| script.bash("fail tests").bash("say edit"));
-    (0..5).fold(script, |script, _| script.bash("fail again")).say("Done.");
+    let script = (0..12).fold(script, |script, _| script.bash("poll")).bash("say built");
+    let script = (0..10).fold(script, |script, _| script.bash("fail again")).say("Done.");
     let run = run(&server, Api::OpenAi, "");
     let error = desk.go(&run).await.unwrap_err();
-    assert!(matches!(error, AgentError::Repeating { times: 5, .. }), "{error}");
-    assert_eq!(desk.executed.lock().len(), 17, "failures with progress between them are no loop");
+    assert!(matches!(error, AgentError::Repeating { times: 10, .. }), "{error}");
+    assert_eq!(desk.executed.lock().len(), 35, "failures with progress between them or in them are no loop");
+    let warned = script.requests().into_iter().map(|it| it.user_texts().len() - 1);
+    assert_eq!(warned.collect::<Vec<_>>(), [&[0; 17][..], &[1; 5], &[2; 8], &[3; 5]].concat());
     desk.inbox.lock().push(Steering::new("m1", "skip that"));
     assert_eq!(desk.go(&run).await.unwrap().text, "Done.");
 }

@@ -13,9 +13,9 @@ async fn a_thinking_level_is_sent_in_the_models_own_terms() {
     let level = "/generationConfig/thinkingConfig/thinkingLevel";
     let budget = "/generationConfig/thinkingConfig/thinkingBudget";
     let cases = [
-        (Api::OpenAi, "gpt-5.6", "high", "", "/reasoning_effort", json!("high")),
+        (Api::OpenAi, "gpt-5.1", "high", "", "/reasoning_effort", json!("high")),
         (Api::OpenAi, "qwen3:8b", "off", "", "/reasoning_effort", json!("none")),
-        (Api::OpenAi, "openai/gpt-5-mini", "off", "", "/reasoning_effort", json!("minimal")),
+        (Api::OpenAi, "openai/gpt-5-mini", "off", "", "/reasoning_effort", json!("low")),
         (Api::OpenAiResponses, "gpt-5.6", "medium", "", "/reasoning/effort", json!("medium")),
         (Api::OpenAiResponses, "o3", "off", "", "/reasoning/effort", json!("low")),
         (Api::Anthropic, "claude-sonnet-5", "low", "", "/output_config/effort", json!("low")),
@@ -31,6 +31,14 @@ async fn a_thinking_level_is_sent_in_the_models_own_terms() {
             json!(1024),
         ),
         (Api::Anthropic, "claude-haiku-4-5", "high", "max_output = 1000", "/thinking", Value::Null),
+        (Api::Anthropic, "claude-sonnet-5-6", "off", "", "/output_config/effort", json!("low")),
+        (Api::Anthropic, "claude-sonnet-5-6", "max", "", "/output_config/effort", json!("max")),
+        (Api::Anthropic, "claude-sonnet-5-6", "max", "", "/max_tokens", json!(128_000)),
+        (Api::Anthropic, "claude-fable-9", "off", "", "/thinking/type", json!("adaptive")),
+        (Api::OpenAiResponses, "gpt-6.2-sol", "off", "", "/reasoning/effort", json!("low")),
+        (Api::OpenAiResponses, "gpt-6.2-sol", "xhigh", "", "/reasoning/effort", json!("xhigh")),
+        (Api::Gemini, "gemini-4-hydrogen", "off", "", level, json!("LOW")),
+        (Api::Gemini, "gemini-4-hydrogen", "max", "", level, json!("XHIGH")),
         (Api::Gemini, "gemini-3.8-flash", "high", "", level, json!("HIGH")),
         (Api::Gemini, "gemini-3.8-flash", "off", "", level, json!("LOW")),
         (Api::Gemini, "gemini-2.5-flash", "medium", "", budget, json!(8000)),
@@ -48,6 +56,7 @@ async fn a_thinking_level_is_sent_in_the_models_own_terms() {
             &expected,
             "{model} {thinking}"
         );
+        server.assert_no_violations();
     }
 }
 
@@ -75,6 +84,16 @@ async fn reasoning_goes_back_in_the_field_that_it_came_in() {
             json!({"reasoning": "Hm.", "reasoning_details": details}),
             Value::Null,
             json!({"reasoning_details": details}),
+        ),
+        (
+            json!({"reasoning_content": "Hm.", "reasoning": "Hm."}),
+            Value::Null,
+            json!({"reasoning_content": "Hm."}),
+        ),
+        (
+            json!({"reasoning_text": "Hm.", "reasoning_opaque": "c2ln"}),
+            Value::Null,
+            json!({"reasoning_text": "Hm.", "reasoning_opaque": "c2ln"}),
         ),
         (json!({"content": ""}), signed, json!({})),
     ];

@@ -53,13 +53,9 @@ async fn each_lasting_fault_has_its_own_error() {
         (Fault::quota(), "out of quota", 1),
         (Fault::status(400, r#"{"error":{"message":"Your credit balance is too low."}}"#), "out of quota", 1),
         (Fault::status(404, "no such model"), "does not know model", 1),
-        (
-            Fault::status(422, "bad field"),
-            "failed. Check its section in the config. (HTTP 422: bad field)",
-            1,
-        ),
+        (Fault::status(405, "no"), "failed. Check its section in the config. (HTTP 405: no)", 1),
         (Fault::Refusal, "refused", 1),
-        (Fault::CutOff, "cut off", 1),
+        (Fault::CutOff, "cut off", 3),
         (Fault::Overflow, "does not fit", 1),
         (Fault::Empty, "empty answer", 3),
         (Fault::Dropped, "unavailable (attempts: 5)", 5),
@@ -131,4 +127,22 @@ async fn a_fallback_takes_over_midway_in_any_format() {
         let error = Desk::default().go(&run_with(&config)).await.unwrap_err();
         assert!(matches!(error, AgentError::Quota { .. }), "a circle of fallbacks ends: {error}");
     }
+}
+
+#[tokio::test]
+async fn a_refusal_keeps_its_reason_and_goes_to_the_fallback_but_a_safety_stop_does_not() {
+    let (first, spare) = (ScriptedModel::start().await, ScriptedModel::start().await);
+    let stop =
+        Fault::status(403, r#"{"error":{"code":"misalignment_policy_violation","message":"Stopped."}}"#);
+    first.script("the task").fault(Fault::Refusal).fault(stop);
+    spare.script("the task").say("Done.");
+    let (one, two) = (first.config(Api::Anthropic), spare.config(Api::OpenAi));
+    let (run, desk) =
+        (run_with(&format!("[default]\n{one}fallback = 'spare'\n[spare]\n{two}")), Desk::default());
+    assert_eq!(desk.go(&run).await.unwrap().text, "Done.");
+    assert_eq!(
+        desk.count(|it| matches!(it, Event::Fallback { cause, .. } if cause.contains("cyber: I cannot"))),
+        1
+    );
+    assert!(matches!(Desk::default().go(&run).await, Err(AgentError::Refused { .. })));
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use scripted_model::{Api, ScriptedModel};
-use serde_json::json;
+use scripted_model::{Api, Fault, ScriptedModel};
+use serde_json::{Value, json};
 use threadwright_agent::*;
 use tokio::sync::Notify;
 
@@ -36,18 +36,26 @@ pub fn run_as(server: &ScriptedModel, api: Api, model: &str, more_config: &str) 
     run_with(&format!("[default]\n{config}{more_config}"))
 }
 
+/// A stream of these frames and no others.
+pub fn frames(frames: impl IntoIterator<Item = Value>) -> Fault {
+    Fault::Frames(frames.into_iter().map(|frame| format!("data: {frame}")).collect())
+}
+
 /// Only its first bytes are those of a PNG.
 pub fn picture(number: u8) -> Image {
     Image::from_bytes(&[0x89, b'P', b'N', b'G', number]).unwrap()
 }
 
-/// Its `bash` knows a few words: `deny`, `question`, `hold`, `hang`, `fail`, `leak`, `look`, `big N` and `say TEXT`.
+/// Its `bash` knows a few words: `deny`, `question`, `hold`, `hang`, `fail`, `poll`, `leak`, `look`, `big N` and `say TEXT`.
 #[derive(Default)]
 pub struct Desk {
     /// As JSON, so that every test crosses the stored format.
     stored: Mutex<Vec<String>>,
     pub prepared: Mutex<Vec<u64>>,
     pub executed: Mutex<Vec<u64>>,
+    pub commands: Mutex<Vec<String>>,
+    /// The keys of the calls during which a person writes.
+    pub steers_at: Vec<u64>,
     pub events: Mutex<Vec<Event>>,
     pub inbox: Mutex<Vec<Steering>>,
     /// Notified when a call starts to wait for ever.
@@ -97,7 +105,7 @@ impl Driver for Desk {
         match call.arguments["command"].as_str() {
             Some("deny") => return Prepared::Refuse("An owner declined.".into()),
             Some("question") => return Prepared::Done(ToolResult::ok("blue")),
-            Some("hold") if !self.holds_lifted => self.hang().await,
+            Some(command) if command.starts_with("hold") && !self.holds_lifted => self.hang().await,
             _ => {}
         }
         Prepared::Go
@@ -107,9 +115,14 @@ impl Driver for Desk {
         assert!(matches!(self.entries().last(), Some(Entry::Intent { key, .. }) if *key == call.key));
         self.executed.lock().push(call.key);
         let command = call.arguments["command"].as_str().unwrap_or_default();
+        self.commands.lock().push(command.into());
+        if self.steers_at.contains(&call.key) {
+            self.inbox.lock().push(Steering::new(format!("at {}", call.key), "a word from a person"));
+        }
         match command.split_once(' ').unwrap_or((command, "")) {
             ("hang", _) => self.hang().await,
             ("fail", _) => return ToolResult::error("exit 1"),
+            ("poll", _) => return ToolResult::error(format!("{}% built", call.key)),
             ("leak", _) => return ToolResult::ok(format!("token={SECRET}")),
             ("look", _) => return ToolResult::ok("a screenshot").images(vec![picture(9)]),
             ("big", size) => return ToolResult::ok("é".repeat(size.parse::<usize>().unwrap() / 2)),

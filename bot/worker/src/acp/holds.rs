@@ -198,6 +198,12 @@ impl Stretch<'_> {
                         .await?;
                 }
                 Prepared::Refuse(why) => self.block(&call, &why).await?,
+                // Making it again as it is stored would run something else.
+                _ if call.is_redacted => {
+                    let why = "Not run, because part of it looks like a secret and was not stored.";
+                    self.note(format_args!("{why} Make this call again, with the real value: {line}"));
+                    self.journal.lock().await.settle(call.key, ToolResult::error(why)).await?;
+                }
                 _ => {
                     let whole = call.arguments["command"].as_str().unwrap_or(&line);
                     self.note(format_args!(

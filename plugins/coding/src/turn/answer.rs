@@ -56,7 +56,7 @@ impl FinalAnswer {
     }
 
     async fn take(&self, arguments: &Value) -> Result<(), String> {
-        let answer = match self.is_wrapped() {
+        let mut answer = match self.is_wrapped() {
             true => arguments.get("value").ok_or("Give your result as `value`.")?.clone(),
             false => arguments.clone(),
         };
@@ -70,6 +70,7 @@ impl FinalAnswer {
                 problems.join("\n")
             ));
         }
+        self.core.host.redactor().redact_json(&mut answer);
         let keep = move |job: &mut Job| {
             job.terms_mut().into_iter().for_each(|terms| terms.answer = Some(answer.clone()))
         };

@@ -42,6 +42,7 @@ impl Llama {
         let chains = [
             chain("the task", &WORK),
             chain("</tool_response>", &REPORT),
+            chain("in several parts.", &["Far", " too", " many", " words."]),
             chain("if it matters.]", &["No picture."]),
         ];
         let folder = TempDir::new().unwrap();
