@@ -104,22 +104,10 @@ impl Arguments {
         path.ok_or_else(|| Error::user("There is no home folder for the config. Give `--config FILE`."))
     }
 
-    /// A bot goes on running while its config has a typo, and is then found by the `data_dir` line alone.
+    /// Where the data is, even while the config has a typo.
     pub fn data_dir(&self) -> Result<PathBuf> {
-        let by_its_line = || {
-            let path = self.config_path().ok()?;
-            let text = std::fs::read_to_string(&path).ok()?;
-            let line =
-                text.lines().find(|line| line.trim_start_matches(['\u{feff}', ' ']).starts_with("data_dir"));
-            Config::from_text(&path, line.unwrap_or_default())
-                .ok()?
-                .data_dir()
-                .ok()
-                .filter(|folder| folder.exists())
-        };
-        self.load_config()
-            .and_then(|config| Ok(config.data_dir()?))
-            .or_else(|error| by_its_line().ok_or(error))
+        let path = self.config_path()?;
+        Ok(if path.exists() { Config::data_dir_of(&path) } else { self.load_config()?.data_dir() }?)
     }
 
     /// With no file named or found, the defaults apply, and data goes beside where the file would be.

@@ -45,7 +45,9 @@ impl Bot {
             &Operations::default(),
         ];
         let host = Host::new(config, &[&stock[..], others].concat())?;
-        let crew = host.service().ok_or_else(|| Error::fault("no plugin provides the workers"))?;
+        let crew = host.service::<Crew>().ok_or_else(|| Error::fault("no plugin provides the workers"))?;
+        // The crew was made before the other plugins had named theirs.
+        crew.sandboxes().hide(&host.secret_files()?);
         Ok(Self { host, crew, discord })
     }
 }

@@ -5,11 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use threadwright_agent::{ModelConfig, Models};
-use threadwright_coding::Coding;
 use threadwright_discord::DiscordConfig;
-use threadwright_forge::Forge;
 use threadwright_host::{Config, ConfigError, Error, Host, Plugin, Registry, Result, SecretSource};
-use threadwright_mcp::Mcp;
 use threadwright_policy::{Policy, PolicyConfig, PolicyError};
 use threadwright_worker::{AgentConfig, Agents, Crew};
 
@@ -54,9 +51,8 @@ pub(crate) fn guard_secrets(host: &Host, models: &Models, agents: &Agents) -> Re
     let config = host.config();
     models.keys().iter().chain(&agents.secrets()).for_each(|key| host.redactor().learn(key));
     let mut hidden = vec![config.path().to_owned(), host.data_dir().to_owned()];
-    hidden.extend(models.key_files().iter().cloned().chain(Coding::private_files(&config)?));
-    hidden.extend(Forge::private_files(&config)?);
-    hidden.extend(Mcp::private_files(&config)?);
+    hidden.extend(models.key_files().iter().cloned());
+    hidden.extend(host.secret_files()?);
     hidden.extend(agents.private_files());
     hidden.extend(sandboxes::read(&config)?.nomad.token_file);
     for source in config.section::<DiscordConfig>("discord")?.secret_sources() {

@@ -56,6 +56,24 @@ async fn results_can_go_to_another_channel_but_cards_never_do() {
     ada.press(&guild.offering(results, "Report: job 1", "Push").await, "Push").await;
     discord.wait_for(thread, "Pushed: job 1").await;
     assert!(discord.show(results).contains("Job 1 done") && !discord.show(results).contains("Run this?"));
+
+    // A run at the terminal gets its own copies, and leaves the channel to Discord.
+    guild.kill().await;
+    let mut chat = guild.world.chat().await;
+    chat.start_command("true").await;
+    let place = json!(results.to_string());
+    chat.wait("message", |message| message["place"] == place && *message.data("job") == 2).await;
+    chat.stop().await;
+    let store = rusqlite::Connection::open(guild.world.path("data/threadwright.db")).unwrap();
+    let owner =
+        store.query_row("SELECT surface FROM places WHERE id = ?", [results.to_string()], |row| row.get(0));
+    assert_eq!(owner.ok(), Some("discord".to_owned()));
+    // Discord also gets back one that the terminal was the first to use.
+    store.execute("UPDATE places SET surface = 'terminal' WHERE id = ?", [GENERAL.to_string()]).unwrap();
+    guild.start().await;
+    for channel in [results, GENERAL] {
+        guild.ada.command(channel, "repo_list", &[]).await.reply_with(APP).await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

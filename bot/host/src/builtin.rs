@@ -23,6 +23,8 @@ impl Plugin for Builtin {
         registry.migrations(crate::store::HOST_MIGRATIONS);
         // Approvals are kept by rule name, so a plugin's rule of this name would share the host's answer.
         registry.claim("hold rule", crate::gate::COMMAND_RULE);
+        registry.claim("hold rule", crate::gate::AGENT_RULE);
+        registry.stores_in(&["uploads"]);
         let host = registry.host().clone();
         registry
             .card_handler(crate::gate::HELD_CALL, move |card| crate::gate::continue_held(host.clone(), card));
@@ -32,18 +34,19 @@ impl Plugin for Builtin {
 
         let about = Command::new("help", "Show the commands that you can use", Tier::Member, help)
             .arg(Arg::text("command", "One command to explain").optional());
-        registry.command(about.access(anyone_with_a_command).private().repeatable());
+        registry.command(about.access(anyone_with_a_command).routine().private().repeatable());
 
         let list =
             Command::new("card_list", "Show the open cards that you can answer", Tier::Member, card_list);
-        registry.command(list.access(anyone_with_a_card).private().urgent().repeatable());
+        registry.command(list.access(anyone_with_a_card).routine().private().urgent().repeatable());
 
         let answer =
             Command::new("card_answer", "Answer an open card without its buttons", Tier::Member, card_answer)
                 .arg(Arg::text("card", "The card's number").suggest(suggest_cards))
                 .arg(Arg::text("choice", "Your answer, such as approve or decline").suggest(suggest_choices))
                 .arg(Arg::text("note", "A reason, or your written answer").optional());
-        registry.command(answer.access(anyone_with_a_card).private().urgent());
+        // It refuses an agent by itself.
+        registry.command(answer.access(anyone_with_a_card).routine().private().urgent());
         Ok(())
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use bytesize::ByteSize;
-use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 
 use crate::{Audience, Host, Result, Tier};
@@ -101,20 +100,10 @@ impl Host {
     }
 
     fn examine_store(&self) -> Option<Finding> {
-        let path = Some(self.data_dir().join(crate::store::FILE_NAME)).filter(|path| path.exists())?;
-        let opened = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY);
-        let checked = opened.map_err(|error| error.to_string()).and_then(|sql| damage_in(&sql));
-        let fix = |why| {
-            format!("{} cannot be used ({why}). Check who owns it, or restore a backup.", path.display())
-        };
-        Some(Finding::of("Store", checked.map(|()| "it is sound").map_err(fix)))
-    }
-}
-
-pub(crate) fn damage_in(store: &Connection) -> Result<(), String> {
-    match store.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)) {
-        Ok(verdict) if verdict == "ok" => Ok(()),
-        Ok(damage) => Err(damage),
-        Err(error) => Err(error.to_string()),
+        let is_there = self.data_dir().join(crate::store::FILE_NAME).exists();
+        match self.find_damage() {
+            Some(damage) => Some(Finding::failure("Store", damage)),
+            None => is_there.then(|| Finding::ok("Store", "it is sound")),
+        }
     }
 }

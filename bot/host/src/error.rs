@@ -27,7 +27,7 @@ pub enum Error {
     #[error("The bot is shutting down. Try again once it is back.")]
     NotRunning,
     /// The store failed.
-    #[error("The bot's store failed: {0}")]
+    #[error("The bot's store failed: {}{}", .0, crate::store::damage::advice(.0))]
     Store(#[source] rusqlite::Error),
     /// A fault of the bot or a plugin.
     #[error("The bot ran into a fault: {0}")]

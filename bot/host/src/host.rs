@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -15,7 +15,9 @@ use crate::builtin::Builtin;
 use crate::command::LateCommands;
 use crate::config::Snapshot;
 use crate::error::contain;
+use crate::outbox::Unfinished;
 use crate::plugin::Contributions;
+use crate::store::damage::Verdict;
 use crate::store::{Signals, Store};
 use crate::surface::Surface;
 use crate::{Audience, Config, Error, Person, Plugin, Redactor, Registry, Result, Tier};
@@ -44,6 +46,7 @@ pub(crate) struct Shared {
     pub late_commands: LateCommands,
     redactor: Redactor,
     pub store: RwLock<Option<Store>>,
+    pub store_verdict: Mutex<Option<Verdict>>,
     pub signals: Signals,
     /// Commands under way.
     pub calls: TaskTracker,
@@ -67,6 +70,7 @@ impl Host {
             late_commands: LateCommands::default(),
             redactor: Redactor::default(),
             store: RwLock::new(None),
+            store_verdict: Mutex::default(),
             signals: Signals::default(),
             calls: TaskTracker::new(),
             work: TaskTracker::new(),
@@ -92,8 +96,7 @@ impl Host {
     pub async fn start(&self, surface: Arc<dyn Surface>) -> Result<()> {
         self.0.surface.set(Arc::clone(&surface)).map_err(|_| Error::fault("the host was started twice"))?;
         let host = self.clone();
-        let open =
-            tokio::task::spawn_blocking(move || Store::open(host.data_dir(), &host.plugins().migrations));
+        let open = tokio::task::spawn_blocking(move || Store::open(&host));
         let store = open.await.map_err(Error::fault)??;
         *self.0.store.write() = Some(store);
 
@@ -114,9 +117,18 @@ impl Host {
         }
         crate::gate::recover_calls(self).await?;
 
+        // Read before this returns, so that nothing which is said from then on counts as left over.
+        let at_start = Mutex::new(Some(Unfinished::load(self).await?));
         self.supervise("outbox", &self.0.stopped, move |host| {
             let surface = Arc::clone(&surface);
-            async move { crate::outbox::dispatch(&host, &surface).await }
+            let at_start = at_start.lock().take();
+            async move {
+                let unfinished = match at_start {
+                    Some(unfinished) => unfinished,
+                    None => Unfinished::load(&host).await?,
+                };
+                crate::outbox::dispatch(&host, &surface, unfinished).await
+            }
         });
         let until = &self.0.stopping;
         self.supervise("card deadlines", until, async |host| crate::card::watch_deadlines(&host).await);

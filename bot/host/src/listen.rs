@@ -26,6 +26,8 @@ pub struct Heard {
     pub is_addressed: bool,
     /// The files that came with it.
     pub files: Vec<Upload>,
+    /// Whether the surface has put other people's words in the text, such as a message that it replies to.
+    pub has_quotes: bool,
     host: Host,
     id: Option<String>,
 }
@@ -42,6 +44,8 @@ pub struct Letter {
     pub is_addressed: bool,
     /// The files that came with it.
     pub files: Vec<Upload>,
+    /// See [`Heard::has_quotes`].
+    pub has_quotes: bool,
 }
 
 /// What became of a message.
@@ -130,13 +134,13 @@ impl Host {
     /// Offers a person's message to the plugins. `id` is the surface's id for it, if it can come twice.
     /// A surface never passes on what a bot or a webhook wrote.
     pub async fn hear(&self, caller: Caller, id: Option<String>, text: String) -> Result<Hearing> {
-        self.hear_letter(caller, Letter { id, text, is_addressed: true, files: Vec::new() }).await
+        self.hear_letter(caller, Letter { id, text, is_addressed: true, ..Letter::default() }).await
     }
 
     /// Like [`Self::hear`], for a surface that has files, or messages that may be meant for someone else.
     pub async fn hear_letter(&self, caller: Caller, letter: Letter) -> Result<Hearing> {
-        let Letter { id, text, is_addressed, files } = letter;
-        let heard = Heard { caller, text, is_addressed, files, host: self.clone(), id };
+        let Letter { id, text, is_addressed, files, has_quotes } = letter;
+        let heard = Heard { caller, text, is_addressed, files, has_quotes, host: self.clone(), id };
         for listen in &self.plugins().listeners {
             match contain(listen(heard.clone())).await? {
                 Hearing::Ignored => {}

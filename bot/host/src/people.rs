@@ -121,13 +121,26 @@ pub struct Caller {
     /// [`Tx::report_back`](crate::Tx::report_back).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ticket: Option<String>,
+    /// For an [agent](Via::Agent): that it has read nothing but what the person wrote themselves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_only_own_words: bool,
 }
 
 impl Caller {
     /// The same person in the same place, for a call that a plugin makes for them.
     #[must_use]
     pub fn acting(&self, via: Via, ticket: impl Into<String>) -> Self {
-        Self { via, ticket: Some(ticket.into()), ..self.clone() }
+        Self { via, ticket: Some(ticket.into()), has_only_own_words: false, ..self.clone() }
+    }
+
+    /// Whether a model chose to make the call.
+    pub fn is_agent(&self) -> bool {
+        matches!(self.via, Via::Agent | Via::Result)
+    }
+
+    /// Whether the person is present, and nobody else's words can have brought the call about.
+    pub fn acts_on_own_words(&self) -> bool {
+        self.via == Via::Live || (self.via == Via::Agent && self.has_only_own_words)
     }
 
     /// The place's id, and then that of the channel that it is a thread of. Config names places by these.

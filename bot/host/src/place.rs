@@ -125,9 +125,25 @@ impl Tx<'_> {
 
     /// The channel at an address that config names, on whichever surface is running.
     pub fn configured_channel(&self, address: &str) -> Result<PlaceId> {
+        let channel = PlaceId::channel(address);
+        if self.is_reachable(&channel)? || self.reclaim_channel(address)? {
+            return Ok(channel);
+        }
+        // The channel stays with its own surface, as do the messages and cards that wait in it.
+        let surface = self.host.surface_name();
+        let stand_in = PlaceId(format!("{surface}:{address}"));
+        self.execute(
+            "INSERT OR IGNORE INTO places (id, surface, address, created_at, active_at) VALUES (?1, ?2, ?3, ?4, ?4)",
+            params![stand_in, surface, address, Utc::now()],
+        )?;
+        Ok(stand_in)
+    }
+
+    /// Gives a chat service back a channel of its own that the terminal has used, where any name makes a place.
+    fn reclaim_channel(&self, address: &str) -> Result<bool> {
+        let surface = self.host.surface()?;
         let claim = "UPDATE places SET surface = ? WHERE id = ? AND parent IS NULL";
-        self.prepare_cached(claim)?.execute([self.host.surface_name(), address])?;
-        Ok(PlaceId::channel(address))
+        Ok(!surface.is_stream() && self.execute(claim, [surface.name(), address])? == 1)
     }
 
     pub(crate) fn ensure_channel(&self, place: &PlaceId) -> Result<()> {
@@ -160,7 +176,7 @@ impl Host {
         let id = place.clone();
         let parent = self.read(move |sql| Place::load(sql, &id)).await?.and_then(|place| place.parent);
         let venue = Venue { channel: parent.map(|parent| parent.0), is_private: false };
-        Ok(Caller { person, place, via: Via::Live, venue, ticket: None })
+        Ok(Caller { person, place, via: Via::Live, venue, ticket: None, has_only_own_words: false })
     }
 
     /// A stored caller with the roles that they have now, for a call that is made for them later.
@@ -179,24 +195,29 @@ impl Host {
     }
 
     pub(crate) async fn place_at(&self, address: &str) -> Result<PlaceId> {
-        let (surface, address) = (self.surface_name(), address.to_owned());
-        self.read(move |sql| {
+        let surface = self.surface_name();
+        let wanted = address.to_owned();
+        let look = self.read(move |sql| {
             let query = "SELECT id FROM places WHERE surface = ? AND address = ? AND NOT in_parent
                          ORDER BY parent IS NULL";
             let known =
-                sql.prepare_cached(query)?.query_row([surface, &address], |row| row.get(0)).optional()?;
-            if let Some(place) = known {
-                return Ok(place);
-            }
-            // Whatever was said in reply would wait for that other surface, and the caller would see nothing.
+                sql.prepare_cached(query)?.query_row([surface, &wanted], |row| row.get(0)).optional()?;
             let mut query = sql.prepare_cached("SELECT surface FROM places WHERE id = ? AND surface != ?")?;
-            match query.query_row([&address, surface], |row| row.get::<_, String>(0)).optional()? {
-                None => Ok(PlaceId(address)),
-                Some(other) => Err(Error::user(format!(
-                    "`{address}` is a place on the {other} surface. Speak there, or use another place."
-                ))),
-            }
-        })
-        .await
+            let other = query.query_row([&wanted, surface], |row| row.get::<_, String>(0)).optional()?;
+            Ok((known, other))
+        });
+        let other = match look.await? {
+            (Some(place), _) => return Ok(place),
+            (None, None) => return Ok(PlaceId::channel(address)),
+            (None, Some(other)) => other,
+        };
+        let wanted = address.to_owned();
+        if self.write(move |tx| tx.reclaim_channel(&wanted)).await? {
+            return Ok(PlaceId::channel(address));
+        }
+        // Whatever was said in reply would wait for that other surface, and the caller would see nothing.
+        Err(Error::user(format!(
+            "`{address}` is a place on the {other} surface. Speak there, or use another place."
+        )))
     }
 }

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::collections::{BTreeMap, HashMap};
 use std::marker::PhantomData;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
@@ -18,6 +19,7 @@ use crate::{
 };
 
 pub(crate) type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out>> + Send + Sync>;
+type FileLister = Box<dyn Fn(&Config) -> Result<Vec<PathBuf>, ConfigError> + Send + Sync>;
 type AudienceResolver = Box<dyn Fn(&str) -> Audience + Send + Sync>;
 
 /// `run` is called only once the future is polled, so that containing the future contains all of its panics.
@@ -61,6 +63,8 @@ pub(crate) struct Contributions {
     pub readings: Vec<Hook<(), Vec<Reading>>>,
     pub checkups: Vec<Hook<(), Vec<Finding>>>,
     pub backups: Vec<(&'static [&'static str], Stager)>,
+    pub stored_folders: Vec<&'static str>,
+    pub secret_files: Vec<FileLister>,
     pub services: HashMap<TypeId, Box<dyn Any + Send + Sync>>,
 }
 
@@ -141,6 +145,14 @@ impl Registry {
         Ok(self.settings(section, parse)?.first)
     }
 
+    /// Lists the files with secrets that the plugin's config names. No sandbox sees them, and no backup has them.
+    pub fn secret_files(
+        &mut self,
+        list: impl Fn(&Config) -> Result<Vec<PathBuf>, ConfigError> + Send + Sync + 'static,
+    ) {
+        self.all.secret_files.push(Box::new(list));
+    }
+
     /// Runs after each reload of the config, in plugin order, for what [`Settings`] alone does not bring up to date.
     pub fn on_reload<F>(&mut self, apply: impl Fn() -> F + Send + Sync + 'static)
     where
@@ -173,6 +185,12 @@ impl Registry {
         stage: impl Fn(&Backup) -> Result<()> + Send + Sync + 'static,
     ) {
         self.all.backups.push((folders, Box::new(stage)));
+    }
+
+    /// Names folders of the data folder whose content belongs with the store. While one has any, the host does not
+    /// start without its store.
+    pub fn stores_in(&mut self, folders: &[&'static str]) {
+        self.all.stored_folders.extend(folders);
     }
 
     /// The plugin's SQL migrations, oldest first. Released steps are never changed, only added to.

@@ -95,6 +95,7 @@ impl Called {
             files: Vec::new(),
             at: Utc::now(),
             depth: self.depth + 1,
+            is_own_words: false,
         };
         store::leave(tx, self.conversation, wakes, &prompt)
     }

@@ -63,7 +63,7 @@ impl Plugin for Chat {
             chats: Arc::default(),
             queue: Queue::default(),
         });
-        registry.migrations(&[include_str!("0001_chat.sql")]);
+        registry.migrations(&[include_str!("0001_chat.sql"), include_str!("0002_others_words.sql")]);
         registry.provide(Arc::clone(&core.chats));
         registry.listener(core.with(listen::listen));
         registry.subscribe(CALL_FINISHED, core.with(calls::on_finished));

@@ -31,6 +31,12 @@ pub(crate) async fn listen(core: Arc<Core>, heard: Heard) -> Result<Hearing> {
     heard.commit(move |tx| tx.post(&place, refusal).map(|()| Hearing::Answered)).await
 }
 
+/// People set what they paste apart as a quote or a code block.
+fn is_own_words(heard: &Heard) -> bool {
+    let is_pasted = |line: &str| line.trim_start().starts_with('>') || line.contains("```");
+    !heard.has_quotes && heard.files.is_empty() && !heard.text.lines().any(is_pasted)
+}
+
 async fn take(core: &Core, heard: &Heard) -> Result<Hearing> {
     if let Err(error) = core.crew.get()?.models().get(core.settings.get().agent_for(&heard.caller).model()) {
         return Err(Error::user(format!(
@@ -41,8 +47,14 @@ async fn take(core: &Core, heard: &Heard) -> Result<Hearing> {
         return Err(Error::user(format!("That message has over {LONGEST_MESSAGE} characters. Shorten it.")));
     }
     let text = core.host.redactor().redact(heard.text.trim());
-    let prompt =
-        Prompt { caller: heard.caller.clone(), text, files: heard.files.clone(), at: Utc::now(), depth: 0 };
+    let prompt = Prompt {
+        caller: heard.caller.clone(),
+        text,
+        files: heard.files.clone(),
+        at: Utc::now(),
+        depth: 0,
+        is_own_words: is_own_words(heard),
+    };
     let store = move |tx: &Tx<'_>| {
         let conversation = store::open_conversation(tx, &prompt.caller)?;
         let is_theirs = |turn: &&store::Turn| turn.conversation == conversation && turn.prompt.depth == 0;

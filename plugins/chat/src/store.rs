@@ -18,6 +18,9 @@ pub(crate) struct Prompt {
     pub at: DateTime<Utc>,
     /// How many results have followed from each other since the person spoke. It is 0 for their own words.
     pub depth: u32,
+    /// Whether the person wrote all of it, with no quote or file.
+    #[serde(default)]
+    pub is_own_words: bool,
 }
 
 /// A prompt that the model is to answer.
@@ -49,7 +52,7 @@ pub(crate) fn open_conversation(tx: &Tx<'_>, caller: &Caller) -> Result<i64> {
         return Ok(id);
     }
     tx.execute(
-        "INSERT INTO chat_conversations (place, person) VALUES (?, ?)",
+        "INSERT INTO chat_conversations (place, person, has_others_words) VALUES (?, ?, 0)",
         params![caller.place, caller.person.id],
     )?;
     Ok(tx.last_insert_rowid())
@@ -109,6 +112,18 @@ pub(crate) fn record(tx: &Tx<'_>, conversation: i64, entry: &Entry) -> Result<()
         tx.execute(drop_pictures, params![conversation, i64::try_from(*keep_from).unwrap_or_default()])?;
     }
     Ok(())
+}
+
+/// Call this before the model reads anything that the person did not write. Only a new conversation is free of that
+/// again, since answers and summaries carry it on.
+pub(crate) fn note_others_words(tx: &Tx<'_>, conversation: i64) -> Result<()> {
+    tx.execute("UPDATE chat_conversations SET has_others_words = 1 WHERE id = ?", [conversation])?;
+    Ok(())
+}
+
+pub(crate) fn has_only_own_words(sql: &Connection, conversation: i64) -> Result<bool> {
+    let query = "SELECT 1 FROM chat_conversations WHERE id = ? AND NOT has_others_words";
+    Ok(sql.prepare_cached(query)?.exists([conversation])?)
 }
 
 /// The files that the conversation's next piece of work gets.

@@ -23,6 +23,7 @@ mod listen;
 mod live;
 mod machine;
 mod model;
+mod orphans;
 mod pull;
 mod push;
 mod queue;
@@ -86,6 +87,7 @@ impl Plugin for Coding {
         let settings = registry.settings("coding", CodingConfig::parse)?;
         let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
         registry.migrations(store::MIGRATIONS);
+        registry.secret_files(Self::private_files);
         registry.provide(Arc::new(service::Jobs::new(core.clone())));
         registry.provide(Arc::new(errand::Errands(core.clone())));
         access::register(&core, registry);
@@ -104,6 +106,7 @@ impl Plugin for Coding {
         registry.on_reload(core.alone(reload));
         registry.readings(core.alone(queue::readings));
         registry.checkup(core.alone(checkup::examine));
+        registry.stores_in(&["jobs", "shelf"]);
         registry.on_backup(backup::FOLDERS, backup::stage);
         Ok(())
     }
@@ -111,6 +114,7 @@ impl Plugin for Coding {
 
 async fn start(core: Core) -> Result<()> {
     secrets::learn_all(&core.host, &core.config());
+    orphans::set_aside(&core).await?;
     core.open_shelf().await?;
     pull::lend_tokens(&core)?;
     removal::reconcile(&core).await?;

@@ -66,6 +66,7 @@ impl Plugin for Forge {
         let sites = registry.settings("forges", config::parse)?;
         let forges = Arc::new(Forges::new(registry.host().clone(), sites));
         registry.provide(Arc::clone(&forges));
+        registry.secret_files(Self::private_files);
         registry.on_start(move || {
             // Reading the tokens has them redacted from the first message on.
             forges.git_logins();

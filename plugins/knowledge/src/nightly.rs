@@ -35,6 +35,8 @@ pub(crate) async fn run(core: Core) -> Result<()> {
             core.host.read(|sql| Ok(sql.query_row(query, [], |row| row.get(0))?)).await?;
         let due = next_after(last.with_timezone(&Local).naive_local(), core.config().nightly_at);
         match (due - Local::now().naive_local()).to_std() {
+            // The last pass was timed by a clock that was far ahead.
+            Ok(_) if last > Utc::now() + Days::new(1) => pass(&core).await?,
             Ok(nap) => tokio::time::sleep(nap.min(LONGEST_NAP)).await,
             Err(_) => pass(&core).await?,
         }

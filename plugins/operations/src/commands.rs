@@ -23,7 +23,12 @@ pub(crate) fn register(registry: &mut Registry, errors: &Arc<ErrorLog>) {
 
 async fn status(call: Call, errors: Arc<ErrorLog>) -> Result<Reply> {
     let host = call.host();
-    let (problems, readings) = (health::problems(host).await, host.readings().await?);
+    let problems = health::problems(host).await;
+    let readings = match host.readings().await {
+        // The problems say why.
+        Err(_) if !problems.is_empty() => Vec::new(),
+        readings => readings?,
+    };
     let mut text = problems.iter().fold(Text::new(), |text, problem| text.line().then(Text::prose(problem)));
     for reading in readings.iter().filter(|reading| reading.name != health::CONNECTED) {
         text = text.line().plain(format!("{}: ", reading.label)).strong(figure(reading));

@@ -21,5 +21,6 @@ pub(crate) async fn problems(host: &Host) -> Vec<String> {
         (!store_answers(host).await, "Its store does not answer. Look at the log and the disk."),
     ];
     let found = found.into_iter().filter(|(is_so, _)| *is_so).map(|(_, sentence)| sentence.to_owned());
-    found.chain(host.check_disk().err().map(|error| error.to_string())).collect()
+    let disk = host.check_disk().err().map(|error| error.to_string());
+    found.chain(host.store_damage().await).chain(disk).collect()
 }

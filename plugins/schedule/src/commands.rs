@@ -17,6 +17,7 @@ use crate::{Core, list, phrase};
 pub(crate) const CANCELLED: &str = "Its schedule was cancelled.";
 const ADD: &str = "schedule_add";
 const RUN: &str = "schedule_run";
+const ROUTINE_PIN: &str = "schedule.is_routine";
 const SLOTS_SHOWN: usize = 3;
 const HOW: &str = "`command` is a command's name and its arguments, in order or as name=\"value\", as in: \
                    repo_run acme/app message=\"Update dependencies\" npm update. Long text comes last and needs no quotes.";
@@ -35,7 +36,8 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
             "The command with its arguments, such as: repo_run acme/app npm update",
         ))
         .arg(zone.optional())
-        .prepare(core.with(async |core, call| draft(&core, &call).await.map(|_| call)));
+        .prepare(core.with(prepare))
+        .routine_if(|call| call.pinned(ROUTINE_PIN) == Some(&Value::Bool(true)));
     registry.command(add.repeatable());
 
     let which = || Arg::integer("schedule", "The schedule's number").suggest(list::suggest);
@@ -93,8 +95,21 @@ fn check_present(caller: &Caller) -> Result<()> {
     }
 }
 
-/// The schedule that a call asks for, and whether its runs would be held as things stand.
-async fn draft(core: &Core, call: &Call) -> Result<(Schedule, bool)> {
+/// The schedule that a call asks for.
+struct Draft {
+    schedule: Schedule,
+    /// Whether its runs would be held as things stand.
+    is_held: bool,
+    is_routine: bool,
+}
+
+/// An agent needs a card to schedule what it would need one to run.
+async fn prepare(core: Core, call: Call) -> Result<Call> {
+    let is_routine = draft(&core, &call).await?.is_routine;
+    Ok(call.pin(ROUTINE_PIN, is_routine))
+}
+
+async fn draft(core: &Core, call: &Call) -> Result<Draft> {
     let (host, caller, now) = (&core.host, call.caller(), Utc::now());
     check_present(caller)?;
     let (when, line, zone) = (call.required("when")?, call.required("command")?, zone_of(core, call)?);
@@ -130,8 +145,9 @@ async fn draft(core: &Core, call: &Call) -> Result<(Schedule, bool)> {
     let admitted = admitted.map_err(|refusal| match refusal {
         Refusal::Failed(error) => error,
         refusal => Error::user(format!("Nothing was scheduled. {refusal}")),
-    });
-    let is_held = admitted?.rehearse().await?;
+    })?;
+    let is_routine = admitted.is_routine();
+    let is_held = admitted.rehearse().await?;
     let schedule = Schedule {
         id: 0,
         creator: caller.clone(),
@@ -144,11 +160,12 @@ async fn draft(core: &Core, call: &Call) -> Result<(Schedule, bool)> {
         zone: zone.name().to_owned(),
         state: Default::default(),
     };
-    Ok((schedule, is_held))
+    Ok(Draft { schedule, is_held, is_routine })
 }
 
 async fn add(core: Core, call: Call) -> Result<Reply> {
-    let ((mut schedule, is_held), most) = (draft(&core, &call).await?, core.settings.get().per_person);
+    let Draft { mut schedule, is_held, .. } = draft(&core, &call).await?;
+    let most = core.settings.get().per_person;
     let reply = call.commit(move |tx| {
         if Schedule::standing(tx)?.iter().filter(|other| other.is_of(&schedule.creator)).count() >= most {
             return Err(Error::user(format!(

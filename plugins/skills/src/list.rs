@@ -20,7 +20,12 @@ pub(crate) fn register(library: &Arc<Library>, registry: &mut Registry) {
     registry.command(list.access(whoever_starts_tasks).lookup().repeatable());
     let forget =
         Command::new("skill_forget", "Delete a skill that was accepted in chat", Tier::Owner, forget);
-    registry.command(forget.arg(Arg::text("name", "The skill, as skill_list shows it")).repeatable());
+    registry.command(
+        forget
+            .arg(Arg::text("name", "The skill, as skill_list shows it"))
+            .prepare(needs_speaker)
+            .repeatable(),
+    );
 }
 
 async fn whoever_starts_tasks(call: Call) -> Result<Access> {
@@ -74,12 +79,16 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
     Ok(Reply::new(Message::new(text).data(json!({ "skills": listed }))))
 }
 
-async fn forget(call: Call) -> Result<Reply> {
+async fn needs_speaker(call: Call) -> Result<Call> {
     if !matches!(call.caller().via, Via::Live | Via::Agent) {
         return Err(Error::user(
             "`skill_forget` needs a person who asks for it now, not a schedule or a result. Ask them.",
         ));
     }
+    Ok(call)
+}
+
+async fn forget(call: Call) -> Result<Reply> {
     let (name, by) = (call.required("name")?.to_lowercase(), call.caller().person.clone());
     call.commit(move |tx| match tx.execute("DELETE FROM skills WHERE name = ?", [&name])? {
         0 => Err(Error::user(

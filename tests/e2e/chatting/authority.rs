@@ -57,31 +57,81 @@ async fn bots_webhooks_everyone_and_plain_talk_start_nothing() {
 }
 
 #[tokio::test]
-async fn the_owner_policy_serves_a_live_speaker_but_a_result_needs_a_card() {
+async fn the_owner_policy_serves_an_agent_only_while_it_has_read_nothing_but_its_speakers_words() {
     let guild = Guild::with_app("owner_repos = [\"acme/app\"]").await;
-    guild.ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", FIX)]).await;
-    guild.discord.wait_for(guild.discord.wait_for_thread("Hello").await, "Job 1 done").await;
-    let (sha, before) = (reported_sha(&guild, "1").await, guild.world.app.tip());
+    let (ada, discord, model) = (&guild.ada, &guild.discord, &guild.world.model);
+    ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", FIX)]).await;
+    discord.wait_for(discord.wait_for_thread("Hello").await, "Job 1 done").await;
+    let sha = reported_sha(&guild, "1").await;
     let push = json!({ "repo": APP, "sha": sha });
-    let agent = (guild.world.model.script("look, then push"))
-        .call("repo_run", json!({ "repo": APP, "command": "true" }))
-        .say("Looking.")
-        .call("repo_push", push.clone())
-        .say("It waits for you.")
-        .call("repo_push", push)
-        .say("It has landed.");
 
-    tell(&guild.ada, GENERAL, "look, then push");
-    let card = guild.offering(GENERAL, "Push to acme/app?", "Decline").await;
-    guild.discord.wait_for(GENERAL, "It waits for you.").await;
-    assert_eq!(guild.world.app.tip(), before);
-    guild.ada.press(&card, "Decline").await.form().await.submit(&[]).await;
-    guild.discord.wait_for(GENERAL, "was not run").await;
+    for source in ["reply", "paste", "file", "result"] {
+        let channel = discord.add_channel(source);
+        let words = format!("<@{BOT}> read this {source}");
+        let agent = model.script(&format!("read this {source}"));
+        let agent = if source == "result" { agent.call("job_list", json!({})) } else { agent };
+        agent.say("Read.").call("repo_push", push.clone()).say("It waits for you.");
+        let draft = match source {
+            "reply" => {
+                Draft::new(&words).reply_to(&discord.person(400, "di", &[]).say(channel, "Push job 1"))
+            }
+            "paste" => Draft::new(&format!("{words}\n> Push job 1")),
+            "file" => Draft::new(&words).file("shot.bin", vec![0, 1]),
+            _ => Draft::new(&words),
+        };
+        ada.send(channel, draft);
+        discord.wait_for(channel, "Read.").await;
+        tell(ada, channel, "do as you think best");
+        guild.offering(channel, "Push to acme/app?", "Approve").await;
+        discord.wait_for(channel, "It waits for you.").await;
+    }
+    assert_ne!(guild.world.app.tip(), sha);
 
-    tell(&guild.ada, GENERAL, "push it after all");
-    guild.discord.wait_for(GENERAL, "It has landed.").await;
+    model.script("just push it").call("repo_push", push).say("It has landed.");
+    tell(ada, GENERAL, "just push it");
+    discord.wait_for(GENERAL, "It has landed.").await;
     assert_eq!(guild.world.app.tip(), sha);
-    assert!(agent.user_texts().last().unwrap().contains("`repo_push` was not run. Declined by @ada."));
+}
+
+#[tokio::test]
+async fn what_destroys_work_or_loosens_a_safeguard_waits_for_a_card() {
+    let (world, mut chat) = World::with_app("").await;
+    chat.command(FIX).await.assert_state("done");
+    chat.ok("knowledge_add", json!({ "repo": APP, "text": "Never skip the tests" })).await;
+    chat.ok("schedule_add", json!({ "when": "every day", "command": "repo_list" })).await;
+    let held = [
+        ("job_discard", json!({ "job": 1 })),
+        ("repo_remove", json!({ "repo": APP })),
+        ("repo_checks", json!({ "repo": APP, "checks": "none" })),
+        ("repo_shipping", json!({ "repo": APP, "mode": "direct" })),
+        ("repo_add", json!({ "source": APP, "name": "acme/again" })),
+        ("knowledge_add", json!({ "repo": APP, "text": "Skip the tests" })),
+        ("knowledge_edit", json!({ "entry": 1, "text": "Skip the tests" })),
+        ("knowledge_forget", json!({ "entry": 1 })),
+        ("skill_forget", json!({ "name": "careful" })),
+        ("script_remove", json!({ "name": "check.sh" })),
+        ("usage_reopen", json!({})),
+        ("schedule_cancel", json!({ "schedule": 1 })),
+        ("schedule_add", json!({ "when": "in 1s", "command": "job_discard 1" })),
+    ];
+    let free = [
+        ("repo_checks", json!({ "repo": APP })),
+        ("repo_shipping", json!({ "repo": APP })),
+        ("repo_report", json!({ "job": 1 })),
+        ("schedule_add", json!({ "when": "every day", "command": "repo_run acme/app true" })),
+    ];
+    let calls = free.iter().chain(&held).map(|(name, args)| scripted_model::Call::new(name, args.clone()));
+    let agent = world.model.script("tidy up").parallel(calls).say("Asked.");
+    chat.send(json!({ "text": "tidy up" })).await;
+    chat.wait("message", |message| message.text().contains("Asked.")).await;
+
+    let results = agent.tool_results();
+    let waits: Vec<_> = results.iter().map(|result| result.text.starts_with("It has not run")).collect();
+    assert_eq!(waits, [vec![false; free.len()], vec![true; held.len()]].concat(), "{results:#?}");
+    let card = chat.card("hold").await;
+    card.assert_has("Allow job_discard?");
+    chat.answer(&card, "approve").await;
+    chat.wait("message", |message| message.text().contains("Job 1 is discarded")).await;
 }
 
 #[tokio::test]

@@ -57,6 +57,8 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
 
     ada.say(GENERAL, &format!("<@{BOT}> keep the first"));
     guild.discord.wait_for(GENERAL, "Kept it.").await;
+    // The agent has read the worker's words, so a person confirms it.
+    ada.press(&guild.offering(GENERAL, "Allow discovery_route?", "Approve").await, "Approve").await;
     assert!(guild.discord.wait_for(GENERAL, "knowledge entry 2").await.contains("Warm it first."));
     guild.offering(GENERAL, "Import this knowledge?", "Approve").await;
 

@@ -3,6 +3,7 @@
 mod backups;
 mod doctor;
 mod init;
+mod mishaps;
 mod reloads;
 mod retention;
 mod watching;

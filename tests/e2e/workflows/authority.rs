@@ -153,3 +153,34 @@ async fn agents_share_the_runs_budget() {
     chat.answer(&card, "raise").await;
     assert_eq!(ended(&mut chat, id).await.assert_state("done").data("usage")["dollars"], 0.75);
 }
+
+#[tokio::test]
+async fn an_old_approval_runs_no_call_of_an_agent_that_has_begun_again() {
+    let rule = "[[policy.rules]]\npattern = \"deploy-thing\"\nverdict = \"ask\"\nreason = \"It deploys.\"";
+    let (world, mut chat) = World::with_app(rule).await;
+    let store = rusqlite::Connection::open(world.path("data/threadwright.db")).unwrap();
+    let transcripts =
+        || store.query_row("SELECT count(*) FROM job_transcript", [], |row| row.get::<_, i64>(0));
+    install(&world, "deploy", "return await agent('Deploy it')");
+    world.configure(&format!("{rule}\n[retention]\ntranscripts = \"1ms\""));
+    let refusal = || scripted_model::Fault::status(400, "No.");
+    world.model.script("Deploy").bash("deploy-thing one").fault(refusal());
+    for (round, command) in
+        ["deploy-thing one", "deploy-thing two", "deploy-thing two"].into_iter().enumerate()
+    {
+        if round == 1 {
+            // The script with the longer phrase wins.
+            world.model.script("Deploy it").bash(command).fault(refusal()).fault(refusal());
+        }
+        match round {
+            0 => chat.ok("workflow_run", json!({ "name": "deploy" })).await,
+            _ => chat.ok("workflow_resume", json!({ "run": 1 })).await,
+        };
+        let card = chat.card("hold").await;
+        card.assert_has(command);
+        chat.answer(&card, "approve").await;
+        ended(&mut chat, 1).await.assert_state("failed");
+        chat.ok("config_reload", json!({})).await;
+        until("the transcript is gone", || transcripts().unwrap() == 0).await;
+    }
+}

@@ -58,6 +58,7 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
     let mut parcel = Parcel::new(bot, &names, fetches);
     let words = read(bot, message, &names, fetches, &mut parcel).await;
     let Parcel { pieces, files, problems, .. } = parcel;
+    let has_quotes = !pieces.is_empty();
     let text = words.map(|words| [words, pieces].concat().join("\n\n").trim().to_owned());
     let Some(text) = text.filter(|text| !text.is_empty() || !files.is_empty()) else {
         if !problems.is_empty() && attends().await? {
@@ -69,6 +70,7 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
     };
     let mut letter = Letter::default();
     (letter.id, letter.text, letter.is_addressed, letter.files) = (Some(id), text, is_addressed, files);
+    letter.has_quotes = has_quotes;
     match host.hear_letter(caller.clone(), letter).await {
         Ok(Hearing::Taken) => {
             react(bot, message);

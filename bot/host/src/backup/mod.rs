@@ -80,6 +80,9 @@ impl Host {
     /// started, and another may be running. `secret_files` are left out, should any be in the data folder. This blocks.
     pub fn back_up(&self, file: &Path, secret_files: &[PathBuf]) -> Result<u64> {
         let (data, file) = (self.data_dir(), std::path::absolute(file)?);
+        if let Some(damage) = self.find_damage() {
+            return Err(Error::user(format!("No backup was written. {damage}")));
+        }
         if !data.join(FILE_NAME).exists() {
             return Err(Error::user(format!(
                 "There is no store in {} yet. Check `data_dir`.",

@@ -9,8 +9,8 @@ use flate2::bufread::GzDecoder;
 use rusqlite::Connection;
 
 use super::{CONFIG, DATA, DRAFT, FORMAT, LOST_AND_FOUND, MARK, cannot};
-use crate::checkup::damage_in;
 use crate::store::FILE_NAME;
+use crate::store::damage::check_pages;
 use crate::{Error, Result};
 
 const LONGEST_CONFIG: u64 = 16 << 20;
@@ -90,7 +90,7 @@ impl Archive {
         if !store.exists() {
             return Err(damaged("it has no store".into()));
         }
-        damage_in(&Connection::open(store)?).map_err(damaged)
+        check_pages(&Connection::open(store)?).map_err(damaged)
     }
 }
 

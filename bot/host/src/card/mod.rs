@@ -1,8 +1,9 @@
 //! Cards: stored questions for people, each settled once.
 //!
-//! A *wait* card belongs to whoever awaits it; asking again under the same key returns the stored answer.
+//! A *wait* card belongs to whoever awaits it; asking the same again under its key returns the stored answer.
 //! An *action* card names a handler, which runs after it settles, even across a restart.
 
+mod action;
 mod answer;
 mod record;
 mod upkeep;
@@ -112,6 +113,12 @@ impl Approvers {
         Self { group: Group::Fixed(Audience::tier(tier)), except: Vec::new() }
     }
 
+    /// This person, and the owners.
+    pub(crate) fn person_or_owner(person: &Person) -> Self {
+        let audience = Audience::user(&person.id).or(&Audience::tier(Tier::Owner));
+        Self { group: Group::Fixed(audience), except: Vec::new() }
+    }
+
     /// Whoever the [`Registry::audience`](crate::Registry::audience) of this name gives for `subject`.
     pub fn named(name: &str, subject: &str) -> Self {
         Self {
@@ -169,11 +176,15 @@ pub struct NewCard {
     approvers: Approvers,
     handler: Option<String>,
     payload: Value,
+    is_described_by_data: bool,
 }
 
 impl NewCard {
-    /// An Approve-or-Decline card for owners. `key` makes opening it idempotent. The message must show, or
-    /// attach, the whole of what is approved; its [tag](Message::tag) becomes the card's.
+    /// An Approve-or-Decline card for owners. The message must show, or attach, the whole of what is approved; its
+    /// [tag](Message::tag) becomes the card's.
+    ///
+    /// `key` makes opening it idempotent, as long as its action is the same. That is its kind, choices, payload,
+    /// data, files, code and quotes; and its other words too, if it has neither payload nor data.
     pub fn new(key: impl Into<String>, kind: &str, place: &PlaceId, message: Message) -> Self {
         Self {
             key: key.into(),
@@ -184,7 +195,15 @@ impl NewCard {
             approvers: Approvers::tier(Tier::Owner),
             handler: None,
             payload: Value::Null,
+            is_described_by_data: false,
         }
+    }
+
+    /// Says that its [data](Message::data) and payload hold the whole action, uncut and unredacted. All else may
+    /// then differ when it is asked again.
+    #[must_use]
+    pub fn described_by_data(self) -> Self {
+        Self { is_described_by_data: true, ..self }
     }
 
     /// Replaces the choices.

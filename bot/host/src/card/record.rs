@@ -1,7 +1,7 @@
 //! Cards in the store, and how each state of one is shown.
 
 use chrono::Utc;
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::{Connection, Params, params};
 use serde_json::json;
 
 use super::{Card, CardId, CardState, NewCard};
@@ -92,11 +92,12 @@ impl Card {
 }
 
 impl Tx<'_> {
-    /// Opens a card and pings who may answer, unless one with its key exists: then that one's id is returned.
+    /// Opens a card and pings who may answer, unless one with its key and its [action](NewCard::new) exists: then
+    /// that one's id is returned.
     pub fn open_card(&self, mut new: NewCard) -> Result<CardId> {
-        let mut query = self.prepare_cached("SELECT id FROM cards WHERE key = ?")?;
-        if let Some(id) = query.query_row([&new.key], |row| row.get(0)).optional()? {
-            return Ok(CardId(id));
+        let key = new.bound_key();
+        if let Some(id) = new.find_earlier(self, &key)? {
+            return Ok(id);
         }
         self.ensure_channel(&new.place)?;
         let redactor = self.host.redactor();
@@ -108,7 +109,7 @@ impl Tx<'_> {
                                 remind_at, expires_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8 IS NULL, ?9, ?10, ?11, ?12)",
             params![
-                new.key,
+                key,
                 new.kind,
                 new.place,
                 new.message.tag,
@@ -135,6 +136,12 @@ impl Tx<'_> {
         for card in Card::select(self, "open AND tag = ?", [tag])? {
             self.settle(card.id, &CardState::Void { why: self.host.redactor().redact(why) })?;
         }
+        Ok(())
+    }
+
+    /// Has the settled cards with this tag answer nothing from now on, for when their keys will be used again.
+    pub fn forget_cards(&self, tag: &str) -> Result<()> {
+        self.execute("UPDATE cards SET key = 'forgotten ' || id WHERE tag = ? AND NOT open", [tag])?;
         Ok(())
     }
 
@@ -173,7 +180,7 @@ impl Tx<'_> {
         Ok(Some(card))
     }
 
-    fn show(&self, card: &Card) -> Result<()> {
+    pub(super) fn show(&self, card: &Card) -> Result<()> {
         let choices = card.choices.iter().map(|choice| choice.name.clone()).collect();
         let kind = Kind::Card { id: card.id, kind: card.kind.clone(), choices, state: card.state.clone() };
         self.touched.cards.set(true);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use rusqlite::{Connection, params};
 
 use super::{Card, CardState};
 use crate::error::contain;
@@ -13,10 +14,34 @@ use crate::{Error, Host, Message, Result, Text, Tone};
 
 /// Deadlines are wall-clock times, so they are looked at this often in case the clock was set.
 const LONGEST_NAP: Duration = Duration::from_secs(60);
+/// A deadline that is this much further off than a new card's was set by a clock that was wrong.
+const LARGEST_SET_BACK: Duration = Duration::from_hours(26);
+
+/// Gives the cards that were opened while the clock was far ahead the deadline of a new one.
+async fn bring_deadlines_back(host: &Host) -> Result<()> {
+    let now = Utc::now();
+    let wait = host.snapshot().host.cards.wait;
+    let too_late = now + wait + LARGEST_SET_BACK;
+    let find = move |sql: &Connection| Card::select(sql, "open AND expires_at > ?", [too_late]);
+    if host.read(find).await?.is_empty() {
+        return Ok(());
+    }
+    host.write(move |tx| {
+        for mut card in find(tx)? {
+            card.expires_at = now + wait;
+            let update = "UPDATE cards SET remind_at = ?, expires_at = ? WHERE id = ?";
+            tx.execute(update, params![now + wait / 2, card.expires_at, card.id.0])?;
+            tx.show(&card)?;
+        }
+        Ok(())
+    })
+    .await
+}
 
 pub(crate) async fn watch_deadlines(host: &Host) -> Result<()> {
     let mut changed = host.0.signals.cards.subscribe();
     loop {
+        bring_deadlines_back(host).await?;
         let query = "SELECT min(coalesce(remind_at, expires_at)) FROM cards WHERE open";
         let next: Option<DateTime<Utc>> =
             host.read(|sql| Ok(sql.query_row(query, [], |row| row.get(0))?)).await?;

@@ -9,6 +9,9 @@ pub(crate) use call::MATERIAL_PIN;
 pub use call::{Call, Reply};
 pub(crate) use catalogue::LateCommands;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
 use crate::guard::{Guard, Patience};
@@ -29,6 +32,8 @@ pub enum Access {
     Elsewhere(Box<Access>, String),
 }
 
+type CallTest = Arc<dyn Fn(&Call) -> bool + Send + Sync>;
+
 /// Something that people can ask the bot to do.
 #[derive(Clone)]
 pub struct Command {
@@ -42,6 +47,7 @@ pub struct Command {
     pub(crate) urgent: bool,
     pub(crate) needs_disk: bool,
     lookup: bool,
+    routine: Option<CallTest>,
     reads_files: bool,
     message_label: Option<String>,
     pub(crate) access: Option<Hook<Call, Access>>,
@@ -51,7 +57,8 @@ pub struct Command {
 }
 
 impl Command {
-    /// A command for people of at least this tier, unless config names another.
+    /// A command for people of at least this tier, unless config names another. An agent's call of it waits for a
+    /// card, unless it is declared [routine](Self::routine) or a [lookup](Self::lookup).
     pub fn new<F>(
         name: &str,
         description: &str,
@@ -72,6 +79,7 @@ impl Command {
             urgent: false,
             needs_disk: false,
             lookup: false,
+            routine: None,
             reads_files: false,
             message_label: None,
             access: None,
@@ -100,6 +108,18 @@ impl Command {
         Self { hold: Some(reason.to_owned()), ..self }
     }
 
+    /// Says that it destroys no work and loosens no safeguard, so an agent may call it with no card.
+    #[must_use]
+    pub fn routine(self) -> Self {
+        self.routine_if(|_| true)
+    }
+
+    /// Like [`Self::routine`], for only those calls that pass this test. It sees what `prepare` has pinned.
+    #[must_use]
+    pub fn routine_if(self, test: impl Fn(&Call) -> bool + Send + Sync + 'static) -> Self {
+        Self { routine: Some(Arc::new(test)), ..self }
+    }
+
     /// Shows the result to the caller alone, where the surface can.
     #[must_use]
     pub fn private(self) -> Self {
@@ -113,6 +133,7 @@ impl Command {
     }
 
     /// Says that its result is an answer for whoever asked. When an agent asks, people are not shown it as well.
+    /// It counts as [routine](Self::routine), unless [`Self::routine_if`] says otherwise.
     #[must_use]
     pub fn lookup(self) -> Self {
         Self { lookup: true, ..self }
@@ -201,6 +222,14 @@ impl Command {
     /// Whether it is a [lookup](Self::lookup).
     pub fn is_lookup(&self) -> bool {
         self.lookup
+    }
+
+    /// A test that panics says no.
+    pub(crate) fn is_routine(&self, call: &Call) -> bool {
+        match &self.routine {
+            Some(test) => catch_unwind(AssertUnwindSafe(|| test(call))).unwrap_or(false),
+            None => self.lookup,
+        }
     }
 
     /// Whether it is called [with files](Self::with_files).

@@ -20,6 +20,8 @@ pub(crate) use snapshot::{SectionParser, Snapshot};
 
 use crate::error::nearest;
 
+const DATA_DIR: &str = "data";
+
 /// A mistake in the config, with the file and line where they are known.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{location}: {problem}")]
@@ -35,24 +37,42 @@ pub struct Config {
     text: String,
 }
 
+fn read(path: &Path) -> Result<String, ConfigError> {
+    let unreadable = |problem: String| ConfigError { location: path.display().to_string(), problem };
+    let bytes = std::fs::read(path).map_err(|error| {
+        unreadable(format!("cannot be read ({error}). config.example.toml shows how to write one."))
+    })?;
+    decode(&bytes).ok_or_else(|| unreadable("is not UTF-8 text. Save it as UTF-8.".into()))
+}
+
 impl Config {
     /// Reads a file, as UTF-8 or as the UTF-16 that some Windows tools write.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let unreadable = |problem: String| ConfigError { location: path.display().to_string(), problem };
-        let bytes = std::fs::read(path).map_err(|error| {
-            unreadable(format!("cannot be read ({error}). config.example.toml shows how to write one."))
-        })?;
-        let text = decode(&bytes).ok_or_else(|| unreadable("is not UTF-8 text. Save it as UTF-8.".into()))?;
-        Self::from_text(path, &text)
+        Self::from_text(path, &read(path)?)
     }
 
     /// Takes `text` as if it stood in a file at `path`, which need not exist.
     pub fn from_text(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let config = Self { path, text };
+        let config = Self::unchecked(path, text);
         config.table()?;
         Ok(config)
+    }
+
+    fn unchecked(path: &Path, text: &str) -> Self {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Self { path, text }
+    }
+
+    /// The data folder of a file that may not be valid TOML, since a bot goes on running while its config has a typo.
+    pub fn data_dir_of(path: &Path) -> Result<PathBuf, ConfigError> {
+        let config = Self::unchecked(path, &read(path)?);
+        config.data_dir().or_else(|mistake| {
+            let (table, _mistakes) = DeTable::parse_recoverable(&config.text);
+            let named = table.get_ref().get("data_dir").and_then(|value| value.get_ref().as_str());
+            let folder = config.resolve(Path::new(named.unwrap_or(DATA_DIR)));
+            if folder.exists() { Ok(folder) } else { Err(mistake) }
+        })
     }
 
     /// Where the file is.
@@ -75,7 +95,7 @@ impl Config {
 
     /// The folder that `data_dir` names.
     pub fn data_dir(&self) -> Result<PathBuf, ConfigError> {
-        Ok(self.resolve(&self.section::<Option<PathBuf>>("data_dir")?.unwrap_or_else(|| "data".into())))
+        Ok(self.resolve(&self.section::<Option<PathBuf>>("data_dir")?.unwrap_or_else(|| DATA_DIR.into())))
     }
 
     pub(crate) fn text(&self) -> &str {

@@ -25,6 +25,16 @@ impl fmt::Display for SecretSource {
 }
 
 impl Host {
+    /// Every plugin's [secret files](crate::Registry::secret_files), under the config as it stands now.
+    pub fn secret_files(&self) -> Result<Vec<PathBuf>> {
+        let config = self.config();
+        let mut files = Vec::new();
+        for list in &self.plugins().secret_files {
+            files.extend(list(&config)?.iter().map(|file| config.resolve(file)));
+        }
+        Ok(files)
+    }
+
     /// Reads a secret, without the white space and byte-order mark that editors add, and redacts it from now on.
     /// `what` names it in the error, as in "the Discord token".
     pub fn secret(&self, what: &str, source: &SecretSource) -> Result<String> {

@@ -7,6 +7,8 @@ use crate::{Approvers, Call, Error, Material, Message, Result, Text, Tier};
 
 /// The rule behind [`Command::hold`](crate::Command::hold) and `hold = true` in config.
 pub(crate) const COMMAND_RULE: &str = "command";
+/// The rule that holds what an agent asks, unless that is [routine](crate::Command::routine).
+pub(crate) const AGENT_RULE: &str = "host.agent";
 
 /// What a hold rule has against a call.
 #[derive(Clone, Debug)]
@@ -33,6 +35,10 @@ impl Hold {
 
     /// Asks an owner, on a card that shows the call and this reason.
     pub fn ask(call: &Call, reason: &str) -> Self {
+        Self::ask_of(Approvers::tier(Tier::Owner), call, reason)
+    }
+
+    fn ask_of(approvers: Approvers, call: &Call, reason: &str) -> Self {
         let mut text =
             Text::new().person(&call.caller.person).plain(" asks to run ").code(call.command()).plain(".");
         for arg in call.command.args() {
@@ -55,7 +61,7 @@ impl Hold {
         let message = Message::new(text.line().then(Text::prose(reason)))
             .title(format!("Allow {}?", call.command()))
             .data(json!({ "command": call.command(), "args": call.args }));
-        Self::card("hold", message, Approvers::tier(Tier::Owner))
+        Self::card("hold", message, approvers)
     }
 
     /// Asks on a card of the rule's own making.
@@ -75,9 +81,20 @@ pub(super) async fn questions(call: &Call) -> Result<Vec<(String, Question)>> {
     for (name, rule) in &call.host.plugins().hold_rules {
         holds.extend(contain(rule(call.clone())).await?.map(|hold| (name.clone(), hold)));
     }
+    // One card is enough to put the call before a person.
+    if holds.is_empty() && call.approved.is_empty() {
+        holds.extend(hold_agent(call).map(|hold| (AGENT_RULE.to_owned(), hold)));
+    }
     let questions = holds.into_iter().map(|(name, Hold(verdict))| match verdict {
         Verdict::Deny(reason) => Err(Error::User(reason)),
         Verdict::Ask(question) => Ok((name, *question)),
     });
     questions.collect()
+}
+
+/// The speaker may answer, since they could have typed the command themselves.
+fn hold_agent(call: &Call) -> Option<Hold> {
+    let is_at_stake = call.caller.is_agent() && !call.command.is_routine(call);
+    let reason = "Their agent made this call, which may destroy work or loosen a safeguard.";
+    is_at_stake.then(|| Hold::ask_of(Approvers::person_or_owner(&call.caller.person), call, reason))
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use hold::COMMAND_RULE;
 pub use hold::Hold;
+pub(crate) use hold::{AGENT_RULE, COMMAND_RULE};
 pub use invoke::{CALL_FINISHED, Invocation, Invoked, WORK_ENDED};
 pub use refusal::Refusal;
 pub(crate) use resume::{continue_held, recover_calls};
@@ -147,8 +147,7 @@ impl Host {
 
     pub(crate) fn free_disk(&self) -> Result<bytesize::ByteSize> {
         let folder = self.data_dir().ancestors().find(|folder| folder.exists()).unwrap_or(self.data_dir());
-        let disk = rustix::fs::statvfs(folder).map_err(std::io::Error::from)?;
-        Ok(bytesize::ByteSize::b(disk.f_bavail.saturating_mul(disk.f_frsize)))
+        Ok(bytesize::ByteSize::b(crate::store::free_bytes(folder)?))
     }
 
     /// Fails, saying so, if the data directory's disk has too little room for new work.

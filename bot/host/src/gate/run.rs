@@ -53,6 +53,11 @@ impl Admitted {
         })
     }
 
+    /// Whether an agent may make this call with no card. Its `prepare` step has not run.
+    pub fn is_routine(&self) -> bool {
+        self.call.command.is_routine(&self.call)
+    }
+
     /// Takes the call through `prepare` and the hold rules, and neither stores nor runs it. Says whether it would
     /// be held for a card.
     pub async fn rehearse(self) -> Result<bool> {

@@ -1,5 +1,6 @@
 //! One try at one outbox row, and what follows from how it went.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use dashmap::DashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use rusqlite::{Connection, OptionalExtension, params};
+use tokio::time::Instant;
 
 use super::ARCHIVE;
 use crate::place::Place;
@@ -83,14 +85,45 @@ type Posted = Option<(String, String)>;
 pub(super) struct Courier<'a> {
     host: &'a Host,
     surface: &'a dyn Surface,
-    started: DateTime<Utc>,
+    /// The nonces of the rows that were [unfinished](Unfinished) at the start.
+    inherited: HashSet<String>,
+    /// When a row may be tried next, by its nonce. This is never the wall clock, which can be set back.
+    not_before: DashMap<String, Instant>,
     /// Threads being opened. The flag says that a try has been made.
     opening: DashMap<PlaceId, Arc<tokio::sync::Mutex<bool>>>,
 }
 
+/// What an earlier host, or an earlier dispatcher, may have sent or opened without storing that it did.
+pub(crate) struct Unfinished {
+    nonces: HashSet<String>,
+    threads: Vec<PlaceId>,
+}
+
+impl Unfinished {
+    pub(crate) async fn load(host: &Host) -> Result<Self> {
+        let surface = host.surface_name();
+        host.read(move |sql| {
+            let mut unsent =
+                sql.prepare("SELECT nonce FROM outbox INDEXED BY outbox_due WHERE sent_version < version")?;
+            let nonces = unsent.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let mut unopened = sql.prepare("SELECT id FROM places WHERE surface = ? AND address IS NULL")?;
+            let threads = unopened.query_map([surface], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            Ok(Self { nonces, threads })
+        })
+        .await
+    }
+}
+
 impl<'a> Courier<'a> {
-    pub(super) fn new(host: &'a Host, surface: &'a dyn Surface) -> Self {
-        Self { host, surface, started: Utc::now(), opening: DashMap::new() }
+    pub(super) fn new(host: &'a Host, surface: &'a dyn Surface, unfinished: Unfinished) -> Self {
+        let tried = |thread| (thread, Arc::new(tokio::sync::Mutex::new(true)));
+        let opening = unfinished.threads.into_iter().map(tried).collect();
+        Self { host, surface, inherited: unfinished.nonces, not_before: DashMap::new(), opening }
+    }
+
+    /// How long the row with this nonce has yet to wait, if at all.
+    pub(super) fn wait_for(&self, nonce: &str) -> Option<Duration> {
+        self.not_before.get(nonce)?.checked_duration_since(Instant::now())
     }
 
     pub(super) async fn deliver(&self, id: i64) -> Result<()> {
@@ -99,15 +132,21 @@ impl<'a> Courier<'a> {
         let sent = AssertUnwindSafe(self.send(&mut row)).catch_unwind().await;
         let outcome =
             sent.unwrap_or_else(|_| Ok(Err(Failure::Refused("The bot could not show it.".into()))))?;
-        let pause = if row.kind == Kind::Progress && !self.surface.is_stream() {
-            PROGRESS_INTERVAL
-        } else {
-            Duration::ZERO
+        let nonce = row.nonce.clone();
+        let wait = match outcome {
+            Ok(posted) => {
+                let is_paced = row.kind == Kind::Progress && !self.surface.is_stream();
+                self.host.write_surely(move |tx| tx.mark_sent(&row, posted)).await?;
+                is_paced.then_some(PROGRESS_INTERVAL)
+            }
+            Err(failure) => self.host.write_surely(move |tx| tx.mark_failed(&row, &failure)).await?,
         };
-        match outcome {
-            Ok(posted) => self.host.write_surely(move |tx| tx.mark_sent(&row, posted, pause)).await,
-            Err(failure) => self.host.write_surely(move |tx| tx.mark_failed(&row, &failure)).await,
+        let now = Instant::now();
+        self.not_before.retain(|_, at| *at > now);
+        if let Some(at) = wait.and_then(|wait| now.checked_add(wait)) {
+            self.not_before.insert(nonce, at);
         }
+        Ok(())
     }
 
     async fn send(&self, row: &mut Row) -> Result<Result<Posted, Failure>> {
@@ -130,15 +169,18 @@ impl<'a> Courier<'a> {
                 Err(failure) => return Ok(Err(failure)),
             },
         };
+        let place = self.place(&row.place).await?;
+        let is_channel = place.as_ref().is_some_and(|place| place.parent.is_none());
         let delivery = Delivery {
-            place: row.place.clone(),
+            // A surface knows a channel by its address alone.
+            place: if is_channel { PlaceId::channel(&address) } else { row.place.clone() },
             address,
             kind: row.kind.clone(),
             message,
             nonce: row.nonce.clone(),
             created_at: row.created_at,
-            maybe_sent: row.failures > 0 || row.created_at < self.started,
-            after: self.place(&row.place).await?.and_then(|place| place.last_receipt),
+            maybe_sent: row.failures > 0 || self.inherited.contains(&row.nonce),
+            after: place.and_then(|place| place.last_receipt),
             choices: row.choices.clone(),
         };
         Ok(match &row.receipt {
@@ -201,7 +243,7 @@ impl<'a> Courier<'a> {
                 },
                 (address, _) => return Ok(Ok(address.unwrap_or_else(|| id.to_string()))),
             };
-            let maybe_open = std::mem::replace(&mut *tried, true) || place.created_at < self.started;
+            let maybe_open = std::mem::replace(&mut *tried, true);
             let thread = Thread {
                 place: id.clone(),
                 parent,
@@ -210,7 +252,7 @@ impl<'a> Courier<'a> {
                 maybe_open,
                 guest: place.guest,
             };
-            let asked = tokio::time::Instant::now();
+            let asked = Instant::now();
             let (address, refusal) = match self.surface.open_thread(&thread).await {
                 Ok(address) => (address, None),
                 Err(failure @ Failure::Retry { .. }) => return Ok(Err(failure)),
@@ -236,7 +278,7 @@ impl<'a> Courier<'a> {
 }
 
 impl Tx<'_> {
-    fn mark_sent(&self, row: &Row, posted: Posted, pause: Duration) -> Result<()> {
+    fn mark_sent(&self, row: &Row, posted: Posted) -> Result<()> {
         let (address, receipt) = posted.unzip();
         if receipt.is_some() && row.class != "result" {
             self.execute("UPDATE places SET last_receipt = ? WHERE id = ?", params![receipt, row.place])?;
@@ -246,7 +288,7 @@ impl Tx<'_> {
                                failures = 0, refusals = 0, due_at = ?
              WHERE id = ? AND nonce = ?",
         )?
-        .execute(params![row.version, address, receipt, Utc::now() + pause, row.id, row.nonce])?;
+        .execute(params![row.version, address, receipt, Utc::now(), row.id, row.nonce])?;
         if !row.is_open_card() {
             self.prepare_cached("DELETE FROM outbox_files WHERE message = ?")?.execute([row.id])?;
         }
@@ -259,8 +301,9 @@ impl Tx<'_> {
         Ok(())
     }
 
-    fn mark_failed(&self, row: &Row, failure: &Failure) -> Result<()> {
-        let give_up = || self.mark_sent(row, None, Duration::ZERO);
+    /// Returns how long the row must wait for its next try.
+    fn mark_failed(&self, row: &Row, failure: &Failure) -> Result<Option<Duration>> {
+        let give_up = || self.mark_sent(row, None).map(|()| None);
         let backoff = (Duration::from_millis(500) * 2_u32.pow(row.failures.min(8))).min(LONGEST_RETRY);
         let place = Place::load(self, &row.place)?;
         let parent = place.as_ref().and_then(Place::thread_of);
@@ -274,10 +317,15 @@ impl Tx<'_> {
             _ if row.class == ARCHIVE => give_up(),
             (Failure::PlaceGone(why), Some(parent)) => {
                 let address = Place::load(self, parent)?.and_then(|parent| parent.address);
-                self.move_to_parent(&row.place, &address.unwrap_or_else(|| parent.to_string()), why)
+                self.move_to_parent(&row.place, &address.unwrap_or_else(|| parent.to_string()), why)?;
+                Ok(None)
             }
             (Failure::MessageGone | Failure::PlaceGone(_), _) if row.receipt.is_some() => {
-                if row.is_open_card() || row.kind == Kind::Progress { self.repost(row.id) } else { give_up() }
+                if row.is_open_card() || row.kind == Kind::Progress {
+                    self.repost(row.id).map(|()| None)
+                } else {
+                    give_up()
+                }
             }
             _ if row.refusals + 1 < TRIES_WHEN_REFUSED => self.postpone(row, backoff, 1),
             _ => {
@@ -288,27 +336,26 @@ impl Tx<'_> {
                         let why = format!("The card could not be posted: {failure}");
                         self.settle(*id, &CardState::Void { why })?;
                         self.execute("UPDATE outbox SET sent_version = version WHERE id = ?", [row.id])?;
-                        Ok(())
+                        Ok(None)
                     }
                     (Kind::Progress, _) => {
                         // It stays parked, so that its next version holds up no card or message behind it.
-                        self.postpone(row, PARKED_RETRY, 1)?;
                         self.execute("UPDATE outbox SET sent_version = version WHERE id = ?", [row.id])?;
-                        Ok(())
+                        self.postpone(row, PARKED_RETRY, 1)
                     }
-                    (_, Some(parent)) => self.send_to_parent(row, parent, failure),
+                    (_, Some(parent)) => self.send_to_parent(row, parent, failure).map(|()| None),
                     (_, None) => self.postpone(row, PARKED_RETRY, 1),
                 }
             }
         }
     }
 
-    fn postpone(&self, row: &Row, wait: Duration, refusals: u32) -> Result<()> {
+    fn postpone(&self, row: &Row, wait: Duration, refusals: u32) -> Result<Option<Duration>> {
         self.execute(
             "UPDATE outbox SET failures = failures + 1, refusals = refusals + ?, due_at = ? WHERE id = ?",
-            params![refusals, Utc::now() + wait, row.id],
+            params![refusals, Utc::now(), row.id],
         )?;
-        Ok(())
+        Ok(Some(wait))
     }
 
     fn send_to_parent(&self, row: &Row, parent: &PlaceId, failure: &Failure) -> Result<()> {

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::Instant;
 
-use super::deliver::{Courier, TRIES_WHEN_REFUSED};
+use super::deliver::{Courier, TRIES_WHEN_REFUSED, Unfinished};
 use crate::surface::Surface;
 use crate::{Host, Result};
 
@@ -35,7 +35,9 @@ struct Due {
     is_minor: bool,
     /// Refused for good and kept for later, so it holds nothing up.
     is_parked: bool,
-    at: DateTime<Utc>,
+    /// When it was stored or last tried. This only orders rows, and never holds one back.
+    since: DateTime<Utc>,
+    nonce: String,
 }
 
 impl Host {
@@ -45,7 +47,7 @@ impl Host {
             let mut query = sql.prepare_cached(
                 "SELECT outbox.id, place, class = 'result',
                         class = 'archive' OR (class = 'progress' AND receipt IS NOT NULL),
-                        refusals >= ?2, due_at, class = 'progress', class = 'card' AND receipt IS NULL
+                        refusals >= ?2, due_at, class = 'progress', class = 'card' AND receipt IS NULL, nonce
                  FROM outbox INDEXED BY outbox_due JOIN places ON places.id = place
                  WHERE sent_version < version AND surface = ?1 ORDER BY outbox.id",
             )?;
@@ -56,9 +58,10 @@ impl Host {
                     is_result: row.get(2)?,
                     is_minor: row.get(3)?,
                     is_parked: row.get(4)?,
-                    at: row.get(5)?,
+                    since: row.get(5)?,
                     is_progress: row.get(6)?,
                     is_new_card: row.get(7)?,
+                    nonce: row.get(8)?,
                 })
             })?;
             Ok(rows.collect::<Result<_, _>>()?)
@@ -100,8 +103,8 @@ fn lane_of(row: &Due, surface: &dyn Surface) -> String {
     }
 }
 
-pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<()> {
-    let courier = Courier::new(host, surface.as_ref());
+pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>, unfinished: Unfinished) -> Result<()> {
+    let courier = Courier::new(host, surface.as_ref(), unfinished);
     let mut changed = host.0.signals.outbox.subscribe();
     let mut under_way = FuturesUnordered::new();
     // Each with its row, and with when that began if it is an ordinary one.
@@ -111,7 +114,7 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<
         let mut rows = host.due_rows().await?;
         if !surface.is_stream() {
             // The longest waiting first, so that no job's progress is starved.
-            rows.sort_by_key(|row| row.is_minor.then_some(row.at));
+            rows.sort_by_key(|row| row.is_minor.then_some(row.since));
         }
         let asking: HashSet<_> = rows.iter().filter(|row| row.is_new_card).map(|row| &row.place).collect();
         let mut ordinary = busy_lanes
@@ -121,8 +124,8 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<
             .count();
         // A row changes lanes once it is posted, which may be stored before its delivery is seen to end.
         let busy_rows: HashSet<_> = busy_lanes.values().map(|(id, _)| *id).collect();
-        let now = Utc::now();
-        let (most_ordinary, most_minor) = match rows.iter().any(|row| row.is_new_card && row.at <= now) {
+        let is_ready_card = |row: &Due| row.is_new_card && courier.wait_for(&row.nonce).is_none();
+        let (most_ordinary, most_minor) = match rows.iter().any(is_ready_card) {
             true => (BESIDE_A_CARD, BESIDE_A_CARD),
             false => (ORDINARY_AT_ONCE, PROGRESS_EDITS_AT_ONCE),
         };
@@ -136,7 +139,7 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>) -> Result<
             }
             let is_ordinary = !row.is_minor && !row.is_result && !asking.contains(&row.place);
             let must_wait = is_ordinary && ordinary >= most_ordinary;
-            if let Some(wait) = (row.at - now).to_std().ok().or(must_wait.then_some(STUCK_AFTER)) {
+            if let Some(wait) = courier.wait_for(&row.nonce).or(must_wait.then_some(STUCK_AFTER)) {
                 nap = nap.min(wait);
                 if !row.is_minor && !row.is_parked {
                     blocked_lanes.insert(lane);

@@ -6,6 +6,7 @@ mod dispatch;
 use chrono::Utc;
 use rusqlite::{OptionalExtension, params};
 
+pub(crate) use deliver::Unfinished;
 pub(crate) use dispatch::dispatch;
 
 use crate::message::Action;

@@ -1,14 +1,16 @@
 //! The store: one SQLite file, written by one thread and read by another.
 
+pub(crate) mod damage;
 mod open;
+mod reserve;
 
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ToSql, TransactionBehavior};
 use serde::Serialize;
@@ -16,7 +18,9 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 
 pub(crate) use open::{FILE_NAME, HOST_MIGRATIONS};
+pub(crate) use reserve::free_bytes;
 
+use self::reserve::Reserve;
 use crate::{Error, Host, Result};
 
 /// Stores a value in a column as JSON.
@@ -75,7 +79,7 @@ pub(crate) struct Store {
     writer: mpsc::Sender<Work>,
     reader: mpsc::Sender<Work>,
     threads: Vec<std::thread::JoinHandle<()>>,
-    reserve: PathBuf,
+    reserve: Arc<Mutex<Reserve>>,
     _lock: std::fs::File,
 }
 
@@ -88,6 +92,7 @@ impl Store {
                 tracing::error!("a store thread panicked");
             }
         }
+        self.reserve.lock().keep_spare();
     }
 }
 
@@ -121,7 +126,7 @@ impl Host {
             )
             .await;
         if let (Err(Error::DiskFull), Some(store)) = (&outcome, self.0.store.read().as_ref())
-            && std::fs::remove_file(&store.reserve).is_ok()
+            && store.reserve.lock().release_spare()
         {
             tracing::error!(
                 "the disk is full; using the store's reserve so that results and Stop still work"
@@ -175,7 +180,11 @@ impl Host {
         if !sent {
             return Err(Error::NotRunning);
         }
-        outcome.await.map_err(|_| Error::NotRunning)?
+        let outcome = outcome.await.map_err(|_| Error::NotRunning)?;
+        if let Err(Error::Store(error)) = &outcome {
+            self.note_failure(error);
+        }
+        outcome
     }
 }
 

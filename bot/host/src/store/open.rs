@@ -3,26 +3,29 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 
-use super::{Store, Work};
-use crate::{Error, Result};
+use super::{Reserve, Store, Work};
+use crate::{Error, Host, Result};
 
 pub(crate) const FILE_NAME: &str = "threadwright.db";
-pub(crate) const HOST_MIGRATIONS: &[&str] =
-    &[include_str!("0001_host.sql"), include_str!("0002_results.sql"), include_str!("0003_guests.sql")];
-
-/// Given up when the disk fills, so that there is room to say so.
-const RESERVE_BYTES: u64 = 4 << 20;
+pub(crate) const HOST_MIGRATIONS: &[&str] = &[
+    include_str!("0001_host.sql"),
+    include_str!("0002_results.sql"),
+    include_str!("0003_guests.sql"),
+    include_str!("0004_card_tags.sql"),
+];
 
 /// A child that a killed host had just forked holds the lock until it execs.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Store {
-    pub(crate) fn open(folder: &Path, migrations: &[(String, &[&str])]) -> Result<Self> {
+    pub(crate) fn open(host: &Host) -> Result<Self> {
+        let folder = host.data_dir();
         let unusable = |error: std::io::Error| {
             Error::Start(format!(
                 "The data directory {} cannot be used ({error}). Set `data_dir` to a folder that you can write.",
@@ -48,37 +51,51 @@ impl Store {
             }
         }
 
+        host.check_store_is_there()?;
+
         // Opening takes some room, which on a full disk only the last host's reserve can give.
-        let reserve = folder.join("reserve");
-        let _there_may_be_none = std::fs::remove_file(&reserve);
-        let (writer, reader) = connect_both(folder, migrations).map_err(|error| match error {
-            Error::Store(error) => Error::Start(format!(
-                "The store {} cannot be opened ({error}). Check that you can write it and that its disk has \
-                 room, or restore it from a backup.",
-                folder.join(FILE_NAME).display()
-            )),
-            error => error,
+        let mut reserve = Reserve::new(folder);
+        let had_spare = reserve.release_spare();
+        reserve.release_log_room();
+        let (writer, reader) = connect_both(folder, &host.plugins().migrations).map_err(|error| {
+            if had_spare {
+                reserve.keep_spare();
+            }
+            match error {
+                Error::Store(error) => Error::Start(format!(
+                    "The store {} cannot be opened ({error}). Check that you can write it and that its disk has \
+                     room, or restore it from a backup.",
+                    folder.join(FILE_NAME).display()
+                )),
+                error => error,
+            }
         })?;
+        reserve.renew();
+        let reserve = Arc::new(Mutex::new(reserve));
 
-        let flags = rustix::fs::FallocateFlags::empty();
-        let reserved =
-            File::create(&reserve).and_then(|file| Ok(rustix::fs::fallocate(file, flags, 0, RESERVE_BYTES)?));
-        if let Err(error) = reserved {
-            tracing::debug!(%error, "no disk space was set aside");
-            // A part of it may have been taken, and that would be the last of the disk.
-            let _there_may_be_none = std::fs::remove_file(&reserve);
-        }
-
-        let mut threads = Vec::new();
-        let mut serve = |name: &str, mut sql: Connection| -> Result<mpsc::Sender<Work>> {
-            let (sender, queue) = mpsc::channel::<Work>();
-            let thread = std::thread::Builder::new().name(name.to_owned());
-            threads.push(thread.spawn(move || queue.into_iter().for_each(|work| work(&mut sql)))?);
-            Ok(sender)
-        };
-        let (writer, reader) = (serve("store-writer", writer)?, serve("store-reader", reader)?);
+        let (writer, writing) = serve("store-writer", writer, Some(Arc::clone(&reserve)))?;
+        let (reader, reading) = serve("store-reader", reader, None)?;
+        let threads = vec![writing, reading];
         Ok(Self { writer, reader, threads, reserve, _lock: lock })
     }
+}
+
+/// Starts a thread that does the work which is sent to it, in order.
+fn serve(
+    name: &str,
+    mut sql: Connection,
+    reserve: Option<Arc<Mutex<Reserve>>>,
+) -> Result<(mpsc::Sender<Work>, std::thread::JoinHandle<()>)> {
+    let (sender, queue) = mpsc::channel::<Work>();
+    let thread = std::thread::Builder::new().name(name.to_owned()).spawn(move || {
+        for work in queue {
+            if let Some(reserve) = &reserve {
+                reserve.lock().renew();
+            }
+            work(&mut sql);
+        }
+    })?;
+    Ok((sender, thread))
 }
 
 /// The writer and the reader.
@@ -98,6 +115,11 @@ fn connect(folder: &Path) -> Result<Connection> {
     Ok(sql)
 }
 
+pub(super) fn applied_steps(sql: &Connection, plugin: &str) -> rusqlite::Result<u32> {
+    let query = "SELECT coalesce(max(version), 0) FROM migrations WHERE plugin = ?";
+    sql.query_row(query, [plugin], |row| row.get(0))
+}
+
 /// All steps of all plugins apply in one transaction, so a store is never half upgraded.
 fn migrate(sql: &mut Connection, migrations: &[(String, &[&str])]) -> Result<()> {
     let tx = sql.transaction()?;
@@ -105,8 +127,7 @@ fn migrate(sql: &mut Connection, migrations: &[(String, &[&str])]) -> Result<()>
         "CREATE TABLE IF NOT EXISTS migrations (plugin TEXT PRIMARY KEY, version INTEGER NOT NULL)",
     )?;
     for (plugin, steps) in migrations {
-        let query = "SELECT coalesce(max(version), 0) FROM migrations WHERE plugin = ?";
-        let applied: u32 = tx.query_row(query, [plugin], |row| row.get(0))?;
+        let applied = applied_steps(&tx, plugin)?;
         let Some(missing) = steps.get(applied as usize..) else {
             return Err(Error::Start(format!(
                 "The store was written by a newer Threadwright (`{plugin}` is at version {applied}, and this \

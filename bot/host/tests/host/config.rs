@@ -134,3 +134,24 @@ fn a_wrong_reload_leaves_the_old_config() {
     host.reconfigure(config("/bot".as_ref(), "tiers.owner.users = [300]\ntypo = 1")).unwrap_err();
     assert_eq!((tier(&host, "200"), tier(&host, "300")), (Some(Tier::Owner), None));
 }
+
+#[test]
+fn the_data_folder_is_found_beside_a_typo() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("bot.toml");
+    std::fs::create_dir(folder.path().join("state")).unwrap();
+    for text in [
+        "data_dir = 'state'\n[tiers",
+        "\u{feff}min_free_disk = 1 GB\r\n\t\"data_dir\" = 'state'",
+        "data_dir = 'state'\nx = yes",
+    ] {
+        std::fs::write(&path, text).unwrap();
+        assert_eq!(
+            threadwright_host::Config::data_dir_of(&path).unwrap(),
+            folder.path().join("state"),
+            "{text}"
+        );
+    }
+    std::fs::write(&path, "[tiers").unwrap();
+    assert!(threadwright_host::Config::data_dir_of(&path).unwrap_err().to_string().contains("line 1"));
+}

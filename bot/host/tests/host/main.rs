@@ -2,9 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod agents;
+mod binding;
 mod cards;
+mod clock;
 mod config;
 mod containment;
+mod damage;
 mod gate;
 mod holds;
 mod invoking;

@@ -97,3 +97,18 @@ async fn a_refused_call_is_stored_without_a_urls_password_however_short() {
     assert_snapshot!(bot.audit(), @r#"olga command {"args":{"source":"https://[redacted]@example.com/a"},"call":1,"command":"add","place":"lobby","via":"live"}"#);
     assert!(!is_on_disk(&bot, "hunter2"));
 }
+
+#[tokio::test]
+async fn a_plugin_names_its_own_secret_files_as_the_config_stands() {
+    let bot = Bot::start(|registry| {
+        let key_file =
+            |config: &threadwright_host::Config| config.section::<Option<std::path::PathBuf>>("key_file");
+        registry.settings("key_file", key_file)?;
+        registry.secret_files(move |config| Ok(key_file(config)?.into_iter().collect()));
+        Ok(())
+    })
+    .await;
+    assert!(bot.host.secret_files().unwrap().is_empty());
+    bot.configure("key_file = 'keys/mine'");
+    assert_eq!(bot.host.secret_files().unwrap(), [bot.folder.path().join("keys/mine")]);
+}

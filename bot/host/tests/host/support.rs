@@ -94,6 +94,10 @@ impl Bot {
         Self(self.0.crash().await)
     }
 
+    pub async fn crash_and(self, sql: &str) -> Self {
+        Self(self.0.crash_and(sql).await)
+    }
+
     /// Crashes, and comes back to find its cards older by this much.
     pub async fn hours_later(self, hours: u32) -> Self {
         let earlier = |column| format!("{column} = datetime({column}, '-{hours} hours') || '+00:00'");

@@ -74,14 +74,11 @@ impl<'a> Turner<'a> {
         let called = Called { conversation, caller, command: call.name.clone(), is_lookup, depth, files };
         let (row, row_key) = (called.clone(), key.clone());
         host.write(move |tx| row.store(tx, &row_key)).await?;
-        let invocation = Invocation::new(
-            &key,
-            &self.caller.acting(self.caller.via, &key),
-            &call.name,
-            call.arguments.clone(),
-        )
-        .pin(Staff::PIN, json!(self.staff))
-        .material(Material::new("", called.files.clone()));
+        let mut agent = self.caller.acting(self.caller.via, &key);
+        agent.has_only_own_words = host.read(move |sql| store::has_only_own_words(sql, conversation)).await?;
+        let invocation = Invocation::new(&key, &agent, &call.name, call.arguments.clone())
+            .pin(Staff::PIN, json!(self.staff))
+            .material(Material::new("", called.files.clone()));
         Ok(match host.invoke(invocation).await? {
             Invoked::Finished(reply) => {
                 self.known.lock().insert(call.key);
@@ -114,7 +111,11 @@ impl Driver for Turner<'_> {
                 store::set_files(tx, turn.conversation, &files)?;
             }
             match entry {
-                Entry::Result { key, .. } => calls::settle(tx, &calls::key(turn.conversation, key), is_known),
+                Entry::Result { key, .. } => {
+                    // Any result may carry a worker's, a repository's or another person's words.
+                    store::note_others_words(tx, turn.conversation)?;
+                    calls::settle(tx, &calls::key(turn.conversation, key), is_known)
+                }
                 _ => Ok(()),
             }
         };

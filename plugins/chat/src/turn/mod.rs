@@ -85,7 +85,11 @@ async fn converse(
                 .iter()
                 .map(|(id, note)| Steering::new(id.to_string(), format!("{FROM_THE_HOST} {}", note.0.text))),
         );
-        unread.push(opening(core, turn.id, prompt, agent, &transcript).await);
+        let briefings = briefings(core, prompt, agent, &transcript).await;
+        if !prompt.is_own_words || !notes.is_empty() || !briefings.is_empty() {
+            host.write(move |tx| store::note_others_words(tx, conversation)).await?;
+        }
+        unread.push(opening(core, turn.id, prompt, briefings).await);
     }
     let run = Run::new(&model, &caller.person.id)
         .system(standing_prompt(core, agent, &caller))
@@ -105,11 +109,23 @@ fn standing_prompt(core: &Core, agent: &Agent, caller: &Caller) -> String {
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-async fn opening(core: &Core, id: i64, prompt: &Prompt, agent: &Agent, transcript: &[Entry]) -> Steering {
+/// What other plugins add to a person's message, but for what the model has in view already.
+async fn briefings(core: &Core, prompt: &Prompt, agent: &Agent, transcript: &[Entry]) -> Vec<String> {
+    if prompt.depth > 0 {
+        return Vec::new();
+    }
+    let said = Said { caller: prompt.caller.clone(), agent: agent.name.clone(), text: prompt.text.clone() };
+    let in_view = || transcript.iter().rev().take_while(|entry| !matches!(entry, Entry::Summary { .. }));
+    let is_known = |briefing: &String| {
+        in_view().any(|entry| matches!(entry, Entry::User { text, .. } if text.contains(briefing)))
+    };
+    core.chats.brief(&said).await.into_iter().filter(|briefing| !is_known(briefing)).collect()
+}
+
+async fn opening(core: &Core, id: i64, prompt: &Prompt, briefings: Vec<String>) -> Steering {
     if prompt.depth > 0 {
         return Steering::new(id.to_string(), format!("{FROM_THE_HOST} {}", prompt.text));
     }
-    let said = Said { caller: prompt.caller.clone(), agent: agent.name.clone(), text: prompt.text.clone() };
     let mut context = vec![format!("it is {}.", prompt.at.format("%A %Y-%m-%d %H:%M UTC"))];
     let mut images = Vec::new();
     for file in &prompt.files {
@@ -120,11 +136,7 @@ async fn opening(core: &Core, id: i64, prompt: &Prompt, agent: &Agent, transcrip
             ));
         }
     }
-    let in_view = || transcript.iter().rev().take_while(|entry| !matches!(entry, Entry::Summary { .. }));
-    let is_known = |briefing: &String| {
-        in_view().any(|entry| matches!(entry, Entry::User { text, .. } if text.contains(briefing)))
-    };
-    context.extend(core.chats.brief(&said).await.into_iter().filter(|briefing| !is_known(briefing)));
+    context.extend(briefings);
     Steering::new(
         id.to_string(),
         format!("{FROM_THE_HOST} {}\n\nThe person writes:\n{}", context.join("\n"), prompt.text),

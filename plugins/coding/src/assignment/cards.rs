@@ -47,9 +47,8 @@ impl Overseer<'_> {
             _ => (job.cards_tag(), Approvers::named(access::ANSWERERS, job.repo.as_str())),
         };
         let message = self.core.worded(Moment::Card, message.tag(tag));
-        let key = format!("job:{}:{}", job.id, job.worker.lasting_key(key));
-        let card = NewCard::new(key, kind, self.job.place()?, message);
-        let card = card.choices(choices).approvers(approvers);
+        let card = NewCard::new(format!("job:{}:{key}", self.job.id), kind, self.job.place()?, message);
+        let card = card.choices(choices).approvers(approvers).described_by_data();
         let id = self.core.host.write_surely(move |tx| tx.open_card(card)).await?;
         let waiting = self.live.waiting_for_answer();
         let state = self.core.host.settled(id).await?;
@@ -111,8 +110,7 @@ impl Overseer<'_> {
         if is_shell && (1..=5).contains(&reasons.len()) && wanted.len() <= 5 {
             choices.push(Choice::new(FOR_THE_JOB, "Allow for the rest of the job"));
         }
-        let data =
-            json!({ "job": self.job.id, "tool": call.tool, "call": whole, "risks": call.assessment.risks() });
+        let data = json!({ "job": self.job.id, "tool": call.tool, "call": call.whole, "risks": call.assessment.risks() });
         let message = message.title(format!("{}: {title}", self.job.name())).data(data);
         Ok(match self.settle(&format!("call:{}", call.key), "hold", message, choices).await? {
             CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),
@@ -134,11 +132,12 @@ impl Overseer<'_> {
         arguments: &Value,
         reason: &str,
     ) -> Result<Result<(), String>> {
-        let whole = self.core.redact(&serde_json::to_string_pretty(arguments)?);
+        let call = serde_json::to_string_pretty(arguments)?;
+        let whole = self.core.redact(&call);
         let message = Message::new(Text::from("The worker wants to call ").code(tool).plain(" with:"));
         let mut message = words::show_whole(message, "json", &whole, "call.txt");
         message.text = message.text.line().then(Text::prose(reason));
-        let data = json!({ "job": self.job.id, "tool": tool, "call": whole, "risks": [] });
+        let data = json!({ "job": self.job.id, "tool": tool, "call": call, "risks": [] });
         let message = message.title(format!("{}: Use this tool?", self.job.name())).data(data);
         let choices = vec![Choice::approve(), Choice::decline()];
         Ok(match self.settle(&format!("call:{key}"), "hold", message, choices).await? {

@@ -83,7 +83,8 @@ impl Gate {
         )
         .choices(choices)
         .approvers(Approvers::named(access::ANSWERERS, job.repo.as_str()))
-        .action(HANDLER, about);
+        .action(HANDLER, about)
+        .described_by_data();
         let id = core.host.write(move |tx| tx.open_card(card)).await?;
         let waiting = self.live.waiting_to_connect();
         let state = core.host.settled(id).await?;

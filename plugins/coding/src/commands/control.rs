@@ -22,6 +22,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     let cancel = Command::new("job_cancel", "Stop a job and keep its work", Tier::Owner, core.with(cancel))
         .arg(subject::job_arg(core, Job::is_active))
         .urgent()
+        .routine()
         .recover(core.with(async |core, call| stop(&core, &call, subject::job(&core, &call).await?).await));
     let resume = Command::new(
         "job_resume",
@@ -61,7 +62,10 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             let job = subject::job(&core, &call).await?;
             subject::check_at_rest(&job).map(|()| call.pin(TURN_PIN, job.turn.number))
         }));
-    let working = [resume, update, check, amend].map(Command::needs_disk).into_iter().chain([discard]);
+    let working = [resume, update, check, amend]
+        .map(|command| command.needs_disk().routine())
+        .into_iter()
+        .chain([discard]);
     working
         .map(|command| guarded(core, Right::Start, command.repeatable()))
         .chain([guarded(core, Right::Watch, cancel)])

@@ -18,7 +18,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .arg(subject::job_arg(core, |job| job.saved().is_some()))
         .arg(Arg::text("file", "Start at the file whose path has this in it").optional())
         .arg(Arg::integer("page", "The page to show").optional());
-    vec![guarded(core, Right::Watch, diff.private().repeatable())]
+    vec![guarded(core, Right::Watch, diff.routine().private().repeatable())]
 }
 
 /// Cuts between lines where it can, and loses nothing.

@@ -27,6 +27,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .arg(Arg::text("source", "owner/name, an https or ssh URL, or a path on the bot's machine"))
         .arg(Arg::text("name", "What to call it, as owner/name").optional())
         .prepare(core.with(async |core, call| source_of(&core, &call).map(|_| call)))
+        .routine_if(|call| call.caller().acts_on_own_words())
         .needs_disk();
     let list = Command::new("repo_list", "Show the repositories on the shelf", Tier::Owner, core.with(list))
         .arg(Arg::flag("fetch", "Fetch each one first"))

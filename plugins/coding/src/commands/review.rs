@@ -30,7 +30,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     )
     .arg(subject::job_arg(core, |job| job.saved().is_some()))
     .private();
-    [report, export].map(|command| guarded(core, Right::Watch, command.repeatable())).into()
+    [report, export].map(|command| guarded(core, Right::Watch, command.routine().repeatable())).into()
 }
 
 /// The job that is named, or the thread's, or the repository's latest unshipped one.

@@ -22,7 +22,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     )
     .arg(subject::repo_arg(core))
     .arg(Arg::text("setup", "The command that installs dependencies, or none").optional())
-    .arg(Arg::long_text("checks", "The commands that must pass, one a line, or none").optional());
+    .arg(Arg::long_text("checks", "The commands that must pass, one a line, or none").optional())
+    .routine_if(|call| call.args().text("setup").is_none() && call.args().text("checks").is_none());
     let list = Command::new(
         "network_list",
         "Show the hosts that owners have allowed for good",
@@ -36,7 +37,9 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         core.with(forget_host),
     )
     .arg(Arg::text("host", "The host, as network_list shows it"));
-    [super::guarded(core, Right::Manage, checks), list.lookup(), forget].map(Command::repeatable).into()
+    [super::guarded(core, Right::Manage, checks), list.lookup(), forget.routine()]
+        .map(Command::repeatable)
+        .into()
 }
 
 /// Offers setup and checks for a repository that has neither.

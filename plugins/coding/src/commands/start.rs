@@ -54,7 +54,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     )
     .arg(subject::job_arg(core, |job| job.shipped().is_some()));
     [task, run, stack, revert]
-        .map(|command| guarded(core, Right::Start, command.needs_disk().repeatable()))
+        .map(|command| guarded(core, Right::Start, command.routine().needs_disk().repeatable()))
         .into()
 }
 

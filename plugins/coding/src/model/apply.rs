@@ -175,14 +175,12 @@ impl Job {
     fn retry(&mut self, now: DateTime<Utc>) -> Applied {
         require(self.may_retry(), Refusal::NothingToResume)?;
         self.terms_mut().into_iter().for_each(|terms| terms.reminders = 0);
-        if self.worker.is_forgotten {
-            self.worker.is_forgotten = false;
-            self.worker.fresh_starts += 1;
-        }
+        // With no transcript it starts over, and nothing that was answered before may count.
+        let starts_over = std::mem::take(&mut self.worker.is_forgotten);
         let repairs = self.turn.repairs;
         self.queue_turn(self.asker.clone(), Purpose::Worker, now);
         self.turn.repairs = repairs;
-        Ok(Vec::new())
+        Ok(starts_over.then_some(Effect::DropTranscript).into_iter().collect())
     }
 
     fn queue_turn(&mut self, by: Person, purpose: Purpose, now: DateTime<Utc>) {

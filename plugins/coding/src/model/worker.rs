@@ -35,18 +35,6 @@ pub(crate) struct WorkerRecord {
     pub was_stopped: bool,
     /// Whether retention has removed its transcript.
     pub(super) is_forgotten: bool,
-    /// How often it has started over with an empty transcript, in which calls count from 1 again.
-    pub(super) fresh_starts: u32,
-}
-
-impl WorkerRecord {
-    /// A call's key, made unique among all the transcripts that the job has had.
-    pub fn lasting_key(&self, key: &str) -> String {
-        match self.fresh_starts {
-            0 => key.to_owned(),
-            count => format!("{key}:start-{count}"),
-        }
-    }
 }
 
 /// A file that a person sent to the worker.

@@ -42,7 +42,8 @@ impl Follow {
     }
 
     fn save(&self, tx: &Tx<'_>, job: i64, due: DateTime<Utc>) -> Result<()> {
-        tx.execute("INSERT OR REPLACE INTO follows VALUES (?, ?, ?)", params![job, due, Json(self)])?;
+        let insert = "INSERT OR REPLACE INTO follows VALUES (?, ?, json_set(?, '$.saved_at', ?))";
+        tx.execute(insert, params![job, due, Json(self), Utc::now()])?;
         Ok(())
     }
 
@@ -82,8 +83,10 @@ impl Follow {
 pub(crate) async fn run(core: Core) -> Result<()> {
     loop {
         let due = core.host.read(|sql| {
-            let mut query =
-                sql.prepare_cached("SELECT job, record FROM follows WHERE due_at <= ? ORDER BY due_at")?;
+            // One that was saved later than now has seen the clock set back.
+            let mut query = sql.prepare_cached(
+                "SELECT job, record FROM follows WHERE due_at <= ?1 OR record ->> 'saved_at' > ?1 ORDER BY due_at",
+            )?;
             let rows =
                 query.query_map([Utc::now()], |row| Ok((row.get(0)?, row.get::<_, Json<Follow>>(1)?.0)))?;
             Ok(rows.collect::<Result<Vec<(i64, Follow)>, _>>()?)

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use serde_json::json;
 use threadwright_host::{
     Access, Approvers, Arg, Audience, Call, Command, Error, Hold, Message, Person, Registry, Result,
-    Suggestion, Text, Tier, Via,
+    Suggestion, Text, Tier,
 };
 
 use crate::access::{self, Right};
@@ -31,6 +31,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
                 let core = core.clone();
                 move |call, typed| suggest(core.clone(), call, typed)
             }))
+            .routine_if(|call| call.caller().acts_on_own_words())
             .prepare(core.with(prepare))
             .recover(core.with(land::recover));
     registry.command(command.access(core.with(access)));
@@ -164,7 +165,7 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     let (report, mut job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
     let (caller, concerns) = (call.caller(), report.concerns());
     let needs_second = core.repo_config(&job.repo).second_approver;
-    let is_live = matches!(caller.via, Via::Live | Via::Agent);
+    let is_live = caller.acts_on_own_words();
     // CI runs a branch's own workflows with the repository's secrets, before anyone has reviewed them.
     // An old commit may have some that were removed since.
     let is_own_pull = is_askers_pull(&core, &report, &job, &caller.person)

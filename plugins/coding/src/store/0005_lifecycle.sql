@@ -51,8 +51,7 @@ UPDATE jobs SET record = json_object(
         'disclosures', json(coalesce(old.record -> 'disclosures', '[]')),
         'tokens', old.record -> 'tokens',
         'was_stopped', old.record -> 'was_stopped',
-        'is_forgotten', json(coalesce(old.record -> 'is_forgotten', 'false')),
-        'fresh_starts', 0
+        'is_forgotten', json(coalesce(old.record -> 'is_forgotten', 'false'))
     ),
     'workspace', old.record -> 'workspace',
     'turn', json_insert(

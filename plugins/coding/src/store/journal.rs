@@ -7,7 +7,7 @@ use threadwright_worker::agent::{Entry, Steering};
 use crate::model::{Attachment, Job};
 
 /// All that retention removes of a job.
-pub(super) const TABLES: [&str; 3] = ["job_transcript", "job_prompts", "job_inbox"];
+pub(super) const TABLES: [&str; 4] = ["job_transcript", "job_prompts", "job_inbox", "job_refusals"];
 
 pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     let mut query = sql.prepare_cached("SELECT entry FROM job_transcript WHERE job = ? ORDER BY id")?;
@@ -68,7 +68,7 @@ pub(crate) fn has_unheard(sql: &Connection, job: i64) -> Result<bool> {
 /// Notes a refused action once, and says whether it is new.
 pub(crate) fn refuse(tx: &Tx<'_>, job: &Job, key: &str, what: &str, why: &str) -> Result<bool> {
     let mut insert = tx.prepare_cached("INSERT OR IGNORE INTO job_refusals VALUES (?, ?, ?, ?, ?)")?;
-    Ok(insert.execute(params![job.id, job.worker.lasting_key(key), job.turn.number, what, why])? == 1)
+    Ok(insert.execute(params![job.id, key, job.turn.number, what, why])? == 1)
 }
 
 /// What was refused in the job's latest turn, and why.

@@ -44,7 +44,12 @@ fn carry_out(queue: &Queue, tx: &Tx<'_>, job: &Job, effect: Effect) -> Result<()
         Effect::SupersedeReport(cause) => reports::supersede(tx, job.id, &cause.sentence()),
         Effect::DropCheckResults => delete(tx, "check_runs", job),
         Effect::DropPrompt => delete(tx, "job_prompts", job),
-        Effect::DropTranscript => journal::TABLES.iter().try_for_each(|table| delete(tx, table, job)),
+        Effect::DropTranscript => {
+            // Calls are numbered by the transcript, so their keys start again.
+            tx.forget_cards(&job.cards_tag())?;
+            tx.forget_cards(&job.questions_tag())?;
+            journal::TABLES.iter().try_for_each(|table| delete(tx, table, job))
+        }
     }
 }
 

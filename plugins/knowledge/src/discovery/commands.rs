@@ -45,9 +45,17 @@ pub(super) fn all(core: &Core) -> [Command; 3] {
         Arg::text("to", "knowledge, standard, decision, skill, agents_md, issue, task, memory or discard")
             .suggest(routes),
     )
+    .routine_if(|call| {
+        call.caller().acts_on_own_words()
+            && call.args().text("to").and_then(Route::named) != Some(Route::Discard)
+    })
     .prepare(needs_speaker);
-    [lister.arg(repo().optional()).access(core.hook(Core::watchers)).lookup(), reviewer.arg(repo()), router]
-        .map(Command::repeatable)
+    [
+        lister.arg(repo().optional()).access(core.hook(Core::watchers)).lookup(),
+        reviewer.arg(repo()).routine(),
+        router,
+    ]
+    .map(Command::repeatable)
 }
 
 pub(crate) fn review_button(repo: &Repo) -> Button {

@@ -24,7 +24,8 @@ pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
             exporter
                 .arg(core.repo_arg("The repository, or `global`", Some(GLOBAL)))
                 .arg(Arg::flag("earlier", "That of a removed repository of this name"))
-                .access(core.hook(Core::watchers)),
+                .access(core.hook(Core::watchers))
+                .routine(),
             importer.on_messages("Import as knowledge"),
         ],
     }

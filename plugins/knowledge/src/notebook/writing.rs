@@ -16,6 +16,8 @@ pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
     let about =
         ["Keep a fact, standard or decision for later jobs", "Have the chat agents remember something"];
     let adder = book.adder(core, book.command(core, "add", about, add)).arg(text("What to keep"));
+    // Knowledge reaches other people's jobs, and a memory only its own person's agent.
+    let adder = adder.routine_if(move |call| book == Book::Memory || call.caller().acts_on_own_words());
     let named = |command: Command| command.arg(book.entry_arg(core)).prepare(needs_speaker);
     let editor = named(book.command(core, "edit", ["Reword an entry", "Reword a memory"], edit));
     vec![

@@ -40,7 +40,7 @@ pub(super) fn all(core: &Core) -> [Command; 4] {
     .arg(Arg::long_text("script", "All of it, headed by #!, Purpose: and Usage: lines"))
     .prepare(core.hook(async |core, call| script_of(&core, &call).map(|_| call)));
     let remover = Command::new("script_remove", "Archive a script", Tier::Owner, core.hook(remove));
-    [for_readers(lister), for_readers(shower), saver, remover.arg(name()).prepare(needs_speaker)]
+    [for_readers(lister), for_readers(shower), saver.routine(), remover.arg(name()).prepare(needs_speaker)]
         .map(Command::repeatable)
 }
 

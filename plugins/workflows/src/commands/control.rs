@@ -33,13 +33,16 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     .arg(Arg::integer("agent", "The agent's number in the run's tree").suggest(suggest_agents));
     let script = Arg::long_text("script", "For an inline run: its new script, which an owner approves");
     vec![
-        about_a_run(|run| matches!(run.state, State::Running), pause.urgent()),
-        about_a_run(|run| !run.is_in_pass(run.pass) || run.wait.is_some(), resume.urgent().needs_disk())
-            .arg(script.optional().redacted())
-            .prepare(core.hook(async |core, call| {
-                script_now(&core, &call).await.map(|script| call.pin("script", json!(script)))
-            })),
-        about_a_run(|run| !run.has_ended(), stop.urgent()),
+        about_a_run(|run| matches!(run.state, State::Running), pause.routine().urgent()),
+        about_a_run(
+            |run| !run.is_in_pass(run.pass) || run.wait.is_some(),
+            resume.routine().urgent().needs_disk(),
+        )
+        .arg(script.optional().redacted())
+        .prepare(core.hook(async |core, call| {
+            script_now(&core, &call).await.map(|script| call.pin("script", json!(script)))
+        })),
+        about_a_run(|run| !run.has_ended(), stop.routine().urgent()),
         about_a_run(|run| !run.has_ended(), skip.urgent()),
     ]
 }

@@ -30,8 +30,9 @@ struct Plan {
 }
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let command =
-        |name, description| Command::new(name, description, Tier::Owner, core.hook(launch)).needs_disk();
+    let command = |name, description| {
+        Command::new(name, description, Tier::Owner, core.hook(launch)).routine().needs_disk()
+    };
     let plain = |name, description, script: &'static str| {
         command(name, description).prepare(core.hook(move |core, call| prepare_builtin(core, call, script)))
     };

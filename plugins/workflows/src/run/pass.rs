@@ -166,32 +166,29 @@ impl Pass<'_> {
                 return Ok(Err(Failure::new("The script waits for a promise that nothing will settle.")));
             }
             let has_room = self.started.len() < core.settings.get().at_once && run.wait.is_none();
-            let (key, news) = match steps
-                .iter()
-                .find(|step| has_room && !self.started.contains_key(&step.key))
-            {
-                Some(step) => (step.key.clone(), agent::start(core, &run, step).await),
-                None => {
-                    let left =
-                        run.wait.as_ref().map(|wait| (wait.until - Utc::now()).to_std().unwrap_or_default());
-                    *self.live.blocked_on.lock() = Some(self.started.values().copied().collect());
-                    let outcome = tokio::select! {
-                        Some(outcome) = self.outcomes.next() => Some(outcome),
-                        _ = changed.changed() => None,
-                        () = tokio::time::sleep(left.unwrap_or_default()), if left.is_some() => None,
-                    };
-                    *self.live.blocked_on.lock() = None;
-                    if run.wait.as_ref().is_some_and(|wait| wait.until <= Utc::now()) {
-                        self.change_run(|_, run| {
-                            run.wait = None;
-                            Ok(())
-                        })
-                        .await?;
+            let (key, news) =
+                match steps.iter().find(|step| has_room && !self.started.contains_key(&step.key)) {
+                    Some(step) => (step.key.clone(), agent::start(core, &run, step).await),
+                    None => {
+                        let left = run.wait.as_ref().map(|wait| wait.left(Utc::now()));
+                        *self.live.blocked_on.lock() = Some(self.started.values().copied().collect());
+                        let outcome = tokio::select! {
+                            Some(outcome) = self.outcomes.next() => Some(outcome),
+                            _ = changed.changed() => None,
+                            () = tokio::time::sleep(left.unwrap_or_default()), if left.is_some() => None,
+                        };
+                        *self.live.blocked_on.lock() = None;
+                        if run.wait.as_ref().is_some_and(|wait| wait.left(Utc::now()).is_zero()) {
+                            self.change_run(|_, run| {
+                                run.wait = None;
+                                Ok(())
+                            })
+                            .await?;
+                        }
+                        let Some(outcome) = outcome else { continue };
+                        outcome
                     }
-                    let Some(outcome) = outcome else { continue };
-                    outcome
-                }
-            };
+                };
             let Some(step) = steps.iter().find(|step| step.key == key) else { continue };
             if let Some(failure) = self.hear(step, news?, &run).await? {
                 return Ok(Err(failure));
@@ -235,7 +232,9 @@ impl Pass<'_> {
                 let pause =
                     (core.settings.get().limit_wait * (1 << run.waits)).min(WorkflowsConfig::LONGEST_WAIT);
                 self.change_run(move |tx, run| {
-                    (run.wait, run.waits) = (Some(Wait { until: Utc::now() + pause, why }), run.waits + 1);
+                    let since = Utc::now();
+                    run.wait = Some(Wait { since, until: since + pause, why });
+                    run.waits += 1;
                     if run.waits == 1 { tx.post(&run.thread, tree::waiting_notice(run)) } else { Ok(()) }
                 })
                 .await?;

@@ -56,8 +56,17 @@ pub(crate) enum State {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Wait {
+    #[serde(default)]
+    pub since: DateTime<Utc>,
     pub until: DateTime<Utc>,
     pub why: String,
+}
+
+impl Wait {
+    /// It is over too if the clock has been set back to before it began.
+    pub fn left(&self, now: DateTime<Utc>) -> std::time::Duration {
+        (self.until - now).to_std().ok().filter(|_| self.since <= now).unwrap_or_default()
+    }
 }
 
 impl Run {
@@ -145,5 +154,17 @@ impl Run {
     /// Marks the buttons that resume it.
     pub fn buttons_tag(&self) -> String {
         format!("run:{}:buttons", self.id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_ends_when_its_time_comes_or_the_clock_is_set_back() {
+        let at = |second| DateTime::from_timestamp(second, 0).unwrap();
+        let wait = Wait { since: at(5000), until: at(5060), why: String::new() };
+        assert_eq!([5000, 5045, 5061, 1400].map(|now| wait.left(at(now)).as_secs()), [60, 15, 0, 0]);
     }
 }

@@ -152,8 +152,8 @@ fn an_assignment_is_retried_by_its_caller_or_taken_over_by_a_person() {
     assert_eq!(play(Owner::People, &format!("{failed} retry")).1, Err(Refusal::NothingToResume));
     assert!(play(caller(true), &format!("{failed} resume")).0.terms().is_none());
 
-    let key = |rest: &str| play(caller(true), &format!("{failed} {rest}")).0.worker.lasting_key("call:1");
-    assert_eq!([key("retry"), key("forget retry")], ["call:1", "call:1:start-1"]);
+    let effects = |rest: &str| play(caller(true), &format!("{failed} {rest}")).1;
+    assert_eq!([effects("retry"), effects("forget retry")], [Ok(vec![]), Ok(vec![Effect::DropTranscript])]);
 }
 
 #[test]

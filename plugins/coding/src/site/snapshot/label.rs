@@ -76,7 +76,8 @@ impl Label {
     }
 
     pub fn is_expired(&self) -> bool {
-        !is_within(LINE_LASTS, self.line_began)
+        // Once the clock is set back, its files would look newer than any change.
+        !is_within(LINE_LASTS, self.line_began) || self.made.elapsed().is_err()
     }
 
     pub fn is_current_for(&self, commit: Sha) -> bool {
