@@ -53,8 +53,33 @@ pub(crate) fn init(dir: &Path) -> Result<()> {
 
 /// Lets the object folder `objects` read from `lender`.
 pub(crate) fn borrow(objects: &Path, lender: &Path) -> Result<()> {
-    let (file, line) = (objects.join("info/alternates"), [lender.as_os_str().as_bytes(), b"\n"].concat());
-    if fs::read(&file).is_ok_and(|old| old == line) { Ok(()) } else { write_whole(&file, &line) }
+    write_if_changed(&objects.join("info/alternates"), &[lender.as_os_str().as_bytes(), b"\n"].concat())
+}
+
+/// Like [`write_whole`], and makes the file's folder.
+pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    fs::create_dir_all(path.parent().unwrap_or(path)).at(path)?;
+    write_whole(path, bytes)
+}
+
+/// Sorted. A folder that is missing has none.
+pub(crate) fn names_in(dir: &Path) -> Result<Vec<String>> {
+    if !dir.exists() {
+        return Ok(Vec::new());
+    }
+    let entries = fs::read_dir(dir).and_then(Iterator::collect::<Result<Vec<_>, _>>).at(dir)?;
+    let mut names: Vec<_> =
+        entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    Ok(names)
+}
+
+pub(crate) fn is_temporary(name: &str) -> bool {
+    // The mirror of a repository such as tmp_files/app starts the same way.
+    name.starts_with(TEMPORARY) && !name.ends_with(".git")
 }
 
 /// Replaces a file in one step that survives a power cut.
@@ -104,8 +129,6 @@ impl Drop for Scratch {
 
 /// Removes the lock files and temporary files that a killed process left in a repository before `before`.
 pub(crate) fn sweep(dir: &Path, before: SystemTime) {
-    // The mirror of a repository such as tmp_files/app starts the same way.
-    let is_temporary = |name: &str| name.starts_with(TEMPORARY) && !name.ends_with(".git");
     let is_lock = |name: &str| name.ends_with(".lock");
     let is_either = |name: &str| is_temporary(name) || is_lock(name) || name == "packed-refs.new";
     for folder in ["", "objects/pack", "objects/info", "lfs"] {

@@ -105,7 +105,10 @@ pub(crate) fn outside_references(
 }
 
 /// The path and id of each entry that differs from all of a commit's parents, and whether it is a gitlink.
-fn introduced_by(repo: &Repository, commit: &git2::Commit<'_>) -> Result<BTreeSet<(Vec<u8>, Oid, bool)>> {
+pub(crate) fn introduced_by(
+    repo: &Repository,
+    commit: &git2::Commit<'_>,
+) -> Result<BTreeSet<(Vec<u8>, Oid, bool)>> {
     let tree = commit.tree()?;
     let against = |parent: Option<&git2::Tree<'_>>| -> Result<BTreeSet<_>> {
         let diff = diff::trees(repo, parent, &tree)?;

@@ -39,7 +39,7 @@ pub enum Error {
     UnknownRevision(String),
     #[error("More than one object starts with `{0}`. Give more digits.")]
     AmbiguousRevision(String),
-    #[error("Commit {0} is not in this repository. Fetch, then try again.")]
+    #[error("Commit {0} is not in this repository. Upstream may have dropped it by a force push.")]
     UnknownCommit(Sha),
     #[error("{} is not a git repository. Check the path, or run `git init` there.", .0.display())]
     NotARepository(PathBuf),
@@ -93,8 +93,20 @@ pub enum Error {
     GuardInactive { dir: PathBuf, detail: String },
     #[error("Cannot use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("The host's copy of the repository could not be read or written: {0}")]
+    #[error(
+        "The host's copy of the repository could not be read or written: {0}. `threadwright doctor` looks for damage."
+    )]
     Storage(String),
+    #[error(
+        "The mirror of {name} is damaged. Run `repo_list fetch=true` in the bot, which fetches it again and keeps its jobs. Git said: {detail}"
+    )]
+    Damaged { name: RepoName, detail: String },
+    #[error(
+        "The mirror in {} is damaged: its record cannot be read. Run `repo_add` for that repository again, which keeps its jobs.", .0.display()
+    )]
+    DamagedRecord(PathBuf),
+    #[error("Its URL is a folder on the host, which a remote repository may not name.")]
+    LocalSubmodule,
 }
 
 impl From<git2::Error> for Error {

@@ -6,10 +6,12 @@ use std::time::SystemTime;
 
 use crate::bare::{self, blocking, with_repo};
 use crate::diagnose::diagnose;
+use crate::error::At;
 use crate::git::Invocation;
+use crate::packing::PURGED;
 use crate::process::OnProgress;
 use crate::remote::{Target, is_mirrored};
-use crate::repo::REMOTE;
+use crate::repo::{Metadata, REMOTE};
 use crate::{Error, Repo, RepoName, Result, Sha};
 
 /// The default branch and where it stands.
@@ -43,7 +45,18 @@ impl Repo {
     ///
     /// Callers that arrive together share a fetch, but never one that began before their call. When nothing has
     /// changed, this takes one git command.
+    ///
+    /// What upstream has dropped leaves the mirror: see [`JobRepo::pin`](crate::JobRepo::pin). A mirror that turns
+    /// out to be damaged is fetched whole.
     pub async fn fetch(&self) -> Result<Head> {
+        let head = self.shared_fetch().await?;
+        for mirror in self.with_submodule_mirrors()?.iter().filter(|mirror| mirror.is_known_damaged()) {
+            mirror.shared_fetch().await?;
+        }
+        Ok(head)
+    }
+
+    async fn shared_fetch(&self) -> Result<Head> {
         let started_before_call = self.inner.fetches_started.load(Ordering::SeqCst);
         let mut fetching = self.inner.fetching.lock().await;
         fetching.check_present(self.name())?;
@@ -70,8 +83,8 @@ impl Repo {
     }
 
     async fn update_and_record(&self) -> Result<Head> {
-        let head = self.update(&mut |_| {}).await?;
-        if head.branch != self.default_branch() {
+        let head = self.update_or_mend().await?;
+        if head.branch != self.default_branch() || Metadata::read(self.path()).is_err() {
             let (metadata, repo) = (self.metadata(head.branch.clone()), self.clone());
             blocking(move || {
                 metadata.write(repo.path())?;
@@ -83,32 +96,61 @@ impl Repo {
         Ok(head)
     }
 
+    async fn update_or_mend(&self) -> Result<Head> {
+        if !self.is_known_damaged() {
+            let outcome = self.update(&mut |_| {}).await;
+            let is_suspect =
+                matches!(outcome, Err(Error::Git { .. } | Error::Storage(_) | Error::UnknownCommit(_)));
+            if !is_suspect || self.find_damage().await?.is_none() {
+                return outcome;
+            }
+        }
+        self.fetch_anew().await?;
+        self.update(&mut |_| {}).await
+    }
+
     pub(crate) async fn update(&self, on_progress: OnProgress<'_>) -> Result<Head> {
         let (remote, mirrored) = tokio::try_join!(self.advertisement(&Target::Fetch), self.mirrored_refs())?;
+        let purged = self.path().join(PURGED);
         if remote.refs != mirrored {
+            // Taken away first, since a fetch that is cut off can leave objects to which nothing leads.
+            let was_purged = std::fs::remove_file(&purged).is_ok();
             let refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
             let fetch = self.remote_git("fetch", &Target::Fetch).arg("--prune");
             run_fetch(fetch, REMOTE, &refspecs, on_progress).await?;
+            if was_purged && (mirrored.is_empty() || !self.has_dropped(mirrored.into_values()).await?) {
+                std::fs::write(&purged, "").at(&purged)?;
+            }
         }
         let branch = self.default_branch_of(&Target::Fetch, &remote).await?;
-        Ok(Head { tip: self.branch_tip(&branch).await?, branch })
+        let tip = self.branch_tip(&branch).await?;
+        if let Some(tip) = tip {
+            with_repo(self.path(), move |repo| Ok(bare::commit(repo, tip)?.tree().map(drop)?)).await?;
+        }
+        // On this thread, as in `Repo::draft`.
+        self.write_view(&branch)?;
+        if !purged.exists() {
+            self.purge(tip).await?;
+        }
+        Ok(Head { tip, branch })
     }
 
     /// Upstream's branches and tags as of the last fetch, by full name.
     pub async fn mirrored_refs(&self) -> Result<BTreeMap<String, Sha>> {
-        with_repo(self.path(), |repo| {
-            let mut refs = BTreeMap::new();
-            for reference in repo.references()? {
-                let reference = reference?;
-                let name = String::from_utf8_lossy(reference.name_bytes());
-                if let Some(id) = reference.target().filter(|_| is_mirrored(&name)) {
-                    refs.insert(name.into_owned(), Sha(id));
-                }
-            }
-            Ok(refs)
-        })
-        .await
+        with_repo(self.path(), mirrored_refs).await
     }
+}
+
+pub(crate) fn mirrored_refs(repo: &git2::Repository) -> Result<BTreeMap<String, Sha>> {
+    let mut refs = BTreeMap::new();
+    for reference in repo.references()? {
+        let reference = reference?;
+        let name = String::from_utf8_lossy(reference.name_bytes());
+        if let Some(id) = reference.target().filter(|_| is_mirrored(&name)) {
+            refs.insert(name.into_owned(), Sha(id));
+        }
+    }
+    Ok(refs)
 }
 
 fn copy_of(error: &Error) -> Error {

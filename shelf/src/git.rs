@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use parking_lot::RwLock;
 use tokio::process::Command;
 
 use crate::diagnose::diagnose;
+use crate::error::At;
 use crate::process::{self, Limits, OnProgress, Output};
 use crate::{Error, Result, Token, source};
 
@@ -43,6 +45,8 @@ const SETTINGS: &[&str] = &[
     "maintenance.auto=false",
     "protocol.version=2",
     "color.ui=false",
+    // Git runs only where the operator pointed it, never in a folder that a checkout could have brought.
+    "safe.bareRepository=all",
 ];
 
 /// How a [`Shelf`](crate::Shelf) runs git.
@@ -185,6 +189,13 @@ impl Invocation {
     pub fn stdin(mut self, file: File) -> Self {
         self.command.stdin(file);
         self
+    }
+
+    /// Gives the command these bytes to read, by way of a file in `dir`.
+    pub fn input(self, bytes: impl AsRef<[u8]>, dir: &Path) -> Result<Self> {
+        let mut file = tempfile::tempfile_in(dir).at(dir)?;
+        file.write_all(bytes.as_ref()).and_then(|()| file.rewind()).at(dir)?;
+        Ok(self.stdin(file))
     }
 
     pub fn stdout(mut self, file: File) -> Self {

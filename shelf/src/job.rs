@@ -40,6 +40,12 @@ impl JobRepo {
         &self.repo
     }
 
+    /// The job's own packs, with what upstream dropped since it was pinned. Mount it read-only, as the `pack` of an
+    /// object folder that the job's workspaces borrow from.
+    pub fn packs_dir(&self) -> PathBuf {
+        self.dir.join("objects/pack")
+    }
+
     /// The commit imported last, if any. Earlier ones stay readable.
     pub async fn tip(&self) -> Result<Option<Sha>> {
         with_repo(&self.dir, |repo| bare::ref_target(repo, BUNDLE_REF)).await

@@ -17,7 +17,7 @@ use crate::git::Invocation;
 use crate::remote::Target;
 use crate::repo::REMOTE;
 use crate::text::{escape_line, escape_path, shorten};
-use crate::{Error, JobRepo, PushError, Repo, Result, Sha};
+use crate::{Error, JobRepo, PushError, Repo, Result, Sha, holders};
 
 /// git-lfs takes nothing this long for a pointer.
 const MAX_POINTER: usize = 1024;
@@ -134,6 +134,32 @@ impl Repo {
             fetch.args(["--", REMOTE, &commit.to_string()]).run().await?;
         }
         Ok(true)
+    }
+
+    /// Moves the content that `tip` does not point to out to the mirror's holders. What is needed again is fetched again.
+    pub(crate) async fn purge_lfs(&self, tip: Option<Sha>) -> Result<()> {
+        let _no_download = self.inner.fetching_lfs.lock().await;
+        let mirror = self.clone();
+        with_repo(self.path(), move |repo| {
+            let objects = mirror.lfs_objects_dir();
+            let mut stored = HashSet::new();
+            for first in bare::names_in(&objects)? {
+                for second in bare::names_in(&objects.join(&first))? {
+                    stored.extend(bare::names_in(&objects.join(&first).join(second))?);
+                }
+            }
+            if let Some(tip) = tip.filter(|_| !stored.is_empty()) {
+                pointers_in(repo, tip)?.iter().flatten().for_each(|pointer| _ = stored.remove(&pointer.oid));
+            }
+            let jobs = mirror.holders()?;
+            for path in stored.iter().filter(|name| is_oid(name)).map(|oid| object_path(oid)) {
+                let file = objects.join(&path);
+                jobs.iter().try_for_each(|job| holders::give(&file, &job.join("lfs/objects").join(&path)))?;
+                fs::remove_file(&file).at(&file)?;
+            }
+            Ok(())
+        })
+        .await
     }
 }
 

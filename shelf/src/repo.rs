@@ -1,5 +1,6 @@
 //! One mirror: what is known about it, and reading from it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,19 +10,20 @@ use git2::ErrorCode;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::bare::{self, optional, ref_name, with_repo};
+use crate::bare::{self, Scratch, optional, ref_name, with_repo};
 use crate::error::At;
 use crate::fetch::Fetching;
 use crate::git::Invocation;
+use crate::packing::PURGED;
+use crate::process::OnProgress;
 use crate::shelf::Context;
 use crate::text::{escape_line, scrub, shorten};
 use crate::upstream::Upstream;
-use crate::{Error, FileContent, RepoName, Result, Sha};
+use crate::{Error, FileContent, RepoName, Result, Sha, holders, submodule};
 
 /// Not `origin`, for which an operator's global config may hold refspecs, URLs or `mirror`.
 pub(crate) const REMOTE: &str = "threadwright";
 const METADATA_FILE: &str = "threadwright.json";
-const PINS: &str = "refs/threadwright/pins/";
 
 /// Stored inside each mirror, so that one rename adds or removes both.
 #[derive(Debug, Serialize, Deserialize)]
@@ -36,6 +38,8 @@ impl Metadata {
     /// Makes an empty mirror in `dir`.
     pub fn create(dir: &Path, name: RepoName, upstream: Upstream) -> Result<Self> {
         bare::init(dir)?;
+        fs::create_dir(dir.join(submodule::FOLDER)).at(dir)?;
+        fs::write(dir.join(PURGED), "").at(dir)?;
         let mut config = git2::Config::open(&dir.join("config"))?;
         config.set_str(&format!("remote.{REMOTE}.url"), &upstream.url)?;
         if let Some(push_url) = &upstream.push_url {
@@ -66,16 +70,24 @@ pub(crate) struct Inner {
     pub context: Arc<Context>,
     dir: PathBuf,
     name: RepoName,
-    upstream: Upstream,
+    pub upstream: Upstream,
+    /// The folder that lists the jobs which build on it. A submodule's mirror shares its repository's.
+    pub holders: PathBuf,
     pub default_branch: Mutex<String>,
     pub fetches_started: AtomicU64,
     pub fetching: tokio::sync::Mutex<Fetching>,
     pub fetching_lfs: tokio::sync::Mutex<()>,
+    /// Held while objects leave the mirror. Take `fetching` first.
+    pub packing: tokio::sync::Mutex<()>,
+    pub adding_submodule: tokio::sync::Mutex<()>,
+    pub submodule_mirrors: Mutex<BTreeMap<String, Repo>>,
 }
 
 impl Repo {
     pub(crate) fn new(context: Arc<Context>, dir: PathBuf, metadata: Metadata) -> Self {
+        let top = dir.ancestors().find(|folder| folder.parent() == Some(&context.dir)).unwrap_or(&dir);
         let inner = Inner {
+            holders: top.join(holders::FOLDER),
             context,
             dir,
             name: metadata.name,
@@ -84,15 +96,43 @@ impl Repo {
             fetches_started: AtomicU64::new(0),
             fetching: tokio::sync::Mutex::default(),
             fetching_lfs: tokio::sync::Mutex::default(),
+            packing: tokio::sync::Mutex::default(),
+            adding_submodule: tokio::sync::Mutex::default(),
+            submodule_mirrors: Mutex::default(),
         };
         Self { inner: Arc::new(inner) }
+    }
+
+    /// Fills a scratch folder with a whole mirror, for the caller to rename.
+    pub(crate) async fn draft(
+        context: &Arc<Context>,
+        scratch: &Scratch,
+        name: RepoName,
+        upstream: Upstream,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Metadata> {
+        // These few small writes stay on this thread: a blocking task would outlive a dropped future, and put
+        // the folder back.
+        let metadata = Metadata::create(scratch.path(), name, upstream)?;
+        let draft = Self::new(context.clone(), scratch.path().to_owned(), metadata);
+        let metadata = draft.metadata(draft.update(on_progress).await?.branch);
+        metadata.write(scratch.path())?;
+        Ok(metadata)
+    }
+
+    /// Makes the folders that sandboxes mount, where an earlier release did not, or they were lost.
+    pub(crate) fn complete(&self) -> Result<()> {
+        bare::init(self.path())?;
+        fs::create_dir_all(self.submodules_dir()).at(self.path())?;
+        if self.view_dir().exists() { Ok(()) } else { self.write_view(&self.default_branch()) }
     }
 
     pub(crate) fn metadata(&self, default_branch: String) -> Metadata {
         Metadata { name: self.name().clone(), default_branch, upstream: self.inner.upstream.clone() }
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    /// The mirror's folder, which holds those that may be mounted. Never mount it whole.
+    pub fn path(&self) -> &Path {
         &self.inner.dir
     }
 
@@ -177,7 +217,7 @@ impl Repo {
     /// Up to `limit` bytes of a regular file in a commit, or `None` if there is no such file.
     pub async fn read_file(&self, commit: Sha, path: &str, limit: usize) -> Result<Option<FileContent>> {
         let path = path.to_owned();
-        with_repo(self.path(), move |repo| {
+        self.with_commit(commit, move |repo| {
             bare::read_file(repo, &bare::commit(repo, commit)?.tree()?, &path, limit)
         })
         .await
@@ -186,39 +226,25 @@ impl Repo {
     /// Up to `most` of the regular files at any depth under a folder of a commit. `""` is the root.
     pub async fn list_files(&self, commit: Sha, folder: &str, most: usize) -> Result<Vec<crate::ListedFile>> {
         let folder = folder.trim_matches('/').to_owned();
-        with_repo(self.path(), move |repo| bare::list_files(repo, commit, &folder, most)).await
+        self.with_commit(commit, move |repo| bare::list_files(repo, commit, &folder, most)).await
     }
 
-    /// Keeps a commit and its history in the mirror, whatever upstream does. `key` is a job's id or the like.
-    pub async fn pin(&self, key: &str, commit: Sha) -> Result<()> {
-        let name = ref_name(PINS, key)?;
+    /// Upstream may have dropped a commit that a job still stands on. The host then reads that job's copy.
+    async fn with_commit<T: Send + 'static>(
+        &self,
+        commit: Sha,
+        work: impl FnOnce(&git2::Repository) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mirror = self.clone();
         with_repo(self.path(), move |repo| {
-            repo.reference(&name, bare::commit(repo, commit)?.id(), true, "pin")?;
-            Ok(())
+            let objects = repo.odb()?;
+            if !objects.exists(commit.0) {
+                for job in mirror.holders()? {
+                    objects.add_disk_alternate(&job.join("objects").to_string_lossy())?;
+                }
+            }
+            work(repo)
         })
         .await
-    }
-
-    /// Drops a pin, if it is there.
-    pub async fn unpin(&self, key: &str) -> Result<()> {
-        let name = ref_name(PINS, key)?;
-        // Deleting a ref locks `packed-refs`, as pruning does.
-        let _no_fetch = self.inner.fetching.lock().await;
-        with_repo(self.path(), move |repo| match optional(repo.find_reference(&name))? {
-            Some(mut pin) => Ok(pin.delete()?),
-            None => Ok(()),
-        })
-        .await
-    }
-
-    /// Merges the packs that fetches leave, if there are more than 50. No object is dropped, so it is safe while
-    /// jobs run; fetches wait for it. The shelf never does this by itself.
-    pub async fn compact(&self) -> Result<()> {
-        let _no_fetch = self.inner.fetching.lock().await;
-        let files = fs::read_dir(self.objects_dir().join("pack")).at(self.path())?.flatten();
-        if files.filter(|file| file.path().extension().is_some_and(|end| end == "pack")).count() > 50 {
-            self.git("repack").args(["-a", "-d", "-q", "--keep-unreachable"]).run().await?;
-        }
-        Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::git::Git;
 use crate::guard::Guard;
 use crate::repo::Metadata;
 use crate::text::{escape_line, scrub, shorten};
-use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, Token, upstream};
+use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, Token, holders, upstream};
 
 /// The bare mirrors under one folder. Clones of a `Shelf` share their state.
 #[derive(Debug, Clone)]
@@ -75,7 +75,11 @@ impl Shelf {
         for path in mirrors {
             match Metadata::read(&path) {
                 Ok(metadata) => {
-                    repos.insert(metadata.name.key().to_owned(), Repo::new(context.clone(), path, metadata));
+                    let repo = Repo::new(context.clone(), path, metadata);
+                    if let Err(error) = repo.complete() {
+                        tracing::warn!(%error, "the mirror of {} may be damaged", repo.name());
+                    }
+                    repos.insert(repo.name().key().to_owned(), repo);
                 }
                 Err(error) => tracing::warn!(%error, "skipping a damaged mirror"),
             }
@@ -106,18 +110,18 @@ impl Shelf {
         };
         refuse_duplicate(&self.repos.lock())?;
 
-        // These few small writes stay on this thread: a blocking task would outlive a dropped future, and put
-        // the folder back.
         let scratch = Scratch::new(&self.context.dir)?;
-        let metadata = Metadata::create(scratch.path(), name.clone(), upstream)?;
-        let draft = Repo::new(self.context.clone(), scratch.path().to_owned(), metadata);
-        let head = draft.update(&mut on_progress).await?;
-        let metadata = draft.metadata(head.branch);
-        metadata.write(scratch.path())?;
+        let metadata = Repo::draft(&self.context, &scratch, name.clone(), upstream, &mut on_progress).await?;
 
         let dir = self.context.dir.join(format!("{}.git", name.key().replace('/', "+")));
         let mut repos = self.repos.lock();
         refuse_duplicate(&repos)?;
+        if dir.exists() {
+            // Its record was damaged. The jobs that built on it go on with this one.
+            let _it_may_have_none =
+                fs::rename(dir.join(holders::FOLDER), scratch.path().join(holders::FOLDER));
+            fs::remove_dir_all(&dir).at(&dir)?;
+        }
         fs::rename(scratch.path(), &dir).at(&dir)?;
         let repo = Repo::new(self.context.clone(), dir, metadata);
         repos.insert(name.key().to_owned(), repo.clone());
@@ -127,6 +131,22 @@ impl Shelf {
     /// Every repository, sorted by name.
     pub fn list(&self) -> Vec<Repo> {
         self.repos.lock().values().cloned().collect()
+    }
+
+    /// An error for each mirror that is damaged: see [`Repo::verify`].
+    pub async fn verify(&self) -> Vec<Error> {
+        let mut errors = Vec::new();
+        let names = bare::names_in(&self.context.dir).unwrap_or_default();
+        for dir in names.iter().filter(|name| name.ends_with(".git")).map(|name| self.context.dir.join(name))
+        {
+            if Metadata::read(&dir).is_err() && dir.exists() {
+                errors.push(Error::DamagedRecord(dir));
+            }
+        }
+        for repo in self.list() {
+            errors.extend(repo.verify().await.err());
+        }
+        errors
     }
 
     /// Finds a repository by its name in any letter case. The error suggests the nearest name.

@@ -44,8 +44,9 @@ pub(crate) fn escape_line(bytes: &[u8]) -> String {
     line
 }
 
-/// Like [`escape_line`], with backslashes doubled so that no two paths look the same.
-pub(crate) fn escape_path(bytes: &[u8]) -> String {
+/// A path as one line of text. Invalid bytes and hidden characters are spelled out, and backslashes are doubled so
+/// that no two paths look the same.
+pub fn escape_path(bytes: &[u8]) -> String {
     bytes.split(|&byte| byte == b'\\').map(escape_line).collect::<Vec<_>>().join("\\\\")
 }
 

@@ -138,18 +138,32 @@ async fn names_and_content_that_are_not_utf8_land_byte_for_byte() {
 }
 
 #[tokio::test]
-async fn a_submodule_is_kept_and_a_moved_one_is_flagged() {
+async fn a_checkout_that_is_not_clean_is_updated_and_its_untouched_files_stay_out() {
     let (world, mut chat) = World::with_app("").await;
-    let library = world.remote("acme/library", "main");
-    library.push("Begin", &[("lib.txt", "")]);
-    git(&world.app.clone, &["submodule", "add", "-q", library.bare.to_str().unwrap(), "library"]);
-    world.app.commit("Add a library", &[]);
+    world.app.push("Add scripts", &[("gradlew.bat", "one\r\ntwo\r\n"), ("mixed.bat", "one\r\ntwo\n")]);
+    std::fs::write(world.app.clone.join(".gitattributes"), "*.bat text eol=crlf\n").unwrap();
+    git(&world.app.clone, &["add", ".gitattributes"]);
+    git(&world.app.clone, &["commit", "-qm", "Add attributes"]);
     git(&world.app.clone, &["push", "-q"]);
-    chat.reported("touch one").await.assert_has("1 file");
-    let moved = format!("git update-index --cacheinfo 160000,{},library", "1".repeat(40));
-    chat.reported(&moved)
-        .await
-        .assert_has("Points a submodule at a commit that cannot be verified: `library`");
+    let untouched = chat.command("touch new; git add -A; git commit -qm New").await.job();
+    let edited = chat.command(r"printf 'three\r\n' >> gradlew.bat; touch mixed.bat").await.job();
+    git(&world.app.clone, &["commit", "-qm", "Move on", "--allow-empty", "--only"]);
+    git(&world.app.clone, &["push", "-q"]);
+    for (job, changed) in [(untouched, "new"), (edited, "gradlew.bat")] {
+        chat.ok("job_update", json!({ "job": job })).await;
+        let report = chat.ended(job).await;
+        chat.ship(report.assert_state("done")).await;
+        assert_eq!(world.app.git(&["diff", "--name-only", "HEAD~", "HEAD"]), changed);
+    }
+}
+
+#[tokio::test]
+async fn a_hook_that_passes_a_limit_is_stopped_and_the_work_is_saved() {
+    let (world, mut chat) = World::with_app("[sandbox.limits]\nmemory = \"100MiB\"").await;
+    let hook = "#!/bin/sh\npython3 -c 'import time; held = b\"x\" * (300 << 20); time.sleep(20)' && touch ran && git add ran\n";
+    world.app.push("Add a hook", &[(".githooks/pre-commit", hook)]);
+    let report = chat.reported("touch new").await;
+    report.assert_has("the host's commit was made without them").assert_has("1 file");
 }
 
 #[tokio::test]

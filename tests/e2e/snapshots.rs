@@ -103,6 +103,7 @@ async fn a_spare_checkout_is_like_a_new_one_wherever_upstream_has_moved() {
     assert_snapshot!(printed(&mut chat, &format!("{look}; ls ~")).await, @"
     refs/heads/main Move on
     refs/heads/threadwright/job-2 Move on
+    refs/remotes/origin/HEAD Move on
     refs/remotes/origin/main Move on
     v1
     threadwright/job-2

@@ -62,6 +62,11 @@ impl Sandboxes {
         self.config.backend
     }
 
+    /// The configured limits.
+    pub fn limits(&self) -> crate::Limits {
+        self.config.limits
+    }
+
     /// Whether sandboxes run on other machines. If so, no cache or snapshot is taken from one or given to one.
     pub fn is_remote(&self) -> bool {
         self.backend() == Backend::Nomad

@@ -70,9 +70,7 @@ async fn adopt(core: &Core, Adoption { from, repo: name }: &Adoption) -> Result<
     job.id = core.host.read(Job::next_id).await?;
     let mut unpushed = None;
     if let Some(found) = core.commits_of(&job).await?.import_from_clone(&clone).await.map_err(Error::user)? {
-        if let Some(base) = found.base {
-            repo.pin(&format!("job-{}/{base}", job.id), base).await.map_err(Error::user)?;
-        }
+        core.commits_of(&job).await?.pin(found.tip).await.map_err(Error::user)?;
         job.goal.branch =
             Some(found.upstream_branch.clone()).filter(|branch| *branch != repo.default_branch());
         job.target = Some(Target { branch: found.upstream_branch, base: found.base });

@@ -19,6 +19,7 @@ pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
         crate::pull::lend_tokens(&core).map(|()| "it runs, and so does the push guard"),
     )];
     let shelf = core.shelf()?;
+    findings.extend(shelf.verify().await.into_iter().map(|error| Finding::failure("Mirror", error)));
     let remotes: Vec<_> = shelf.list().into_iter().map(examine_remote).collect();
     findings.extend(futures::stream::iter(remotes).buffered(AT_ONCE).collect::<Vec<_>>().await);
 

@@ -22,12 +22,6 @@ pub(crate) async fn tidy(core: &Core, job: &Job) {
     }
     if job.is_removed() || (job.is_reader() && !job.is_active()) {
         remove(&folder).await;
-        if let Some((repo, base)) =
-            core.repo(&job.repo).ok().zip(job.target.as_ref().and_then(|target| target.base))
-            && let Err(error) = repo.unpin(&format!("job-{}/{base}", job.id)).await
-        {
-            tracing::warn!(%error, "a job's base stays pinned");
-        }
     }
 }
 

@@ -93,7 +93,10 @@ impl Core {
     }
 
     pub async fn open_shelf(&self) -> Result<()> {
-        self.open_shelf_in(&self.host.data_dir().join("shelf")).await
+        self.open_shelf_in(&self.host.data_dir().join("shelf")).await?;
+        let folders = std::fs::read_dir(self.host.data_dir().join("jobs")).into_iter().flatten().flatten();
+        let jobs: Vec<_> = folders.map(|folder| folder.path().join("commits.git")).collect();
+        self.shelf()?.migrate_pins(&jobs).map_err(|error| Error::Start(error.to_string()))
     }
 
     pub async fn open_shelf_in(&self, folder: &std::path::Path) -> Result<()> {

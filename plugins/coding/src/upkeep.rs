@@ -131,11 +131,6 @@ async fn give_up_folder(core: &Core, job: &Job) -> Result<()> {
     };
     if core.host.write(give_up).await? {
         remove(&gone).await;
-        if let Some(base) =
-            job.target.as_ref().and_then(|target| target.base).filter(|_| job.goal.from.is_none())
-        {
-            commits.repo().unpin(&format!("job-{id}/{base}")).await.map_err(Error::user)?;
-        }
     }
     Ok(())
 }

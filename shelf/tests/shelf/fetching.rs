@@ -63,14 +63,9 @@ async fn twenty_fetches_at_once_all_see_the_new_tip() {
     let log = world.log_git();
 
     let mut callers = JoinSet::new();
-    for id in 0..20 {
+    for _ in 0..20 {
         let repo = repo.clone();
-        callers.spawn(async move {
-            let tip = repo.fetch().await.unwrap().tip.unwrap();
-            repo.pin(&id.to_string(), tip).await.unwrap();
-            repo.unpin(&id.to_string()).await.unwrap();
-            tip
-        });
+        callers.spawn(async move { repo.fetch().await.unwrap().tip.unwrap() });
     }
     assert_eq!(callers.join_all().await, [tip; 20]);
     let count = |action: &str| log().iter().filter(|line| line.contains(action)).count();
@@ -90,50 +85,22 @@ async fn a_held_ref_lock_fails_one_fetch_and_not_the_next() {
 }
 
 #[tokio::test]
-async fn a_pinned_base_outlives_a_force_push_and_pruning() {
-    let world = World::new();
-    let remote = world.remote("acme/app");
-    let (first, base) = (remote.bare.sha("main"), remote.publish("dropped.txt", "later dropped"));
-    let repo = world.mirror("acme/app").await;
-    let job = world.job(&repo, "1").await;
-    job.work.commit("notes.txt", "1");
-
-    remote.rewind(first);
-    let rewritten = remote.publish("other.txt", "1");
-    assert_eq!(repo.fetch().await.unwrap().tip, Some(rewritten));
-    let mirror = world.folder("shelf/acme+app.git");
-    mirror.git("gc --prune=now");
-    job.work.git("fsck --connectivity-only");
-    assert_eq!(job.host.merge_base(job.import().await, rewritten).await.unwrap(), Some(first));
-
-    // Control: without the pin, the same pruning breaks the workspace.
-    repo.unpin("1").await.unwrap();
-    repo.unpin("1").await.unwrap();
-    mirror.git("gc --prune=now");
-    assert!(!job.work.succeeds("fsck --connectivity-only"));
-    assert_matches!(repo.pin("1", base).await, Err(Error::UnknownCommit(_)));
-}
-
-#[tokio::test]
-async fn neither_fetching_nor_compacting_drops_an_object() {
+async fn compacting_merges_the_packs_of_many_fetches() {
     let world = World::new();
     let (remote, repo, job) = world.started().await;
-    for (key, value) in
-        [("auto", "1"), ("autoPackLimit", "1"), ("autoDetach", "false"), ("pruneExpire", "now")]
-    {
+    for (key, value) in [("auto", "1"), ("autoPackLimit", "1"), ("autoDetach", "false")] {
         world.configure(&format!("gc.{key}"), value);
     }
-    let mut dropped = Vec::new();
-    for round in 0..51 {
-        remote.author.git(&format!("commit --amend -m Round{round}"));
-        remote.author.git("push --force origin main");
-        dropped.extend(repo.fetch().await.unwrap().tip);
+    let mut tips = Vec::new();
+    for round in 0..50 {
+        remote.publish("round", round.to_string());
+        tips.extend(repo.fetch().await.unwrap().tip);
     }
     let packs = || names_in(&repo.objects_dir().join("pack")).iter().filter(|n| n.ends_with(".pack")).count();
-    assert_eq!(packs(), 52);
+    assert_eq!(packs(), 51);
     repo.compact().await.unwrap();
     assert_eq!(packs(), 1);
-    for sha in dropped {
+    for sha in tips {
         assert_eq!(repo.resolve(&sha.to_string()).await.unwrap(), sha);
     }
     job.work.git("fsck --connectivity-only");
@@ -161,7 +128,6 @@ async fn revisions_and_files_are_found_as_people_name_them() {
     for unknown in ["", "nope", "--all", "main~1", "../../config", "a\0b", "abcdef12", &blob] {
         assert_matches!(repo.resolve(unknown).await, Err(Error::UnknownRevision(_)));
     }
-    assert_matches!(repo.pin("../heads/main", first).await, Err(Error::BadRefName(_)));
 
     let file = repo.read_file(tip, "src/a.txt", 4).await.unwrap().unwrap();
     assert_eq!((file.bytes.as_slice(), file.size, file.is_cut()), (&b"0123"[..], 10, true));

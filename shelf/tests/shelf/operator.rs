@@ -120,3 +120,14 @@ async fn unusual_settings_and_variables_change_nothing() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_local_bare_source_works_where_git_is_told_to_find_none_by_itself() {
+    let world = World::new();
+    world.remote("acme/app");
+    world.configure("safe.bareRepository", "explicit");
+    let repo = world.mirror("acme/app").await;
+    let job = world.job(&repo, "1").await;
+    assert_eq!(job.host.push(&job.change().await).await.unwrap(), PushOutcome::Pushed);
+    repo.verify().await.unwrap();
+}

@@ -149,12 +149,17 @@ impl World {
         let base = repo.fetch().await.unwrap().tip;
         let work = self.folder(format!("work/{id}"));
         work.git("init -b job");
-        work.write(".git/objects/info/alternates", repo.objects_dir().to_str().unwrap());
+        let host = repo.job(self.root.join("jobs").join(id)).await.unwrap();
+        let held = host.packs_dir().parent().unwrap().to_owned();
+        work.write(
+            ".git/objects/info/alternates",
+            format!("{}\n{}", repo.objects_dir().display(), held.display()),
+        );
         if let Some(base) = base {
-            repo.pin(id, base).await.unwrap();
+            host.pin(base).await.unwrap();
             work.git(&format!("reset --hard {base}"));
         }
-        Job { host: repo.job(self.root.join("jobs").join(id)).await.unwrap(), work, base }
+        Job { host, work, base }
     }
 
     /// Runs shell text before each later git command, with the command's arguments and the real git as `$git`.

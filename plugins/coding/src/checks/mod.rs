@@ -107,7 +107,7 @@ async fn in_clean_checkout(
     let steps = async {
         site.take_over(job, span, &restored).await?;
         if restored.is_set_up {
-            site.git(job, "forget_setup", &[]).await?;
+            site.steps(job).forget_setup().await?;
         }
 
         site.place_files(job).await?;

@@ -21,7 +21,7 @@ pub(crate) use commits::{Goal, Part, Proposal, PullLink, Sealed, Shipped, Span, 
 pub(crate) use delivery::Delivery;
 pub(crate) use event::{Cause, Effect, Event, Landing, Refusal, Request};
 pub(crate) use job::{Job, Work};
-pub(crate) use note::Note;
+pub(crate) use note::{LeftBehind, LeftPath, Note};
 pub(crate) use owner::{Owner, Terms};
 pub(crate) use phase::{Failure, Outcome, Pause, Phase, State};
 pub(crate) use turn::{Account, CommandState, Purpose, Replay, Turn};

@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Job;
+
+/// So many paths or submodules are named in a message. Its data has more.
+const MOST_SHOWN: usize = 8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Note {
     Leftovers,
     HooksFailed,
     HooksSkipped,
+    HooksPassedLimit,
     GitRestored,
     Unfinished,
     BaseRewritten,
@@ -37,6 +43,9 @@ impl Note {
                 "The repository's hooks refused the host's commit, so it was made without them."
             }
             Self::HooksSkipped => "The job was stopped, so the host's commit was made without hooks.",
+            Self::HooksPassedLimit => {
+                "The repository's hooks passed one of `sandbox.limits`, so the host's commit was made without them."
+            }
             Self::GitRestored => "The workspace's `.git` was gone. Its files were saved as they stood.",
             Self::Unfinished => "A merge or rebase was left unfinished, so files may hold conflict markers.",
             Self::BaseRewritten => {
@@ -55,5 +64,76 @@ impl Note {
             Self::Pushback => "The worker pushes back on the task.",
             Self::NotAdded => "Git could not add some files, such as a nested repository with no commit.",
         }
+    }
+}
+
+/// What a job wrote that its commits lack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LeftBehind {
+    pub count: usize,
+    /// The first few.
+    pub paths: Vec<LeftPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LeftPath {
+    /// With odd bytes spelled out.
+    pub path: String,
+    pub reason: LeftReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LeftReason {
+    Ignored,
+    Nested,
+    Commits,
+    Converted,
+    Refused,
+    Unknown,
+}
+
+impl LeftBehind {
+    /// For a workspace that could not be searched, and so is kept.
+    pub fn unknown() -> Self {
+        Self { count: 1, paths: vec![LeftPath { path: ".".to_owned(), reason: LeftReason::Unknown }] }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub fn sentence(&self) -> Option<String> {
+        let named: Vec<_> = self.paths.iter().take(MOST_SHOWN).map(LeftPath::words).collect();
+        let more = match self.count.saturating_sub(named.len()) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let list = named.join(", ");
+        (!self.is_empty())
+            .then(|| format!("Not in the commits: {list}{more}. The workspace stays until `job_discard`."))
+    }
+}
+
+impl LeftPath {
+    fn words(&self) -> String {
+        let why = match self.reason {
+            LeftReason::Ignored => "git ignores it",
+            LeftReason::Nested => "in a submodule or another checkout",
+            LeftReason::Commits => "it has commits of its own that exist nowhere else",
+            LeftReason::Converted => "as written; git changed its line endings or encoding",
+            LeftReason::Refused => "git did not take it",
+            LeftReason::Unknown => "perhaps; the workspace could not be searched",
+        };
+        format!("`{}` ({why})", self.path.replace('`', "\\x60"))
+    }
+}
+
+impl Job {
+    /// All that its last message and its report warn of, as sentences.
+    pub fn warnings(&self) -> Vec<String> {
+        let notes = self.notes.iter().map(|note| note.sentence().to_owned());
+        let submodules = self.workspace.missing_submodules.iter().take(MOST_SHOWN).cloned();
+        notes.chain(self.workspace.left_behind.sentence()).chain(submodules).collect()
     }
 }

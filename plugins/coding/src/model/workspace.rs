@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::LeftBehind;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Workspace {
@@ -15,8 +17,11 @@ pub(crate) struct Workspace {
     pub used: bool,
     /// Whether it may hold work that the host does not.
     pub unsaved: bool,
-    /// Whether it holds commits beside the job's, on other branches or in stashes.
+    /// Whether it holds work beside the job's commits: other commits, or what is in `left_behind`.
     pub has_strays: bool,
+    pub left_behind: LeftBehind,
+    /// A sentence on each submodule that could not be checked out.
+    pub missing_submodules: Vec<String>,
 }
 
 impl Workspace {

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use threadwright_host::Redactor;
-use threadwright_shelf::{ChangeSet, FileChange, FileKind, FileStatus, JobRepo, Result, Sha};
+use threadwright_shelf::{
+    ChangeSet, FileChange, FileKind, FileStatus, Gitlink, JobRepo, Result, Sha, Shelf, escape_path,
+};
 use threadwright_worker::policy::{Policy, Verdict};
 
 use crate::config::RepoConfig;
@@ -16,6 +18,7 @@ const MOST_SEARCHED_COMMITS: usize = 500;
 const LONGEST_SEARCHED_PATCH: usize = 32 << 20;
 const MOST_PATHS: usize = 3;
 const LINK: u32 = 0o120_000;
+const GITLINK: u32 = 0o160_000;
 
 const CI_FILES: &str = ".github/workflows/ .github/actions/ .gitlab-ci.yml .circleci/ .buildkite/ .forgejo/ .gitea/ \
     .woodpecker .ci/ .travis.yml .drone.yml .builds/ azure-pipelines bitbucket-pipelines.yml Jenkinsfile";
@@ -34,17 +37,19 @@ const MANIFESTS: &str = "Cargo.toml Cargo.lock package.json package-lock.json pn
 pub(crate) enum Kind {
     PrivateFile,
     MissingLfs,
+    MissingCommit,
     Secret,
     Unsearched,
     Protected,
     LeftOut,
     BaseGone,
+    Submodule,
     OtherAuthor,
     Ci,
     BuildScript,
     Dependencies,
     TestsDeleted,
-    Submodule,
+    SubmoduleMoved,
     Symlink,
     Mode,
     Binary,
@@ -53,11 +58,19 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub fn refuses_push(self) -> bool {
-        matches!(self, Self::PrivateFile | Self::MissingLfs)
+        matches!(self, Self::PrivateFile | Self::MissingLfs | Self::MissingCommit)
     }
 
     pub fn forces_card(self) -> bool {
-        matches!(self, Self::Secret | Self::Unsearched | Self::Protected | Self::LeftOut | Self::BaseGone)
+        matches!(
+            self,
+            Self::Secret
+                | Self::Unsearched
+                | Self::Protected
+                | Self::LeftOut
+                | Self::BaseGone
+                | Self::Submodule
+        )
     }
 }
 
@@ -79,6 +92,9 @@ impl Flag {
         let what = match self.kind {
             Kind::PrivateFile => "Commits a private file from the config, which can never be pushed",
             Kind::MissingLfs => "Points to LFS content that the job did not store, so it cannot be pushed",
+            Kind::MissingCommit => {
+                "Links to a commit that no submodule's upstream has, so it cannot be pushed"
+            }
             Kind::Secret => "A commit holds a likely secret",
             Kind::Unsearched => "Too large to search wholly for secrets",
             Kind::Protected => "Changes a protected path",
@@ -90,6 +106,7 @@ impl Flag {
             Kind::Dependencies => "Changes a dependency manifest",
             Kind::TestsDeleted => "Deletes tests",
             Kind::Submodule => "Points a submodule at a commit that cannot be verified",
+            Kind::SubmoduleMoved => "Adds or moves a submodule",
             Kind::Symlink => "Adds or changes a symlink",
             Kind::Mode => "Changes a file's mode",
             Kind::Binary => "Has binary files",
@@ -120,7 +137,6 @@ pub(super) async fn raise(
         paths_of(file).for_each(|path| by_name(path).into_iter().for_each(|kind| flag(kind, path)));
         by_nature(file).for_each(|kind| flag(kind, &file.path));
     }
-    changes.gitlinks.iter().for_each(|link| flag(Kind::Submodule, &link.path));
     let missing = changes.lfs_pointers.iter().filter(|pointer| !commits.has_lfs_object(pointer));
     missing.for_each(|pointer| flag(Kind::MissingLfs, &pointer.path));
 
@@ -162,6 +178,49 @@ pub(super) async fn raise(
         }
     }
     Ok(found.into_iter().filter_map(|(kind, paths)| Flag::of(kind, paths)).collect())
+}
+
+/// The flags on links to other repositories, whose commits a push does not carry.
+pub(super) async fn on_links(
+    shelf: &Shelf,
+    commits: &JobRepo,
+    changes: &ChangeSet,
+    goal: Option<Sha>,
+) -> Result<Vec<Flag>> {
+    let mut found = BTreeMap::<Kind, BTreeSet<String>>::new();
+    for link in &changes.gitlinks {
+        let kind = match goal {
+            Some(goal) if commits.link_at(goal, &link.path).await? == Some(link.commit) => {
+                Kind::SubmoduleMoved
+            }
+            _ => judge_link(shelf, commits, changes, link).await?,
+        };
+        found.entry(kind).or_default().insert(link.path.clone());
+    }
+    Ok(found.into_iter().filter_map(|(kind, paths)| Flag::of(kind, paths)).collect())
+}
+
+async fn judge_link(shelf: &Shelf, commits: &JobRepo, changes: &ChangeSet, link: &Gitlink) -> Result<Kind> {
+    let is_new = |file: &FileChange| file.new_mode == Some(GITLINK) && file.old_mode != Some(GITLINK);
+    let is_added = changes.files.iter().any(|file| file.path == link.path && is_new(file));
+    // With no usable URL, nobody could ever check out a new link. An old one may work in ways of its own.
+    let without_url = if is_added { Kind::MissingCommit } else { Kind::Submodule };
+    let submodules = commits.submodules(changes.tip).await.unwrap_or_default();
+    let Some(submodule) = submodules.iter().find(|it| escape_path(it.path.as_bytes()) == link.path) else {
+        return Ok(without_url);
+    };
+    let Ok(source) = shelf.locate_submodule(commits.repo(), None, submodule).await else {
+        return Ok(without_url);
+    };
+    let Some(mirror) = commits.repo().submodule_mirror(&source) else { return Ok(Kind::Submodule) };
+    if !mirror.has_commit(link.commit).await? && mirror.fetch().await.is_err() {
+        return Ok(Kind::Submodule);
+    }
+    Ok(match mirror.has_commit(link.commit).await? {
+        true => Kind::SubmoduleMoved,
+        false if submodule.commit == link.commit => Kind::MissingCommit,
+        false => Kind::Submodule,
+    })
 }
 
 /// Whether a commit's version of a file came by a merge from the branch that a pull request is for.

@@ -30,7 +30,7 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    /// It fetches nothing.
+    /// It fetches nothing, but for a submodule whose mirror lacks a commit that the job links to.
     pub async fn take(
         core: &Core,
         job: &Job,
@@ -41,6 +41,7 @@ impl Survey {
         let (commits, policy, config) =
             (pull::commits(core, job, pull.as_ref()).await?, core.crew()?.policy(), core.config());
         let left_out = stack::left_out(core, job, saved).await?;
+        let shelf = core.shelf()?;
         let compute = async {
             let is_branch_gone = job.delivery().is_open()
                 && saved.base.is_some()
@@ -67,6 +68,7 @@ impl Survey {
                 goal,
             )
             .await?;
+            flags.extend(flags::on_links(shelf, &commits, &changes, goal).await?);
             let is_in_goal = async |commit| match goal {
                 Some(goal) => commits.is_ancestor(commit, goal).await,
                 None => Ok(false),

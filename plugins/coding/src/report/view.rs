@@ -56,18 +56,19 @@ pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message
     let is_cut = changes
         .patch_is_cut
         .then(|| format!("The attached diff is not whole (it holds {} MiB at most).", LONGEST_PATCH >> 20));
-    for warning in flags.chain(job.notes.iter().map(|note| note.sentence().to_owned())).chain(is_cut) {
+    for warning in flags.chain(job.warnings()).chain(is_cut) {
         text = text.line().then(Text::prose(&format!("⚠ {warning}")));
     }
     text =
         text.line().strong(&report.totals).then(words::commit_list(changes)).then(words::file_list(changes));
     message.text = hooks::with_link(&core.host, job.id, text);
-    let is_clear = obstacle.is_none() && report.concerns().is_empty();
-    let message = message
+    let is_clear = obstacle.is_none() && report.concerns().is_empty() && job.workspace.left_behind.is_empty();
+    let mut message = message
         .title(format!("Report: job {} · {}", job.id, job.repo))
         .tone(if is_clear { Tone::Good } else { Tone::Attention })
         .data(data(draft, obstacle.is_none()))
         .tag(reports::tag(id));
+    message.data["left_behind"] = json!(job.workspace.left_behind);
     buttons(core, report, &job.worker.staff, id, obstacle.is_none())
         .into_iter()
         .fold(message, Message::button)

@@ -2,6 +2,8 @@
 
 mod git;
 pub(crate) mod snapshot;
+mod steps;
+mod submodules;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,14 +13,13 @@ use parking_lot::Mutex;
 use threadwright_shelf::{JobRepo, Repo};
 use threadwright_worker::sandbox::{Command, Gatekeeper, Process, RegistryCredential, Sandbox, Spec};
 
-pub(crate) use git::Replayed;
+pub(crate) use steps::Replayed;
 
 use crate::config::{RepoConfig, Service};
 use crate::core::Core;
 use crate::extension::Kit;
 use crate::model::{Failure, Job};
 
-const MIRROR: &str = "/shelf/objects";
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
 const LARGEST_PRIVATE_FILE: u64 = 16 << 20;
 
@@ -33,7 +34,7 @@ pub(crate) struct Site {
 }
 
 fn with_mirror(repo: &Repo, folder: &Path) -> Spec {
-    Spec::new(folder).mount(repo.objects_dir(), MIRROR).mount(repo.lfs_objects_dir(), "/shelf/lfs/objects")
+    git::mount_mirror(Spec::new(folder), repo)
 }
 
 /// A sandbox with what git needs, and no network or grants.
@@ -45,7 +46,7 @@ pub(crate) async fn describe_bare(core: &Core, job: &Job, folder: &Path) -> Resu
             (format!("GIT_{role}_EMAIL"), &coding.author_email),
         ]
     });
-    Ok(with_mirror(&repo, folder).mount(commits.lfs_objects_dir(), "/shelf/job-lfs").envs(identity).envs([
+    Ok(git::mount_job(with_mirror(&repo, folder), &commits).envs(identity).envs([
         ("GIT_TERMINAL_PROMPT", "0"),
         ("GIT_EDITOR", "true"),
         ("GIT_PAGER", "cat"),
@@ -122,7 +123,7 @@ impl Site {
             })?;
         }
         if !self.config.files.is_empty() {
-            self.git(job, "hide_private", &[]).await?;
+            self.steps(job).hide_private_files().await?;
         }
         Ok(())
     }

@@ -21,13 +21,12 @@ impl Runner<'_> {
         let route = target::route(self.core, &head, &job, plan.as_ref()).await?;
         let asked_start = job.goal.from.filter(|_| job.shipped().is_none() && new_replay.is_none());
         let start = asked_start.or(route.start);
-        let is_on_fork = plan.as_ref().is_some_and(|plan| plan.fork.is_some());
-        match start {
-            Some(start) if is_on_fork => {
-                pull::commits(self.core, &job, plan.as_ref()).await?.fetch_lfs(start).await?;
+        if let Some(start) = start {
+            let commits = pull::commits(self.core, &job, plan.as_ref()).await?;
+            commits.pin(start).await?;
+            if plan.as_ref().is_some_and(|plan| plan.fork.is_some()) {
+                commits.fetch_lfs(start).await?;
             }
-            Some(start) => repo.pin(&format!("job-{}/{start}", job.id), start).await?,
-            None => {}
         }
         let replay = match new_replay {
             Some(replay) => Some(self.aim_replay(&job, replay, &route, plan).await?),

@@ -96,6 +96,7 @@ fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Resul
         message.data["usage"] = usage;
     }
     message.data["state"] = json!(job.state());
+    message.data["left_behind"] = json!(job.workspace.left_behind);
     if job.state() != State::Cancelled {
         message.pings.extend(words::pings(&job.turn.by));
     }
@@ -106,7 +107,9 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Mes
     let (word, mut message) = match job.phase().outcome() {
         None | Some(Outcome::Done) => match job.objection_in_words() {
             Some(objection) => (objection, Message::default().tone(Tone::Attention)),
-            None if checks::have_failed(core, tx, job)? => ("done", Message::default().tone(Tone::Attention)),
+            None if checks::have_failed(core, tx, job)? || !job.workspace.left_behind.is_empty() => {
+                ("done", Message::default().tone(Tone::Attention))
+            }
             None => ("done", Message::default().tone(Tone::Good)),
         },
         Some(Outcome::Stopped(by)) => (
@@ -142,8 +145,8 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Mes
         Commits::Reported(_) => text.plain("Its commits are saved."),
         Commits::Unreadable(why) => text.then(Text::prose(&format!("Its commits cannot be listed. {why}"))),
     };
-    for note in &job.notes {
-        text = text.line().then(Text::prose(&format!("⚠ {}", note.sentence())));
+    for warning in job.warnings() {
+        text = text.line().then(Text::prose(&format!("⚠ {warning}")));
     }
     if let Some(span) = job.shippable()
         && let Some(run) = checks::stored(core, tx, job, span.tip)?

@@ -77,7 +77,11 @@ impl Runner<'_> {
             if job.saved().is_some() {
                 job = self.change(|job| job.workspace.used = true).await?;
             }
-            site.take_over(&job, job.saved(), start.new.as_ref().unwrap_or(&Restored::default())).await?;
+            let missing =
+                site.take_over(&job, job.saved(), start.new.as_ref().unwrap_or(&Restored::default())).await?;
+            if missing != job.workspace.missing_submodules {
+                job = self.change(|job| job.workspace.missing_submodules = missing).await?;
+            }
         } else if site.reattach(&job).await? {
             job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
         }
@@ -115,14 +119,14 @@ impl Runner<'_> {
         };
         let warm = site.config.warm.as_ref().filter(|_| is_wanted);
         if let Some(warm) = warm {
-            site.git(job, "forget_setup", &[]).await?;
+            site.steps(job).forget_setup().await?;
             let ran = self.run_step(site, job, "Warming up", warm, Some(site.config.check_timeout)).await?;
             if !ran.exit.success() {
                 tracing::warn!("`warm` failed on {} ({}). What it built is kept.", job.repo, ran.exit);
             }
         }
         if !is_set_up || warm.is_some() {
-            site.git(job, "after_setup", &[]).await?;
+            site.steps(job).note_setup().await?;
         }
         let (marker, edition) = self.cache_marker(job, &start.recipe);
         let has_downloads = setup.is_some() && tokio::fs::read_to_string(marker).await.ok() != Some(edition);

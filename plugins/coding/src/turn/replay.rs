@@ -1,7 +1,5 @@
 //! Puts commits on top of a branch's fresh tip: for an update, a stack or a revert. Conflicts go to the worker.
 
-use threadwright_shelf::Sha;
-
 use crate::assignment::Runner;
 use crate::model::{Failure, Job, Part};
 use crate::site::{Replayed, Site};
@@ -35,9 +33,10 @@ impl Runner<'_> {
                 self.change(|job| job.workspace.used = true).await?;
                 site.obtain(&job, Some(base)).await?;
                 if let Some(target) = &job.target {
-                    site.git(&job, "upstream", &[&target.branch, &base.to_string()]).await?;
+                    site.steps(&job).set_upstream(&target.branch, base).await?;
                 }
                 if let Replayed::Conflicts(files) = site.replay(&job, part, reached).await? {
+                    site.follow_links(&job, part, base).await?;
                     self.hand_over(site, part, files).await?;
                     continue;
                 }
@@ -45,9 +44,8 @@ impl Runner<'_> {
                 self.consult(site).await?;
             }
             let merged = if part.merge.is_some() { part.span.tip } else { reached };
-            let ended = site.try_git(&job, "replayed", &[&reached.to_string(), &merged.to_string()]).await?;
             let before = reached;
-            let Ok(reached) = ended.stdout.text().trim().parse::<Sha>() else {
+            let Some(reached) = site.steps(&job).end_of_replay(before, merged).await? else {
                 return Err(Failure::new(
                     "The worker did not finish resolving the conflicts, so nothing was changed.",
                 ));
@@ -58,6 +56,7 @@ impl Runner<'_> {
                     part.job
                 )));
             }
+            site.follow_links(&job, part, base).await?;
             self.change(move |job| {
                 if let Some(replay) = &mut job.turn.replay {
                     replay.parts.drain(..1);

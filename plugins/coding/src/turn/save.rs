@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use threadwright_worker::sandbox::Limits;
+use threadwright_worker::agent::Entry;
+use threadwright_worker::sandbox::Ended;
 
 use crate::assignment::{Cut, Runner};
 use crate::model::{Event, Failure, Job, Note, Work};
@@ -13,6 +14,25 @@ use crate::words;
 
 const HOOK_LIMIT: Duration = Duration::from_mins(10);
 const LEFTOVERS: &str = "Save files left uncommitted";
+
+/// Whether the host's commit runs the repository's hooks.
+#[derive(Clone, Copy, PartialEq)]
+enum Hooks {
+    Run,
+    /// With the note that says why not.
+    Skip(Note),
+}
+
+/// The paths that a worker gave to its tools for writing files.
+fn written_by_hand(transcript: Vec<Entry>) -> Vec<String> {
+    let mut paths = Vec::new();
+    for entry in transcript {
+        let Entry::Assistant(answer) = entry else { continue };
+        let writes = answer.calls.iter().filter(|call| matches!(call.name.as_str(), "write" | "edit"));
+        paths.extend(writes.filter_map(|call| call.arguments["path"].as_str()).map(str::to_owned));
+    }
+    paths
+}
 
 impl Runner<'_> {
     pub(super) async fn save(&self) -> Result<(), Cut> {
@@ -40,11 +60,11 @@ impl Runner<'_> {
         }
         self.live.phase("Saving the work");
         let mut notes = Vec::new();
-        let outcome = match self.save_once(&job, &mut notes, true).await {
-            Err(Cut::Stopped) => self.save_once(&job, &mut notes, false).await,
+        let outcome = match self.save_once(&job, &mut notes, Hooks::Run).await {
+            Ok(Some(why)) => self.save_once(&job, &mut notes, Hooks::Skip(why)).await,
             outcome => outcome,
         };
-        outcome.map_err(|cut| match cut {
+        outcome.map(drop).map_err(|cut| match cut {
             Cut::Failed(mut failure) => {
                 failure.why =
                     format!("The work could not be saved, and stays in the workspace. {}", failure.why);
@@ -54,26 +74,33 @@ impl Runner<'_> {
         })
     }
 
-    /// With hooks, a Stop cuts this short. Without them nothing does but a shutdown.
-    async fn save_once(&self, job: &Job, notes: &mut Vec<Note>, hooks: bool) -> Result<(), Cut> {
-        if hooks && (self.live.stop.is_cancelled() || job.phase().stopped_by().is_some()) {
-            return Err(Cut::Stopped);
+    /// With hooks, a Stop or a limit cuts this short, and the note for a second try without them is returned.
+    async fn save_once(&self, job: &Job, notes: &mut Vec<Note>, hooks: Hooks) -> Result<Option<Note>, Cut> {
+        let is_stopped =
+            self.live.stop.is_cancelled() || job.phase().stopped_by().is_some();
+        if hooks == Hooks::Run && is_stopped {
+            return Ok(Some(Note::HooksSkipped));
         }
         // Work that passed the disk limit must still get out.
-        let mut limits = Limits::default();
+        let mut limits = self.core.crew().map_err(Failure::from)?.sandboxes().limits();
         limits.disk = ByteSize(0);
         let spec = self.describe(job, &self.core.workspace_folder(job)).await?.limits(limits);
         let site = Site::start(self.core, job, spec).await?;
         let steps = Box::pin(self.commit_and_take(&site, job, notes, hooks));
         let outcome = match hooks {
-            true => self.unless_cut(steps).await,
-            false => tokio::select! {
+            Hooks::Run => self.unless_cut(steps).await,
+            Hooks::Skip(_) => tokio::select! {
                 outcome = steps => outcome.map_err(Cut::Failed),
                 () = self.core.host.stopping() => Err(Cut::ShuttingDown),
             },
         };
         site.sandbox.stop().await;
-        outcome
+        let passed_limit = matches!(site.sandbox.ended().await, Ended::Limit(_));
+        match outcome {
+            Err(Cut::Stopped) => Ok(Some(Note::HooksSkipped)),
+            Err(Cut::Failed(_)) if passed_limit && hooks == Hooks::Run => Ok(Some(Note::HooksPassedLimit)),
+            outcome => outcome.map(|()| None),
+        }
     }
 
     async fn commit_and_take(
@@ -81,33 +108,42 @@ impl Runner<'_> {
         site: &Site,
         job: &Job,
         notes: &mut Vec<Note>,
-        hooks: bool,
+        hooks: Hooks,
     ) -> Result<(), Failure> {
         if site.reattach(job).await? {
             notes.push(Note::GitRestored);
         }
         self.core.extensions.collect(job, &site.sandbox).await;
-        let said = site.git(job, "gather", &[]).await?;
-        notes.extend(said.lines().filter_map(|word| serde_json::from_value::<Note>(word.into()).ok()));
-        if said.lines().any(|word| word == "staged") {
+        let steps = site.steps(job);
+        let gathered = steps.gather().await?;
+        notes.extend(gathered.notes);
+        if gathered.is_staged {
             let message = self.message_for(job, notes);
             // Stored first, or a crash after the commit would leave it unflagged.
             self.keep_notes(notes.clone()).await?;
-            if !(hooks && self.commit_with_hooks(site, job, &message).await?) {
-                notes.push(if hooks { Note::HooksFailed } else { Note::HooksSkipped });
-                if site.git(job, "stage", &[]).await?.lines().any(|word| word == "staged") {
-                    site.git(job, "commit_without_hooks", &[&message]).await?;
+            let without_hooks = match hooks {
+                Hooks::Run => {
+                    (!self.commit_with_hooks(site, job, &message).await?).then_some(Note::HooksFailed)
                 }
+                Hooks::Skip(why) => Some(why),
+            };
+            notes.extend(without_hooks);
+            if without_hooks.is_some() && steps.stage().await? {
+                steps.commit_without_hooks(&message).await?;
             }
         }
-        let (saved, has_strays) = site.take_out(job).await?;
+        let id = self.id;
+        let written = written_by_hand(self.core.host.read(move |sql| journal::transcript(sql, id)).await?);
+        let ((saved, has_strays), mut left_behind) =
+            tokio::try_join!(site.take_out(job), steps.left_behind(&written))?;
+        left_behind.paths.iter_mut().for_each(|left| left.path = self.core.redact(&left.path));
         notes.extend(has_strays.then_some(Note::Strays));
         self.keep_notes(notes.clone()).await?;
-        let id = self.id;
         let core = self.core.clone();
         let store = self.core.host.write_surely(move |tx| {
             let mut job = Job::load(tx, id)?;
-            job.workspace.has_strays = has_strays;
+            job.workspace.has_strays = has_strays || !left_behind.is_empty();
+            job.workspace.left_behind = left_behind;
             job.notes.retain(|note| if *note == Note::Strays { has_strays } else { saved.is_some() });
             core.apply(tx, &mut job, Event::CommitsSaved(saved))
         });
@@ -146,15 +182,15 @@ impl Runner<'_> {
 
     /// Tried twice, since a hook that formats files fails the first time.
     async fn commit_with_hooks(&self, site: &Site, job: &Job, message: &str) -> Result<bool, Failure> {
+        let steps = site.steps(job);
         let attempts = async {
-            if site.try_git(job, "commit", &[message]).await?.success() {
+            if steps.commit(message).await? {
                 return Ok(true);
             }
             if let Err(failure) = site.start_services().await {
                 tracing::warn!("hooks run without their services: {}", failure.why);
             }
-            let is_staged = site.git(job, "stage", &[]).await?.lines().any(|word| word == "staged");
-            Ok(!is_staged || site.try_git(job, "commit", &[message]).await?.success())
+            Ok(!steps.stage().await? || steps.commit(message).await?)
         };
         tokio::select! {
             committed = attempts => committed,

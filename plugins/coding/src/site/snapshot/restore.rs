@@ -1,6 +1,5 @@
 //! Starts a workspace from a snapshot: restore first and check out after, so that changed files are newer.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,7 +9,7 @@ use threadwright_worker::sandbox;
 use super::Stock;
 use super::label::{Label, Reuse};
 use crate::model::{Failure, Job, Span};
-use crate::site::{self, Site, git};
+use crate::site::{self, Site};
 
 /// What a new workspace starts with.
 #[derive(Debug, Default)]
@@ -108,33 +107,29 @@ impl Site {
         reuse: Reuse,
     ) -> Result<(), Failure> {
         if reuse != Reuse::All {
-            self.git(job, "undo_setup", &[]).await?;
-            return self.check_out(job, span).await;
+            self.steps(job).undo_setup().await?;
+            return self.check_out_files(job, span).await.map(drop);
         }
         self.obtain(job, span.map_or(Some(to), |span| span.base)).await?;
         if let Some(span) = span {
             self.bring(job, &self.commits, span).await?;
         }
-        self.git(job, "advance", &[&from.to_string(), &to.to_string()]).await.map(drop)
+        self.steps(job).advance(from, to).await
     }
 
     /// Puts a new workspace at `span`'s tip or the job's base. One that was restored lacks only its refs.
-    pub async fn take_over(&self, job: &Job, span: Option<Span>, from: &Restored) -> Result<(), Failure> {
+    /// Returns a sentence on each submodule that could not be checked out.
+    pub async fn take_over(
+        &self,
+        job: &Job,
+        span: Option<Span>,
+        from: &Restored,
+    ) -> Result<Vec<String>, Failure> {
         let (Some(_), Some(commit), Some(target)) = (&from.label, commit_of(job, span), &job.target) else {
             self.attach(job).await?;
             return self.check_out(job, span).await;
         };
-        let mut refs: BTreeMap<_, _> = self.upstream_refs().await?.collect();
-        for folder in ["refs/remotes/origin", "refs/heads"] {
-            refs.extend(target.base.map(|base| (format!("{folder}/{}", target.branch), base)));
-        }
-        let own = format!("refs/heads/{}", git::branch_of(job));
-        let head = format!("ref: {own}\n");
-        refs.insert(own, commit);
-        tokio::try_join!(
-            self.sandbox.write_file(".git/packed-refs", git::packed(refs)),
-            self.sandbox.write_file(".git/HEAD", head)
-        )?;
-        Ok(())
+        self.steps(job).claim(self.commits.repo(), &target.branch, commit).await?;
+        self.place_submodules(job, &self.commits, commit).await
     }
 }

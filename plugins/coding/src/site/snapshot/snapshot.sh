@@ -13,6 +13,7 @@ stock() {
 # After a copy, every file looks changed to git, and a checkout would write them all again.
 settle() {
     bare update-index -q --refresh >/dev/null || true
+    changed_by_conversion | pass_as_clean
     disown_at "$1"
 }
 
@@ -23,7 +24,10 @@ disown_at() {
 }
 
 # advance FROM TO writes only the files that differ. It fails if setup changed or made one of them.
-advance() { bare read-tree -m -u "$1" "$2"; }
+advance() {
+    bare read-tree -m -u "$1" "$2"
+    pass_unclean_files
+}
 
 # Lets git see again what setup made.
 forget_setup() {

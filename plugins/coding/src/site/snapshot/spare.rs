@@ -1,14 +1,15 @@
 //! Keeps one private copy ready, so that a job's start does not grow with its repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use threadwright_shelf::Sha;
+use threadwright_worker::sandbox::Sandbox;
 
 use super::label::Label;
 use super::{Stock, build, discard};
 use crate::model::Failure;
-use crate::site::{self, git};
+use crate::site::{self, steps::Steps};
 
 /// The job that has just begun gets the machine first.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -50,27 +51,32 @@ impl Stock {
         discard(&self.slot.snapshot.write().await).await?;
         let newest = self.repo.branch_tip(&self.repo.default_branch()).await?;
         let Some(commit) = newest.filter(|_| !self.has_steps()) else { return Ok(()) };
-        let lfs = if self.repo.fetch_lfs(commit).await? { "lfs" } else { "" };
+        let uses_lfs = self.repo.fetch_lfs(commit).await?;
         let (fingerprint, now) = (self.fingerprint.clone(), SystemTime::now());
         let label = Label { commit, fingerprint, made: now, set_up: now, line_began: now };
-        build(&spare, &label, async |draft| self.run(&draft, "stock", &[&commit.to_string(), lfs]).await)
-            .await
+        let stock = async |draft: PathBuf| {
+            let sandbox = self.start(&draft).await?;
+            let stocked = self.steps(&sandbox).stock(commit, uses_lfs).await;
+            sandbox.stop().await;
+            stocked
+        };
+        build(&spare, &label, stock).await
     }
 
     pub(super) async fn copy(&self, snapshot: &Path, folder: &Path, commit: Sha) -> Result<(), Failure> {
         threadwright_worker::sandbox::copy_state(snapshot, folder).await?;
-        self.run(folder, "settle", &[&commit.to_string()]).await
+        let sandbox = self.start(folder).await?;
+        let settled = self.steps(&sandbox).settle(commit).await;
+        sandbox.stop().await;
+        settled
     }
 
-    /// Runs one step of the script in a sandbox that is no job's.
-    async fn run(&self, folder: &Path, step: &str, args: &[&str]) -> Result<(), Failure> {
-        let sandbox = self.core.crew()?.sandboxes().start(site::with_mirror(&self.repo, folder)).await?;
-        let command = git::script(&self.core, &self.config, step, args)
-            .env("MIRROR", site::MIRROR)
-            .env("BRANCH", "threadwright/spare")
-            .env("BASE", "");
-        let output = sandbox.run(command).await;
-        sandbox.stop().await;
-        git::succeeded(step, &output?).map(drop)
+    /// Starts a sandbox that is no job's.
+    async fn start(&self, folder: &Path) -> Result<Sandbox, Failure> {
+        Ok(self.core.crew()?.sandboxes().start(site::with_mirror(&self.repo, folder)).await?)
+    }
+
+    fn steps<'a>(&self, sandbox: &'a Sandbox) -> Steps<'a> {
+        Steps::new(&self.core, &self.config, &self.repo, sandbox)
     }
 }

@@ -1,4 +1,6 @@
-//! Makes a job's commits again on the host, with the same files: squashed, with a trailer, or signed.
+//! The one place that makes a job's commits again: without what must not land, squashed, with a trailer, or signed.
+
+mod tidy;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};

@@ -1,0 +1,189 @@
+//! Whatever a job makes is in its commits, or is named and kept. Build output and caches are neither.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::support::*;
+
+const ANYTHING_GOES: &str = "[policy.risks]\ndestructive = \"allow\"";
+
+fn named(ended: &Event) -> Vec<&str> {
+    let paths = ended.data("left_behind")["paths"].as_array().unwrap();
+    paths.iter().map(|left| left["path"].as_str().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn what_git_does_not_see_lands_as_files_or_is_named() {
+    let scaffold = "mkdir web; cd web; echo hi > index.js; git init -q";
+    let commit = "git add -A; git commit -qm Work";
+    let cases: [(String, &str, &[&str]); 11] = [
+        (scaffold.into(), "web/index.js", &[]),
+        (format!("{scaffold}; {commit}; cd ..; {commit}"), "web/index.js", &[]),
+        (format!("{scaffold}; {commit}; cd ..; git submodule add -q ./web"), ".gitmodules web/index.js", &[]),
+        (format!("{scaffold}; {commit}; echo more >> index.js; git stash -q"), "web/index.js", &["web/"]),
+        ("git worktree add -q tree; touch tree/new kept".into(), "kept", &["tree/new"]),
+        (
+            "git update-index --assume-unchanged README.md; git update-index --skip-worktree greeting.txt; \
+             echo more | tee -a README.md >> greeting.txt"
+                .into(),
+            "README.md greeting.txt",
+            &[],
+        ),
+        ("git sparse-checkout set --no-cone /README.md; touch outside".into(), "outside", &[]),
+        ("git config core.fileMode false; chmod +x README.md".into(), "README.md", &[]),
+        (
+            "echo one.py >> .git/info/exclude; echo two.py > ~/ignore; git config --global core.excludesFile ~/ignore; \
+             touch one.py two.py kept"
+                .into(),
+            "kept",
+            &["one.py", "two.py"],
+        ),
+        (
+            "mkdir -p shut fixture/.git; touch shut/a fixture/.git/HEAD kept; chmod 0 shut".into(),
+            "kept",
+            &["fixture/.git", "shut/"],
+        ),
+        (
+            format!("touch app.py; python3 -c 'import app'; {commit}; python3 -m venv --without-pip env"),
+            "app.py",
+            &[],
+        ),
+    ];
+    let (world, mut chat) = World::with_app(ANYTHING_GOES).await;
+    for (command, landed, left) in cases {
+        let before = world.app.tip();
+        let ended = chat.command(&command).await;
+        assert_eq!(named(ended.assert_state("done")), left, "{command}");
+        let report = chat.report(ended.job()).await;
+        chat.ship(&report).await;
+        // Every commit counts, since a link that leads nowhere breaks each one that has it.
+        let history = world.app.git(&["log", "--format=", "--name-only", &format!("{before}..HEAD")]);
+        assert_eq!(history.split_whitespace().collect::<Vec<_>>().join(" "), landed, "{command}");
+        world.app.git(&["update-ref", "HEAD", &before]);
+    }
+}
+
+#[tokio::test]
+async fn an_ignored_source_is_named_and_kept_until_a_person_lets_it_go() {
+    let setup = "mkdir gen; echo made | tee .env > gen/client.js";
+    let (world, mut chat) = World::with_app(&format!("[coding.repos.\"acme/app\"]\nsetup = {setup:?}")).await;
+    let ignored = "lib/\nbuild/\ndist/\nnode_modules/\ngen/\n.env\n*.log\n";
+    world.app.push("Ignore", &[(".gitignore", ignored), ("package.json", "{}"), ("src/index.ts", "")]);
+    let build = "mkdir -p lib dist node_modules/a; touch lib/index.js dist/app.js node_modules/a/index.js test.log; \
+                 echo made > gen/client.js";
+    assert_snapshot!(chat.command(build).await.text().lines().nth(1).unwrap(), @"Nothing changed, so there is nothing to ship.");
+    assert!(!chat.transcript().contains("Not in the commits"));
+
+    world
+        .model
+        .script("Add an API")
+        .bash(&format!(
+            "{build}; mkdir -p web/lib; touch web/lib/api.js; echo \"import './lib/api.js'\" > web/main.js"
+        ))
+        .write("/workspace/build/webpack.js", "by hand")
+        .say("Done.");
+    let report = chat.task("Add an API").await;
+    let warning = "⚠ Not in the commits: `build/webpack.js` (git ignores it), `web/lib/api.js` (git ignores it). \
+                   The workspace stays until `job_discard`.";
+    report.assert_has(warning);
+
+    world.app.push("Move on", &[]);
+    chat.ok("job_update", json!({ "job": 2 })).await;
+    let report = chat.ended(2).await;
+    chat.ship(report.assert_has(warning)).await;
+    let file = world.path("data/jobs/2/sandbox-0/workspace/web/lib/api.js");
+    let discard = chat.begin("job_discard", json!({ "job": 2 })).await;
+    let card = chat.card("hold").await;
+    assert!(file.exists());
+    chat.answer(&card, "approve").await;
+    assert_eq!(chat.result(discard).await["ok"], true);
+    until("the workspace is gone", || !file.exists()).await;
+}
+
+/// A command that writes a random tree, and what it writes where.
+fn random_tree(seed: u64) -> (String, BTreeMap<Vec<u8>, Vec<u8>>) {
+    const FOLDERS: [&[u8]; 7] = [b"", b"a/", b"a/lib/", b"a/b c/", b"caf\xe9/", b"-x[1]/", b"-x[1]/build/"];
+    const NAMES: [&[u8]; 7] = [b"f.js", b"f.txt", b"f.bat", b"f.u16", b"two\nlines.py", b"\xff*.c", b"f.id"];
+    const PIECES: [&[u8]; 7] =
+        [b"a\n", b"b\r\n", b"\xe7\xe3o", b"\xef\xbb\xbf", b"\xff\xfea\0", b"$Id: 1 $", b"\r"];
+    const ATTRIBUTES: [&str; 5] =
+        ["* text=auto", "*.txt text", "*.bat eol=crlf", "*.u16 working-tree-encoding=UTF-16", "*.id ident"];
+    const IGNORED: [&str; 4] = ["lib/", "*.js", "build/", "*.py"];
+    const HIDING: [&str; 5] = [
+        "git init -q",
+        "git init -q; git add -A; git commit -qm Inner",
+        "git add -A; git commit -qm Outer",
+        "git config core.autocrlf true",
+        "echo '*.c' >> \"$(git rev-parse --git-path info/exclude)\"",
+    ];
+    let quoted = |bytes: &[u8]| format!("$'{}'", bytes.escape_ascii());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut files = BTreeMap::new();
+    let mut lines = vec!["touch anchor".to_owned()];
+    for _ in 0..20 {
+        let folder = random.choice(FOLDERS).unwrap();
+        let (name, content): (&[u8], Vec<u8>) = match random.u8(..10) {
+            0 => (b".gitattributes", random.choice(ATTRIBUTES).unwrap().into()),
+            1 => (b".gitignore", random.choice(IGNORED).unwrap().into()),
+            _ => {
+                let content =
+                    (0..random.u8(..4)).flat_map(|_| random.choice(PIECES).unwrap()).copied().collect();
+                (random.choice(NAMES).unwrap(), content)
+            }
+        };
+        let path = [folder, name].concat();
+        let escaped: String = content.iter().map(|byte| format!("\\x{byte:02x}")).collect();
+        lines.push(format!("mkdir -p ./{}; printf '{escaped}' > ./{}", quoted(folder), quoted(&path)));
+        if random.u8(..4) == 0 {
+            lines.push(format!("(cd ./{}; {}) || true", quoted(folder), random.choice(HIDING).unwrap()));
+        }
+        files.insert(path, content);
+    }
+    (lines.join("\n"), files)
+}
+
+/// `TREE_SEEDS=200` tries more.
+#[tokio::test]
+async fn each_file_of_a_random_tree_lands_byte_for_byte_or_is_named_and_kept() {
+    let seeds = std::env::var("TREE_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
+    let (world, mut chat) = World::with_app(ANYTHING_GOES).await;
+    let start = world.app.tip();
+    let mut landed = 0;
+    let mut kept = 0;
+    for seed in 0..seeds {
+        let (command, files) = random_tree(seed);
+        // From a file, since the shell rules would hold so odd a command.
+        world.app.git(&["update-ref", "HEAD", &start]);
+        git(&world.app.clone, &["reset", "-q", "--hard", &start]);
+        world.app.push("Add a script", &[("write-tree", &command)]);
+        let ended = chat.command("bash write-tree").await;
+        let report = chat.report(ended.assert_state("done").job()).await;
+        chat.ship(&report).await;
+        let clone = world.path(&format!("clones/{seed}"));
+        git(&world.path(""), &["clone", "-q", world.app.bare.to_str().unwrap(), clone.to_str().unwrap()]);
+        let workspace = world.path(&format!("data/jobs/{}/sandbox-0/workspace", ended.job()));
+        for (path, content) in files {
+            let shown = path.escape_ascii().to_string();
+            let path = OsStr::from_bytes(&path);
+            let mut stored = OsStr::new("HEAD:").to_owned();
+            stored.push(path);
+            let mut read = std::process::Command::new("git");
+            let stored = read.arg("--git-dir").arg(&world.app.bare).args(["cat-file", "blob"]).arg(stored);
+            let stored = stored.output().unwrap();
+            // A repository's attributes may store a file one way and check it out another.
+            let is_stored = stored.status.success() && stored.stdout == content;
+            if is_stored || fs::read(clone.join(path)).is_ok_and(|bytes| bytes == content) {
+                landed += 1;
+                continue;
+            }
+            let is_named = |name: &&str| shown == *name || (name.ends_with('/') && shown.starts_with(name));
+            assert!(named(&report).iter().any(is_named), "seed {seed}, {shown}:\n{command}\n{report}");
+            assert_eq!(fs::read(workspace.join(path)).unwrap(), content, "seed {seed}, {shown}");
+            kept += 1;
+        }
+        assert!(!world.app.git(&["log", "--raw", "--format="]).contains(" 160000 "), "seed {seed}");
+    }
+    assert!(landed > kept && kept > 0, "{landed} landed and {kept} were kept");
+}
