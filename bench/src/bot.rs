@@ -61,10 +61,14 @@ impl Bot {
         }
     }
 
+    /// Writes one line, and waits for nothing.
+    pub async fn send(&mut self, line: Value) -> Result {
+        Ok(self.input.write_all(format!("{line}\n").as_bytes()).await?)
+    }
+
     /// Runs a command, which must succeed, and returns its `data`.
     pub async fn run(&mut self, command: &str, args: Value) -> Result<Value> {
-        let line = json!({ "command": command, "args": args });
-        self.input.write_all(format!("{line}\n").as_bytes()).await?;
+        self.send(json!({ "command": command, "args": args })).await?;
         let mut result = self.wait(|event| event["event"] == "result").await?;
         if result["ok"] != true {
             return Err(format!("{command} failed: {}", result["text"]).into());

@@ -9,6 +9,7 @@ use toml::Table;
 fn allowed(room: &str) -> &'static [&'static str] {
     match room {
         "bot/host" | "bot/agent" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
+        "bot/environment" => &[],
         "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
         "bot/worker" => &["bot/agent", "bot/policy", "bot/sandbox"],
         "plugins/coding" => &["bot/host", "bot/worker", "shelf", "plugins/forge", "plugins/usage"],

@@ -1,0 +1,40 @@
+//! The last resort: a script of the repository's own that runs its tests.
+
+use super::Ecosystem;
+use crate::CheckKind;
+use crate::project::Project;
+use crate::shell::{Command, quote};
+use crate::text::{has_word, is_among};
+use crate::tree::folder_of;
+
+pub(crate) const ECOSYSTEM: Ecosystem = Ecosystem { manifests: &[], extensions: "sh bash", read };
+
+const USUAL_SCRIPTS: [&str; 7] = [
+    "script/test",
+    "scripts/test",
+    "scripts/test.sh",
+    "test.sh",
+    "run-tests.sh",
+    "run_tests.sh",
+    "tests/run.sh",
+];
+
+fn read(project: &mut Project<'_>) {
+    let runs_tests = |command: &&Command| {
+        let program = command.words.iter().find(|word| !is_among(word, "bash sh"));
+        program.is_some_and(|path| project.has(path) && has_word(path, "test tests runtests bats"))
+    };
+    let in_ci = project.ci_commands().filter(runs_tests).find_map(Command::line);
+    let usual = USUAL_SCRIPTS.into_iter().find(|path| project.has(path)).map(|path| format!("./{path}"));
+    let bats_folder = project.files().filter(|path| path.ends_with(".bats")).map(folder_of).min();
+    if let Some(run) = in_ci.or(usual) {
+        project.check(CheckKind::Test, "test", run);
+    } else if let Some(folder) = bats_folder {
+        let source = project.files().find(|path| path.ends_with(".bats")).unwrap_or("");
+        if let Some(node) = project.stated(Some("*"), source) {
+            project.need_exactly("node", node);
+        }
+        project.install("npm install --global --prefix ~/.local bats");
+        project.check(CheckKind::Test, "bats", format!("bats --tap {}", quote(&format!("./{folder}"))));
+    }
+}

@@ -1,0 +1,26 @@
+//! Works out how a repository is built and tested, from what its files already say. Does no I/O.
+//!
+//! Fill a [`Tree`] with every path and the texts that [`wanted`] asks for, and call [`propose`]. A proposal is only a
+//! guess, and it holds the repository's own text: run it in a sandbox. [`read_test_output`] and [`faults`] are what it
+//! takes to prove one.
+
+mod ci;
+mod ecosystems;
+mod environment;
+mod faults;
+mod project;
+mod propose;
+mod requirement;
+mod services;
+mod shell;
+mod test_output;
+mod text;
+mod tree;
+mod versions;
+
+pub use environment::{Check, CheckKind, Environment, Service, Toolchain};
+pub use faults::{Fault, faults};
+pub use propose::propose;
+pub use requirement::{BadRequirement, Requirement};
+pub use test_output::{TestRun, read_test_output};
+pub use tree::{LONGEST_TEXT, Tree, wanted};

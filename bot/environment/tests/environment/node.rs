@@ -1,0 +1,104 @@
+use threadwright_environment::propose;
+
+use crate::{WORKFLOW, check, tree, workflow};
+
+fn package(more: &str, scripts: &str) -> String {
+    format!(r#"{{ {more} "devDependencies": {{ "vitest": "3" }}, "scripts": {{ {scripts} }} }}"#)
+}
+
+#[test]
+fn each_package_manager_installs_without_changing_its_lock_file() {
+    let pinned = r#""packageManager": "pnpm@9.15.0+sha512.abc","#;
+    let cases = [
+        ("", "README", "", "node *", "npm install --no-package-lock --no-audit --no-fund"),
+        ("", "package-lock.json", "", "node *", "npm ci --no-audit --no-fund"),
+        (pinned, "pnpm-lock.yaml", "", "node *, pnpm 9.15.0", "pnpm install --frozen-lockfile"),
+        (pinned, "README", "", "node *, pnpm 9.15.0", "pnpm install --no-lockfile"),
+        ("", "pnpm-lock.yaml", "lockfileVersion: '6.0'", "node *, pnpm 8", "pnpm install --frozen-lockfile"),
+        ("", "yarn.lock", "# yarn lockfile v1", "node *, yarn 1", "yarn install --frozen-lockfile"),
+        ("", "yarn.lock", "__metadata:\n  version: 8", "node *, yarn 4", "yarn install --immutable"),
+        ("", "bun.lock", "", "bun *, node *", "bun install --frozen-lockfile"),
+    ];
+    for (more, lock, text, tools, setup) in cases {
+        let manager = setup.split(' ').next().unwrap();
+        check(
+            &[("package.json", &package(more, r#""test": "vitest""#)), (lock, text)],
+            &format!("tools: {tools}\nsetup: {setup}\ntest: CI=true {manager} run test"),
+        );
+    }
+}
+
+#[test]
+fn scripts_become_checks_unless_they_mend_watch_or_need_a_browser() {
+    let cases = [
+        (
+            r#""test": "vitest", "lint": "eslint .", "typecheck": "tsc", "build": "vite build", "dev": "vite""#,
+            "build: npm run build\nlint: npm run lint\ntypes: npm run typecheck\ntest: CI=true npm run test",
+        ),
+        (r#""test": "vitest", "lint": "eslint --fix .""#, "test: CI=true npm run test"),
+        (r#""test": "jest --watch", "test:ci": "jest""#, "test: CI=true npm run test:ci"),
+        (r#""test": "mocha", "pretest": "npm run build", "build": "tsc""#, "test: CI=true npm run test"),
+        (r#""test": "echo \"Error: no test specified\" && exit 1""#, "note: No tests were found."),
+        (
+            r#""test": "npm run e2e", "e2e": "playwright test""#,
+            "note: No tests were found.\n\
+             note: The test script of package.json needs a browser or Docker, so it is left out.",
+        ),
+        (
+            r#""test": "npm run lint && ava && tsd", "lint": "xo""#,
+            "lint: npm run lint\ntypes: npx --no-install tsd\ntest: CI=true npx --no-install ava",
+        ),
+        (r#""test": "xo && node tests.js""#, "test: CI=true npm run test"),
+    ];
+    for (scripts, expected) in cases {
+        check(
+            &[("package.json", &package("", scripts)), ("package-lock.json", "")],
+            &format!("tools: node *\nsetup: npm ci --no-audit --no-fund\n{expected}"),
+        );
+    }
+}
+
+#[test]
+fn ci_chooses_among_scripts_and_gives_the_install_its_options() {
+    let scripts =
+        r#""test:node": "node --test", "check": "npm run lint && tsc", "lint": "eslint", "release": "np""#;
+    let runs = ["npm ci --legacy-peer-deps", "npm run check", "npm run test:node", "npm run release"];
+    check(
+        &[
+            ("package.json", &package("", scripts)),
+            ("package-lock.json", ""),
+            (WORKFLOW, &workflow("", &runs)),
+        ],
+        "tools: node *
+        setup: npm ci --no-audit --no-fund --legacy-peer-deps
+        lint: npm run check
+        test: CI=true npm run test:node",
+    );
+}
+
+#[test]
+fn a_workspace_is_installed_once_and_runs_its_members_scripts() {
+    let member = package("", r#""test": "vitest", "build": "tsc""#);
+    let environment = check(
+        &[
+            ("package.json", "{}"),
+            ("pnpm-workspace.yaml", ""),
+            ("pnpm-lock.yaml", "lockfileVersion: '9.0'"),
+            ("packages/core/package.json", &member),
+            ("packages/core/index.ts", ""),
+        ],
+        "tools: node *, pnpm 10
+        setup: pnpm install --frozen-lockfile
+        build: pnpm --recursive --if-present run build
+        test: CI=true pnpm --recursive --if-present run test",
+    );
+    let inputs = ["package.json", "packages/core/package.json", "pnpm-lock.yaml", "pnpm-workspace.yaml"];
+    assert_eq!(environment.inputs, inputs);
+}
+
+#[test]
+fn installs_download_no_browser_and_set_no_git_hook() {
+    let manifest = r#"{ "devDependencies": { "puppeteer": "1", "husky": "9" } }"#;
+    let env = propose(&tree(&[("package.json", manifest)])).unwrap().env;
+    assert_eq!(env.keys().collect::<Vec<_>>(), ["HUSKY", "PUPPETEER_SKIP_DOWNLOAD"]);
+}
