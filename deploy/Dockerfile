@@ -7,7 +7,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
     cargo build --release --locked && cp target/release/threadwright /usr/local/bin/
 
-# Jobs see this image's programs, so add your projects' toolchains here.
+# Jobs see this image's programs, so add your projects' system libraries here. The bot installs toolchains itself.
 FROM node:22-bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \

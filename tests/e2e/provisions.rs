@@ -188,3 +188,15 @@ async fn under_a_strict_umask_a_job_reads_the_mirror_and_other_users_do_not() {
     let is_closed = |name: &&str| world.path(name).metadata().unwrap().mode() & 0o077 == 0;
     assert!(["data", "data/shelf"].iter().any(is_closed));
 }
+
+/// The stand-in proxy plays the far end, so nothing is sent to the address.
+#[tokio::test]
+async fn a_yes_to_a_private_address_is_acted_on() {
+    let (_world, mut chat, _) = behind_a_proxy().await;
+    chat.start_command("curl -sS http://198.51.100.7/").await;
+    let card = chat.card("network").await;
+    card.assert_has("in a private network, so an owner must decide");
+    chat.answer(&card, "approve").await;
+    chat.ended(1).await.assert_has("served");
+    assert_eq!(chat.seen("card").len(), 1);
+}

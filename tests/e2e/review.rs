@@ -58,7 +58,7 @@ async fn it_reads_the_change_alters_nothing_and_is_labelled_as_a_models() {
     assert_snapshot!(results.join("\n"), @"
     Yo
     []
-    Cannot write /workspace/greeting.txt: Read-only file system (os error 30)
+    Cannot write /checkout/app/greeting.txt: Read-only file system (os error 30)
     Blocked. Nobody can be asked here. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
     ");
     chat.ship(&report).await;

@@ -11,6 +11,7 @@ fn allowed(room: &str) -> &'static [&'static str] {
         "bot/host" | "bot/agent" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
         "bot/environment" => &[],
         "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
+        "bot/toolchains" => &["bot/environment", "bot/sandbox"],
         "bot/worker" => &["bot/agent", "bot/policy", "bot/sandbox"],
         "plugins/coding" => &["bot/host", "bot/worker", "shelf", "plugins/forge", "plugins/usage"],
         "plugins/forge" | "plugins/operations" => &["bot/host"],

@@ -39,7 +39,7 @@ async fn the_prompt_has_the_repositorys_guide_and_can_be_replaced() {
     assert_snapshot!(varying.replace_all(&script.system_prompt(), "…"), @"
     Be brief.
 
-    The repository is acme/app, in /workspace.
+    The repository is acme/app, in /checkout/app.
     The host will check your commits with: `true`
 
     Recent commit subjects:
@@ -88,7 +88,7 @@ async fn tools_are_bounded_and_say_why_they_failed() {
     > greeting.txt was not changed: `old` is not in it. Read the file again.
     > # App
     [lines 1-1 of 3; go on with offset 2]
-    > Cannot read /workspace/missing.txt: No such file or directory (os error 2)
+    > Cannot read /checkout/app/missing.txt: No such file or directory (os error 2)
     > Cannot write /usr/mine: read-only filesystem or storage medium
     > waiting
     [killed after <time>; give a longer timeout, or run it in the background]

@@ -103,7 +103,12 @@ impl<'a> Scan<'a> {
     }
 
     pub fn resolve(&self, path: &str) -> String {
-        paths::resolve(&self.cwd, path)
+        let path = paths::resolve(&self.cwd, path);
+        // Where a checkout has its repository's name, `/workspace` is a link to it.
+        match under(&path, "/workspace").filter(|_| under(&self.workspace, "/checkout").is_some()) {
+            Some(rest) => paths::resolve(&self.workspace, rest),
+            None => path,
+        }
     }
 
     pub fn place(&self, resolved: &str) -> Place {

@@ -38,9 +38,12 @@ impl Command {
         }
     }
 
-    /// A script for `bash -c`. Further arguments become `$1`, `$2` and so on.
-    pub fn bash(script: impl Into<OsString>) -> Self {
-        Self::new("bash").args(["-c", "--"]).arg(script).arg("bash")
+    /// A script for bash. Further arguments become `$1`, `$2` and so on.
+    ///
+    /// It is not on the shell's command line, where its own `pgrep -f` or `pkill -f` would find it.
+    pub fn bash(script: impl AsRef<str>) -> Self {
+        let shell = Self::new("bash").args(["-c", r#"eval "$_0""#, "bash"]);
+        shell.env("_0", format!("unset _0; {}", script.as_ref()))
     }
 
     /// Adds an argument.

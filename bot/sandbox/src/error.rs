@@ -1,6 +1,5 @@
 //! What can go wrong, and why a sandbox ends.
 
-use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -69,7 +68,7 @@ pub enum Ended {
     #[error("The sandbox was stopped.")]
     Stopped,
     /// It passed a limit.
-    #[error("The sandbox passed its {} and was stopped. To allow more, raise `{}`.", .0, .0.config_key())]
+    #[error("{}", .0.explain())]
     Limit(Limit),
     /// Its helper died, or broke the protocol.
     #[error("The sandbox ended unexpectedly: {0}")]
@@ -96,27 +95,27 @@ pub enum Limit {
     Disk(u64),
     /// Bytes printed.
     Output(u64),
+    /// Bytes of the disk that must stay free for the bot.
+    Reserve(u64),
 }
 
 impl Limit {
-    /// The config key that sets this limit.
-    pub fn config_key(&self) -> &'static str {
-        match self {
-            Self::Memory(_) => "sandbox.limits.memory",
-            Self::Processes(_) => "sandbox.limits.processes",
-            Self::Disk(_) => "sandbox.limits.disk",
-            Self::Output(_) => "sandbox.limits.output",
-        }
-    }
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Memory(bytes) => write!(f, "memory limit of {}", ByteSize(bytes)),
-            Self::Processes(count) => write!(f, "limit of {count} processes and threads"),
-            Self::Disk(bytes) => write!(f, "disk limit of {}", ByteSize(bytes)),
-            Self::Output(bytes) => write!(f, "output limit of {}", ByteSize(bytes)),
-        }
+    fn explain(self) -> String {
+        let (limit, key) = match self {
+            Self::Memory(bytes) => (format!("memory limit of {}", ByteSize(bytes)), "memory"),
+            Self::Processes(count) => (format!("limit of {count} processes and threads"), "processes"),
+            Self::Disk(bytes) => (format!("disk limit of {}", ByteSize(bytes)), "disk"),
+            Self::Output(bytes) => (format!("output limit of {}", ByteSize(bytes)), "output"),
+            Self::Reserve(bytes) => {
+                return format!(
+                    "The disk is nearly full, so the sandbox was stopped before it took the last {}, which the \
+                     bot needs. Free some space there, or discard jobs.",
+                    ByteSize(bytes)
+                );
+            }
+        };
+        format!(
+            "The sandbox passed its {limit} and was stopped. To allow more, raise `sandbox.limits.{key}`."
+        )
     }
 }

@@ -46,10 +46,11 @@ impl Sandbox {
     }
 
     async fn begin(&self, command: &Command, has_input: bool) -> Result<Channel> {
-        check_env(&command.env)?;
-        if command.argv.iter().any(|arg| arg.as_encoded_bytes().contains(&0)) {
+        let words = command.argv.iter().map(|arg| arg.as_encoded_bytes());
+        if words.chain(command.env.iter().map(|(_, value)| value.as_bytes())).any(|word| word.contains(&0)) {
             return Err(Error::Invalid("A command cannot contain a NUL byte.".into()));
         }
+        check_env(&command.env)?;
         self.refresh_mounts().await?;
         let run = Run {
             argv: command.argv.clone(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +30,7 @@ pub struct Sandbox {
     pub(crate) host_port: Option<HostPort>,
     /// Set if it runs on another machine.
     pub(crate) node: Option<Arc<Node>>,
+    pub(crate) _toolchain_locks: Vec<Arc<File>>,
 }
 
 impl Sandbox {
@@ -37,7 +39,7 @@ impl Sandbox {
         self.backend
     }
 
-    /// The workspace as commands see it: `/workspace`, or without a backend the host's path.
+    /// The workspace as commands see it: `/checkout/NAME` or `/workspace`, or without a backend the host's path.
     pub fn workspace_path(&self) -> &Path {
         &self.layout.workspace
     }

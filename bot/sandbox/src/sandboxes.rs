@@ -14,7 +14,9 @@ use crate::remote::{Nomad, Remote, TokenSource};
 use crate::sandbox::Link;
 use crate::state::blocking;
 use crate::wire::{Item, Note, Request, Setup};
-use crate::{Backend, Command, Ended, Error, HostPort, Result, Sandbox, SandboxConfig, Spec, helper};
+use crate::{
+    Backend, Command, Ended, Error, HostPort, NetworkConfig, Result, Sandbox, SandboxConfig, Spec, helper,
+};
 
 /// Starts sandboxes. Cheap to make and to clone; what it learns of the machine, it learns once, when needed.
 #[derive(Clone)]
@@ -65,6 +67,11 @@ impl Sandboxes {
     /// The configured limits.
     pub fn limits(&self) -> crate::Limits {
         self.config.limits
+    }
+
+    /// The `[sandbox.network]` section.
+    pub fn network_config(&self) -> &NetworkConfig {
+        &self.config.network
     }
 
     /// Whether sandboxes run on other machines. If so, no cache or snapshot is taken from one or given to one.
@@ -145,9 +152,10 @@ impl Sandboxes {
                 (Link::new(stream, launched), layout, mounts, env, watched, None)
             }
             None => {
+                let layout = launch::layout(&spec)?;
                 let opened = Box::pin(self.remote.open(&spec, limits, &egress.trust_files())).await?;
                 let link = Link::new(opened.stream, opened.tenancy);
-                (link, launch::layout(), spec.mounts.clone(), opened.env, opened.watched, Some(opened.node))
+                (link, layout, spec.mounts.clone(), opened.env, opened.watched, Some(opened.node))
             }
         };
         let connections = spec.has_host_port.then(|| egress.open_host_port());
@@ -157,9 +165,23 @@ impl Sandboxes {
             writable: [&layout.workspace, &layout.home, &layout.tmp].map(Into::into).into(),
             limits: watched,
         };
-        let (backend, read_only_workspace) = (self.backend(), spec.read_only_workspace);
-        let mut sandbox =
-            Sandbox { link, backend, layout, mounts, read_only_workspace, env, host_port: None, node: None };
+        let backend = self.backend();
+        let mut sandbox = Sandbox {
+            link,
+            backend,
+            layout,
+            mounts,
+            read_only_workspace: spec.read_only_workspace,
+            env,
+            host_port: None,
+            node: None,
+            _toolchain_locks: spec.toolchains.locks,
+        };
+        let search_path = sandbox.env.entry("PATH".into()).or_default();
+        for folder in spec.toolchains.search_path.iter().rev() {
+            search_path.insert_str(0, &format!("{}:", folder.display()));
+        }
+        sandbox.env.extend(spec.toolchains.env);
 
         let ports = match set_up(&sandbox.link, setup).await {
             Ok(ports) => ports,

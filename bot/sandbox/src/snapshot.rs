@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use crate::state::{State, blocking};
-use crate::{Error, Result, tree};
+use crate::{Error, Result, disk_space, tree};
 
 /// A copy never takes the last of the disk, which the store needs more.
 const LEFT_FREE: u64 = 1 << 30;
@@ -41,8 +41,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
     reading.lock_shared()?;
     let mut copier = Copier { keeps_owners: rustix::process::geteuid().is_root(), linked: HashMap::new() };
     let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
-        let disk = rustix::fs::statvfs(to.parent().unwrap_or(from))?;
-        if disk.f_bavail.saturating_mul(disk.f_frsize) < tree::measure(from)?.saturating_add(LEFT_FREE) {
+        if disk_space(to.parent().unwrap_or(from))?.free < tree::measure(from)?.saturating_add(LEFT_FREE) {
             return Err(io::ErrorKind::StorageFull.into());
         }
         copier.entry(from, to, &fs::metadata(from)?)

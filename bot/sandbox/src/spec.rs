@@ -1,5 +1,6 @@
 //! What one sandbox is to be like.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use crate::{Gatekeeper, HostPattern, Limits, News, RegistryCredential};
 pub struct Spec {
     pub(crate) state: PathBuf,
     pub(crate) read_only_workspace: bool,
+    pub(crate) checkout_name: Option<String>,
+    pub(crate) toolchains: ToolchainSet,
     pub(crate) mounts: Vec<Mount>,
     pub(crate) programs: Vec<PathBuf>,
     pub(crate) allowed: Vec<HostPattern>,
@@ -30,6 +33,34 @@ pub struct Spec {
 pub(crate) struct Mount {
     pub host: PathBuf,
     pub inside: PathBuf,
+    /// Whether its files stay as they are while the sandbox lives.
+    pub is_fixed: bool,
+}
+
+/// Toolchains that come before the machine's own, for [`Spec::toolchains`].
+#[derive(Debug, Clone, Default)]
+pub struct ToolchainSet {
+    /// Host folders that do not change, each with the path at which it is shown read-only.
+    pub folders: Vec<(PathBuf, PathBuf)>,
+    /// The start of the `PATH`, as commands see it.
+    pub search_path: Vec<PathBuf>,
+    /// Variables, which those of the proxy and of [`Spec::env`] replace.
+    pub env: Vec<(String, String)>,
+    /// Locked files that stay open as long as the [`Sandbox`](crate::Sandbox) does.
+    pub locks: Vec<Arc<File>>,
+}
+
+impl ToolchainSet {
+    /// [`search_path`](Self::search_path), as the host sees it.
+    pub fn host_search_path(&self) -> Vec<PathBuf> {
+        let on_host = |folder: &PathBuf| {
+            let mut mounts = self.folders.iter();
+            let mounted =
+                mounts.find_map(|(host, inside)| Some(host.join(folder.strip_prefix(inside).ok()?)));
+            mounted.unwrap_or_else(|| folder.clone())
+        };
+        self.search_path.iter().map(on_host).collect()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -48,6 +79,8 @@ impl Spec {
         Self {
             state: state.into(),
             read_only_workspace: false,
+            checkout_name: None,
+            toolchains: ToolchainSet::default(),
             mounts: Vec::new(),
             programs: Vec::new(),
             allowed: Vec::new(),
@@ -69,11 +102,28 @@ impl Spec {
         self
     }
 
+    /// Shows the workspace at `/checkout/NAME`, with `/workspace` as a link to it. Nothing moves on the host, so
+    /// a state folder can be used with any name or none. Without a backend this does nothing.
+    pub fn checkout_name(mut self, name: impl Into<String>) -> Self {
+        self.checkout_name = Some(name.into());
+        self
+    }
+
+    /// Sets the toolchains that come before the machine's own. Their package managers' registries are allowed
+    /// as the operator's are, for which the host runs them.
+    pub fn toolchains(mut self, toolchains: ToolchainSet) -> Self {
+        self.mounts.retain(|mount| !mount.is_fixed);
+        let folders = toolchains.folders.iter().cloned();
+        self.mounts.extend(folders.map(|(host, inside)| Mount { host, inside, is_fixed: true }));
+        self.toolchains = toolchains;
+        self
+    }
+
     /// Shows a host file or folder read-only at `inside`, an absolute path such as `/mnt/objects`.
     ///
     /// It may lie within a hidden folder. When the host is root, only what every user may read is readable.
     pub fn mount(mut self, host: impl Into<PathBuf>, inside: impl Into<PathBuf>) -> Self {
-        self.mounts.push(Mount { host: host.into(), inside: inside.into() });
+        self.mounts.push(Mount { host: host.into(), inside: inside.into(), is_fixed: false });
         self
     }
 

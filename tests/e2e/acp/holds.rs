@@ -6,8 +6,8 @@ use super::*;
 async fn harmless_calls_bother_nobody_and_the_rest_pass_the_rules() {
     let edit = |path: &str| json!({ "call": { "kind": "edit", "content": [{ "type": "diff", "path": path, "newText": "on: push" }] } });
     let plays = json!({
-        "Tidy": [{ "run": "ls" }, edit("/workspace/notes.txt"), { "run": "git push origin HEAD:main" }],
-        "blocked: $ git push": [edit("/workspace/ci/deploy.yml")],
+        "Tidy": [{ "run": "ls" }, edit("/checkout/app/notes.txt"), { "run": "git push origin HEAD:main" }],
+        "blocked: $ git push": [edit("/checkout/app/ci/deploy.yml")],
         "blocked: edit": [{ "call": { "kind": "other", "title": "deploy", "rawInput": { "to": "production" } } }, { "say": "Done." }],
     });
     let (world, mut chat) = puppet_chat("[policy]\nprotected_paths = [\"ci/**\"]", plays).await;

@@ -13,7 +13,7 @@ use crate::support::*;
 /// Counts the places that hold the real key, and then those that hold the stand-in, which shows that it can find one.
 const SEARCH: &str = r#"#!/bin/sh
 for key in 'scripted-key-5f0c1d7[e]' 'stand-in-[0-9a-f]\{32\}'; do
-    if grep -rlasq -e "$key" /proc/[0-9]*/environ /proc/[0-9]*/cmdline "$HOME" /tmp /workspace /etc
+    if grep -rlasq -e "$key" /proc/[0-9]*/environ /proc/[0-9]*/cmdline "$HOME" /tmp /checkout /etc
     then printf 'found '; else printf 'missing '; fi
 done
 "#;
@@ -126,7 +126,7 @@ impl Real {
         let run = |cue: &str, command: &str| model.cue(cue).parallel([(self.shell)(command)]);
         let first = model
             .cue("Fix the greeting")
-            .step("I will add a note.", [(self.write)("/workspace/note.txt", "cue-written")]);
+            .step("I will add a note.", [(self.write)("/checkout/app/note.txt", "cue-written")]);
         run(
             "cue-written",
             "sed -i s/Helo/Hello/ greeting.txt && git add -A && git commit -qm Greet && ./search.sh && echo cue-searched",

@@ -133,7 +133,7 @@ async fn an_agent_that_cannot_load_a_session_is_told_the_work_so_far_and_has_the
     user: From the host: this call was interrupted, and may have done all, part or none of its work: $ touch begun; sleep 600
     assistant: Be brief.
 
-    The repository is acme/app, in /workspace.
+    The repository is acme/app, in /checkout/app.
 
     Recent commit subjects:
     Begin

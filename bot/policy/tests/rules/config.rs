@@ -159,3 +159,19 @@ fn file_tools_know_git_and_outside() {
         assert_eq!(policy.check_read(path, workspace()).risks(), read, "{path}");
     }
 }
+
+#[test]
+fn a_named_checkout_is_also_the_workspace() {
+    let policy = load("").unwrap();
+    let checkout = std::path::Path::new("/checkout/app");
+    let cases: [(&str, &[Risk]); 4] = [
+        ("/workspace/src/a.rs", &[]),
+        ("/checkout/app/src/a.rs", &[]),
+        ("/workspace/.git/config", &[Risk::Destructive]),
+        ("/checkout/other", &[Risk::Outside]),
+    ];
+    for (path, risks) in cases {
+        assert_eq!(policy.check_write(path, checkout).risks(), risks, "{path}");
+    }
+    assert_eq!(policy.check_command("cd /workspace && rm -rf build", checkout).risks(), []);
+}

@@ -19,12 +19,13 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{processes, watch};
-use crate::wire::{self, CHUNK, Channel, Note, Run, Sender};
+use crate::wire::{self, CHUNK, Channel, Note, Run, Sender, Setup};
 use crate::{Exit, Limit};
 
 pub struct Commands {
     waiting: Mutex<HashMap<Pid, oneshot::Sender<Exit>>>,
     backstops: Vec<(Resource, u64)>,
+    floor: Option<watch::Floor>,
     printed: AtomicU64,
     output_limit: u64,
     alarm: mpsc::UnboundedSender<Limit>,
@@ -46,17 +47,18 @@ enum Stream {
 
 impl Commands {
     pub fn start(
-        limits: &[Limit],
+        setup: &Setup,
         confined: bool,
         alarm: mpsc::UnboundedSender<Limit>,
     ) -> io::Result<Arc<Self>> {
-        let output_limit = limits.iter().find_map(|limit| match limit {
+        let output_limit = setup.limits.iter().find_map(|limit| match limit {
             Limit::Output(bytes) => Some(*bytes),
             _ => None,
         });
         let commands = Arc::new(Self {
             waiting: Mutex::default(),
-            backstops: watch::backstops(limits, confined),
+            backstops: watch::backstops(&setup.limits, confined),
+            floor: watch::Floor::of(setup),
             printed: AtomicU64::new(0),
             output_limit: output_limit.unwrap_or(u64::MAX),
             alarm,
@@ -114,6 +116,11 @@ impl Commands {
             self.forward(Some(stdout), Stream::Output, &sender, &exited),
             self.forward(stderr, Stream::Error, &sender, &exited),
         );
+        // A command may fill the disk and end between two looks.
+        if let Some(Err(limit)) = self.floor.as_ref().map(watch::Floor::room) {
+            let _ = self.alarm.send(limit);
+            return std::future::pending().await;
+        }
         if let Ok(exit) = exit {
             let _ = sender.note(&Note::Exited(exit)).await;
         }

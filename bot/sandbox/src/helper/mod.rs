@@ -68,7 +68,7 @@ async fn serve(mux: Mux, mut incoming: Incoming, confined: bool) -> io::Result<(
         return Err(io::Error::other("the first request was not the set-up"));
     };
     let (alarm, mut alarms) = mpsc::unbounded_channel();
-    let commands = Commands::start(&setup.limits, confined, alarm.clone())?;
+    let commands = Commands::start(&setup, confined, alarm.clone())?;
     watch::start(&setup, alarm)?;
     let control = control.sender;
     let _ = control.note(&listen(&mux, &setup).await).await;

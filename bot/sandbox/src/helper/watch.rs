@@ -9,13 +9,57 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::processes::{self, Process};
 use crate::wire::Setup;
-use crate::{Limit, tree};
+use crate::{Limit, disk_space, tree};
 
 const TICK: Duration = Duration::from_millis(250);
 /// Others may free space as fast as this sandbox takes it, so the folders are measured this often regardless.
 const MEASURE_AT_LEAST_EVERY: Duration = Duration::from_secs(120);
 /// The share of its time that the disk watch may spend measuring is one in this.
 const REST_FACTOR: u32 = 20;
+/// In bytes a second. The reserve is looked at again before a writer this fast could reach it.
+const FASTEST_WRITER: f64 = 8e9;
+const SHORTEST_TICK: Duration = Duration::from_millis(2);
+
+/// The free disk that commands must leave.
+pub struct Floor {
+    folder: OsString,
+    bytes: u64,
+}
+
+impl Floor {
+    pub fn of(setup: &Setup) -> Option<Self> {
+        let bytes = setup.limits.iter().find_map(|limit| match limit {
+            Limit::Reserve(bytes) => Some(*bytes),
+            _ => None,
+        })?;
+        Some(Self { folder: setup.writable.first()?.clone(), bytes })
+    }
+
+    /// The bytes that may still be written, or else the limit that has been passed.
+    pub fn room(&self) -> Result<u64, Limit> {
+        let free = disk_space(&self.folder).map_or(u64::MAX, |disk| disk.free);
+        free.checked_sub(self.bytes).ok_or(Limit::Reserve(self.bytes))
+    }
+
+    fn watch(&self) -> Limit {
+        loop {
+            let room = match self.room() {
+                Ok(room) => room,
+                Err(limit) if has_children() => return limit,
+                // A sandbox in which nothing runs is not what fills the disk.
+                Err(_) => 0,
+            };
+            thread::sleep(
+                Duration::from_secs_f64(room as f64 / FASTEST_WRITER).clamp(SHORTEST_TICK, TICK * 8),
+            );
+        }
+    }
+}
+
+fn has_children() -> bool {
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    process::waitid(WaitId::All, peek).is_ok()
+}
 
 pub fn start(setup: &Setup, alarm: UnboundedSender<Limit>) -> io::Result<()> {
     let raise = move |limit| {
@@ -30,6 +74,10 @@ pub fn start(setup: &Setup, alarm: UnboundedSender<Limit>) -> io::Result<()> {
             let (folders, raise) = (setup.writable.clone(), raise.clone());
             thread::Builder::new().spawn(move || raise(watch_disk(&folders, bytes)))?;
         }
+    }
+    if let Some(floor) = Floor::of(setup) {
+        let raise = raise.clone();
+        thread::Builder::new().spawn(move || raise(floor.watch()))?;
     }
     let limits = setup.limits.clone();
     if limits.iter().any(|limit| matches!(limit, Limit::Memory(_) | Limit::Processes(_))) {
@@ -65,9 +113,8 @@ fn counts_processes_per_namespace() -> bool {
 fn watch_processes(limits: &[Limit]) -> Limit {
     loop {
         thread::sleep(TICK);
-        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        if process::waitid(WaitId::All, peek).is_err() {
-            continue; // No children.
+        if !has_children() {
+            continue;
         }
         let all = processes::descendants(process::getpid());
         let passed = limits.iter().find(|limit| match **limit {
@@ -107,10 +154,7 @@ fn own_memory(process: &Process) -> u64 {
 
 /// Walks the folders only when the file system has lost enough free space for the limit to be within reach.
 fn watch_disk(folders: &[OsString], limit: u64) -> Limit {
-    let free = || {
-        let stat = folders.first().and_then(|folder| rustix::fs::statvfs(folder).ok());
-        stat.map_or(0, |stat| stat.f_bfree.saturating_mul(stat.f_frsize))
-    };
+    let free = || folders.first().and_then(|folder| disk_space(folder).ok()).map_or(0, |disk| disk.free);
     let (mut last_free, mut at_most, mut measured_at) = (free(), u64::MAX, Instant::now());
     loop {
         thread::sleep(TICK * 2);

@@ -19,6 +19,7 @@ use crate::{Error, Limits, Result, Spec, helper, tree};
 
 pub const USER: &str = "worker";
 const WORKSPACE: &str = "/workspace";
+const CHECKOUTS: &str = "/checkout";
 const HOME: &str = "/sandbox/home";
 const TMP: &str = "/tmp";
 /// The last two are where PostgreSQL's packages put its socket unless told otherwise.
@@ -27,14 +28,20 @@ const LINKS_TO_TMP: &[&str] = &["/var/tmp", "/var/run/postgresql", "/run/postgre
 const SPARE_ID: u32 = 65529;
 const LARGEST_SHARED_MEMORY: u64 = 1 << 30;
 
-pub fn layout() -> Layout {
-    Layout { workspace: WORKSPACE.into(), home: HOME.into(), tmp: TMP.into() }
+pub fn layout(spec: &Spec) -> Result<Layout> {
+    let workspace = match &spec.checkout_name {
+        None => WORKSPACE.into(),
+        Some(name) if Path::new(name).file_name() == Some(name.as_ref()) => Path::new(CHECKOUTS).join(name),
+        Some(name) => return Err(Error::Invalid(format!("{name:?} cannot be the name of a folder."))),
+    };
+    Ok(Layout { workspace, home: HOME.into(), tmp: TMP.into() })
 }
 
 /// Whether a mount here would cover, or lie within, a folder that the sandbox provides itself.
 pub fn is_reserved(path: &Path) -> bool {
     let overlaps = |own: &&str| path.starts_with(own) || Path::new(own).starts_with(path);
-    path == Path::new(TMP) || [WORKSPACE, HOME, "/proc", "/dev"].iter().chain(LINKS_TO_TMP).any(overlaps)
+    path == Path::new(TMP)
+        || [WORKSPACE, CHECKOUTS, HOME, "/proc", "/dev"].iter().chain(LINKS_TO_TMP).any(overlaps)
 }
 
 /// Who commands are, by their user and group id inside.
@@ -108,7 +115,11 @@ impl Bubblewrap {
             "/dev/shm",
         ]);
         let workspace_option = if spec.read_only_workspace { "--ro-bind" } else { "--bind" };
-        this.add_paths(workspace_option, &state.workspace(), WORKSPACE);
+        let workspace = layout(spec)?.workspace;
+        this.add_paths(workspace_option, &state.workspace(), &workspace);
+        if spec.checkout_name.is_some() {
+            this.add_paths("--symlink", &workspace, WORKSPACE);
+        }
         this.add_paths("--bind", &state.home(), HOME);
         this.add_paths("--bind", &state.tmp(), TMP);
         for link in LINKS_TO_TMP {

@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 pub use bubblewrap::layout;
 pub use running::Launched;
 
+use crate::disk::Reserve;
 use crate::spec::Mount;
 use crate::state::State;
 use crate::{Backend, Error, Limit, Limits, Result, SandboxConfig, Spec};
@@ -49,6 +50,7 @@ pub struct Plan {
     pub watched: Vec<Limit>,
     bubblewrap: Option<Bubblewrap>,
     cgroup: Option<Cgroup>,
+    reserve: Reserve,
     state: State,
 }
 
@@ -81,7 +83,7 @@ impl Launcher {
         let (layout, bubblewrap) = match self.backend {
             Backend::Bubblewrap | Backend::Nomad => {
                 let view = self.view(spec, &toolchains.with_programs(&spec.programs), trust_files)?;
-                (bubblewrap::layout(), Some(Bubblewrap::new(identity, &view, spec, &state, limits)?))
+                (bubblewrap::layout(spec)?, Some(Bubblewrap::new(identity, &view, spec, &state, limits)?))
             }
             Backend::None => {
                 for mount in &mut mounts {
@@ -92,7 +94,9 @@ impl Launcher {
             }
         };
         let cgroup = Cgroup::create(limits);
-        let mut watched = vec![Limit::Disk(limits.disk.0), Limit::Output(limits.output.0)];
+        let reserve = Reserve::take(&spec.state).map_err(Error::host("measure the disk of", &spec.state))?;
+        let mut watched =
+            vec![Limit::Disk(limits.disk.0), Limit::Output(limits.output.0), Limit::Reserve(reserve.floor)];
         if cgroup.is_none() {
             watched.extend([Limit::Memory(limits.memory.0), Limit::Processes(limits.processes)]);
         }
@@ -100,7 +104,7 @@ impl Launcher {
             !matches!(limit, Limit::Disk(0) | Limit::Output(0) | Limit::Memory(0) | Limit::Processes(0))
         });
         let env = base_env(toolchains, &layout);
-        Ok(Plan { layout, mounts, env, watched, bubblewrap, cgroup, state })
+        Ok(Plan { layout, mounts, env, watched, bubblewrap, cgroup, reserve, state })
     }
 
     fn view(&self, spec: &Spec, toolchains: &Toolchains, trust_files: &[PathBuf]) -> Result<View> {
@@ -128,7 +132,7 @@ impl Launcher {
     }
 }
 
-pub fn check_mount(Mount { host, inside }: &Mount) -> Result<()> {
+pub fn check_mount(Mount { host, inside, .. }: &Mount) -> Result<()> {
     std::fs::metadata(host).map_err(Error::host("mount", host))?;
     let is_plain = inside.is_absolute() && inside.components().all(|part| part != Component::ParentDir);
     if !is_plain || bubblewrap::is_reserved(inside) {

@@ -17,6 +17,7 @@ use tokio::process::{Child, Command};
 use super::bubblewrap::{self, Bubblewrap, Identity};
 use super::cgroup::Cgroup;
 use super::{Plan, diagnose};
+use crate::disk::Reserve;
 use crate::helper::{self, processes};
 use crate::state::State;
 use crate::{Backend, Ended, Limit, Result};
@@ -30,12 +31,13 @@ pub struct Launched {
     /// The first process of the namespace. The kernel lets it finish only after all the others.
     init: Option<AsyncFd<OwnedFd>>,
     cgroup: Option<Cgroup>,
+    _reserve: Reserve,
     _state: State,
 }
 
 impl Plan {
     pub async fn launch(self) -> Result<(UnixStream, Launched)> {
-        let Self { bubblewrap, cgroup, state, .. } = self;
+        let Self { bubblewrap, cgroup, reserve, state, .. } = self;
         let (backend, started) = match bubblewrap {
             Some(bubblewrap) => {
                 let command = Command::new(bubblewrap::program()?);
@@ -49,7 +51,7 @@ impl Plan {
             }
         };
         let (stream, child, init) = started.map_err(|error| diagnose(backend, error.to_string()))?;
-        Ok((stream, Launched { child, init, cgroup, _state: state }))
+        Ok((stream, Launched { child, init, cgroup, _reserve: reserve, _state: state }))
     }
 }
 

@@ -12,6 +12,9 @@ const SYSTEM_PATH: &[&str] = &["/usr/local/bin", "/usr/bin", "/bin"];
 const ETC: &[&str] = &[
     "alternatives",
     "ca-certificates/extracted",
+    // Debian's launcher reads every file in its folder, and fails if there is none. `apikeys` is left out.
+    "chromium.d/default-flags",
+    "chromium.d/dev-shm",
     "crypto-policies",
     "debian_version",
     "fonts",

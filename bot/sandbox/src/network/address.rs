@@ -30,6 +30,38 @@ pub fn special_kind(address: IpAddr) -> Option<&'static str> {
     }
 }
 
+/// Whether a person may allow an address that is not public: one of another machine in a private network.
+pub fn is_private_network(address: IpAddr) -> bool {
+    let is_neighbour = matches!(special_kind(address), Some("private" | "carrier-grade NAT" | "reserved"));
+    // Only this machine's own addresses can be bound.
+    is_neighbour && !is_cloud_metadata(address) && std::net::UdpSocket::bind((address, 0)).is_err()
+}
+
+/// Those that lie outside the link-local range: Alibaba's, Oracle's, Amazon's and Google's.
+fn is_cloud_metadata(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => matches!(address.octets(), [100, 100, 100, 200] | [192, 0, 0, _]),
+        IpAddr::V6(address) => match address.segments() {
+            [0xfd00, 0xec2 | 0xc1, ..] | [0xfd20, 0xce, ..] => true,
+            // Anything but a unique local address may be another spelling of one.
+            [first, ..] => !(0xfc00..=0xfdff).contains(&first),
+        },
+    }
+}
+
+/// The addresses of a name that this machine knows without asking any other, given the text of `/etc/hosts`.
+pub fn known_locally(name: &str, hosts: &str) -> Vec<IpAddr> {
+    if name == "localhost" || name.ends_with(".localhost") {
+        return vec![Ipv4Addr::LOCALHOST.into()];
+    }
+    let address_in = |line: &str| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        let address = words.next()?.parse().ok()?;
+        words.any(|word| word.eq_ignore_ascii_case(name)).then_some(address)
+    };
+    hosts.lines().filter_map(address_in).collect()
+}
+
 fn special_v4(address: Ipv4Addr) -> Option<&'static str> {
     let within =
         |network: [u8; 4], bits: u32| (address.to_bits() ^ u32::from_be_bytes(network)) >> (32 - bits) == 0;
@@ -53,7 +85,28 @@ fn special_v6(address: Ipv6Addr) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::special_kind;
+    use super::*;
+
+    #[test]
+    fn a_person_may_allow_a_neighbour_and_nothing_of_this_machine_or_its_cloud() {
+        let neighbours = "10.254.253.252 100.64.9.9 172.31.254.253 192.168.254.253 fd12:3456::9";
+        let others = "0.0.0.0 127.0.0.1 169.254.0.1 100.100.100.200 192.0.0.192 224.0.0.1 ::1 ::ffff:10.0.0.1 \
+            fe80::1 fd00:ec2::254 64:ff9b::10.0.0.1 2002:7f00:1::";
+        for (addresses, expected) in [(neighbours, true), (others, false)] {
+            for address in addresses.split_whitespace() {
+                assert_eq!(is_private_network(address.parse().unwrap()), expected, "{address}");
+            }
+        }
+    }
+
+    #[test]
+    fn local_names_are_known_without_a_lookup() {
+        let hosts = "127.0.1.1\tBox box.lan # old\r\n#10.0.0.1 gone\n10.0.0.2 db\nfd00::2 db\n";
+        let cases = [("app.localhost", "[127.0.0.1]"), ("box", "[127.0.1.1]"), ("db", "[10.0.0.2, fd00::2]")];
+        for (name, expected) in cases.into_iter().chain([("old", "[]"), ("gone", "[]")]) {
+            assert_eq!(format!("{:?}", known_locally(name, hosts)), expected, "{name}");
+        }
+    }
 
     #[test]
     fn only_public_addresses_pass() {

@@ -50,6 +50,10 @@ impl Mirrors {
         found.read_go(variable, &config);
         found.trust.extend(TRUST_VARIABLES.iter().filter_map(|&name| Some((name, variable(name)?.into()))));
         found.trust.retain(|_, path| path.is_absolute() && path.exists());
+        // Yarn 2 and Corepack do not read npm's settings.
+        if let Some(file) = found.trust.get("npm_config_cafile").cloned() {
+            found.trust.entry("NODE_EXTRA_CA_CERTS").or_insert(file);
+        }
         if registries { found } else { Self { trust: found.trust, ..Self::default() } }
     }
 

@@ -13,11 +13,12 @@ mod settings;
 mod upstream;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use tokio::io::DuplexStream;
-use tokio::sync::{OnceCell, Semaphore, mpsc};
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
 pub use host_port::HostPort;
@@ -39,7 +40,16 @@ pub trait Gatekeeper: Send + Sync + 'static {
     /// and the future is dropped if all their clients give up first.
     async fn allow(&self, host: &str, port: u16) -> Decision;
 
-    /// Told when a host is refused for leading to a private or local address, which no answer can allow.
+    /// Asked when a host that was allowed turns out to lead to `address`, in a private network. It is asked for
+    /// each of the host's addresses, in the same way as [`allow`](Self::allow).
+    async fn allow_private(&self, host: &str, port: u16, address: IpAddr) -> Decision {
+        Decision::Deny(format!(
+            "{host} leads to the private address {address}. To reach it, add \"{host}:{port}\" to \
+             `sandbox.network.allow`."
+        ))
+    }
+
+    /// Told when a host is refused for leading to this machine or its cloud provider, which no answer can allow.
     fn refused(&self, host: &str, port: u16, reason: &str) {
         let _ = (host, port, reason);
     }
@@ -49,7 +59,7 @@ pub trait Gatekeeper: Send + Sync + 'static {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
-    /// Connect, provided that the host leads to a public address.
+    /// Connect.
     Allow,
     /// Answer 403, with this reason.
     Deny(String),
@@ -69,32 +79,37 @@ impl Gatekeeper for NoOthers {
 pub(crate) struct Network {
     config: NetworkConfig,
     mirrors: OnceLock<Mirrors>,
-    default_registries: OnceCell<Vec<HostPattern>>,
+    discovery: discovery::Discovery,
 }
 
 impl Network {
     pub fn new(config: NetworkConfig) -> Self {
-        Self { config, mirrors: OnceLock::new(), default_registries: OnceCell::new() }
+        Self { config, mirrors: OnceLock::new(), discovery: discovery::Discovery::default() }
     }
 
     /// Reads a few small files and runs nothing, so a sandbox's start need not wait for it.
     fn mirrors(&self) -> &Mirrors {
         self.mirrors.get_or_init(|| Mirrors::read(&variable, self.config.registries))
     }
+}
 
+/// The registries of one sandbox's package managers.
+struct Registries {
+    network: Arc<Network>,
+    /// Where the host finds those of its own toolchains.
+    search_path: Vec<PathBuf>,
+}
+
+impl Registries {
     /// Runs the package managers, so it is asked only when a connection is not allowed by something cheaper.
-    async fn is_default_registry(self: &Arc<Self>, target: &hosts::Target) -> bool {
-        if !self.config.registries {
-            return false;
-        }
-        let (network, target) = (self.clone(), target.clone());
-        // In a task of its own, so that a client that gives up does not make the next one start again.
-        let answer = tokio::spawn(async move {
-            let found =
-                network.default_registries.get_or_init(|| discovery::ask_tools(network.mirrors())).await;
-            found.iter().any(|registry| registry.matches(&target))
-        });
-        answer.await.unwrap_or(false)
+    async fn contains(&self, target: &hosts::Target) -> bool {
+        self.network.discovery.is_registry(target, self.network.mirrors(), &self.search_path).await
+    }
+
+    /// Those that have been learnt so far.
+    fn known(&self) -> Vec<hosts::Target> {
+        let mirrors = self.network.mirrors().urls().filter_map(hosts::Target::of_url);
+        mirrors.chain(self.network.discovery.learnt()).collect()
     }
 }
 
@@ -137,7 +152,10 @@ impl Egress {
             }
             let listed = registries.into_iter().map(HostPattern::from).chain(spec.allowed.clone());
             let listed = listed.chain(network.config.allow.clone()).collect();
-            proxy = Some(proxy::Proxy::new(&network.config, listed, Some(network.clone()), gatekeeper)?);
+            let search_path = spec.toolchains.host_search_path();
+            let defaults =
+                network.config.registries.then(|| Registries { network: network.clone(), search_path });
+            proxy = Some(proxy::Proxy::new(&network.config, listed, defaults, gatekeeper)?);
         } else if !spec.allowed.is_empty() {
             proxy = Some(proxy::Proxy::new(&network.config, spec.allowed.clone(), None, Arc::new(NoOthers))?);
         }

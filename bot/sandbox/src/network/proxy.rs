@@ -1,7 +1,7 @@
 //! The egress proxy: reads one request, decides on its host, and only then looks the host up and connects.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::net::TcpStream;
 
-use super::address::special_kind;
+use super::address::{is_private_network, known_locally, special_kind};
 use super::hosts::Target;
 use super::http::{self, Plain, Request};
 use super::questions::Questions;
 use super::upstream::{self, Upstream};
-use super::{Decision, Gatekeeper, HostPattern, Network};
+use super::{Decision, Gatekeeper, HostPattern, Registries};
 use crate::NetworkConfig;
 
 /// How long one side of a connection is kept once the other has gone.
@@ -30,12 +30,12 @@ pub struct Proxy {
     /// The hosts that need no question.
     listed: Vec<HostPattern>,
     /// Set if the package managers' default registries need none either.
-    network: Option<Arc<Network>>,
+    defaults: Option<Registries>,
     upstream: Upstream,
     questions: Questions,
 }
 
-/// Which addresses a host may lead to.
+/// Which addresses a host may lead to with no further question.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
     Any,
@@ -48,11 +48,11 @@ impl Proxy {
     pub fn new(
         config: &NetworkConfig,
         listed: Vec<HostPattern>,
-        network: Option<Arc<Network>>,
+        defaults: Option<Registries>,
         gatekeeper: Arc<dyn Gatekeeper>,
     ) -> crate::Result<Self> {
         let upstream = Upstream::new(config, &super::variable)?;
-        Ok(Self { listed, network, upstream, questions: Questions::new(gatekeeper) })
+        Ok(Self { listed, defaults, upstream, questions: Questions::new(gatekeeper) })
     }
 
     pub async fn serve(&self, client: DuplexStream) {
@@ -75,7 +75,7 @@ impl Proxy {
         }
         let reach = match self.listed(&target).await {
             Some(reach) => reach,
-            None => self.ask(&target, client).await?,
+            None => self.ask_about_host(&target, client).await?,
         };
 
         let unreachable = |error: io::Error| Refusal(502, format!("Cannot reach {target}: {error}."));
@@ -83,13 +83,15 @@ impl Proxy {
         let mut server = match hop {
             None => {
                 let addresses = look_up(&target).await.map_err(unreachable)?;
-                self.check(&target, &addresses, reach)?;
+                if reach == Reach::Public {
+                    self.check(&target, &addresses, client).await?;
+                }
                 BufReader::new(dial_any(addresses).await.map_err(unreachable)?)
             }
             Some(hop) => {
                 // The upstream proxy does the lookup that counts, and behind one ours may well fail.
                 if reach == Reach::Public {
-                    self.check(&target, &look_up(&target).await.unwrap_or_default(), reach)?;
+                    self.check(&target, &look_up(&target).await.unwrap_or_default(), client).await?;
                 }
                 if plain.is_none() { hop.tunnel(&target).await } else { hop.connect().await }
                     .map_err(unreachable)?
@@ -115,19 +117,36 @@ impl Proxy {
         // Others may choose where a name below a wildcard leads, so only an exact entry vouches for that.
         let exact =
             self.listed.iter().filter(|pattern| pattern.matches(target)).map(HostPattern::is_exact).max();
-        match (exact, &self.network) {
+        match (exact, &self.defaults) {
             (Some(true), _) => Some(Reach::Any),
-            (_, Some(network)) if network.is_default_registry(target).await => Some(Reach::Any),
+            (_, Some(defaults)) if defaults.contains(target).await => Some(Reach::Any),
             (Some(false), _) => Some(Reach::Public),
             (None, _) => None,
         }
     }
 
-    async fn ask(&self, target: &Target, client: &mut Client) -> Result<Reach, Refusal> {
+    /// A lookup could carry data out, so a name that only DNS knows is asked about first.
+    async fn ask_about_host(&self, target: &Target, client: &mut Client) -> Result<Reach, Refusal> {
+        let known = match target.ip() {
+            Some(address) => vec![address],
+            None => {
+                let hosts = tokio::fs::read_to_string("/etc/hosts").await.unwrap_or_default();
+                known_locally(&target.bare_host(), &hosts)
+            }
+        };
         // No question is put to a person whose yes could not be acted on.
-        if let Some(ip) = target.ip() {
-            self.check(target, &[SocketAddr::new(ip, target.port)], Reach::Public)?;
-        }
+        self.refuse_local(target, &known)?;
+        let private = self.unvouched(target, &known).await.first().copied();
+        self.ask(target, private, client).await?;
+        Ok(Reach::Public)
+    }
+
+    async fn ask(
+        &self,
+        target: &Target,
+        private: Option<IpAddr>,
+        client: &mut Client,
+    ) -> Result<(), Refusal> {
         let client_gone = async {
             if client.fill_buf().await.is_ok_and(|early| !early.is_empty()) {
                 std::future::pending().await
@@ -135,26 +154,49 @@ impl Proxy {
         };
         tokio::select! {
             biased;
-            decision = self.questions.ask(target) => match decision {
-                Decision::Allow => Ok(Reach::Public),
+            decision = self.questions.ask(target, private) => match decision {
+                Decision::Allow => Ok(()),
                 Decision::Deny(reason) => Err(Refusal(403, reason)),
             },
             () = client_gone => Err(Refusal(408, format!("{target} was not allowed before the client left."))),
         }
     }
 
-    fn check(&self, target: &Target, addresses: &[SocketAddr], reach: Reach) -> Result<(), Refusal> {
-        match addresses.iter().find_map(|address| special_kind(address.ip())) {
-            Some(kind) if reach == Reach::Public => {
-                let reason = format!(
-                    "{} leads to a {kind} address. To reach it, add \"{target}\" to `sandbox.network.allow`.",
-                    target.host
-                );
-                self.questions.tell_refused(target, &reason);
-                Err(Refusal(403, reason))
-            }
-            _ => Ok(()),
+    /// Lets public addresses through, and asks about each private one.
+    async fn check(&self, target: &Target, found: &[SocketAddr], client: &mut Client) -> Result<(), Refusal> {
+        let addresses: Vec<_> = found.iter().map(SocketAddr::ip).collect();
+        self.refuse_local(target, &addresses)?;
+        for address in self.unvouched(target, &addresses).await {
+            self.ask(target, Some(address), client).await?;
         }
+        Ok(())
+    }
+
+    fn refuse_local(&self, target: &Target, addresses: &[IpAddr]) -> Result<(), Refusal> {
+        let mut local = addresses.iter().filter(|address| !is_private_network(**address));
+        let Some(kind) = local.find_map(|address| special_kind(*address)) else { return Ok(()) };
+        let reason = format!(
+            "{} leads to a {kind} address. To reach it, add \"{target}\" to `sandbox.network.allow`.",
+            target.host
+        );
+        self.questions.tell_refused(target, &reason);
+        Err(Refusal(403, reason))
+    }
+
+    /// The private ones among `addresses`, less those of a registry on the same port. Where one mirror answers
+    /// for many names, the sandbox reaches it already.
+    async fn unvouched(&self, target: &Target, addresses: &[IpAddr]) -> Vec<IpAddr> {
+        let mut private = addresses.to_vec();
+        private.retain(|address| special_kind(*address).is_some());
+        let registries = self.defaults.as_ref().map(Registries::known).unwrap_or_default();
+        for registry in registries.iter().filter(|registry| registry.port == target.port) {
+            if private.is_empty() {
+                break;
+            }
+            let reached = look_up(registry).await.unwrap_or_default();
+            private.retain(|address| reached.iter().all(|other| other.ip() != *address));
+        }
+        private
     }
 }
 

@@ -1,6 +1,7 @@
 //! A package manager opens many connections at once. Those to one host share one question.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, Shared, WeakShared};
@@ -15,7 +16,7 @@ type Question = BoxFuture<'static, Decision>;
 pub struct Questions {
     gatekeeper: Arc<dyn Gatekeeper>,
     /// Weak, so that a question is withdrawn when the last connection that waits for it has gone.
-    open: Mutex<HashMap<(String, u16), WeakShared<Question>>>,
+    open: Mutex<HashMap<(String, u16, Option<IpAddr>), WeakShared<Question>>>,
 }
 
 impl Questions {
@@ -23,16 +24,23 @@ impl Questions {
         Self { gatekeeper, open: Mutex::default() }
     }
 
-    pub fn ask(&self, target: &Target) -> Shared<Question> {
+    /// About a host, or with `private` about that address of it.
+    pub fn ask(&self, target: &Target, private: Option<IpAddr>) -> Shared<Question> {
         let (host, port) = (target.host.to_string(), target.port);
         let mut open = self.open.lock();
-        if let Some(question) = open.get(&(host.clone(), port)).and_then(WeakShared::upgrade) {
+        if let Some(question) = open.get(&(host.clone(), port, private)).and_then(WeakShared::upgrade) {
             return question;
         }
         open.retain(|_, question| question.upgrade().is_some());
         let (gatekeeper, asked) = (self.gatekeeper.clone(), host.clone());
-        let question = async move { gatekeeper.allow(&asked, port).await }.boxed().shared();
-        open.extend(question.downgrade().map(|weak| ((host, port), weak)));
+        let question = async move {
+            match private {
+                None => gatekeeper.allow(&asked, port).await,
+                Some(address) => gatekeeper.allow_private(&asked, port, address).await,
+            }
+        };
+        let question = question.boxed().shared();
+        open.extend(question.downgrade().map(|weak| ((host, port, private), weak)));
         question
     }
 

@@ -90,6 +90,15 @@ pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(S
     );
     set(&["NO_PROXY", "no_proxy"], &"localhost,127.0.0.1,::1");
     set(&["NODE_USE_ENV_PROXY"], &1);
+    // Java reads no variable, and `JAVA_TOOL_OPTIONS` would have each of its programs print a notice.
+    let java = ["http", "https"]
+        .map(|scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={proxy_port}"))
+        .join(" ");
+    set(&["GRADLE_OPTS"], &java);
+    // Maven 3.9 and Maven 4 heed those only when told to.
+    let heed =
+        "-Daether.connector.http.useSystemProperties=true -Daether.transport.apache.useSystemProperties=true";
+    set(&["MAVEN_OPTS"], &format!("{java} {heed}"));
     // Their advice is to upgrade a toolchain that is read-only.
     set(&["PIP_DISABLE_PIP_VERSION_CHECK"], &1);
     set(&["npm_config_update_notifier"], &false);
@@ -99,7 +108,7 @@ pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(S
         set(&["GOPROXY"], list);
     }
     if let Some(registry) = mirrors.npm.get("registry") {
-        set(&["COREPACK_NPM_REGISTRY"], &registry.as_str().trim_end_matches('/'));
+        set(&["COREPACK_NPM_REGISTRY", "YARN_NPM_REGISTRY_SERVER"], &registry.as_str().trim_end_matches('/'));
     }
     for (name, path) in &mirrors.trust {
         set(&[name], &path.display());

@@ -36,6 +36,7 @@ pub enum Order {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub read_only_workspace: bool,
+    pub checkout_name: Option<String>,
     /// The name of each mount in its folder, and where it is seen inside.
     pub mounts: Vec<(OsString, OsString)>,
     /// These four are paths on the node.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::layer::{Index, Source, Target};
 use crate::state::State;
-use crate::{Error, Result, tree};
+use crate::{Error, Result, disk_space, tree};
 
 pub const FOLDERS: [&str; 3] = ["workspace", "home", "tmp"];
 const CHECKPOINT: &str = "checkpoint";
@@ -60,8 +60,7 @@ impl Store {
         let kept = if is_whole { 0 } else { self.size };
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         // A sparse file costs its node nothing, and must not take the disk from other jobs here.
-        let disk = rustix::fs::statvfs(&self.folder)?;
-        let room = disk.f_bavail.saturating_mul(disk.f_frsize) / 2;
+        let room = disk_space(&self.folder)?.free / 2;
         let most = bound.saturating_sub(kept).min(room);
         let size = io::copy(&mut layer.take(most.saturating_add(1)), &mut draft)?;
         if kept + size.max(LEAST_SIZE) > bound {

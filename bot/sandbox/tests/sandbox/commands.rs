@@ -18,7 +18,13 @@ pub fn all() -> Vec<libtest_mimic::Trial> {
         background_processes_live_on_and_may_write,
         a_spawned_process_streams_and_stalls_no_other,
     ];
-    both.into_iter().chain(trials![the_config_reads_as_documented]).collect()
+    let others = trials![
+        the_config_reads_as_documented,
+        a_script_does_not_find_its_own_shell,
+        the_checkout_has_a_name_and_old_paths_lead_there,
+        debians_chromium_starts,
+    ];
+    both.into_iter().chain(others).collect()
 }
 
 async fn a_command_gets_its_input_and_gives_its_output(backend: Backend) {
@@ -139,4 +145,34 @@ async fn the_config_reads_as_documented() {
         let error = toml::from_str::<threadwright_sandbox::SandboxConfig>(text).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+async fn a_script_does_not_find_its_own_shell() {
+    let (_folder, sandbox) = plain(Backend::Bubblewrap).await;
+    assert_eq!(
+        sh(&sandbox, "pgrep -f dev-server; pkill -f dev-server; env | grep -c dev-server; true").await,
+        "0"
+    );
+    let script = "(exec -a dev-server sleep 100) & until pgrep -f dev-server >/dev/null; do :; done; pgrep -fc dev-server";
+    assert_eq!(sh(&sandbox, script).await, "1");
+}
+
+async fn the_checkout_has_a_name_and_old_paths_lead_there() {
+    let (folder, unnamed) = plain(Backend::Bubblewrap).await;
+    sh(&unnamed, "echo work >kept; ln -s $PWD/kept link").await;
+    unnamed.stop().await;
+    let sandboxes = sandboxes(Backend::Bubblewrap, "");
+    let named = sandboxes.start(folder.spec().checkout_name("my.app")).await.unwrap();
+    let seen = sh(&named, "pwd; cat link; cd /workspace; pwd -P").await;
+    assert_eq!(seen, "/checkout/my.app\nwork\n/checkout/my.app");
+    named.stop().await;
+    for name in ["", "..", "a/b", "/etc"] {
+        let error = sandboxes.start(folder.spec().checkout_name(name)).await.unwrap_err();
+        assert!(error.to_string().contains("name of a folder"), "{error}");
+    }
+}
+
+async fn debians_chromium_starts() {
+    let (_folder, sandbox) = plain(Backend::Bubblewrap).await;
+    assert!(sh(&sandbox, "chromium --version").await.contains("Chromium 1"));
 }

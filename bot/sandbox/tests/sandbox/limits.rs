@@ -1,13 +1,15 @@
 //! Small limits against bounded loads.
 
-use threadwright_sandbox::{Backend, Command, Error, Limits};
+use threadwright_sandbox::{Backend, Command, Ended, Error, Limit, Limits, Spec, disk_space};
 
 use crate::support::*;
 
 pub fn all() -> Vec<libtest_mimic::Trial> {
     let both =
         trials![both: passing_a_limit_stops_that_sandbox_alone, a_full_sandbox_can_start_with_other_limits];
-    both.into_iter().chain(trials![what_is_mounted_does_not_count_as_disk_use]).collect()
+    both.into_iter()
+        .chain(trials![what_is_mounted_does_not_count_as_disk_use, the_last_of_the_disk_is_left_to_the_bot])
+        .collect()
 }
 
 async fn passing_a_limit_stops_that_sandbox_alone(backend: Backend) {
@@ -63,4 +65,35 @@ async fn a_full_sandbox_can_start_with_other_limits(backend: Backend) {
     limits.disk.0 = 0;
     let again = sandboxes.start(folder.spec().limits(limits)).await.unwrap();
     assert_eq!(sh(&again, "sleep 1; cat kept; stat -c %s large").await, "work\n2097152");
+}
+
+async fn the_last_of_the_disk_is_left_to_the_bot() {
+    const MIB: u64 = 1 << 20;
+    let Some(disk) = std::env::var_os("TEST_DISK").map(std::path::PathBuf::from) else {
+        // Again, in a mount namespace with a small disk.
+        let folder = Folder::new();
+        let script = r#"mount -t tmpfs -o size=200m tmpfs "$TEST_DISK" && exec /proc/self/fd/0 --exact "$0""#;
+        let mut again = std::process::Command::new("unshare");
+        again.args(["--map-root-user"].into_iter().filter(|_| !rustix::process::geteuid().is_root()));
+        again.args(["--mount", "sh", "-c", script, "the_last_of_the_disk_is_left_to_the_bot"]);
+        again.stdin(std::fs::File::open("/proc/self/exe").unwrap());
+        return succeed(again.env("TEST_DISK", folder.path("")));
+    };
+    let writers = [
+        "head -c 400M /dev/zero >big",
+        "for n in {1..8}; do head -c 100M /dev/zero >big$n & done; wait",
+        "fallocate -l $(df -B1 --output=avail . | tail -1) big",
+    ];
+    let sandboxes = sandboxes(Backend::Bubblewrap, "");
+    for writer in writers {
+        let spec = Spec::new(disk.join("state"));
+        let sandbox = sandboxes.start(spec.clone()).await.unwrap();
+        let error = sandbox.run(Command::bash(format!("echo work >kept; {writer}"))).await.unwrap_err();
+        assert!(matches!(error, Error::Ended(Ended::Limit(Limit::Reserve(_)))), "{writer}: {error}");
+        let free = disk_space(&disk).unwrap().free;
+        assert!(free >= 15 * MIB, "{writer} left {free} bytes");
+        let again = sandboxes.start(spec).await.unwrap();
+        assert_eq!(sh(&again, "head -c 1M /dev/zero >saved; cat kept; rm big*").await, "work");
+        again.stop().await;
+    }
 }

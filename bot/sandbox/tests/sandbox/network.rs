@@ -13,6 +13,7 @@ pub fn all() -> Vec<libtest_mimic::Trial> {
         a_connection_waits_for_the_answer_as_long_as_its_client,
         connections_to_one_host_share_a_question,
         no_answer_opens_a_local_address,
+        a_private_address_is_asked_about_as_one,
         a_plain_connection_carries_one_request,
         bad_requests_get_a_reason,
         connections_beyond_the_limit_wait_their_turn,
@@ -28,7 +29,8 @@ async fn online(backend: Backend, settings: &str, keeper: &Arc<Keeper>) -> (Fold
 }
 
 async fn a_listed_host_is_reached_without_asking(backend: Backend) {
-    let (listed, other, keeper) = (Server::start().await, Server::start().await, Keeper::denying());
+    let listed = Server::start().await;
+    let keeper = Keeper::denying();
     let (_folder, sandbox) =
         online(backend, &format!("allow = ['localhost:{}']", listed.port), &keeper).await;
     let answer = via_proxy(&sandbox, &tunnel_to(&format!("localhost:{}", listed.port))).await;
@@ -38,21 +40,19 @@ async fn a_listed_host_is_reached_without_asking(backend: Backend) {
     );
     assert!(keeper.heard.lock().is_empty());
 
-    let answer = via_proxy(&sandbox, &tunnel_to(&format!("LocalHost.:{}", other.port))).await;
+    let answer = via_proxy(&sandbox, &tunnel_to("Files.Example.Test.:443")).await;
     assert!(
         answer.starts_with("HTTP/1.1 403 An owner said no.\r\n") && answer.ends_with("said no.\n"),
         "{answer}"
     );
-    assert_eq!(*keeper.heard.lock(), [format!("asked localhost:{}", other.port), "done".into()]);
-    assert_eq!(other.received(), "");
+    assert_eq!(*keeper.heard.lock(), ["asked files.example.test:443", "done"]);
     assert_eq!(sh(&sandbox, "echo $no_proxy $CARGO_HTTP_TIMEOUT").await, "localhost,127.0.0.1,::1 86400");
 }
 
 async fn a_connection_waits_for_the_answer_as_long_as_its_client() {
-    let (server, keeper) =
-        (Server::start().await, Keeper::new(Decision::Deny("No.\r\nX-Extra: 1".into()), 0));
+    let keeper = Keeper::new(Decision::Deny("No.\r\nX-Extra: 1".into()), 0);
     let (_folder, sandbox) = online(Backend::Bubblewrap, "", &keeper).await;
-    let request = format!("CONNECT localhost:{} HTTP/1.1\r\n\r\n", server.port);
+    let request = String::from("CONNECT files.example.test:443 HTTP/1.1\r\n\r\n");
     tokio::select! {
         answer = via_proxy(&sandbox, &request) => panic!("{answer}"),
         () = until("the gatekeeper is asked", || keeper.heard.lock().len() == 1) => {}
@@ -68,19 +68,16 @@ async fn a_connection_waits_for_the_answer_as_long_as_its_client() {
 }
 
 async fn connections_to_one_host_share_a_question() {
-    let (server, keeper) = (Server::start().await, Keeper::new(Decision::Deny("No.".into()), 0));
+    let keeper = Keeper::new(Decision::Deny("No.".into()), 0);
     let listed = Server::start().await;
     let allow = format!("allow = ['localhost:{}']", listed.port);
     let (_folder, sandbox) = online(Backend::Bubblewrap, &allow, &keeper).await;
-    let script = format!(
-        r#"for n in {{1..20}}; do
-             exec {{fd}}<>/dev/tcp/127.0.0.1/${{HTTPS_PROXY##*:}}; fds+=($fd)
-             printf 'CONNECT localhost:{} HTTP/1.1\r\n\r\n' >&$fd
-           done
-           echo; read; first=${{fds[0]}}; exec {{first}}>&-; echo
-           for fd in ${{fds[@]:1}}; do head -1 <&$fd; done"#,
-        server.port
-    );
+    let script = r#"for n in {1..20}; do
+          exec {fd}<>/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:}; fds+=($fd)
+          printf 'CONNECT files.example.test:443 HTTP/1.1\r\n\r\n' >&$fd
+        done
+        echo; read; first=${fds[0]}; exec {first}>&-; echo
+        for fd in ${fds[@]:1}; do head -1 <&$fd; done"#;
     let mut clients = sandbox.spawn(Command::bash(script)).await.unwrap();
     let (mut stdin, mut stdout) = (clients.take_stdin().unwrap(), clients.take_stdout().unwrap());
     // Connections are taken in order, so one that has been served shows that those before it have arrived.
@@ -95,7 +92,7 @@ async fn connections_to_one_host_share_a_question() {
     let mut answers = String::new();
     stdout.read_to_string(&mut answers).await.unwrap();
     assert_eq!(answers, "HTTP/1.1 403 No.\r\n".repeat(19));
-    assert_eq!(*keeper.heard.lock(), [format!("asked localhost:{}", server.port), "done".into()]);
+    assert_eq!(*keeper.heard.lock(), ["asked files.example.test:443", "done"]);
 }
 
 async fn no_answer_opens_a_local_address() {
@@ -113,7 +110,27 @@ async fn no_answer_opens_a_local_address() {
     }
     assert_eq!(server.received(), "");
     let count = |start: &str| keeper.heard.lock().iter().filter(|line| line.starts_with(start)).count();
-    assert_eq!((count("asked"), count("asked localhost"), count("refused")), (2, 2, 8));
+    assert_eq!((count("asked"), count("refused")), (0, 8));
+}
+
+/// The upstream proxy is a stand-in that plays the far end too, so nothing is sent to the address.
+async fn a_private_address_is_asked_about_as_one() {
+    for (answer, expected) in [(Decision::Allow, "served"), (Decision::Deny("No.".into()), "No.\n")] {
+        let upstream = Server::start().await;
+        let keeper = Keeper::new(answer, 1);
+        let folder = Folder::new();
+        let settings = format!("[network]\nregistries = false\nproxy = 'http://127.0.0.1:{}'", upstream.port);
+        let sandboxes = sandboxes(Backend::Bubblewrap, &settings);
+        let sandbox = sandboxes.start(folder.spec().network(keeper.clone())).await.unwrap();
+        let said = via_proxy(&sandbox, &tunnel_to("198.51.100.7:443")).await;
+        assert!(said.ends_with(expected), "{said}");
+        assert_eq!(upstream.received().is_empty(), expected != "served");
+        let heard = keeper.heard.lock();
+        assert!(
+            !heard.is_empty() && heard.iter().all(|line| line == "asked privately 198.51.100.7"),
+            "{heard:?}"
+        );
+    }
 }
 
 async fn a_plain_connection_carries_one_request() {
@@ -154,11 +171,9 @@ async fn bad_requests_get_a_reason() {
 }
 
 async fn connections_beyond_the_limit_wait_their_turn() {
-    let servers = futures::future::join_all((0..12).map(|_| Server::start())).await;
     let keeper = Keeper::new(Decision::Deny("No.".into()), 0);
     let (_folder, sandbox) = online(Backend::Bubblewrap, "max_connections = 2", &keeper).await;
-    let requests: Vec<_> =
-        servers.iter().map(|server| tunnel_to(&format!("localhost:{}", server.port))).collect();
+    let requests: Vec<_> = (0..12).map(|number| tunnel_to(&format!("{number}.example.test:443"))).collect();
     let release = async {
         until("two are waiting", || keeper.heard.lock().len() >= 2).await;
         sh(&sandbox, "sleep 0.3").await;

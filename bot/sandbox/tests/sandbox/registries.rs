@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use threadwright_sandbox::{Backend, RegistryCredential, Spec};
+use threadwright_sandbox::{Backend, Command, RegistryCredential, Spec};
 
 use crate::support::*;
 
@@ -10,6 +10,7 @@ pub fn all() -> Vec<libtest_mimic::Trial> {
     trials![
         default_registries_are_learnt_once_and_only_when_needed,
         mirrors_are_passed_in_without_their_credentials,
+        maven_finds_the_proxy_and_its_registry,
         the_upstream_proxys_credentials_stay_outside,
         a_registry_credential_is_written_for_each_tool,
     ]
@@ -43,6 +44,24 @@ async fn default_registries_are_learnt_once_and_only_when_needed() {
         assert_eq!(keeper.heard.lock().is_empty(), is_on);
     }
     assert_eq!(fs::read_to_string(home.join("asked")).unwrap(), "/\n/\n/\n");
+}
+
+/// The upstream proxy is a stand-in, which shows where Maven wanted to go.
+async fn maven_finds_the_proxy_and_its_registry() {
+    let upstream = Server::start().await;
+    let keeper = Keeper::denying();
+    let folder = Folder::new();
+    let sandboxes =
+        sandboxes(Backend::Bubblewrap, &format!("network.proxy = 'http://127.0.0.1:{}'", upstream.port));
+    let sandbox = sandboxes.start(folder.spec().network(keeper.clone())).await.unwrap();
+    // The stand-in speaks no TLS.
+    let maven = sandbox.spawn(Command::bash("mvn --batch-mode no:such:1:goal >&2")).await.unwrap();
+    tokio::select! {
+        biased;
+        () = until("Maven connects", || upstream.received().starts_with("CONNECT")) => {}
+        _ = maven.wait() => assert!(upstream.received().starts_with("CONNECT"), "{}", maven.stderr().text()),
+    }
+    assert_eq!(*keeper.heard.lock(), [""; 0]);
 }
 
 async fn mirrors_are_passed_in_without_their_credentials() {

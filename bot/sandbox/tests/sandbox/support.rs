@@ -163,6 +163,11 @@ impl Gatekeeper for Keeper {
         self.answer.clone()
     }
 
+    async fn allow_private(&self, _: &str, _: u16, address: std::net::IpAddr) -> Decision {
+        self.heard.lock().push(format!("asked privately {address}"));
+        self.answer.clone()
+    }
+
     fn refused(&self, host: &str, port: u16, _: &str) {
         self.heard.lock().push(format!("refused {host}:{port}"));
     }

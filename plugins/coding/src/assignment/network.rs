@@ -1,5 +1,6 @@
 //! Cards for hosts that a job's sandbox wants to reach: one for each host, however many connections ask.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -39,7 +40,8 @@ impl Gate {
         Arc::new(Self { core: core.clone(), job: job.clone(), live: Arc::clone(live) })
     }
 
-    async fn decide(&self, host: String) -> Result<Decision> {
+    /// `host` is what the grant would cover. Only an owner can open the way into a private network.
+    async fn decide(&self, host: String, is_private: bool) -> Result<Decision> {
         let (job, core) = (&self.job, &self.core);
         let (scopes, wanted) =
             ([grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()], host.clone());
@@ -62,6 +64,11 @@ impl Gate {
         let mut text = Text::from("The sandbox wants to connect to ")
             .code(&host)
             .plain(", and could send it anything in the workspace.");
+        let mut approvers = Approvers::named(access::ANSWERERS, job.repo.as_str());
+        if is_private {
+            text = text.plain(" That address is in a private network, so an owner must decide.");
+            approvers = Approvers::tier(Tier::Owner);
+        }
         if let Some(step) = self.live.now().steps.back() {
             text = text.line().plain("Its last step:").block("", step);
         }
@@ -82,7 +89,7 @@ impl Gate {
             core.worded(Moment::Card, message.tag(job.cards_tag())),
         )
         .choices(choices)
-        .approvers(Approvers::named(access::ANSWERERS, job.repo.as_str()))
+        .approvers(approvers)
         .action(HANDLER, about)
         .described_by_data();
         let id = core.host.write(move |tx| tx.open_card(card)).await?;
@@ -99,7 +106,18 @@ impl Gate {
 #[async_trait]
 impl Gatekeeper for Gate {
     async fn allow(&self, host: &str, port: u16) -> Decision {
-        self.decide(subject(host, port)).await.unwrap_or_else(|error| Decision::Deny(error.to_string()))
+        self.decide(subject(host, port), false)
+            .await
+            .unwrap_or_else(|error| Decision::Deny(error.to_string()))
+    }
+
+    async fn allow_private(&self, host: &str, port: u16, address: IpAddr) -> Decision {
+        // The grant holds for this address alone, wherever the name may lead later.
+        let subject = match host.trim_matches(['[', ']']).parse() == Ok(address) {
+            true => subject(host, port),
+            false => format!("{} at {address}", subject(host, port)),
+        };
+        self.decide(subject, true).await.unwrap_or_else(|error| Decision::Deny(error.to_string()))
     }
 
     fn refused(&self, host: &str, port: u16, reason: &str) {

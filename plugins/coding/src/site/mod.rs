@@ -34,7 +34,7 @@ pub(crate) struct Site {
 }
 
 fn with_mirror(repo: &Repo, folder: &Path) -> Spec {
-    git::mount_mirror(Spec::new(folder), repo)
+    git::mount_mirror(Spec::new(folder).checkout_name(repo.name().name()), repo)
 }
 
 /// A sandbox with what git needs, and no network or grants.

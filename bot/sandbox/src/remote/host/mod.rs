@@ -156,7 +156,7 @@ impl Remote {
         let hidden_there = hidden.iter().flat_map(std::path::absolute).map(Into::into).collect();
         let (store, mounts) = blocking(move || {
             local.mounts.iter().try_for_each(launch::check_mount)?;
-            let mounts = local.mounts.iter().map(|mount| Mounted::new(&mount.host, &hidden));
+            let mounts = local.mounts.iter().map(|mount| Mounted::new(mount, &hidden));
             Ok((Store::open(&local.state)?, mounts.collect::<Result<Vec<_>>>()?))
         })
         .await?;
@@ -164,6 +164,7 @@ impl Remote {
         let names = mounts.iter().map(|mounted| mounted.name.clone());
         let launch = Launch {
             read_only_workspace: spec.read_only_workspace,
+            checkout_name: spec.checkout_name.clone(),
             mounts: names.zip(spec.mounts.iter().map(|mount| mount.inside.clone().into())).collect(),
             hidden: hidden_there,
             read_only: texts(&self.read_only),

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::line::{Line, unreadable};
 use crate::remote::layer::{Index, Source, Stamp};
 use crate::remote::protocol::{Digest, Order, Reply, aside, copy_and_digest, send_with};
+use crate::spec::Mount;
 use crate::{Ended, Error, Result};
 
 /// A file of this size is worth asking whether the node has it.
@@ -26,10 +27,12 @@ pub struct Mounted {
     pub name: OsString,
     source: Arc<Source>,
     sent: Index,
+    is_fixed: bool,
 }
 
 impl Mounted {
-    pub fn new(path: &Path, hidden: &[PathBuf]) -> Result<Self> {
+    pub fn new(mount: &Mount, hidden: &[PathBuf]) -> Result<Self> {
+        let path = &mount.host;
         let open = || {
             let (real, hidden) = (path.canonicalize()?, real_paths(hidden));
             let (folder, name) = real
@@ -38,13 +41,22 @@ impl Mounted {
                 .filter(|_| !hidden.contains(&real))
                 .ok_or_else(|| io::Error::other("it is hidden from sandboxes"))?;
             let source = Arc::new(Source::of_mount(folder, name, &hidden)?);
-            io::Result::Ok(Self { name: name.to_owned(), source, sent: Index::new() })
+            io::Result::Ok(Self {
+                name: name.to_owned(),
+                source,
+                sent: Index::new(),
+                is_fixed: mount.is_fixed,
+            })
         };
         open().map_err(Error::host("mount", path))
     }
 
     /// Sends what has changed. `number` is its place among the sandbox's mounts.
     pub async fn refresh(&mut self, line: &Line, number: usize, digests: &Digests) -> Result<(), Ended> {
+        // A toolchain has too many files to look through before each command.
+        if self.is_fixed && !self.sent.is_empty() {
+            return Ok(());
+        }
         for _ in 0..MOST_PASSES {
             let source = self.source.clone();
             let mut found = aside(move || source.scan()).await.map_err(|error| unreadable(&error))?;

@@ -144,6 +144,7 @@ impl Runner {
     async fn launch(&self, launch: Launch, channel: Channel) -> crate::Result<()> {
         let mut running = self.running.lock().await;
         let mut spec = Spec::new(&self.state).read_only_workspace(launch.read_only_workspace);
+        spec.checkout_name = launch.checkout_name;
         for (number, (name, inside)) in launch.mounts.into_iter().enumerate() {
             spec = spec.mount(self.mount_folder(number).join(name), inside);
         }
