@@ -89,32 +89,88 @@ async fn a_check_with_paths_runs_only_when_they_change() {
 }
 
 #[tokio::test]
-async fn suggested_checks_count_once_accepted_and_the_config_wins() {
-    let world = World::new("").await;
-    world.app.push("Add a Makefile", &[("Makefile", "test:\n\ttrue\n")]);
-    let mut chat = world.chat().await;
-    let added = chat.run("repo_add", json!({ "source": APP })).await;
-    assert_snapshot!(added, @"
-    Added acme/app
-    A small app.
-    `main` at `<short>` Add a Makefile, <date>
-    A push triggers no CI.
-    `repo_task` gives a worker a task in it.
+async fn a_check_does_not_find_the_bases_copy_of_the_project_in_the_download_cache() {
+    // As `mvn install` and its like do, beside a download that is worth keeping.
+    let setup = r#"
+        put() { mkdir -p ~/"$(dirname "$1")"; echo "$2" > ~/"$1"; }
+        if test -d module; then
+            for cache in .m2/repository/acme/module/1 .m2/repository .nuget/packages/module/1 .cache/uv/sdists-v9/path/1 \
+                .cache/yarn/v6/npm-module-1 .gradle/caches/modules-2 .npm/_cacache .cache/pip; do
+                put $cache/own.jar own
+            done
+            put .m2/repository/acme/module/1/_remote.repositories 'own.jar>='
+            put .m2/repository/other/lib/1/_remote.repositories 'lib.jar>central='
+            put .m2/repository/other/lib/1/lib.jar lib
+            put .npm/_cacache/content-v2/lib lib
+        fi"#;
+    let checks = [
+        "find ~ -name own.jar | grep .",
+        "ls ~/.m2/repository/other/lib/1/lib.jar ~/.npm/_cacache/content-v2/lib",
+    ];
+    let world =
+        World::new(&format!("[coding.repos.\"acme/app\"]\nsetup = {setup:?}\nchecks = {checks:?}")).await;
+    world.app.push("Add a module", &[("module/source", "")]);
+    let mut chat = world.chat_with_app().await;
+    chat.command("touch other").await.assert_has("Checks passed");
+    let without = chat.command("git rm -rq module").await;
+    without.assert_has("✗ `find ~").assert_has("this job broke it").assert_has("✓ `ls ~");
+}
 
-    The host can check each job before you push it. These look right, and `repo_checks` sets others.
-    Checks
-        make test
-    [Use these]
-    ");
+#[tokio::test]
+async fn a_result_holds_only_for_all_that_it_ran_with() {
+    let config = |more: &str| {
+        format!(
+            "[coding.repos.\"acme/app\"]\nchecks = [\"true\"]\nrequire_checks = true\nfiles = {{ local = \"local.txt\" }}\n{more}"
+        )
+    };
+    let world = World::new(&config("")).await;
+    world.write("local.txt", "first");
+    let mut chat = world.chat_with_app().await;
+    let passed = chat.reported("touch one").await;
+    let changes = [
+        ("env = { MODE = \"strict\" }", "first"),
+        ("services = [\"sleep 60\"]", "first"),
+        ("toolchains = { node = \"*\" }", "first"),
+        ("setup = \"true\"", "first"),
+        ("[sandbox]\nread_only = [\"/usr/share\"]", "first"),
+        ("", "second"),
+    ];
+    for (more, local) in changes {
+        chat.stop().await;
+        world.configure(&config(more));
+        world.write("local.txt", local);
+        chat = world.chat().await;
+        let push = chat.begin_push(&passed).await;
+        chat.result(push).await.assert_has("Nothing was pushed");
+        let report = chat.report(1).await;
+        assert!(!report.text().contains("Checks passed"), "{more}: {report}");
+    }
+    // What they do not run with is no reason to run them again.
+    chat.stop().await;
+    world.configure(&config("repairs = 5"));
+    world.write("local.txt", "first");
+    world.chat().await.report(1).await.assert_has("Checks passed");
+}
+
+#[tokio::test]
+async fn checks_are_set_in_chat_and_the_config_wins() {
+    let (world, mut chat) = World::with_app("").await;
     let unchecked = chat.reported("touch one").await;
     unchecked.assert_has("No checks are set.");
-    chat.press(&added, "Use these").await.assert_has("make test");
+    let both = json!(["[ -e one ]", "true"]);
+    for checks in [json!("[ -e one ]\ntrue"), json!(both.to_string()), both.clone()] {
+        assert_eq!(
+            *chat.ok("repo_checks", json!({ "repo": APP, "checks": checks })).await.data("checks"),
+            both
+        );
+    }
+    let mistyped = chat.run("repo_checks", json!({ "repo": APP, "checks": "['a', 'b']" })).await;
+    assert_snapshot!(mistyped, @"");
     assert_snapshot!(chat.press(&unchecked, "Push").await, @"(refused) Nothing was pushed for `<short>`. The repository's setup or checks have changed since the report. Make a new one.");
 
-    chat.ok("repo_checks", json!({ "repo": APP, "checks": "test -e one\ntrue" })).await;
     let report = chat.report(1).await;
     chat.press(&report, "Run checks").await;
-    chat.ended(1).await.assert_has("✓ `test -e one`");
+    chat.ended(1).await.assert_has("✓ `[ -e one ]`");
     chat.stop().await;
     world.configure("[coding.repos.\"acme/app\"]\nchecks = [\"false\"]");
     assert_snapshot!(world.chat().await.run("repo_checks", json!({ "repo": APP })).await, @"

@@ -72,6 +72,15 @@ impl Host {
         findings
     }
 
+    /// Reads the store for a plugin's checkup, which has no started host. `None` if there is no store yet.
+    pub fn read_stored<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<Option<T>> {
+        let path = self.data_dir().join(crate::store::FILE_NAME);
+        if !path.exists() {
+            return Ok(None);
+        }
+        query(&Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?).map(Some)
+    }
+
     /// Whether the config names any owner.
     pub fn has_owner(&self) -> bool {
         !self.snapshot().host.tiers.mentions(&Audience::tier(Tier::Owner)).is_empty()

@@ -115,7 +115,11 @@ fn value_of<'a, 'b>(
         arg.kind() == ArgKind::Text && command.args().last().is_some_and(|last| last.name() == arg.name());
     let (value, after) = match quoted(text) {
         Some((value, after)) if !is_long(arg) || only_named(command, after) => (value, after),
-        _ if is_long(arg) => (text.to_owned(), ""),
+        _ if is_long(arg) => {
+            let (value, after) =
+                list(text).filter(|(_, after)| only_named(command, after)).unwrap_or((text, ""));
+            (value.to_owned(), after)
+        }
         _ if arg.kind() == ArgKind::Json && text.starts_with(['{', '[']) => {
             let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
             if let Some(Err(error)) = values.next() {
@@ -133,6 +137,13 @@ fn value_of<'a, 'b>(
         _ => (bare(text).0.to_owned(), bare(text).1),
     };
     Ok((arg, value, after))
+}
+
+/// A JSON list of texts, and what follows.
+fn list(text: &str) -> Option<(&str, &str)> {
+    let mut lists = serde_json::Deserializer::from_str(text).into_iter::<Vec<String>>();
+    lists.next()?.ok()?;
+    Some(text.split_at(lists.byte_offset()))
 }
 
 fn only_named(command: &Command, mut text: &str) -> bool {
@@ -207,6 +218,11 @@ mod tests {
             (&stack, "a/b 1 2", Some(json!({ "repo": "a/b", "jobs": "1 2" }))),
             (&checks, "cargo fetch", None),
             (&checks, "setup='a b' checks=c d", Some(json!({ "setup": "a b", "checks": "c d" }))),
+            (
+                &checks,
+                r#"checks=["c", "d"] setup=a"#,
+                Some(json!({ "setup": "a", "checks": r#"["c", "d"]"# })),
+            ),
         ];
         for (command, line, expected) in cases {
             assert_eq!(read(command, line).ok().map(Value::from), expected, "{line}");

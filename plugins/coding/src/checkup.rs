@@ -1,10 +1,12 @@
-//! The plugin's part of `threadwright doctor`: git, and each repository's remote.
+//! The plugin's part of `threadwright doctor`: git, and each repository's remote and toolchains.
 
 use futures::StreamExt;
-use threadwright_host::{Finding, Result};
+use threadwright_host::{Error, Finding, Result};
 use threadwright_shelf::{Repo, RepoName};
 
 use crate::core::Core;
+use crate::environment::{self, toolchains};
+use crate::recipe::Recipe;
 
 const AT_ONCE: usize = 8;
 
@@ -22,6 +24,9 @@ pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
     findings.extend(shelf.verify().await.into_iter().map(|error| Finding::failure("Mirror", error)));
     let remotes: Vec<_> = shelf.list().into_iter().map(examine_remote).collect();
     findings.extend(futures::stream::iter(remotes).buffered(AT_ONCE).collect::<Vec<_>>().await);
+    for repo in shelf.list() {
+        findings.extend(examine_toolchains(&core, repo.name()).await);
+    }
 
     let config = core.config();
     let is_coming = |name: &RepoName| config.adopt.iter().any(|adoption| adoption.repo == *name);
@@ -30,6 +35,34 @@ pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
         findings.push(Finding::warning(format!("Remote {name}"), fix));
     }
     Ok(findings)
+}
+
+/// What an owner accepted or configured, or with neither, what the repository's files ask for.
+async fn examine_toolchains(core: &Core, name: &RepoName) -> Vec<Finding> {
+    let subject = format!("Toolchains of {name}");
+    let look = async {
+        let config = core.repo_config(name);
+        let mut recipe = core.host.read_stored(|sql| Recipe::accepted(sql, name))?.unwrap_or_default();
+        let is_proposed = recipe.is_empty() && !config.is_set_up_by_hand();
+        if is_proposed {
+            recipe = environment::proposed_for(&core.repo(name)?).await?.unwrap_or_default();
+        }
+        Ok::<_, Error>((toolchains::store(core)?.look(&recipe.under(&config).toolchains).await, is_proposed))
+    };
+    let (found, is_proposed) = match look.await {
+        Ok(found) => found,
+        Err(error) => {
+            return vec![Finding::warning(subject, format!("they could not be looked at. {error}"))];
+        }
+    };
+    let (problems, fine): (Vec<_>, Vec<_>) = found.into_iter().partition(|finding| finding.is_problem);
+    let trouble = if is_proposed { Finding::warning } else { Finding::failure };
+    let mut findings: Vec<_> = problems.iter().map(|it| trouble(&subject, &it.text)).collect();
+    if !fine.is_empty() {
+        let texts: Vec<_> = fine.into_iter().map(|finding| finding.text).collect();
+        findings.insert(0, Finding::ok(&subject, texts.join(" ")));
+    }
+    findings
 }
 
 async fn examine_remote(repo: Repo) -> Finding {

@@ -10,6 +10,7 @@ use threadwright_worker::Crew;
 use tokio::sync::OnceCell;
 
 use crate::config::{CodingConfig, RepoConfig};
+use crate::environment::Environments;
 use crate::extension::Extensions;
 use crate::hooks::{Moment, Wording};
 use crate::live::Queue;
@@ -25,6 +26,7 @@ pub(crate) struct Shared {
     pub queue: Queue,
     pub extensions: Extensions,
     pub snapshots: Snapshots,
+    pub environments: Environments,
     settings: Settings<CodingConfig>,
     crew: Service<Crew>,
     shelf: OnceLock<Shelf>,
@@ -48,6 +50,7 @@ impl Core {
             queue: Queue::default(),
             extensions: Extensions::default(),
             snapshots: Snapshots::default(),
+            environments: Environments::default(),
             shelf: OnceLock::new(),
             sandbox_works: OnceCell::new(),
         }))

@@ -16,6 +16,7 @@ mod cleanup;
 mod commands;
 mod config;
 mod core;
+mod environment;
 mod errand;
 mod extension;
 mod hooks;
@@ -92,6 +93,7 @@ impl Plugin for Coding {
         registry.provide(Arc::new(errand::Errands(core.clone())));
         access::register(&core, registry);
         commands::register(&core, registry);
+        environment::register(&core, registry);
         push::register(&core, registry);
         registry.card_handler(assignment::network::HANDLER, core.with(assignment::network::on_settled));
         registry.listener(core.with(listen::listen));

@@ -3,11 +3,11 @@
 use threadwright_host::{Error, Result, Tx};
 use threadwright_shelf::RepoName;
 
-use crate::cleanup;
 use crate::core::Core;
 use crate::model::{Event, Job};
 use crate::site::snapshot;
 use crate::store::{grants, removals};
+use crate::{cleanup, environment};
 
 /// Gives up its jobs and settings. From here on it takes no new work.
 pub(crate) fn begin(core: &Core, tx: &Tx<'_>, repo: &RepoName) -> Result<Vec<i64>> {
@@ -18,7 +18,7 @@ pub(crate) fn begin(core: &Core, tx: &Tx<'_>, repo: &RepoName) -> Result<Vec<i64
         core.apply(tx, job, Event::RepoRemoved)?;
     }
     // Another repository may take the name, and must not inherit trust.
-    tx.execute("DELETE FROM recipes WHERE repo = ?", [repo.key()])?;
+    environment::forget(tx, repo)?;
     tx.execute("DELETE FROM shipping WHERE repo = ?", [repo.key()])?;
     tx.execute("DELETE FROM grants WHERE scope = ?", [grants::for_repo(repo)])?;
     Ok(jobs.iter().map(|job| job.id).collect())
@@ -36,6 +36,7 @@ pub(crate) async fn finish(core: &Core, repo: &RepoName, jobs: &[i64]) -> Result
 }
 
 async fn remove_files(core: &Core, repo: &RepoName) -> Result<()> {
+    core.environments.halt(repo).await;
     let _no_snapshots = snapshot::remove_caches(core, repo).await?;
     match core.shelf()?.remove(repo).await {
         Ok(()) | Err(threadwright_shelf::Error::UnknownRepo { .. }) => Ok(()),

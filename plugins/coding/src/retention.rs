@@ -8,6 +8,7 @@ use threadwright_shelf::RepoName;
 use threadwright_worker::sandbox;
 
 use crate::core::Core;
+use crate::environment::Preparation;
 use crate::machine;
 use crate::model::{Event, Job};
 use crate::site::snapshot;
@@ -66,7 +67,8 @@ async fn trim_caches(core: &Core, used_since: DateTime<Utc>, mut room: u64) -> R
         let last_use = |repo: RepoName| {
             let latest = Job::select(sql, "WHERE repo = ? ORDER BY id DESC LIMIT 20", [repo.key()])?;
             let is_at_work = active.iter().any(|job| job.repo == repo);
-            Ok((is_at_work, latest.iter().map(|job| job.turn.queued_at).max(), repo))
+            let prepared = Preparation::find(sql, &repo)?.map(|preparation| preparation.began);
+            Ok((is_at_work, latest.iter().map(|job| job.turn.queued_at).max().or(prepared), repo))
         };
         repos.into_iter().map(last_use).collect::<Result<Vec<_>>>()
     };

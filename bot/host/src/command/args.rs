@@ -203,6 +203,9 @@ impl Arg {
             Value::Array(items) if items.iter().all(Value::is_string) && self.kind == ArgKind::Text => {
                 items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
             }
+            Value::Array(items) if items.iter().all(Value::is_string) && self.kind == ArgKind::LongText => {
+                items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
+            }
             Value::Array(_) | Value::Object(_) => return Err(format!("`{name}` takes one plain value.")),
         };
         let longest = if self.verbatim || matches!(self.kind, ArgKind::LongText | ArgKind::Json) {

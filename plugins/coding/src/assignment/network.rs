@@ -31,8 +31,16 @@ pub(super) struct Gate {
 }
 
 /// What a grant covers. Web ports count as one, and any other is named.
-fn subject(host: &str, port: u16) -> String {
+pub(crate) fn subject(host: &str, port: u16) -> String {
     if matches!(port, 80 | 443) { host.to_owned() } else { format!("{host}:{port}") }
+}
+
+/// A grant for a private network holds for one address alone, wherever the name may lead later.
+pub(crate) fn private_subject(host: &str, port: u16, address: IpAddr) -> String {
+    match host.trim_matches(['[', ']']).parse() == Ok(address) {
+        true => subject(host, port),
+        false => format!("{} at {address}", subject(host, port)),
+    }
 }
 
 impl Gate {
@@ -112,11 +120,7 @@ impl Gatekeeper for Gate {
     }
 
     async fn allow_private(&self, host: &str, port: u16, address: IpAddr) -> Decision {
-        // The grant holds for this address alone, wherever the name may lead later.
-        let subject = match host.trim_matches(['[', ']']).parse() == Ok(address) {
-            true => subject(host, port),
-            false => format!("{} at {address}", subject(host, port)),
-        };
+        let subject = private_subject(host, port, address);
         self.decide(subject, true).await.unwrap_or_else(|error| Decision::Deny(error.to_string()))
     }
 

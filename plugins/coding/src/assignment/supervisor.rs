@@ -9,7 +9,7 @@ use threadwright_worker::agent::{DriverError, Entry, Event, Spend, Steering};
 use threadwright_worker::sandbox::Sandbox;
 use threadwright_worker::{HeldCall, Secret, Supervisor};
 
-use super::Runner;
+use crate::assignment::Runner;
 use crate::core::Core;
 use crate::live::Live;
 use crate::model::Job;

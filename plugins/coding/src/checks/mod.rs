@@ -1,19 +1,20 @@
 //! Checks that the host runs: the operator's commands, on a clean checkout of one commit, in a new sandbox.
 
+mod conditions;
 mod record;
-mod suggest;
+mod step;
 
 use std::time::Duration;
 
 use serde_json::json;
 use threadwright_host::Tx;
-use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::{self, Command};
 
+pub(crate) use conditions::conditions;
 pub(crate) use record::{CheckRun, Outcome, have_failed, stored};
-pub(crate) use suggest::suggest;
+pub(crate) use step::{KnownFailures, Printed, Step};
 
-use crate::assignment::{Cut, Overseer, Runner};
+use crate::assignment::{Cut, Runner};
 use crate::model::{Event, Failure, Job, Span, Work};
 use crate::recipe::Recipe;
 use crate::site::Site;
@@ -31,7 +32,15 @@ pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: Span) -> Result<
     if recipe.checks.is_empty() || known.is_some() {
         return Ok(false);
     }
-    let run = check(runner, job, span, &recipe).await?;
+    let (run, recipe) = loop {
+        runner.unless_cut(Box::pin(runner.bring_toolchains(job))).await?;
+        let before = Recipe::of(core, &job.repo).await.map_err(Failure::from)?;
+        let run = check(runner, job, span, &before).await?;
+        // After a reload halfway, nobody could say what the result holds for.
+        if Recipe::of(core, &job.repo).await.map_err(Failure::from)? == before {
+            break (run, before);
+        }
+    };
     let may_repair = job.turn.needs_worker()
         && matches!(job.work, Work::Task { .. })
         && job.turn.repairs < core.repo_config(&job.repo).repairs;
@@ -79,8 +88,8 @@ async fn check(runner: &Runner<'_>, job: &Job, span: Span, recipe: &Recipe) -> R
         let on_base = in_clean_checkout(runner, &job, None, recipe, &failed).await?;
         let cannot_set_up = on_base.iter().any(|it| it.is_setup && !it.exit_ok);
         for outcome in run.outcomes.iter_mut().filter(|it| !it.exit_ok) {
-            outcome.fails_on_base =
-                cannot_set_up || on_base.iter().any(|it| it.command == outcome.command && !it.exit_ok);
+            let fails_alike = |it: &Outcome| it.command == outcome.command && !it.exit_ok;
+            outcome.fails_on_base = cannot_set_up || on_base.iter().any(fails_alike);
         }
     }
     Ok(run)
@@ -108,6 +117,8 @@ async fn in_clean_checkout(
         site.take_over(job, span, &restored).await?;
         if restored.is_set_up {
             site.steps(job).forget_setup().await?;
+        } else {
+            keep_downloads_only(&site).await?;
         }
 
         site.place_files(job).await?;
@@ -115,7 +126,7 @@ async fn in_clean_checkout(
         let mut outcomes = Vec::new();
         let setup = recipe.setup.iter().filter(|_| !restored.is_set_up);
         for (command, is_setup) in setup.map(|it| (it, true)).chain(commands.iter().map(|it| (it, false))) {
-            let outcome = Outcome { is_setup, ..run_one(runner, job, &site, command).await? };
+            let outcome = Outcome { is_setup, ..run_one(runner, &site, recipe, command).await? };
             let ends_here = is_setup && !outcome.exit_ok;
             outcomes.push(outcome);
             if ends_here {
@@ -132,29 +143,45 @@ async fn in_clean_checkout(
     outcomes
 }
 
-async fn run_one(runner: &Runner<'_>, job: &Job, site: &Site, command: &str) -> Result<Outcome, Failure> {
-    let (crew, overseer, shown) =
-        (runner.core.crew()?, Overseer::new(runner, job), runner.core.redact(command));
-    runner.live.step(format!("check: {}", words::first_line(&shown, 90)));
+async fn keep_downloads_only(site: &Site) -> Result<(), Failure> {
+    let output = site.sandbox.run(Command::bash(include_str!("downloads_only.sh"))).await?;
+    match output.success() {
+        true => Ok(()),
+        false => Err(Failure::with_output("The download cache could not be used.", output.stderr.text())),
+    }
+}
+
+async fn run_one(
+    runner: &Runner<'_>,
+    site: &Site,
+    recipe: &Recipe,
+    command: &str,
+) -> Result<Outcome, Failure> {
+    runner.live.step(format!("check: {}", words::first_line(&runner.core.redact(command), 90)));
     let before = runner.live.now().worked();
-    let assignment = Assignment::new(&crew, &site.sandbox, &overseer);
-    let (exit_ok, status, log) =
-        match assignment.run(Command::bash(command), Some(site.config.check_timeout)).await {
-            Ok(ran) => (ran.exit.success(), ran.exit.to_string(), ran.output),
-            Err(sandbox::Error::Ended(ended)) if !matches!(ended, sandbox::Ended::NodeLost { .. }) => {
-                (false, "its sandbox ended".to_owned(), ended.to_string())
-            }
-            Err(error) => return Err(error.into()),
-        };
+    let limit = runner.live.after_working(site.config.check_timeout);
+    let step = match Step::run(runner.core, &site.sandbox, command, &Printed::default(), limit).await {
+        Ok(step) => step,
+        Err(sandbox::Error::Ended(ended)) if !matches!(ended, sandbox::Ended::NodeLost { .. }) => Step {
+            exit_ok: false,
+            status: "its sandbox ended".to_owned(),
+            log: ended.to_string(),
+            tests: None,
+        },
+        Err(error) => return Err(error.into()),
+    };
     let time = Duration::from_millis(runner.live.now().worked().saturating_sub(before).as_millis() as u64);
-    let log = if exit_ok { String::new() } else { log };
+    let known = recipe.known_failures.get(command).and_then(|known| known.explain(&step));
+    let known_failures = known.map(<[String]>::to_vec).unwrap_or_default();
+    let exit_ok = step.exit_ok || !known_failures.is_empty();
     Ok(Outcome {
         command: command.to_owned(),
         is_setup: false,
         exit_ok,
-        status,
+        status: step.status,
         time,
-        log,
+        log: if exit_ok { String::new() } else { step.log },
         fails_on_base: false,
+        known_failures,
     })
 }

@@ -30,9 +30,12 @@ pub(crate) struct Outcome {
     /// The head and tail of a failure's output.
     pub log: String,
     pub fails_on_base: bool,
+    /// The tests that failed, if it counts as passed since an owner accepted it with those failing.
+    #[serde(default)]
+    pub known_failures: Vec<String>,
 }
 
-/// The results for a commit under the setup and checks that are in force now.
+/// The results for a commit under the recipe and conditions that are in force now.
 pub(crate) fn stored(core: &Core, sql: &Connection, job: &Job, sha: Sha) -> Result<Option<CheckRun>> {
     let recipe = Recipe::in_force(core, sql, &job.repo)?;
     let mut query =
@@ -90,6 +93,11 @@ impl CheckRun {
             let setup = if outcome.is_setup { "setup, so no check ran: " } else { "" };
             let facts = format!(" {setup}{}, {}{blame}", outcome.status, words::span_of_time(outcome.time));
             text = text.line().plain(mark).code(words::first_line(&outcome.command, 60)).plain(facts);
+            if !outcome.known_failures.is_empty() {
+                text = text
+                    .plain("; only tests that failed already: ")
+                    .then(words::names(&outcome.known_failures));
+            }
         }
         if self.out_of_scope > 0 {
             text = text.line().plain(format!(
@@ -109,6 +117,7 @@ impl CheckRun {
             json!({
                 "command": it.command, "setup": it.is_setup, "passed": it.exit_ok, "status": it.status,
                 "seconds": it.time.as_secs_f64(), "fails_on_base": it.fails_on_base,
+                "known_failures": it.known_failures,
             })
         };
         self.outcomes.iter().map(one).collect()

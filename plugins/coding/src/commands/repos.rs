@@ -10,11 +10,12 @@ use threadwright_host::{
 use threadwright_shelf::{Repo, Source};
 use tokio::sync::watch;
 
-use super::{guarded, settings};
+use super::guarded;
 use crate::access::{self, Right};
 use crate::core::Core;
 use crate::model::{Job, Staff};
 use crate::subject;
+use crate::{environment, report, secrets, upkeep, words};
 use crate::{removal, secrets, words};
 
 pub(super) const REMOVAL_RULE: &str = "coding.remove";
@@ -108,10 +109,17 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
     let message = Message::new(text.line().then(Text::prose(next)))
         .title(format!("Added {}", repo.name()))
         .tone(Tone::Good);
-    let message = settings::with_suggestion(&core, &repo, message.data(data.clone())).await?;
+    let (message, preparation) =
+        environment::on_adding(&core, &repo, &call, message.data(data.clone())).await;
     let message = crate::pull::with_proposal(&core, &repo, message).await;
     let by = call.caller().person.clone();
-    call.commit(move |tx| tx.audit(Some(&by), "repo.added", data).map(|()| Reply::new(message))).await
+    let reply = call.commit(move |tx| {
+        preparation.map(|preparation| preparation.begin(tx)).transpose()?;
+        tx.audit(Some(&by), "repo.added", data).map(|()| Reply::new(message))
+    });
+    let reply = reply.await;
+    core.environments.wake();
+    reply
 }
 
 async fn describe(core: &Core, repo: &Repo) -> Result<(Text, Value)> {
@@ -164,6 +172,7 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
         false => None,
     });
     let failures = futures::future::join_all(fetches).await;
+    core.environments.look_upstream();
     let (mut text, mut listed) = (Text::new(), Vec::new());
     for (repo, failure) in repos.iter().zip(failures) {
         let (about, data) = describe(&core, repo)

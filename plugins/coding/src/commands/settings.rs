@@ -1,12 +1,12 @@
 //! What owners settle in chat: a repository's setup and checks, and the hosts that are always allowed.
 
 use serde_json::json;
-use threadwright_host::{Arg, Button, Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Text, Tier};
 use threadwright_shelf::Repo;
 
 use crate::access::Right;
-use crate::checks;
 use crate::core::Core;
+use crate::environment;
 use crate::recipe::Recipe;
 use crate::store::grants;
 use crate::subject;
@@ -22,7 +22,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     )
     .arg(subject::repo_arg(core))
     .arg(Arg::text("setup", "The command that installs dependencies, or none").optional())
-    .arg(Arg::long_text("checks", "The commands that must pass, one a line, or none").optional())
+    .arg(Arg::long_text("checks", "The commands that must pass: one a line, a JSON list, or none").optional())
     .routine_if(|call| call.args().text("setup").is_none() && call.args().text("checks").is_none());
     let list = Command::new(
         "network_list",
@@ -42,70 +42,80 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .into()
 }
 
-/// Offers setup and checks for a repository that has neither.
-pub(super) async fn with_suggestion(core: &Core, repo: &Repo, mut message: Message) -> Result<Message> {
-    let config = core.repo_config(repo.name());
-    let tip = repo.branch_tip(&repo.default_branch()).await.map_err(Error::user)?;
-    let is_settled =
-        config.setup.is_some() || config.checks.is_some() || !Recipe::of(core, repo.name()).await?.is_empty();
-    let Some(tip) = tip.filter(|_| !is_settled) else { return Ok(message) };
-    let guess = checks::suggest(repo, tip).await.map_err(Error::user)?;
-    if guess.is_empty() {
-        return Ok(message);
-    }
-    let lead = Text::prose(
-        "The host can check each job before you push it. These look right, and `repo_checks` sets others.",
-    );
-    message.text = message.text.line().line().then(lead).line().then(guess.show());
-    let args = json!({ "repo": repo.name(), "setup": guess.setup, "checks": guess.check_lines() });
-    message.data["suggested"] = args.clone();
-    Ok(message.button(Button::command("Use these", "repo_checks", args)))
-}
-
 async fn recipe(core: Core, call: Call) -> Result<Reply> {
     let repo = core.repo(call.required("repo")?)?;
-    let given = |name| {
-        call.args()
-            .text(name)
-            .map(|text| if text.eq_ignore_ascii_case(NOTHING) { "" } else { text }.to_owned())
-    };
-    let (setup, checks, name) = (given("setup"), given("checks"), repo.name().clone());
+    let name = repo.name().clone();
+    environment::catch_up(&core, &name).await?;
+    let given =
+        |name| call.args().text(name).map(|text| if text.eq_ignore_ascii_case(NOTHING) { "" } else { text });
+    let setup = given("setup").map(str::to_owned);
+    let checks = given("checks").map(read_checks).transpose()?;
     if setup.is_none() && checks.is_none() {
-        let message = describe(&core, &repo, &Recipe::of(&core, &name).await?);
-        return Ok(Reply::new(with_suggestion(&core, &repo, message).await?));
+        return Ok(Reply::new(describe(&core, &repo, &Recipe::of(&core, &name).await?)));
     }
     let by = call.caller().person.clone();
-    call.commit(move |tx| {
+    let waker = core.clone();
+    let reply = call.commit(move |tx| {
+        let offered = environment::give_way(tx, &name)?;
         let mut accepted = Recipe::accepted(tx, &name)?;
-        accepted.setup = setup.or(accepted.setup).filter(|setup| !setup.is_empty());
-        if let Some(lines) = checks {
-            accepted.checks = lines
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty())
-                .map(|line| line.to_owned().into())
-                .collect();
+        if let Some(offered) = offered.filter(|_| accepted.is_empty()) {
+            accepted = offered;
+        }
+        if let Some(setup) = setup {
+            accepted.setup = Some(setup).filter(|setup| !setup.is_empty());
+            accepted.setup_inputs = None;
+        }
+        if let Some(checks) = checks {
+            accepted.known_failures.retain(|command, _| checks.contains(command));
+            accepted.checks = checks.into_iter().map(Into::into).collect();
         }
         accepted.accept(tx, &name)?;
         tx.audit(Some(&by), "repo.checks_set", json!({ "repo": name, "recipe": accepted }))?;
         Ok(Reply::new(describe(&core, &repo, &Recipe::in_force(&core, tx, &name)?)))
-    })
-    .await
+    });
+    let reply = reply.await;
+    waker.environments.wake();
+    reply
+}
+
+/// Commands one a line, or as a JSON list, since a line typed at the terminal cannot hold several lines.
+fn read_checks(text: &str) -> Result<Vec<String>> {
+    // In a shell's own `[ -f x ]` and `[[ -f x ]]`, a space follows the bracket.
+    let is_list = text.strip_prefix('[').is_some_and(|rest| !rest.starts_with([' ', '\t', '[']));
+    let commands = match serde_json::from_str::<Vec<String>>(text) {
+        Ok(list) => list,
+        Err(error) if is_list => {
+            return Err(Error::user(format!(
+                "`checks` is not a list of commands ({error}). Write it as `[\"make lint\", \"make test\"]`."
+            )));
+        }
+        Err(_) => text.lines().map(str::to_owned).collect(),
+    };
+    Ok(commands.iter().map(|command| command.trim().to_owned()).filter(|it| !it.is_empty()).collect())
 }
 
 fn describe(core: &Core, repo: &Repo, recipe: &Recipe) -> Message {
     let config = core.repo_config(repo.name());
-    let mut text = if recipe.is_empty() { Text::from("No setup or checks are set.") } else { recipe.show() };
-    for (key, _) in [("setup", config.setup.is_some()), ("checks", config.checks.is_some())]
-        .iter()
-        .filter(|(_, is_set)| *is_set)
-    {
-        text = text.line().then(Text::prose(&format!("The config file sets `{key}`, and wins over chat.")));
+    let mut message = environment::show(Message::default(), recipe);
+    let keys = [
+        ("toolchains", !config.toolchains.is_empty()),
+        ("setup", config.setup.is_some()),
+        ("checks", config.checks.is_some()),
+    ];
+    let set_keys = keys.into_iter().filter(|(_, is_set)| *is_set);
+    let mut remarks: Vec<_> =
+        set_keys.map(|(key, _)| format!("The config file sets `{key}`, and wins over chat.")).collect();
+    if recipe.is_provisional {
+        remarks.push("This is a proposal. Its checks count once an owner approves its card.".to_owned());
+    } else if recipe.is_empty() {
+        remarks.insert(0, "No setup or checks are set. `repo_prepare` works them out.".to_owned());
     }
-    let checks: Vec<_> = recipe.checks.iter().map(|check| &check.run).collect();
-    Message::new(text)
-        .title(format!("Checks for {}", repo.name()))
-        .data(json!({ "repo": repo.name(), "setup": recipe.setup, "checks": checks }))
+    for remark in remarks {
+        message.text = message.text.line().then(Text::prose(&remark));
+    }
+    let mut data = recipe.data();
+    data["repo"] = json!(repo.name());
+    message.title(format!("Checks for {}", repo.name())).data(data)
 }
 
 async fn list_hosts(core: Core, call: Call) -> Result<Reply> {

@@ -46,6 +46,9 @@ pub(crate) struct CodingConfig {
     pub limits: Limits,
     channels: BTreeMap<String, Binding>,
     pub repos: BTreeMap<RepoName, Arc<RepoConfig>>,
+    /// `sandbox.read_only` as it is written, since checks can read what it names.
+    #[serde(skip)]
+    pub shown_paths: serde_json::Value,
 }
 
 impl Default for CodingConfig {
@@ -72,6 +75,7 @@ impl Default for CodingConfig {
             limits: Limits::default(),
             channels: BTreeMap::new(),
             repos: BTreeMap::new(),
+            shown_paths: serde_json::Value::Null,
         }
     }
 }
@@ -113,6 +117,7 @@ impl Default for Limits {
 impl CodingConfig {
     pub fn parse(config: &Config) -> Result<Self, ConfigError> {
         let mut coding: Self = config.section("coding")?;
+        coding.shown_paths = config.section::<serde_json::Value>("sandbox")?["read_only"].clone();
         let wrong = |key: &str, problem: &str| Err(config.error_at(&["coding", key], problem));
         if let Some(file) = coding.prompt_file.take() {
             if coding.prompt.is_some() {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
+use threadwright_environment::Requirement;
 use threadwright_host::{Audience, Caller, Id, Person, SecretSource};
 
 use super::Mode;
@@ -31,6 +32,8 @@ pub(crate) struct RepoConfig {
     pub model: Option<String>,
     pub review_model: Option<String>,
     pub squash: Option<bool>,
+    #[serde(deserialize_with = "versions")]
+    pub toolchains: BTreeMap<String, Requirement>,
     pub setup: Option<String>,
     /// If given, setup runs again only when a changed file matches one.
     pub setup_inputs: Option<Vec<String>>,
@@ -72,6 +75,7 @@ impl Default for RepoConfig {
             model: None,
             review_model: None,
             squash: None,
+            toolchains: BTreeMap::new(),
             setup: None,
             setup_inputs: None,
             warm: None,
@@ -125,7 +129,7 @@ pub(crate) fn scope_of(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Resu
     set.build()
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Service {
     pub run: String,
@@ -215,6 +219,7 @@ impl RepoConfig {
                 ));
             }
         }
+        crate::environment::toolchains::check_names(&self.toolchains).map_err(|why| ("toolchains", why))?;
         if let Some(path) = self.files.keys().find(|path| !is_plain_path(path)) {
             return Err((
                 "files",
@@ -248,6 +253,11 @@ impl RepoConfig {
             return Err(("check_timeout", "`check_timeout` must be above zero, such as \"30m\".".into()));
         }
         Ok(())
+    }
+
+    /// If so, no environment is proposed unless someone asks for one.
+    pub fn is_set_up_by_hand(&self) -> bool {
+        self.setup.is_some() || self.checks.is_some()
     }
 
     pub fn is_confined(&self) -> bool {
@@ -314,6 +324,24 @@ fn commands<'de, D: Deserializer<'de>, T: Deserialize<'de> + From<String>>(
 
 fn some_commands<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<Check>>, D::Error> {
     commands(from).map(Some)
+}
+
+/// People write `node = 22` without quotes. Without them, `3.10` would be read as 3.1.
+fn versions<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Requirement>, D::Error> {
+    use serde_json::Value;
+    let read = |(name, value): (String, Value)| {
+        let text = match value {
+            Value::String(text) => text,
+            Value::Number(number) if number.is_u64() => number.to_string(),
+            _ => {
+                return Err(de::Error::custom(format!(
+                    "put the version of `{name}` in quotes, such as \"3.10\"."
+                )));
+            }
+        };
+        Ok((name, text.parse().map_err(de::Error::custom)?))
+    };
+    BTreeMap::<String, Value>::deserialize(from)?.into_iter().map(read).collect()
 }
 
 /// People write `PORT = 3000` and `CI = true` without quotes.

@@ -11,14 +11,17 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use threadwright_shelf::{JobRepo, Repo};
+use threadwright_toolchains::Provided;
 use threadwright_worker::sandbox::{Command, Gatekeeper, Process, RegistryCredential, Sandbox, Spec};
 
 pub(crate) use steps::Replayed;
 
 use crate::config::{RepoConfig, Service};
 use crate::core::Core;
+use crate::environment::toolchains;
 use crate::extension::Kit;
 use crate::model::{Failure, Job};
+use crate::recipe::Recipe;
 
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
 const LARGEST_PRIVATE_FILE: u64 = 16 << 20;
@@ -27,9 +30,10 @@ pub(crate) struct Site {
     pub sandbox: Sandbox,
     pub commits: JobRepo,
     pub config: Arc<RepoConfig>,
+    pub toolchains: Provided,
     pub kit: Kit,
     core: Core,
-    job: i64,
+    folder: PathBuf,
     services: Mutex<Vec<Process>>,
 }
 
@@ -39,18 +43,22 @@ fn with_mirror(repo: &Repo, folder: &Path) -> Spec {
 
 /// A sandbox with what git needs, and no network or grants.
 pub(crate) async fn describe_bare(core: &Core, job: &Job, folder: &Path) -> Result<Spec, Failure> {
-    let (repo, commits, coding) = (core.repo(&job.repo)?, core.commits_of(job).await?, core.config());
+    Ok(with_git(core, &core.commits_of(job).await?, folder))
+}
+
+pub(crate) fn with_git(core: &Core, commits: &JobRepo, folder: &Path) -> Spec {
+    let coding = core.config();
     let identity = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
         [
             (format!("GIT_{role}_NAME"), &coding.author_name),
             (format!("GIT_{role}_EMAIL"), &coding.author_email),
         ]
     });
-    Ok(git::mount_job(with_mirror(&repo, folder), &commits).envs(identity).envs([
+    git::mount_job(with_mirror(commits.repo(), folder), commits).envs(identity).envs([
         ("GIT_TERMINAL_PROMPT", "0"),
         ("GIT_EDITOR", "true"),
         ("GIT_PAGER", "cat"),
-    ]))
+    ])
 }
 
 /// The sandbox of a job's workspace or of its checks, described but not started.
@@ -88,20 +96,36 @@ pub(crate) async fn describe(
 }
 
 impl Site {
+    /// Starts one of a job's sandboxes, with its repository's toolchains and variables.
     pub async fn start(core: &Core, job: &Job, spec: Spec) -> Result<Self, Failure> {
-        let commits = core.commits_of(job).await?;
+        let recipe = Recipe::of(core, &job.repo).await?;
+        let config = recipe.added_to(&core.sandbox_config(job));
+        let toolchains = toolchains::at_hand(core, &recipe.toolchains).await?;
+        let spec = spec.envs(recipe.env);
         let spec = match core.queue.live(job.id) {
             Some(live) => live.follow(spec),
             None => spec,
         };
-        let sandbox = core.crew()?.sandboxes().start(spec).await?;
-        let config = core.sandbox_config(job);
+        let commits = core.commits_of(job).await?;
+        Self::launch(core, spec, commits, core.job_folder(job.id), config, toolchains).await
+    }
+
+    /// Starts a sandbox with these toolchains. `folder` is the host's, for files on their way in or out.
+    pub async fn launch(
+        core: &Core,
+        spec: Spec,
+        commits: JobRepo,
+        folder: PathBuf,
+        config: RepoConfig,
+        toolchains: Provided,
+    ) -> Result<Self, Failure> {
         Ok(Self {
-            sandbox,
+            sandbox: core.crew()?.sandboxes().start(toolchains.add_to(spec)).await?,
             commits,
-            config,
+            config: Arc::new(config),
+            toolchains,
             core: core.clone(),
-            job: job.id,
+            folder,
             services: Mutex::default(),
             kit: Kit::default(),
         })
@@ -167,6 +191,6 @@ impl Site {
 
     /// A file of the host's, for something on its way in or out.
     fn transfer_file(&self) -> PathBuf {
-        self.core.job_folder(self.job).join("transfer")
+        self.folder.join("transfer")
     }
 }

@@ -167,7 +167,7 @@ impl Site {
             .choices(vec![Choice::approve(), Choice::decline()])
             .approvers(Approvers::tier(Tier::Owner));
         let id = self.core.host.write_surely(move |tx| tx.open_card(card)).await?;
-        let live = self.core.queue.running.get(&job.id).map(|live| live.clone());
+        let live = self.core.queue.live(job.id);
         let _waiting = live.as_ref().map(|live| live.waiting_for_answer());
         match self.core.host.settled(id).await? {
             CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),

@@ -15,4 +15,5 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("0003_pulls.sql"),
     include_str!("0004_errands.sql"),
     include_str!("0005_lifecycle.sql"),
+    include_str!("0006_environments.sql"),
 ];

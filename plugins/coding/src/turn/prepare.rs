@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 
+use threadwright_host::{Message, Text, Tone, Tx};
 use threadwright_shelf::Sha;
 use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::{self, Command};
 
 use crate::assignment::Overseer;
 use crate::assignment::Runner;
+use crate::environment::toolchains;
 use crate::model::{Failure, Job, Note};
 use crate::recipe::Recipe;
 use crate::site::Site;
-use crate::site::snapshot::{Making, Restored, Stock};
+use crate::site::snapshot::{self, Making, Restored, Stock};
+use crate::store::journal;
 use crate::{attachments, words};
 
 /// What a workspace holds as its sandbox starts.
@@ -28,9 +31,50 @@ fn is_new(job: &Job) -> bool {
 }
 
 impl Runner<'_> {
+    /// Installs what is missing of the repository's toolchains. Work on other versions than an owner chose is refused.
+    pub(crate) async fn bring_toolchains(&self, job: &Job) -> Result<(), Failure> {
+        let recipe = Recipe::of(self.core, &job.repo).await?;
+        let show = |line: &str| {
+            self.live.phase("Installing toolchains");
+            self.live.step(words::first_line(&self.core.redact(line), 97));
+        };
+        let provided = toolchains::give(self.core, &job.repo, &recipe.toolchains, &show).await?;
+        if provided.problems.is_empty() || job.is_reader() {
+            return Ok(());
+        }
+        let problems = provided.problems.join(" ");
+        if recipe.is_provisional {
+            return self.go_on_despite(job, "toolchains", Failure::new(problems)).await;
+        }
+        Err(Failure::new(format!(
+            "{problems} Resume tries again, and `toolchains` in the repository's config sets another version."
+        )))
+    }
+
+    /// Tells the job's thread and its worker of a part of the environment that is missing.
+    async fn go_on_despite(&self, job: &Job, part: &str, failure: Failure) -> Result<(), Failure> {
+        let why = self.core.redact(&failure.why);
+        let output = failure.output.map(|output| self.core.redact(&output)).unwrap_or_default();
+        let text = Text::prose(&format!("{why} The job goes on without that."));
+        let message = words::show_output(Message::new(text), &output, "setup.txt").tone(Tone::Attention);
+        let for_worker = format!(
+            "From the host: {why} Your task may still be possible, or may be to mend this.\n\n{output}"
+        );
+        let key = format!("job:{}:{part}", job.id);
+        let job = job.clone();
+        let tell = move |tx: &Tx<'_>| {
+            if job.turn.needs_worker() && !job.workspace.set_up {
+                journal::tell(tx, job.id, for_worker.trim_end())?;
+            }
+            job.own_thread().map_or(Ok(()), |thread| tx.progress(thread, &key, message))
+        };
+        Ok(self.core.host.write_surely(tell).await?)
+    }
+
     /// Of the jobs that would each make the same snapshot, one does, and the rest wait for it.
     pub(super) async fn make_or_await_snapshot(&self) -> Result<Option<Making>, Failure> {
         let job = self.job().await?;
+        self.bring_toolchains(&job).await?;
         let recipe = Recipe::of(self.core, &job.repo).await?;
         let stock = Stock::open(self.core, &job, &recipe).await;
         let Some(stock) = stock.filter(|stock| stock.has_steps() && is_new(&job) && job.saved().is_none())
@@ -41,7 +85,7 @@ impl Runner<'_> {
             Some(commit) if stock.lacks(commit).await => {}
             _ => return Ok(None),
         }
-        let making = stock.begin_making();
+        let making = snapshot::begin_making(self.core, &job.repo);
         if making.is_none() {
             self.live.phase("Waiting for another job's setup");
             let _clock_stands = self.live.waiting_for_other_jobs();
@@ -86,7 +130,12 @@ impl Runner<'_> {
             job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
         }
         site.place_files(&job).await?;
-        site.start_services().await?;
+        match site.start_services().await {
+            Err(failure) if start.recipe.is_provisional => {
+                self.go_on_despite(&job, "services", failure).await?
+            }
+            started => started?,
+        }
         let shared = if job.workspace.set_up { None } else { self.set_up(site, &job, start).await? };
         if !(job.workspace.checked_out && job.workspace.set_up) {
             self.change(|job| (job.workspace.checked_out, job.workspace.set_up) = (true, true)).await?;
@@ -107,8 +156,14 @@ impl Runner<'_> {
             self.change(|job| job.workspace.checked_out = true).await?;
             let ran = self.run_step(site, job, "Setting up", setup, None).await?;
             if !ran.exit.success() {
-                let why = format!("The repository's `setup` failed ({}). Fix it, then Resume.", ran.exit);
-                return Err(Failure::with_output(why, ran.output));
+                let why = format!("The repository's `setup` failed ({}).", ran.exit);
+                if !job.turn.needs_worker() && !start.recipe.is_provisional {
+                    let fix = "`repo_checks` or the config changes it, and `repo_prepare` works out another.";
+                    return Err(Failure::with_output(format!("{why} {fix} Then Resume."), ran.output));
+                }
+                site.steps(job).note_setup().await?;
+                self.go_on_despite(job, "setup", Failure::with_output(why, ran.output)).await?;
+                return Ok(None);
             }
         }
         let may_share = setup.is_some() || site.config.warm.is_some();

@@ -76,8 +76,7 @@ impl Runner<'_> {
 
     /// With hooks, a Stop or a limit cuts this short, and the note for a second try without them is returned.
     async fn save_once(&self, job: &Job, notes: &mut Vec<Note>, hooks: Hooks) -> Result<Option<Note>, Cut> {
-        let is_stopped =
-            self.live.stop.is_cancelled() || job.phase().stopped_by().is_some();
+        let is_stopped = self.live.stop.is_cancelled() || job.phase().stopped_by().is_some();
         if hooks == Hooks::Run && is_stopped {
             return Ok(Some(Note::HooksSkipped));
         }

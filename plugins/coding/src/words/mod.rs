@@ -31,6 +31,16 @@ pub(crate) fn pings<'a>(people: impl IntoIterator<Item = &'a Person>) -> Vec<Men
     remote.map(|person| Mention::User(person.id.clone())).collect()
 }
 
+/// The first few of some names, as code.
+pub(crate) fn names(names: &[String]) -> Text {
+    const MOST: usize = 5;
+    let mut text = Text::new();
+    for (place, name) in names.iter().take(MOST).enumerate() {
+        text = text.plain(if place == 0 { "" } else { ", " }).code(first_line(name, 80));
+    }
+    if names.len() > MOST { text.plain(format!(" and {} more", names.len() - MOST)) } else { text }
+}
+
 pub(crate) fn tokens(tokens: u64) -> String {
     match tokens {
         ..1_000 => format!("{tokens} tokens"),

@@ -10,6 +10,7 @@ use threadwright_shelf::{ChangedPath, Sha};
 
 use crate::config::{RepoConfig, scope_of};
 use crate::core::Core;
+use crate::environment::toolchains;
 use crate::model::{Failure, Job};
 use crate::recipe::Recipe;
 
@@ -95,12 +96,15 @@ impl Label {
         if hides_a_break && has_steps(config, recipe) {
             return Reuse::Nothing;
         }
+        let deletes = changes.iter().any(|change| change.is_deleted);
         let holds = match &config.setup_inputs {
             _ if !has_steps(config, recipe) => !touches(changes, &[".githooks"]),
             // What setup did to a server is in no snapshot.
             None => changes.is_empty() && config.services.is_empty() && config.forward.is_empty(),
             // Few build tools remove what they made of a source that is gone.
-            Some(_) if config.warm.is_some() && changes.iter().any(|change| change.is_deleted) => false,
+            Some(_) if config.warm.is_some() && deletes => false,
+            // A list that was worked out cannot name every file that setup needs to be there.
+            Some(_) if recipe.setup_inputs.is_some() && deletes => false,
             Some(inputs) => !touches(changes, inputs) && !touches(changes, ALWAYS_INPUTS),
         };
         let is_fresh = !has_steps(config, recipe) || is_within(SETUP_LASTS, self.set_up);
@@ -115,14 +119,16 @@ pub(super) fn has_steps(config: &RepoConfig, recipe: &Recipe) -> bool {
 
 /// Stands for all that setup is given besides the commit, the contents of private files and tokens included.
 pub(super) async fn fingerprint(core: &Core, job: &Job, recipe: &Recipe) -> Result<String, Failure> {
-    let (config, repo) = (core.repo_config(&job.repo), core.repo(&job.repo)?);
-    let RepoConfig { warm, env, files, registries, services, forward, .. } = &*config;
+    let config = recipe.added_to(&core.repo_config(&job.repo));
+    let repo = core.repo(&job.repo)?;
+    let RepoConfig { warm, env, files, registries, services, forward, .. } = &config;
     // Snapshots are not synced to disk, so one from before a power cut could have holes.
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
     let private = core.extensions.private_paths();
     let settings = (&recipe.setup, warm, env, files, registries, services, forward, private);
     let mut hash = Sha256::new();
     hash.update(format!("{:?} {settings:?}", (env!("CARGO_PKG_VERSION"), boot, repo.url())));
+    hash.update(toolchains::at_hand(core, &recipe.toolchains).await?.fingerprint());
     for file in files.values() {
         hash.update(Sha256::digest(tokio::fs::read(core.host.config().resolve(file)).await?));
     }

@@ -34,7 +34,7 @@ pub(crate) struct Snapshots(DashMap<String, Arc<Slot>>);
 struct Slot {
     snapshot: RwLock<PathBuf>,
     spare: Arc<Mutex<PathBuf>>,
-    /// Held, before either of those, by the job whose setup the next snapshot will come from.
+    /// Held, before either of those, by the job or proof whose setup the next snapshot will come from.
     making: Arc<Mutex<()>>,
 }
 
@@ -53,6 +53,11 @@ fn slot(core: &Core, repo: &RepoName) -> Arc<Slot> {
     core.snapshots.0.entry(repo.key().to_owned()).or_insert_with(make).clone()
 }
 
+/// `None` if someone else is making one.
+pub(crate) fn begin_making(core: &Core, repo: &RepoName) -> Option<Making> {
+    Arc::clone(&slot(core, repo).making).try_lock_owned().ok()
+}
+
 /// A job's right to its repository's snapshots.
 #[derive(Clone)]
 pub(crate) struct Stock {
@@ -67,7 +72,7 @@ pub(crate) struct Stock {
 impl Stock {
     /// `None` for a stranger's code and for readers, since a snapshot holds private files and tokens.
     pub async fn open(core: &Core, job: &Job, recipe: &Recipe) -> Option<Self> {
-        let config = core.repo_config(&job.repo);
+        let config = Arc::new(recipe.added_to(&core.repo_config(&job.repo)));
         // Only there do a sandbox's folders lie on this disk, and have the same paths in every job.
         let is_local = core.crew().ok()?.sandboxes().backend() == Backend::Bubblewrap;
         if job.is_untrusted || job.is_reader() || !config.snapshots || !is_local {
@@ -93,12 +98,7 @@ impl Stock {
         self.has_steps() && !label.is_some_and(|label| label.is_current_for(commit))
     }
 
-    /// `None` if another job is making one.
-    pub fn begin_making(&self) -> Option<Making> {
-        Arc::clone(&self.slot.making).try_lock_owned().ok()
-    }
-
-    /// Returns once that job has made it or given up, or has taken longer than a check may.
+    /// Returns once whoever is making one has made it or given up, or has taken longer than a check may.
     pub async fn until_made(&self) {
         let _goes_on_regardless =
             tokio::time::timeout(self.config.check_timeout, self.slot.making.lock()).await;

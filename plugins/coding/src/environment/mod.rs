@@ -1,0 +1,41 @@
+//! Works out a repository's environment, proves it in a sandbox, and offers it to an owner on one card.
+//!
+//! A [`Preparation`] is one attempt at that. Its stage is stored, so it goes on after a restart.
+
+mod candidate;
+mod card;
+mod command;
+mod decision;
+mod driver;
+mod gate;
+mod planting;
+mod preparation;
+mod repair;
+mod status;
+pub(crate) mod toolchains;
+mod trial;
+mod upstream;
+mod workbench;
+
+use std::sync::Arc;
+
+use threadwright_host::Registry;
+
+pub(crate) use candidate::proposed_for;
+pub(crate) use card::show;
+pub(crate) use command::on_adding;
+pub(crate) use decision::{catch_up, forget, give_way};
+pub(crate) use driver::Environments;
+pub(crate) use preparation::Preparation;
+
+use crate::core::Core;
+
+pub(crate) fn register(core: &Core, registry: &mut Registry) {
+    core.extensions.add(Arc::new(repair::GivesTool(core.clone())));
+    registry.command(command::command(core));
+    registry.card_handler(decision::HANDLER, core.with(decision::on_settled));
+    registry.task("coding.environments", core.alone(driver::drive));
+    registry.task("coding.upstream_environments", core.alone(upstream::watch));
+    registry.task("coding.toolchains", core.alone(toolchains::collect_hourly));
+    registry.busy_while(core.alone(driver::is_busy));
+}

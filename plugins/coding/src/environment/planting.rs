@@ -1,0 +1,117 @@
+//! Plants faults in a project's source, to see whether its tests notice.
+
+use std::path::Path;
+use std::time::Duration;
+
+use threadwright_environment::{CheckKind, Fault, faults};
+
+use super::candidate::from_files;
+use super::trial::Tried;
+use super::workbench::Workbench;
+use crate::model::Failure;
+use crate::recipe::Recipe;
+use crate::site::Site;
+
+const MOST_FAULTS: usize = 3;
+const PHASE: &str = "Seeing whether the tests notice a planted fault";
+
+pub(super) struct Noticed {
+    pub path: String,
+    /// The files whose faults were tried before that one.
+    pub missed: Vec<String>,
+    /// Whether the tests saw it only after a new setup, as they do where that installs a copy of the project.
+    pub needs_setup: bool,
+}
+
+/// What one run of the tests came to.
+struct Round {
+    is_red: bool,
+    output: String,
+}
+
+/// `site` has run `checks`, which hold. It is stopped when this returns.
+pub(super) async fn plant(
+    bench: &Workbench,
+    site: Site,
+    recipe: &Recipe,
+    checks: &[Tried],
+) -> Result<Noticed, Failure> {
+    let mut faults = from_files(&bench.repo, bench.commit, faults).await?;
+    faults.truncate(MOST_FAULTS);
+    let Some(first) = faults.first() else {
+        return Err(Failure::new("Tests ran, but no source file was found in which to plant a fault."));
+    };
+    let mut missed = Vec::new();
+    for fault in &faults {
+        if is_noticed_in_place(bench, &site, checks, fault).await? {
+            site.sandbox.stop().await;
+            return Ok(Noticed { path: fault.path.clone(), missed, needs_setup: false });
+        }
+        missed.push(fault.path.clone());
+    }
+    site.sandbox.stop().await;
+
+    let site = bench.check_out(recipe, &site.toolchains).await?;
+    let is_noticed = is_noticed_from_clean(bench, &site, recipe, checks, first).await;
+    site.sandbox.stop().await;
+    if is_noticed? {
+        return Ok(Noticed { path: first.path.clone(), missed: Vec::new(), needs_setup: true });
+    }
+    Err(Failure::new(format!(
+        "Tests ran, but stayed green with a fault planted in `{}`. They would pass a job that broke it.",
+        first.path
+    )))
+}
+
+async fn is_noticed_in_place(
+    bench: &Workbench,
+    site: &Site,
+    checks: &[Tried],
+    fault: &Fault,
+) -> Result<bool, Failure> {
+    let sound = bench.replace(site, &fault.path, fault.text.clone().into()).await?;
+    let round = run_tests(bench, site, checks).await?;
+    bench.replace(site, &fault.path, sound).await?;
+    // Red that does not name the file may have another cause, so it must go away with the fault.
+    Ok(round.is_red && (names(&round.output, fault) || !run_tests(bench, site, checks).await?.is_red))
+}
+
+async fn is_noticed_from_clean(
+    bench: &Workbench,
+    site: &Site,
+    recipe: &Recipe,
+    checks: &[Tried],
+    fault: &Fault,
+) -> Result<bool, Failure> {
+    bench.replace(site, &fault.path, fault.text.clone().into()).await?;
+    site.start_services().await?;
+    if let Some(setup) = &recipe.setup {
+        let (step, _) = bench.run(site, PHASE, setup, bench.config.check_timeout).await?;
+        if !step.exit_ok {
+            return Ok(names(&step.log, fault));
+        }
+    }
+    Ok(run_tests(bench, site, checks).await?.is_red)
+}
+
+/// Runs the tests and what may build for them. Only tests count: a linter would notice any fault of this kind.
+async fn run_tests(bench: &Workbench, site: &Site, checks: &[Tried]) -> Result<Round, Failure> {
+    let mut output = String::new();
+    for check in checks.iter().filter(|check| !matches!(check.kind, Some(CheckKind::Lint | CheckKind::Types)))
+    {
+        let limit = bench.config.check_timeout.min(check.time * 5 + Duration::from_mins(5));
+        let (step, _) = bench.run(site, PHASE, &check.command, limit).await?;
+        let holds = step.exit_ok || check.known.as_ref().is_some_and(|known| known.explain(&step).is_some());
+        if !holds {
+            output += &step.log;
+            if check.tests_passed() > 0 {
+                return Ok(Round { is_red: true, output });
+            }
+        }
+    }
+    Ok(Round { is_red: false, output })
+}
+
+fn names(output: &str, fault: &Fault) -> bool {
+    Path::new(&fault.path).file_name().is_some_and(|name| output.contains(&*name.to_string_lossy()))
+}

@@ -1,0 +1,170 @@
+//! The sandboxes in which a candidate is tried: a clean checkout of one commit, with no secrets and no cache.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use threadwright_host::Result;
+use threadwright_shelf::{Repo, RepoName, Sha};
+use threadwright_toolchains::Provided;
+use threadwright_worker::sandbox::{self, Command};
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use super::Preparation;
+use super::gate::Gate;
+use super::preparation::{Origin, Stage};
+use super::status::Status;
+use crate::checks::Step;
+use crate::config::RepoConfig;
+use crate::core::Core;
+use crate::model::{Failure, Job, Target, Work};
+use crate::recipe::Recipe;
+use crate::site::snapshot::{self, Making, Restored, Stock};
+use crate::site::{self, Site};
+
+pub(super) struct Workbench {
+    pub core: Core,
+    pub repo: Repo,
+    pub commit: Sha,
+    /// The repository's config, less all that is secret.
+    pub config: RepoConfig,
+    /// Whether jobs get something that a proof does not.
+    pub withholds: bool,
+    pub status: Status,
+    pub gate: Arc<Gate>,
+    /// The steps of a checkout take a job. This one stands at the commit, and is never stored.
+    stand_in: Job,
+    is_workers: bool,
+    sharing: TaskTracker,
+}
+
+/// Holds a proof's sandbox and repository, and nothing that outlasts it.
+fn folder_of(core: &Core, repo: &RepoName) -> PathBuf {
+    core.host.data_dir().join("proofs").join(repo.key().replace('/', "+"))
+}
+
+impl Workbench {
+    pub fn new(core: &Core, preparation: &Preparation) -> Result<Self> {
+        let repo = core.repo(&preparation.repo)?;
+        let whole = core.repo_config(&preparation.repo);
+        let mut config = whole.without_grants();
+        let is_plain = |(_, value): &(String, String)| core.redact(value) == *value;
+        config.env = whole.env.clone().into_iter().filter(is_plain).collect();
+        let has_grants = !(whole.files.is_empty() && whole.registries.is_empty() && whole.forward.is_empty());
+
+        let work = Work::Task { text: String::new() };
+        let mut stand_in =
+            Job::new(preparation.repo.clone(), work, preparation.caller.person.clone(), preparation.began);
+        stand_in.thread.place = Some(preparation.caller.place.clone());
+        stand_in.target = Some(Target { branch: repo.default_branch(), base: Some(preparation.commit) });
+        Ok(Self {
+            core: core.clone(),
+            repo,
+            commit: preparation.commit,
+            withholds: has_grants || config.env != whole.env,
+            config,
+            status: Status::default(),
+            gate: Arc::new(Gate::new(core, &preparation.repo)),
+            stand_in,
+            is_workers: preparation.origin == Origin::Worker || preparation.stage == Stage::Repairing,
+            sharing: TaskTracker::new(),
+        })
+    }
+
+    fn sandbox_folder(&self) -> PathBuf {
+        folder_of(&self.core, self.repo.name()).join("sandbox")
+    }
+
+    /// Starts a sandbox on a new checkout.
+    pub async fn check_out(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Site, Failure> {
+        self.status.begin("Checking out", "");
+        sandbox::remove_state(self.sandbox_folder()).await?;
+        let site = self.start(recipe, toolchains).await?;
+        site.take_over(&self.stand_in, None, &Restored::default()).await?;
+        Ok(site)
+    }
+
+    async fn start(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Site, Failure> {
+        let folder = folder_of(&self.core, self.repo.name());
+        tokio::fs::create_dir_all(&folder).await?;
+        let commits = self.repo.job(folder.join("commits.git")).await?;
+        let config = recipe.added_to(&self.config);
+        let spec = site::with_git(&self.core, &commits, &self.sandbox_folder())
+            .network(self.gate.clone())
+            .envs(config.env.clone())
+            .disposable();
+        Site::launch(&self.core, spec, commits, folder, config, toolchains.clone()).await
+    }
+
+    /// Runs a command for at most `limit`, and says how long it took.
+    pub async fn run(
+        &self,
+        site: &Site,
+        phase: &str,
+        command: &str,
+        limit: Duration,
+    ) -> Result<(Step, Duration), Failure> {
+        let printed = self.status.begin(phase, &format!("$ {command}"));
+        let began = Instant::now();
+        let step = Step::run(&self.core, &site.sandbox, command, &printed, tokio::time::sleep(limit)).await?;
+        Ok((step, began.elapsed()))
+    }
+
+    /// Writes over a file of the checkout, which keeps its mode, and returns what it held.
+    pub async fn replace(&self, site: &Site, path: &str, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
+        let before = site.sandbox.read_file(path, 64 << 20).await?.bytes;
+        let output = site.sandbox.run(Command::bash(r#"cat >"./$1""#).arg(path).stdin(bytes)).await?;
+        match output.success() {
+            true => Ok(before),
+            false => {
+                Err(Failure::with_output(format!("`{path}` could not be written."), output.stderr.text()))
+            }
+        }
+    }
+
+    /// Whether setup built or copied some of the project's own code.
+    pub async fn holds_own_code(&self, site: &Site) -> Result<bool, Failure> {
+        let output = site.sandbox.run(Command::bash(include_str!("holds_own_code.sh"))).await?;
+        Ok(!output.success() || !output.stdout.text().trim().is_empty())
+    }
+
+    /// Has jobs wait for this proof's setup, if what it makes is what their own would. A worker's never is shared.
+    pub fn offer_to_share(&self) -> Option<Making> {
+        let is_like_a_jobs = !self.withholds && !self.is_workers && self.config.warm.is_none();
+        is_like_a_jobs.then(|| snapshot::begin_making(&self.core, self.repo.name())).flatten()
+    }
+
+    /// Keeps the downloads and a snapshot of a sandbox that has run only setup, and goes on in a new one.
+    pub async fn share(&self, site: Site, recipe: &Recipe) -> Result<Site, Failure> {
+        let Some(stock) = Stock::open(&self.core, &self.stand_in, recipe).await else { return Ok(site) };
+        self.status.begin("Saving the setup for jobs", "");
+        site.steps(&self.stand_in).note_setup().await?;
+        site.sandbox.stop().await;
+        let folder = self.sandbox_folder();
+        let cache = self.core.cache_folder(self.repo.name());
+        let commit = self.commit;
+        // In a task of its own, since a copy goes on though its future is dropped.
+        let shared = self.sharing.spawn(async move {
+            sandbox::publish_cache(&folder, cache).await?;
+            stock.capture(&folder, commit, &Restored::default()).await
+        });
+        if let Err(failure) = shared.await? {
+            tracing::warn!("what setup made was not shared: {}", failure.why);
+        }
+        let site = self.start(recipe, &site.toolchains).await?;
+        site.steps(&self.stand_in).forget_setup().await?;
+        Ok(site)
+    }
+
+    /// Removes all that the proof left on disk.
+    pub async fn clear(&self) {
+        self.sharing.close();
+        self.sharing.wait().await;
+        for folder in [self.sandbox_folder(), folder_of(&self.core, self.repo.name())] {
+            if let Err(error) = sandbox::remove_state(&folder).await {
+                tracing::warn!(%error, "a proof's checkout was left behind");
+            }
+        }
+    }
+}

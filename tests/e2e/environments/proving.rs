@@ -1,0 +1,156 @@
+//! What a proof calls proven, what jobs get meanwhile, and how it ends.
+
+use std::fs;
+
+use super::*;
+
+const TEST: &str = "node --test";
+
+#[tokio::test]
+async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
+    let old_bug = "require('node:test').test('old bug', () => { throw new Error('still there'); });\n";
+    let scripts = json!({ "test": TEST, "lint": "exit 3", "postinstall": "mkdir -p node_modules && date +%N > node_modules/stamp" });
+    let world = node_project("", scripts, &[("test/old.test.js", old_bug)]).await;
+    let mut chat = world.chat().await;
+    assert_snapshot!(chat.run("repo_add", json!({ "source": APP })).await, @"");
+    // It is sent before the press, and takes what the proof's setup made.
+    let early = chat.command("cp node_modules/stamp first").await;
+    early.assert_state("done").assert_has("1 commit, 1 file");
+    let card = chat.card("environment").await;
+    assert_snapshot!(shown(&card), @"");
+    assert_eq!(card["choices"], json!(["approve", "decline"]));
+    assert_eq!((card.data("repo"), card.data("proven")), (&json!(APP), &json!(true)));
+    let unchecked = chat.report(early.job()).await;
+    unchecked.assert_has("No checks are set.");
+
+    chat.answer(&card, "approve").await;
+    let settings = chat.ok("repo_checks", json!({ "repo": APP })).await;
+    assert_eq!((settings.data("setup"), settings.data("checks")), (card.data("setup"), card.data("checks")));
+    chat.press(&unchecked, "Push").await.assert_has("setup or checks have changed");
+    let stamp = fs::read_to_string(world.path("data/caches/acme+app/snapshot/workspace/node_modules/stamp"));
+    assert!(unchecked.file("job-1.diff").contains(&format!("+{}", stamp.unwrap())));
+
+    let passing = chat.command("touch NEWS").await;
+    passing.assert_has("Checks passed").assert_has("only tests that failed already: `old bug`");
+    chat.command("sed -i 's/a + b/a - b/' index.js").await.assert_has("this job broke it");
+
+    // A change of code is no news, and a change of tools is.
+    world.app.push("Reword", &[("README.md", "# The app\n")]);
+    chat.command("true").await;
+    let package = json!({ "name": "app", "main": "index.js", "scripts": { "test": TEST, "build": "true" } });
+    let newest = world.app.push("Add a build", &[("package.json", &package.to_string())]);
+    chat.command("true").await;
+    let offer = chat.card("environment").await;
+    assert_eq!(offer.assert_has("Upstream has changed").assert_has("npm run build").sha(), newest);
+    assert_eq!(chat.ok("repo_checks", json!({ "repo": APP })).await.data("checks"), card.data("checks"));
+    chat.answer(&offer, "approve").await;
+    chat.ok("repo_checks", json!({ "repo": APP })).await.assert_has("npm run build");
+}
+
+#[tokio::test]
+async fn tests_that_prove_nothing_are_not_called_proven() {
+    let aloof = "require('node:test').test('nothing', () => {});\n";
+    let cases = [
+        ("echo fine", ADDS, "shows no test that ran"),
+        (TEST, aloof, "stayed green with a fault planted in `index.js`"),
+        ("node --test || true", ADDS, "stayed green"),
+        ("no-such-runner", ADDS, "`no-such-runner` is not installed in the sandbox"),
+    ];
+    let world = node_project("", json!({}), &[]).await;
+    world.configure_without_model("");
+    let mut chat = world.chat_with_app().await;
+    for (script, test, why) in cases {
+        let package = json!({ "name": "app", "main": "index.js", "scripts": { "test": script } }).to_string();
+        let sha =
+            world.app.push("Change the tests", &[("package.json", &package), ("test/add.test.js", test)]);
+        chat.ok("repo_prepare", json!({ "repo": APP })).await;
+        let card = chat.wait("card", |card| card.sha() == sha).await;
+        card.assert_has("Not proven.").assert_has(why);
+        assert_eq!((card.data("proven"), &card["choices"]), (&json!(false), &json!(["approve", "decline"])));
+    }
+}
+
+#[tokio::test]
+async fn where_setup_copies_the_source_every_check_runs_it() {
+    let scripts =
+        json!({ "test": TEST, "postinstall": "mkdir -p node_modules && cp index.js node_modules/app.js" });
+    let world = node_project("", scripts, &[("test/add.test.js", &ADDS.replace("../index.js", "app"))]).await;
+    let mut chat = world.chat_with_app().await;
+    accept(&mut chat).await;
+    chat.command("sed -i 's/a + b/a - b/' index.js").await.assert_has("this job broke it");
+}
+
+#[tokio::test]
+async fn a_proof_has_no_secrets_shows_its_output_outlives_a_crash_and_ends_with_its_repository() {
+    let world = World::new("").await;
+    let gate = world.write("gate/keep", "").with_file_name("open");
+    world.write("app.env", "API_TOKEN=0badc0ffee0badc0ffee\n");
+    world.configure(&format!(
+        "[coding.repos.\"acme/app\"]\nfiles = {{ \".env\" = \"app.env\" }}
+         env = {{ MODE = \"plain\", API_KEY = \"5ecre75ecre75ecre7\" }}\n[sandbox]\nread_only = [{:?}]",
+        world.path("gate")
+    ));
+    let marker = world.marker();
+    let waits = format!(
+        "echo sees $MODE ${{API_KEY:-nothing}} $(ls .env 2>/dev/null || echo nowhere)
+         until test -e {}; do sleep 0.1; done; node --test # {marker}",
+        gate.display()
+    );
+    let package =
+        json!({ "name": "app", "main": "index.js", "scripts": { "test": format!("sh wait.sh {marker}") } });
+    let files = [
+        ("package.json", &*package.to_string()),
+        ("index.js", ADD),
+        ("test/add.test.js", ADDS),
+        ("wait.sh", &waits),
+    ];
+    world.app.push("Add the project", &files);
+    let is_waiting = |event: &Event| event.text().contains("sees plain nothing nowhere");
+
+    let mut chat = world.chat_with_app().await;
+    chat.wait("progress", is_waiting).await;
+    chat.ok("repo_remove", json!({ "repo": APP })).await;
+    until("its processes are gone", || processes_with(&marker) == 0).await;
+    assert!(!world.path("data/proofs/acme+app").exists());
+
+    chat.ok("repo_add", json!({ "source": APP })).await;
+    let progress = chat.wait("progress", is_waiting).await;
+    chat.press(&progress, "Stop").await.assert_has("Stopped");
+    chat.ok("repo_prepare", json!({ "repo": APP })).await;
+    chat.wait("progress", is_waiting).await;
+    assert!(chat.seen("card").is_empty());
+    chat.kill().await;
+
+    // With no input at all, the bot still sees the proof through before it exits.
+    fs::write(gate, "").unwrap();
+    let printed = world.printed(&["chat", "--json"], "");
+    assert!(printed.contains(r#""kind":"environment""#) && printed.contains(r#""proven":true"#), "{printed}");
+}
+
+#[tokio::test]
+async fn a_version_that_cannot_be_had_is_said_aloud_and_the_config_overrides() {
+    let world = node_project("", json!({ "test": TEST }), &[(".nvmrc", "999\n")]).await;
+    let mut chat = world.chat_with_app().await;
+    accept(&mut chat).await.assert_has("999");
+    chat.command("touch NEWS").await.assert_has("Checks passed");
+    chat.stop().await;
+
+    world.configure("[coding.repos.\"acme/app\"]\ntoolchains = { node = 998 }");
+    let mut chat = world.chat().await;
+    chat.command("touch NEWS").await.assert_state("failed").assert_has("998").assert_has("`toolchains`");
+    assert!(world.printed(&["doctor"], "").contains("Toolchains of acme/app"));
+    for (wrong, fix) in [("python = 3.10", "in quotes"), ("nodejs = \"22\"", "no toolchain `nodejs`")] {
+        world.configure(&format!("[coding.repos.\"acme/app\"]\ntoolchains = {{ {wrong} }}"));
+        let said = world.printed(&["config", "check"], "");
+        assert!(said.contains(fix), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn what_is_set_by_hand_brings_no_card() {
+    let world =
+        node_project("[coding.repos.\"acme/app\"]\nchecks = [\"true\"]", json!({ "test": TEST }), &[]).await;
+    let typed = "repo_add acme/app\nrepo_run acme/app touch NEWS\n";
+    let printed = world.printed(&["chat"], typed);
+    assert!(printed.contains("Checks passed") && !printed.contains("nvironment"), "{printed}");
+}
