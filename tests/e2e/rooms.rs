@@ -1,8 +1,9 @@
 //! The arrows between crates, as docs/architecture.md draws them.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use regex::Regex;
 use toml::Table;
 
 /// What a room may depend on. A plugin may also use the plugins whose services it needs.
@@ -79,4 +80,65 @@ fn arrows_point_one_way() {
     let found: BTreeSet<_> =
         trespasses("bot/host", &control.parse().unwrap(), workspace).into_iter().collect();
     assert_eq!(found, ["bot/host → serenity", "bot/host → threadwright-shelf"].map(String::from).into());
+}
+
+/// The rooms of `plugins/coding`. Each may use only those before it, so they form no cycle.
+const CODING_ROOMS: [&str; 17] = [
+    "model",
+    "hooks",
+    "config",
+    "words",
+    "extension",
+    "live",
+    "store",
+    "context",
+    "workspace",
+    "assignment",
+    "evidence",
+    "ship",
+    "turn",
+    "service",
+    "environment",
+    "upkeep",
+    "chat",
+];
+
+/// What a source file names directly under `crate::`.
+fn rooms_used(source: &str) -> BTreeSet<String> {
+    let path = Regex::new(r"crate::(\w+|\{[^}]*\})").unwrap();
+    let code: Vec<_> = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let mut rooms = BTreeSet::new();
+    for found in path.captures_iter(&code.join("\n")) {
+        let items = found[1].trim_matches(['{', '}']).split(',');
+        rooms.extend(items.filter_map(|item| item.trim().split("::").next()).map(str::to_owned));
+    }
+    rooms.remove("");
+    rooms
+}
+
+fn sources_under(path: &Path) -> Vec<PathBuf> {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| sources_under(&entry.unwrap().path())).collect(),
+        Err(_) => path.extension().filter(|it| *it == "rs").map(|_| path.to_owned()).into_iter().collect(),
+    }
+}
+
+#[test]
+fn arrows_inside_the_coding_plugin_point_one_way() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("plugins/coding/src");
+    let mut wrong = Vec::new();
+    for file in sources_under(&root).iter().filter(|file| !file.ends_with("src/lib.rs")) {
+        let inside = file.strip_prefix(&root).unwrap();
+        let room = inside.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        let place = CODING_ROOMS.iter().position(|known| *known == room);
+        let allowed =
+            &CODING_ROOMS[..=place.unwrap_or_else(|| panic!("{room} is a new room. Give it a place."))];
+        let used = rooms_used(&std::fs::read_to_string(file).unwrap());
+        let upward = used.iter().filter(|other| !allowed.contains(&other.as_str()));
+        wrong.extend(upward.map(|other| format!("{} → {other}", inside.display())));
+    }
+    assert_eq!(wrong, [""; 0]);
+
+    let control = "use crate::{chat, ship::pull};\n// crate::turn\nfn f() { crate::upkeep::sweep() }";
+    assert_eq!(rooms_used(control), ["chat", "ship", "upkeep"].map(String::from).into());
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use bytesize::ByteSize;
+use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 
 use crate::{Audience, Host, Result, Tier};

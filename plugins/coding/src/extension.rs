@@ -10,8 +10,7 @@ use threadwright_shelf::Sha;
 use threadwright_worker::HostTool;
 use threadwright_worker::sandbox::Sandbox;
 
-use crate::model::Staff;
-use crate::model::{self, Account, Job};
+use crate::model::{self, Job, LastWords, Staff};
 
 /// Add one with [`Jobs::extend`](crate::service::Jobs::extend). It serves built-in and outside workers alike.
 #[async_trait]
@@ -83,7 +82,7 @@ impl Task {
             staff: job.worker.staff.clone(),
             is_untrusted: job.is_untrusted,
             account: match &job.turn.account {
-                Some(Account::Worker(account)) => Some(account.clone()),
+                Some(LastWords::Worker(account)) => Some(account.clone()),
                 _ => None,
             },
             origin: job.thread.origin.clone(),

@@ -3,48 +3,23 @@
 //! It needs the [`Crew`] service, and uses nothing of the host that another plugin could not. It emits the
 //! events `job.ended` and `push.landed`, and other plugins read its jobs through [`service::Jobs`].
 
-mod access;
-mod account;
-mod adopt;
 mod assignment;
-mod attachments;
-mod backup;
-mod billing;
-mod checks;
-mod checkup;
-mod cleanup;
-mod commands;
+mod chat;
 mod config;
-mod core;
+mod context;
 mod environment;
-mod errand;
+mod evidence;
 mod extension;
 mod hooks;
-mod listen;
 mod live;
-mod machine;
 mod model;
-mod orphans;
-mod pull;
-mod push;
-mod queue;
-mod recipe;
-mod removal;
-mod report;
-mod requests;
-mod retention;
-mod review;
-mod secrets;
 pub mod service;
-mod site;
-mod staff;
+mod ship;
 mod store;
-mod subject;
-mod summary;
-mod target;
 mod turn;
 mod upkeep;
 mod words;
+mod workspace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -53,8 +28,11 @@ pub use hooks::{JobLink, Moment, OwnerPolicy, Push, Wording};
 use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource};
 use threadwright_worker::Crew;
 
-use crate::config::CodingConfig;
-use crate::core::Core;
+use crate::config::{CodingConfig, secrets};
+use crate::context::{Core, access};
+use crate::ship::{pull, push};
+use crate::turn::queue;
+use crate::upkeep::{adopt, backup, checkup, orphans, removal, retention, sweep};
 
 /// The coding plugin. It reads the `[coding]` section.
 #[derive(Debug, Default)]
@@ -90,19 +68,17 @@ impl Plugin for Coding {
         registry.migrations(store::MIGRATIONS);
         registry.secret_files(Self::private_files);
         registry.provide(Arc::new(service::Jobs::new(core.clone())));
-        registry.provide(Arc::new(errand::Errands(core.clone())));
+        registry.provide(Arc::new(service::Errands(core.clone())));
         access::register(&core, registry);
-        commands::register(&core, registry);
+        chat::register(&core, registry);
         environment::register(&core, registry);
         push::register(&core, registry);
         registry.card_handler(assignment::network::HANDLER, core.with(assignment::network::on_settled));
-        registry.listener(core.with(listen::listen));
-        registry.plain_messages(core.with(listen::takes_plain_message));
         registry.on_start(core.alone(start));
         registry.task("coding.queue", core.alone(queue::schedule));
         registry.task("coding.follow", core.alone(pull::follow::run));
-        registry.task("coding.upkeep", core.alone(upkeep::keep_up));
-        registry.task("coding.snapshots", core.alone(site::snapshot::sweep_hourly));
+        registry.task("coding.upkeep", core.alone(sweep::keep_up));
+        registry.task("coding.snapshots", core.alone(workspace::snapshot::sweep_hourly));
         registry.task("coding.retention", core.alone(retention::apply_hourly));
         registry.busy_while(core.alone(queue::is_busy));
         registry.on_reload(core.alone(reload));

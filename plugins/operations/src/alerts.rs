@@ -26,7 +26,7 @@ pub(crate) async fn tell(host: Host, errors: Arc<ErrorLog>, channel: Id, interva
         }
         let (message, channel, now) = (alert(&host, &untold), channel.clone(), Utc::now());
         last = Some(now);
-        host.write_surely(move |tx| {
+        host.write_retrying(move |tx| {
             tx.execute("INSERT OR REPLACE INTO operations_alert VALUES (1, ?)", [now])?;
             tx.post(&tx.configured_channel(channel.as_str())?, message)
         })

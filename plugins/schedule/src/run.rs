@@ -136,7 +136,7 @@ async fn change(
         return Ok(());
     }
     let writer = core.clone();
-    let write = core.host.write_surely(move |tx| {
+    let write = core.host.write_retrying(move |tx| {
         let Some(mut schedule) = Schedule::running_as(tx, &key)? else { return Ok(()) };
         change(&writer, tx, &mut schedule).and_then(|()| schedule.save(tx))
     });

@@ -18,7 +18,7 @@ pub(crate) async fn keep_time(core: Core) -> Result<()> {
     loop {
         let elapsed = std::mem::replace(&mut last_look, Instant::now()).elapsed();
         let (mut nap, longest_run) = (LONGEST_NAP, core.settings.get().longest_run);
-        for schedule in core.host.write_surely(move |tx| tick(tx, elapsed)).await? {
+        for schedule in core.host.write_retrying(move |tx| tick(tx, elapsed)).await? {
             if let Some(next) = schedule.next() {
                 nap = nap.min((next - Utc::now()).to_std().unwrap_or_default());
             }

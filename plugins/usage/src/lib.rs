@@ -33,7 +33,7 @@ impl Plugin for Usage {
         registry.card_handler(ledger::CARD, move |Card { id, payload, state, .. }| {
             let host = host.clone();
             async move {
-                host.write_surely(move |tx| {
+                host.write_retrying(move |tx| {
                     ledger::act_on(tx, payload.as_str().unwrap_or_default(), id, &state)
                 })
                 .await

@@ -95,7 +95,7 @@ pub(crate) async fn run_handlers(host: &Host) -> Result<()> {
                             outcome.err().map(|error| format!("Card {id} could not be acted on. {error}"))
                         }
                     };
-                    host.write_surely(move |tx| {
+                    host.write_retrying(move |tx| {
                         tx.execute("UPDATE cards SET handled = 1 WHERE id = ?", [id.0])?;
                         failure.map_or(Ok(()), |why| {
                             tx.post(&place, Message::new(Text::prose(&why)).tone(Tone::Bad))

@@ -162,6 +162,14 @@ impl Call {
             })
             .await
     }
+
+    /// Like [`Self::commit`], for an outcome that must not be lost: it is tried again until the store takes it.
+    pub async fn commit_retrying(
+        &self,
+        change: impl FnOnce(&Tx<'_>) -> Result<Reply> + Clone + Send + 'static,
+    ) -> Result<Reply> {
+        crate::store::retrying(move || self.commit(change.clone())).await
+    }
 }
 
 impl Tx<'_> {

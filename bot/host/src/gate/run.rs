@@ -156,7 +156,7 @@ pub(super) async fn advance(mut call: Call, approves: Option<String>) -> Result<
     let (id, caller, approved) = (call.id, call.caller.clone(), call.approved.clone());
     let next = open.into_iter().next();
     let card = host
-        .write_surely(move |tx| {
+        .write_retrying(move |tx| {
             if let Some((rule, question)) = pressed {
                 let detail = json!({ "call": id, "rule": rule, "kind": question.kind, "about": question.message.data });
                 tx.audit(Some(&caller.person), "button.approved", detail)?;
@@ -185,7 +185,7 @@ pub(super) async fn finish(call: &Call, outcome: Result<Reply>) -> Result<Outcom
         Err(Error::NotRunning) => Err(Error::NotRunning),
         outcome => {
             let reply = outcome.unwrap_or_else(|error| reply_to(call, error));
-            call.host.write_surely(move |tx| tx.finish_call(id, private, reply)).await
+            call.host.write_retrying(move |tx| tx.finish_call(id, private, reply)).await
         }
     };
     match finished {

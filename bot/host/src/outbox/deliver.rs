@@ -136,10 +136,10 @@ impl<'a> Courier<'a> {
         let wait = match outcome {
             Ok(posted) => {
                 let is_paced = row.kind == Kind::Progress && !self.surface.is_stream();
-                self.host.write_surely(move |tx| tx.mark_sent(&row, posted)).await?;
+                self.host.write_retrying(move |tx| tx.mark_sent(&row, posted)).await?;
                 is_paced.then_some(PROGRESS_INTERVAL)
             }
-            Err(failure) => self.host.write_surely(move |tx| tx.mark_failed(&row, &failure)).await?,
+            Err(failure) => self.host.write_retrying(move |tx| tx.mark_failed(&row, &failure)).await?,
         };
         let now = Instant::now();
         self.not_before.retain(|_, at| *at > now);
@@ -260,7 +260,7 @@ impl<'a> Courier<'a> {
             };
             let (place, bound, is_open) = (id.clone(), address.clone(), refusal.is_none());
             self.host
-                .write_surely(move |tx| match refusal {
+                .write_retrying(move |tx| match refusal {
                     Some(why) => tx.move_to_parent(&place, &bound, &why),
                     None => {
                         tx.execute("UPDATE places SET address = ? WHERE id = ?", params![bound, place])?;

@@ -136,19 +136,11 @@ impl Host {
     }
 
     /// Like [`Self::write`], for a change that must not be lost: it is tried again until the store takes it.
-    pub async fn write_surely<T: Send + 'static>(
+    pub async fn write_retrying<T: Send + 'static>(
         &self,
         change: impl FnOnce(&Tx<'_>) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        let mut pause = Duration::from_millis(100);
-        loop {
-            match self.write(change.clone()).await {
-                Err(error) if is_passing(&error) => tracing::warn!(%error, "a write will be tried again"),
-                outcome => return outcome,
-            }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(5));
-        }
+        retrying(move || self.write(change.clone())).await
     }
 
     /// Runs `query` on one consistent view of the store, without waiting for writers.
@@ -185,6 +177,21 @@ impl Host {
             self.note_failure(error);
         }
         outcome
+    }
+}
+
+/// Tries a write again for as long as the disk is full or the store is busy.
+pub(crate) async fn retrying<T, Write: Future<Output = Result<T>>>(
+    mut write: impl FnMut() -> Write,
+) -> Result<T> {
+    let mut pause = Duration::from_millis(100);
+    loop {
+        match write().await {
+            Err(error) if is_passing(&error) => tracing::warn!(%error, "a write will be tried again"),
+            outcome => return outcome,
+        }
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(5));
     }
 }
 

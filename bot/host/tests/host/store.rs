@@ -114,7 +114,7 @@ async fn a_full_disk_refuses_a_call_whole_and_keeps_what_must_not_be_lost() {
     assert_snapshot!(bot.call("max", "work", task.clone()).await, @"refused: The bot's disk is full, so nothing was changed. Free some space there, then try again.");
     assert_eq!((bot.audit(), reserve.exists()), (String::new(), false));
 
-    let sure = bot.host.write_surely(move |tx| tx.post(&lobby(), result));
+    let sure = bot.host.write_retrying(move |tx| tx.post(&lobby(), result));
     tokio::join!(biased; sure, limit(1 << 20)).0.unwrap();
     assert_eq!(bot.said().await.matches("Kept.").count(), 1);
     assert_eq!(bot.call("max", "work", task).await, "post lobby: Ran work.");

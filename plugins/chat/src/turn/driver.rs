@@ -119,7 +119,7 @@ impl Driver for Turner<'_> {
                 _ => Ok(()),
             }
         };
-        Ok(self.core.host.write_surely(store).await?)
+        Ok(self.core.host.write_retrying(store).await?)
     }
 
     /// The host makes a call once per key, so all of it can happen here, where a restart asks again.

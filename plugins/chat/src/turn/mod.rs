@@ -52,7 +52,7 @@ pub(crate) async fn run(core: &Arc<Core>, turn: &Turn, live: &Live) -> Result<()
         let data = json!({ "agent": agent.name, "user": turn.prompt.caller.person.id, "usage": usage });
         message.map_or(Ok(()), |message| tx.post(turn.place(), message.data(data)))
     };
-    core.host.write_surely(conclude).await
+    core.host.write_retrying(conclude).await
 }
 
 /// The model's answer, or `None` if the person may no longer chat.

@@ -5,11 +5,12 @@ use threadwright_host::{Answer, Approvers, CardState, Choice, Message, NewCard, 
 use threadwright_worker::policy::Verdict;
 use threadwright_worker::{HeldCall, Secret};
 
-use super::Overseer;
+use super::JobSupervisor;
 
+use crate::context::access;
 use crate::hooks::Moment;
 use crate::store::{grants, journal};
-use crate::{access, words};
+use crate::words;
 
 const FOR_THE_JOB: &str = "allow_job";
 const WRITTEN: &str = "answer";
@@ -29,7 +30,7 @@ pub(super) fn why_not(state: &CardState) -> (String, String) {
     }
 }
 
-impl Overseer<'_> {
+impl JobSupervisor<'_> {
     /// Opens a card, or finds it again after a restart, and waits until it is settled.
     async fn settle(
         &self,
@@ -49,7 +50,7 @@ impl Overseer<'_> {
         let message = self.core.worded(Moment::Card, message.tag(tag));
         let card = NewCard::new(format!("job:{}:{key}", self.job.id), kind, self.job.place()?, message);
         let card = card.choices(choices).approvers(approvers).described_by_data();
-        let id = self.core.host.write_surely(move |tx| tx.open_card(card)).await?;
+        let id = self.core.host.write_retrying(move |tx| tx.open_card(card)).await?;
         let waiting = self.live.waiting_for_answer();
         let state = self.core.host.settled(id).await?;
         drop(waiting);
@@ -62,7 +63,7 @@ impl Overseer<'_> {
         self.live.step(format!("{what} ({why})"));
         self.core
             .host
-            .write_surely(move |tx| {
+            .write_retrying(move |tx| {
                 if journal::refuse(tx, &job, &key, &what, &why)? {
                     tx.audit(None, "job.refused", json!({ "job": job.id, "what": what, "why": why }))?;
                 }
@@ -76,7 +77,7 @@ impl Overseer<'_> {
         let store = move |tx: &threadwright_host::Tx<'_>| {
             subjects.iter().try_for_each(|subject| grants::add(tx, &scope, kind, subject).map(drop))
         };
-        self.core.host.write_surely(store).await
+        self.core.host.write_retrying(store).await
     }
 
     async fn allowed_for_job(&self, kind: &'static str) -> Result<Vec<String>> {

@@ -12,12 +12,12 @@ use futures::future::BoxFuture;
 use threadwright_host::Result;
 use threadwright_worker::sandbox::Spec;
 
-pub(crate) use supervisor::Overseer;
+pub(crate) use supervisor::JobSupervisor;
 
-use crate::core::Core;
+use crate::context::Core;
 use crate::live::Live;
 use crate::model::{Event, Failure, Job};
-use crate::{site, words};
+use crate::{words, workspace};
 
 /// How long a shutdown waits for the tool call in flight.
 const CALL_GRACE: Duration = Duration::from_secs(5);
@@ -29,19 +29,19 @@ pub(crate) struct Runner<'a> {
 }
 
 /// Why a step was cut short.
-pub(crate) enum Cut {
+pub(crate) enum Interrupt {
     Stopped,
     ShuttingDown,
     Failed(Failure),
 }
 
-impl From<Failure> for Cut {
+impl From<Failure> for Interrupt {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
 }
 
-impl From<threadwright_host::Error> for Cut {
+impl From<threadwright_host::Error> for Interrupt {
     fn from(error: threadwright_host::Error) -> Self {
         Self::Failed(error.into())
     }
@@ -62,11 +62,11 @@ impl Runner<'_> {
 
     /// A sandbox for the job, whose connections to new hosts raise cards.
     pub async fn describe(&self, job: &Job, folder: &Path) -> Result<Spec, Failure> {
-        site::describe(self.core, job, folder, network::Gate::new(self.core, job, self.live)).await
+        workspace::describe(self.core, job, folder, network::Gate::new(self.core, job, self.live)).await
     }
 
     /// Runs `step` until a Stop or a shutdown. It is boxed, or each level would hold a copy on the stack.
-    pub async fn unless_cut<T>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Cut> {
+    pub async fn unless_cut<T>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Interrupt> {
         let shutdown = async {
             self.core.host.stopping().await;
             let mut in_call = self.live.in_call.subscribe();
@@ -74,15 +74,18 @@ impl Runner<'_> {
         };
         tokio::select! {
             biased;
-            () = self.live.stop.cancelled() => Err(Cut::Stopped),
+            () = self.live.stop.cancelled() => Err(Interrupt::Stopped),
             outcome = step => Ok(outcome?),
             failure = self.live.broken_off() => Err(failure.into()),
-            () = shutdown => Err(Cut::ShuttingDown),
+            () = shutdown => Err(Interrupt::ShuttingDown),
         }
     }
 
     /// Like [`Self::unless_cut`], and also until the work limit.
-    pub async fn within_limit<T: Send>(&self, step: BoxFuture<'_, Result<T, Failure>>) -> Result<T, Cut> {
+    pub async fn within_limit<T: Send>(
+        &self,
+        step: BoxFuture<'_, Result<T, Failure>>,
+    ) -> Result<T, Interrupt> {
         let limit = self.core.config().work_limit;
         self.unless_cut(Box::pin(async {
             tokio::select! {

@@ -11,8 +11,7 @@ use threadwright_host::{
 use threadwright_worker::sandbox::{Decision, Gatekeeper};
 
 use super::cards::why_not;
-use crate::access;
-use crate::core::Core;
+use crate::context::{Core, access};
 use crate::hooks::Moment;
 use crate::live::Live;
 use crate::model::Job;
@@ -221,5 +220,5 @@ pub(crate) async fn on_settled(core: Core, card: Card) -> Result<()> {
     if matches!(card.state, CardState::Void { .. }) {
         return Ok(());
     }
-    core.clone().host.write_surely(move |tx| conclude(&core, tx, job, &host, &card.state)).await
+    core.clone().host.write_retrying(move |tx| conclude(&core, tx, job, &host, &card.state)).await
 }

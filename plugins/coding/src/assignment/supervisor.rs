@@ -10,14 +10,13 @@ use threadwright_worker::sandbox::Sandbox;
 use threadwright_worker::{HeldCall, Secret, Supervisor};
 
 use crate::assignment::Runner;
-use crate::core::Core;
+use crate::context::{Core, attachments, billing};
 use crate::live::Live;
 use crate::model::Job;
 use crate::store::{grants, journal};
 use crate::words::{first_line, span_of_time};
-use crate::{attachments, billing};
 
-pub(crate) struct Overseer<'a> {
+pub(crate) struct JobSupervisor<'a> {
     pub(super) core: &'a Core,
     pub(super) job: &'a Job,
     pub(super) live: &'a Live,
@@ -25,7 +24,7 @@ pub(crate) struct Overseer<'a> {
     sandbox: Option<&'a Sandbox>,
 }
 
-impl<'a> Overseer<'a> {
+impl<'a> JobSupervisor<'a> {
     pub fn new(runner: &'a Runner<'a>, job: &'a Job) -> Self {
         Self { core: runner.core, job, live: runner.live, sandbox: None }
     }
@@ -56,7 +55,7 @@ impl<'a> Overseer<'a> {
 }
 
 #[async_trait]
-impl Supervisor for Overseer<'_> {
+impl Supervisor for JobSupervisor<'_> {
     async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
         let (begins, ends) = (matches!(entry, Entry::Intent { .. }), matches!(entry, Entry::Result { .. }));
         if begins {
@@ -66,7 +65,7 @@ impl Supervisor for Overseer<'_> {
         // A result written for a call that a crash cut off is no progress.
         let has_progressed = ends && *self.live.in_call.borrow();
         let (core, id, entry) = (self.core.clone(), self.job.id, entry.clone());
-        let store = self.core.host.write_surely(move |tx| {
+        let store = self.core.host.write_retrying(move |tx| {
             journal::record(tx, id, &entry)?;
             // An outside agent's entries carry no cost, which is on its tab.
             let spend = entry.spend().filter(|spend| **spend != Spend::default());

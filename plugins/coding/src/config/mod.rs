@@ -1,7 +1,9 @@
 //! The `[coding]` section.
 
+pub(crate) mod machine;
 mod mode;
 mod repo;
+pub(crate) mod secrets;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,6 +15,7 @@ use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
 
 pub(crate) use mode::Mode;
+pub(crate) use repo::check_toolchain_names;
 pub(crate) use repo::{Check, RepoConfig, Service, scope_of};
 
 /// The name of the worker that needs no `[workers.NAME]`.
@@ -110,7 +113,13 @@ pub(crate) struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { host: crate::machine::job_slots(), repository: None, channel: None, person: None, queue: 200 }
+        Self {
+            host: crate::config::machine::job_slots(),
+            repository: None,
+            channel: None,
+            person: None,
+            queue: 200,
+        }
     }
 }
 

@@ -219,7 +219,7 @@ impl RepoConfig {
                 ));
             }
         }
-        crate::environment::toolchains::check_names(&self.toolchains).map_err(|why| ("toolchains", why))?;
+        check_toolchain_names(&self.toolchains).map_err(|why| ("toolchains", why))?;
         if let Some(path) = self.files.keys().find(|path| !is_plain_path(path)) {
             return Err((
                 "files",
@@ -353,4 +353,13 @@ fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Stri
         _ => Err(de::Error::custom(format!("`{name}` must be a string, a number, true or false."))),
     };
     BTreeMap::<String, Value>::deserialize(from)?.into_iter().map(as_text).collect()
+}
+
+/// The error names the first toolchain that the store does not know.
+pub(crate) fn check_toolchain_names(wanted: &threadwright_toolchains::Needs) -> Result<(), String> {
+    let known = threadwright_toolchains::names();
+    match wanted.keys().find(|name| !known.contains(&name.as_str())) {
+        Some(name) => Err(format!("there is no toolchain `{name}`. These are known: {}.", known.join(", "))),
+        None => Ok(()),
+    }
 }

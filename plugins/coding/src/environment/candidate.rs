@@ -9,7 +9,7 @@ use threadwright_host::{Error, Result};
 use threadwright_shelf::{Repo, Sha};
 
 use crate::config::Service;
-use crate::recipe::Recipe;
+use crate::workspace::recipe::Recipe;
 
 const MOST_FILES: usize = 200_000;
 

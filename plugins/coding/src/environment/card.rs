@@ -7,9 +7,10 @@ use super::decision::{ALLOW, HANDLER, REPAIR};
 use super::preparation::{Origin, Preparation};
 use super::status::without_colour;
 use super::trial::Trial;
-use crate::core::Core;
-use crate::recipe::Recipe;
-use crate::{Moment, words};
+use crate::context::Core;
+use crate::hooks::Moment;
+use crate::words;
+use crate::workspace::recipe::Recipe;
 
 const LONGEST_INLINE: usize = 1_200;
 

@@ -7,10 +7,9 @@ use threadwright_shelf::Repo;
 use super::candidate::{Candidate, newest};
 use super::decision::catch_up;
 use super::preparation::{Preparation, Stage};
-use crate::access::Right;
-use crate::commands::{guarded, subject};
-use crate::core::Core;
-use crate::recipe::Recipe;
+use crate::context::access::{Right, guarded};
+use crate::context::{Core, subject};
+use crate::workspace::recipe::Recipe;
 
 pub(super) fn command(core: &Core) -> Command {
     let about = "Work out a repository's toolchains, setup and checks, and prove them";

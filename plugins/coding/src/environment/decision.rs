@@ -5,9 +5,9 @@ use threadwright_host::{Card, CardState, Choice, Message, Result, Text, Tx};
 use threadwright_shelf::RepoName;
 
 use super::preparation::{Origin, Preparation, Stage};
-use crate::core::Core;
-use crate::recipe::Recipe;
+use crate::context::Core;
 use crate::store::grants;
+use crate::workspace::recipe::Recipe;
 
 pub(super) const HANDLER: &str = "coding.environment";
 pub(super) const REPAIR: &str = "repair";
@@ -33,7 +33,7 @@ pub(crate) async fn catch_up(core: &Core, repo: &RepoName) -> Result<()> {
 
 async fn decide(core: &Core, id: i64, state: CardState) -> Result<()> {
     let decider = core.clone();
-    core.host.write_surely(move |tx| apply(&decider, tx, id, state)).await?;
+    core.host.write_retrying(move |tx| apply(&decider, tx, id, state)).await?;
     core.environments.wake();
     core.environments.look_upstream();
     Ok(())

@@ -3,62 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dashmap::DashMap;
 use futures::FutureExt;
 use threadwright_host::{Error, Message, Result, Tone, Tx};
-use threadwright_shelf::RepoName;
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::preparation::{Origin, Preparation, Stage};
-use super::toolchains::Supply;
 use super::trial::Trial;
 use super::workbench::Workbench;
 use super::{card, repair, status};
-use crate::core::Core;
-use crate::recipe::Recipe;
+use crate::context::Core;
+use crate::live::RunningAttempt;
+use crate::workspace::recipe::Recipe;
 
 /// A proof that is cut off this often is taken to be what crashes the host.
 const MOST_STARTS: u32 = 4;
-
-#[derive(Default)]
-pub(crate) struct Environments {
-    pub(super) toolchains: Supply,
-    pub(super) upstream_moved: Notify,
-    pub(super) repairs: DashMap<RepoName, repair::Repair>,
-    running: DashMap<RepoName, Running>,
-    changed: Notify,
-}
-
-#[derive(Clone)]
-struct Running {
-    preparation: i64,
-    is_proof: bool,
-    stop: CancellationToken,
-    /// Cancelled once nothing of it is left.
-    over: CancellationToken,
-}
-
-impl Environments {
-    /// Call this after a transaction that begins or closes an attempt.
-    pub fn wake(&self) {
-        self.changed.notify_one();
-    }
-
-    /// Call this after a fetch that is no job's.
-    pub fn look_upstream(&self) {
-        self.upstream_moved.notify_one();
-    }
-
-    /// Returns once nothing runs for a repository whose attempt has been closed or forgotten.
-    pub async fn halt(&self, repo: &RepoName) {
-        let running = self.running.get(repo).map(|running| running.clone());
-        if let Some(running) = running {
-            running.stop.cancel();
-            running.over.cancelled().await;
-        }
-    }
-}
 
 pub(super) async fn drive(core: Core) -> Result<()> {
     let environments = &core.environments;
@@ -77,7 +35,7 @@ pub(super) async fn drive(core: Core) -> Result<()> {
             if environments.running.contains_key(&preparation.repo) || (is_proof && proofs >= most_proofs) {
                 continue;
             }
-            let running = Running {
+            let running = RunningAttempt {
                 preparation: preparation.id,
                 is_proof,
                 stop: CancellationToken::new(),
@@ -90,7 +48,7 @@ pub(super) async fn drive(core: Core) -> Result<()> {
     }
 }
 
-async fn see_through(core: Core, preparation: Preparation, running: Running) {
+async fn see_through(core: Core, preparation: Preparation, running: RunningAttempt) {
     let work = std::panic::AssertUnwindSafe(Box::pin(run(&core, preparation.id, &running.stop)));
     match work.catch_unwind().await.unwrap_or_else(|_| Err(Error::fault("it panicked"))) {
         Ok(()) | Err(Error::NotRunning) => {}
@@ -143,7 +101,7 @@ async fn run(core: &Core, id: i64, stop: &CancellationToken) -> Result<()> {
         Some(Some(trial)) => offer(core, id, trial).await,
         Some(None) => Ok(()),
         None => {
-            core.host.write_surely(move |tx| status::show(tx, &preparation, Message::new("Stopped."))).await
+            core.host.write_retrying(move |tx| status::show(tx, &preparation, Message::new("Stopped."))).await
         }
     }
 }
@@ -159,7 +117,7 @@ async fn count_start(core: &Core, id: i64, count: fn(u32) -> u32) -> Result<Opti
         }
         preparation.save(tx).map(|()| Some(preparation))
     };
-    core.host.write_surely(change).await
+    core.host.write_retrying(change).await
 }
 
 /// Stores how a trial went, and opens its card.
@@ -185,7 +143,7 @@ async fn offer(core: &Core, id: i64, mut trial: Trial) -> Result<()> {
         preparation.trial = Some(trial);
         preparation.save(tx)
     };
-    core.host.write_surely(store).await
+    core.host.write_retrying(store).await
 }
 
 /// Whether some attempt is getting on without a person.

@@ -9,7 +9,7 @@ use threadwright_shelf::RepoName;
 use threadwright_worker::sandbox::{Decision, Gatekeeper};
 
 use crate::assignment::network::{private_subject, subject};
-use crate::core::Core;
+use crate::context::Core;
 use crate::store::grants;
 
 const MOST_HOSTS: usize = 10;

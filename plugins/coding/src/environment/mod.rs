@@ -12,7 +12,6 @@ mod planting;
 mod preparation;
 mod repair;
 mod status;
-pub(crate) mod toolchains;
 mod trial;
 mod upstream;
 mod workbench;
@@ -25,10 +24,10 @@ pub(crate) use candidate::proposed_for;
 pub(crate) use card::show;
 pub(crate) use command::on_adding;
 pub(crate) use decision::{catch_up, forget, give_way};
-pub(crate) use driver::Environments;
 pub(crate) use preparation::Preparation;
 
-use crate::core::Core;
+use crate::context::Core;
+use crate::workspace::toolchains;
 
 pub(crate) fn register(core: &Core, registry: &mut Registry) {
     core.extensions.add(Arc::new(repair::GivesTool(core.clone())));

@@ -9,8 +9,8 @@ use super::candidate::from_files;
 use super::trial::Tried;
 use super::workbench::Workbench;
 use crate::model::Failure;
-use crate::recipe::Recipe;
-use crate::site::Site;
+use crate::workspace::Checkout;
+use crate::workspace::recipe::Recipe;
 
 const MOST_FAULTS: usize = 3;
 const PHASE: &str = "Seeing whether the tests notice a planted fault";
@@ -32,7 +32,7 @@ struct Round {
 /// `site` has run `checks`, which hold. It is stopped when this returns.
 pub(super) async fn plant(
     bench: &Workbench,
-    site: Site,
+    checkout: Checkout,
     recipe: &Recipe,
     checks: &[Tried],
 ) -> Result<Noticed, Failure> {
@@ -43,17 +43,17 @@ pub(super) async fn plant(
     };
     let mut missed = Vec::new();
     for fault in &faults {
-        if is_noticed_in_place(bench, &site, checks, fault).await? {
-            site.sandbox.stop().await;
+        if is_noticed_in_place(bench, &checkout, checks, fault).await? {
+            checkout.sandbox.stop().await;
             return Ok(Noticed { path: fault.path.clone(), missed, needs_setup: false });
         }
         missed.push(fault.path.clone());
     }
-    site.sandbox.stop().await;
+    checkout.sandbox.stop().await;
 
-    let site = bench.check_out(recipe, &site.toolchains).await?;
-    let is_noticed = is_noticed_from_clean(bench, &site, recipe, checks, first).await;
-    site.sandbox.stop().await;
+    let checkout = bench.check_out(recipe, &checkout.toolchains).await?;
+    let is_noticed = is_noticed_from_clean(bench, &checkout, recipe, checks, first).await;
+    checkout.sandbox.stop().await;
     if is_noticed? {
         return Ok(Noticed { path: first.path.clone(), missed: Vec::new(), needs_setup: true });
     }
@@ -65,42 +65,42 @@ pub(super) async fn plant(
 
 async fn is_noticed_in_place(
     bench: &Workbench,
-    site: &Site,
+    checkout: &Checkout,
     checks: &[Tried],
     fault: &Fault,
 ) -> Result<bool, Failure> {
-    let sound = bench.replace(site, &fault.path, fault.text.clone().into()).await?;
-    let round = run_tests(bench, site, checks).await?;
-    bench.replace(site, &fault.path, sound).await?;
+    let sound = bench.replace(checkout, &fault.path, fault.text.clone().into()).await?;
+    let round = run_tests(bench, checkout, checks).await?;
+    bench.replace(checkout, &fault.path, sound).await?;
     // Red that does not name the file may have another cause, so it must go away with the fault.
-    Ok(round.is_red && (names(&round.output, fault) || !run_tests(bench, site, checks).await?.is_red))
+    Ok(round.is_red && (names(&round.output, fault) || !run_tests(bench, checkout, checks).await?.is_red))
 }
 
 async fn is_noticed_from_clean(
     bench: &Workbench,
-    site: &Site,
+    checkout: &Checkout,
     recipe: &Recipe,
     checks: &[Tried],
     fault: &Fault,
 ) -> Result<bool, Failure> {
-    bench.replace(site, &fault.path, fault.text.clone().into()).await?;
-    site.start_services().await?;
+    bench.replace(checkout, &fault.path, fault.text.clone().into()).await?;
+    checkout.start_services().await?;
     if let Some(setup) = &recipe.setup {
-        let (step, _) = bench.run(site, PHASE, setup, bench.config.check_timeout).await?;
+        let (step, _) = bench.run(checkout, PHASE, setup, bench.config.check_timeout).await?;
         if !step.exit_ok {
             return Ok(names(&step.log, fault));
         }
     }
-    Ok(run_tests(bench, site, checks).await?.is_red)
+    Ok(run_tests(bench, checkout, checks).await?.is_red)
 }
 
 /// Runs the tests and what may build for them. Only tests count: a linter would notice any fault of this kind.
-async fn run_tests(bench: &Workbench, site: &Site, checks: &[Tried]) -> Result<Round, Failure> {
+async fn run_tests(bench: &Workbench, checkout: &Checkout, checks: &[Tried]) -> Result<Round, Failure> {
     let mut output = String::new();
     for check in checks.iter().filter(|check| !matches!(check.kind, Some(CheckKind::Lint | CheckKind::Types)))
     {
         let limit = bench.config.check_timeout.min(check.time * 5 + Duration::from_mins(5));
-        let (step, _) = bench.run(site, PHASE, &check.command, limit).await?;
+        let (step, _) = bench.run(checkout, PHASE, &check.command, limit).await?;
         let holds = step.exit_ok || check.known.as_ref().is_some_and(|known| known.explain(&step).is_some());
         if !holds {
             output += &step.log;

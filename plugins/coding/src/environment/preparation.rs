@@ -8,7 +8,7 @@ use threadwright_shelf::{RepoName, Sha};
 
 use super::candidate::Candidate;
 use super::trial::Trial;
-use crate::recipe::Recipe;
+use crate::workspace::recipe::Recipe;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Preparation {

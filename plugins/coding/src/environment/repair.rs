@@ -18,23 +18,16 @@ use super::candidate::Candidate;
 use super::preparation::{Origin, Preparation, Stage};
 use super::trial::Trial;
 use super::workbench::Workbench;
-use super::{card, status, toolchains};
-use crate::config::Service;
-use crate::core::Core;
-use crate::errand::{Errand, ErrandEnd, ErrandState, Errands};
+use super::{card, status};
+use crate::config::{Service, check_toolchain_names};
+use crate::context::Core;
 use crate::extension::{Extension, Kit, Task};
-use crate::recipe::Recipe;
+use crate::live::Repair;
+use crate::service::errand::{Errand, ErrandEnd, ErrandState, Errands};
 use crate::words;
+use crate::workspace::recipe::Recipe;
 
 const AT_WORK: &str = "A worker is repairing it";
-
-/// A repair that is under way.
-#[derive(Clone)]
-pub(super) struct Repair {
-    /// The number of its assignment, once it has one.
-    assignment: Arc<OnceLock<i64>>,
-    tool: Arc<TryEnvironment>,
-}
 
 /// An environment as a worker writes it. What is left out stays as it was.
 #[derive(Deserialize)]
@@ -82,7 +75,7 @@ fn read_answer(answer: &Value, last: &Candidate) -> Result<Candidate, String> {
         env: answer.env.unwrap_or(old.env),
         ..Recipe::default()
     };
-    toolchains::check_names(&recipe.toolchains)?;
+    check_toolchain_names(&recipe.toolchains)?;
     let said = answer.explanation.map(|words| format!("The worker says: {}", words::first_line(&words, 300)));
     Ok(Candidate { recipe, kinds: last.kinds.clone(), notes: said.into_iter().collect() })
 }
@@ -152,7 +145,7 @@ async fn prove(core: &Core, preparation: &Preparation, candidate: Candidate) -> 
         preparation.candidate = candidate;
         preparation.begin(tx)
     };
-    core.host.write_surely(begin).await
+    core.host.write_retrying(begin).await
 }
 
 pub(super) async fn dismiss(core: &Core, preparation: &Preparation) -> Result<()> {

@@ -10,9 +10,9 @@ use serde_json::json;
 use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tone, Tx};
 
 use super::Preparation;
-use crate::checks::Printed;
-use crate::core::Core;
+use crate::context::Core;
 use crate::words;
+use crate::workspace::step::Printed;
 
 const PAUSE: Duration = Duration::from_secs(2);
 const LINES_SHOWN: usize = 5;

@@ -8,13 +8,13 @@ use threadwright_environment::{CheckKind, Requirement};
 use threadwright_toolchains::Provided;
 
 use super::candidate::Candidate;
+use super::planting;
 use super::workbench::Workbench;
-use super::{planting, toolchains};
-use crate::checks::{KnownFailures, Step};
 use crate::model::Failure;
-use crate::recipe::Recipe;
-use crate::site::Site;
 use crate::words;
+use crate::workspace::recipe::Recipe;
+use crate::workspace::step::{KnownFailures, Step};
+use crate::workspace::{Checkout, toolchains};
 
 /// How a candidate fared. This is stored: add fields with defaults, and rename nothing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -105,27 +105,27 @@ impl Trial {
         let mut making = bench.offer_to_share().filter(|_| self.recipe.setup.is_some());
         let toolchains = self.bring_toolchains(bench).await?;
         loop {
-            let mut site = bench.check_out(&self.recipe, &toolchains).await?;
-            site.start_services().await?;
-            self.set_up(bench, &site).await?;
+            let mut checkout = bench.check_out(&self.recipe, &toolchains).await?;
+            checkout.start_services().await?;
+            self.set_up(bench, &checkout).await?;
             let may_skip_setup = self.recipe.setup.is_some()
                 && self.recipe.services.is_empty()
-                && !bench.holds_own_code(&site).await?;
+                && !bench.holds_own_code(&checkout).await?;
             // What setup did to a server is in no snapshot.
-            if making.is_some() && site.config.services.is_empty() {
-                site = bench.share(site, &self.recipe).await?;
+            if making.is_some() && checkout.config.services.is_empty() {
+                checkout = bench.share(checkout, &self.recipe).await?;
             }
             drop(making.take());
 
-            let tried = self.run_checks(bench, &site, candidate).await?;
+            let tried = self.run_checks(bench, &checkout, candidate).await?;
             let lacks_a_build = tried.iter().any(|it| it.kind == Some(CheckKind::Build) && !it.holds());
             let kept = self.weigh(tried)?;
             if lacks_a_build {
                 // The tests may have leaned on what it half built.
-                site.sandbox.stop().await;
+                checkout.sandbox.stop().await;
                 continue;
             }
-            let noticed = planting::plant(bench, site, &self.recipe, &kept).await?;
+            let noticed = planting::plant(bench, checkout, &self.recipe, &kept).await?;
             self.notes
                 .extend(noticed.missed.iter().map(|path| format!("The tests missed a fault in `{path}`.")));
             self.noticed = Some(noticed.path);
@@ -166,12 +166,12 @@ impl Trial {
         Ok(provided)
     }
 
-    async fn set_up(&mut self, bench: &Workbench, site: &Site) -> Result<(), Failure> {
+    async fn set_up(&mut self, bench: &Workbench, checkout: &Checkout) -> Result<(), Failure> {
         let Some(setup) = &self.recipe.setup else {
             self.setup_time = Some(Duration::ZERO);
             return Ok(());
         };
-        let (step, time) = bench.run(site, "Setting up", setup, bench.config.check_timeout).await?;
+        let (step, time) = bench.run(checkout, "Setting up", setup, bench.config.check_timeout).await?;
         if !step.exit_ok {
             return Err(Failure::with_output(
                 format!("Setup failed ({}).{}", step.status, hint(&step)),
@@ -185,13 +185,13 @@ impl Trial {
     async fn run_checks(
         &self,
         bench: &Workbench,
-        site: &Site,
+        checkout: &Checkout,
         candidate: &Candidate,
     ) -> Result<Vec<Tried>, Failure> {
         let mut tried = Vec::new();
         for check in &self.recipe.checks {
             let (step, time) =
-                bench.run(site, "Running the checks", &check.run, bench.config.check_timeout).await?;
+                bench.run(checkout, "Running the checks", &check.run, bench.config.check_timeout).await?;
             let kind = candidate.kinds.get(&check.run).copied().filter(|_| bench.config.checks.is_none());
             let known = KnownFailures::of(&step).filter(|_| matches!(kind, None | Some(CheckKind::Test)));
             tried.push(Tried { command: check.run.clone(), kind, time, known, step });

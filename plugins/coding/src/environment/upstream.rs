@@ -7,7 +7,7 @@ use threadwright_host::{Result, Tx};
 
 use super::candidate::{Candidate, newest};
 use super::preparation::{Origin, Preparation, Stage};
-use crate::core::Core;
+use crate::context::Core;
 
 /// Looks at the mirrors as jobs and commands have fetched them. It fetches nothing itself.
 pub(super) async fn watch(core: Core) -> Result<()> {

@@ -15,13 +15,13 @@ use super::Preparation;
 use super::gate::Gate;
 use super::preparation::{Origin, Stage};
 use super::status::Status;
-use crate::checks::Step;
 use crate::config::RepoConfig;
-use crate::core::Core;
+use crate::context::Core;
 use crate::model::{Failure, Job, Target, Work};
-use crate::recipe::Recipe;
-use crate::site::snapshot::{self, Making, Restored, Stock};
-use crate::site::{self, Site};
+use crate::workspace::recipe::Recipe;
+use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock};
+use crate::workspace::step::Step;
+use crate::workspace::{self, Checkout};
 
 pub(super) struct Workbench {
     pub core: Core,
@@ -77,44 +77,45 @@ impl Workbench {
     }
 
     /// Starts a sandbox on a new checkout.
-    pub async fn check_out(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Site, Failure> {
+    pub async fn check_out(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Checkout, Failure> {
         self.status.begin("Checking out", "");
         sandbox::remove_state(self.sandbox_folder()).await?;
-        let site = self.start(recipe, toolchains).await?;
-        site.take_over(&self.stand_in, None, &Restored::default()).await?;
-        Ok(site)
+        let checkout = self.start(recipe, toolchains).await?;
+        checkout.take_over(&self.stand_in, None, &Restored::default()).await?;
+        Ok(checkout)
     }
 
-    async fn start(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Site, Failure> {
+    async fn start(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Checkout, Failure> {
         let folder = folder_of(&self.core, self.repo.name());
         tokio::fs::create_dir_all(&folder).await?;
         let commits = self.repo.job(folder.join("commits.git")).await?;
         let config = recipe.added_to(&self.config);
-        let spec = site::with_git(&self.core, &commits, &self.sandbox_folder())
+        let spec = workspace::with_git(&self.core, &commits, &self.sandbox_folder())
             .network(self.gate.clone())
             .envs(config.env.clone())
             .disposable();
-        Site::launch(&self.core, spec, commits, folder, config, toolchains.clone()).await
+        Checkout::launch(&self.core, spec, commits, folder, config, toolchains.clone()).await
     }
 
     /// Runs a command for at most `limit`, and says how long it took.
     pub async fn run(
         &self,
-        site: &Site,
+        checkout: &Checkout,
         phase: &str,
         command: &str,
         limit: Duration,
     ) -> Result<(Step, Duration), Failure> {
         let printed = self.status.begin(phase, &format!("$ {command}"));
         let began = Instant::now();
-        let step = Step::run(&self.core, &site.sandbox, command, &printed, tokio::time::sleep(limit)).await?;
+        let step =
+            Step::run(&self.core, &checkout.sandbox, command, &printed, tokio::time::sleep(limit)).await?;
         Ok((step, began.elapsed()))
     }
 
     /// Writes over a file of the checkout, which keeps its mode, and returns what it held.
-    pub async fn replace(&self, site: &Site, path: &str, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
-        let before = site.sandbox.read_file(path, 64 << 20).await?.bytes;
-        let output = site.sandbox.run(Command::bash(r#"cat >"./$1""#).arg(path).stdin(bytes)).await?;
+    pub async fn replace(&self, checkout: &Checkout, path: &str, bytes: Vec<u8>) -> Result<Vec<u8>, Failure> {
+        let before = checkout.sandbox.read_file(path, 64 << 20).await?.bytes;
+        let output = checkout.sandbox.run(Command::bash(r#"cat >"./$1""#).arg(path).stdin(bytes)).await?;
         match output.success() {
             true => Ok(before),
             false => {
@@ -124,37 +125,39 @@ impl Workbench {
     }
 
     /// Whether setup built or copied some of the project's own code.
-    pub async fn holds_own_code(&self, site: &Site) -> Result<bool, Failure> {
-        let output = site.sandbox.run(Command::bash(include_str!("holds_own_code.sh"))).await?;
+    pub async fn holds_own_code(&self, checkout: &Checkout) -> Result<bool, Failure> {
+        let output = checkout.sandbox.run(Command::bash(include_str!("holds_own_code.sh"))).await?;
         Ok(!output.success() || !output.stdout.text().trim().is_empty())
     }
 
     /// Has jobs wait for this proof's setup, if what it makes is what their own would. A worker's never is shared.
-    pub fn offer_to_share(&self) -> Option<Making> {
+    pub fn offer_to_share(&self) -> Option<SnapshotLock> {
         let is_like_a_jobs = !self.withholds && !self.is_workers && self.config.warm.is_none();
         is_like_a_jobs.then(|| snapshot::begin_making(&self.core, self.repo.name())).flatten()
     }
 
     /// Keeps the downloads and a snapshot of a sandbox that has run only setup, and goes on in a new one.
-    pub async fn share(&self, site: Site, recipe: &Recipe) -> Result<Site, Failure> {
-        let Some(stock) = Stock::open(&self.core, &self.stand_in, recipe).await else { return Ok(site) };
+    pub async fn share(&self, checkout: Checkout, recipe: &Recipe) -> Result<Checkout, Failure> {
+        let Some(snapshots) = SnapshotCache::open(&self.core, &self.stand_in, recipe).await else {
+            return Ok(checkout);
+        };
         self.status.begin("Saving the setup for jobs", "");
-        site.steps(&self.stand_in).note_setup().await?;
-        site.sandbox.stop().await;
+        checkout.steps(&self.stand_in).note_setup().await?;
+        checkout.sandbox.stop().await;
         let folder = self.sandbox_folder();
         let cache = self.core.cache_folder(self.repo.name());
         let commit = self.commit;
         // In a task of its own, since a copy goes on though its future is dropped.
         let shared = self.sharing.spawn(async move {
             sandbox::publish_cache(&folder, cache).await?;
-            stock.capture(&folder, commit, &Restored::default()).await
+            snapshots.capture(&folder, commit, &Restored::default()).await
         });
         if let Err(failure) = shared.await? {
             tracing::warn!("what setup made was not shared: {}", failure.why);
         }
-        let site = self.start(recipe, &site.toolchains).await?;
-        site.steps(&self.stand_in).forget_setup().await?;
-        Ok(site)
+        let checkout = self.start(recipe, &checkout.toolchains).await?;
+        checkout.steps(&self.stand_in).forget_setup().await?;
+        Ok(checkout)
     }
 
     /// Removes all that the proof left on disk.

@@ -1,5 +1,7 @@
-//! The turns that are running now. Nothing here is stored.
+//! What is running now. Nothing here is stored.
 
+mod environments;
+mod snapshots;
 mod turn;
 
 use std::sync::Arc;
@@ -7,6 +9,8 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use tokio::sync::{Notify, watch};
 
+pub(crate) use environments::{Environments, Repair, RunningAttempt};
+pub(crate) use snapshots::{Slot, Snapshots};
 pub(crate) use turn::{Live, Now, SlotUse};
 
 use crate::model::Job;

@@ -8,8 +8,8 @@ use threadwright_shelf::Sha;
 
 use super::delivery::History;
 use super::{
-    Cause, CommandState, Delivery, Effect, Event, Failure, Job, Landing, Note, Outcome, Owner, Part, Pause,
-    Phase, Purpose, Refusal, Replay, Request, Sealed, Shipped, Span, State, Turn, Work,
+    Cause, CommandState, CommitRange, Delivery, Effect, Event, Failure, Job, Landing, Note, Outcome, Owner,
+    Pause, Phase, Purpose, Refusal, Replay, ReplayStep, Request, Sealed, Shipped, State, Turn, Work,
 };
 
 /// With no end in sight, a pause grows with each try, up to this many times the first.
@@ -61,7 +61,7 @@ impl Job {
     }
 
     /// The commits that a push of `tip` would land.
-    pub fn check_push(&self, tip: Sha) -> Result<Span, Refusal> {
+    pub fn check_push(&self, tip: Sha) -> Result<CommitRange, Refusal> {
         require(!self.is_active(), Refusal::PushWhileActive)?;
         require(!self.is_pushing(), Refusal::PushWhilePushing)?;
         self.shippable().filter(|span| span.tip == tip).ok_or(Refusal::OtherCommits)
@@ -123,7 +123,7 @@ impl Job {
 
     fn update(&mut self, by: Person, now: DateTime<Utc>) -> Applied {
         self.check_at_rest()?;
-        let has_open_pull = self.goal.proposal.is_some() && !self.is_discarded();
+        let has_open_pull = self.goal.pull_branch.is_some() && !self.is_discarded();
         require(has_open_pull || self.shippable().is_some(), Refusal::NothingToShip)?;
         require(!self.workspace.unsaved, Refusal::UnsavedWork)?;
         let mut effects = vec![Effect::SupersedeReport(Cause::Updating)];
@@ -188,7 +188,7 @@ impl Job {
         let replay =
             (purpose == Purpose::Replay).then(|| Replay { parts: self.parts(), ..Replay::default() });
         if replay.is_some() {
-            self.history.before_update = self.saved().filter(|_| self.goal.proposal.is_none());
+            self.history.before_update = self.saved().filter(|_| self.goal.pull_branch.is_none());
         }
         self.phase = Phase::Queued;
         self.turn = Turn {
@@ -203,9 +203,9 @@ impl Job {
     }
 
     /// What a replay puts on the branch's tip.
-    fn parts(&self) -> Vec<Part> {
+    fn parts(&self) -> Vec<ReplayStep> {
         match (self.saved(), &self.work) {
-            (Some(span), _) => vec![Part::rebase(self.id, span)],
+            (Some(span), _) => vec![ReplayStep::rebase(self.id, span)],
             (None, Work::Stack { .. }) => self.stacked().to_vec(),
             (None, Work::Revert { part }) if self.history.shipped.is_none() => vec![part.clone()],
             (None, _) => Vec::new(),
@@ -253,7 +253,7 @@ impl Job {
         Ok(withdraw(Cause::Discarded(by)))
     }
 
-    fn adopt(&mut self, span: Span) -> Applied {
+    fn adopt(&mut self, span: CommitRange) -> Applied {
         require(self.is_new(), Refusal::OutOfPlace)?;
         self.delivery = Delivery::Open(span);
         // A person's own commits are never rewritten.
@@ -319,11 +319,11 @@ impl Job {
         require(matches!(self.phase, Phase::Saving(_)) && !self.is_pushing(), Refusal::OutOfPlace)
     }
 
-    fn commits_saved(&mut self, span: Option<Span>) -> Applied {
+    fn commits_saved(&mut self, span: Option<CommitRange>) -> Applied {
         self.check_saving()?;
         // Commits that the host has rewritten before keep the SHA that people have seen.
         let span = span.map(|span| match self.history.sealed {
-            Some(sealed) if sealed.from == span.tip => Span { tip: sealed.tip, ..span },
+            Some(sealed) if sealed.from == span.tip => CommitRange { tip: sealed.tip, ..span },
             _ => span,
         });
         let is_new = span != self.saved();
@@ -336,7 +336,7 @@ impl Job {
     fn seal(&mut self, tip: Sha) -> Applied {
         self.check_saving()?;
         let span = self.shippable().ok_or(Refusal::NothingToShip)?;
-        self.delivery = Delivery::Open(Span { tip, ..span });
+        self.delivery = Delivery::Open(CommitRange { tip, ..span });
         self.history.sealed = Some(Sealed { from: span.tip, tip });
         self.notes.retain(|note| *note != Note::NotSealed);
         Ok(vec![Effect::SupersedeReport(Cause::NewCommits)])
@@ -420,7 +420,7 @@ impl Job {
     }
 
     /// Changes nothing if the job has made other commits since, or is making them.
-    fn landed(&mut self, branch: String, span: Span, how: Landing) -> Vec<Effect> {
+    fn landed(&mut self, branch: String, span: CommitRange, how: Landing) -> Vec<Effect> {
         let is_at_work = self.state() == State::Running && !self.is_pushing();
         if self.saved() != Some(span) || is_at_work {
             return Vec::new();

@@ -5,7 +5,7 @@ use threadwright_shelf::Sha;
 
 /// The commits that `tip` adds to `base`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Span {
+pub(crate) struct CommitRange {
     pub base: Option<Sha>,
     pub tip: Sha,
 }
@@ -20,22 +20,22 @@ pub(crate) struct Sealed {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Shipped {
     pub branch: String,
-    pub span: Span,
+    pub span: CommitRange,
 }
 
 /// One job's commits, to be put on top of others.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct ReplayStep {
     pub job: i64,
-    pub span: Span,
+    pub span: CommitRange,
     /// If set, the span is undone by one commit with this message.
     pub revert: Option<String>,
     /// If set, the span's tip is merged in, as the branch of this name.
     pub merge: Option<String>,
 }
 
-impl Part {
-    pub fn rebase(job: i64, span: Span) -> Self {
+impl ReplayStep {
+    pub fn rebase(job: i64, span: CommitRange) -> Self {
         Self { job, span, revert: None, merge: None }
     }
 }
@@ -55,7 +55,7 @@ pub(crate) struct Goal {
     /// The tag or commit that it was asked to start from.
     pub from: Option<Sha>,
     /// The published branch that it adds to, if it ships by pull request and has one.
-    pub proposal: Option<Proposal>,
+    pub pull_branch: Option<PullBranch>,
     /// How many of its pull requests have been merged or closed.
     pub ended_pulls: u32,
 }
@@ -63,19 +63,19 @@ pub(crate) struct Goal {
 impl Goal {
     /// Has the next push make a new branch and pull request.
     pub fn end_pull(&mut self) {
-        if self.proposal.take().is_some() {
+        if self.pull_branch.take().is_some() {
             self.ended_pulls += 1;
         }
     }
 
     pub fn has_used_pulls(&self) -> bool {
-        self.proposal.is_some() || self.ended_pulls > 0
+        self.pull_branch.is_some() || self.ended_pulls > 0
     }
 }
 
 /// A published branch that a job adds to, and never rewrites.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Proposal {
+pub(crate) struct PullBranch {
     pub branch: String,
     /// The URL of the fork that has it.
     pub fork: Option<String>,

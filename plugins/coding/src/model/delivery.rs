@@ -2,27 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Sealed, Shipped, Span};
+use super::{CommitRange, Sealed, Shipped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Delivery {
     Empty,
-    Open(Span),
+    Open(CommitRange),
     /// This call is pushing them. No turn runs until it has ended.
     Pushing {
         call: i64,
-        span: Span,
+        span: CommitRange,
     },
-    Shipped(Span),
+    Shipped(CommitRange),
     /// The commits are kept, so that a Resume can bring them back.
-    Discarded(Option<Span>),
+    Discarded(Option<CommitRange>),
     /// The repository was taken off the shelf.
     Removed,
 }
 
 impl Delivery {
-    pub(super) fn of(saved: Option<Span>) -> Self {
+    pub(super) fn of(saved: Option<CommitRange>) -> Self {
         saved.map_or(Self::Empty, Self::Open)
     }
 
@@ -46,6 +46,6 @@ impl Delivery {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct History {
     pub sealed: Option<Sealed>,
-    pub before_update: Option<Span>,
+    pub before_update: Option<CommitRange>,
     pub shipped: Option<Shipped>,
 }

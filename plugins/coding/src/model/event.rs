@@ -5,7 +5,7 @@ use std::time::Duration;
 use threadwright_host::Person;
 use threadwright_shelf::Sha;
 
-use super::{Failure, Outcome, Purpose, Span};
+use super::{CommitRange, Failure, Outcome, Purpose};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
@@ -25,7 +25,7 @@ pub(crate) enum Event {
         turn: u32,
     },
     /// A clone's unpushed commits become those of a new job.
-    Adopt(Span),
+    Adopt(CommitRange),
 
     // From its runner.
     /// The runner takes it up: from the queue, after a restart or on another node.
@@ -43,7 +43,7 @@ pub(crate) enum Event {
     /// Saving or checking broke off.
     Fail(Failure),
     /// The workspace's commits are with the host.
-    CommitsSaved(Option<Span>),
+    CommitsSaved(Option<CommitRange>),
     /// The host has rewritten them, and this is their tip now.
     Sealed(Sha),
     SavingEnded,
@@ -66,7 +66,7 @@ pub(crate) enum Event {
     },
     Landed {
         branch: String,
-        span: Span,
+        span: CommitRange,
         how: Landing,
     },
     TranscriptRemoved,

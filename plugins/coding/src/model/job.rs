@@ -7,8 +7,8 @@ use threadwright_shelf::{RepoName, Sha};
 
 use super::delivery::History;
 use super::{
-    Delivery, Goal, Note, Outcome, Owner, Part, Phase, PullLink, Sealed, Shipped, Span, State, Target, Terms,
-    Turn, WorkerRecord, Workspace,
+    CommitRange, Delivery, Goal, Note, Outcome, Owner, Phase, PullLink, ReplayStep, Sealed, Shipped, State,
+    Target, Terms, Turn, WorkerRecord, Workspace,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,8 +43,8 @@ pub(crate) enum Work {
     Task { text: String },
     Command { command: String, message: Option<String> },
     Adopted { from: String },
-    Stack { parts: Vec<Part> },
-    Revert { part: Part },
+    Stack { parts: Vec<ReplayStep> },
+    Revert { part: ReplayStep },
 }
 
 /// Where a job speaks.
@@ -122,7 +122,7 @@ impl Job {
     }
 
     /// Its commits as the host holds them, whatever has become of them.
-    pub fn saved(&self) -> Option<Span> {
+    pub fn saved(&self) -> Option<CommitRange> {
         match self.delivery {
             Delivery::Open(span) | Delivery::Pushing { span, .. } | Delivery::Shipped(span) => Some(span),
             Delivery::Discarded(span) => span,
@@ -131,7 +131,7 @@ impl Job {
     }
 
     /// Its commits, if they can be shipped.
-    pub fn shippable(&self) -> Option<Span> {
+    pub fn shippable(&self) -> Option<CommitRange> {
         self.saved().filter(|_| self.delivery.is_open())
     }
 
@@ -151,7 +151,7 @@ impl Job {
     }
 
     /// Its commits before the last update, to tell whether that changed the patch.
-    pub fn before_update(&self) -> Option<Span> {
+    pub fn before_update(&self) -> Option<CommitRange> {
         self.history.before_update
     }
 
@@ -205,7 +205,7 @@ impl Job {
     }
 
     /// The jobs that it stacks, until they have landed.
-    pub fn stacked(&self) -> &[Part] {
+    pub fn stacked(&self) -> &[ReplayStep] {
         match &self.work {
             Work::Stack { parts } if self.history.shipped.is_none() => parts,
             _ => &[],
@@ -218,7 +218,7 @@ impl Job {
     }
 
     pub fn pull(&self) -> Option<&PullLink> {
-        self.goal.proposal.as_ref()?.pull.as_ref()
+        self.goal.pull_branch.as_ref()?.pull.as_ref()
     }
 
     /// The worker's own word that the task is not simply done.

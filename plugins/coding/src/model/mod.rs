@@ -17,14 +17,14 @@ mod turn;
 mod worker;
 mod workspace;
 
-pub(crate) use commits::{Goal, Part, Proposal, PullLink, Sealed, Shipped, Span, Target};
+pub(crate) use commits::{CommitRange, Goal, PullBranch, PullLink, ReplayStep, Sealed, Shipped, Target};
 pub(crate) use delivery::Delivery;
 pub(crate) use event::{Cause, Effect, Event, Landing, Refusal, Request};
 pub(crate) use job::{Job, Work};
 pub(crate) use note::{LeftBehind, LeftPath, Note};
 pub(crate) use owner::{Owner, Terms};
 pub(crate) use phase::{Failure, Outcome, Pause, Phase, State};
-pub(crate) use turn::{Account, CommandState, Purpose, Replay, Turn};
+pub(crate) use turn::{CommandState, LastWords, Purpose, Replay, Turn};
 pub use worker::Staff;
 pub(crate) use worker::{Attachment, WorkerRecord};
 pub(crate) use workspace::Workspace;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use threadwright_usage::Work;
 
-use super::Part;
+use super::ReplayStep;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,7 +24,7 @@ pub(crate) struct Terms {
     pub tools: Option<Vec<String>>,
     pub schema: Option<Value>,
     /// The other job's commits that it looks at.
-    pub subject: Option<Part>,
+    pub subject: Option<ReplayStep>,
     pub within: Option<Work>,
     pub is_for_a_person: bool,
     pub answer: Option<Value>,

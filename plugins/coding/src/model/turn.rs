@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use threadwright_host::Person;
 use threadwright_shelf::Sha;
 
-use super::Part;
+use super::ReplayStep;
 
 /// One stretch of work, from the queue to a last message.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub(crate) struct Turn {
     pub starts: u32,
     pub repairs: u32,
     pub worked: Duration,
-    pub account: Option<Account>,
+    pub account: Option<LastWords>,
     pub ended_at: Option<DateTime<Utc>>,
     /// Whether it shows no progress, and says nothing if it comes to nothing.
     pub is_quiet: bool,
@@ -92,7 +92,7 @@ pub(crate) enum CommandState {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Replay {
     /// Those still to go.
-    pub parts: Vec<Part>,
+    pub parts: Vec<ReplayStep>,
     /// The tip that they go on, once fetched.
     pub base: Option<Sha>,
     /// Where the parts so far have brought the workspace.
@@ -104,7 +104,7 @@ pub(crate) struct Replay {
 /// Words that are not the host's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Account {
+pub(crate) enum LastWords {
     Worker(String),
     Output(String),
 }

@@ -9,10 +9,11 @@ use threadwright_host::{Error, Result};
 use threadwright_shelf::{ChangeSet, Sha};
 use tokio::sync::OnceCell;
 
-use crate::core::Core;
-use crate::model::{Job, Note, Span};
-use crate::report::{self, Report, Stored, Survey};
-use crate::{pull, review};
+use crate::context::Core;
+use crate::evidence::review;
+use crate::model::{CommitRange, Job, Note};
+use crate::ship::pull;
+use crate::ship::report::{self, Report, Stored, Survey};
 
 const REMEMBERED: usize = 8;
 
@@ -102,7 +103,7 @@ pub struct Check {
 #[derive(Clone, Copy, PartialEq)]
 struct Key {
     job: i64,
-    saved: Span,
+    saved: CommitRange,
     /// Where the branch stands in the mirror.
     tip: Option<Sha>,
     is_open: bool,
@@ -142,7 +143,7 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let branch = match (job.shipped(), &job.target) {
         (Some(shipped), _) if job.is_shipped() => shipped.branch.clone(),
         _ if plan.is_some() => {
-            job.goal.proposal.as_ref().map_or_else(|| pull::new_branch(job), |it| it.branch.clone())
+            job.goal.pull_branch.as_ref().map_or_else(|| pull::new_branch(job), |it| it.branch.clone())
         }
         (_, Some(target)) if job.goal.branch.is_some() || repo.is_work_tree() => target.branch.clone(),
         _ => repo.default_branch(),
@@ -151,7 +152,7 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
         _ if !is_open => None,
         // A fork is not mirrored, so it stands where the job last saw it.
         Some(stored) if plan.as_ref().is_some_and(|plan| plan.fork.is_some()) => stored.report.expected_tip,
-        _ if job.goal.proposal.as_ref().is_some_and(|proposal| proposal.fork.is_some()) => saved.base,
+        _ if job.goal.pull_branch.as_ref().is_some_and(|proposal| proposal.fork.is_some()) => saved.base,
         _ => repo.branch_tip(&branch).await.map_err(Error::user)?,
     };
     let key = Key { job: job.id, saved, tip, is_open, report: stored.as_ref().map(|stored| stored.id) };

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use threadwright_host::{Message, Person, Result, Text};
 
 use super::change::{self, Change, Recent};
-use crate::core::Core;
+use crate::context::Core;
 use crate::model::{self, Delivery, Job, State, Work};
 use crate::store::journal;
 use crate::{turn, words};
@@ -157,8 +157,8 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
         refused,
         exposure,
         account: job.turn.account.map(|account| match account {
-            model::Account::Worker(text) => Account::Worker(text),
-            model::Account::Output(text) => Account::Output(text),
+            model::LastWords::Worker(text) => Account::Worker(text),
+            model::LastWords::Output(text) => Account::Output(text),
         }),
         revision: revision.finish(),
     }))

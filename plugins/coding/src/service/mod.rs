@@ -3,7 +3,9 @@
 //! Text comes as it is stored. Whoever shows it outside a [`Message`](threadwright_host::Message) must redact it.
 
 mod change;
+pub(crate) mod errand;
 mod job;
+pub(crate) mod requests;
 mod shelf;
 mod timeline;
 
@@ -16,13 +18,12 @@ pub use threadwright_shelf::{
 pub use threadwright_worker::agent::{Entry, ToolCall};
 pub use timeline::Happening;
 
-use crate::access::Right;
-use crate::core::Core;
-pub use crate::errand::{Errand, ErrandEnd, ErrandState, Errands};
+use crate::context::access::Right;
+use crate::context::{Core, subject};
 pub use crate::extension::{Extension, Kit, Task};
 pub use crate::model::Staff;
 use crate::store::journal;
-use crate::subject;
+pub use errand::{Errand, ErrandEnd, ErrandState, Errands};
 
 /// The service. Ask for it with `registry.require::<Jobs>()`.
 ///

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 use threadwright_host::{Error, Result, Text, Tone, audit};
 
-use crate::core::Core;
+use crate::context::Core;
 use crate::model::Job;
 
 /// One thing that happened to a job.

@@ -40,7 +40,7 @@ UPDATE jobs SET record = json_object(
     'goal', json_object(
         'branch', old.record -> 'branch',
         'from', old.record -> 'from',
-        'proposal', old.record -> 'proposal',
+        'pull_branch', old.record -> 'proposal',
         'ended_pulls', coalesce(old.record ->> 'proposals', 0)
     ),
     'target', old.record -> 'target',

@@ -23,6 +23,13 @@ pub(crate) fn later_requests(sql: &Connection, job: i64) -> Result<Vec<String>> 
     Ok(query.query_map([job], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
+/// The places in the transcript of what people told the worker.
+pub(crate) fn places_from_people(sql: &Connection, job: i64) -> Result<Vec<usize>> {
+    let mut query = sql.prepare_cached("SELECT from_person FROM job_transcript WHERE job = ? ORDER BY id")?;
+    let authors = query.query_map([job], |row| row.get(0))?.collect::<Result<Vec<bool>, _>>()?;
+    Ok((0..authors.len()).filter(|place| authors[*place]).collect())
+}
+
 /// Adds an entry to the transcript. One that was waiting in the inbox leaves it.
 pub(crate) fn record(tx: &Tx<'_>, job: i64, entry: &Entry) -> Result<()> {
     let take = "DELETE FROM job_inbox WHERE job = ? AND id = CAST(? AS INTEGER) RETURNING from_person";

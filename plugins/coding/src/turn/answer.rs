@@ -10,11 +10,11 @@ use threadwright_worker::agent::{ToolDefinition, ToolResult};
 use threadwright_worker::sandbox::Sandbox;
 
 use crate::assignment::Runner;
-use crate::core::Core;
+use crate::context::Core;
 use crate::live::Live;
 use crate::model::{Failure, Job, Terms};
-use crate::site::Site;
 use crate::store::journal;
+use crate::workspace::Checkout;
 
 pub(crate) const TOOL: &str = "final_answer";
 const MOST_REMINDERS: u32 = 2;
@@ -119,7 +119,7 @@ impl HostTool for FinalAnswer {
 }
 
 /// Has the worker go on until it has given an answer that fits, or has been reminded often enough.
-pub(super) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> Result<(), Failure> {
+pub(super) async fn consult_until_answered(runner: &Runner<'_>, checkout: &Checkout) -> Result<(), Failure> {
     let id = runner.id;
     // A worker that is sent back, as after failed checks, has to answer afresh.
     let reopen = move |tx: &Tx<'_>| {
@@ -134,12 +134,12 @@ pub(super) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> 
         journal::tell(tx, id, &note)?;
         job.save(tx).map(|()| true)
     };
-    if !runner.core.host.write_surely(reopen).await? {
+    if !runner.core.host.write_retrying(reopen).await? {
         return Ok(());
     }
     loop {
         tokio::select! {
-            outcome = runner.consult(site) => outcome?,
+            outcome = runner.consult(checkout) => outcome?,
             () = runner.live.answered.notified() => return Ok(()),
         }
         let remind = move |tx: &Tx<'_>| {
@@ -158,7 +158,7 @@ pub(super) async fn consult_until_answered(runner: &Runner<'_>, site: &Site) -> 
             }
             job.save(tx).map(|()| Some(may_go_on))
         };
-        match runner.core.host.write_surely(remind).await? {
+        match runner.core.host.write_retrying(remind).await? {
             None => return Ok(()),
             Some(true) => {}
             Some(false) => {

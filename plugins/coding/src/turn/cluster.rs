@@ -8,9 +8,8 @@ use threadwright_host::{Text, Tx};
 use threadwright_worker::sandbox::News;
 
 use super::{MOST_STARTS, Next};
-use crate::assignment::{Cut, Runner};
-use crate::billing;
-use crate::core::Core;
+use crate::assignment::{Interrupt, Runner};
+use crate::context::{Core, billing};
 use crate::live::Now;
 use crate::model::{CommandState, Event, Failure, Job, Outcome};
 use crate::store::journal;
@@ -32,7 +31,10 @@ pub(super) fn notices(job: &Job, now: &Now) -> Text {
 
 impl Runner<'_> {
     /// Runs a step of a turn. It is dropped, and begun again, after a lost node or a Stop in the wait for one.
-    pub(super) async fn on_any_node(&self, step: BoxFuture<'_, Result<Next, Cut>>) -> Result<Next, Cut> {
+    pub(super) async fn on_any_node(
+        &self,
+        step: BoxFuture<'_, Result<Next, Interrupt>>,
+    ) -> Result<Next, Interrupt> {
         self.live.news.send_replace(None);
         let (mut news, was_stopped) = (self.live.news.subscribe(), self.live.stop.is_cancelled());
         let lost = async {
@@ -61,7 +63,7 @@ impl Runner<'_> {
             biased;
             node = lost => node,
             () = stopped_while_placing => return Ok(Next::Step),
-            () = shut_down_while_placing => return Err(Cut::ShuttingDown),
+            () = shut_down_while_placing => return Err(Interrupt::ShuttingDown),
             outcome = step => return outcome,
         };
         billing::settle_tab(self.core, self.id, self.live).await;
@@ -69,7 +71,7 @@ impl Runner<'_> {
         self.live.update(|now| (now.thinking, now.lost_node) = (false, Some(node.clone())));
         let id = self.id;
         let core = self.core.clone();
-        let noted = self.core.host.write_surely(move |tx| note_loss(&core, tx, id, &node));
+        let noted = self.core.host.write_retrying(move |tx| note_loss(&core, tx, id, &node));
         match noted.await? {
             job if job.turn.starts > MOST_STARTS => Err(Failure::new(
                 "It lost one node after another without finishing a step. Check the cluster, and whether the job \

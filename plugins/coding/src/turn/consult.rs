@@ -6,33 +6,33 @@ use threadwright_worker::agent::AgentError;
 use threadwright_worker::{AgentBrief, Assignment, Brief, Secret};
 
 use super::prompt;
-use crate::assignment::Overseer;
-use crate::assignment::Runner;
-use crate::attachments::Post;
-use crate::model::{Account, Failure};
-use crate::site::Site;
-use crate::staff::Worker;
+use crate::assignment::{JobSupervisor, Runner};
+use crate::context::attachments::Post;
+use crate::context::staff::Worker;
+use crate::model::{Failure, LastWords};
 use crate::store::journal;
-use crate::summary;
+use crate::words::summary;
+use crate::workspace::Checkout;
 
 impl Runner<'_> {
     /// Has the worker go on with its transcript until it gives a last message.
-    pub(crate) async fn consult(&self, site: &Site) -> Result<(), Failure> {
+    pub(crate) async fn consult(&self, checkout: &Checkout) -> Result<(), Failure> {
         let (crew, id) = (self.core.crew()?, self.id);
         let job =
             self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
         let worker = Worker::of(self.core, &job)?;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
         let began = transcript.len();
-        let (standing, task) = (prompt::standing(self.core, site, &job).await?, job.task());
+        let (standing, task) = (prompt::standing(self.core, checkout, &job).await?, job.task());
 
-        let secrets = site.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
-        let mut tools = site.kit.tools.clone();
+        let secrets =
+            checkout.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
+        let mut tools = checkout.kit.tools.clone();
         if let Some(thread) = job.own_thread() {
             tools.insert(0, Arc::new(Post::new(&self.core.host, id, thread)));
         }
-        let overseer = Overseer::new(self, &job).steering_in(&site.sandbox);
-        let assignment = Assignment::new(&crew, &site.sandbox, &overseer)
+        let supervisor = JobSupervisor::new(self, &job).steering_in(&checkout.sandbox);
+        let assignment = Assignment::new(&crew, &checkout.sandbox, &supervisor)
             .secrets(secrets.collect())
             .tools(tools)
             .only(job.terms().and_then(|terms| terms.tools.clone()));
@@ -55,8 +55,9 @@ impl Runner<'_> {
         };
         self.live.update(|now| now.thinking = false);
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
-        let account = summary::of(&transcript, began, &account);
-        self.change(move |job| job.turn.account = Some(Account::Worker(account))).await?;
+        let from_people = self.core.host.read(move |sql| journal::places_from_people(sql, id)).await?;
+        let account = summary::of(&transcript, &from_people, began, &account);
+        self.change(move |job| job.turn.account = Some(LastWords::Worker(account))).await?;
         Ok(())
     }
 }

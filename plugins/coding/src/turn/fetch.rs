@@ -3,9 +3,9 @@
 use threadwright_shelf::Sha;
 
 use crate::assignment::Runner;
-use crate::model::{Failure, Job, Part, Replay, Span, Target};
-use crate::pull::{self, Plan};
-use crate::target::{self, Route};
+use crate::model::{CommitRange, Failure, Job, Replay, ReplayStep, Target};
+use crate::ship::pull::{self, Plan};
+use crate::ship::target::{self, Route};
 
 impl Runner<'_> {
     pub(super) async fn fetch(&self, job: Job) -> Result<(), Failure> {
@@ -54,7 +54,7 @@ impl Runner<'_> {
         let mut parts = self.still_to_ship(job, replay.parts).await?;
         let mut reached = start;
         // A published branch is never rewritten, so it is updated by merging: its own new tip, then its goal's.
-        if let Some(plan) = plan.filter(|_| job.goal.proposal.is_some()) {
+        if let Some(plan) = plan.filter(|_| job.goal.pull_branch.is_some()) {
             if !self.is_rewritten(job, start).await? {
                 parts.clear();
                 reached = job.saved().map_or(start, |span| span.tip);
@@ -66,7 +66,7 @@ impl Runner<'_> {
     }
 
     /// Leaves out the stacked jobs that have shipped on their own since.
-    async fn still_to_ship(&self, job: &Job, parts: Vec<Part>) -> Result<Vec<Part>, Failure> {
+    async fn still_to_ship(&self, job: &Job, parts: Vec<ReplayStep>) -> Result<Vec<ReplayStep>, Failure> {
         let mut left = Vec::new();
         for part in parts {
             let is_stacked = job.stacked().iter().any(|stacked| stacked.job == part.job);
@@ -84,6 +84,6 @@ impl Runner<'_> {
     }
 }
 
-fn merge(job: &Job, tip: Sha, branch: String) -> Part {
-    Part { job: job.id, span: Span { base: None, tip }, revert: None, merge: Some(branch) }
+fn merge(job: &Job, tip: Sha, branch: String) -> ReplayStep {
+    ReplayStep { job: job.id, span: CommitRange { base: None, tip }, revert: None, merge: Some(branch) }
 }

@@ -5,15 +5,17 @@ use threadwright_host::{Button, ButtonStyle, Error, Message, Result, Text, Tone,
 use threadwright_shelf::ChangeSet;
 
 use super::progress;
-use crate::account::{Part, Parts};
 use crate::assignment::Runner;
-use crate::core::Core;
+use crate::context::{Core, billing};
+use crate::evidence::checks;
 use crate::hooks::Moment;
 use crate::live::Now;
-use crate::model::{Account, Event, Failure, Job, Outcome, Purpose, State};
-use crate::report::{self, Draft};
+use crate::model::{Event, Failure, Job, LastWords, Outcome, Purpose, State};
+use crate::ship::report::{self, Draft};
 use crate::store::journal;
-use crate::{billing, checks, cleanup, words};
+use crate::words;
+use crate::words::account::{Part, Parts};
+use crate::workspace::cleanup;
 
 const MOST_REFUSALS: usize = 6;
 
@@ -33,7 +35,7 @@ impl Runner<'_> {
         let core = self.core.clone();
         let now = self.live.now();
         let id = self.id;
-        let job = self.core.host.write_surely(move |tx| conclude(&core, tx, id, &now, &commits)).await?;
+        let job = self.core.host.write_retrying(move |tx| conclude(&core, tx, id, &now, &commits)).await?;
         if !job.workspace.exists {
             cleanup::tidy(self.core, &job).await;
         }
@@ -132,7 +134,7 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Mes
         Commits::None
             if job.turn.purpose == Purpose::Replay
                 && job.state() == State::Done
-                && job.goal.proposal.is_some() =>
+                && job.goal.pull_branch.is_some() =>
         {
             text.plain("The branch is up to date already.")
         }
@@ -173,7 +175,7 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Mes
 
 fn parts_of(job: &Job) -> Option<Parts> {
     match &job.turn.account {
-        Some(Account::Worker(account)) => Some(Parts::read(account)),
+        Some(LastWords::Worker(account)) => Some(Parts::read(account)),
         _ => None,
     }
 }
@@ -181,12 +183,12 @@ fn parts_of(job: &Job) -> Option<Parts> {
 fn with_account(mut message: Message, job: &Job) -> Message {
     match &job.turn.account {
         None => message,
-        Some(Account::Output(output)) if output.trim().is_empty() => message,
-        Some(Account::Output(output)) => {
+        Some(LastWords::Output(output)) if output.trim().is_empty() => message,
+        Some(LastWords::Output(output)) => {
             message.text = message.text.line().strong("The command printed");
             words::show_output(message, output, "output.txt")
         }
-        Some(Account::Worker(account)) => {
+        Some(LastWords::Worker(account)) => {
             message.text = message.text.line().strong("The worker's own account");
             // What is cut from a long account must not be the part that matters most.
             let (parts, shown) = (Parts::read(account), words::start_of(account));

@@ -12,6 +12,7 @@ mod pause;
 mod prepare;
 mod progress;
 mod prompt;
+pub(crate) mod queue;
 mod replay;
 mod save;
 mod seal;
@@ -30,11 +31,11 @@ pub(crate) use answer::TOOL as ANSWER_TOOL;
 pub(crate) use finish::buttons;
 pub(crate) use progress::{exposure, show_queued};
 
-use crate::assignment::{Cut, Runner};
-use crate::core::Core;
+use crate::assignment::{Interrupt, Runner};
+use crate::context::Core;
+use crate::evidence::{checks, review};
 use crate::live::Live;
 use crate::model::{Event, Failure, Job, Outcome, Phase};
-use crate::{checks, review};
 
 /// A turn that starts this often without finishing a step is taken to be what crashes the host.
 const MOST_STARTS: u32 = 5;
@@ -80,8 +81,8 @@ impl Runner<'_> {
             };
             next = match outcome {
                 Ok(next) => next,
-                Err(Cut::Stopped) => Next::Step,
-                Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => {
+                Err(Interrupt::Stopped) => Next::Step,
+                Err(Interrupt::Failed(failure)) if !self.core.host.is_stopping() => {
                     self.send(Event::Fail(failure)).await?;
                     Next::Finish
                 }
@@ -102,10 +103,10 @@ impl Runner<'_> {
             core.apply(tx, &mut job, Event::Start)?;
             Ok(Some(job))
         };
-        self.core.host.write_surely(start).await
+        self.core.host.write_retrying(start).await
     }
 
-    async fn step(&self) -> Result<Next, Cut> {
+    async fn step(&self) -> Result<Next, Interrupt> {
         // A Stop cuts the turn before it is stored, and on a full disk long before.
         let job = match self.live.stopped_by() {
             Some(by) => self.send(Event::Interrupted(by)).await?,
@@ -120,10 +121,10 @@ impl Runner<'_> {
     }
 
     /// Work that fails is still saved.
-    async fn work_to_its_end(&self) -> Result<Next, Cut> {
+    async fn work_to_its_end(&self) -> Result<Next, Interrupt> {
         let outcome = match self.work().await {
             Ok(()) => Outcome::Done,
-            Err(Cut::Failed(failure)) if !self.core.host.is_stopping() => {
+            Err(Interrupt::Failed(failure)) if !self.core.host.is_stopping() => {
                 if self.pause(&failure).await? {
                     return Ok(Next::Leave);
                 }
@@ -135,17 +136,17 @@ impl Runner<'_> {
         Ok(Next::Step)
     }
 
-    async fn keep_work(&self) -> Result<Next, Cut> {
+    async fn keep_work(&self) -> Result<Next, Interrupt> {
         let keep = async {
             self.save().await?;
-            Ok::<_, Cut>(self.seal().await?)
+            Ok::<_, Interrupt>(self.seal().await?)
         };
         pace::paced(self.core, Box::pin(keep)).await?;
         let job = self.send(Event::SavingEnded).await?;
         Ok(if matches!(job.phase(), Phase::Checking) { Next::Step } else { Next::Finish })
     }
 
-    async fn gather_evidence(&self, job: &Job) -> Result<Next, Cut> {
+    async fn gather_evidence(&self, job: &Job) -> Result<Next, Interrupt> {
         let Some(span) = job.shippable() else { return Ok(Next::Finish) };
         let is_sent_back = checks::judge(self, job, span).await?;
         if is_sent_back {

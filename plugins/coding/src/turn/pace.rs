@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
-use crate::core::Core;
+use crate::context::Core;
 
 /// A step that takes longer is waiting for something else, such as a hook, and no longer counts.
 const COUNTS_FOR: Duration = Duration::from_secs(2);

@@ -6,7 +6,7 @@ use threadwright_worker::Setback;
 
 use super::progress;
 use crate::assignment::Runner;
-use crate::core::Core;
+use crate::context::Core;
 use crate::model::{Event, Failure, Job, Pause, Phase};
 use crate::words;
 
@@ -34,7 +34,7 @@ impl Runner<'_> {
             }
             Ok(true)
         };
-        self.core.host.write_surely(pause).await
+        self.core.host.write_retrying(pause).await
     }
 }
 

@@ -7,20 +7,19 @@ use threadwright_shelf::Sha;
 use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::{self, Command};
 
-use crate::assignment::Overseer;
-use crate::assignment::Runner;
-use crate::environment::toolchains;
+use crate::assignment::{JobSupervisor, Runner};
+use crate::context::attachments;
 use crate::model::{Failure, Job, Note};
-use crate::recipe::Recipe;
-use crate::site::Site;
-use crate::site::snapshot::{self, Making, Restored, Stock};
 use crate::store::journal;
-use crate::{attachments, words};
+use crate::words;
+use crate::workspace::recipe::Recipe;
+use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock};
+use crate::workspace::{Checkout, toolchains};
 
 /// What a workspace holds as its sandbox starts.
 pub(super) struct Start {
     recipe: Recipe,
-    stock: Option<Stock>,
+    snapshots: Option<SnapshotCache>,
     /// `None` if it was there already.
     new: Option<Restored>,
 }
@@ -68,28 +67,29 @@ impl Runner<'_> {
             }
             job.own_thread().map_or(Ok(()), |thread| tx.progress(thread, &key, message))
         };
-        Ok(self.core.host.write_surely(tell).await?)
+        Ok(self.core.host.write_retrying(tell).await?)
     }
 
     /// Of the jobs that would each make the same snapshot, one does, and the rest wait for it.
-    pub(super) async fn make_or_await_snapshot(&self) -> Result<Option<Making>, Failure> {
+    pub(super) async fn make_or_await_snapshot(&self) -> Result<Option<SnapshotLock>, Failure> {
         let job = self.job().await?;
         self.bring_toolchains(&job).await?;
         let recipe = Recipe::of(self.core, &job.repo).await?;
-        let stock = Stock::open(self.core, &job, &recipe).await;
-        let Some(stock) = stock.filter(|stock| stock.has_steps() && is_new(&job) && job.saved().is_none())
+        let snapshots = SnapshotCache::open(self.core, &job, &recipe).await;
+        let Some(snapshots) =
+            snapshots.filter(|snapshots| snapshots.has_steps() && is_new(&job) && job.saved().is_none())
         else {
             return Ok(None);
         };
         match self.newest_if_untouched(&job).await? {
-            Some(commit) if stock.lacks(commit).await => {}
+            Some(commit) if snapshots.lacks(commit).await => {}
             _ => return Ok(None),
         }
         let making = snapshot::begin_making(self.core, &job.repo);
         if making.is_none() {
             self.live.phase("Waiting for another job's setup");
             let _clock_stands = self.live.waiting_for_other_jobs();
-            stock.until_made().await;
+            snapshots.until_made().await;
         }
         Ok(making)
     }
@@ -98,22 +98,22 @@ impl Runner<'_> {
     pub(super) async fn restore(&self, job: &Job) -> Result<Start, Failure> {
         let (folder, is_new) = (self.core.workspace_folder(job), is_new(job));
         let recipe = Recipe::of(self.core, &job.repo).await?;
-        let stock = Stock::open(self.core, job, &recipe).await;
+        let snapshots = SnapshotCache::open(self.core, job, &recipe).await;
         if is_new && folder.exists() {
             // It was cut off while being made.
             sandbox::remove_state(&folder).await?;
         }
-        let new = match &stock {
-            Some(stock) if is_new => Some(stock.restore(job, job.saved(), &folder).await?),
+        let new = match &snapshots {
+            Some(snapshots) if is_new => Some(snapshots.restore(job, job.saved(), &folder).await?),
             _ => is_new.then(Restored::default),
         };
-        Ok(Start { recipe, stock, new })
+        Ok(Start { recipe, snapshots, new })
     }
 
     /// Returns upstream's newest commit if the sandbox, which has run nothing else, is to stop and be shared.
     pub(super) async fn prepare(
         &self,
-        site: &Site,
+        checkout: &Checkout,
         mut job: Job,
         start: &Start,
     ) -> Result<Option<Sha>, Failure> {
@@ -121,67 +121,69 @@ impl Runner<'_> {
             if job.saved().is_some() {
                 job = self.change(|job| job.workspace.used = true).await?;
             }
-            let missing =
-                site.take_over(&job, job.saved(), start.new.as_ref().unwrap_or(&Restored::default())).await?;
+            let missing = checkout
+                .take_over(&job, job.saved(), start.new.as_ref().unwrap_or(&Restored::default()))
+                .await?;
             if missing != job.workspace.missing_submodules {
                 job = self.change(|job| job.workspace.missing_submodules = missing).await?;
             }
-        } else if site.reattach(&job).await? {
+        } else if checkout.reattach(&job).await? {
             job = self.change(|job| job.notes.push(Note::GitRestored)).await?;
         }
-        site.place_files(&job).await?;
-        match site.start_services().await {
+        checkout.place_files(&job).await?;
+        match checkout.start_services().await {
             Err(failure) if start.recipe.is_provisional => {
                 self.go_on_despite(&job, "services", failure).await?
             }
             started => started?,
         }
-        let shared = if job.workspace.set_up { None } else { self.set_up(site, &job, start).await? };
+        let shared = if job.workspace.set_up { None } else { self.set_up(checkout, &job, start).await? };
         if !(job.workspace.checked_out && job.workspace.set_up) {
             self.change(|job| (job.workspace.checked_out, job.workspace.set_up) = (true, true)).await?;
         }
         if shared.is_none() {
             // Only now, since they are this job's alone.
-            attachments::place(&self.core.host, &site.sandbox, &job.worker.attachments).await;
-            start.stock.iter().for_each(Stock::replenish);
+            attachments::place(&self.core.host, &checkout.sandbox, &job.worker.attachments).await;
+            start.snapshots.iter().for_each(SnapshotCache::replenish);
         }
         Ok(shared)
     }
 
-    async fn set_up(&self, site: &Site, job: &Job, start: &Start) -> Result<Option<Sha>, Failure> {
+    async fn set_up(&self, checkout: &Checkout, job: &Job, start: &Start) -> Result<Option<Sha>, Failure> {
         let is_set_up = start.new.as_ref().is_some_and(|new| new.is_set_up);
         let setup = start.recipe.setup.as_ref().filter(|_| !is_set_up);
         if let Some(setup) = setup {
             // A Resume after a failure then goes on from what was downloaded.
             self.change(|job| job.workspace.checked_out = true).await?;
-            let ran = self.run_step(site, job, "Setting up", setup, None).await?;
+            let ran = self.run_step(checkout, job, "Setting up", setup, None).await?;
             if !ran.exit.success() {
                 let why = format!("The repository's `setup` failed ({}).", ran.exit);
                 if !job.turn.needs_worker() && !start.recipe.is_provisional {
                     let fix = "`repo_checks` or the config changes it, and `repo_prepare` works out another.";
                     return Err(Failure::with_output(format!("{why} {fix} Then Resume."), ran.output));
                 }
-                site.steps(job).note_setup().await?;
+                checkout.steps(job).note_setup().await?;
                 self.go_on_despite(job, "setup", Failure::with_output(why, ran.output)).await?;
                 return Ok(None);
             }
         }
-        let may_share = setup.is_some() || site.config.warm.is_some();
+        let may_share = setup.is_some() || checkout.config.warm.is_some();
         let newest = if may_share { self.newest_if_untouched(job).await? } else { None };
-        let is_wanted = match (newest, &start.stock, &start.new) {
-            (Some(commit), Some(stock), Some(_)) => stock.lacks(commit).await,
+        let is_wanted = match (newest, &start.snapshots, &start.new) {
+            (Some(commit), Some(snapshots), Some(_)) => snapshots.lacks(commit).await,
             _ => false,
         };
-        let warm = site.config.warm.as_ref().filter(|_| is_wanted);
+        let warm = checkout.config.warm.as_ref().filter(|_| is_wanted);
         if let Some(warm) = warm {
-            site.steps(job).forget_setup().await?;
-            let ran = self.run_step(site, job, "Warming up", warm, Some(site.config.check_timeout)).await?;
+            checkout.steps(job).forget_setup().await?;
+            let ran =
+                self.run_step(checkout, job, "Warming up", warm, Some(checkout.config.check_timeout)).await?;
             if !ran.exit.success() {
                 tracing::warn!("`warm` failed on {} ({}). What it built is kept.", job.repo, ran.exit);
             }
         }
         if !is_set_up || warm.is_some() {
-            site.steps(job).note_setup().await?;
+            checkout.steps(job).note_setup().await?;
         }
         let (marker, edition) = self.cache_marker(job, &start.recipe);
         let has_downloads = setup.is_some() && tokio::fs::read_to_string(marker).await.ok() != Some(edition);
@@ -190,7 +192,7 @@ impl Runner<'_> {
 
     async fn run_step(
         &self,
-        site: &Site,
+        checkout: &Checkout,
         job: &Job,
         phase: &'static str,
         command: &str,
@@ -198,8 +200,8 @@ impl Runner<'_> {
     ) -> Result<threadwright_worker::Ran, Failure> {
         self.live.phase(phase);
         self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
-        let (crew, overseer) = (self.core.crew()?, Overseer::new(self, job));
-        Ok(Assignment::new(&crew, &site.sandbox, &overseer).run(Command::bash(command), limit).await?)
+        let (crew, supervisor) = (self.core.crew()?, JobSupervisor::new(self, job));
+        Ok(Assignment::new(&crew, &checkout.sandbox, &supervisor).run(Command::bash(command), limit).await?)
     }
 
     /// Upstream's newest commit, if the workspace has held nothing else.
@@ -225,8 +227,8 @@ impl Runner<'_> {
             sandbox::publish_cache(&folder, self.core.cache_folder(&job.repo)).await?;
             let (marker, edition) = self.cache_marker(&job, &start.recipe);
             tokio::fs::write(marker, edition).await?;
-            match (&start.stock, &start.new) {
-                (Some(stock), Some(from)) => stock.capture(&folder, commit, from).await,
+            match (&start.snapshots, &start.new) {
+                (Some(snapshots), Some(from)) => snapshots.capture(&folder, commit, from).await,
                 _ => Ok(()),
             }
         };

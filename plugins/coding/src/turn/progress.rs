@@ -6,11 +6,12 @@ use std::time::Duration;
 use serde_json::json;
 use threadwright_host::{Message, Result, Text, Tone, Tx};
 
-use crate::core::Core;
+use crate::context::{Core, billing};
+use crate::evidence::checks;
 use crate::live::{Live, Now};
 use crate::model::{Job, Note, State};
 use crate::store::grants;
-use crate::{billing, checks, hooks, words};
+use crate::{hooks, words};
 
 const PLAN_ITEMS_SHOWN: usize = 6;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);

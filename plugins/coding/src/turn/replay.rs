@@ -1,12 +1,12 @@
 //! Puts commits on top of a branch's fresh tip: for an update, a stack or a revert. Conflicts go to the worker.
 
 use crate::assignment::Runner;
-use crate::model::{Failure, Job, Part};
-use crate::site::{Replayed, Site};
+use crate::model::{Failure, Job, ReplayStep};
 use crate::store::journal;
+use crate::workspace::{Checkout, Replayed};
 
 impl Runner<'_> {
-    pub(super) async fn replay(&self, site: &Site) -> Result<(), Failure> {
+    pub(super) async fn replay(&self, checkout: &Checkout) -> Result<(), Failure> {
         loop {
             let job = self.job().await?;
             let Some(replay) = job.turn.replay.clone() else { return Ok(()) };
@@ -14,7 +14,7 @@ impl Runner<'_> {
                 return Err(Failure::new("The branch's tip was not fetched."));
             };
             let Some(part) = replay.parts.first() else {
-                site.place_files(&job).await?;
+                checkout.place_files(&job).await?;
                 self.change(move |job| {
                     job.turn.replay = None;
                     job.workspace.unsaved = true;
@@ -31,21 +31,21 @@ impl Runner<'_> {
                 self.live.phase(phase);
                 self.live.step(step);
                 self.change(|job| job.workspace.used = true).await?;
-                site.obtain(&job, Some(base)).await?;
+                checkout.obtain(&job, Some(base)).await?;
                 if let Some(target) = &job.target {
-                    site.steps(&job).set_upstream(&target.branch, base).await?;
+                    checkout.steps(&job).set_upstream(&target.branch, base).await?;
                 }
-                if let Replayed::Conflicts(files) = site.replay(&job, part, reached).await? {
-                    site.follow_links(&job, part, base).await?;
-                    self.hand_over(site, part, files).await?;
+                if let Replayed::Conflicts(files) = checkout.replay(&job, part, reached).await? {
+                    checkout.follow_links(&job, part, base).await?;
+                    self.hand_over(checkout, part, files).await?;
                     continue;
                 }
             } else {
-                self.consult(site).await?;
+                self.consult(checkout).await?;
             }
             let merged = if part.merge.is_some() { part.span.tip } else { reached };
             let before = reached;
-            let Some(reached) = site.steps(&job).end_of_replay(before, merged).await? else {
+            let Some(reached) = checkout.steps(&job).end_of_replay(before, merged).await? else {
                 return Err(Failure::new(
                     "The worker did not finish resolving the conflicts, so nothing was changed.",
                 ));
@@ -56,7 +56,7 @@ impl Runner<'_> {
                     part.job
                 )));
             }
-            site.follow_links(&job, part, base).await?;
+            checkout.follow_links(&job, part, base).await?;
             self.change(move |job| {
                 if let Some(replay) = &mut job.turn.replay {
                     replay.parts.drain(..1);
@@ -67,8 +67,8 @@ impl Runner<'_> {
         }
     }
 
-    async fn hand_over(&self, site: &Site, part: &Part, files: String) -> Result<(), Failure> {
-        if let Err(error) = self.job().await?.worker.staff.check(self.core, site.commits.repo().name()) {
+    async fn hand_over(&self, checkout: &Checkout, part: &ReplayStep, files: String) -> Result<(), Failure> {
+        if let Err(error) = self.job().await?.worker.staff.check(self.core, checkout.commits.repo().name()) {
             let why = format!(
                 "These files conflict, and only a model can resolve that, so nothing was changed. {error}"
             );
@@ -90,7 +90,7 @@ impl Runner<'_> {
             ),
         });
         let id = self.id;
-        let store = self.core.host.write_surely(move |tx| {
+        let store = self.core.host.write_retrying(move |tx| {
             Job::change(tx, id, |job| {
                 job.turn.replay.iter_mut().for_each(|replay| replay.conflicted = true)
             })?;

@@ -6,11 +6,11 @@ use bytesize::ByteSize;
 use threadwright_worker::agent::Entry;
 use threadwright_worker::sandbox::Ended;
 
-use crate::assignment::{Cut, Runner};
+use crate::assignment::{Interrupt, Runner};
 use crate::model::{Event, Failure, Job, Note, Work};
-use crate::site::Site;
 use crate::store::journal;
 use crate::words;
+use crate::workspace::Checkout;
 
 const HOOK_LIMIT: Duration = Duration::from_mins(10);
 const LEFTOVERS: &str = "Save files left uncommitted";
@@ -35,12 +35,12 @@ fn written_by_hand(transcript: Vec<Entry>) -> Vec<String> {
 }
 
 impl Runner<'_> {
-    pub(super) async fn save(&self) -> Result<(), Cut> {
+    pub(super) async fn save(&self) -> Result<(), Interrupt> {
         let job = self.job().await.map_err(Failure::from)?;
         if let Some(replay) = &job.turn.replay {
             // Half a replay is worth nothing, and the job's own commits are safe with the host.
             let (id, was_with_worker) = (self.id, replay.conflicted);
-            let undo = self.core.host.write_surely(move |tx| {
+            let undo = self.core.host.write_retrying(move |tx| {
                 if was_with_worker {
                     journal::tell(
                         tx,
@@ -65,17 +65,22 @@ impl Runner<'_> {
             outcome => outcome,
         };
         outcome.map(drop).map_err(|cut| match cut {
-            Cut::Failed(mut failure) => {
+            Interrupt::Failed(mut failure) => {
                 failure.why =
                     format!("The work could not be saved, and stays in the workspace. {}", failure.why);
-                Cut::Failed(failure)
+                Interrupt::Failed(failure)
             }
             cut => cut,
         })
     }
 
     /// With hooks, a Stop or a limit cuts this short, and the note for a second try without them is returned.
-    async fn save_once(&self, job: &Job, notes: &mut Vec<Note>, hooks: Hooks) -> Result<Option<Note>, Cut> {
+    async fn save_once(
+        &self,
+        job: &Job,
+        notes: &mut Vec<Note>,
+        hooks: Hooks,
+    ) -> Result<Option<Note>, Interrupt> {
         let is_stopped = self.live.stop.is_cancelled() || job.phase().stopped_by().is_some();
         if hooks == Hooks::Run && is_stopped {
             return Ok(Some(Note::HooksSkipped));
@@ -84,36 +89,38 @@ impl Runner<'_> {
         let mut limits = self.core.crew().map_err(Failure::from)?.sandboxes().limits();
         limits.disk = ByteSize(0);
         let spec = self.describe(job, &self.core.workspace_folder(job)).await?.limits(limits);
-        let site = Site::start(self.core, job, spec).await?;
-        let steps = Box::pin(self.commit_and_take(&site, job, notes, hooks));
+        let checkout = Checkout::start(self.core, job, spec).await?;
+        let steps = Box::pin(self.commit_and_take(&checkout, job, notes, hooks));
         let outcome = match hooks {
             Hooks::Run => self.unless_cut(steps).await,
             Hooks::Skip(_) => tokio::select! {
-                outcome = steps => outcome.map_err(Cut::Failed),
-                () = self.core.host.stopping() => Err(Cut::ShuttingDown),
+                outcome = steps => outcome.map_err(Interrupt::Failed),
+                () = self.core.host.stopping() => Err(Interrupt::ShuttingDown),
             },
         };
-        site.sandbox.stop().await;
-        let passed_limit = matches!(site.sandbox.ended().await, Ended::Limit(_));
+        checkout.sandbox.stop().await;
+        let passed_limit = matches!(checkout.sandbox.ended().await, Ended::Limit(_));
         match outcome {
-            Err(Cut::Stopped) => Ok(Some(Note::HooksSkipped)),
-            Err(Cut::Failed(_)) if passed_limit && hooks == Hooks::Run => Ok(Some(Note::HooksPassedLimit)),
+            Err(Interrupt::Stopped) => Ok(Some(Note::HooksSkipped)),
+            Err(Interrupt::Failed(_)) if passed_limit && hooks == Hooks::Run => {
+                Ok(Some(Note::HooksPassedLimit))
+            }
             outcome => outcome.map(|()| None),
         }
     }
 
     async fn commit_and_take(
         &self,
-        site: &Site,
+        checkout: &Checkout,
         job: &Job,
         notes: &mut Vec<Note>,
         hooks: Hooks,
     ) -> Result<(), Failure> {
-        if site.reattach(job).await? {
+        if checkout.reattach(job).await? {
             notes.push(Note::GitRestored);
         }
-        self.core.extensions.collect(job, &site.sandbox).await;
-        let steps = site.steps(job);
+        self.core.extensions.collect(job, &checkout.sandbox).await;
+        let steps = checkout.steps(job);
         let gathered = steps.gather().await?;
         notes.extend(gathered.notes);
         if gathered.is_staged {
@@ -122,7 +129,7 @@ impl Runner<'_> {
             self.keep_notes(notes.clone()).await?;
             let without_hooks = match hooks {
                 Hooks::Run => {
-                    (!self.commit_with_hooks(site, job, &message).await?).then_some(Note::HooksFailed)
+                    (!self.commit_with_hooks(checkout, job, &message).await?).then_some(Note::HooksFailed)
                 }
                 Hooks::Skip(why) => Some(why),
             };
@@ -134,12 +141,12 @@ impl Runner<'_> {
         let id = self.id;
         let written = written_by_hand(self.core.host.read(move |sql| journal::transcript(sql, id)).await?);
         let ((saved, has_strays), mut left_behind) =
-            tokio::try_join!(site.take_out(job), steps.left_behind(&written))?;
+            tokio::try_join!(checkout.take_out(job), steps.left_behind(&written))?;
         left_behind.paths.iter_mut().for_each(|left| left.path = self.core.redact(&left.path));
         notes.extend(has_strays.then_some(Note::Strays));
         self.keep_notes(notes.clone()).await?;
         let core = self.core.clone();
-        let store = self.core.host.write_surely(move |tx| {
+        let store = self.core.host.write_retrying(move |tx| {
             let mut job = Job::load(tx, id)?;
             job.workspace.has_strays = has_strays || !left_behind.is_empty();
             job.workspace.left_behind = left_behind;
@@ -180,20 +187,25 @@ impl Runner<'_> {
     }
 
     /// Tried twice, since a hook that formats files fails the first time.
-    async fn commit_with_hooks(&self, site: &Site, job: &Job, message: &str) -> Result<bool, Failure> {
-        let steps = site.steps(job);
+    async fn commit_with_hooks(
+        &self,
+        checkout: &Checkout,
+        job: &Job,
+        message: &str,
+    ) -> Result<bool, Failure> {
+        let steps = checkout.steps(job);
         let attempts = async {
             if steps.commit(message).await? {
                 return Ok(true);
             }
-            if let Err(failure) = site.start_services().await {
+            if let Err(failure) = checkout.start_services().await {
                 tracing::warn!("hooks run without their services: {}", failure.why);
             }
             Ok(!steps.stage().await? || steps.commit(message).await?)
         };
         tokio::select! {
             committed = attempts => committed,
-            () = self.live.after_working(HOOK_LIMIT) => site.attach(job).await.map(|_| false),
+            () = self.live.after_working(HOOK_LIMIT) => checkout.attach(job).await.map(|_| false),
         }
     }
 }

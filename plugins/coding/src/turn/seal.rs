@@ -41,8 +41,9 @@ impl Runner<'_> {
         let config = self.core.config();
         // A stack's commits have been sealed as their own jobs', and adopted ones are a person's.
         let is_own = !matches!(job.work, Work::Stack { .. } | Work::Adopted { .. });
-        let squashes =
-            is_own && job.goal.proposal.is_none() && config.repo(&job.repo).squash.unwrap_or(config.squash);
+        let squashes = is_own
+            && job.goal.pull_branch.is_none()
+            && config.repo(&job.repo).squash.unwrap_or(config.squash);
         let names_asker = is_own && config.trailer;
         let mut how = Rewrite::new(&config.author_name, &config.author_email).squash(squashes);
         if names_asker {

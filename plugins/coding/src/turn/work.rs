@@ -5,17 +5,17 @@ use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::Command;
 
 use super::{answer, outside};
-use crate::assignment::Overseer;
-use crate::assignment::{Cut, Runner};
-use crate::model::{Account, CommandState, Event, Failure, Job, Outcome, Work};
-use crate::site::{self, Site};
-use crate::{billing, words};
+use crate::assignment::{Interrupt, JobSupervisor, Runner};
+use crate::context::billing;
+use crate::model::{CommandState, Event, Failure, Job, LastWords, Outcome, Work};
+use crate::words;
+use crate::workspace::{self, Checkout};
 
 const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
 again; Resume does that.";
 
 impl Runner<'_> {
-    pub(super) async fn work(&self) -> Result<(), Cut> {
+    pub(super) async fn work(&self) -> Result<(), Interrupt> {
         let job = self.job().await?;
         if job.turn.command == Some(CommandState::Started) {
             return Err(Failure::new(INTERRUPTED).into());
@@ -30,7 +30,7 @@ impl Runner<'_> {
     }
 
     /// Works in one sandbox, which is gone when this returns. Says whether it stopped after setup.
-    async fn in_workspace(&self) -> Result<bool, Cut> {
+    async fn in_workspace(&self) -> Result<bool, Interrupt> {
         let mut making = self.unless_cut(Box::pin(self.make_or_await_snapshot())).await?;
         let start = async {
             self.live.phase("Preparing the workspace");
@@ -39,7 +39,7 @@ impl Runner<'_> {
             let (folder, mut kit) =
                 (self.core.workspace_folder(&job), self.core.extensions.equip(&job).await?);
             let spec = match job.is_reader() {
-                true => site::describe_bare(self.core, &job, &folder)
+                true => workspace::describe_bare(self.core, &job, &folder)
                     .await?
                     .read_only_workspace(job.workspace.checked_out),
                 false => self.describe(&job, &folder).await?,
@@ -51,38 +51,38 @@ impl Runner<'_> {
                 self.change(|job| job.worker.disclosures = disclosures).await?;
             }
             kit.tools.extend(answer::answer_tool(self, &job));
-            Site::start(self.core, &job, spec).await.map(|site| (site.with_kit(kit), start))
+            Checkout::start(self.core, &job, spec).await.map(|checkout| (checkout.with_kit(kit), start))
         };
-        let (site, start) = Box::pin(start).await?;
+        let (checkout, start) = Box::pin(start).await?;
         let mut shared = None;
         let steps = Box::pin(async {
             let job = self.job().await?;
             if job.is_reader() {
-                if self.prepare_to_read(&site, &job).await? {
+                if self.prepare_to_read(&checkout, &job).await? {
                     return Ok(true);
                 }
             } else {
-                shared = self.prepare(&site, job, &start).await?;
+                shared = self.prepare(&checkout, job, &start).await?;
                 if shared.is_some() {
                     return Ok(true);
                 }
             }
             drop(making.take());
-            self.replay(&site).await?;
-            self.run_command(&site).await?;
-            self.run_worker(&site).await?;
+            self.replay(&checkout).await?;
+            self.run_command(&checkout).await?;
+            self.run_worker(&checkout).await?;
             Ok(false)
         });
         let outcome = self
             .within_limit(Box::pin(async {
                 tokio::select! {
                     biased;
-                    ended = site.sandbox.ended() => Err(ended.into()),
+                    ended = checkout.sandbox.ended() => Err(ended.into()),
                     outcome = steps => outcome,
                 }
             }))
             .await;
-        site.sandbox.stop().await;
+        checkout.sandbox.stop().await;
         billing::settle_tab(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| now.thinking = false);
@@ -93,27 +93,27 @@ impl Runner<'_> {
     }
 
     /// Checks a reader's workspace out, and says whether its sandbox must start again to make that read-only.
-    async fn prepare_to_read(&self, site: &Site, job: &Job) -> Result<bool, Failure> {
+    async fn prepare_to_read(&self, checkout: &Checkout, job: &Job) -> Result<bool, Failure> {
         if job.workspace.checked_out {
             return Ok(false);
         }
-        site.attach(job).await?;
-        site.check_out(job, None).await?;
+        checkout.attach(job).await?;
+        checkout.check_out(job, None).await?;
         if let Some(part) = job.terms().and_then(|terms| terms.subject.as_ref()) {
-            site.look_at(job, part).await?;
+            checkout.look_at(job, part).await?;
         }
         self.change(|job| job.workspace.checked_out = true).await?;
         Ok(true)
     }
 
-    async fn run_command(&self, site: &Site) -> Result<(), Failure> {
+    async fn run_command(&self, checkout: &Checkout) -> Result<(), Failure> {
         let job = self.job().await?;
         let (Work::Command { command, .. }, Some(_)) = (&job.work, job.turn.command) else { return Ok(()) };
-        let (crew, overseer) = (self.core.crew()?, Overseer::new(self, &job));
-        let assignment = Assignment::new(&crew, &site.sandbox, &overseer);
+        let (crew, supervisor) = (self.core.crew()?, JobSupervisor::new(self, &job));
+        let assignment = Assignment::new(&crew, &checkout.sandbox, &supervisor);
         let cleared = assignment.clear(&format!("command-{}", job.turn.number), command).await;
         cleared.map_err(|why| Failure::new(format!("The command was not run. {why}")))?;
-        overseer.begin_call().await;
+        supervisor.begin_call().await;
         self.change(|job| {
             job.turn.command = Some(CommandState::Started);
             (job.workspace.used, job.workspace.unsaved) = (true, true);
@@ -132,20 +132,20 @@ impl Runner<'_> {
             let mut job = Job::load(tx, id)?;
             job.turn.command = None;
             job.turn.command_succeeded = ran.exit.success();
-            job.turn.account = Some(Account::Output(ran.output));
+            job.turn.account = Some(LastWords::Output(ran.output));
             core.apply(tx, &mut job, Event::WorkEnded(outcome))
         };
-        self.core.host.write_surely(store).await?;
+        self.core.host.write_retrying(store).await?;
         self.live.in_call.send_replace(false);
         Ok(())
     }
 
-    async fn run_worker(&self, site: &Site) -> Result<(), Failure> {
+    async fn run_worker(&self, checkout: &Checkout) -> Result<(), Failure> {
         let job = self.job().await?;
         match job.terms() {
             _ if !job.turn.needs_worker() || !job.is_working() => Ok(()),
-            Some(terms) if terms.schema.is_some() => answer::consult_until_answered(self, site).await,
-            _ => self.consult(site).await,
+            Some(terms) if terms.schema.is_some() => answer::consult_until_answered(self, checkout).await,
+            _ => self.consult(checkout).await,
         }
     }
 }

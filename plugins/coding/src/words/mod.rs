@@ -1,6 +1,8 @@
 //! Small pieces of wording that several messages share.
 
+pub(crate) mod account;
 mod job;
+pub(crate) mod summary;
 
 pub(crate) use threadwright_host::words::{count, span_of_time};
 use threadwright_host::{Mention, Message, Person, Text, reveal_hidden};

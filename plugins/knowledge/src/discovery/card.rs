@@ -153,7 +153,7 @@ async fn presser(core: &Core, card: &Card, venue: Option<Venue>, person: &Person
     }
     // The host does not know a DM as such, but the job was only started where its repository may be seen.
     let repo = card.message.data["repo"].as_str().unwrap_or_default();
-    caller.venue.is_private = core.host.write_surely(move |tx| tx.is_private(&place)).await?
+    caller.venue.is_private = core.host.write_retrying(move |tx| tx.is_private(&place)).await?
         || core.visible_repo(&caller, repo).await.is_err();
     Ok(caller)
 }
@@ -175,7 +175,7 @@ pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
     // The card itself shows a discard.
     let is_quiet = decided.iter().all(|it| answer.choice == DECLINE && it.state == State::Routed);
     let (same, place) = (core.clone(), card.place.clone());
-    let tell = core.host.write_surely(move |tx| {
+    let tell = core.host.write_retrying(move |tx| {
         if tx.execute("INSERT OR IGNORE INTO discovery_answers VALUES (?)", [&key])? == 0 {
             return Ok(());
         }

@@ -54,7 +54,7 @@ pub(crate) async fn record(core: &Core, source: &Source, fields: &Value) -> Resu
     let finding = Finding::read(fields, &|text| core.clean(text));
     let (finding, source) =
         (finding.map_err(|why| Error::user(format!("Not recorded: {why}.")))?, source.clone());
-    match core.host.write_surely(move |tx| store(tx, &source, finding)).await? {
+    match core.host.write_retrying(move |tx| store(tx, &source, finding)).await? {
         true => Ok("Recorded. A person decides on it after the job.".to_owned()),
         false => Err(Error::user(format!("Not recorded: a turn can have {MOST_AT_ONCE} discoveries."))),
     }
@@ -70,7 +70,7 @@ pub(crate) async fn collect(core: &Core, task: &Task, sandbox: &Sandbox) -> Resu
     if read.is_empty() {
         return Ok(());
     }
-    let keep = core.host.write_surely(move |tx| {
+    let keep = core.host.write_retrying(move |tx| {
         let (mut problems, mut surplus) = (Vec::new(), 0);
         for item in read {
             match item {

@@ -30,7 +30,7 @@ pub(super) async fn decide(
 ) -> Result<Vec<Discovery>> {
     let ids: Vec<_> = routes.iter().map(|(id, _)| *id).collect();
     let (own_key, by) = (key.to_owned(), by.clone());
-    let claim = core.host.write_surely(move |tx| {
+    let claim = core.host.write_retrying(move |tx| {
         let mut claimed = Vec::new();
         for (id, route) in routes {
             let Some(mut it) = Discovery::with_ids(tx, &[id])?.pop() else { continue };
@@ -57,7 +57,7 @@ pub(super) async fn decide(
             step => step.unwrap_or_else(|error| Step::Failed(Text::prose(&error.to_string()))),
         };
         let same = core.clone();
-        core.host.write_surely(move |tx| conclude(&same, tx, discovery, step)).await?;
+        core.host.write_retrying(move |tx| conclude(&same, tx, discovery, step)).await?;
     }
     core.host.read(move |sql| Discovery::with_ids(sql, &ids)).await
 }

@@ -139,7 +139,7 @@ pub(crate) fn ask_again(tx: &Tx<'_>, repo: &Repo, occasion: &str, place: &PlaceI
 pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
     let (CardState::Answered(answer), Some(id)) = (card.state, card.payload.as_i64()) else { return Ok(()) };
     let library = library::seen_at(&core)?;
-    let decide = core.host.write_surely(move |tx| {
+    let decide = core.host.write_retrying(move |tx| {
         let Some((_, Proposal { script, source })) = select(tx, "id = ?", [id])?.pop() else { return Ok(()) };
         tx.execute("DELETE FROM script_proposals WHERE id = ?", [id])?;
         if answer.choice != Choice::APPROVE {

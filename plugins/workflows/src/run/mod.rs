@@ -153,7 +153,7 @@ async fn settle(core: &Core, run: &Run) -> Result<()> {
         }
         run.save(tx)
     };
-    core.host.write_surely(conclude).await
+    core.host.write_retrying(conclude).await
 }
 
 /// Whether some run has work of its own to do. The coding plugin answers for the agents.

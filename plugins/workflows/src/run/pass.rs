@@ -93,7 +93,7 @@ impl Pass<'_> {
             mut run if run.is_in_pass(pass) => change(tx, &mut run).and_then(|()| run.save(tx)),
             _ => Ok(()),
         };
-        self.core.host.write_surely(store).await
+        self.core.host.write_retrying(store).await
     }
 
     /// Stores what the script has asked and logged. What it asks as it ends is never started.
@@ -210,7 +210,7 @@ impl Pass<'_> {
                 self.outcomes
                     .push(Box::pin(async move { (name, agent::outcome(core, errand, writes).await) }));
                 core.host
-                    .write_surely(move |tx| Step::change(tx, &key, |step| step.errand = Some(errand)))
+                    .write_retrying(move |tx| Step::change(tx, &key, |step| step.errand = Some(errand)))
                     .await?;
             }
             News::Ended(end, value) => {

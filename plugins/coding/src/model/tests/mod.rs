@@ -19,8 +19,8 @@ fn sha(number: u32) -> Sha {
     format!("{number:040x}").parse().unwrap()
 }
 
-fn span(tip: u32) -> Span {
-    Span { base: Some(sha(1000)), tip: sha(tip) }
+fn span(tip: u32) -> CommitRange {
+    CommitRange { base: Some(sha(1000)), tip: sha(tip) }
 }
 
 fn new_job(owner: Owner) -> Job {
@@ -45,6 +45,6 @@ fn failed() -> Outcome {
     Outcome::Failed(Failure::new("It broke."))
 }
 
-fn landed(span: Span) -> Event {
+fn landed(span: CommitRange) -> Event {
     Event::Landed { branch: "main".to_owned(), span, how: Landing::Direct }
 }

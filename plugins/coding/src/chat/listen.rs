@@ -1,0 +1,112 @@
+//! What people write outside commands: words for a worker in its thread, and tasks in a bound channel.
+
+use chrono::Utc;
+use serde_json::json;
+use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
+use threadwright_shelf::RepoName;
+
+use super::start;
+use crate::context::Core;
+use crate::model::{Job, Purpose, Work};
+use crate::service::requests;
+use crate::ship::pull;
+
+const CROWDED: &str = "Several people are talking here, so a message reaches the worker only if it mentions the \
+bot or replies to it. 👀 marks those that did.";
+
+pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
+    let (place, config) = (heard.caller.place.clone(), core.config());
+    let outcome = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
+        Some(job) => in_thread(&core, &heard, job).await,
+        None => match config.takes_messages_in(&heard.caller.place) {
+            Some(repo) => as_task(&core, &heard, repo).await,
+            None => return Ok(Hearing::Ignored),
+        },
+    };
+    let Err(Error::User(why)) = outcome else { return outcome };
+    let (place, text) =
+        (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
+    heard
+        .commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered))
+        .await
+}
+
+/// Whether a message of this caller's would be taken though it does not address the bot.
+pub(super) async fn takes_plain_message(core: Core, caller: Caller) -> Result<Option<bool>> {
+    let (place, config) = (caller.place.clone(), core.config());
+    let repo = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
+        Some(job) if job.thread.speakers.iter().any(|speaker| *speaker != caller.person.id) => {
+            return Ok(Some(false));
+        }
+        Some(job) => Some(job.repo),
+        None => config.takes_messages_in(&caller.place).cloned(),
+    };
+    let Some(repo) = repo else { return Ok(None) };
+    Ok(Some(core.host.permits(&caller, "repo_task", &json!({ "repo": repo })).await))
+}
+
+/// Whether a message says something, and its writer could have given it as a task. `command` takes it if tasks are held.
+async fn may_give(core: &Core, heard: &Heard, repo: &RepoName, command: &str) -> Result<bool> {
+    let args = json!({ "repo": repo, "task": heard.text });
+    let is_blank = heard.text.trim().is_empty() && heard.files.is_empty();
+    if is_blank || !core.host.permits(&heard.caller, "repo_task", &args).await {
+        return Ok(false);
+    }
+    match core.host.permits_unheld(&heard.caller, "repo_task", &args).await {
+        true => Ok(true),
+        false => Err(Error::user(format!("Tasks are held for approval here. Send it with `{command}`."))),
+    }
+}
+
+async fn in_thread(core: &Core, heard: &Heard, job: Job) -> Result<Hearing> {
+    let is_crowded = note_speaker(core, heard, &job).await?;
+    if (is_crowded && !heard.is_addressed) || !may_give(core, heard, &job.repo, "job_amend").await? {
+        return Ok(Hearing::Ignored);
+    }
+    let (core, Heard { caller, text, files, .. }) = (core.clone(), heard.clone());
+    heard
+        .commit(move |tx| {
+            requests::pass_on(&core, tx, job.id, &caller, &text, &files).map(|_| Hearing::Taken)
+        })
+        .await
+}
+
+/// Says whether several people have written in the thread by now, and tells them when that first matters.
+async fn note_speaker(core: &Core, heard: &Heard, job: &Job) -> Result<bool> {
+    let (id, speaker) = (job.id, heard.caller.person.id.clone());
+    if job.thread.speakers.len() > 1 || job.thread.speakers.contains(&speaker) {
+        return Ok(job.thread.speakers.len() > 1);
+    }
+    // Where every message is addressed, as at the terminal, the rule changes nothing and is not announced.
+    let (is_addressed, is_private) = (heard.is_addressed, heard.caller.venue.is_private);
+    let note = move |tx: &Tx<'_>| {
+        let job = Job::change(tx, id, |job| job.thread.speakers.push(speaker))?;
+        if job.thread.speakers.len() == 2 && !(is_addressed && is_private) {
+            tx.post(job.place()?, Message::new(CROWDED))?;
+        }
+        Ok(job.thread.speakers.len() > 1)
+    };
+    core.host.write(note).await
+}
+
+async fn as_task(core: &Core, heard: &Heard, repo: &RepoName) -> Result<Hearing> {
+    if !may_give(core, heard, repo, "repo_task").await? {
+        return Ok(Hearing::Ignored);
+    }
+    if heard.text.trim().is_empty() {
+        return Err(Error::user("Send the files again, with a word on what to do."));
+    }
+    requests::check_length(&heard.text)?;
+    let work = Work::Task { text: core.redact(heard.text.trim()) };
+    let mut job = Job::new(core.repo(repo)?.name().clone(), work, heard.caller.person.clone(), Utc::now());
+    core.host.check_disk()?;
+    core.check_sandbox().await?;
+    start::admit(core, &job).await?;
+    pull::start::read_material(core, &mut job).await?;
+    let (core, Heard { caller, files, .. }) = (core.clone(), heard.clone());
+    let start = move |tx: &Tx<'_>| {
+        let reply = start::store_new(&core, tx, job, &caller, Purpose::Worker, &files)?;
+        tx.post(&caller.place, reply.message().clone()).map(|()| Hearing::Taken)
+    };
+    heard.commit(start).await
+}

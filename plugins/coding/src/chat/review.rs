@@ -1,0 +1,97 @@
+//! Getting a job's report, or its commits.
+
+use serde_json::json;
+use threadwright_host::{Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_shelf::BUNDLE_REF;
+
+use super::guarded;
+use crate::context::access::{self, Right};
+use crate::context::{Core, subject};
+use crate::model::Job;
+use crate::ship::report;
+
+const LARGEST_ATTACHMENT: u64 = 8 << 20;
+
+pub(super) fn commands(core: &Core) -> Vec<Command> {
+    let report = Command::new(
+        "repo_report",
+        "Show exactly what pushing a job would land",
+        Tier::Owner,
+        core.with(report),
+    )
+    .arg(subject::typed_repo_arg(core).optional())
+    .arg(subject::job_arg(core, |job| !job.is_active() && job.shippable().is_some()));
+    let export = Command::new(
+        "job_export",
+        "Get a job's commits as a git bundle for your own clone",
+        Tier::Owner,
+        core.with(export),
+    )
+    .arg(subject::job_arg(core, |job| job.saved().is_some()))
+    .private();
+    [report, export].map(|command| guarded(core, Right::Watch, command.routine().repeatable())).into()
+}
+
+/// The job that is named, or the thread's, or the repository's latest unshipped one.
+async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
+    let named =
+        call.args().text("repo").map(|repo| core.repo(repo)).transpose()?.map(|repo| repo.name().clone());
+    if call.args().integer("job").is_some() || subject::job_if_any(core, call).await?.is_some() {
+        let job = subject::job(core, call).await?;
+        return match named.filter(|repo| *repo != job.repo) {
+            Some(repo) => {
+                Err(Error::user(format!("Job {} is not a job of {repo}. `job_list` shows them.", job.id)))
+            }
+            None => Ok(job),
+        };
+    }
+    let named = named.or(core.config().binding(call.caller()).map(|binding| binding.repo.clone()));
+    let mut repos: Vec<_> = core.shelf()?.list().iter().map(|repo| repo.name().clone()).collect();
+    repos.retain(|repo| {
+        named.as_ref().is_none_or(|named| named == repo) && access::may_list(core, call, repo)
+    });
+    let [repo] = &repos[..] else { return Err(Error::user("Say which `repo`. `repo_list` shows them.")) };
+    let name = repo.clone();
+    let mut jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
+    jobs.retain(|job| (job.is_active() && !job.is_reader()) || job.shippable().is_some());
+    jobs.sort_by_key(|job| (job.shippable().is_some(), job.id));
+    jobs.pop().ok_or_else(|| {
+        Error::user(format!("{repo} has nothing to ship. `repo_task` or `repo_run` makes a change."))
+    })
+}
+
+async fn report(core: Core, call: Call) -> Result<Reply> {
+    let job = job_to_report(&core, &call).await?;
+    subject::check_at_rest(&job)?;
+    let (draft, place) = (report::draft(&core, &job).await?, call.caller().place.clone());
+    call.commit(move |tx| {
+        let job = Job::load(tx, job.id)?;
+        let message = draft.publish(&core, tx, &job)?;
+        core.copy_to_results(tx, &job, &place, &message)?;
+        Ok(Reply::new(message))
+    })
+    .await
+}
+
+async fn export(core: Core, call: Call) -> Result<Reply> {
+    let job = subject::job(&core, &call).await?;
+    let span = job
+        .saved()
+        .or(job.before_update())
+        .ok_or_else(|| Error::user(format!("Job {} has no saved commits ({}).", job.id, job.standing())))?;
+    let name = format!("job-{}.bundle", job.id);
+    let path = core.job_folder(job.id).join(&name);
+    core.commits_of(&job).await?.export_bundle(span.base, span.tip, &path).await.map_err(Error::user)?;
+    let text = Text::from("In an up-to-date clone, this makes a branch of the job's commits:")
+        .block("sh", format!("git fetch {name} {BUNDLE_REF}:job-{}", job.id))
+        .plain("On the bot's machine the file is ")
+        .code(path.display().to_string());
+    let mut message = Message::new(text)
+        .title(job.title())
+        .data(json!({ "job": job.id, "sha": span.tip, "path": path, "ref": BUNDLE_REF }));
+    if tokio::fs::metadata(&path).await?.len() > LARGEST_ATTACHMENT {
+        message.text = message.text.line().plain("It is too large to attach.");
+        return Ok(Reply::new(message));
+    }
+    Ok(Reply::new(message.file(name, tokio::fs::read(&path).await?)))
+}

@@ -1,0 +1,125 @@
+//! The stored results of checks, and how they are shown.
+
+use std::time::Duration;
+
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use threadwright_host::{Json, Message, Result, Text, Tx};
+use threadwright_shelf::Sha;
+
+use crate::context::Core;
+use crate::model::Job;
+use crate::words;
+use crate::workspace::recipe::Recipe;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CheckRun {
+    pub outcomes: Vec<Outcome>,
+    /// How many checks had no changed file in their paths.
+    pub out_of_scope: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub command: String,
+    pub is_setup: bool,
+    pub exit_ok: bool,
+    pub status: String,
+    pub time: Duration,
+    /// The head and tail of a failure's output.
+    pub log: String,
+    pub fails_on_base: bool,
+    /// The tests that failed, if it counts as passed since an owner accepted it with those failing.
+    #[serde(default)]
+    pub known_failures: Vec<String>,
+}
+
+/// The results for a commit under the recipe and conditions that are in force now.
+pub(crate) fn stored(core: &Core, sql: &Connection, job: &Job, sha: Sha) -> Result<Option<CheckRun>> {
+    let recipe = Recipe::in_force(core, sql, &job.repo)?;
+    let mut query =
+        sql.prepare_cached("SELECT record FROM check_runs WHERE job = ? AND sha = ? AND recipe = ?")?;
+    let found =
+        query.query_row(params![job.id, sha.to_string(), Json(recipe)], |row| row.get(0)).optional()?;
+    Ok(found.map(|Json(run)| run))
+}
+
+/// Whether the commit that the job would ship has failed them.
+pub(crate) fn have_failed(core: &Core, sql: &Connection, job: &Job) -> Result<bool> {
+    let Some(span) = job.shippable() else { return Ok(false) };
+    Ok(stored(core, sql, job, span.tip)?.is_some_and(|run| !run.has_passed()))
+}
+
+impl CheckRun {
+    pub(super) fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha, recipe: &Recipe) -> Result<()> {
+        let values = params![job, sha.to_string(), Json(recipe), Json(self)];
+        Ok(tx.execute("INSERT OR REPLACE INTO check_runs VALUES (?, ?, ?, ?)", values).map(drop)?)
+    }
+
+    pub fn failed(&self) -> impl Iterator<Item = &Outcome> {
+        self.outcomes.iter().filter(|outcome| !outcome.exit_ok)
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.failed().next().is_none()
+    }
+
+    /// What to tell the worker, if it broke something.
+    pub(super) fn repair_request(&self) -> Option<String> {
+        let broken = self.failed().filter(|outcome| !outcome.fails_on_base).map(|outcome| {
+            let end = &outcome.log[outcome.log.ceil_char_boundary(outcome.log.len().saturating_sub(8_000))..];
+            format!("\n\n$ {}\n{}\n[{}]", outcome.command, end.trim_end(), outcome.status)
+        });
+        let broken = Some(broken.collect::<String>()).filter(|broken| !broken.is_empty())?;
+        Some(format!(
+            "From the host: on a clean checkout of your commits, this fails. Fix the cause and commit.{broken}"
+        ))
+    }
+
+    /// Adds a line for each check to the text, and the logs of failures to the message.
+    pub fn show(&self, mut text: Text, message: Message) -> (Text, Message) {
+        text = text.line().strong(match self.has_passed() {
+            true if self.outcomes.is_empty() => "No check applies",
+            true => "Checks passed",
+            false => "Checks failed",
+        });
+        for outcome in self.outcomes.iter().filter(|outcome| !outcome.is_setup || !outcome.exit_ok) {
+            let (mark, blame) = match (outcome.exit_ok, outcome.fails_on_base) {
+                (true, _) => ("✓ ", ""),
+                (false, true) => ("✗ ", "; fails on the base too"),
+                (false, false) => ("✗ ", "; this job broke it"),
+            };
+            let setup = if outcome.is_setup { "setup, so no check ran: " } else { "" };
+            let facts = format!(" {setup}{}, {}{blame}", outcome.status, words::span_of_time(outcome.time));
+            text = text.line().plain(mark).code(words::first_line(&outcome.command, 60)).plain(facts);
+            if !outcome.known_failures.is_empty() {
+                text = text
+                    .plain("; only tests that failed already: ")
+                    .then(words::names(&outcome.known_failures));
+            }
+        }
+        if self.out_of_scope > 0 {
+            text = text.line().plain(format!(
+                "{} not run: no changed file is in its paths.",
+                words::count(self.out_of_scope, "check")
+            ));
+        }
+        let logs: Vec<_> = self
+            .failed()
+            .map(|it| format!("$ {}\n{}\n[{}]\n", it.command, it.log.trim_end(), it.status))
+            .collect();
+        (text, if logs.is_empty() { message } else { message.file("failed-checks.txt", logs.join("\n")) })
+    }
+
+    pub fn data(&self) -> Value {
+        let one = |it: &Outcome| {
+            json!({
+                "command": it.command, "setup": it.is_setup, "passed": it.exit_ok, "status": it.status,
+                "seconds": it.time.as_secs_f64(), "fails_on_base": it.fails_on_base,
+                "known_failures": it.known_failures,
+            })
+        };
+        self.outcomes.iter().map(one).collect()
+    }
+}

@@ -1,0 +1,6 @@
+//! How a job's commits get upstream: the report, the push and the pull request.
+
+pub(crate) mod pull;
+pub(crate) mod push;
+pub(crate) mod report;
+pub(crate) mod target;

@@ -1,0 +1,95 @@
+//! Starting a job from what is on a forge: a pull request, a branch, or an issue that its task links to.
+
+use threadwright_forge::{Access, Forges, Head, Item, Project, Pull, PullState};
+use threadwright_host::{Error, Result};
+
+use super::{no_forge, project, quote};
+use crate::config::Mode;
+use crate::context::Core;
+use crate::model::{Job, PullBranch, PullLink, Work};
+
+const MOST_LINKS: usize = 5;
+
+/// The repository's own issues and pull requests that a text links to. The token may see other repositories,
+/// which whoever wrote the text may not.
+fn links(core: &Core, project: &Project, text: &str) -> Result<Vec<Item>> {
+    let links =
+        core.host.service::<Forges>().map(|forges| forges.links(text)).transpose().map_err(Error::user)?;
+    Ok(links.into_iter().flatten().filter(|(other, _)| other == project).map(|(_, item)| item).collect())
+}
+
+/// Has the job go on with the pull request that `base` names, as `#12` or by URL. Says whether it names one.
+pub(crate) async fn from_pull(core: &Core, job: &mut Job, base: &str) -> Result<bool> {
+    let number = base.strip_prefix('#').and_then(|number| number.parse().ok());
+    if number.is_none() && !base.contains("://") {
+        return Ok(false);
+    }
+    let project = project(core, &job.repo)?.ok_or_else(|| no_forge(&job.repo))?;
+    let number = match (number, &links(core, &project, base)?[..]) {
+        (Some(number), _) | (_, &[Item::Pull(number)]) => number,
+        _ => {
+            return Err(Error::user(format!(
+                "`base` is no pull request of {}. An issue's URL goes in the task.",
+                job.repo
+            )));
+        }
+    };
+    let pull = project.pull(number).await.map_err(Error::user)?;
+    take_up(job, &project, pull).await.map(|()| true)
+}
+
+async fn take_up(job: &mut Job, project: &Project, pull: Pull) -> Result<()> {
+    let head = project.head_of(&pull).filter(|_| pull.state == PullState::Open).ok_or_else(|| {
+        Error::user(format!(
+            "Pull request #{} is not open, or its branch is gone. Start from a branch instead.",
+            pull.number
+        ))
+    })?;
+    job.is_untrusted = project.is_from_stranger(&pull).await.map_err(Error::user)?;
+    let link = PullLink::of(&pull);
+    job.goal.branch = Some(pull.base);
+    job.goal.pull_branch = Some(PullBranch {
+        branch: pull.branch,
+        fork: (pull.head != Head::Same).then(|| head.git_url()),
+        is_own: false,
+        pull: Some(link),
+    });
+    Ok(())
+}
+
+/// Where a repository ships by pull request, a job goes on with a branch that takes pushes, and proposes its work
+/// to one that does not.
+pub(crate) async fn from_branch(core: &Core, job: &mut Job) -> Result<()> {
+    let Some(branch) = job.goal.branch.clone() else { return Ok(()) };
+    if Mode::of(core, &job.repo).await? == Mode::Direct {
+        return Ok(());
+    }
+    if let Some(project) = project(core, &job.repo)? {
+        if project.access(&branch).await.map_err(Error::user)? != Access::Direct {
+            return Ok(());
+        }
+        if let Some(pull) = project.find_pull(&project, &branch).await.map_err(Error::user)? {
+            return take_up(job, &project, pull).await;
+        }
+    }
+    job.goal.branch = None;
+    job.goal.pull_branch = Some(PullBranch { branch, fork: None, is_own: false, pull: None });
+    Ok(())
+}
+
+/// Reads the job's pull request, and what its task links to, for the worker.
+pub(crate) async fn read_material(core: &Core, job: &mut Job) -> Result<()> {
+    let Work::Task { text } = &job.work else { return Ok(()) };
+    let own = job.pull().map(|pull| Item::Pull(pull.number));
+    if own.is_none() && !text.contains("://") {
+        return Ok(());
+    }
+    let Some(project) = project(core, &job.repo)? else { return Ok(()) };
+    let linked = links(core, &project, text)?.into_iter().filter(|item| Some(*item) != own);
+    let mut quotes = String::new();
+    for item in own.into_iter().chain(linked).take(MOST_LINKS) {
+        quotes += &quote::item(&project, item).await.map_err(Error::user)?;
+    }
+    job.worker.material = (!quotes.is_empty()).then(|| core.redact(&quote::material(&quotes)));
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! Runs one command of setup or of the checks, and reads what its tests said.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use threadwright_environment::{TestRun, read_test_output};
+use threadwright_worker::sandbox::{self, Command, Exit, Sandbox};
+
+use crate::context::Core;
+
+/// So much of the end of a command's output is read for test results.
+const KEPT_BYTES: usize = 4 << 20;
+/// Errors are usually at the end, so the tail of a log gets most of the room.
+const LOG_HEAD: usize = 8_000;
+const LOG_TAIL: usize = 22_000;
+
+/// What a running command has printed so far.
+#[derive(Clone, Default)]
+pub(crate) struct Printed(Arc<Mutex<VecDeque<u8>>>);
+
+impl Printed {
+    fn push(&self, bytes: &[u8]) {
+        let mut kept = self.0.lock();
+        kept.extend(bytes);
+        let excess = kept.len().saturating_sub(KEPT_BYTES);
+        kept.drain(..excess);
+    }
+
+    /// Up to `most` bytes from the end. A cut falls between words, since half a secret would not be redacted.
+    pub fn end(&self, most: usize) -> String {
+        let kept = self.0.lock();
+        let is_cut = kept.len() >= most;
+        let end = kept.range(kept.len().saturating_sub(most)..).copied();
+        let bytes: Vec<u8> = end.skip_while(|byte| is_cut && !byte.is_ascii_whitespace()).collect();
+        String::from_utf8_lossy(&bytes).replace('\0', "\u{fffd}")
+    }
+}
+
+/// How a command ended.
+pub(crate) struct Step {
+    pub exit_ok: bool,
+    pub status: String,
+    /// The head and tail of its output, redacted.
+    pub log: String,
+    pub tests: Option<TestRun>,
+}
+
+impl Step {
+    /// Runs a script until it exits or `limit` resolves.
+    pub async fn run(
+        core: &Core,
+        sandbox: &Sandbox,
+        script: &str,
+        printed: &Printed,
+        limit: impl Future<Output = ()>,
+    ) -> Result<Self, sandbox::Error> {
+        let sink = printed.clone();
+        let command =
+            Command::bash(script).merge_output().output_limit(0).on_output(move |bytes| sink.push(bytes));
+        let exit = tokio::select! {
+            output = sandbox.run(command) => output?.exit,
+            () = limit => Exit::TimedOut,
+        };
+        let core = core.clone();
+        let printed = printed.clone();
+        let read = tokio::task::spawn_blocking(move || {
+            let output = core.redact(&printed.end(KEPT_BYTES));
+            (read_test_output(&output), head_and_tail(output))
+        });
+        let (tests, log) = read.await.unwrap_or_default();
+        Ok(Self { exit_ok: exit.success(), status: exit.to_string(), log, tests })
+    }
+}
+
+fn head_and_tail(output: String) -> String {
+    if output.len() <= LOG_HEAD + LOG_TAIL {
+        return output;
+    }
+    let head = &output[..output.floor_char_boundary(LOG_HEAD)];
+    let tail = &output[output.ceil_char_boundary(output.len() - LOG_TAIL)..];
+    format!("{head}\n[{} bytes left out]\n{tail}", output.len() - head.len() - tail.len())
+}
+
+/// How a test suite failed on the untouched default branch, when its environment was proven.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct KnownFailures {
+    pub failing: Vec<String>,
+    failed: usize,
+    passed: usize,
+    status: String,
+}
+
+impl KnownFailures {
+    /// `None` unless the step failed with a few named tests among many that passed.
+    pub fn of(step: &Step) -> Option<Self> {
+        let tests = step.tests.as_ref().filter(|tests| !step.exit_ok && !tests.failing.is_empty())?;
+        let few = (tests.passed / 10).clamp(3, 50).min(tests.passed);
+        let has_ended = step.status != Exit::TimedOut.to_string();
+        (has_ended && tests.failed.max(tests.failing.len()) <= few).then(|| Self {
+            failing: tests.failing.clone(),
+            failed: tests.failed,
+            passed: tests.passed,
+            status: step.status.clone(),
+        })
+    }
+
+    /// The tests that failed in a step, if they are all that is wrong with it, and are all among these.
+    pub fn explain<'a>(&self, step: &'a Step) -> Option<&'a [String]> {
+        let tests = step.tests.as_ref().filter(|tests| !tests.failing.is_empty())?;
+        let are_known = tests.failing.iter().all(|name| self.failing.contains(name));
+        let fixed = self.failing.len().saturating_sub(tests.failing.len());
+        // A suite that crashes halfway names no new failure, but passes fewer.
+        let is_no_worse =
+            tests.failed + fixed <= self.failed.max(self.failing.len()) && tests.passed >= self.passed;
+        (are_known && is_no_worse && step.status == self.status).then_some(&tests.failing)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step(status: &str, passed: usize, failed: usize, failing: &[&str]) -> Step {
+        let failing = failing.iter().map(|name| (*name).to_owned()).collect();
+        let tests = Some(TestRun { passed, failed, failing });
+        Step { exit_ok: false, status: status.to_owned(), log: String::new(), tests }
+    }
+
+    #[test]
+    fn known_failures_explain_only_a_run_that_is_no_worse() {
+        let known = KnownFailures::of(&step("exit code 1", 40, 2, &["a", "b"])).unwrap();
+        let cases = [
+            (step("exit code 1", 40, 2, &["a", "b"]), true),
+            (step("exit code 1", 45, 1, &["a"]), true),
+            (step("exit code 1", 40, 2, &["a", "c"]), false),
+            (step("exit code 1", 40, 2, &["a"]), false),
+            (step("exit code 1", 40, 3, &["a", "b"]), false),
+            (step("exit code 1", 12, 2, &["a", "b"]), false),
+            (step("exit code 1", 42, 0, &[]), false),
+            (step("timed out", 40, 2, &["a", "b"]), false),
+        ];
+        for (number, (step, expected)) in cases.iter().enumerate() {
+            assert_eq!(known.explain(step).is_some(), *expected, "case {number}");
+        }
+    }
+
+    #[test]
+    fn many_or_unnamed_failures_are_not_taken_as_known() {
+        let steps = [
+            step("exit code 1", 0, 1, &["a"]),
+            step("exit code 1", 20, 4, &["a", "b", "c", "d"]),
+            step("exit code 1", 20, 1, &[]),
+            step("timed out", 20, 1, &["a"]),
+        ];
+        assert!(steps.iter().all(|step| KnownFailures::of(step).is_none()));
+    }
+}
