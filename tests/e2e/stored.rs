@@ -328,6 +328,13 @@ async fn a_released_backup_is_restored_and_goes_on() {
 }
 
 #[tokio::test]
+async fn a_released_data_folder_can_be_backed_up_before_its_first_start() {
+    let (world, _) = unpack().await;
+    let said = world.printed(&["backup", "new.tar.gz"], "");
+    assert!(world.path("new.tar.gz").exists(), "{said}");
+}
+
+#[tokio::test]
 async fn todays_store_can_be_moved_to_another_folder() {
     let old = World::new("").await;
     serve_remotes(&old);

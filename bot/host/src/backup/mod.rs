@@ -127,7 +127,10 @@ impl Host {
         let live = Connection::open_with_flags(from.join(FILE_NAME), OpenFlags::SQLITE_OPEN_READ_ONLY);
         live.and_then(|live| live.execute("VACUUM INTO ?", [copy.to_string_lossy().as_ref()]))
             .map_err(|error| cannot("copy the store in", &from, &error))?;
-        let backup = Backup { store: Connection::open(copy)?, from, to: draft.to_owned() };
+        // Plugins read the copy, and the store may be an earlier release's that this one has not opened yet.
+        let mut store = Connection::open(copy)?;
+        crate::store::migrate(&mut store, &self.plugins().migrations)?;
+        let backup = Backup { store, from, to: draft.to_owned() };
 
         let stagers = &self.plugins().backups;
         stagers.iter().try_for_each(|(_, stage)| stage(&backup))?;

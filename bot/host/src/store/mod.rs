@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 
-pub(crate) use open::{FILE_NAME, HOST_MIGRATIONS};
+pub(crate) use open::{FILE_NAME, HOST_MIGRATIONS, migrate};
 pub(crate) use reserve::free_bytes;
 
 use self::reserve::Reserve;

@@ -121,7 +121,7 @@ pub(super) fn applied_steps(sql: &Connection, plugin: &str) -> rusqlite::Result<
 }
 
 /// All steps of all plugins apply in one transaction, so a store is never half upgraded.
-fn migrate(sql: &mut Connection, migrations: &[(String, &[&str])]) -> Result<()> {
+pub(crate) fn migrate(sql: &mut Connection, migrations: &[(String, &[&str])]) -> Result<()> {
     let tx = sql.transaction()?;
     tx.execute_batch(
         "CREATE TABLE IF NOT EXISTS migrations (plugin TEXT PRIMARY KEY, version INTEGER NOT NULL)",

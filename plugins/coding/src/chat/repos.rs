@@ -15,8 +15,7 @@ use crate::config::secrets;
 use crate::context::access::{self, Right};
 use crate::context::{Core, subject};
 use crate::model::{Job, Staff};
-use crate::ship::report;
-use crate::upkeep::{self, removal};
+use crate::upkeep::removal;
 use crate::{environment, words};
 
 pub(super) const REMOVAL_RULE: &str = "coding.remove";

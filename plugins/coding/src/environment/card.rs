@@ -9,6 +9,7 @@ use super::status::without_colour;
 use super::trial::Trial;
 use crate::context::Core;
 use crate::hooks::Moment;
+use crate::model::Staff;
 use crate::words;
 use crate::workspace::recipe::Recipe;
 
@@ -134,7 +135,9 @@ fn choices(core: &Core, preparation: &Preparation, trial: &Trial) -> Vec<Choice>
     }
     let mut choices = vec![Choice::new(Choice::APPROVE, "Use it anyway"), Choice::decline()];
     // What a worker tries runs with no card, which only a sandbox makes safe.
-    if core.check_model(&preparation.repo).is_ok() && core.crew().is_ok_and(|crew| crew.is_sandboxed()) {
+    if Staff::default().check(core, &preparation.repo).is_ok()
+        && core.crew().is_ok_and(|crew| crew.is_sandboxed())
+    {
         choices.push(Choice::new(REPAIR, "Have a worker repair it").style(ButtonStyle::Go));
     }
     if !trial.refused_hosts.is_empty() {

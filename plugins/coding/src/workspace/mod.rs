@@ -26,7 +26,6 @@ use crate::context::Core;
 use crate::extension::Kit;
 use crate::model::{Failure, Job};
 use crate::workspace::recipe::Recipe;
-use crate::workspace::toolchains;
 
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
 const LARGEST_PRIVATE_FILE: u64 = 16 << 20;
