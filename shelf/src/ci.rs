@@ -4,7 +4,7 @@ use std::path::Path;
 
 use git2::{Repository, Tree};
 use regex::Regex;
-use yaml_rust2::{Yaml, YamlLoader};
+use serde_json::Value;
 
 use crate::Result;
 use crate::bare::{self, optional};
@@ -43,22 +43,22 @@ fn runs_on_push(workflow: &str, branch: &str) -> bool {
     let block = trigger_block(workflow);
     // Anchors can make a few lines expand without bound, and so can depth.
     let is_tame = block.matches('&').count() <= 2 && block.len() <= 16 << 10;
-    let documents = if is_tame { YamlLoader::load_from_str(&block).ok() } else { None };
-    let Some(document) = documents.as_ref().and_then(|documents| documents.first()) else {
+    let document = is_tame.then(|| serde_saphyr::from_str::<Value>(&block).ok()).flatten();
+    let Some(document) = document.filter(Value::is_object) else {
         return workflow.contains("push");
     };
     let on = &document["on"];
-    if on.as_hash().is_none() {
+    if !on.is_object() {
         return strings(on).contains(&"push");
     }
     let push = &on["push"];
-    let has = |key: &str| !push[key].is_badvalue();
+    let has = |key: &str| push.get(key).is_some();
     if has("branches") {
         selects(&strings(&push["branches"]), branch)
     } else if has("branches-ignore") {
         !selects(&strings(&push["branches-ignore"]), branch)
     } else {
-        !push.is_badvalue() && !has("tags") && !has("tags-ignore")
+        on.get("push").is_some() && !has("tags") && !has("tags-ignore")
     }
 }
 
@@ -71,9 +71,9 @@ fn trigger_block(workflow: &str) -> String {
     first.into_iter().chain(rest).collect::<Vec<_>>().join("\n")
 }
 
-fn strings(value: &Yaml) -> Vec<&str> {
+fn strings(value: &Value) -> Vec<&str> {
     match value {
-        Yaml::Array(items) => items.iter().filter_map(Yaml::as_str).collect(),
+        Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
         other => other.as_str().into_iter().collect(),
     }
 }

@@ -31,12 +31,8 @@ fn allowed(room: &str) -> &'static [&'static str] {
 }
 
 /// Libraries that one room alone may name.
-const KEPT_IN: [(&str, &str); 4] = [
-    ("serenity", "bot/discord"),
-    ("git2", "shelf"),
-    ("genai", "bot/agent"),
-    ("rquickjs", "plugins/workflows"),
-];
+const KEPT_IN: [(&str, &str); 3] =
+    [("serenity", "bot/discord"), ("git2", "shelf"), ("rquickjs", "plugins/workflows")];
 
 fn manifest(room: &str) -> Table {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(room).join("Cargo.toml"))
