@@ -9,7 +9,7 @@ impl Plugin for Greeter {
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
         let command = Command::new("greet", "Say hello", Tier::Member, greet);
-        registry.command(command.arg(Arg::text("name", "Whom to greet")).routine());
+        registry.command(command.arg(Arg::text("name", "Whom to greet")));
         Ok(())
     }
 }

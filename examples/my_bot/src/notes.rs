@@ -20,7 +20,7 @@ impl Plugin for Notes {
 
         let add = move |call| note_add(call, settings.get().limit.unwrap_or(100));
         let add = Command::new("note_add", "Keep a note", Tier::Member, add);
-        registry.command(add.arg(Arg::long_text("text", "What to keep")).routine().repeatable());
+        registry.command(add.arg(Arg::long_text("text", "What to keep")).repeatable());
 
         let clear = Command::new("note_clear", "Delete every note", Tier::Admin, note_clear);
         registry.command(clear.hold("Deleted notes cannot be brought back.").repeatable());

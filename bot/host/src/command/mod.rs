@@ -57,8 +57,8 @@ pub struct Command {
 }
 
 impl Command {
-    /// A command for people of at least this tier, unless config names another. An agent's call of it waits for a
-    /// card, unless it is declared [routine](Self::routine) or a [lookup](Self::lookup).
+    /// A command for people of at least this tier, unless config names another. Above the tier of members, an
+    /// agent's call of it waits for a card, unless it is declared [routine](Self::routine) or a [lookup](Self::lookup).
     pub fn new<F>(
         name: &str,
         description: &str,
@@ -228,7 +228,7 @@ impl Command {
     pub(crate) fn is_routine(&self, call: &Call) -> bool {
         match &self.routine {
             Some(test) => catch_unwind(AssertUnwindSafe(|| test(call))).unwrap_or(false),
-            None => self.lookup,
+            None => self.lookup || self.tier == Tier::Member,
         }
     }
 

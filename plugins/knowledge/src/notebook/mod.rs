@@ -44,7 +44,8 @@ impl Book {
     {
         let (name, tier) = (format!("{}_{verb}", self.name()), self.either(Tier::Owner, Tier::Member));
         let run = core.hook(move |core, call| run(core, self, call));
-        Command::new(&name, self.either(about[0], about[1]), tier, run).repeatable()
+        // Several of these delete, so none is routine unless it says so.
+        Command::new(&name, self.either(about[0], about[1]), tier, run).repeatable().routine_if(|_| false)
     }
 
     /// Finishes a command that reads, in the scope that it may be given.
@@ -53,8 +54,9 @@ impl Book {
             Self::Knowledge => command
                 .arg(core.repo_arg("Only this repository's, or only `global`", Some(GLOBAL)).optional())
                 .access(core.hook(Core::watchers))
-                .lookup(),
-            Self::Memory => command.lookup(),
+                .lookup()
+                .routine(),
+            Self::Memory => command.lookup().routine(),
         }
     }
 
