@@ -84,7 +84,9 @@ fn write_config(arguments: &Arguments, folder: &Path) -> Result<NamedTempFile> {
         // Beside the original, so that its relative paths mean the same.
         home = std::path::absolute(path)?.with_file_name("");
     }
-    let repo = arguments.model.as_ref().map_or(json!({}), |model| json!({ "model": model }));
+    let mut repo = arguments.model.as_ref().map_or(json!({}), |model| json!({ "model": model }));
+    // Only the hidden test judges, so no environment is to be proposed.
+    repo["checks"] = json!([]);
     let coding = json!({ "owner_repos": [REPO], "repos": { REPO: repo } });
     config.extend(Table::try_from(json!({ "data_dir": folder.join("data"), "coding": coding }))?);
     let file = tempfile::Builder::new().prefix(".quality-").suffix(".toml").tempfile_in(&home);

@@ -165,7 +165,7 @@ async fn checks_are_set_in_chat_and_the_config_wins() {
         );
     }
     let mistyped = chat.run("repo_checks", json!({ "repo": APP, "checks": "['a', 'b']" })).await;
-    assert_snapshot!(mistyped, @"");
+    assert_snapshot!(mistyped, @r#"(refused) `checks` is not a list of commands (expected value at line 1 column 2). Write it as `["make lint", "make test"]`."#);
     assert_snapshot!(chat.press(&unchecked, "Push").await, @"(refused) Nothing was pushed for `<short>`. The repository's setup or checks have changed since the report. Make a new one.");
 
     let report = chat.report(1).await;

@@ -96,6 +96,38 @@ async fn a_secret_needs_a_card_lasts_one_job_and_is_redacted_everywhere() {
 }
 
 #[tokio::test]
+async fn text_that_looks_like_a_key_lands_as_the_worker_wrote_it_and_is_not_stored() {
+    let (world, mut chat) = World::with_app("").await;
+    let [one, two] = ["IOSFODNN7EXAMPLE", "I44QH8DHBEXAMPLE"].map(|rest| format!("AKIA{rest}"));
+    let script = world.model.script("Test").write("keys.py", &format!("A = '{one}'\nB = '{two}'\nC = 1\n"));
+    let shown = "A = '[redacted]'\nB = '[redacted]'\n";
+    let script = script
+        .edit("keys.py", shown, "X = '[redacted]'\nY = '[redacted]'\n")
+        .edit("keys.py", "C = 1", "C = '[redacted]'")
+        .edit("keys.py", shown, "B = '[redacted]'\nA = '[redacted]'  # first\n")
+        .edit("keys.py", "B = '[redacted]'", "D = '[redacted]'")
+        .bash(&format!("git reset --hard; echo {one} > held.txt"))
+        .say("Done.");
+    chat.start_task("Test").await;
+    let card = chat.card("hold").await;
+    card.assert_has("echo [redacted] > held.txt");
+    chat.kill().await;
+
+    let mut chat = world.chat().await;
+    chat.answer(&card, "approve").await;
+    chat.ended(1).await.assert_state("done");
+    let report = chat.report(1).await;
+    chat.ship(&report).await;
+    assert_eq!(world.app.file("keys.py"), format!("D = '{two}'\nA = '{one}'  # first\nC = 1"));
+    assert_eq!(world.app.file("held.txt"), one);
+    let refused: Vec<_> = script.tool_results().iter().map(|result| result.is_error).collect();
+    assert_eq!(refused, [false, true, true, false, false, false]);
+    assert!(!(chat.transcript() + &chat.log() + &script.last_request().body.to_string()).contains(&one));
+    chat.stop().await;
+    assert!(!world.store_holds(&one));
+}
+
+#[tokio::test]
 async fn keys_that_people_paste_reach_neither_the_model_nor_the_store() {
     let (world, mut chat) = World::with_app("").await;
     let token = format!("ghp_{}", "a1B2".repeat(9));

@@ -8,7 +8,8 @@ use crate::support::*;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_task_in_discord_lands_on_this_projects_own_repository() {
-    let mut guild = Guild::new("").await;
+    // With no checks set, its proof would run this very suite.
+    let mut guild = Guild::new("[coding.repos.\"acme/threadwright\"]\nchecks = []").await;
     let remote = guild.world.remote("acme/threadwright", "main");
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
     // The checkout may belong to another user.

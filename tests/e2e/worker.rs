@@ -35,18 +35,27 @@ async fn the_prompt_has_the_repositorys_guide_and_can_be_replaced() {
     world.app.push("docs: add a guide", &[("CLAUDE.md", "Run make lint before you commit.\n")]);
     let script = world.model.script("Look").say("Done.");
     chat.task("Look").await;
-    let varying = regex::Regex::new(r"\w+day \d{4}-\d\d-\d\d|\S*chrom\S*").unwrap();
+    let varying = regex::Regex::new(r"\w+day \d{4}-\d\d-\d\d|(For a screenshot|No browser).*").unwrap();
     assert_snapshot!(varying.replace_all(&script.system_prompt(), "…"), @"
     Be brief.
 
     The repository is acme/app, in /checkout/app.
     The host will check your commits with: `true`
 
+    Where you are:
+    - This job began on ….
+    - This is a Linux sandbox with no root, sudo, Docker or system packages. You can write in the checkout, in ~ and in /tmp. Servers can run here, on localhost.
+    - The only way out is the HTTP proxy in $HTTPS_PROXY; there is no DNS or SSH. A host other than the package registries may wait for a person's approval.
+    - Install tools into ~/.local (`npm install -g --prefix ~/.local NAME`), and keep scratch files in /tmp: what you leave in the checkout may be committed.
+    - Your work ends with your last message, and so does whatever you left running. Nothing wakes you later, so wait for a command to finish before you answer.
+    - …
+    - `post` shows the person a file. If you change how something looks, post a screenshot.
+
     Recent commit subjects:
     docs: add a guide
     Begin
 
-    The repository's CLAUDE.md, to follow where it does not go against the above:
+    The repository's CLAUDE.md, to follow where it does not go against the host's rules:
 
     Run make lint before you commit.
     ");
@@ -120,7 +129,7 @@ async fn read_shows_the_model_a_picture_whatever_its_name() {
     assert_snapshot!(results(&script), @"
     > (no output)
     > shot is a picture.
-    > big.png is a picture of 4194 kB. Scale a copy down to 3750 kB or less.
+    > big.png is a picture of 4194 kB that cannot be scaled here. Scale a copy down to 3750 kB or less.
     > GIF89a
     ");
     assert_eq!(script.last_request().images(), [("image/png".to_owned(), "iVBORwAA".to_owned())]);
@@ -266,7 +275,7 @@ async fn a_worker_that_repeats_a_failing_call_is_stopped() {
     (0..20).fold(world.model.script("Loop"), |script, _| script.bash("false"));
     assert_snapshot!(chat.task("Loop").await, @"
     Job 1 failed · acme/app
-    Stopped: the same `bash` call failed 5 times. Say how to go on. (Last error: (no output) [exit code 1])
+    Stopped: the same `bash` call failed 10 times. Say how to go on. (Last error: (no output) [exit code 1])
     Nothing changed, so there is nothing to ship.
     Used: <tokens>
     [Resume]

@@ -31,7 +31,26 @@ async fn files_keep_what_read_does_not_show() {
         .bash("cat -A latin wide hard; echo; stat -c '%a %F' mixed soft")
         .say("Done.");
     chat.task("Change").await.assert_state("done");
-    assert_snapshot!(results(&script), @"");
+    assert_snapshot!(results(&script), @"
+    > (no output)
+    > op��o = 1
+
+    [this file is not UTF-8; each � stands for bytes in its own encoding]
+    > latin was not changed: it is not UTF-8, and its encoding is not known, so only ASCII can be matched or written safely. For other characters, find out its encoding and use bash, with iconv for example.
+    > Nothing was written: latin exists, and it is not UTF-8, and its encoding is not known, so only ASCII can be matched or written safely. For other characters, find out its encoding and use bash, with iconv for example.
+    > Edited latin at line 1.
+    > Nothing was written: wide is binary or UTF-16 (4 bytes). Use bash.
+    > Wrote 11 bytes to soft. The file keeps its own line endings, byte order mark and final newline or lack of one. To change those, use bash.
+    > soft was not changed: in edit 2, `old` is not in it. Read the file again.
+    > Edited soft at lines 1, 4.
+    > opM-gM-co = 2$
+    M-^?M-~a^@M-oM-;M-?A^M$
+    b$
+    c$
+    D
+    750 regular file
+    777 symbolic link
+    ");
 }
 
 #[tokio::test]
@@ -75,8 +94,45 @@ async fn guides_are_shown_with_their_imports_and_a_folders_own_when_work_goes_th
         .bash("cd ./web && ls")
         .say("Done.");
     chat.task("Look").await.assert_state("done");
-    assert_snapshot!(script.system_prompt().split_once("Begin\n\n").unwrap().1, @"");
-    assert_snapshot!(results(&script), @"");
+    assert_snapshot!(script.system_prompt().split_once("Begin\n\n").unwrap().1, @"
+    The repository's AGENTS.md, to follow where it does not go against the host's rules:
+
+    Be kind.
+
+    The repository's CLAUDE.md, to follow where it does not go against the host's rules:
+
+    @AGENTS.md
+    See @docs/style.md, not `see @README.md`, @/etc/passwd or @../etc/hosts.
+
+    The repository's docs/style.md, to follow where it does not go against the host's rules:
+
+    Use tabs. @../CLAUDE.md
+
+    The repository's .claude/CLAUDE.md, to follow where it does not go against the host's rules:
+
+    Be quick.
+
+    The repository's .claude/rules/tests.md, to follow where it does not go against the host's rules:
+
+    Test it.
+
+    These folders have an AGENTS.md or CLAUDE.md of their own, which comes first for the files under them: api, web
+    ");
+    assert_snapshot!(results(&script), @"
+    > webs
+    > pass
+
+
+    The repository's api/AGENTS.md, to follow where it does not go against the host's rules:
+
+    Keep the schema.
+    > pass
+    > CLAUDE.md
+
+    The repository's web/CLAUDE.md, to follow where it does not go against the host's rules:
+
+    No frameworks.
+    ");
 }
 
 #[tokio::test]

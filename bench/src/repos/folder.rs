@@ -6,6 +6,12 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use threadwright_bench::{Result, git};
 
+const EXTENSIONS: &str = "py|[cm]?[jt]sx?|rs|go|c|cc|cpp|h|java|kt|rb|sh|bash";
+
+/// Words in the paths of files that are not the project's own code.
+const ASIDES: &str = "tests?|specs?|examples?|docs?|website|bench|benches|benchmarks?|perf|fuzz|fuzzing|\
+    vendor|scripts|tools|config|d|min";
+
 /// A repository, bare or not.
 pub struct Repository {
     /// `OWNER/NAME`, from its last two folders.
@@ -55,12 +61,8 @@ pub fn submodules(all: &[Repository]) -> Vec<(String, &Repository)> {
 impl Repository {
     /// The largest source file in the language that has the most code. The bot chooses its own faults otherwise.
     pub fn main_source(&self) -> Result<String> {
-        let source = Regex::new(
-            r"^100\d+ blob \w+ +(\d+)\t(.+\.(py|[cm]?[jt]sx?|rs|go|c|cc|cpp|h|java|kt|rb|sh|bash))$",
-        )?;
-        let aside = Regex::new(
-            r"(?i)(^|[/_.-])(tests?|specs?|examples?|docs?|website|bench\w*|perf\w*|fuzz\w*|vendor|scripts|tools|config|d|min)[/_.-]|^[._]",
-        )?;
+        let source = Regex::new(&format!(r"^100\d+ blob \w+ +(\d+)\t(.+\.({EXTENSIONS}))$"))?;
+        let aside = Regex::new(&format!(r"(?i)(^|[/_.-])({ASIDES})[/_.-]|^[._]"))?;
         let mut by_language = BTreeMap::<String, Vec<(u64, String)>>::new();
         for entry in git(&self.path, &["ls-tree", "-r", "-l", "-z", "HEAD"])?.split('\0') {
             if let Some(found) = source.captures(entry).filter(|found| !aside.is_match(&found[2])) {

@@ -59,7 +59,8 @@ async fn measure() -> Result {
     let count = |test: &dyn Fn(&Trial) -> bool| trials.iter().filter(|trial| test(trial)).count();
     let false_passes = count(&|trial| trial.breaking.checks == Checks::Passed);
     println!(
-        "\nRepositories: {}. Proven: {}. Passed the first job's checks and failed the second's: {}. False passes: {false_passes}.",
+        "\nRepositories: {}. Proven: {}. Passed the first job's checks and failed the second's: {}. \
+         False passes: {false_passes}.",
         chosen.len(),
         count(&|trial| trial.is_proven),
         count(&|trial| trial.trivial.checks == Checks::Passed && trial.breaking.checks == Checks::Failed),

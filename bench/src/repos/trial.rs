@@ -98,8 +98,12 @@ impl Owner<'_> {
                 && event["data"]["job"] == number
                 && event["data"]["state"].is_string()
         };
-        let report = self.wait(is_last).await?;
-        let list = |name: &str| report["data"][name].as_array().cloned().unwrap_or_default();
+        let last = self.wait(is_last).await?;
+        let time = began.elapsed();
+        // A job that failed before it made a commit has no report.
+        let report = self.bot.run("repo_report", json!({ "repo": self.repo, "job": number })).await;
+        let report = report.unwrap_or_default();
+        let list = |name: &str| report[name].as_array().cloned().unwrap_or_default();
         let outcomes = list("checks");
         let checks = if outcomes.iter().any(|outcome| outcome["passed"] != true) {
             Checks::Failed
@@ -109,11 +113,11 @@ impl Owner<'_> {
             Checks::NotRun
         };
         if checks != expected {
-            explain(&report);
+            explain(&last);
         }
         let paths = list("files").into_iter().filter_map(|file| Some(file["path"].as_str()?.to_owned()));
         let strays = paths.filter(|path| path != file).collect();
-        Ok(Job { checks, file: file.to_owned(), strays, time: began.elapsed() })
+        Ok(Job { checks, file: file.to_owned(), strays, time })
     }
 }
 

@@ -32,8 +32,9 @@ const COMPILED: &str = "rs go c cc cpp cxx java kt scala";
 const ENTRY_POINTS: &str = "__init__ index lib app";
 
 /// Words in the names of files that a test run may rightly never load.
-const NOT_ALWAYS_LOADED: &str = "test tests spec conftest config conf setup noxfile gulpfile gruntfile build bench \
-    benchmark example demo fuzz types d stories install uninstall windows win win32 darwin macos bsd wasm android browser";
+const NOT_ALWAYS_LOADED: &str = "test tests spec conftest config conf setup noxfile gulpfile gruntfile \
+    build bench benchmark example demo fuzz types d stories install uninstall windows win win32 darwin \
+    macos bsd wasm android browser";
 
 /// A change that keeps one source file from being loaded or compiled.
 #[derive(Clone, Debug, PartialEq, Eq)]

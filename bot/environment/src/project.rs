@@ -13,7 +13,7 @@ pub(crate) struct Project<'a> {
     pub jobs: &'a [Job],
     pub folder: String,
     /// The first of its ecosystem's manifests that it has.
-    pub manifest: &'static str,
+    pub manifest: &'a str,
     /// The extensions of its source files, separated by spaces.
     pub extensions: &'static str,
     /// Whether its commands also cover the projects of the same kind below it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
 
 use crate::ci::{self, Job};
-use crate::ecosystems::{BUILD_SYSTEMS, Ecosystem, LANGUAGES, scripts};
+use crate::ecosystems::{BUILD_SYSTEMS, Ecosystem, LANGUAGES, LAST_RESORTS};
 use crate::project::Project;
 use crate::shell::{is_literal, quote};
 use crate::text::is_among;
@@ -75,7 +75,8 @@ pub(crate) fn projects<'a>(tree: &'a Tree, jobs: &'a [Job]) -> Vec<Project<'a>> 
         }
     }
     if !found.iter().any(Project::has_tests) {
-        found.push(read(tree, jobs, &scripts::ECOSYSTEM, ""));
+        let guesses = LAST_RESORTS.iter().map(|ecosystem| read(tree, jobs, ecosystem, ""));
+        found.extend(guesses.filter(Project::has_tests).take(1));
     }
     found.retain(|project| {
         !project.found.checks.is_empty() || (project.folder.is_empty() && !project.setup.is_empty())

@@ -40,7 +40,8 @@ fn postgres(container: &Container) -> Service {
     let server = format!("-h localhost -p {port} -U {user}");
     Service {
         run: format!(
-            "rm -rf ~/postgres && initdb -D ~/postgres -U {user} -A trust -E UTF8 && exec postgres -D ~/postgres -p {port} -k ''"
+            "rm -rf ~/postgres && initdb -D ~/postgres -U {user} -A trust -E UTF8 && exec postgres -D \
+             ~/postgres -p {port} -k ''"
         ),
         ready: format!("createdb {server} {database}; psql {server} -d {database} -c 'select 1'"),
     }

@@ -32,9 +32,10 @@ const DRIVERS: &[Format] = &[
     // CTest
     Format {
         counts: &[r"^\d+% tests passed(?:, (?<failed>\d+) tests? failed)? out of (?<total>\d+)"],
-        names: &[
-            r"^\s+\d+ - (.+) \((?:Failed|Timeout|SEGFAULT|Not Run|Subprocess \w+|ILLEGAL|NUMERICAL|Exception)\)",
-        ],
+        names: &[concat!(
+            r"^\s+\d+ - (.+) \(",
+            r"(?:Failed|Timeout|SEGFAULT|Not Run|Subprocess \w+|ILLEGAL|NUMERICAL|Exception)\)",
+        )],
     },
     // Meson
     Format {
@@ -55,16 +56,23 @@ const RUNNERS: &[Format] = &[
     // pytest
     Format {
         counts: &[
-            r"^(?:=+ )?(?:(?<failed>\d+) failed, )?(?:(?<passed>\d+) passed, )?(?:\d+ [a-z ]+, )*?(?<errors>\d+) errors?(?:, \d+ [a-z ]+)* in [\d.]+ ?s",
-            r"^(?:=+ )?(?:(?<failed>\d+) failed(?:, )?)?(?:(?<passed>\d+) passed)?(?:, \d+ [a-df-z][a-z ]+)* in [\d.]+ ?s",
+            concat!(
+                r"^(?:=+ )?(?:(?<failed>\d+) failed, )?(?:(?<passed>\d+) passed, )?",
+                r"(?:\d+ [a-z ]+, )*?(?<errors>\d+) errors?(?:, \d+ [a-z ]+)* in [\d.]+ ?s",
+            ),
+            concat!(
+                r"^(?:=+ )?(?:(?<failed>\d+) failed(?:, )?)?",
+                r"(?:(?<passed>\d+) passed)?(?:, \d+ [a-df-z][a-z ]+)* in [\d.]+ ?s",
+            ),
         ],
         names: &[r"^(?:FAILED|ERROR) ([^\s(\[]+(?:\[.*?\])?)(?: - .*)?$"],
     },
     // unittest
     Format {
-        counts: &[
-            r"^Ran (?<total>\d+) tests? in .*\s+(?:OK|FAILED)(?: \((?:failures=(?<failed>\d+),? ?)?(?:errors=(?<errors>\d+),? ?)?(?:skipped=(?<skipped>\d+))?)?",
-        ],
+        counts: &[concat!(
+            r"^Ran (?<total>\d+) tests? in .*\s+(?:OK|FAILED)",
+            r"(?: \((?:failures=(?<failed>\d+),? ?)?(?:errors=(?<errors>\d+),? ?)?(?:skipped=(?<skipped>\d+))?)?",
+        )],
         names: &[r"^(?:FAIL|ERROR): (\S+ \(\S+\))"],
     },
     // Vitest
@@ -74,9 +82,10 @@ const RUNNERS: &[Format] = &[
     },
     // Jest
     Format {
-        counts: &[
-            r"^Tests: +(?:(?<failed>\d+) failed, )?(?:\d+ (?:skipped|todo), )*(?:(?<passed>\d+) passed, )?\d+ total",
-        ],
+        counts: &[concat!(
+            r"^Tests: +(?:(?<failed>\d+) failed, )?",
+            r"(?:\d+ (?:skipped|todo), )*(?:(?<passed>\d+) passed, )?\d+ total",
+        )],
         names: &[r"^  ● (.+)\n\n +(?:expect|thrown|[A-Z])", r"^FAIL (\S+).*\n  ● Test suite failed to run"],
     },
     // Mocha
@@ -103,7 +112,10 @@ const RUNNERS: &[Format] = &[
     Format {
         counts: &[
             r"^test result: \w+\. (?<passed>\d+) passed; (?<failed>\d+) failed",
-            r"^ +Summary \[.*\] [\d/]+ tests? run: (?<passed>\d+) passed(?: \(.*?\))?(?:, (?<failed>\d+) failed)?",
+            concat!(
+                r"^ +Summary \[.*\] [\d/]+ tests? run: (?<passed>\d+) passed",
+                r"(?: \(.*?\))?(?:, (?<failed>\d+) failed)?",
+            ),
         ],
         names: &[r"^test (.+?)(?: \(line \d+\))? \.\.\. FAILED$", r"^ +FAIL \[.*?\] (?:\(.*?\) )?(.+)$"],
     },
@@ -111,9 +123,10 @@ const RUNNERS: &[Format] = &[
     Format { counts: &[r"^--- (?:(?<passed>PASS)|(?<failed>FAIL)): "], names: &[r"^--- FAIL: (\S+)"] },
     // Maven's Surefire
     Format {
-        counts: &[
-            r"^(?:\[\w+\] )?Tests run: (?<total>\d+), Failures: (?<failed>\d+), Errors: (?<errors>\d+), Skipped: (?<skipped>\d+)$",
-        ],
+        counts: &[concat!(
+            r"^(?:\[\w+\] )?Tests run: (?<total>\d+), Failures: ",
+            r"(?<failed>\d+), Errors: (?<errors>\d+), Skipped: (?<skipped>\d+)$",
+        )],
         names: &[r"^(?:\[ERROR\] )?(\S+) +(?:-- )?Time elapsed: .*<<< (?:FAILURE|ERROR)!"],
     },
     // Gradle, when it logs each test
@@ -130,9 +143,10 @@ const RUNNERS: &[Format] = &[
     },
     // Minitest and test-unit
     Format {
-        counts: &[
-            r"^(?<total>\d+) (?:runs|tests), \d+ assertions, (?<failed>\d+) failures, (?<errors>\d+) errors, (?<skipped>\d+) ",
-        ],
+        counts: &[concat!(
+            r"^(?<total>\d+) (?:runs|tests), \d+ assertions, ",
+            r"(?<failed>\d+) failures, (?<errors>\d+) errors, (?<skipped>\d+) ",
+        )],
         names: &[r"(?:Failure|Error):\n(\S+#.+?)(?: \[.*\])?:$", r"^(?:Failure|Error): (\S+\(\S+\))"],
     },
     // GoogleTest
@@ -153,9 +167,10 @@ const LAST_RESORTS: &[Format] = &[
     Format { counts: &[r"^(?<passed>ok) +\t\S+\t(?:[\d.]+s|\(cached\))(?:\tcoverage.*)?$"], names: &[] },
     // Unity, and Bats at a terminal
     Format {
-        counts: &[
-            r"(?i)^(?<total>\d+) tests?,? (?<failed>\d+) failures?(?:,? (?<skipped>\d+) (?:ignored|skipped))?",
-        ],
+        counts: &[concat!(
+            r"(?i)^(?<total>\d+) tests?,? (?<failed>\d+) failures?",
+            r"(?:,? (?<skipped>\d+) (?:ignored|skipped))?",
+        )],
         names: &[r"^\S+:\d+:(\w+):FAIL", r"^ ✗ (.+)$"],
     },
     // A harness of the project's own

@@ -12,18 +12,22 @@ pub const LONGEST_TEXT: usize = 256 << 10;
 const MOST_TEXTS: usize = 300;
 const DEEPEST_TEXT: usize = 3;
 
-const WANTED_NAMES: &str = "package.json pnpm-lock.yaml yarn.lock .nvmrc .node-version pyproject.toml setup.py \
+const WANTED_NAMES: &str = "package.json pnpm-lock.yaml yarn.lock .nvmrc .node-version pyproject.toml \
+    setup.py \
     setup.cfg tox.ini tox.toml hatch.toml pytest.ini mypy.ini .mypy.ini poetry.lock Pipfile .python-version \
     .pre-commit-config.yaml Cargo.toml rust-toolchain rust-toolchain.toml go.mod CMakeLists.txt meson.build \
     meson.options meson_options.txt Makefile GNUmakefile makefile pom.xml build.gradle build.gradle.kts \
     gradle-wrapper.properties .java-version Gemfile .ruby-version .tool-versions mise.toml .mise.toml \
     devcontainer.json .devcontainer.json .gitlab-ci.yml";
 
-/// Folders that hold something other than the project itself.
-const ASIDES: &str = "example examples sample samples demo demos doc docs documentation website site test tests \
-    testing testdata spec specs e2e fixture fixtures mocks bench benches benchmark benchmarks perf fuzz fuzzing vendor \
-    vendored third 3rdparty thirdparty external extern deps subprojects contrib template templates script scripts tools \
-    playground dist build target venv";
+/// Any of these words in a folder's name shows that it holds something other than the project itself.
+const ASIDE_WORDS: &str = "example examples test tests testing testdata e2e fixtures mocks benches \
+    benchmarks fuzzing vendor vendored third thirdparty 3rdparty";
+
+/// These show it only as a whole name, and not below `src`.
+const ASIDE_NAMES: &str = "sample samples demo demos doc docs documentation website site spec specs \
+    bench benchmark perf fuzz external extern deps subprojects contrib template templates script \
+    scripts tools playground dist build target venv node_modules";
 
 /// Whether [`Tree`] needs this file's text as well as its path.
 pub fn wanted(path: &str) -> bool {
@@ -118,9 +122,10 @@ pub(crate) fn depth(path: &str) -> usize {
 
 /// Whether a folder holds examples, tests, documents, tools or other people's code.
 pub(crate) fn is_aside(folder: &str) -> bool {
-    folder
-        .split('/')
-        .any(|part| part.starts_with(['.', '-']) || part == "node_modules" || has_word(part, ASIDES))
+    let mut above_source = folder.split('/').take_while(|part| *part != "src");
+    has_word(folder, ASIDE_WORDS)
+        || folder.split('/').any(|part| part.starts_with(['.', '-']))
+        || above_source.any(|part| is_among(&part.trim_matches('_').to_lowercase(), ASIDE_NAMES))
 }
 
 pub(crate) fn is_requirements(path: &str) -> bool {

@@ -93,16 +93,17 @@ impl Filter {
     /// The totals for each value of a column, each with that value and a person's name.
     fn split(&self, sql: &Connection, column: &'static str) -> Result<Vec<(Total, String, String)>> {
         let sums = COLUMNS.map(|column| format!("sum({column})")).join(", ");
-        let order = if column == "day" { "day DESC" } else { "sum(cost) DESC, sum(input + output) DESC, 9" };
+        let order =
+            if column == "day" { "day DESC" } else { "sum(cost) DESC, sum(input + output) DESC, split" };
         let mut query = sql.prepare_cached(&format!(
-            "SELECT {sums}, {column}, max(person_name) FROM usage_lines
+            "SELECT {sums}, {column} AS split, max(person_name) AS name FROM usage_lines
              WHERE day >= ?1 AND (?2 IS NULL OR person = ?2) AND (?3 IS NULL OR repo = ?3) AND (?4 IS NULL OR work = ?4)
                AND {column} != ''
-             GROUP BY 9 ORDER BY {order} LIMIT {MOST_ROWS}"
+             GROUP BY split ORDER BY {order} LIMIT {MOST_ROWS}"
         ))?;
         let (person, job) = (self.person.as_ref().map(|person| &person.id), self.job.as_ref().map(Work::key));
         let rows = query.query_map(params![self.from, person, self.repo, job], |row| {
-            Ok((Total::read(row)?, row.get(8)?, row.get(9)?))
+            Ok((Total::read(row)?, row.get("split")?, row.get("name")?))
         })?;
         Ok(rows.collect::<Result<_, _>>()?)
     }

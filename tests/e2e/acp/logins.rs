@@ -232,13 +232,15 @@ async fn codexs_login_is_renewed_once_in_the_host_and_no_sandbox_can_spend_it() 
 async fn an_old_node_is_refused_and_an_old_agent_is_pointed_out() {
     let world = puppet_world(&format!("preset = \"codex\"\n{INSIDE}"), json!({})).await;
     world.write("auth.json", TOKEN);
-    let doctor = |version: &str, node: &str| {
+    let install = |version: &str, node: &str| {
         let manifest = json!({ "name": "@agentclientprotocol/codex-acp", "version": version, "engines": { "node": node } });
         world.write("tools/node_modules/puppet/package.json", &manifest.to_string());
-        world.printed(&["doctor"], "")
     };
-    assert!(doctor("99.0.0", ">=99").contains("needs Node.js 99 or later"));
-    assert!(doctor("2.9.0", ">=18").contains("version 2.9.0 is older than the one that is tested"));
+    install("2.9.0", ">=18");
+    assert!(world.printed(&["doctor"], "").contains("version 2.9.0 is older than the one that is tested"));
+    install("99.0.0", ">=99");
+    let refused = world.chat_with_app().await.run("repo_task", json!({ "repo": APP, "task": "Rest" })).await;
+    refused.assert_has("needs Node.js 99 or later");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -272,10 +272,11 @@ async fn claude_code_cannot_leave_work_for_after_its_turn() {
     world.chat_with_app().await.task("Build it").await.assert_state("done");
     let request = script.last_request();
     assert!(!request.body["tools"].to_string().contains("\"run_in_background\""));
+    let tools = request.body["tools"].as_array().unwrap().iter();
+    let tools: Vec<_> = tools.map(|tool| tool["name"].as_str().unwrap()).collect();
     let is_for_later =
-        |tool: &&String| ["Cron", "Monitor", "Wakeup", "Workflow"].iter().any(|it| tool.contains(it));
-    assert_eq!(request.tools.iter().find(is_for_later), None);
-    assert!(request.tools.contains(&"Bash".into()));
+        |tool: &&str| ["Cron", "Monitor", "Wakeup", "Workflow"].iter().any(|it| tool.contains(it));
+    assert!(tools.contains(&"Bash") && !tools.iter().any(is_for_later), "{tools:?}");
 }
 
 #[tokio::test]

@@ -122,7 +122,8 @@ async fn an_agent_that_cannot_load_a_session_is_told_the_work_so_far_and_has_the
     until("it has begun", || world.path("data/jobs/1/sandbox-0/workspace/begun").exists()).await;
     chat.kill().await;
     world.chat().await.ended(job).await.assert_state("done");
-    assert_snapshot!(transcript(&world, job), @r#"
+    let surroundings = regex::Regex::new(r"Where you are:\n(- .*\n)+\n").unwrap();
+    assert_snapshot!(surroundings.replace(&transcript(&world, job), ""), @r#"
     user: Begin here
     assistant:  -> "post" {"path":"greeting.txt"}
     intent:

@@ -15,8 +15,12 @@ test('adds', () => assert.equal(require('../index.js').add(1, 2), 3));\n";
 /// A world whose `acme/app` is a Node project with these scripts, and these files besides or instead.
 async fn node_project(config: &str, scripts: serde_json::Value, files: Files<'_>) -> World {
     let world = World::new(config).await;
-    let package =
-        json!({ "name": "app", "version": "1.0.0", "main": "index.js", "scripts": scripts }).to_string();
+    let mut package = json!({ "name": "app", "version": "1.0.0", "main": "index.js", "scripts": scripts });
+    // A project with no dependencies has no setup, and so nothing that would run the script.
+    if package["scripts"]["postinstall"].is_string() {
+        package["devDependencies"] = json!({ "ms": "2.1.3" });
+    }
+    let package = package.to_string();
     let own = [("package.json", package.as_str()), ("index.js", ADD), ("test/add.test.js", ADDS)];
     world.app.push("Add the project", &[&own, files].concat());
     world

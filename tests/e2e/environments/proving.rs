@@ -5,14 +5,25 @@ use std::fs;
 use super::*;
 
 const TEST: &str = "node --test";
+const STAMP: &str = "const fs = require('node:fs');
+require('node:test').test('stamp', () => fs.existsSync('seen') &&
+    require('node:assert').deepEqual(fs.readFileSync('seen'), fs.readFileSync('node_modules/stamp')));\n";
 
 #[tokio::test]
 async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
     let old_bug = "require('node:test').test('old bug', () => { throw new Error('still there'); });\n";
-    let scripts = json!({ "test": TEST, "lint": "exit 3", "postinstall": "mkdir -p node_modules && date +%N > node_modules/stamp" });
-    let world = node_project("", scripts, &[("test/old.test.js", old_bug)]).await;
+    let scripts = json!({ "test": TEST, "lint": "exit 3", "postinstall": "date +%N > node_modules/stamp" });
+    let world =
+        node_project("", scripts, &[("test/old.test.js", old_bug), ("test/stamp.test.js", STAMP)]).await;
     let mut chat = world.chat().await;
-    assert_snapshot!(chat.run("repo_add", json!({ "source": APP })).await, @"");
+    assert_snapshot!(chat.run("repo_add", json!({ "source": APP })).await, @"
+    Added acme/app
+    A small app.
+    `main` at `<short>` Add the project, <date>
+    A push triggers no CI.
+    `repo_task` gives a worker a task in it.
+    Its setup and checks are being tried in a sandbox, and a card will follow. Jobs need not wait.
+    ");
     // It is sent before the press, and takes what the proof's setup made.
     let early = chat.command("cp node_modules/stamp first").await;
     early.assert_state("done").assert_has("1 commit, 1 file");
@@ -30,7 +41,8 @@ async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
     let stamp = fs::read_to_string(world.path("data/caches/acme+app/snapshot/workspace/node_modules/stamp"));
     assert!(unchecked.file("job-1.diff").contains(&format!("+{}", stamp.unwrap())));
 
-    let passing = chat.command("touch NEWS").await;
+    // The check finds the same stamp, so setup has run only that once.
+    let passing = chat.command("cp node_modules/stamp seen").await;
     passing.assert_has("Checks passed").assert_has("only tests that failed already: `old bug`");
     chat.command("sed -i 's/a + b/a - b/' index.js").await.assert_has("this job broke it");
 
@@ -51,7 +63,7 @@ async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
 async fn tests_that_prove_nothing_are_not_called_proven() {
     let aloof = "require('node:test').test('nothing', () => {});\n";
     let cases = [
-        ("echo fine", ADDS, "shows no test that ran"),
+        ("node index.js", ADDS, "shows no test that ran"),
         (TEST, aloof, "stayed green with a fault planted in `index.js`"),
         ("node --test || true", ADDS, "stayed green"),
         ("no-such-runner", ADDS, "`no-such-runner` is not installed in the sandbox"),
@@ -72,8 +84,7 @@ async fn tests_that_prove_nothing_are_not_called_proven() {
 
 #[tokio::test]
 async fn where_setup_copies_the_source_every_check_runs_it() {
-    let scripts =
-        json!({ "test": TEST, "postinstall": "mkdir -p node_modules && cp index.js node_modules/app.js" });
+    let scripts = json!({ "test": TEST, "postinstall": "cp index.js node_modules/app.js" });
     let world = node_project("", scripts, &[("test/add.test.js", &ADDS.replace("../index.js", "app"))]).await;
     let mut chat = world.chat_with_app().await;
     accept(&mut chat).await;

@@ -23,7 +23,21 @@ async fn a_worker_repairs_a_failed_proof_and_changes_nothing_else() {
 
     chat.answer(&failed, "repair").await;
     let card = chat.card("environment").await;
-    assert_snapshot!(shown(&card), @"");
+    assert_snapshot!(shown(&card), @"
+    Use this environment for acme/app?
+    A worker wrote this, and the host tried it. Read it all: it will run with what jobs are given.
+    Proven. From a clean checkout, 1 test passed, and a fault planted in `index.js` turned the tests red.
+    Setup took <time>, and the checks <time>.
+    ⚠ The worker says: The fixture is made by a script.
+    Toolchains
+        node
+    Setup
+        sh make-fixture.sh
+    Checks
+        CI=true npm run test
+    Card 2, open until <date>
+    [Approve] [Decline]
+    ");
     assert!(worker.user_texts()[0].contains("fixture.json"));
     let expected = ["Read-only file system", "no toolchain `nodejs`", "Not proven. Setup failed", "Proven."];
     for (number, words) in expected.into_iter().enumerate() {

@@ -20,7 +20,7 @@ async fn a_review_keeps_only_the_findings_that_another_agent_confirms() {
     let reviewer = model.script("Review a change for correctness").bash("cat greeting.txt; touch x");
     let reviewer = reviewer.call("final_answer", findings);
     model.script("Review a change for").call("final_answer", json!({ "findings": [] }));
-    model.script("Review a change for tests").fault(Fault::status(400, "no")).say("Unreached.");
+    model.script("Review a change for tests").fault(Fault::status(405, "no")).say("Unreached.");
     let verdict = |real| json!({ "real": real, "reason": "I looked." });
     model.script("Verify this finding: Still misspelt").call("final_answer", verdict(true));
     model.script("Verify this finding: Too long").call("final_answer", verdict(false));
@@ -32,7 +32,7 @@ async fn a_review_keeps_only_the_findings_that_another_agent_confirms() {
       @ada
       | # Run 1 done · review
       | 7 agents: 6 done, 1 failed.
-      | ✗ Agent 3, `tests`: The request to model `default` failed. Check its section in the config. (HTTP 400: no)
+      | ✗ Agent 3, `tests`: The request to model `default` failed. Check its section in the config. (HTTP 405: no)
       | Used: <tokens>
       | **The script's result, from its agents' words**
       | > Findings on job 1 at <short>: 1 confirmed, 1 refuted.
@@ -120,7 +120,7 @@ async fn a_sweep_gives_one_summary_and_its_failures_can_be_retried() {
         ada.command(GENERAL, "repo_add", &[("source", name)]).await.reply_with("Added").await;
     }
     let app = model.script("yours is acme/app").write("LICENSE", "MIT\n").say("Added it.\nMore words.");
-    model.script("yours is acme/api").fault(Fault::status(400, "no")).write("LICENSE", "MIT\n").say("Added.");
+    model.script("yours is acme/api").fault(Fault::status(405, "no")).write("LICENSE", "MIT\n").say("Added.");
     model.script("yours is acme/docs").say("It has one already.");
     model.script("yours is acme/web").say("I could not.\n\nBlockers: it is not ours.");
 
@@ -132,7 +132,7 @@ async fn a_sweep_gives_one_summary_and_its_failures_can_be_retried() {
       @ada
       | # Run 1 done · sweep
       | 4 agents: 2 done, 1 blocked, 1 failed.
-      | ✗ Agent 1, `acme/api`: The request to model `default` failed. Check its section in the config. (HTTP 400: no)
+      | ✗ Agent 1, `acme/api`: The request to model `default` failed. Check its section in the config. (HTTP 405: no)
       | Used: <tokens>
       | **1 change, not shipped**
       | Job 2 · acme/app · 1 file, +1 -0 · no checks

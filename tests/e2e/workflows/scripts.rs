@@ -72,7 +72,7 @@ async fn a_pipeline_does_not_wait_between_stages_and_one_slot_serves_any_number_
     let (slow, last) = (Gate::new(), Gate::new());
     world.model.script("first a").wait(&slow).say("A");
     world.model.script("first b").say("B");
-    world.model.script("first c").fault(Fault::status(400, "no")).say("C");
+    world.model.script("first c").fault(Fault::status(405, "no")).say("C");
     world.model.script("second A").say("AA");
     world.model.script("second B").wait(&last).say("BB");
     let script = r#"export default await pipeline(["a", "b", "c"],

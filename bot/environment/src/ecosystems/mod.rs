@@ -9,7 +9,7 @@ mod node;
 mod python;
 mod ruby;
 mod rust;
-pub(crate) mod scripts;
+mod scripts;
 
 use crate::project::Project;
 
@@ -29,11 +29,14 @@ pub(crate) const LANGUAGES: [Ecosystem; 6] =
 /// Tried in this order, until one has tests.
 pub(crate) const BUILD_SYSTEMS: [Ecosystem; 3] = [cmake::ECOSYSTEM, meson::ECOSYSTEM, make::ECOSYSTEM];
 
+/// Tried at the root of a repository in which no tests were found, since these need no manifest.
+pub(crate) const LAST_RESORTS: [Ecosystem; 2] = [scripts::ECOSYSTEM, python::ECOSYSTEM];
+
 const C_EXTENSIONS: &str = "c cc cpp cxx h hpp";
 
 /// Words in the names of build options that need more than a compiler, or that make a build slow or brittle.
-const COSTLY_OPTIONS: &str = "sanitize sanitizer sanitizers asan ubsan tsan msan valgrind coverage fuzz fuzzing fuzzer \
-    fuzzers werror cuda tidy doc docs bench benchmark benchmarks install";
+const COSTLY_OPTIONS: &str = "sanitize sanitizer sanitizers asan ubsan tsan msan valgrind coverage fuzz \
+    fuzzing fuzzer fuzzers werror cuda tidy doc docs bench benchmark benchmarks install";
 
 /// A folder for a build's products, outside the checkout so that none is committed.
 fn build_folder(project: &Project<'_>) -> String {

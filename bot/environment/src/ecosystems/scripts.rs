@@ -1,4 +1,4 @@
-//! The last resort: a script of the repository's own that runs its tests.
+//! A script of the repository's own that runs its tests.
 
 use super::Ecosystem;
 use crate::CheckKind;
@@ -7,7 +7,7 @@ use crate::shell::{Command, quote};
 use crate::text::{has_word, is_among};
 use crate::tree::folder_of;
 
-pub(crate) const ECOSYSTEM: Ecosystem = Ecosystem { manifests: &[], extensions: "sh bash", read };
+pub(super) const ECOSYSTEM: Ecosystem = Ecosystem { manifests: &[], extensions: "sh bash", read };
 
 const USUAL_SCRIPTS: [&str; 7] = [
     "script/test",

@@ -8,7 +8,8 @@ const PROJECT: (&str, &str) = ("Cargo.toml", "[package]");
 
 #[test]
 fn postgres_and_redis_become_services_and_other_containers_are_named() {
-    let job = "env: { DATABASE_URL: 'postgres://shop:pw@postgres:5433/orders', DB_KEY: '${{ secrets.KEY }}', COLOUR: red }
+    let job = "env: { DATABASE_URL: 'postgres://shop:pw@postgres:5433/orders', DB_KEY: '${{ secrets.KEY \
+        }}', COLOUR: red }
     services:
       a: { image: 'postgres:16', ports: ['5433:5432'], env: { POSTGRES_USER: shop, POSTGRES_DB: orders } }
       b: { image: redis }

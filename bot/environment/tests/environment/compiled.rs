@@ -44,13 +44,15 @@ fn go_uses_the_toolchain_that_it_is_given() {
 
 #[test]
 fn cmake_comes_before_a_makefile_and_builds_what_ci_always_builds() {
-    let lists = "cmake_minimum_required(VERSION 3.0)\noption(WITH_EXTRAS \"More\" OFF)\noption(WITH_ZIP \"Zip\" OFF)\n\
+    let lists = "cmake_minimum_required(VERSION 3.0)\noption(WITH_EXTRAS \"More\" OFF)\noption(WITH_ZIP \
+        \"Zip\" OFF)\n\
         option(WITH_ASAN \"Checks\" OFF)\noption(BOX_BUILD_TESTS \"Tests\" OFF)\nenable_testing()";
     let runs = ["FLAGS=\"-DWITH_EXTRAS=ON -DWITH_ASAN=ON -DWITH_ZIP=ON\"", "cmake -DWITH_ZIP=OFF $FLAGS ."];
     let environment = check(
         &[("CMakeLists.txt", lists), ("Makefile", "test:\n\t./demo\n"), (WORKFLOW, &workflow("", &runs))],
         "tools: cmake >=3.20, make *
-        test: cmake -S . -B ~/build -DBOX_BUILD_TESTS=ON -DWITH_EXTRAS=ON && cmake --build ~/build --parallel \"$(nproc)\" \
+        test: cmake -S . -B ~/build -DBOX_BUILD_TESTS=ON -DWITH_EXTRAS=ON && cmake --build ~/build \
+        --parallel \"$(nproc)\" \
         && ctest --test-dir ~/build --output-on-failure --no-tests=error",
     );
     assert_eq!(environment.env["CMAKE_POLICY_VERSION_MINIMUM"], "3.5");
@@ -65,7 +67,8 @@ fn meson_make_and_autotools() {
             ("tests/meson.build", "test('box', program)"),
         ],
         "tools: meson >= 1.1, ninja *
-        test: meson setup ~/build -Dtests=enabled && meson compile -C ~/build && meson test -C ~/build --print-errorlogs",
+        test: meson setup ~/build -Dtests=enabled && meson compile -C ~/build && meson test -C ~/build \
+        --print-errorlogs",
     );
     check(
         &[

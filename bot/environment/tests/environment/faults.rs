@@ -7,7 +7,8 @@ fn faults_go_into_files_that_the_tests_should_load() {
     // The repository's paths, and those that get a fault.
     let cases = [
         (
-            "setup.py noxfile.py src/shop/__init__.py src/shop/__main__.py src/shop/_cart.py src/shop/unused.py \
+            "setup.py noxfile.py src/shop/__init__.py src/shop/__main__.py src/shop/_cart.py \
+             src/shop/unused.py \
              tests/test_cart.py tests/test_main.py docs/conf.py",
             "src/shop/__init__.py src/shop/_cart.py",
         ),
@@ -25,9 +26,12 @@ fn faults_go_into_files_that_the_tests_should_load() {
         ),
         ("test/box.bats lib/box.bash install.sh", "lib/box.bash"),
         (
-            "api/setup.py api/shop/__init__.py api/shop/cart.py api/tests/test_cart.py web/package.json web/index.js",
+            "api/setup.py api/shop/__init__.py api/shop/cart.py api/tests/test_cart.py web/package.json \
+             web/index.js",
             "api/shop/__init__.py web/index.js api/shop/cart.py",
         ),
+        ("setup.py src/templates/__init__.py tests/test_a.py", "src/templates/__init__.py"),
+        ("setup.py shop_tools/__init__.py tools/release.py tests/test_a.py", "shop_tools/__init__.py"),
         ("README.md", ""),
     ];
     for (paths, expected) in cases {

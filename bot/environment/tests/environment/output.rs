@@ -78,8 +78,10 @@ const RUNS: &[(&str, usize, usize, &[&str])] = &[
     ("2/3 box:sums   FAIL    0.01s   exit status 1\nOk:      2   \nFail:    1   \n", 2, 1, &["box:sums"]),
     ("FAIL: sums\n# TOTAL: 3\n# PASS:  2\n# FAIL:  1\n", 2, 1, &["sums"]),
     (
-        "[ERROR] Tests run: 3, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 0.1 s <<< FAILURE! -- in BoxTest\n\
-         [ERROR] BoxTest.sums -- Time elapsed: 0.01 s <<< FAILURE!\n[ERROR] Tests run: 5, Failures: 1, Errors: 0, Skipped: 1",
+        "[ERROR] Tests run: 3, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 0.1 s <<< FAILURE! -- \
+         in BoxTest\n\
+         [ERROR] BoxTest.sums -- Time elapsed: 0.01 s <<< FAILURE!\n[ERROR] Tests run: 5, Failures: 1, \
+         Errors: 0, Skipped: 1",
         3,
         1,
         &["BoxTest.sums"],
@@ -87,7 +89,8 @@ const RUNS: &[(&str, usize, usize, &[&str])] = &[
     ("BoxTest > adds() PASSED\nBoxTest > sums() FAILED\n> Task :test FAILED", 1, 1, &["BoxTest > sums()"]),
     ("5 examples, 1 failure, 1 pending\n\nrspec ./spec/a_spec.rb:4 # Cart sums", 3, 1, &["Cart sums"]),
     (
-        "  1) Failure:\nCartTest#test_sums [test/a.rb:4]:\n4 runs, 9 assertions, 1 failures, 0 errors, 0 skips",
+        "  1) Failure:\nCartTest#test_sums [test/a.rb:4]:\n4 runs, 9 assertions, 1 failures, 0 errors, \
+         0 skips",
         3,
         1,
         &["CartTest#test_sums"],

@@ -68,7 +68,8 @@ fn pip_installs_the_test_dependencies_wherever_they_are_listed() {
     let with = |more: &str| format!("{PACKAGE}{more}");
     let extras = with("[project.optional-dependencies]\ndocs = ['furo']\nfast = ['lxml']\ntest = ['pytest']");
     let hatch = with("[tool.hatch.envs.hatch-test]\nextra-dependencies = ['freezegun>=1']");
-    let tox = "[testenv]\nextras =\n    fast\ndeps =\n    -r{toxinidir}/requirements/ci.txt\n    pypy: cffi\n    mock\n";
+    let tox = "[testenv]\nextras =\n    fast\ndeps =\n    -r{toxinidir}/requirements/ci.txt\n    pypy: \
+        cffi\n    mock\n";
     let setup_py = "setup(extras_require={'testing': ['pytest', 'mock']})";
     let in_ci = workflow("", &["pip install -U pip responses -e '.[fast]'", "python -m pytest"]);
     let application = "[project]\nname = 'other'\ndependencies = ['flask>=3']";
@@ -99,6 +100,17 @@ fn pip_installs_the_test_dependencies_wherever_they_are_listed() {
             ),
         );
     }
+}
+
+#[test]
+fn tests_with_no_manifest_get_pytest() {
+    check(
+        &[("shop.py", ""), TEST],
+        "tools: python *
+        setup: python3 -m venv .venv
+        setup: .venv/bin/pip install pytest
+        test: (venv) python -m pytest tests",
+    );
 }
 
 #[test]

@@ -53,8 +53,15 @@ fn requirements_are_written_for_npm_and_pip() {
 
 fn matrix(versions: &str, inputs: &str) -> String {
     format!(
-        "on: {{ pull_request: }}\njobs:\n  test:\n    strategy:\n      matrix:\n        v: {versions}\n    steps:\n\
-         \x20   - with:\n        {inputs}: ${{{{ matrix.v }}}}\n"
+        "on: {{ pull_request: }}
+jobs:
+  test:
+    strategy:
+      matrix:
+        v: {versions}
+    steps:
+    - with:
+        {inputs}: ${{{{ matrix.v }}}}"
     )
 }
 

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use super::hosts::Target;
 use super::mirrors::{Mirrors, public_url};
 
-const ANSWER_WAIT: Duration = Duration::from_secs(60);
+const ANSWER_WAIT: Duration = Duration::from_mins(3);
 
 /// A program, and a bash script that prints the addresses of its registries. None of them goes online.
 type Question = (&'static str, &'static str);
@@ -43,7 +43,7 @@ const SLOW: [Question; 2] = [
     ("mvn", r#"mvn -B -o -Dmaven.repo.local=. no:such:1:goal | grep -o 'Cannot access [^ ]* ([^)]*'"#),
     (
         "gradle",
-        r#"echo 'repositories { mavenCentral(); gradlePluginPortal(); google() }
+        r#"echo 'repositories { mavenCentral(); gradlePluginPortal() }
 repositories.each { println it.url }' >build.gradle
 touch settings.gradle; gradle --offline --no-daemon --quiet --gradle-user-home home projects"#,
     ),
@@ -118,6 +118,8 @@ async fn ask(script: &str, search_path: OsString) -> Option<String> {
     // Asking must not make a tool go online.
     command.envs([("npm_config_update_notifier", "false"), ("COREPACK_ENABLE_NETWORK", "0")]);
     command.env("GOTOOLCHAIN", "local");
+    // This spares work in a Java machine that lives so briefly.
+    command.env("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
     let output = tokio::time::timeout(ANSWER_WAIT, command.output()).await.ok()?.ok()?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }

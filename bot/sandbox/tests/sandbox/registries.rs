@@ -56,9 +56,15 @@ async fn maven_finds_the_proxy_and_its_registry() {
     let sandbox = sandboxes.start(folder.spec().network(keeper.clone())).await.unwrap();
     // The stand-in speaks no TLS.
     let maven = sandbox.spawn(Command::bash("mvn --batch-mode no:such:1:goal >&2")).await.unwrap();
+    // Two Java machines start first, which on a busy machine takes longer than `until` waits.
+    let connected = async {
+        while !upstream.received().starts_with("CONNECT") {
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    };
     tokio::select! {
         biased;
-        () = until("Maven connects", || upstream.received().starts_with("CONNECT")) => {}
+        () = connected => {}
         _ = maven.wait() => assert!(upstream.received().starts_with("CONNECT"), "{}", maven.stderr().text()),
     }
     assert_eq!(*keeper.heard.lock(), [""; 0]);

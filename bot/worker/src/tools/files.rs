@@ -4,6 +4,7 @@ use threadwright_agent::{Image, ToolResult};
 use threadwright_sandbox::{Error, FileContents};
 
 use super::edit::{NOT_UTF8, Replacement, replace_once};
+use super::hidden::{self, REDACTED};
 use super::layout::TextFile;
 use crate::Assignment;
 
@@ -11,9 +12,7 @@ const LARGEST_FILE: u64 = 16 << 20;
 const DEFAULT_LINES: usize = 2_000;
 const MOST_BYTES: usize = 50_000;
 const LONGEST_LINE: usize = 2_000;
-/// What the model sees in place of a secret, and so may write back by mistake.
-const REDACTED: &str = "[redacted]";
-/// Likewise, how a line that is cut short ends.
+/// How a line that is cut short ends. The model may write this back by mistake.
 const LINE_CUT: &str = " more bytes in this line]";
 const LAYOUT_KEPT: &str = "The file keeps its own line endings, byte order mark and final newline or lack of one. To change those, use bash.";
 
@@ -136,11 +135,13 @@ pub(super) async fn edit(at: &Assignment<'_>, path: &str, edits: &[Replacement])
     let mut text = file.plain();
     let mut lines = Vec::new();
     for (number, Replacement { old, new }) in (1..).zip(edits) {
-        let (edited, line) = replace_once(&text, old, new).map_err(|why| {
-            let which = if edits.len() > 1 { format!("in edit {number}, ") } else { String::new() };
-            let hint = if old.contains(REDACTED) { " A secret is hidden there: edit around it." } else { "" };
-            format!("{path} was not changed: {which}{why}{hint}")
-        })?;
+        let restored =
+            hidden::restore(&String::from_utf8_lossy(&text), old, new, &|it| at.supervisor.redact(it));
+        let (edited, line) =
+            restored.and_then(|(old, new)| replace_once(&text, &old, &new)).map_err(|why| {
+                let which = if edits.len() > 1 { format!("in edit {number}, ") } else { String::new() };
+                format!("{path} was not changed: {which}{why}")
+            })?;
         text = edited;
         lines.push(line.to_string());
     }

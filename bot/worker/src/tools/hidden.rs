@@ -36,7 +36,8 @@ pub(super) fn restore(
         only(alike.map(|(_, secret)| *secret)).or_else(|| only(known.iter().map(|(_, secret)| *secret)))
     };
     let is_in_place = labels(new).eq(labels(&old));
-    let kept: Option<Vec<_>> = if is_in_place { Some(covered.to_vec()) } else { labels(new).map(meant).collect() };
+    let kept: Option<Vec<_>> =
+        if is_in_place { Some(covered.to_vec()) } else { labels(new).map(meant).collect() };
     Ok((fill(&old, covered), fill(new, &kept.ok_or(UNCLEAR)?)))
 }
 
@@ -47,7 +48,9 @@ fn secrets<'a>(file: &'a str, shown: &str, redact: &dyn Fn(&str) -> String) -> O
     let mut secrets = Vec::new();
     while let Some(piece) = pieces.next() {
         let length = match pieces.peek() {
-            Some(_) => rest.match_indices(piece).map(|(at, _)| at).find(|&at| redact(&rest[..at]) == REDACTED)?,
+            Some(_) => {
+                rest.match_indices(piece).map(|(at, _)| at).find(|&at| redact(&rest[..at]) == REDACTED)?
+            }
             None => rest.strip_suffix(piece)?.len(),
         };
         secrets.push(&rest[..length]);

@@ -10,7 +10,7 @@ pub(super) const BOM: &str = "\u{feff}";
 const LONGEST_DIFF: Duration = Duration::from_secs(1);
 
 pub(super) struct TextFile<'a> {
-    has_bom: bool,
+    bom: &'a [u8],
     lines: Vec<&'a [u8]>,
     /// One for each line that is ended.
     endings: Vec<&'a [u8]>,
@@ -20,10 +20,8 @@ pub(super) struct TextFile<'a> {
 
 impl<'a> TextFile<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        let body = bytes.strip_prefix(BOM.as_bytes());
-        let mut file =
-            Self { has_bom: body.is_some(), lines: Vec::new(), endings: Vec::new(), open_end: None };
-        let body = body.unwrap_or(bytes);
+        let (bom, body) = split_bom(bytes);
+        let mut file = Self { bom, lines: Vec::new(), endings: Vec::new(), open_end: None };
         let newline = if body.contains(&b'\n') { b'\n' } else { b'\r' };
         for line in body.split_inclusive(|byte| *byte == newline) {
             let (text, ending) = split_ending(line);
@@ -46,10 +44,8 @@ impl<'a> TextFile<'a> {
 
     /// New contents, laid out as this file is.
     pub fn with_contents(&self, new: &[u8]) -> Vec<u8> {
-        let mut file = Vec::with_capacity(new.len());
-        if self.has_bom && !new.starts_with(BOM.as_bytes()) {
-            file.extend(BOM.as_bytes());
-        }
+        let (new_bom, new) = split_bom(new);
+        let mut file = if self.bom.is_empty() { new_bom } else { self.bom }.to_vec();
         if self.lines.is_empty() {
             file.extend(new);
             return file;
@@ -83,6 +79,11 @@ impl<'a> TextFile<'a> {
         }
         endings
     }
+}
+
+/// Some editors add a mark at each save.
+fn split_bom(bytes: &[u8]) -> (&[u8], &[u8]) {
+    bytes.split_at(bytes.chunks(BOM.len()).take_while(|chunk| *chunk == BOM.as_bytes()).count() * BOM.len())
 }
 
 fn split_ending(line: &[u8]) -> (&[u8], &[u8]) {

@@ -3,6 +3,7 @@
 mod bash;
 mod edit;
 mod files;
+mod hidden;
 mod layout;
 
 use serde::Deserialize;

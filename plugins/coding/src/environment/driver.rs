@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::preparation::{Origin, Preparation, Stage};
 use super::trial::Trial;
-use super::workbench::Workbench;
+use super::workbench::{self, Workbench};
 use super::{card, repair, status};
 use crate::context::Core;
 use crate::live::RunningAttempt;
@@ -20,6 +20,9 @@ const MOST_STARTS: u32 = 4;
 
 pub(super) async fn drive(core: Core) -> Result<()> {
     let environments = &core.environments;
+    if environments.running.is_empty() {
+        workbench::clear_all(&core).await;
+    }
     loop {
         let under_way = core.host.read(Preparation::under_way).await?;
         for running in environments.running.iter() {

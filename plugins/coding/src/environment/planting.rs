@@ -17,7 +17,7 @@ const PHASE: &str = "Seeing whether the tests notice a planted fault";
 
 pub(super) struct Noticed {
     pub path: String,
-    /// The files whose faults were tried before that one.
+    /// The files whose faults the tests did not notice.
     pub missed: Vec<String>,
     /// Whether the tests saw it only after a new setup, as they do where that installs a copy of the project.
     pub needs_setup: bool,
@@ -41,15 +41,19 @@ pub(super) async fn plant(
     let Some(first) = faults.first() else {
         return Err(Failure::new("Tests ran, but no source file was found in which to plant a fault."));
     };
+    let mut noticed = None;
     let mut missed = Vec::new();
     for fault in &faults {
         if is_noticed_in_place(bench, &checkout, checks, fault).await? {
-            checkout.sandbox.stop().await;
-            return Ok(Noticed { path: fault.path.clone(), missed, needs_setup: false });
+            noticed.get_or_insert(fault.path.clone());
+        } else {
+            missed.push(fault.path.clone());
         }
-        missed.push(fault.path.clone());
     }
     checkout.sandbox.stop().await;
+    if let Some(path) = noticed {
+        return Ok(Noticed { path, missed, needs_setup: false });
+    }
 
     let checkout = bench.check_out(recipe, &checkout.toolchains).await?;
     let is_noticed = is_noticed_from_clean(bench, &checkout, recipe, checks, first).await;

@@ -39,6 +39,13 @@ pub(super) struct Workbench {
     sharing: TaskTracker,
 }
 
+/// Removes what a crash or a shutdown left of proofs. None may be running.
+pub(super) async fn clear_all(core: &Core) {
+    if let Err(error) = sandbox::remove_state(core.host.data_dir().join("proofs")).await {
+        tracing::warn!(%error, "old proofs' checkouts were left behind");
+    }
+}
+
 /// Holds a proof's sandbox and repository, and nothing that outlasts it.
 fn folder_of(core: &Core, repo: &RepoName) -> PathBuf {
     core.host.data_dir().join("proofs").join(repo.key().replace('/', "+"))
@@ -107,9 +114,11 @@ impl Workbench {
     ) -> Result<(Step, Duration), Failure> {
         let printed = self.status.begin(phase, &format!("$ {command}"));
         let began = Instant::now();
-        let step =
+        let mut step =
             Step::run(&self.core, &checkout.sandbox, command, &printed, tokio::time::sleep(limit)).await?;
-        Ok((step, began.elapsed()))
+        let time = began.elapsed();
+        step.read_tests(&self.core, &printed).await;
+        Ok((step, time))
     }
 
     /// Writes over a file of the checkout, which keeps its mode, and returns what it held.

@@ -11,8 +11,17 @@ use crate::words::account::ADDED_LATER;
 /// what the worker said before that, so such a message starts nothing anew.
 pub(crate) fn of(transcript: &[Entry], from_people: &[usize], began: usize, latest: &str) -> String {
     let is_answer = |entry: &Entry| matches!(entry, Entry::Assistant(_));
+    let is_work = |entry: &Entry| matches!(entry, Entry::Assistant(answer) if !answer.calls.is_empty());
+    let request_before = |end: usize| from_people.iter().copied().rfind(|place| *place < end);
     let first_answer = began + transcript.iter().skip(began).take_while(|entry| !is_answer(entry)).count();
-    let request = from_people.iter().copied().rfind(|place| *place < first_answer).unwrap_or(0);
+    let request = match request_before(first_answer) {
+        Some(request) if request >= began => request,
+        // The host set it going, so the summary is that of the latest request that led to any work.
+        _ => {
+            let last_work = transcript.iter().take(first_answer).rposition(is_work).unwrap_or(first_answer);
+            request_before(last_work).unwrap_or(0)
+        }
+    };
     let last_messages = transcript.iter().skip(request).filter_map(|entry| match entry {
         Entry::Assistant(answer) if answer.calls.is_empty() => Some(answer.text.trim()),
         _ => None,

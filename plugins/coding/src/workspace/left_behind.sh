@@ -43,8 +43,14 @@ with_sums() {
 # Sums up what differs from HEAD in this repository and in those within it, with paths that start at `./`.
 uncommitted() {
     local patterns list path
-    patterns=$(mktemp) list=$(mktemp)
-    { output_patterns && marked_caches | as_patterns && grep -vxF node_modules/ <<<"$CACHES" && echo "$BYPRODUCTS"; } >"$patterns"
+    patterns=$(mktemp)
+    list=$(mktemp)
+    {
+        output_patterns
+        marked_caches | as_patterns
+        # Packages are a by-product only at a project's top: elsewhere they may be a test's.
+        printf '%s\n' "${CACHES/$'\n'node_modules\//}" "$BYPRODUCTS"
+    } >"$patterns"
     {
         git ls-files -z --others -X "$patterns"
         git diff-index -z --name-only --diff-filter=d --cached --ignore-submodules HEAD -- ||
@@ -53,8 +59,10 @@ uncommitted() {
             git diff-files -z --name-only --diff-filter=d --ignore-submodules
         links | sed -z -e 's/^[^ ]* //' -e 's,$,/,'
     } >"$list" 2>/dev/null
-    sed -z '\,/$,d' "$list" | with_sums
-    sed -zn 's,/$,,p' "$list" | while IFS= read -rd '' path; do uncommitted_in "./$path"; done
+    if [[ -s $list ]]; then
+        sed -z '\,/$,d' "$list" | with_sums
+        sed -zn 's,/$,,p' "$list" | while IFS= read -rd '' path; do uncommitted_in "./$path"; done
+    fi
     rm "$patterns" "$list"
 }
 
@@ -82,7 +90,7 @@ uncommitted_everywhere() {
     {
         uncommitted
         out_of_reach | sed -z 's/^/-  /'
-        git worktree list --porcelain | sed -n '1!s/^worktree //p' | while IFS= read -r path; do
+        [[ ! -d .git/worktrees ]] || git worktree list --porcelain | sed -n '1!s/^worktree //p' | while IFS= read -r path; do
             [[ $path == "$(pwd -P)"/* || ! -d $path ]] || uncommitted_in "$path"
         done
     } | sort -zu
@@ -91,7 +99,7 @@ uncommitted_everywhere() {
 # Where setup runs again after a worker, what the worker left behind stays the worker's.
 note_what_setup_left() {
     local record path
-    local -A named
+    local -A named=()
     [[ ! -f $NOTES/left-behind ]] || while IFS= read -rd '' path; do named[./$path]=yes; done <"$NOTES/left-behind"
     uncommitted_everywhere | while IFS= read -rd '' record; do
         [[ -n ${named[${record#*  }]-} ]] || printf '%s\0' "$record"

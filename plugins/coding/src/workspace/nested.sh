@@ -61,7 +61,7 @@ treat_as_files() {
 # Stages all files, those of nested repositories too. A link stays only if its commit can be had outside the sandbox.
 add_with_nested_repositories() {
     local entry path is_settled=
-    local -A staged opened
+    local -A staged=() opened=()
     while IFS= read -rd '' entry; do staged[${entry#* }]=${entry%% *}; done < <(links)
     until [[ -n $is_settled ]]; do
         is_settled=yes
@@ -80,7 +80,7 @@ add_with_nested_repositories() {
             fi
         done < <(links)
     done
-    git ls-files -z | sed -zn '\,/\.threadwright-placeholder$,p' | git update-index --force-remove -z --stdin
+    for path in "${!opened[@]}"; do git update-index --force-remove -- "$path/.threadwright-placeholder"; done
 }
 
 # settle_link PATH NOW STAGED decides what a link becomes, given what `git add` made of it and what the worker had

@@ -40,7 +40,7 @@ gather() {
 }
 
 stage() {
-    convert_nothing_in </dev/null
+    [[ ! -e .git/info/attributes ]] || rm -r .git/info/attributes
     reveal_changes
     exclude_caches
     changed_by_conversion | pass_as_clean
@@ -55,6 +55,7 @@ stage() {
 
 # Clears the marks that make git overlook a change. What a sparse checkout left out was not deleted.
 reveal_changes() {
+    git ls-files -v | grep -v '^H ' >/dev/null || return 0
     local path is_sparse
     is_sparse=$(GIT_CONFIG_COUNT=0 git config --type=bool core.sparseCheckout || true)
     git ls-files -z -v | sed -zn 's/^[a-z] //p' | git update-index --no-assume-unchanged -z --stdin
@@ -67,8 +68,8 @@ reveal_changes() {
 exclude_caches() {
     local path
     marked_caches | as_patterns | while IFS= read -r path; do exclude "$path/"; done
-    git ls-files -z | sed -zn 's,^\(\(.*/\)\?node_modules\)/.*,\1,p' | uniq -z | as_patterns |
-        while IFS= read -r path; do exclude "!$path/"; done
+    GIT_LITERAL_PATHSPECS=0 git ls-files -z -- ':(glob)**/node_modules/**' | sed -z 's,\(.*node_modules\)/.*,\1,' |
+        uniq -z | as_patterns | while IFS= read -r path; do exclude "!$path/"; done
 }
 
 # Whatever cannot be added is named by `left_behind`. One file that a filter refuses stops all of `git add -A`.
@@ -90,6 +91,7 @@ stage_around_setup() {
                 [[ $path == */ || ! $path -nt $NOTES/setup-ended ]] || printf '%s\0' "$path"
             done | xargs -0r git add -f --
     fi
+    [[ -s $NOTES/setup-changed ]] || return 0
     while IFS= read -rd '' path; do
         [[ $path -nt $NOTES/setup-ended ]] || printf '%s\0' "$path"
     done <"$NOTES/setup-changed" | xargs -0r git reset -q --

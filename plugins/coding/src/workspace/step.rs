@@ -44,6 +44,7 @@ pub(crate) struct Step {
     pub status: String,
     /// The head and tail of its output, redacted.
     pub log: String,
+    /// `None` if they have not been read, or the output shows none.
     pub tests: Option<TestRun>,
 }
 
@@ -63,14 +64,17 @@ impl Step {
             output = sandbox.run(command) => output?.exit,
             () = limit => Exit::TimedOut,
         };
+        let log = head_and_tail(core.redact(&printed.end(KEPT_BYTES)));
+        Ok(Self { exit_ok: exit.success(), status: exit.to_string(), log, tests: None })
+    }
+
+    /// Fills in `tests` from all that was printed. That is slow enough to need a thread of its own.
+    pub async fn read_tests(&mut self, core: &Core, printed: &Printed) {
         let core = core.clone();
         let printed = printed.clone();
-        let read = tokio::task::spawn_blocking(move || {
-            let output = core.redact(&printed.end(KEPT_BYTES));
-            (read_test_output(&output), head_and_tail(output))
-        });
-        let (tests, log) = read.await.unwrap_or_default();
-        Ok(Self { exit_ok: exit.success(), status: exit.to_string(), log, tests })
+        let read =
+            tokio::task::spawn_blocking(move || read_test_output(&core.redact(&printed.end(KEPT_BYTES))));
+        self.tests = read.await.unwrap_or_default();
     }
 }
 

@@ -43,7 +43,7 @@ pass_as_clean() {
     # Git trusts a file's time only if the index was written in a later second.
     sleep 1.02
     git update-index -q --unmerged --refresh --force-write-index >/dev/null || true
-    convert_nothing_in </dev/null
+    rm "$(git rev-parse --git-path info/attributes)"
 }
 
 # Turns conversion off for just the files on standard input, in place of whatever the attributes file held.

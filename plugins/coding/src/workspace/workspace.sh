@@ -33,7 +33,15 @@ head_commit() { git rev-parse -q --verify 'HEAD^{commit}' || true; }
 is_rebasing() { [[ -d .git/rebase-merge || -d .git/rebase-apply ]]; }
 
 # Turns paths on standard input into patterns for an ignore file, each of which matches that path alone.
-as_patterns() { sed -z -e 's/[][*?\\ ]/\\&/g' -e 's/[\n\r]/?/g' -e 's|^\(\./\)\?|/|' | tr '\0' '\n'; }
+as_patterns() {
+    local path special
+    while IFS= read -rd '' path; do
+        path=${path//\\/\\\\}
+        for special in '[' '*' '?' ' '; do path=${path//"$special"/\\$special}; done
+        path=${path//[$'\n\r']/?}
+        printf '/%s\n' "${path#./}"
+    done
+}
 
 # Adds a pattern to what git ignores here.
 exclude() { grep -qsxF -- "$1" .git/info/exclude || printf '\n%s\n' "$1" >>.git/info/exclude; }
@@ -120,7 +128,7 @@ switch_to() {
     mark_private --no-skip-worktree
     bare checkout -q -f -B "$BRANCH" "$1"
     local kept=()
-    [[ ! -f $NOTES/left-behind ]] || mapfile -t kept < <(as_patterns <"$NOTES/left-behind" | head -n 1000)
+    [[ ! -f $NOTES/left-behind ]] || mapfile -t kept < <(as_patterns <"$NOTES/left-behind" | sed -n 1,1000p)
     bare clean -qfd "${kept[@]/#/--exclude=}"
 }
 
@@ -187,7 +195,7 @@ combine() {
     convert_nothing_in <"$unclean"
     write_again <"$unclean"
     bare "${@:3}" >/dev/null 2>.git/replay.log || status=$?
-    convert_nothing_in </dev/null
+    rm .git/info/attributes
     write_again <"$unclean"
     pass_unclean_files
     ((status)) || return 0

@@ -14,8 +14,8 @@ const TEST_NAMES: &str = "test tests testing";
 const DEVELOPMENT_NAMES: &str = "dev develop development";
 
 /// What CI installs for its own sake.
-const CI_TOOLS: &str = "pip wheel build twine tox tox-gh-actions tox-gh tox-uv nox uv poetry pdm hatch pipenv pipx \
-    codecov coveralls pre-commit virtualenv";
+const CI_TOOLS: &str = "pip wheel build twine tox tox-gh-actions tox-gh tox-uv nox uv poetry pdm hatch \
+    pipenv pipx codecov coveralls pre-commit virtualenv";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sort {

@@ -41,8 +41,9 @@ enum Installer {
 }
 
 fn read(project: &mut Project<'_>) {
-    if !project.files().any(|path| path.ends_with(".py")) {
-        return;
+    let Some(first_source) = project.files().find(|path| path.ends_with(".py")) else { return };
+    if project.manifest.is_empty() {
+        project.manifest = first_source;
     }
     let pyproject = project.data(PYPROJECT);
     let installer = installer(project, &pyproject);

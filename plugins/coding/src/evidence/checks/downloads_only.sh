@@ -4,7 +4,6 @@
 # not find that commit's copy of the project. So only what a tool downloaded, or files by its content, stays.
 set -euo pipefail
 shopt -s nullglob dotglob extglob
-cd "$HOME"
 
 # keep FOLDER PATTERN removes the entries of FOLDER whose names do not match.
 keep() {

@@ -29,15 +29,7 @@ pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: CommitRange) -> 
     if recipe.checks.is_empty() || known.is_some() {
         return Ok(false);
     }
-    let (run, recipe) = loop {
-        runner.unless_cut(Box::pin(runner.bring_toolchains(job))).await?;
-        let before = Recipe::of(core, &job.repo).await.map_err(Failure::from)?;
-        let run = check(runner, job, span, &before).await?;
-        // After a reload halfway, nobody could say what the result holds for.
-        if Recipe::of(core, &job.repo).await.map_err(Failure::from)? == before {
-            break (run, before);
-        }
-    };
+    let (run, recipe) = check_unchanged(runner, job, span).await?;
     let may_repair = job.turn.needs_worker()
         && matches!(job.work, Work::Task { .. })
         && job.turn.repairs < core.repo_config(&job.repo).repairs;
@@ -56,6 +48,24 @@ pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: CommitRange) -> 
         sender.apply(tx, &mut job, Event::SendBack).map(|()| true)
     };
     Ok(core.host.write_retrying(store).await.map_err(Failure::from)?)
+}
+
+/// Runs the checks, and again if their settings changed meanwhile: nobody could say what that result holds for.
+async fn check_unchanged(
+    runner: &Runner<'_>,
+    job: &Job,
+    span: CommitRange,
+) -> Result<(CheckRun, Recipe), Interrupt> {
+    for _ in 0..3 {
+        runner.unless_cut(Box::pin(runner.bring_toolchains(job))).await?;
+        let recipe = Recipe::of(runner.core, &job.repo).await.map_err(Failure::from)?;
+        let run = check(runner, job, span, &recipe).await?;
+        if Recipe::of(runner.core, &job.repo).await.map_err(Failure::from)? == recipe {
+            return Ok((run, recipe));
+        }
+    }
+    let why = "The repository's settings or private files changed each time that the checks ran. `job_check` tries again.";
+    Err(Failure::new(why).into())
 }
 
 async fn check(
@@ -147,7 +157,8 @@ async fn in_clean_checkout(
 }
 
 async fn keep_downloads_only(checkout: &Checkout) -> Result<(), Failure> {
-    let output = checkout.sandbox.run(Command::bash(include_str!("downloads_only.sh"))).await?;
+    let command = Command::bash(include_str!("downloads_only.sh")).cwd(checkout.sandbox.home_path());
+    let output = checkout.sandbox.run(command).await?;
     match output.success() {
         true => Ok(()),
         false => Err(Failure::with_output("The download cache could not be used.", output.stderr.text())),
@@ -163,7 +174,8 @@ async fn run_one(
     runner.live.step(format!("check: {}", words::first_line(&runner.core.redact(command), 90)));
     let before = runner.live.now().worked();
     let limit = runner.live.after_working(checkout.config.check_timeout);
-    let step = match Step::run(runner.core, &checkout.sandbox, command, &Printed::default(), limit).await {
+    let printed = Printed::default();
+    let mut step = match Step::run(runner.core, &checkout.sandbox, command, &printed, limit).await {
         Ok(step) => step,
         Err(sandbox::Error::Ended(ended)) if !matches!(ended, sandbox::Ended::NodeLost { .. }) => Step {
             exit_ok: false,
@@ -174,8 +186,11 @@ async fn run_one(
         Err(error) => return Err(error.into()),
     };
     let time = Duration::from_millis(runner.live.now().worked().saturating_sub(before).as_millis() as u64);
-    let known = recipe.known_failures.get(command).and_then(|known| known.explain(&step));
-    let known_failures = known.map(<[String]>::to_vec).unwrap_or_default();
+    let mut known_failures = Vec::new();
+    if let Some(known) = recipe.known_failures.get(command).filter(|_| !step.exit_ok) {
+        step.read_tests(runner.core, &printed).await;
+        known_failures = known.explain(&step).unwrap_or_default().to_vec();
+    }
     let exit_ok = step.exit_ok || !known_failures.is_empty();
     Ok(Outcome {
         command: command.to_owned(),

@@ -136,7 +136,12 @@ impl Checkout {
         span: Option<CommitRange>,
         from: &Restored,
     ) -> Result<Vec<String>, Failure> {
-        let (Some(_), Some(commit), Some(target)) = (&from.label, commit_of(job, span), &job.target) else {
+        let commit = commit_of(job, span);
+        if let Some(commit) = commit {
+            // Its refs must stay good for as long as it is in use.
+            self.commits.pin(commit).await?;
+        }
+        let (Some(_), Some(commit), Some(target)) = (&from.label, commit, &job.target) else {
             self.attach(job).await?;
             return self.check_out(job, span).await;
         };

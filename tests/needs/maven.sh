@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# A sandbox test shows that the real Maven finds the proxy.
+need mvn:maven
