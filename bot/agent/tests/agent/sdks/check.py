@@ -7,12 +7,16 @@ import sys
 import types
 import typing
 import warnings
+from typing import NotRequired, Required, get_args, get_origin
 
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from google.genai import types as gemini
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
-from typing_extensions import NotRequired, Required, get_args, get_origin, get_type_hints, is_typeddict
+from typing_extensions import (
+    get_type_hints,
+    is_typeddict,
+)
 
 
 class GeminiRequest(gemini._common.BaseModel):
