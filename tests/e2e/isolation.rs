@@ -117,7 +117,10 @@ async fn text_that_looks_like_a_key_lands_as_the_worker_wrote_it_and_is_not_stor
     chat.answer(&card, "approve").await;
     chat.ended(1).await.assert_state("done");
     let report = chat.report(1).await;
-    chat.ship(&report).await;
+    let pushing = chat.begin_press(&report, "Push…").await;
+    let card = chat.card("push").await;
+    chat.answer(&card, "approve").await;
+    chat.result(pushing).await;
     assert_eq!(world.app.file("keys.py"), format!("D = '{two}'\nA = '{one}'  # first\nC = 1"));
     assert_eq!(world.app.file("held.txt"), one);
     let refused: Vec<_> = script.tool_results().iter().map(|result| result.is_error).collect();

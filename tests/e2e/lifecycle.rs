@@ -67,7 +67,7 @@ async fn thanks_in_a_shipped_jobs_thread_leave_it_shipped() {
     chat.go_to(&ended["place"]).send(json!({ "text": "thanks!" })).await;
     assert_snapshot!(chat.ended(1).await, @"
     Job 1 done · acme/app
-    Nothing has changed since it shipped.
+    Nothing changed since it shipped.
     The worker's own account
     > You are welcome.
     Used: <tokens>

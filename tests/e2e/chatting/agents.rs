@@ -64,7 +64,7 @@ async fn mistakes_in_agents_are_named_and_chat_without_a_model_says_so() {
     (exit status: 1)
     threadwright: <world>/threadwright.toml, line 12: `a` has the channel 1 too. Give it to one agent.
     (exit status: 1)
-    threadwright: <world>/threadwright.toml, line 10: unknown value `very`. The values here are `off`, `low`, `medium`, `high`.
+    threadwright: <world>/threadwright.toml, line 10: unknown value `very`. The values here are `off`, `minimal`, `low`, `medium`, `high`, `xhigh`, `max`.
     (exit status: 1)
     ");
 

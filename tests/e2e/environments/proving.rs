@@ -12,7 +12,7 @@ require('node:test').test('stamp', () => fs.existsSync('seen') &&
 #[tokio::test]
 async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
     let old_bug = "require('node:test').test('old bug', () => { throw new Error('still there'); });\n";
-    let scripts = json!({ "test": TEST, "lint": "exit 3", "postinstall": "date +%N > node_modules/stamp" });
+    let scripts = json!({ "test": TEST, "lint": "node -e 'process.exit(3)'", "postinstall": "date +%N > node_modules/stamp" });
     let world =
         node_project("", scripts, &[("test/old.test.js", old_bug), ("test/stamp.test.js", STAMP)]).await;
     let mut chat = world.chat().await;
@@ -28,7 +28,21 @@ async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
     let early = chat.command("cp node_modules/stamp first").await;
     early.assert_state("done").assert_has("1 commit, 1 file");
     let card = chat.card("environment").await;
-    assert_snapshot!(shown(&card), @"");
+    assert_snapshot!(shown(&card), @"
+    Use this environment for acme/app?
+    Proven. From a clean checkout, 2 tests passed, and a fault planted in `index.js` turned the tests red.
+    Setup took <time>, and the checks <time>.
+    ⚠ These tests fail already, and will not fail a job: `old bug`
+    ⚠ `npm run lint` is left out: it fails on the untouched code (exit code 3).
+    Toolchains
+        node
+    Setup
+        npm install --no-package-lock --no-audit --no-fund
+    Checks
+        CI=true npm run test
+    Card 1, open until <date>
+    [Approve] [Decline]
+    ");
     assert_eq!(card["choices"], json!(["approve", "decline"]));
     assert_eq!((card.data("repo"), card.data("proven")), (&json!(APP), &json!(true)));
     let unchecked = chat.report(early.job()).await;
@@ -49,7 +63,8 @@ async fn one_card_says_what_was_proven_and_one_press_makes_it_count() {
     // A change of code is no news, and a change of tools is.
     world.app.push("Reword", &[("README.md", "# The app\n")]);
     chat.command("true").await;
-    let package = json!({ "name": "app", "main": "index.js", "scripts": { "test": TEST, "build": "true" } });
+    let package =
+        json!({ "name": "app", "main": "index.js", "scripts": { "test": TEST, "build": "node index.js" } });
     let newest = world.app.push("Add a build", &[("package.json", &package.to_string())]);
     chat.command("true").await;
     let offer = chat.card("environment").await;

@@ -112,7 +112,8 @@ impl Driver for Desk {
     }
 
     async fn execute(&self, call: &ToolCall) -> ToolResult {
-        assert!(matches!(self.entries().last(), Some(Entry::Intent { key, .. }) if *key == call.key));
+        let last: Entry = serde_json::from_str(self.stored.lock().last().unwrap()).unwrap();
+        assert!(matches!(last, Entry::Intent { key, .. } if key == call.key));
         self.executed.lock().push(call.key);
         let command = call.arguments["command"].as_str().unwrap_or_default();
         self.commands.lock().push(command.into());

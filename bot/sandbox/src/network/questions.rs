@@ -11,12 +11,14 @@ use super::hosts::Target;
 use super::{Decision, Gatekeeper};
 
 type Question = BoxFuture<'static, Decision>;
+/// A host, its port, and the private address that it leads to.
+type Destination = (String, u16, Option<IpAddr>);
 
 /// One sandbox's open questions.
 pub struct Questions {
     gatekeeper: Arc<dyn Gatekeeper>,
     /// Weak, so that a question is withdrawn when the last connection that waits for it has gone.
-    open: Mutex<HashMap<(String, u16, Option<IpAddr>), WeakShared<Question>>>,
+    open: Mutex<HashMap<Destination, WeakShared<Question>>>,
 }
 
 impl Questions {

@@ -141,7 +141,7 @@ fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Mes
         Commits::None if job.turn.purpose == Purpose::Replay && job.state() == State::Done => {
             text.plain("The branch has this change already, so there is nothing to ship.")
         }
-        Commits::None if job.shipped().is_some() => text.plain("Nothing has changed since it shipped."),
+        Commits::None if job.shipped().is_some() => text.plain("Nothing changed since it shipped."),
         Commits::None => text.plain("Nothing changed, so there is nothing to ship."),
         Commits::Listed(changes) => text.strong(words::totals(changes)).then(words::commit_list(changes)),
         Commits::Reported(_) => text.plain("Its commits are saved."),
