@@ -57,7 +57,7 @@ async fn a_price_is_exact_and_an_unknown_one_is_never_zero() {
 async fn a_listed_model_needs_no_price_and_an_unlisted_ones_tokens_are_weighed() {
     let world = World::new("").await;
     let model = world.model.config(Api::OpenAi);
-    let listed = model.replace("\"scripted\"", "\"gpt-6.2-sol\"");
+    let listed = model.replace("\"scripted\"", "\"gpt-4.1\"");
     world.configure_without_model(&format!("[models.default]\n{model}{WIDE}"));
     let usage = json!({ "prompt_tokens": 120_000, "prompt_tokens_details": { "cached_tokens": 100_000 }, "completion_tokens": 2000 });
     world.model.script("count").fault(answer(usage.clone())).fault(answer(usage));
@@ -67,7 +67,7 @@ async fn a_listed_model_needs_no_price_and_an_unlisted_ones_tokens_are_weighed()
 
     chat.kill().await;
     world.configure_without_model(&format!("[models.default]\n{listed}"));
-    assert_eq!(world.chat().await.task("count").await.data("usage")["dollars"], 0.07);
+    assert_eq!(world.chat().await.task("count").await.data("usage")["dollars"], 0.106);
 }
 
 #[tokio::test]

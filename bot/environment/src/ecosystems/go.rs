@@ -23,6 +23,9 @@ fn read(project: &mut Project<'_>) {
     let tags =
         in_ci.and_then(|command| command.values("-tags").pop()).map(|tags| format!(" -tags {}", quote(tags)));
     let tags = tags.unwrap_or_default();
+    // Go compiles its standard library too. Its cache is filed by content, so no check can run stale code from it.
+    project.install(format!("go vet{tags} ./... > /dev/null 2>&1 || true"));
+    project.install(format!("go test -count=1 -exec true{tags} ./... > /dev/null 2>&1 || true"));
     project.check(CheckKind::Lint, "go vet", format!("go vet{tags} ./..."));
     if project.files().any(|path| path.ends_with("_test.go")) {
         // Only `-v` names the tests that pass.

@@ -36,6 +36,8 @@ fn go_uses_the_toolchain_that_it_is_given() {
         ],
         "tools: go >=1.22.1
         setup: go list -deps -test ./... > /dev/null
+        setup: go vet -tags sqlite ./... > /dev/null 2>&1 || true
+        setup: go test -count=1 -exec true -tags sqlite ./... > /dev/null 2>&1 || true
         lint: go vet -tags sqlite ./...
         test: go test -v -tags sqlite ./...",
     );

@@ -97,6 +97,15 @@ fn a_workspace_is_installed_once_and_runs_its_members_scripts() {
 }
 
 #[test]
+fn without_dependencies_only_an_install_script_calls_for_a_setup() {
+    for (script, has_setup) in [("start", false), ("prepare", true)] {
+        let manifest = format!(r#"{{ "scripts": {{ "test": "node --test", "{script}": "node a.js" }} }}"#);
+        let environment = propose(&tree(&[("package.json", &manifest), ("a.js", "")])).unwrap();
+        assert_eq!(!environment.setup.is_empty(), has_setup);
+    }
+}
+
+#[test]
 fn installs_download_no_browser_and_set_no_git_hook() {
     let manifest = r#"{ "devDependencies": { "puppeteer": "1", "husky": "9" } }"#;
     let env = propose(&tree(&[("package.json", manifest)])).unwrap().env;

@@ -12,6 +12,8 @@ use crate::{Toolchain, versions};
 
 const MANIFEST: &str = "package.json";
 
+const INSTALL_SCRIPTS: &str = "preinstall install postinstall prepare";
+
 /// Each lock file, with the package manager that writes it.
 const LOCK_FILES: [(&str, &str); 6] = [
     ("pnpm-lock.yaml", "pnpm"),
@@ -69,7 +71,8 @@ fn read(project: &mut Project<'_>) {
     project.need("node", project.stated(allowed.as_deref(), MANIFEST));
     let manager = choose_manager(project, &package);
 
-    if project.is_workspace || !dependencies.is_empty() {
+    let has_install_script = entries(&package["scripts"]).any(|(name, _)| is_among(name, INSTALL_SCRIPTS));
+    if project.is_workspace || has_install_script || !dependencies.is_empty() {
         project.install(install_command(project, manager));
     }
     for (name, variable, value) in QUIET_INSTALLS {
