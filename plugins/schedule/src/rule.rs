@@ -53,18 +53,6 @@ impl Rule {
         std::iter::successors(self.after(moment, zone), move |slot| self.after(*slot, zone))
     }
 
-    /// Whether it says how often to run rather than at what time of day, so that it goes on when the clock is set back.
-    fn keeps_a_pace(&self) -> bool {
-        match self {
-            Self::Once(_) => false,
-            Self::Every { .. } => true,
-            Self::Cron(pattern) => {
-                pattern.eq_ignore_ascii_case("@hourly")
-                    || pattern.split_whitespace().take(2).any(|field| field.starts_with('*'))
-            }
-        }
-    }
-
     /// The shortest time between two of its next slots, leaving clock changes aside.
     pub fn shortest_gap(&self, moment: Time) -> Option<Duration> {
         let slots: Vec<Time> = self.slots(moment, Tz::UTC).take(SAMPLED_SLOTS).collect();
@@ -91,10 +79,6 @@ impl Plan {
             self.next = self.next.filter(|_| !is_due);
         } else if is_due || (self.next.is_some() && self.made_at - now > LARGEST_SET_BACK) {
             *self = Self::new(rule, zone, now);
-        } else if self.made_at > now && rule.keeps_a_pace() {
-            // The first slot may be too close to the last run, so it goes on with the second.
-            self.next = self.next.min(rule.slots(now, zone).nth(1));
-            self.made_at = now;
         }
         is_due
     }
@@ -139,8 +123,6 @@ mod tests {
     fn a_clock_that_is_set_neither_repeats_a_slot_nor_strands_the_schedule() {
         let daily = Rule::Cron("0 9 * * *".to_owned());
         let once = Rule::Once(time("2027-01-01T09:00"));
-        let paced = Rule::Every { seconds: 600, from: time("2027-01-01T00:00") };
-        let hourly = Rule::Cron("0 * * * *".to_owned());
         // What the clock says at each look. A `!` marks a run.
         let cases = [
             (&daily, "2027-01-01T08:59 2027-01-01T09:00! 2027-01-01T09:00 2027-01-02T09:01!"),
@@ -151,12 +133,6 @@ mod tests {
             ),
             (&daily, "2099-01-01T00:00! 2027-01-01T10:00 2027-01-02T09:00!"),
             (&daily, "1970-01-01T00:00 2027-01-01T10:00! 2027-01-02T09:00!"),
-            (
-                &paced,
-                "2027-01-01T09:00! 2027-01-01T08:01 2027-01-01T08:10 2027-01-01T08:20! 2027-01-01T08:30!",
-            ),
-            (&paced, "2027-01-01T09:00! 2027-01-01T08:59 2027-01-01T09:00 2027-01-01T09:10!"),
-            (&hourly, "2027-01-01T20:00! 2027-01-01T00:05 2027-01-01T01:00 2027-01-01T02:00!"),
             (&once, "1970-01-01T00:00 2027-01-01T08:00 2027-02-01T00:00! 2026-01-01T00:00 2027-01-01T09:00"),
         ];
         for (rule, looks) in cases {
