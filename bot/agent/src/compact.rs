@@ -5,6 +5,9 @@ use crate::text::{BYTES_PER_TOKEN, clip};
 use crate::{Entry, ModelConfig};
 
 pub(crate) const SYSTEM: &str = include_str!("summary.md");
+const ASK: &str = "Write the handover notes now.";
+const NO_SUMMARY: &str = "No summary could be written, so this is only a list of the steps. Check the current state \
+before you go on.";
 
 /// Whether the next request would leave too little room. `fixed` is the bytes sent with every request.
 pub(crate) fn is_due(entries: &[Entry], fixed: usize, config: &ModelConfig) -> bool {
@@ -38,6 +41,8 @@ pub(crate) struct Plan {
     pub request: String,
     /// The request with nothing but people's words and the tools' names, for a provider that refuses the rest.
     pub outline: String,
+    /// What stands in for a summary that cannot be had.
+    pub step_list: String,
 }
 
 /// Plans for a window of `tokens`. `None` when there is no step left to summarise.
@@ -67,7 +72,13 @@ pub(crate) fn plan(entries: &[Entry], tokens: usize, keeps_latest: bool) -> Opti
         each /= 2;
         request = render(entries, older, each);
     }
-    Some(Plan { keep_from, request: clip(&request, most), outline: clip(&render(entries, older, 0), most) })
+    let outline = render(entries, older, 0);
+    Some(Plan {
+        keep_from,
+        request: clip(&(request + ASK), most),
+        step_list: format!("{NO_SUMMARY}\n\n{}", clip(&outline, (most / 3).max(2000))),
+        outline: clip(&(outline + ASK), most),
+    })
 }
 
 /// Plain text and no tools, so that any model can take it and none answers with a call. People's
@@ -91,5 +102,5 @@ fn render(entries: &[Entry], turns: &[Turn], each: usize) -> String {
             }
         }
     }
-    record + "Write the handover notes now."
+    record
 }

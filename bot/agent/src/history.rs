@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::text::{BYTES_PER_TOKEN, clip, one_line};
 use crate::{AgentError, Answer, Entry, Image, ToolCall};
 
-/// How many times the same step fails before anything is done about it.
+/// How many times the same step fails before the model is warned.
 const MOST_REPEATS: usize = 5;
 /// A step that fails with new output each time may be watching something that takes this long.
 const MOST_POLLS: usize = 50;
@@ -111,6 +111,13 @@ pub(crate) fn messages(entries: &[Entry]) -> impl DoubleEndedIterator<Item = (&s
     entries.iter().filter_map(message)
 }
 
+/// The places of the messages that came after the latest answer. The task is never one of them.
+pub(crate) fn unanswered(entries: &[Entry]) -> Vec<usize> {
+    let latest_answer = entries.iter().rposition(|entry| entry.answer().is_some());
+    let places = (0..entries.len()).filter(|&at| message(&entries[at]).is_some());
+    places.skip(1).filter(|&at| Some(at) > latest_answer).collect()
+}
+
 fn message(entry: &Entry) -> Option<(&str, &[Image])> {
     match entry {
         Entry::User { text, images, .. } if !text.trim().is_empty() => Some((text, images)),
@@ -173,7 +180,7 @@ impl Repeats {
 
     /// What the model should be told now, if anything. An error once telling it has not helped.
     pub fn warning(self) -> Result<Option<String>, AgentError> {
-        if self.alike >= 2 * MOST_REPEATS || self.times >= MOST_POLLS {
+        if self.is_stuck() {
             return Err(self.error());
         }
         Ok(self.times.is_multiple_of(MOST_REPEATS).then(|| {
@@ -185,6 +192,10 @@ impl Repeats {
         }))
     }
 
+    fn is_stuck(&self) -> bool {
+        self.alike >= 2 * MOST_REPEATS || self.times >= MOST_POLLS
+    }
+
     fn error(self) -> AgentError {
         AgentError::Repeating { tool: self.tool, times: self.times, detail: self.detail }
     }
@@ -192,6 +203,6 @@ impl Repeats {
 
 /// Fails when the latest step has failed too often. This is for an agent that cannot be warned between steps.
 pub(crate) fn check_progress(entries: &[Entry]) -> Result<(), AgentError> {
-    let stuck = Repeats::of(entries).filter(|repeats| repeats.times >= MOST_REPEATS);
+    let stuck = Repeats::of(entries).filter(Repeats::is_stuck);
     stuck.map_or(Ok(()), |repeats| Err(repeats.error()))
 }

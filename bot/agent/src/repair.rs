@@ -9,10 +9,12 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 use crate::provider::{Fault, FaultKind, Request};
-use crate::{Api, Entry, ModelConfig};
+use crate::{Api, Entry, ModelConfig, history};
 
 /// What some servers of chat completions refuse without naming it.
 const EXTRAS: [&str; 3] = ["stream_options", "prompt_cache_key", "reasoning_effort"];
+/// A message of this many bytes is not too long for anyone.
+const SHORT_MESSAGE: usize = 2000;
 
 /// What made a provider take a request. It is stored with the answer and no sooner, since a repair that does not
 /// help was not needed. A stored format.
@@ -28,6 +30,12 @@ pub(crate) struct Repairs {
     /// Likewise, the output of calls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld_from: Option<usize>,
+    /// The indexes of people's messages that are not sent as they were written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cut_messages: Vec<usize>,
+    /// How many bytes of each are sent. With no number, a note takes its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_to: Option<usize>,
     /// All earlier thinking is left out.
     #[serde(skip_serializing_if = "Not::not")]
     pub without_thinking: bool,
@@ -84,6 +92,13 @@ pub(crate) enum Rung {
     NewOutput,
     /// A summary that is written without the steps' contents.
     Outline,
+    /// The bare list of steps in their place, which costs no call.
+    StepList,
+    /// Unanswered messages are clipped to this fraction of the longest: 2 is a half.
+    ShorterMessages(usize),
+    /// Without the unanswered messages but the latest, which may be the same wish in other words.
+    EarlierMessages,
+    AllMessages,
 }
 
 /// The repairs that are left to try for one refused request.
@@ -95,17 +110,31 @@ pub(crate) struct Ladder {
 }
 
 impl Ladder {
-    pub fn new(fault: &Fault) -> Self {
+    pub fn new(fault: &Fault, entries: &[Entry], config: &ModelConfig) -> Self {
         use Rung::*;
         let pictures = [NewPictures, AllPictures];
         let shapes = [Thinking, Field, Strict];
         let drastic = [Together, Summary, NewOutput, Outline];
-        let rungs = match fault.kind {
-            FaultKind::Rejected if fault.detail.contains("image") => {
-                [&pictures[..], &shapes, &drastic].concat()
+        let messages =
+            [ShorterMessages(2), ShorterMessages(8), ShorterMessages(64), EarlierMessages, AllMessages];
+        // Then the key and the server have worked, and what is new is the history.
+        let has_answered = has_answered(entries, config);
+        let rungs = match (fault.kind, fault.status) {
+            (FaultKind::Rejected, _) if fault.detail.contains("image") => {
+                [&pictures[..], &shapes, &drastic, &messages].concat()
             }
-            FaultKind::Rejected => [&shapes[..], &pictures, &drastic].concat(),
-            FaultKind::Picture | FaultKind::Overflow => pictures.into(),
+            (FaultKind::Rejected, _) => [&shapes[..], &pictures, &drastic, &messages].concat(),
+            (FaultKind::BadKey, Some(403)) if has_answered => {
+                [&shapes[..], &pictures, &drastic, &messages].concat()
+            }
+            // It may be an outage, so no summary is paid for.
+            (FaultKind::Passing, Some(500)) if has_answered && fault.attempts > config.retries => {
+                [&shapes[..], &pictures, &[Together, NewOutput, StepList], &messages].concat()
+            }
+            (FaultKind::Picture, _) => pictures.into(),
+            (FaultKind::Overflow, _) => [&pictures[..], &messages].concat(),
+            // Whether to go on after a filter has objected is for a person to say.
+            (FaultKind::Refused, _) if !history::unanswered(entries).is_empty() => vec![NewOutput],
             _ => Vec::new(),
         };
         Self { rungs: rungs.into(), refusal: fault.detail.clone(), fields: Vec::new() }
@@ -135,7 +164,20 @@ impl Ladder {
             ..Repairs::default()
         };
         match rung {
-            Rung::Field | Rung::Summary | Rung::Outline => {}
+            Rung::Field | Rung::Summary | Rung::Outline | Rung::StepList => {}
+            Rung::ShorterMessages(fraction) => {
+                repairs.cut_messages = history::unanswered(entries);
+                let texts = repairs.cut_messages.iter().flat_map(|&at| history::messages(&entries[at..=at]));
+                let longest = texts.map(|(text, _)| text.len()).max().unwrap_or(0);
+                // The first try then fills about a third of the window at most.
+                let whole = longest.min(2 * config.context_window as usize);
+                repairs.cut_to = Some((whole / fraction).max(SHORT_MESSAGE));
+            }
+            Rung::EarlierMessages => {
+                repairs.cut_messages = history::unanswered(entries);
+                repairs.cut_messages.pop();
+            }
+            Rung::AllMessages => repairs.cut_messages = history::unanswered(entries),
             Rung::Thinking => repairs.without_thinking = true,
             Rung::Strict => repairs.strict_history = true,
             Rung::NewPictures => repairs.unseen_from = Some(latest_answer),
@@ -146,8 +188,7 @@ impl Ladder {
                 repairs.strict_history = true;
                 repairs.unseen_from = Some(0);
                 // A server that has answered before has taken these fields.
-                let has_answered = entries.iter().filter_map(Entry::answer).any(|it| it.is_from(config));
-                if config.api == Api::OpenAi && !has_answered {
+                if config.api == Api::OpenAi && !has_answered(entries, config) {
                     repairs
                         .without_fields
                         .extend(EXTRAS.into_iter().filter(|it| refused.has(it)).map(Into::into));
@@ -156,4 +197,8 @@ impl Ladder {
         }
         Some((rung, repairs))
     }
+}
+
+fn has_answered(entries: &[Entry], config: &ModelConfig) -> bool {
+    entries.iter().filter_map(Entry::answer).any(|it| it.is_from(config))
 }

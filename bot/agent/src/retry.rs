@@ -27,6 +27,10 @@ impl From<AgentError> for Stop {
 impl State<'_> {
     /// Paid answers that cannot be used are recorded.
     pub async fn ask(&mut self, request: &Request) -> Result<Answer, Stop> {
+        self.ask_with_retries(request, self.link.config.retries).await
+    }
+
+    pub async fn ask_with_retries(&mut self, request: &Request, retries: u32) -> Result<Answer, Stop> {
         let link = self.link;
         let mut attempt = 0;
         loop {
@@ -42,7 +46,7 @@ impl State<'_> {
                 self.record(Entry::Discarded { reason: fault.detail.clone(), spend }).await?;
             }
             let is_down = fault.retry_after.is_some_and(|wait| wait > LONGEST_RETRY_AFTER);
-            if fault.kind != FaultKind::Passing || is_down || attempt > link.config.retries {
+            if fault.kind != FaultKind::Passing || is_down || attempt > retries {
                 return Err(Stop::Fault(fault));
             }
             let doubled = link.config.retry_delay.saturating_mul(2u32.saturating_pow(attempt - 1));

@@ -2,10 +2,15 @@
 
 use crate::Entry;
 use crate::repair::Repairs;
+use crate::text::clip;
 
 const UNSEEN: &str = "[A picture was here, but you cannot be shown it. Say so if it matters.]";
 const WITHHELD: &str = "[The call ended, but the model's provider refuses to take its output. Do not repeat a call \
 that changes something. To see the output, print a smaller part of it.]";
+const CLIPPED: &str = "[The middle of this message is left out, because the model's provider refuses to take it \
+whole. Tell the person so.]";
+const UNHEARD: &str = "[A person wrote here, but the model's provider refuses to take the message. Do not guess at \
+it. Tell them that you could not read it, and ask for it shorter or in other words.]";
 
 /// Leaves out what the transcript says was turned down, so that a restart sends what was sent before.
 pub(crate) fn replay(entries: &mut [Entry]) {
@@ -26,6 +31,17 @@ pub(crate) fn apply(entries: &mut [Entry], repairs: &Repairs) {
         if let Entry::Result { text, images, .. } = entry {
             *text = WITHHELD.into();
             images.clear();
+        }
+    }
+    for &at in &repairs.cut_messages {
+        let Some(Entry::User { text, images, .. }) = entries.get_mut(at) else { continue };
+        match repairs.cut_to {
+            Some(most) if text.len() <= most => {}
+            Some(most) => *text = format!("{}\n{CLIPPED}", clip(text, most)),
+            None => {
+                *text = UNHEARD.into();
+                images.clear();
+            }
         }
     }
 }

@@ -107,6 +107,10 @@ impl Driver for Probe<'_> {
     }
 
     fn event(&self, event: Event) {
+        // A try with no wait is a repair, which a job would make too.
+        if matches!(&event, Event::Retrying { delay, .. } if delay.is_zero()) {
+            return;
+        }
         if let Event::Retrying { cause, .. } | Event::Fallback { cause, .. } = event {
             let _only_the_first_is_read = self.trouble.send(cause);
         }

@@ -155,10 +155,10 @@ async fn what_it_sends_is_bounded_and_what_makes_no_sense_is_passed_over() {
 async fn one_that_repeats_a_failing_command_is_stopped() {
     let (fails, works) = (json!({ "unasked": "echo No rule; false" }), json!({ "run": "true" }));
     let plays = json!({
-        "Circle": [fails, fails, fails, fails, fails, { "hang": true }],
-        "Persist": [fails, fails, fails, fails, works, fails],
+        "Circle": [fails, fails, fails, fails, fails, fails, fails, fails, fails, fails, { "hang": true }],
+        "Persist": [fails, fails, fails, fails, fails, fails, fails, fails, fails, works, fails],
     });
     let (_world, mut chat) = puppet_chat("", plays).await;
-    chat.task("Circle").await.assert_state("failed").assert_has("the same `bash` call failed 5 times");
+    chat.task("Circle").await.assert_state("failed").assert_has("the same `bash` call failed 10 times");
     chat.task("Persist").await.assert_state("done");
 }

@@ -35,6 +35,7 @@ pub(crate) enum FaultKind {
 pub(crate) struct Fault {
     pub kind: FaultKind,
     pub detail: String,
+    pub status: Option<u16>,
     pub retry_after: Option<Duration>,
     /// Set when the attempt is known to have been paid for, with the cost if the provider gave it.
     pub paid: Option<(Usage, Option<Money>)>,
@@ -91,7 +92,7 @@ const UNKNOWN_MODEL: &[&str] = &["not a valid model", "invalid model", "unknown 
 
 impl Fault {
     pub(super) fn new(kind: FaultKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into(), retry_after: None, paid: None, attempts: 1 }
+        Self { kind, detail: detail.into(), status: None, retry_after: None, paid: None, attempts: 1 }
     }
 
     /// `status` is `None` for an error inside a stream.
@@ -119,6 +120,7 @@ impl Fault {
         // Gemini gives its wait in the body.
         let delay = list(&error["details"]).iter().find_map(|it| it["retryDelay"].as_str());
         Self {
+            status,
             retry_after: delay.and_then(|it| seconds(it.trim_end_matches('s'))),
             ..Self::new(kind, detail)
         }

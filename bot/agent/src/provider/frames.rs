@@ -3,6 +3,8 @@
 
 use serde_json::{Value, json};
 
+use super::surrogates;
+
 #[derive(Default)]
 pub(super) struct Frames {
     pub bytes: usize,
@@ -14,6 +16,8 @@ pub(super) struct Frames {
     is_error_event: bool,
     /// The lines that are no part of an event.
     plain: String,
+    /// The first half of a character that an earlier frame ended in.
+    half: Option<u16>,
 }
 
 impl Frames {
@@ -34,7 +38,8 @@ impl Frames {
     pub fn finish(&mut self) -> Vec<Value> {
         let mut frames = Vec::from_iter(self.end_line());
         self.end_event();
-        for value in serde_json::Deserializer::from_str(&self.plain).into_iter().map_while(Result::ok) {
+        let (plain, _) = surrogates::mend(&self.plain, None);
+        for value in serde_json::Deserializer::from_str(&plain).into_iter().map_while(Result::ok) {
             match value {
                 Value::Array(items) => frames.extend(items),
                 Value::Object(_) => frames.push(value),
@@ -71,7 +76,9 @@ impl Frames {
             return self.is_error_event.then(|| as_error(data));
         }
         self.data.push_str(data);
-        let frame: Value = serde_json::from_str(&self.data).ok()?;
+        let (mended, half) = surrogates::mend(&self.data, self.half);
+        let frame: Value = serde_json::from_str(&mended).ok()?;
+        self.half = half;
         self.data.clear();
         let is_bare_error = self.is_error_event && frame.get("error").is_none();
         Some(if is_bare_error { json!({"error": frame}) } else { frame })

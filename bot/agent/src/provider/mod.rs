@@ -11,6 +11,7 @@ mod replay;
 mod reply;
 mod request;
 mod responses;
+mod surrogates;
 
 use serde_json::Value;
 

@@ -44,7 +44,8 @@ impl Reply {
         if self.calls.is_empty() && is_blank {
             return Err(Fault::new(FaultKind::Empty, "the answer was empty"));
         }
-        if self.calls.is_empty() && is_call_as_text(&self.text, &request.tools) {
+        let has_mark = !request.tools.is_empty() && has_call_mark(&self.text);
+        if self.calls.is_empty() && (has_mark || is_call_as_text(&self.text, &request.tools)) {
             return Err(Fault::new(FaultKind::CallAsText, "a tool call came as plain text"));
         }
         Ok(Answer {
@@ -86,6 +87,15 @@ fn parse_object(text: &str) -> Option<Value> {
         Value::String(inner) => serde_json::from_str(&inner).ok().map(Value::Object),
         value => Some(value).filter(Value::is_object),
     }
+}
+
+/// Whether a line starts as a call does, outside the code fences in which one might be quoted.
+fn has_call_mark(words: &str) -> bool {
+    let mut is_fenced = false;
+    words.lines().map(str::trim_start).any(|line| {
+        is_fenced ^= line.starts_with("```") || line.starts_with("~~~");
+        !is_fenced && ["<tool_call>", "<function=", "[TOOL_CALLS]"].iter().any(|mark| line.starts_with(mark))
+    })
 }
 
 /// Whether the words end in a call of one of these tools, in a notation that the server should have parsed.

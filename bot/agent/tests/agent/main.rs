@@ -20,4 +20,5 @@ mod schemas;
 mod sdks;
 mod secrets;
 mod strictness;
+mod stuck;
 mod support;

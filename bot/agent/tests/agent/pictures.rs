@@ -70,7 +70,7 @@ async fn a_request_that_fails_without_its_pictures_too_loses_none() {
     assert!(matches!(desk.go(&run).await, Err(AgentError::Rejected { .. })));
     server.set_outage(None);
     desk.go(&run).await.unwrap();
-    assert_eq!(script.requests().iter().map(|it| it.images().len()).collect::<Vec<_>>(), [1, 0, 0, 1]);
+    assert_eq!(script.requests().iter().map(|it| it.images().len()).collect::<Vec<_>>(), [1, 0, 0, 0, 1]);
 }
 
 #[tokio::test]

@@ -124,6 +124,7 @@ async fn a_stream_is_taken_if_it_is_whole_and_asked_for_again_if_not() {
         ]),
         frames([finish(""), hi.clone(), finish("END_TURN")]),
         frames([stop.clone(), hi.clone()]),
+        frames([delta(json!({"role": "assistant", "content": ""})), whole.clone()]),
         frames([hi.clone(), whole]),
         frames([delta(json!({"content": parts})), stop.clone()]),
         frames([words("<thi"), words("nk>Hm.</think>\n\nHi."), stop.clone()]),
@@ -132,6 +133,8 @@ async fn a_stream_is_taken_if_it_is_whole_and_asked_for_again_if_not() {
     let asked_again = [
         frames([hi.clone()]),
         frames([hi.clone(), finish("error")]),
+        frames([hi.clone(), finish("tool_calls")]),
+        frames([finish("length"), json!({"usage": {"prompt_tokens": 9, "completion_tokens": 900}})]),
         frames([hi.clone(), finish("insufficient_system_resource")]),
         frames([hi.clone(), finish("model_length"), stop.clone()]),
         frames([hi.clone(), json!({"error": "busy"}), stop.clone()]),
@@ -152,6 +155,24 @@ async fn a_stream_is_taken_if_it_is_whole_and_asked_for_again_if_not() {
             expected,
             "{fault:?}"
         );
+    }
+}
+
+#[tokio::test]
+async fn a_character_that_is_cut_in_two_is_joined() {
+    let cases: [(&[&str], &str); 5] = [
+        (&[r"Done \ud83d", r"\ude00"], "Done 😀"),
+        (&[r"\uD83D", "", r"\uDE00\ud83e", r"\uddf5!"], "😀🧵!"),
+        (&[r"\ud83d\ude00 \u00e9 \\ud83d \\\ud83d", r"\ude00"], r"😀 é \ud83d \😀"),
+        (&[r"a \ud83d b \ude00"], "a \u{fffd} b \u{fffd}"),
+        (&[r"Done\ud83d"], "Done"),
+    ];
+    for (pieces, expected) in cases {
+        let server = ScriptedModel::start().await;
+        let frame = format!("data: {}", delta(json!({"content": "PIECE"})));
+        let stream = pieces.iter().map(|piece| frame.replace("PIECE", piece)).chain(["data: [DONE]".into()]);
+        server.script("the task").fault(Fault::Frames(stream.collect())).say("Again.");
+        assert_eq!(Desk::default().go(&run(&server, Api::OpenAi, "")).await.unwrap().text, expected);
     }
 }
 

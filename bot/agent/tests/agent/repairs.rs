@@ -2,7 +2,7 @@
 
 use scripted_model::{Api, Fault, Request, ScriptedModel};
 use serde_json::json;
-use threadwright_agent::{AgentError, Entry, Steering};
+use threadwright_agent::{AgentError, Entry, Event, Steering};
 
 use crate::support::{Desk, frames, run, run_as};
 
@@ -111,6 +111,11 @@ async fn fields_that_a_server_refuses_are_left_out_from_then_on() {
         let script = server.script("the task").bash("say a").say("Done.");
         desk.go(&run(&server, api, config)).await.unwrap();
         assert_eq!(script.requests().len(), 2 + fields.len(), "{fields:?}");
+        // `doctor` tells a repair from an outage by this.
+        assert_eq!(
+            desk.count(|it| matches!(it, Event::Retrying { delay, .. } if delay.is_zero())),
+            fields.len()
+        );
         assert!(holds(&script.last_request(), "20000") || api == Api::OpenAiResponses, "{fields:?}");
     }
 }
@@ -148,6 +153,9 @@ async fn a_call_written_as_text_is_never_a_final_answer() {
         "<function=bash>\n<parameter=command>ls</parameter>\n</function>",
         "<tool_call>bash\n<arg_key>command</arg_key><arg_value>ls</arg_value></tool_call>",
         r#"[TOOL_CALLS]bash[ARGS]{"command": "ls"}"#,
+        "<tool_call>{\"name\": \"bash\", \"arguments\": {}}</tool_call>\nI will wait for the result.",
+        "```\nls\n```\n<function=bash>\n</function>\nThat lists them.",
+        "[TOOL_CALLS]bash[ARGS]{} Now I wait.",
     ];
     for call in calls {
         let (server, desk) = (ScriptedModel::start().await, Desk::default());
@@ -164,6 +172,7 @@ async fn a_call_written_as_text_is_never_a_final_answer() {
         r#"{"name": "Ada", "arguments": 3}"#,
         r#"{"name": "bash", "version": 5}"#,
         r#"The fixture is now {"name": "bash", "arguments": {}}, as asked."#,
+        "It now parses this:\n```\n<tool_call>bash</tool_call>\n```\nAnd a `<function=` too.",
     ];
     for answer in answers {
         let server = ScriptedModel::start().await;

@@ -16,7 +16,13 @@ pub(in crate::provider) struct Stream {
     reasoning: Map<String, Value>,
     details: Vec<Value>,
     calls: Calls,
+    /// Whether words or calls have come in pieces.
     has_deltas: bool,
+    has_calls: bool,
+    /// Whether the server counted any output, which may be reasoning that it does not show.
+    has_output_tokens: bool,
+    /// Whether the finish reason says that there are calls.
+    promises_calls: bool,
     ending: Option<Ending>,
 }
 
@@ -37,6 +43,7 @@ impl Stream {
             self.reasoning.insert("reasoning_opaque".into(), signature.clone());
         }
         list(&delta["reasoning_details"]).iter().for_each(|piece| self.detail(piece));
+        self.has_calls |= !list(&delta["tool_calls"]).is_empty() || delta["function_call"].is_object();
         list(&delta["tool_calls"]).iter().for_each(|piece| self.calls.read(piece));
         if delta["function_call"].is_object() && list(&delta["tool_calls"]).is_empty() {
             self.calls.read(&json!({"function": delta["function_call"]}));
@@ -68,13 +75,16 @@ impl Reader for Stream {
     fn read(&mut self, frame: &Value, on_text: OnText<'_>) {
         let choice = &frame["choices"][0];
         if choice["delta"].is_object() {
-            self.has_deltas = true;
             self.delta(&choice["delta"], on_text);
+            self.has_deltas = self.has_calls || !self.content.is_empty();
         } else if choice["message"].is_object() && !self.has_deltas {
             // The whole answer, from a server that does not stream.
             self.delta(&choice["message"], on_text);
             self.ending = Some(Ok(()));
         }
+        let usages = [&frame["usage"], &choice["usage"], &frame["x_groq"]["usage"]];
+        self.has_output_tokens |= usages.iter().any(|usage| usage["completion_tokens"].as_u64() > Some(0));
+        self.promises_calls |= matches!(text(&choice["finish_reason"]), "tool_calls" | "function_call");
         // A later "stop" does not undo a cut.
         if !matches!(self.ending, Some(Err(_))) {
             self.ending = ending(text(&choice["finish_reason"])).or(self.ending.take());
@@ -82,6 +92,9 @@ impl Reader for Stream {
     }
 
     fn finish(mut self: Box<Self>) -> Reply {
+        let has_reasoning = !self.reasoning.is_empty() || !self.details.is_empty();
+        let has_output =
+            self.has_output_tokens || self.has_calls || has_reasoning || !self.content.is_empty();
         let mut message = json!({"role": "assistant", "content": self.content});
         if !self.details.is_empty() {
             // OpenRouter repeats in that field what its details hold.
@@ -93,7 +106,17 @@ impl Reader for Stream {
         if !came.is_empty() {
             message["tool_calls"] = came.into();
         }
-        let ending = if self.refusal.is_empty() { self.ending } else { Some(refused(self.refusal)) };
+        let ending = self.ending;
+        let ending = match ending {
+            _ if !self.refusal.is_empty() => Some(refused(self.refusal)),
+            Some(Err(fault)) if fault.kind == FaultKind::CutOff && !has_output => {
+                Some(Err(Fault::new(FaultKind::Overflow, "the context window left no room for an answer")))
+            }
+            Some(Ok(())) if self.promises_calls && calls.is_empty() => {
+                Some(Err(Fault::new(FaultKind::Empty, "the server lost the answer's tool call")))
+            }
+            ending => ending,
+        };
         Reply { text: without_thinking(&self.content).into(), calls, blocks: vec![message], ending }
     }
 }
