@@ -134,7 +134,9 @@ impl Ladder {
             (FaultKind::Picture, _) => pictures.into(),
             (FaultKind::Overflow, _) => [&pictures[..], &messages].concat(),
             // Whether to go on after a filter has objected is for a person to say.
-            (FaultKind::Refused, _) if !history::unanswered(entries).is_empty() => vec![NewOutput],
+            (FaultKind::Refused, _) if !history::unanswered(entries).is_empty() => {
+                vec![NewOutput, EarlierMessages]
+            }
             _ => Vec::new(),
         };
         Self { rungs: rungs.into(), refusal: fault.detail.clone(), fields: Vec::new() }

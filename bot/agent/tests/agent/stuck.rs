@@ -176,3 +176,16 @@ async fn an_outside_agent_may_fail_as_often_as_the_built_in_worker() {
         gateway::entries::check_progress(&entries[..entries.len() - 3]).unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_message_that_trips_a_filter_gives_way_to_its_rewording() {
+    let (server, desk) = (ScriptedModel::start().await, Desk::default());
+    server.fail_if(error(403, "content_filter"), |request| holds(request, "rude words"));
+    server.script("the task").say("One.").say("Two.");
+    let run = run(&server, Api::OpenAi, "");
+    desk.go(&run).await.unwrap();
+    desk.inbox.lock().push(Steering::new("m1", "rude words"));
+    assert!(matches!(desk.go(&run).await, Err(AgentError::Refused { .. })));
+    desk.inbox.lock().push(Steering::new("m2", "kind words"));
+    assert_eq!(desk.go(&run).await.unwrap().text, "Two.");
+}
