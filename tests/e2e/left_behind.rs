@@ -18,7 +18,9 @@ fn named(ended: &Event) -> Vec<&str> {
 async fn what_git_does_not_see_lands_as_files_or_is_named() {
     let scaffold = "mkdir web; cd web; echo hi > index.js; git init -q";
     let commit = "git add -A; git commit -qm Work";
-    let cases: [(String, &str, &[&str]); 11] = [
+    let cmake = "mkdir CMakeFiles; touch CMakeCache.txt cmake_install.cmake CMakeFiles/id.c; \
+                 echo '# CMAKE generated file' | dd status=none of=Makefile";
+    let cases: [(String, &str, &[&str]); 16] = [
         (scaffold.into(), "web/index.js", &[]),
         (format!("{scaffold}; {commit}; cd ..; {commit}"), "web/index.js", &[]),
         (format!("{scaffold}; {commit}; cd ..; git submodule add -q ./web"), ".gitmodules web/index.js", &[]),
@@ -50,6 +52,24 @@ async fn what_git_does_not_see_lands_as_files_or_is_named() {
             "app.py",
             &[],
         ),
+        // Newer Pythons have git ignore all of a virtual environment.
+        ("python3 -m venv --without-pip svc; rm -f svc/.gitignore; touch svc/app.py".into(), "svc/app.py", &[]),
+        (
+            "mkdir one two; touch one/{f.c,CMakeLists.txt,build.ninja} two/{f.c,build.ninja,.ninja_log}".into(),
+            "one/CMakeLists.txt one/build.ninja one/f.c two/build.ninja two/f.c",
+            &[],
+        ),
+        (format!("mkdir new; cd new; touch f.c CMakeLists.txt; {cmake}"), "new/CMakeLists.txt new/f.c", &[]),
+        (format!("touch kept; mkdir -p new/src; cd new; touch src/f.c; {cmake}"), "kept", &["new/src/f.c"]),
+        (
+            format!(
+                "mkdir -p build rust/debug tools/bin; (cd build; touch version.c; {cmake}); \
+                 touch kept rust/{{CACHEDIR.TAG,.rustc_info.json,debug/made.rs}} \
+                 tools/{{pyvenv.cfg,CACHEDIR.TAG,.lock,bin/activate_this.py}}; echo '*' | dd of=tools/.gitignore"
+            ),
+            "kept",
+            &[],
+        ),
     ];
     let (world, mut chat) = World::with_app(ANYTHING_GOES).await;
     for (command, landed, left) in cases {
@@ -69,10 +89,11 @@ async fn what_git_does_not_see_lands_as_files_or_is_named() {
 async fn an_ignored_source_is_named_and_kept_until_a_person_lets_it_go() {
     let setup = "mkdir gen; echo made | tee .env > gen/client.js";
     let (world, mut chat) = World::with_app(&format!("[coding.repos.\"acme/app\"]\nsetup = {setup:?}")).await;
-    let ignored = "lib/\nbuild/\ndist/\nnode_modules/\ngen/\n.env\n*.log\n";
+    let ignored = "lib/\nbuild/\ndist/\nnode_modules/\ngen/\n.env\n*.log\n*.out\n*.db\n";
     world.app.push("Ignore", &[(".gitignore", ignored), ("package.json", "{}"), ("src/index.ts", "")]);
     let build = "mkdir -p lib dist node_modules/a; touch lib/index.js dist/app.js node_modules/a/index.js test.log; \
-                 echo made > gen/client.js";
+                 echo made > gen/client.js; git log > build.log; git log 2>&1 | tee dist/run.out; cp test.log test.log.bak; \
+                 rm *.bak; sort -o dist/sorted.js README.md; cat dist/app.js; touch dev.db";
     assert_snapshot!(chat.command(build).await.text().lines().nth(1).unwrap(), @"Nothing changed, so there is nothing to ship.");
     assert!(!chat.transcript().contains("Not in the commits"));
 
@@ -83,10 +104,11 @@ async fn an_ignored_source_is_named_and_kept_until_a_person_lets_it_go() {
             "{build}; mkdir -p web/lib; touch web/lib/api.js; echo \"import './lib/api.js'\" > web/main.js"
         ))
         .write("/workspace/build/webpack.js", "by hand")
+        .bash("cd build && cat > rollup.js <<END\nby hand\nEND")
         .say("Done.");
     let report = chat.task("Add an API").await;
-    let warning = "⚠ Not in the commits: `build/webpack.js` (git ignores it), `web/lib/api.js` (git ignores it). \
-                   The workspace stays until `job_discard`.";
+    let warning = "⚠ Not in the commits: `build/rollup.js` (git ignores it), `build/webpack.js` (git ignores it), \
+                   `web/lib/api.js` (git ignores it). The workspace stays until `job_discard`.";
     report.assert_has(warning);
 
     world.app.push("Move on", &[]);
@@ -100,6 +122,54 @@ async fn an_ignored_source_is_named_and_kept_until_a_person_lets_it_go() {
     chat.answer(&card, "approve").await;
     assert_eq!(chat.result(discard).await["ok"], true);
     until("the workspace is gone", || !file.exists()).await;
+
+    let by_shell = "mkdir -p build test/golden; echo a > build/a.js; echo b | tee build/b.js; cp README.md dist; \
+                    mkdir /tmp/made; touch /tmp/made/c.js; mv /tmp/made build/moved; echo d > sample.log; \
+                    touch test/golden/a.out test/seed.db";
+    assert_snapshot!(named(&chat.command(&format!("{build}; {by_shell}")).await).join(" "), @"build/a.js build/b.js build/moved/c.js dist/README.md sample.log test/golden/a.out test/seed.db");
+}
+
+#[tokio::test]
+async fn what_a_checkout_would_write_over_is_copied_and_stays_named() {
+    let (world, mut chat) = World::with_app(ANYTHING_GOES).await;
+    world.app.push("Ignore", &[(".gitignore", "lib/\n"), (".gitattributes", "*.bat text eol=crlf\n")]);
+    let upstream_adds = |files: &[(&str, &str)]| {
+        world.app.push("Stop ignoring", &[(".gitignore", "")]);
+        world.app.push("Add files", files);
+        world.app.push("Ignore again", &[(".gitignore", "lib/\n")]);
+    };
+    world
+        .model
+        .script("Add an API")
+        .bash(
+            "mkdir -p {x,y}/lib; echo mine | tee x/lib/{api,file,later,same,undone} y/lib/api; \
+             git add -f x/lib/undone; git commit -qm Add; git rm -q --cached x/lib/undone; git commit -qm Undo; \
+             printf 'a\\r\\nb\\n' > mixed.bat",
+        )
+        .say("Done.")
+        .say("Nothing more.");
+    chat.task("Add an API").await;
+    upstream_adds(&[("x/lib/api", "theirs"), ("x/lib/file/a", ""), ("x/lib/same", "mine\n"), ("y", "")]);
+    chat.ok("job_update", json!({ "job": 1 })).await;
+    let report = chat.ended(1).await;
+    report
+        .assert_has("`.threadwright-kept/1/x/lib/api` (a copy, made before a checkout wrote over the file)");
+    chat.ship(&report).await;
+
+    upstream_adds(&[("x/lib/later", "theirs")]);
+    chat.ok("job_amend", json!({ "job": 1, "note": "Look again" })).await;
+    let ended = chat.ended(1).await;
+    let workspace = world.path("data/jobs/1/sandbox-0/workspace");
+    let read = |path: &&str| format!("{path} {:?}", fs::read_to_string(workspace.join(path)).unwrap());
+    assert_snapshot!(named(&ended).iter().map(read).collect::<Vec<_>>().join("\n"), @r#"
+    .threadwright-kept/1/mixed.bat "a\r\nb\n"
+    .threadwright-kept/1/x/lib/api "mine\n"
+    .threadwright-kept/1/x/lib/file "mine\n"
+    .threadwright-kept/1/x/lib/later "mine\n"
+    .threadwright-kept/1/x/lib/undone "mine\n"
+    .threadwright-kept/1/y/lib/api "mine\n"
+    "#);
+    assert!(!world.app.git(&["log", "--format=", "--name-only"]).contains(".threadwright-kept"));
 }
 
 /// A command that writes a random tree, and what it writes where.

@@ -27,5 +27,5 @@ mod shell;
 
 pub use assessment::{Assessment, Finding, Grant};
 pub use config::{PolicyConfig, PolicyError, Rule};
-pub use policy::Policy;
+pub use policy::{Policy, files_written};
 pub use risk::{Risk, Verdict};

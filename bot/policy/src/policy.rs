@@ -108,6 +108,15 @@ impl Policy {
     }
 }
 
+/// The paths within `workspace` that shell text may fill by a redirection, `tee`, `cp` or `mv`, each with whether the
+/// text itself gives the content. A part of a path that is known only when it runs is `*`.
+pub fn files_written(text: &str, workspace: &Path) -> BTreeMap<String, bool> {
+    let protected = Protected::default();
+    let mut scan = Scan::new(workspace, &[], &protected);
+    shell::read(text, &mut scan);
+    scan.written
+}
+
 /// Reads a rule's pattern and tries it on the rule's examples.
 fn compile(rule: &Rule) -> Result<Pattern, String> {
     if rule.reason.trim().is_empty() {

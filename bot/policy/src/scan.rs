@@ -1,6 +1,6 @@
 //! What one check has found so far, and the rules about paths that all programs share.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -48,6 +48,8 @@ pub(crate) struct Scan<'a> {
     pub hits: Vec<Hit>,
     /// Git aliases that the text has defined so far.
     pub git_aliases: HashMap<String, String>,
+    /// See [`files_written`](crate::files_written).
+    pub written: BTreeMap<String, bool>,
     seen: HashSet<(Option<Risk>, String)>,
     /// Pieces already called opaque, by address: a long one is not hashed again for each of its parts.
     opaque_pieces: HashMap<*const u8, Rc<str>>,
@@ -65,6 +67,7 @@ impl<'a> Scan<'a> {
             piece: "".into(),
             hits,
             git_aliases,
+            written: BTreeMap::new(),
             seen,
             opaque_pieces,
             patterns,
@@ -118,6 +121,14 @@ impl<'a> Scan<'a> {
     pub fn enter(&mut self, folder: &str) {
         let cwd = self.resolve(folder);
         self.cwd = if cwd.len() > PATH_BYTES { UNKNOWN_WORD.to_owned() } else { cwd };
+    }
+
+    /// Records that a redirection, `tee`, `cp` or `mv` puts `content` at a path.
+    pub fn fill(&mut self, path: &str, content: &str) {
+        if let Some(relative) = under(&self.resolve(path), &self.workspace) {
+            let is_given = !content.is_empty() && !content.contains(UNKNOWN);
+            *self.written.entry(relative.replace(UNKNOWN, "*")).or_default() |= is_given;
+        }
     }
 
     /// Judges a change to a path, as written in the command.

@@ -3,7 +3,7 @@
 use super::network::host;
 use super::table::effect;
 use crate::Risk::{External, Privileged};
-use crate::args::{Args, base_name, listed};
+use crate::args::{Args, UNKNOWN_WORD, base_name, listed};
 use crate::paths::Place;
 use crate::scan::{Scan, Touch};
 
@@ -85,6 +85,13 @@ fn copy(scan: &mut Scan<'_>, name: &str, words: &[String]) {
     for source in sources {
         let written = if into_folder { format!("{target}/{}", base_name(source)) } else { target.to_owned() };
         scan.touch(&written, Touch::Write);
+        if listed("cp mv", name) {
+            scan.fill(&written, UNKNOWN_WORD);
+            // The target may be a folder that is there already.
+            if !into_folder {
+                scan.fill(&format!("{target}/{}", base_name(source)), UNKNOWN_WORD);
+            }
+        }
         if name == "mv" {
             scan.touch(source, if target == "/dev/null" { Touch::RemoveTree } else { Touch::Move });
         }

@@ -59,6 +59,7 @@ impl Walker<'_, '_> {
                 for file in Args::new(words, "").operands {
                     self.scan.touch(file, Touch::Write);
                     if self.spend(text.len()) {
+                        self.scan.fill(file, text);
                         self.files.insert(self.scan.resolve(file), text.to_owned());
                     }
                 }

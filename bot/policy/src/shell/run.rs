@@ -123,6 +123,7 @@ impl Walker<'_, '_> {
     pub(super) fn deliver(&mut self, streams: &Streams, output: String) -> String {
         for (path, appends) in streams.outputs.iter().filter(|(path, _)| !path.starts_with("/dev/")) {
             if self.spend(output.len()) {
+                self.scan.fill(path, &output);
                 let content = self.files.entry(path.clone()).or_default();
                 content.truncate(if *appends { content.len() } else { 0 });
                 content.push_str(&output);

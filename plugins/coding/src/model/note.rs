@@ -89,6 +89,7 @@ pub(crate) enum LeftReason {
     Nested,
     Commits,
     Converted,
+    Replaced,
     Refused,
     Unknown,
 }
@@ -122,6 +123,7 @@ impl LeftPath {
             LeftReason::Nested => "in a submodule or another checkout",
             LeftReason::Commits => "it has commits of its own that exist nowhere else",
             LeftReason::Converted => "as written; git changed its line endings or encoding",
+            LeftReason::Replaced => "a copy, made before a checkout wrote over the file",
             LeftReason::Refused => "git did not take it",
             LeftReason::Unknown => "perhaps; the workspace could not be searched",
         };

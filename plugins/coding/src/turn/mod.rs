@@ -2,6 +2,7 @@
 //! a restart is the same as going on.
 
 mod answer;
+mod by_hand;
 mod cluster;
 mod consult;
 mod fetch;

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use threadwright_worker::agent::Entry;
 use threadwright_worker::sandbox::Ended;
 
+use super::by_hand::written_by_hand;
 use crate::assignment::{Interrupt, Runner};
 use crate::model::{Event, Failure, Job, Note, Work};
 use crate::store::journal;
@@ -21,17 +21,6 @@ enum Hooks {
     Run,
     /// With the note that says why not.
     Skip(Note),
-}
-
-/// The paths that a worker gave to its tools for writing files.
-fn written_by_hand(transcript: Vec<Entry>) -> Vec<String> {
-    let mut paths = Vec::new();
-    for entry in transcript {
-        let Entry::Assistant(answer) = entry else { continue };
-        let writes = answer.calls.iter().filter(|call| matches!(call.name.as_str(), "write" | "edit"));
-        paths.extend(writes.filter_map(|call| call.arguments["path"].as_str()).map(str::to_owned));
-    }
-    paths
 }
 
 impl Runner<'_> {
@@ -139,7 +128,8 @@ impl Runner<'_> {
             }
         }
         let id = self.id;
-        let written = written_by_hand(self.core.host.read(move |sql| journal::transcript(sql, id)).await?);
+        let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
+        let written = written_by_hand(&job.work, &transcript, checkout.sandbox.workspace_path());
         let ((saved, has_strays), mut left_behind) =
             tokio::try_join!(checkout.take_out(job), steps.left_behind(&written))?;
         left_behind.paths.iter_mut().for_each(|left| left.path = self.core.redact(&left.path));

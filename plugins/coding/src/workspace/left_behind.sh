@@ -5,20 +5,16 @@
 has_tracked_files() { git ls-files -z -- "$1" | grep -zvE '/\.(gitignore|gitkeep|keep)$' >/dev/null; }
 search() { find . -regextype posix-extended -mindepth 1 "$@" 2>/dev/null || true; }
 
-marked_caches() {
-    local path marks='CACHEDIR\.TAG|pyvenv\.cfg|CMakeCache\.txt|build\.ninja|PG_VERSION'
-    search \( -name .git -o -name node_modules \) -prune -o -regex ".*/.*/($marks)" -printf '%h\0' |
-        while IFS= read -rd '' path; do has_tracked_files "$path" || printf '%s\0' "$path"; done
-}
-
-is_project() {
+has_manifest() {
     local name
-    for name in package.json Cargo.toml pyproject.toml setup.py go.mod Makefile CMakeLists.txt meson.build pom.xml \
-        build.gradle{,.kts} Gemfile composer.json mix.exs pubspec.yaml conf.py; do
+    for name in package.json Cargo.toml pyproject.toml setup.py go.mod CMakeLists.txt meson.build pom.xml \
+        build.gradle{,.kts} Gemfile composer.json mix.exs pubspec.yaml; do
         [[ ! -e $1/$name ]] || return 0
     done
-    [[ $1 == . ]]
+    return 1
 }
+
+is_project() { [[ $1 == . || -e $1/Makefile || -e $1/conf.py ]] || has_manifest "$1"; }
 
 # Ignore patterns for the folders that builds fill. `build` is one at a project's top, but not in `src/build`.
 output_patterns() {
@@ -47,9 +43,11 @@ uncommitted() {
     list=$(mktemp)
     {
         output_patterns
-        marked_caches | as_patterns
+        marked_patterns
         # Packages are a by-product only at a project's top: elsewhere they may be a test's.
         printf '%s\n' "${CACHES/$'\n'node_modules\//}" "$BYPRODUCTS"
+        # Among tests, these are what a test expects or starts from.
+        printf '%s\n' '!**/'{'[Tt]est','[Tt]ests',__tests__,spec,testdata,'test[-_]data','*[Ff]ixture*','golden*'}'/**/*.'{out,db,sqlite,sqlite3}
     } >"$patterns"
     {
         git ls-files -z --others -X "$patterns"
@@ -161,17 +159,42 @@ is_private() {
     return 1
 }
 
-# Of the paths on standard input, those in the workspace that the index lacks.
-untracked_among() {
-    xargs -0r realpath -zeq --relative-base=. -- | sed -z '\,^\(/\|\.git/\),d' |
-        xargs -0r git ls-files -z --others -- 2>/dev/null || true
+# Of the paths on standard input, those that exist in the workspace, and the files that they match as globs.
+existing() {
+    local path match IFS=
+    while read -rd '' path; do
+        [[ ! -e $path ]] || printf '%s\0' "$path"
+        for match in $path; do [[ ! -f $match ]] || printf '%s\0' "$match"; done
+    done | xargs -0r realpath -zeq --relative-base=. -- | sed -z '\,^\(/\|\.git/\|\.$\),d' | sort -zu || true
 }
+
+# Of the paths on standard input, the files that the index lacks. A folder was copied or moved there whole, unless
+# something was written into it.
+untracked_among() {
+    local path paths files=() folders=()
+    mapfile -d '' -t paths < <(existing)
+    for path in "${paths[@]}"; do
+        if [[ ! -d $path ]]; then files+=("$path")
+        elif [[ " ${paths[*]}" != *" $path/"* ]]; then folders+=("$path"); fi
+    done
+    ((${#files[@]} == 0)) || printf '%s\0' "${files[@]}" | xargs -0 git ls-files -z --others -- 2>/dev/null || true
+    ((${#folders[@]})) || return 0
+    local patterns
+    patterns=$(mktemp)
+    { marked_patterns && printf '%s\n' "$CACHES" "$BYPRODUCTS"; } >"$patterns"
+    printf '%s\0' "${folders[@]}" | xargs -0 git ls-files -z --others -X "$patterns" -- 2>/dev/null || true
+    rm "$patterns"
+}
+
+# Of the "SUM  PATH" records on standard input, the paths that are not as setup left them.
+changed_since_setup() { sort -zu | comm -z -13 "$NOTES/setup-left" - | sed -z 's/^[^ ]*  //'; }
 
 reason_for() {
     local folder=$1
     [[ $folder == /* ]] || folder=./$folder
     until folder=${folder%/*} && [[ -z $folder || -e $folder/.git ]]; do :; done
-    if [[ $1 == */ && -e $1/.git ]]; then echo commits
+    if [[ $1 == "$COPIES"/* ]]; then echo replaced
+    elif [[ $1 == */ && -e $1/.git ]]; then echo commits
     elif GIT_LITERAL_PATHSPECS=0 git check-ignore -q -- "./$1" 2>/dev/null; then echo ignored
     elif git cat-file -e ":0:$1" 2>/dev/null && git diff --quiet -- "$1" 2>/dev/null; then echo converted
     elif [[ $folder != . ]] || git ls-files --stage -- "${1%%/*}" | grep ^160000 >/dev/null; then echo nested
@@ -185,8 +208,9 @@ left_behind() {
     mkdir -p "$NOTES"
     touch -a "$NOTES/setup-left"
     {
-        untracked_among
-        uncommitted_everywhere | comm -z -13 "$NOTES/setup-left" - | sed -z 's/^[^ ]*  //' |
+        untracked_among | with_sums | changed_since_setup
+        copies
+        uncommitted_everywhere | changed_since_setup |
             while IFS= read -rd '' path; do is_compiled "$path" 2>/dev/null || printf '%s\0' "$path"; done
         converted
     } | sed -z 's,^\./,,' | sort -zu | while IFS= read -rd '' path; do

@@ -67,7 +67,7 @@ reveal_changes() {
 # Some caches are known by a file in them, whatever they are called. Packages that a repository carries are none.
 exclude_caches() {
     local path
-    marked_caches | as_patterns | while IFS= read -r path; do exclude "$path/"; done
+    marked_patterns with_sources | while IFS= read -r path; do exclude "$path"; done
     GIT_LITERAL_PATHSPECS=0 git ls-files -z -- ':(glob)**/node_modules/**' | sed -z 's,\(.*node_modules\)/.*,\1,' |
         uniq -z | as_patterns | while IFS= read -r path; do exclude "!$path/"; done
 }
@@ -85,7 +85,7 @@ stage_around_setup() {
     mapfile -d '' -t made <"$NOTES/setup-made"
     if ((${#made[@]})); then
         patterns=$(mktemp)
-        { printf '%s\n' "$CACHES" target/ && marked_caches | as_patterns; } >"$patterns"
+        { printf '%s\n' "$CACHES" target/ && marked_patterns with_sources; } >"$patterns"
         git ls-files -z --others --exclude-per-directory=.gitignore -X "$patterns" -- "${made[@]}" |
             while IFS= read -rd '' path; do
                 [[ $path == */ || ! $path -nt $NOTES/setup-ended ]] || printf '%s\0' "$path"

@@ -14,6 +14,8 @@ const SCRIPT: &str = concat!(
     include_str!("snapshot/snapshot.sh"),
     include_str!("unclean.sh"),
     include_str!("nested.sh"),
+    include_str!("marked.sh"),
+    include_str!("replaced.sh"),
     include_str!("left_behind.sh"),
     include_str!("save.sh"),
     include_str!("workspace.sh"),

@@ -122,8 +122,9 @@ checkout() {
     pass_unclean_files
 }
 
-# Ignored files stay, and so do those that the last save named as left behind.
+# Ignored files stay, and so do those that the last save named as left behind, or else their copies.
 switch_to() {
+    copy_aside "$1"
     ! is_rebasing || bare rebase --quit
     mark_private --no-skip-worktree
     bare checkout -q -f -B "$BRANCH" "$1"
@@ -186,6 +187,7 @@ merge() {
 combine() {
     local start=$1 other=$2 unclean status=0
     unclean=$(mktemp)
+    copy_aside "$start" "$other"
     if has_attributes "$other"; then
         switch_to "$other"
         unclean_files >"$unclean"
