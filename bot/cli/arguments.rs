@@ -33,7 +33,7 @@ pub(crate) enum Action {
     },
     /// Run the bot on Discord
     Serve,
-    /// Run the bot in this terminal (the default)
+    /// Run the bot in this terminal, or attach to one that is running (the default)
     Chat {
         /// Speak JSON lines, for scripts
         #[arg(long)]

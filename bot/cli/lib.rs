@@ -77,6 +77,11 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
             init::offer(&arguments.config_path()?)?;
             run::serve(bot()?)
         }
+        Action::Chat { json }
+            if arguments.data_dir().is_ok_and(|folder| threadwright_operations::is_running(&folder)) =>
+        {
+            run::attach(&arguments.data_dir()?, json)
+        }
         Action::Chat { json } => run::chat(bot()?, json),
         Action::Config(ConfigAction::Check) => inspect::config(&bot()?),
         Action::Policy(PolicyAction::Check { json, ref command }) => inspect::policy(&bot()?, json, command),

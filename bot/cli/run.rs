@@ -1,5 +1,7 @@
 //! Runs the bot on a surface, until that ends or a signal comes.
 
+use std::path::Path;
+
 use threadwright_agent::Models;
 use threadwright_host::{Error, Result, Text};
 use tokio::signal::unix::{SignalKind, signal};
@@ -32,6 +34,24 @@ pub(crate) fn chat(bot: Bot, json: bool) -> Result<()> {
     })
 }
 
+pub(crate) fn attach(data_dir: &Path, json: bool) -> Result<()> {
+    briefly(async {
+        let stop = stop_on_signals()?;
+        let stream = threadwright_operations::open_terminal(data_dir).await?;
+        threadwright_terminal::attach(stream, json, stop).await
+    })?
+}
+
+fn stop_on_signals() -> Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
+        tokio::spawn(async move { signals.recv().await.inspect(|()| stop.cancel()) });
+    }
+    Ok(stop)
+}
+
 /// Runs the work of a command that ends by itself.
 pub(crate) fn briefly<T>(work: impl Future<Output = T>) -> Result<T> {
     let runtime = runtime()?;
@@ -47,14 +67,7 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 fn until_stopped(bot: &Bot, run: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
     bot.crew.sandboxes().relax_umask(bot.host.data_dir()).map_err(Error::user)?;
     let runtime = runtime()?;
-    let outcome = runtime.block_on(async {
-        let stop = CancellationToken::new();
-        for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
-            let (mut signals, stop) = (signal(kind)?, stop.clone());
-            tokio::spawn(async move { signals.recv().await.inspect(|()| stop.cancel()) });
-        }
-        run(stop).await
-    });
+    let outcome = runtime.block_on(async { run(stop_on_signals()?).await });
     // All that matters is stored, and a blocked thread must not hold up the exit.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     outcome.map_err(|error| Error::user(bot.host.redactor().redact(&error.to_string())))

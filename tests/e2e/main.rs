@@ -3,6 +3,7 @@
 
 mod account;
 mod acp;
+mod attaching;
 mod authority;
 mod chatting;
 mod checks;

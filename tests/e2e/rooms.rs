@@ -21,10 +21,14 @@ fn allowed(room: &str) -> &'static [&'static str] {
             "bot/worker",
             "shelf",
             "plugins/forge",
+            "plugins/jobs",
             "plugins/usage",
         ],
         "plugins/forge" | "plugins/operations" => &["bot/host"],
-        _ if room.starts_with("plugins/") => &["bot/host", "bot/worker", "plugins/"],
+        "plugins/jobs" => &["bot/host", "bot/worker", "shelf", "plugins/usage"],
+        _ if room.starts_with("plugins/") => {
+            &["bot/host", "bot/worker", "plugins/chat", "plugins/forge", "plugins/jobs", "plugins/usage"]
+        }
         _ if room.starts_with("tests/") || room == "bench" => &["tests/"],
         _ => panic!("{room} is a new room. Give it its arrows here and in docs/architecture.md."),
     }

@@ -4,11 +4,38 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::Utc;
 use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::contain;
 use crate::plugin::Hook;
-use crate::{Host, Json, Result, Tx};
+use crate::{Host, Json, Registry, Result, Tx};
+
+/// An event with a type. It is stored as JSON, so [`Registry::subscribe`] sees it too.
+pub trait Event: Serialize + DeserializeOwned + Send + 'static {
+    /// Its topic, such as `job.ended`.
+    const TOPIC: &'static str;
+}
+
+impl Registry {
+    /// Like [`Self::subscribe`], for an event with a type. One that does not fit the type is logged and skipped.
+    pub fn on_event<E: Event, F>(&mut self, handle: impl Fn(E) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.subscribe(E::TOPIC, move |payload| {
+            let handling = serde_json::from_value(payload).map(&handle);
+            async move {
+                match handling {
+                    Ok(handling) => return handling.await,
+                    Err(error) => tracing::warn!(%error, "a `{}` event was skipped", E::TOPIC),
+                }
+                Ok(())
+            }
+        });
+    }
+}
 
 pub(crate) struct Subscription {
     pub name: String,
@@ -34,6 +61,11 @@ impl Subscription {
 }
 
 impl Tx<'_> {
+    /// Like [`Self::emit`], for an event with a type.
+    pub fn emit_event<E: Event>(&self, event: &E) -> Result<()> {
+        self.emit(E::TOPIC, serde_json::to_value(event)?)
+    }
+
     /// Tells this topic's subscribers that something happened.
     pub fn emit(&self, topic: &str, payload: Value) -> Result<()> {
         self.prepare_cached("INSERT INTO events (at, topic, payload) VALUES (?, ?, ?)")?.execute(params![

@@ -15,7 +15,6 @@ use crate::builtin::Builtin;
 use crate::command::LateCommands;
 use crate::config::Snapshot;
 use crate::error::contain;
-use crate::outbox::Unfinished;
 use crate::plugin::Contributions;
 use crate::store::damage::Verdict;
 use crate::store::{Signals, Store};
@@ -33,7 +32,11 @@ const LONGEST_RESTART: Duration = Duration::from_secs(60);
 
 /// A handle to the host. Clones are cheap and share everything.
 #[derive(Clone)]
-pub struct Host(pub(crate) Arc<Shared>);
+pub struct Host(
+    pub(crate) Arc<Shared>,
+    /// The name of the [attached](Host::attach) surface that this handle speaks for, unless that is the main one.
+    pub(crate) Option<&'static str>,
+);
 
 pub(crate) struct Shared {
     snapshot: RwLock<Arc<Snapshot>>,
@@ -42,7 +45,8 @@ pub(crate) struct Shared {
     data_dir: PathBuf,
     renewed_services: RwLock<HashMap<TypeId, Box<dyn Any + Send + Sync>>>,
     plugins: OnceLock<Contributions>,
-    surface: OnceLock<Arc<dyn Surface>>,
+    /// The main one comes first.
+    pub surfaces: RwLock<Vec<Arc<dyn Surface>>>,
     pub late_commands: LateCommands,
     redactor: Redactor,
     pub store: RwLock<Option<Store>>,
@@ -60,13 +64,13 @@ impl Host {
     /// Registers the plugins and checks the whole config. Nothing on disk is touched until [`Self::start`].
     pub fn new(config: Config, plugins: &[&dyn Plugin]) -> Result<Self> {
         let early = Snapshot::of_host(config.clone())?;
-        let host = Self(Arc::new(Shared {
+        let shared = Shared {
             data_dir: early.host.data_dir.clone(),
             snapshot: RwLock::new(Arc::new(early)),
             config_at_start: config.clone().into(),
             renewed_services: RwLock::default(),
             plugins: OnceLock::new(),
-            surface: OnceLock::new(),
+            surfaces: RwLock::default(),
             late_commands: LateCommands::default(),
             redactor: Redactor::default(),
             store: RwLock::new(None),
@@ -76,7 +80,8 @@ impl Host {
             work: TaskTracker::new(),
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
-        }));
+        };
+        let host = Self(Arc::new(shared), None);
         let all: Vec<&dyn Plugin> =
             [&Builtin as &dyn Plugin].into_iter().chain(plugins.iter().copied()).collect();
         let contributions = Registry::collect(&host, &all)?;
@@ -94,42 +99,26 @@ impl Host {
 
     /// Takes the data directory, migrates the store, starts the plugins, and picks up what was left unfinished.
     pub async fn start(&self, surface: Arc<dyn Surface>) -> Result<()> {
-        self.0.surface.set(Arc::clone(&surface)).map_err(|_| Error::fault("the host was started twice"))?;
+        if self.main_surface().is_ok() {
+            return Err(Error::fault("the host was started twice"));
+        }
+        self.add_surface(&surface)?;
         let host = self.clone();
         let open = tokio::task::spawn_blocking(move || Store::open(&host));
         let store = open.await.map_err(Error::fault)??;
         *self.0.store.write() = Some(store);
 
-        let is_stream = surface.is_stream();
-        self.write(move |tx| {
-            tx.host.plugins().subscriptions.iter().try_for_each(|each| tx.place_cursor(&each.name))?;
-            if is_stream {
-                tx.repost_open_cards(
-                    "place IN (SELECT id FROM places WHERE surface = ?)",
-                    tx.host.surface_name(),
-                )?;
-            }
-            Ok(())
+        self.write(|tx| {
+            tx.host.plugins().subscriptions.iter().try_for_each(|each| tx.place_cursor(&each.name))
         })
         .await?;
+        self.repost_cards_on_a_stream().await?;
         for start in &self.plugins().starts {
             contain(start(())).await?;
         }
         crate::gate::recover_calls(self).await?;
 
-        // Read before this returns, so that nothing which is said from then on counts as left over.
-        let at_start = Mutex::new(Some(Unfinished::load(self).await?));
-        self.supervise("outbox", &self.0.stopped, move |host| {
-            let surface = Arc::clone(&surface);
-            let at_start = at_start.lock().take();
-            async move {
-                let unfinished = match at_start {
-                    Some(unfinished) => unfinished,
-                    None => Unfinished::load(&host).await?,
-                };
-                crate::outbox::dispatch(&host, &surface, unfinished).await
-            }
-        });
+        self.deliver_until(&self.0.stopped).await?;
         let until = &self.0.stopping;
         self.supervise("card deadlines", until, async |host| crate::card::watch_deadlines(&host).await);
         self.supervise("card handlers", until, async |host| crate::card::run_handlers(&host).await);
@@ -145,8 +134,12 @@ impl Host {
         Ok(())
     }
 
-    fn supervise<F>(&self, name: &str, until: &CancellationToken, run: impl Fn(Self) -> F + Send + 'static)
-    where
+    pub(crate) fn supervise<F>(
+        &self,
+        name: &str,
+        until: &CancellationToken,
+        run: impl Fn(Self) -> F + Send + 'static,
+    ) where
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let (host, name) = (self.clone(), name.to_owned());
@@ -256,11 +249,6 @@ impl Host {
         self.0.renewed_services.write().insert(TypeId::of::<T>(), Box::new(service));
     }
 
-    /// Whether the surface is in touch with its chat system.
-    pub fn is_connected(&self) -> bool {
-        self.surface().is_ok_and(|surface| surface.is_connected())
-    }
-
     /// A person's tier under the config as it stands now.
     pub fn tier_of(&self, person: &Person) -> Option<Tier> {
         self.snapshot().host.tiers.of(person)
@@ -278,13 +266,5 @@ impl Host {
     pub(crate) fn plugins(&self) -> &Contributions {
         static NONE_YET: LazyLock<Contributions> = LazyLock::new(Contributions::default);
         self.0.plugins.get().unwrap_or_else(|| &NONE_YET)
-    }
-
-    pub(crate) fn surface_name(&self) -> &'static str {
-        self.0.surface.get().map_or("", |surface| surface.name())
-    }
-
-    pub(crate) fn surface(&self) -> Result<&Arc<dyn Surface>> {
-        self.0.surface.get().ok_or(Error::NotRunning)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use crate::surface::Surface;
 use crate::{PlaceId, Text};
 
 /// How much a person may do. Someone with no tier may do nothing.
@@ -86,6 +87,17 @@ impl Person {
     /// A person with these roles.
     pub fn new(id: impl Into<String>, name: impl Into<String>, roles: Vec<String>) -> Self {
         Self { id: id.into(), name: name.into(), roles }
+    }
+
+    /// The person with the ids that config knows them by. Only a terminal can vouch for [`Self::LOCAL`].
+    pub(crate) fn named_on(self, surface: &dyn Surface) -> Self {
+        let prefix = surface.id_prefix();
+        let mut id = format!("{prefix}{}", self.id);
+        if id == Self::LOCAL && !surface.is_stream() {
+            id = format!("{}:{id}", surface.name());
+        }
+        let roles = self.roles.iter().map(|role| format!("{prefix}{role}")).collect();
+        Self { id, name: self.name, roles }
     }
 }
 

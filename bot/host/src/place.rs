@@ -8,6 +8,8 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, ToSql, params};
 use serde::{Deserialize, Serialize};
 
+use crate::surface::Surface;
+use crate::surfaces::owner_of;
 use crate::{Caller, Error, Host, Message, Person, Result, Tone, Tx, Venue, Via};
 
 /// A channel or a thread. A channel's id is its address on the surface.
@@ -103,7 +105,8 @@ impl Tx<'_> {
     /// is private too, and whatever it cannot take goes to where they asked rather than to `parent`.
     pub fn thread_for(&self, by: &Caller, parent: &PlaceId, id: &str, title: &str) -> Result<PlaceId> {
         let in_private_thread = by.venue.is_private && by.venue.channel.is_some();
-        if !in_private_thread || self.host.surface().is_ok_and(|surface| surface.is_stream()) {
+        let on_a_stream = self.host.surface_of(self, &by.place)?.is_some_and(|surface| surface.is_stream());
+        if !in_private_thread || on_a_stream {
             return self.thread(parent, id, title);
         }
         let place = self.thread(&by.place, id, title)?;
@@ -119,39 +122,41 @@ impl Tx<'_> {
 
     /// Whether what is said in this place goes out now, rather than waiting for another surface.
     pub fn is_reachable(&self, place: &PlaceId) -> Result<bool> {
-        let mut elsewhere = self.prepare_cached("SELECT 1 FROM places WHERE id = ? AND surface != ?")?;
-        Ok(!elsewhere.exists(params![place, self.host.surface_name()])?)
+        Ok(self.host.surface_of(self, place)?.is_some())
     }
 
-    /// The channel at an address that config names, on whichever surface is running.
-    pub fn configured_channel(&self, address: &str) -> Result<PlaceId> {
-        let channel = PlaceId::channel(address);
-        if self.is_reachable(&channel)? || self.reclaim_channel(address)? {
+    /// The channel that config names, on the main surface unless its id has another's prefix.
+    pub fn configured_channel(&self, id: &str) -> Result<PlaceId> {
+        let surface = self.host.surface_for_id(id)?;
+        let channel = PlaceId::channel(id);
+        let is_its_own = owner_of(self, &channel)?.is_none_or(|owner| owner == surface.name());
+        if is_its_own || self.reclaim_channel(surface.as_ref(), &channel)? {
             return Ok(channel);
         }
         // The channel stays with its own surface, as do the messages and cards that wait in it.
-        let surface = self.host.surface_name();
-        let stand_in = PlaceId(format!("{surface}:{address}"));
-        self.execute(
-            "INSERT OR IGNORE INTO places (id, surface, address, created_at, active_at) VALUES (?1, ?2, ?3, ?4, ?4)",
-            params![stand_in, surface, address, Utc::now()],
-        )?;
+        let stand_in = PlaceId(format!("{}:{id}", surface.name()));
+        self.add_channel(surface.as_ref(), &stand_in, id)?;
         Ok(stand_in)
     }
 
     /// Gives a chat service back a channel of its own that the terminal has used, where any name makes a place.
-    fn reclaim_channel(&self, address: &str) -> Result<bool> {
-        let surface = self.host.surface()?;
+    fn reclaim_channel(&self, surface: &dyn Surface, channel: &PlaceId) -> Result<bool> {
         let claim = "UPDATE places SET surface = ? WHERE id = ? AND parent IS NULL";
-        Ok(!surface.is_stream() && self.execute(claim, [surface.name(), address])? == 1)
+        Ok(!surface.is_stream() && self.execute(claim, params![surface.name(), channel])? == 1)
     }
 
     pub(crate) fn ensure_channel(&self, place: &PlaceId) -> Result<()> {
+        let surface = self.host.surface_for_id(place.as_str())?;
+        let address = place.as_str().strip_prefix(surface.id_prefix()).unwrap_or(place.as_str());
+        self.add_channel(surface.as_ref(), place, address)
+    }
+
+    fn add_channel(&self, surface: &dyn Surface, id: &PlaceId, address: &str) -> Result<()> {
         self.prepare_cached(
-            "INSERT INTO places (id, surface, address, created_at, active_at) VALUES (?1, ?2, ?1, ?3, ?3)
-             ON CONFLICT (id) DO UPDATE SET active_at = ?3",
+            "INSERT INTO places (id, surface, address, created_at, active_at) VALUES (?1, ?2, ?3, ?4, ?4)
+             ON CONFLICT (id) DO UPDATE SET active_at = ?4",
         )?
-        .execute(params![place, self.host.surface_name(), Utc::now()])?;
+        .execute(params![id, surface.name(), address, Utc::now()])?;
         Ok(())
     }
 
@@ -173,51 +178,70 @@ impl Host {
     /// The caller for someone who is speaking, live, at this address of the surface.
     pub async fn caller(&self, person: Person, address: &str) -> Result<Caller> {
         let place = self.place_at(address).await?;
+        self.caller_in(person.named_on(self.surface()?.as_ref()), &place).await
+    }
+
+    /// The caller for a person whom the host knows, in a place on any surface.
+    pub async fn caller_in(&self, person: Person, place: &PlaceId) -> Result<Caller> {
         let id = place.clone();
         let parent = self.read(move |sql| Place::load(sql, &id)).await?.and_then(|place| place.parent);
         let venue = Venue { channel: parent.map(|parent| parent.0), is_private: false };
-        Ok(Caller { person, place, via: Via::Live, venue, ticket: None, has_only_own_words: false })
+        Ok(Caller {
+            person,
+            place: place.clone(),
+            via: Via::Live,
+            venue,
+            ticket: None,
+            has_only_own_words: false,
+        })
     }
 
     /// A stored caller with the roles that they have now, for a call that is made for them later.
     pub async fn refreshed(&self, caller: &Caller) -> Result<Caller> {
         let id = caller.place.clone();
-        let place = self.read(move |sql| Place::load(sql, &id)).await?;
+        let host = self.clone();
+        let (place, surface) =
+            self.read(move |sql| Ok((Place::load(sql, &id)?, host.surface_of(sql, &id)?))).await?;
+        let surface = surface.map_or_else(|| self.main_surface(), Ok)?;
         let address = caller.venue.channel.clone().or(place.and_then(|place| place.address));
-        let roles = self
-            .surface()?
-            .roles_now(&caller.person, address.as_deref().unwrap_or(caller.place.as_str()))
-            .await;
-        let roles = roles.map_err(|failure| {
+        let address = address.as_deref().unwrap_or(caller.place.as_str());
+        let address = address.strip_prefix(surface.id_prefix()).unwrap_or(address);
+        let roles = surface.roles_now(&caller.person, address).await.map_err(|failure| {
             Error::user(format!("The roles of {} could not be looked up: {failure}", caller.person.name))
         })?;
+        let roles = roles.iter().map(|role| format!("{}{role}", surface.id_prefix())).collect();
         Ok(Caller { person: Person { roles, ..caller.person.clone() }, ..caller.clone() })
     }
 
     pub(crate) async fn place_at(&self, address: &str) -> Result<PlaceId> {
-        let surface = self.surface_name();
-        let wanted = address.to_owned();
+        let surface = self.surface()?;
+        let channel = PlaceId(format!("{}{address}", surface.id_prefix()));
+        let wanted = [surface.name().to_owned(), address.to_owned()];
+        let id = channel.clone();
         let look = self.read(move |sql| {
             let query = "SELECT id FROM places WHERE surface = ? AND address = ? AND NOT in_parent
                          ORDER BY parent IS NULL";
-            let known =
-                sql.prepare_cached(query)?.query_row([surface, &wanted], |row| row.get(0)).optional()?;
-            let mut query = sql.prepare_cached("SELECT surface FROM places WHERE id = ? AND surface != ?")?;
-            let other = query.query_row([&wanted, surface], |row| row.get::<_, String>(0)).optional()?;
-            Ok((known, other))
+            let known = sql.prepare_cached(query)?.query_row(wanted, |row| row.get(0)).optional()?;
+            Ok((known, owner_of(sql, &id)?))
         });
-        let other = match look.await? {
+        let owner = match look.await? {
             (Some(place), _) => return Ok(place),
-            (None, None) => return Ok(PlaceId::channel(address)),
-            (None, Some(other)) => other,
+            (None, owner) => owner,
         };
-        let wanted = address.to_owned();
-        if self.write(move |tx| tx.reclaim_channel(&wanted)).await? {
-            return Ok(PlaceId::channel(address));
+        // A channel that is not stored yet is stored with its first message, for the surface that its id means.
+        let meant = self.surface_for_id(channel.as_str())?;
+        if owner.as_deref().unwrap_or(meant.name()) == surface.name() {
+            return Ok(channel);
         }
-        // Whatever was said in reply would wait for that other surface, and the caller would see nothing.
-        Err(Error::user(format!(
-            "`{address}` is a place on the {other} surface. Speak there, or use another place."
-        )))
+        let address = address.to_owned();
+        self.write(move |tx| match owner {
+            None => tx.add_channel(surface.as_ref(), &channel, &address).map(|()| channel),
+            Some(_) if tx.reclaim_channel(surface.as_ref(), &channel)? => Ok(channel),
+            // Whatever was said in reply would go to that other surface, and the caller would see nothing.
+            Some(other) => Err(Error::user(format!(
+                "`{address}` is a place on the {other} surface. Speak there, or use another place."
+            ))),
+        })
+        .await
     }
 }

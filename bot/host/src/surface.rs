@@ -5,6 +5,8 @@
 //! [`admit`](crate::Host::admit), [`press`](crate::Host::press), [`answer`](crate::Host::answer),
 //! [`complete`](crate::Host::complete) and [`hear`](crate::Host::hear).
 //!
+//! One surface [starts](crate::Host::start) the host, and more can [attach](crate::Host::attach) to it.
+//!
 //! An *address* is the surface's own name for a channel or thread; a *receipt* is its own name for a posted
 //! message. The host stores both and reads neither.
 
@@ -22,8 +24,14 @@ pub trait Surface: Send + Sync + 'static {
     /// A lasting name. A place belongs to the surface that first used it, and its messages wait for that one.
     fn name(&self) -> &'static str;
 
+    /// What the host and its config put before this surface's ids of people, roles and channels, such as `slack:`.
+    /// No two chat services may have the same.
+    fn id_prefix(&self) -> &'static str {
+        ""
+    }
+
     /// Whether this is one ordered stream with no history, like a terminal. Messages then go out one at a
-    /// time, progress is not slowed, and open cards are posted again at each start.
+    /// time, progress is not slowed, and open cards are posted again at each start. Only here is `local` an owner.
     fn is_stream(&self) -> bool {
         false
     }

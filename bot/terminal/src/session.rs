@@ -1,14 +1,15 @@
 //! What both modes share: the surface, the host's life from start to shutdown, and the order of requests.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use serde_json::Value;
 use threadwright_host::surface::{Delivery, Failure, Surface, Thread};
-use threadwright_host::{Caller, CardId, Error, Hearing, Host, Person, Press, Refusal, Result};
+use threadwright_host::{Attachment, Caller, CardId, Error, Hearing, Host, Person, Press, Refusal, Result};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -94,32 +95,49 @@ enum Lane {
     Complaints,
 }
 
+/// Whose host a session uses.
+pub(crate) enum Tenure {
+    /// The session starts it and shuts it down.
+    Own,
+    /// It is a running bot's. The person sits in this folder, which is not the bot's.
+    Attached { folder: PathBuf },
+}
+
 /// A running host and the requests on their way to it.
 pub(crate) struct Session {
     pub host: Host,
     pub output: Output,
+    tenure: Tenure,
+    attachment: Option<Attachment>,
     tasks: TaskTracker,
     last_in_lane: HashMap<Lane, JoinHandle<()>>,
 }
 
 impl Session {
-    pub(crate) fn new(host: Host, output: Output) -> Self {
-        Self { host, output, tasks: TaskTracker::new(), last_in_lane: HashMap::new() }
+    pub(crate) fn new(host: Host, output: Output, tenure: Tenure) -> Self {
+        Self {
+            host,
+            output,
+            tenure,
+            attachment: None,
+            tasks: TaskTracker::new(),
+            last_in_lane: HashMap::new(),
+        }
     }
 
-    /// Starts the host, prints the greeting before anything else, and runs `converse` until it ends, `stop`
-    /// is cancelled or the output closes. The host is shut down in every case.
+    /// Starts the host or attaches to it, prints the greeting before anything else, and runs `converse` until it ends, `stop`
+    /// is cancelled or the output closes. A host of its own is shut down in every case.
     pub(crate) async fn run(
         mut self,
         view: Arc<dyn View>,
         greeting: String,
         stop: CancellationToken,
-        converse: impl AsyncFnOnce(&mut Self) -> Result<()>,
+        converse: impl FnOnce(&mut Self) -> BoxFuture<'_, Result<()>>,
     ) -> Result<()> {
         let (greeted, closed) = (CancellationToken::new(), self.output.closed.clone());
         let surface = Arc::new(Terminal { view, output: self.output.clone(), greeted: greeted.clone() });
         let life = async {
-            self.host.start(surface).await?;
+            self.join(surface).await?;
             self.output.print(greeting);
             greeted.cancel();
             converse(&mut self).await
@@ -130,7 +148,9 @@ impl Session {
             () = closed.cancelled() => Ok(()),
         };
         // From here on the gate refuses, so commands that still wait their turn get that as their result.
-        self.host.shutdown().await;
+        if matches!(self.tenure, Tenure::Own) {
+            self.host.shutdown().await;
+        }
         self.tasks.close();
         let last_words = async {
             self.tasks.wait().await;
@@ -140,6 +160,24 @@ impl Session {
         outcome
     }
 
+    async fn join(&mut self, surface: Arc<Terminal>) -> Result<()> {
+        if matches!(self.tenure, Tenure::Own) {
+            return self.host.start(surface).await;
+        }
+        let attachment = self.host.attach(surface).await?;
+        self.host = attachment.host().clone();
+        self.attachment = Some(attachment);
+        Ok(())
+    }
+
+    /// Where a path that the person typed leads.
+    pub(crate) fn locate(&self, path: &Path) -> PathBuf {
+        match &self.tenure {
+            Tenure::Own => path.to_owned(),
+            Tenure::Attached { folder } => folder.join(path),
+        }
+    }
+
     /// Waits until every request so far has finished or is held.
     pub(crate) async fn caught_up(&self) {
         self.tasks.close();
@@ -147,10 +185,13 @@ impl Session {
         self.tasks.reopen();
     }
 
-    /// Waits until nothing more will happen without a person.
+    /// Waits until nothing more will happen without a person. A running bot's jobs go on, and are not waited for.
     pub(crate) async fn idle(&self) -> Result<()> {
         self.caught_up().await;
-        self.host.idle().await
+        match &self.attachment {
+            Some(attachment) => attachment.caught_up().await,
+            None => self.host.idle().await,
+        }
     }
 
     /// Whether a command of this name passes those that wait their turn.
@@ -162,9 +203,12 @@ impl Session {
     pub(crate) async fn submit(
         &mut self,
         origin: Origin,
-        ask: Ask,
+        mut ask: Ask,
         refuse: impl FnOnce(Refusal) -> String + Send + 'static,
     ) {
+        if let Ask::Say { files, .. } = &mut ask {
+            files.iter_mut().for_each(|file| *file = self.locate(file));
+        }
         let is_urgent = match self.triage(&origin, &ask).await {
             Ok(Some(is_urgent)) => is_urgent,
             Ok(None) => return,

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
+use serde::{Deserialize, Serialize};
 use threadwright_host::Result;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -10,13 +11,13 @@ use tokio_util::sync::CancellationToken;
 const LONGEST_LINE: u64 = 16 << 20;
 
 /// A line of input that is not blank.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Line {
     /// Counted from 1, blank lines included.
     pub number: u64,
     pub text: String,
     /// Why `text` is not what was sent, and so must not be acted on.
-    pub flaw: Option<&'static str>,
+    pub flaw: Option<String>,
 }
 
 pub(crate) fn read_lines() -> Result<mpsc::Receiver<Line>> {
@@ -47,11 +48,12 @@ fn read_line(input: &mut impl BufRead, number: u64) -> io::Result<Option<Line>> 
     }
     if length as u64 > LONGEST_LINE && !bytes.ends_with(b"\n") {
         input.skip_until(b'\n')?;
-        let flaw = Some("The line is over 16 MiB, so nothing was done. Send less.");
+        let flaw = Some("The line is over 16 MiB, so nothing was done. Send less.".to_owned());
         return Ok(Some(Line { number, text: String::new(), flaw }));
     }
-    let flaw =
-        str::from_utf8(&bytes).err().map(|_| "The line is not UTF-8, so nothing was done. Send it as UTF-8.");
+    let flaw = str::from_utf8(&bytes)
+        .err()
+        .map(|_| "The line is not UTF-8, so nothing was done. Send it as UTF-8.".to_owned());
     let text = String::from_utf8_lossy(&bytes);
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
     Ok(Some(Line { number, text, flaw }))

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use threadwright_host::rusqlite::{OptionalExtension, params};
-use threadwright_host::{Caller, File, Json, Message, Reply, Result, Text, Tx, Upload};
+use threadwright_host::{
+    CallFinished, Caller, File, Json, Message, Reply, Result, Text, Tx, Upload, WorkEnded,
+};
 
 use crate::Core;
 use crate::store::{self, Prompt};
@@ -143,12 +144,12 @@ pub(crate) fn abandon(tx: &Tx<'_>, conversation: i64) -> Result<()> {
     keys.iter().try_for_each(|key| settle(tx, key, false))
 }
 
-fn own_key(event: &Value, field: &str) -> Option<String> {
-    event[field].as_str().filter(|key| key.starts_with(PREFIX)).map(str::to_owned)
+fn own_key(key: &str) -> Option<String> {
+    key.starts_with(PREFIX).then(|| key.to_owned())
 }
 
-pub(crate) async fn on_finished(core: Arc<Core>, event: Value) -> Result<()> {
-    let Some(key) = own_key(&event, "key") else { return Ok(()) };
+pub(crate) async fn on_finished(core: Arc<Core>, event: CallFinished) -> Result<()> {
+    let Some(key) = own_key(&event.key) else { return Ok(()) };
     let take = move |tx: &Tx<'_>| {
         Called::find(tx, &key, "NOT is_awaited")?.map_or(Ok(()), |_| settle(tx, &key, false))
     };
@@ -156,17 +157,17 @@ pub(crate) async fn on_finished(core: Arc<Core>, event: Value) -> Result<()> {
 }
 
 /// Marking the call in the same transaction makes this once, however often the event comes.
-pub(crate) async fn on_work_ended(core: Arc<Core>, event: Value) -> Result<()> {
-    let Some(key) = own_key(&event, "ticket") else { return Ok(()) };
+pub(crate) async fn on_work_ended(core: Arc<Core>, event: WorkEnded) -> Result<()> {
+    let Some(key) = own_key(&event.ticket) else { return Ok(()) };
     let wake = move |tx: &Tx<'_>| {
         let Some(called) = Called::find(tx, &key, "NOT has_ended")? else { return Ok(()) };
         tx.execute("UPDATE chat_calls SET has_ended = 1 WHERE key = ?", [&key])?;
         tx.execute("DELETE FROM chat_calls WHERE key = ? AND has_result", [&key])?;
-        let (command, result) = (&called.command, event["text"].as_str().unwrap_or_default());
+        let (command, result) = (&called.command, &event.text);
         let text = format!(
             "The work that your `{command}` started has ended. The person has been shown this:\n\n{result}"
         );
-        called.news(tx, text, event["data"]["state"] != "cancelled")
+        called.news(tx, text, !event.was_stopped())
     };
     core.host.write(wake).await.inspect(|()| core.queue.wake())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use threadwright_host::{Access, Call, Command, Error, Message, Registry, Reply, Result, Tier, Tx};
+use threadwright_host::{Access, Call, Command, Error, Message, Registry, Reply, Result, Share, Tier, Tx};
 
 use crate::store::{self, Turn};
 use crate::{Core, calls};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use threadwright_coding::service::Staff;
 use threadwright_host::{Audience, Caller, Config, ConfigError, Id, Tier};
+use threadwright_jobs::Staff;
 use threadwright_worker::agent::{Models, Thinking};
 
 /// The agent of every place that no other names.

@@ -16,7 +16,7 @@ mod turn;
 use std::sync::Arc;
 
 pub use briefing::{Briefing, Chats, Said};
-use threadwright_host::{CALL_FINISHED, Host, Plugin, Registry, Result, Service, Settings, WORK_ENDED};
+use threadwright_host::{Host, Plugin, Registry, Result, Service, Settings, Share};
 use threadwright_usage::Ledger;
 use threadwright_worker::Crew;
 
@@ -38,17 +38,6 @@ struct Core {
     queue: Queue,
 }
 
-impl Core {
-    /// Makes a function of the core and one input into a hook for the host.
-    fn with<In: 'static, Out: 'static>(
-        self: &Arc<Self>,
-        run: fn(Arc<Self>, In) -> Out,
-    ) -> impl Fn(In) -> Out + Send + Sync + 'static {
-        let core = Arc::clone(self);
-        move |input| run(Arc::clone(&core), input)
-    }
-}
-
 impl Plugin for Chat {
     fn name(&self) -> &str {
         "chat"
@@ -66,14 +55,12 @@ impl Plugin for Chat {
         registry.migrations(&[include_str!("0001_chat.sql"), include_str!("0002_others_words.sql")]);
         registry.provide(Arc::clone(&core.chats));
         registry.listener(core.with(listen::listen));
-        registry.subscribe(CALL_FINISHED, core.with(calls::on_finished));
-        registry.subscribe(WORK_ENDED, core.with(calls::on_work_ended));
+        registry.on_event(core.with(calls::on_finished));
+        registry.on_event(core.with(calls::on_work_ended));
         commands::register(&core, registry);
-        let host = core.host.clone();
-        registry.task("chat.retention", move || retention::apply_hourly(host.clone()));
-        let (dispatcher, watcher) = (Arc::clone(&core), core);
-        registry.task("chat.turns", move || queue::dispatch(Arc::clone(&dispatcher)));
-        registry.busy_while(move || queue::is_busy(Arc::clone(&watcher)));
+        registry.task("chat.retention", core.host.alone(retention::apply_hourly));
+        registry.task("chat.turns", core.alone(queue::dispatch));
+        registry.busy_while(core.alone(queue::is_busy));
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! What a host plugin can decide for the coding plugin, by providing one of these as a service.
 
 use threadwright_host::{Host, Message, Person, Text};
+use threadwright_jobs::JobLink;
 
 /// Trusted code that lets some pushes go without their card. It lifts no other hold.
 ///
@@ -54,15 +55,6 @@ pub enum Moment {
     PushCard,
     /// The news that a push landed.
     Landed,
-}
-
-/// Adds a link to a job's progress message and its reports.
-///
-/// Provide it with `registry.provide::<dyn JobLink>(Arc::new(links))`.
-pub trait JobLink: Send + Sync {
-    /// The label and the address, or `None` for no link. This runs inside a transaction, so it must be quick.
-    /// A progress message is edited whenever the answer changes.
-    fn link(&self, job: i64) -> Option<(String, String)>;
 }
 
 /// Ends the text with a line for the job's link, if it has one.

@@ -24,8 +24,9 @@ mod workspace;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use hooks::{JobLink, Moment, OwnerPolicy, Push, Wording};
-use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource};
+pub use hooks::{Moment, OwnerPolicy, Push, Wording};
+use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource, Share};
+pub use threadwright_jobs::JobLink;
 use threadwright_worker::Crew;
 
 use crate::config::{CodingConfig, secrets};
@@ -67,8 +68,8 @@ impl Plugin for Coding {
         let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
         registry.migrations(store::MIGRATIONS);
         registry.secret_files(Self::private_files);
-        registry.provide(Arc::new(service::Jobs::new(core.clone())));
-        registry.provide(Arc::new(service::Errands(core.clone())));
+        registry.provide::<service::Jobs>(Arc::new(service::reading::JobReader::new(core.clone())));
+        registry.provide::<service::Errands>(Arc::new(core.clone()));
         access::register(&core, registry);
         chat::register(&core, registry);
         environment::register(&core, registry);

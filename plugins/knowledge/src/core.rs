@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use threadwright_coding::service::Jobs;
 use threadwright_forge::{Forges, Project};
 pub(crate) use threadwright_host::words::shorten;
 use threadwright_host::{
     Access, Arg, Call, Caller, Error, Host, Registry, Result, Service, Settings, Suggestion, Via,
     reveal_hidden,
 };
+use threadwright_jobs::Jobs;
 use threadwright_worker::Crew;
 
 use crate::config::KnowledgeConfig;
@@ -34,12 +34,6 @@ impl Core {
         let (jobs, crew) = (registry.require(), registry.require());
         let parts = Arc::new(Parts { settings, jobs, crew, library: Default::default() });
         Self { host: registry.host().clone(), parts }
-    }
-
-    /// Gives `run` the core as its first argument.
-    pub fn hook<A, R, F: Fn(Self, A) -> R>(&self, run: F) -> impl Fn(A) -> R + use<A, R, F> {
-        let core = self.clone();
-        move |argument| run(core.clone(), argument)
     }
 
     pub fn config(&self) -> Arc<KnowledgeConfig> {

@@ -16,9 +16,9 @@ mod scripts;
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use threadwright_chat::Chats;
-use threadwright_host::{Plugin, Registry, Result};
+use threadwright_host::{Plugin, Registry, Result, Share};
+use threadwright_jobs::JobEnded;
 
 use crate::config::KnowledgeConfig;
 use crate::core::Core;
@@ -42,11 +42,9 @@ impl Plugin for Knowledge {
         notebook::register(&core, registry);
         discovery::register(&core, registry);
         scripts::register(&core, registry);
-        registry.subscribe("job.ended", core.hook(on_job_ended));
-        let (starter, sleeper) =
-            (core.hook(|core, ()| start(core)), core.hook(|core, ()| nightly::run(core)));
-        registry.on_start(move || starter(()));
-        registry.task("knowledge.nightly", move || sleeper(()));
+        registry.on_event(core.with(on_job_ended));
+        registry.on_start(core.alone(start));
+        registry.task("knowledge.nightly", core.alone(nightly::run));
         Ok(())
     }
 }
@@ -59,8 +57,7 @@ async fn start(core: Core) -> Result<()> {
     nightly::begin(&core).await
 }
 
-async fn on_job_ended(core: Core, event: Value) -> Result<()> {
-    let Some(job) = event["job"].as_i64() else { return Ok(()) };
+async fn on_job_ended(core: Core, JobEnded { job, .. }: JobEnded) -> Result<()> {
     discovery::present(&core, job).await?;
     scripts::present(&core, job).await
 }

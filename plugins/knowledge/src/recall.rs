@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use threadwright_chat::{Briefing, Said};
-use threadwright_coding::service::Task;
 use threadwright_host::rusqlite::{OptionalExtension, params};
 use threadwright_host::{Caller, Json, Result};
+use threadwright_jobs::Task;
 use threadwright_usage::Bill;
 
 use crate::core::Core;

@@ -15,8 +15,8 @@ mod workers;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use threadwright_coding::service::Jobs;
 use threadwright_host::{Config, ConfigError, Host, Plugin, Registry, Result, SecretSource};
+use threadwright_jobs::Jobs;
 
 use crate::server::Server;
 

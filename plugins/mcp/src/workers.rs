@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use threadwright_coding::service::{Extension, Jobs, Kit, Task};
 use threadwright_host::{Error, Result};
+use threadwright_jobs::{Extension, Jobs, Kit, Task};
 use threadwright_worker::HostTool;
 use threadwright_worker::agent::{Image, ToolDefinition, ToolResult};
 use threadwright_worker::sandbox::Sandbox;

@@ -12,7 +12,7 @@ mod systemd;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use control::{Order, send};
+pub use control::{Order, Terminals, is_running, open_terminal, send};
 pub use errors::ErrorLog;
 use threadwright_host::{Host, Plugin, Reading, Registry, Result};
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use threadwright_host::rusqlite::Connection;
 use threadwright_host::{
     Access, Arg, Audience, Button, Call, Caller, Command, Error, Message, Refusal, Registry, Reply, Result,
-    Suggestion, Text, Tier, Via, typed,
+    Share, Suggestion, Text, Tier, Via, typed,
 };
 
 use crate::config::{zone_named, zones_like};

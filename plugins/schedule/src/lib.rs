@@ -13,7 +13,7 @@ mod ticker;
 
 use std::sync::Arc;
 
-use threadwright_host::{CALL_FINISHED, Host, Plugin, Registry, Result, Settings, WORK_ENDED};
+use threadwright_host::{Host, Plugin, Registry, Result, Settings, Share};
 use tokio::sync::Notify;
 
 use crate::config::ScheduleConfig;
@@ -33,11 +33,10 @@ impl Plugin for Schedules {
         let core = Core { host: registry.host().clone(), settings, changed: Arc::default() };
         registry.migrations(schedule::MIGRATIONS);
         commands::register(&core, registry);
-        registry.subscribe(CALL_FINISHED, core.with(run::on_result));
-        registry.subscribe(WORK_ENDED, core.with(run::on_work_ended));
-        let checker = core.clone();
-        registry.busy_while(move || ticker::is_busy(checker.clone()));
-        registry.task("schedule.ticker", move || ticker::keep_time(core.clone()));
+        registry.on_event(core.with(run::on_result));
+        registry.on_event(core.with(run::on_work_ended));
+        registry.busy_while(core.alone(ticker::is_busy));
+        registry.task("schedule.ticker", core.alone(ticker::keep_time));
         Ok(())
     }
 }
@@ -48,11 +47,4 @@ struct Core {
     settings: Settings<ScheduleConfig>,
     /// Wakes the ticker.
     changed: Arc<Notify>,
-}
-
-impl Core {
-    fn with<In, F, R: Fn(Self, In) -> F>(&self, run: R) -> impl Fn(In) -> F + use<In, F, R> {
-        let core = self.clone();
-        move |input| run(core.clone(), input)
-    }
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use threadwright_coding::service::{Jobs, Stage};
+use serde_json::json;
 use threadwright_host::{
-    Button, Caller, Error, Invocation, Invoked, Mention, Message, Person, Reply, Result, Text, Tone, Tx, Via,
+    Button, CallFinished, Caller, Error, Invocation, Invoked, Mention, Message, Person, Reply, Result, Text,
+    Tone, Tx, Via, WorkEnded,
 };
+use threadwright_jobs::{Jobs, Stage};
 
 use crate::Core;
 use crate::commands::CANCELLED;
@@ -101,8 +102,8 @@ async fn look_into(core: &Core, schedule: &Schedule, job: Option<i64>) -> Result
 }
 
 /// The result of a call that was held. Any other is taken by whoever awaits it.
-pub(crate) async fn on_result(core: Core, event: Value) -> Result<()> {
-    let key = event["key"].as_str().unwrap_or_default().to_owned();
+pub(crate) async fn on_result(core: Core, event: CallFinished) -> Result<()> {
+    let key = event.key;
     change(&core, key.clone(), move |core, tx, schedule| match schedule.state.run {
         Some(Run::Calling { is_held: true, .. }) => {
             tx.take_result(&key)?.map_or(Ok(()), |reply| take(core, tx, schedule, &reply))
@@ -112,10 +113,9 @@ pub(crate) async fn on_result(core: Core, event: Value) -> Result<()> {
     .await
 }
 
-pub(crate) async fn on_work_ended(core: Core, event: Value) -> Result<()> {
-    let (key, has_worked) =
-        (event["ticket"].as_str().unwrap_or_default(), event["data"]["state"] != "failed");
-    change(&core, key.to_owned(), move |core, tx, schedule| match &mut schedule.state.run {
+pub(crate) async fn on_work_ended(core: Core, event: WorkEnded) -> Result<()> {
+    let has_worked = !event.has_failed();
+    change(&core, event.ticket, move |core, tx, schedule| match &mut schedule.state.run {
         Some(Run::Calling { ended, .. }) => {
             *ended = Some(has_worked);
             Ok(())

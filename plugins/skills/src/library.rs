@@ -5,9 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use threadwright_coding::service::{Jobs, Sha};
 use threadwright_host::rusqlite::params;
 use threadwright_host::{Error, Host, Result, Service, Settings, Tx};
+use threadwright_jobs::{Jobs, Sha};
 
 use crate::config::SkillsConfig;
 use crate::folder::{self, MOST_BYTES, MOST_FILES, SkillFile};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use threadwright_coding::service::Jobs;
 use threadwright_host::{Arg, Call, Command, Error, Message, Registry, Reply, Result, Text, Tier};
+use threadwright_jobs::Jobs;
 
 use crate::links::{LABEL, Links};
 

@@ -14,10 +14,8 @@ mod words;
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use threadwright_coding::JobLink;
-use threadwright_coding::service::Jobs;
-use threadwright_host::{Error, Host, Plugin, Registry, Result};
+use threadwright_host::{Error, Host, Plugin, Registry, Result, Share};
+use threadwright_jobs::{JobLink, Jobs, PushLanded};
 
 use crate::config::WebConfig;
 use crate::links::Links;
@@ -44,20 +42,18 @@ impl Plugin for Web {
         }
         registry.migrations(links::MIGRATIONS);
         commands::register(registry, &links);
-        let watcher = host.clone();
-        registry.subscribe("push.landed", move |push| catch_up(watcher.clone(), push));
+        registry.on_event(host.with(catch_up));
         let server = Arc::new(Server::new(host, config, jobs, links));
-        let starter = Arc::clone(&server);
-        registry.on_start(move || Arc::clone(&starter).open());
-        registry.task("web.server", move || Arc::clone(&server).serve());
+        registry.on_start(server.alone(Server::open));
+        registry.task("web.server", server.alone(Server::serve));
         Ok(())
     }
 }
 
 /// A push moves the branch under the repository's other jobs, and their pages should say so.
-async fn catch_up(host: Host, push: Value) -> Result<()> {
+async fn catch_up(host: Host, push: PushLanded) -> Result<()> {
     let jobs = host.service::<Jobs>().ok_or(Error::NotRunning)?;
-    if let Err(error) = jobs.fetch(push["repo"].as_str().unwrap_or_default()).await {
+    if let Err(error) = jobs.fetch(&push.repo).await {
         tracing::debug!(%error, "pages will learn of the push at the next fetch");
     }
     Ok(())

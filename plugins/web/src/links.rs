@@ -9,8 +9,8 @@ use chrono::{DateTime, Utc};
 use parking_lot::RwLock;
 use ring::hmac;
 use ring::rand::SystemRandom;
-use threadwright_coding::JobLink;
 use threadwright_host::{Error, Host, Person, Result};
+use threadwright_jobs::JobLink;
 
 use crate::config::WebConfig;
 

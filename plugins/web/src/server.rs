@@ -8,8 +8,8 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
-use threadwright_coding::service::Jobs;
 use threadwright_host::{Error, Host, Result, Service};
+use threadwright_jobs::Jobs;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
@@ -92,7 +92,7 @@ impl Server {
             return Ok(StatusCode::NO_CONTENT.into_response());
         }
         let turn = Arc::clone(&self.renders).acquire_owned().await.map_err(Error::fault)?;
-        let page = Page::gather(&jobs, job, wanted, expires_at).await?;
+        let page = Page::gather(jobs.as_ref(), job, wanted, expires_at).await?;
         let ink = Ink::new(self.host.redactor().clone());
         let html = tokio::task::spawn_blocking(move || {
             let _until_rendered = turn;

@@ -1,7 +1,7 @@
 //! The host's facts about a job's commits, as scripts and results get them.
 
 use serde::Serialize;
-use threadwright_coding::service::{Checks, JobView, Sha};
+use threadwright_jobs::{Checks, JobView, Sha};
 
 use crate::view::words::cut;
 

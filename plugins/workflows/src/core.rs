@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use threadwright_coding::service::{Errands, Jobs};
 use threadwright_host::{Host, Registry, Result, Service, Settings};
+use threadwright_jobs::{Errands, Jobs};
 use tokio::sync::Notify;
 
 use crate::config::WorkflowsConfig;
@@ -33,15 +33,6 @@ impl Shared {
             live: Mutex::default(),
             runs_changed: Notify::new(),
         })
-    }
-
-    /// Makes a function of the core and one input into a hook for the host.
-    pub fn hook<In, Out>(
-        self: &Core,
-        run: impl Fn(Core, In) -> Out + Send + Sync + 'static,
-    ) -> impl Fn(In) -> Out + Send + Sync + 'static {
-        let core = Arc::clone(self);
-        move |input| run(Arc::clone(&core), input)
     }
 
     /// Call this after a transaction that starts or changes runs.

@@ -1,6 +1,6 @@
 //! Threadwright's workflows plugin: many workers on one goal, scripted and durable.
 //!
-//! A script asks for agents, and each is an [`Errand`](threadwright_coding::service::Errand) of the coding plugin.
+//! A script asks for agents, and each is an [`Errand`](threadwright_jobs::Errand) of the coding plugin.
 //! The journal keeps what was asked and how it ended, so going on is running the script again from its first line.
 
 mod authority;

@@ -2,16 +2,54 @@
 //! to the plugin rather than to the outbox.
 
 use rusqlite::{Connection, OptionalExtension, params};
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::{
-    Caller, CardId, CardState, Error, File, Host, Json, Material, Message, Refusal, Reply, Result, Tx,
+    Caller, CardId, CardState, Error, Event, File, Host, Json, Material, Message, Refusal, Reply, Result, Tx,
 };
 
-/// The topic of the event for each kept result. It has the `key`, and the caller's `ticket`.
-pub const CALL_FINISHED: &str = "call.finished";
-/// The topic of the event from [`Tx::report_back`]. It has the `ticket`, `text` and `data`.
-pub const WORK_ENDED: &str = "work.ended";
+/// An [`Invocation`] has its result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallFinished {
+    /// The invocation's key.
+    pub key: String,
+    /// The caller's ticket.
+    pub ticket: Option<String>,
+}
+
+impl Event for CallFinished {
+    const TOPIC: &'static str = "call.finished";
+}
+
+/// Work that outlasted its call is over; see [`Tx::report_back`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WorkEnded {
+    /// The caller's ticket.
+    pub ticket: String,
+    /// What people were told.
+    pub text: String,
+    /// The same facts for scripts.
+    pub data: Value,
+}
+
+impl WorkEnded {
+    /// Whether the work broke off.
+    pub fn has_failed(&self) -> bool {
+        self.data["state"] == "failed"
+    }
+
+    /// Whether a person stopped it.
+    pub fn was_stopped(&self) -> bool {
+        self.data["state"] == "cancelled"
+    }
+}
+
+impl Event for WorkEnded {
+    const TOPIC: &'static str = "work.ended";
+}
 
 /// A call for [`Host::invoke`].
 #[derive(Clone, Debug)]
@@ -51,7 +89,7 @@ impl Invocation {
 pub enum Invoked {
     /// Its result, which may be the gate's refusal. Nobody has been shown it.
     Finished(Reply),
-    /// It waits for this card. [`CALL_FINISHED`] tells of its result.
+    /// It waits for this card. [`CallFinished`] tells of its result.
     Held(CardId),
 }
 
@@ -125,7 +163,7 @@ impl Tx<'_> {
         let text = self.host.redactor().redact(&message.to_string());
         let mut data = message.data.clone();
         self.host.redactor().redact_json(&mut data);
-        self.emit(WORK_ENDED, json!({ "ticket": ticket, "text": text, "data": data }))
+        self.emit_event(&WorkEnded { ticket: ticket.to_owned(), text, data })
     }
 
     /// Voids the card that holds an [`Invocation`], if one does. The call then ends without running.
@@ -144,6 +182,6 @@ impl Tx<'_> {
         for file in &reply.message.files {
             self.execute("INSERT INTO result_files VALUES (?, ?, ?)", params![key, file.name, file.bytes])?;
         }
-        self.emit(CALL_FINISHED, json!({ "key": key, "ticket": caller.ticket }))
+        self.emit_event(&CallFinished { key: key.to_owned(), ticket: caller.ticket.clone() })
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use hold::Hold;
 pub(crate) use hold::{AGENT_RULE, COMMAND_RULE};
-pub use invoke::{CALL_FINISHED, Invocation, Invoked, WORK_ENDED};
+pub use invoke::{CallFinished, Invocation, Invoked, WorkEnded};
 pub use refusal::Refusal;
 pub(crate) use resume::{continue_held, recover_calls};
 pub(crate) use run::HELD_CALL;

@@ -9,13 +9,14 @@ use chrono::{DateTime, Utc};
 use dashmap::DashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, ToSql, params};
 use tokio::time::Instant;
 
 use super::ARCHIVE;
 use crate::place::Place;
 use crate::surface::{Delivery, Failure, Kind, Surface, Thread};
-use crate::{CardState, Choice, Error, File, Host, Json, Message, PlaceId, Result, Span, Text, Tx};
+use crate::surfaces::owner_of;
+use crate::{CardId, CardState, Choice, Error, File, Host, Json, Message, PlaceId, Result, Span, Text, Tx};
 
 pub(super) const TRIES_WHEN_REFUSED: u32 = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
@@ -42,11 +43,15 @@ struct Row {
 }
 
 impl Row {
-    fn load(sql: &Connection, id: i64) -> Result<Option<Self>> {
-        let mut query = sql.prepare_cached("SELECT * FROM outbox WHERE id = ? AND sent_version < version")?;
-        let row = query.query_row([id], |row| {
+    fn due(sql: &Connection, id: i64) -> Result<Option<Self>> {
+        Self::load(sql, "id = ? AND sent_version < version", id)
+    }
+
+    fn load(sql: &Connection, condition: &'static str, value: impl ToSql) -> Result<Option<Self>> {
+        let mut query = sql.prepare_cached(&format!("SELECT * FROM outbox WHERE {condition}"))?;
+        let row = query.query_row([value], |row| {
             Ok(Self {
-                id,
+                id: row.get("id")?,
                 place: row.get("place")?,
                 class: row.get("class")?,
                 kind: row.get::<_, Json<_>>("kind")?.0,
@@ -62,9 +67,10 @@ impl Row {
             })
         });
         let Some(mut row) = row.optional()? else { return Ok(None) };
-        if row.receipt.is_none() {
+        if row.receipt.is_none() || row.is_open_card() {
             let mut query = sql.prepare_cached("SELECT name, bytes FROM outbox_files WHERE message = ?")?;
-            let files = query.query_map([id], |file| Ok(File { name: file.get(0)?, bytes: file.get(1)? }))?;
+            let files =
+                query.query_map([row.id], |file| Ok(File { name: file.get(0)?, bytes: file.get(1)? }))?;
             row.message.files = files.collect::<Result<_, _>>()?;
         }
         if let Kind::Card { id: card, state: CardState::Open, .. } = row.kind {
@@ -127,7 +133,7 @@ impl<'a> Courier<'a> {
     }
 
     pub(super) async fn deliver(&self, id: i64) -> Result<()> {
-        let Some(mut row) = self.host.read(move |sql| Row::load(sql, id)).await? else { return Ok(()) };
+        let Some(mut row) = self.host.read(move |sql| Row::due(sql, id)).await? else { return Ok(()) };
         // Left to rise, a panic over one message would stop every place's messages, at each try.
         let sent = AssertUnwindSafe(self.send(&mut row)).catch_unwind().await;
         let outcome =
@@ -153,10 +159,16 @@ impl<'a> Courier<'a> {
         if row.class == ARCHIVE {
             return self.archive(row).await;
         }
-        let mut message = Message { files: std::mem::take(&mut row.message.files), ..row.message.clone() };
+        let files = std::mem::take(&mut row.message.files);
+        let files = if row.receipt.is_none() { files } else { Vec::new() };
+        let mut message = Message { files, ..row.message.clone() };
         for span in &mut message.text.0 {
             if let Span::Place(place) = span {
-                match self.address_of(PlaceId::channel(place.as_str())).await? {
+                let id = PlaceId::channel(place.as_str());
+                if self.is_elsewhere(&id).await? {
+                    continue;
+                }
+                match self.address_of(id).await? {
                     Ok(address) => *place = address,
                     Err(failure) => return Ok(Err(failure)),
                 }
@@ -220,6 +232,13 @@ impl<'a> Courier<'a> {
         }
     }
 
+    /// Only its own surface may open a thread.
+    async fn is_elsewhere(&self, id: &PlaceId) -> Result<bool> {
+        let id = id.clone();
+        let owner = self.host.read(move |sql| owner_of(sql, &id)).await?;
+        Ok(owner.is_some_and(|owner| owner != self.surface.name()))
+    }
+
     async fn place(&self, id: &PlaceId) -> Result<Option<Place>> {
         let id = id.clone();
         self.host.read(move |sql| Place::load(sql, &id)).await
@@ -273,6 +292,25 @@ impl<'a> Courier<'a> {
             }
             self.opening.remove(&id);
             Ok(Ok(address))
+        })
+    }
+}
+
+impl Host {
+    /// A card as its own surface shows it now, for another.
+    pub(crate) async fn card_as_shown(&self, card: CardId) -> Result<Delivery> {
+        let row = self.read(move |sql| Row::load(sql, "key = ?", format!("card:{card}"))).await?;
+        let row = row.ok_or_else(|| Error::fault(format!("card {card} has no message")))?;
+        Ok(Delivery {
+            address: row.place.to_string(),
+            place: row.place,
+            kind: row.kind,
+            message: row.message,
+            nonce: row.nonce,
+            created_at: row.created_at,
+            maybe_sent: false,
+            after: None,
+            choices: row.choices,
         })
     }
 }

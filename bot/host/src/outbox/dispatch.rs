@@ -41,8 +41,7 @@ struct Due {
 }
 
 impl Host {
-    async fn due_rows(&self) -> Result<Vec<Due>> {
-        let surface = self.surface_name();
+    async fn due_rows(&self, surface: &'static str) -> Result<Vec<Due>> {
         self.read(move |sql| {
             let mut query = sql.prepare_cached(
                 "SELECT outbox.id, place, class = 'result',
@@ -74,7 +73,11 @@ impl Host {
     pub async fn delivered(&self) -> Result<()> {
         let mut waiting: Option<HashSet<i64>> = None;
         loop {
-            let rows = self.due_rows().await?.into_iter().filter(|row| !row.is_minor && !row.is_parked);
+            let rows = self
+                .due_rows(self.surface_name())
+                .await?
+                .into_iter()
+                .filter(|row| !row.is_minor && !row.is_parked);
             let ids = rows.map(|row| row.id).filter(|id| waiting.as_ref().is_none_or(|ids| ids.contains(id)));
             let ids = ids.collect();
             if waiting.insert(ids).is_empty() {
@@ -86,7 +89,12 @@ impl Host {
 
     /// Whether everything that can go out has.
     pub(crate) async fn outbox_is_empty(&self) -> Result<bool> {
-        Ok(self.due_rows().await?.iter().all(|row| row.is_parked))
+        for surface in self.surfaces() {
+            if !self.due_rows(surface.name()).await?.iter().all(|row| row.is_parked) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -111,7 +119,7 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>, unfinished
     let mut busy_lanes = HashMap::<String, (i64, Option<Instant>)>::new();
     let mut minor_edits = 0;
     loop {
-        let mut rows = host.due_rows().await?;
+        let mut rows = host.due_rows(surface.name()).await?;
         if !surface.is_stream() {
             // The longest waiting first, so that no job's progress is starved.
             rows.sort_by_key(|row| row.is_minor.then_some(row.since));

@@ -3,7 +3,8 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 use threadwright_host::{
-    Arg, CALL_FINISHED, Command, Invocation, Invoked, Message, Registry, Reply, Result, Tier, Via, WORK_ENDED,
+    Arg, CallFinished, Command, Event, Invocation, Invoked, Message, Registry, Reply, Result, Tier, Via,
+    WorkEnded,
 };
 
 use crate::support::{Bot, command, lobby, nothing, outage};
@@ -13,7 +14,7 @@ fn plugin(registry: &mut Registry) -> Result<()> {
         Ok(Reply::new(Message::new("Drawn.").file("a.txt", "art")).lasting())
     }));
     registry.command(command("wipe", Tier::Admin).hold("It wipes."));
-    for topic in [CALL_FINISHED, WORK_ENDED] {
+    for topic in [CallFinished::TOPIC, WorkEnded::TOPIC] {
         let host = registry.host().clone();
         registry.subscribe(topic, move |mut event| {
             let host = host.clone();
@@ -58,7 +59,7 @@ async fn the_gate_refuses_and_holds_such_a_call_like_any_other() {
     bot.said().await;
     let bot = bot.crash().await;
     assert!(matches!(invoke(&bot, "ada", "wipe").await, Invoked::Held(_)));
-    assert!(bot.run("olga", "card_answer 1 approve").await.contains(CALL_FINISHED));
+    assert!(bot.run("olga", "card_answer 1 approve").await.contains(CallFinished::TOPIC));
     assert_eq!(take(&bot).await.unwrap().message().to_string(), "Ran wipe.");
 }
 
@@ -91,7 +92,7 @@ async fn what_lasting_work_reports_has_no_secrets() {
         Ok(sql.query_row("SELECT payload FROM events", [], |row| row.get::<_, String>(0))?)
     };
     assert_eq!(bot.host.read(stored).await.unwrap().matches("[redacted]").count(), 2);
-    assert!(bot.said().await.contains(WORK_ENDED));
+    assert!(bot.said().await.contains(WorkEnded::TOPIC));
 }
 
 #[tokio::test]

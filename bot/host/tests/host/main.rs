@@ -18,3 +18,4 @@ mod restart;
 mod secrets;
 mod store;
 mod support;
+mod surfaces;

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, stdin, stdout};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
@@ -15,21 +15,17 @@ use rustyline::hint::{Hint, Hinter};
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Context, ExternalPrinter};
-use threadwright_host::{Host, Result, Text, Tone};
-use tokio::runtime::Handle;
+use threadwright_host::{Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::paint::{BOLD, DIM};
-use super::screen::Screen;
-use super::{complete, typed};
+use super::advice::{Advice, Adviser, Query};
+use super::paint::{BOLD, DIM, Paint};
 use crate::stdio::{Line, write_stdout};
 
 pub(super) const PROMPT: &str = "> ";
 
-const HISTORY_FILE: &str = "terminal_history";
 const HISTORY_LINES: usize = 2_000;
-const COMPLETION_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Up a row and down again, which shows nothing.
 const NOTHING: &str = "\x1b[A\n";
@@ -78,7 +74,7 @@ impl Printer {
 }
 
 /// Puts the terminal back as it was, since an editor that waits for a key cannot be interrupted.
-pub(super) struct Restore(Termios);
+pub(crate) struct Restore(Termios);
 
 impl Drop for Restore {
     fn drop(&mut self) {
@@ -90,17 +86,22 @@ impl Drop for Restore {
     }
 }
 
-pub(super) struct Editor {
+pub(crate) struct Editor {
     inner: rustyline::Editor<Assistant, FileHistory>,
-    host: Host,
-    screen: Arc<Screen>,
+    paint: Paint,
+    adviser: Adviser,
+    history: Option<PathBuf>,
     turn: Arc<Turn>,
     line_is_empty: Arc<AtomicBool>,
 }
 
 impl Editor {
     /// `None` unless input and output are a terminal that can edit lines.
-    pub(super) fn open(host: &Host, screen: &Arc<Screen>) -> Option<(Self, Printer, Restore)> {
+    pub(super) fn open(
+        paint: Paint,
+        adviser: Adviser,
+        history: Option<PathBuf>,
+    ) -> Option<(Self, Printer, Restore)> {
         let restore = Restore(tcgetattr(stdin()).ok().filter(|_| stdout().is_terminal())?);
         let config = rustyline::Config::builder()
             .max_history_size(HISTORY_LINES)
@@ -112,15 +113,14 @@ impl Editor {
         let turn = Arc::<Turn>::default();
         let printer =
             Printer { above_prompt: Box::new(inner.create_external_printer().ok()?), turn: turn.clone() };
-        let (host, screen, line_is_empty) = (host.clone(), screen.clone(), Arc::<AtomicBool>::default());
+        let line_is_empty = Arc::<AtomicBool>::default();
         inner.set_helper(Some(Assistant {
-            host: host.clone(),
-            screen: screen.clone(),
+            paint,
+            adviser: adviser.clone(),
             turn: turn.clone(),
             line_is_empty: line_is_empty.clone(),
-            runtime: Handle::current(),
         }));
-        Some((Self { inner, host, screen, turn, line_is_empty }, printer, restore))
+        Some((Self { inner, paint, adviser, history, turn, line_is_empty }, printer, restore))
     }
 
     /// The lines that the person enters, until they leave.
@@ -135,9 +135,16 @@ impl Editor {
         Ok(lines)
     }
 
+    fn remember(&mut self, line: String) -> rustyline::Result<()> {
+        self.inner.add_history_entry(line)?;
+        self.history.as_ref().map_or(Ok(()), |history| self.inner.append_history(history))
+    }
+
     fn edit(mut self, lines: &mpsc::Sender<Line>, leave_now: &CancellationToken) {
-        let (paint, history) = (self.screen.paint, self.host.data_dir().join(HISTORY_FILE));
-        let _none_yet = self.inner.load_history(&history);
+        let paint = self.paint;
+        if let Some(history) = &self.history {
+            let _none_yet = self.inner.load_history(history);
+        }
         let say = |tone, words| drop(write_stdout(&paint.notice(tone, &Text::prose(words))));
         let mut warned = false;
         while !lines.is_closed() {
@@ -147,16 +154,16 @@ impl Editor {
             match entered {
                 Ok(text) if text.trim().is_empty() => {}
                 Ok(text) => {
-                    let is_exit =
-                        matches!(typed::read(&text, &self.host, &self.screen), Ok(typed::Typed::Exit));
-                    // A key means something else tomorrow, and an answer is never to be recalled by accident.
-                    if !is_exit && typed::key(typed::first_word(&text).0).is_none() {
-                        let kept = self.inner.add_history_entry(self.host.redactor().redact_typed(&text));
-                        if let Err(error) = kept.and_then(|_| self.inner.append_history(&history)) {
-                            tracing::debug!(%error, "the history was not saved");
+                    match (self.adviser)(Query::Entered(text.clone())) {
+                        Advice::Exit => return,
+                        Advice::Remember(line) => {
+                            if let Err(error) = self.remember(line) {
+                                tracing::debug!(%error, "the history was not saved");
+                            }
                         }
+                        _ => {}
                     }
-                    if is_exit || lines.blocking_send(Line { number: 0, text, flaw: None }).is_err() {
+                    if lines.blocking_send(Line { number: 0, text, flaw: None }).is_err() {
                         return;
                     }
                 }
@@ -183,11 +190,10 @@ impl Editor {
 }
 
 struct Assistant {
-    host: Host,
-    screen: Arc<Screen>,
+    paint: Paint,
+    adviser: Adviser,
     turn: Arc<Turn>,
     line_is_empty: Arc<AtomicBool>,
-    runtime: Handle,
 }
 
 /// A hint that the right arrow does not type in.
@@ -211,14 +217,17 @@ impl Hinter for Assistant {
         self.turn.enter(Phase::Editing);
         self.line_is_empty.store(line.is_empty(), Ordering::Relaxed);
         // Without colour, a hint would look like something typed.
-        let is_wanted = self.screen.paint.colour && cursor == line.len();
-        is_wanted.then(|| complete::arguments_to_come(&self.host, line)).flatten().map(Reminder)
+        let is_wanted = self.paint.colour && cursor == line.len() && line.ends_with(' ');
+        match is_wanted.then(|| (self.adviser)(Query::Hint(line.to_owned())))? {
+            Advice::Hint(hint) => Some(Reminder(hint)),
+            _ => None,
+        }
     }
 }
 
 impl Highlighter for Assistant {
     fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
-        self.screen.paint.styled(DIM, hint).into()
+        self.paint.styled(DIM, hint).into()
     }
 }
 
@@ -226,13 +235,11 @@ impl Completer for Assistant {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<Pair>)> {
-        if self.host.is_stopping() {
+        let Advice::Candidates(start, pairs) = (self.adviser)(Query::Complete(line[..cursor].to_owned()))
+        else {
             return Ok((cursor, Vec::new()));
-        }
-        let candidates = complete::candidates(&self.host, &self.screen, &line[..cursor]);
-        let found =
-            self.runtime.block_on(async { tokio::time::timeout(COMPLETION_PATIENCE, candidates).await });
-        Ok(found.unwrap_or((cursor, Vec::new())))
+        };
+        Ok((start, pairs.into_iter().map(|(display, replacement)| Pair { display, replacement }).collect()))
     }
 }
 

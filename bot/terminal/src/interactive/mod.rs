@@ -1,5 +1,6 @@
 //! The terminal for a person: typed commands, short keys for cards and buttons, and output above the prompt.
 
+pub(crate) mod advice;
 mod complete;
 mod editor;
 mod implied;
@@ -8,18 +9,20 @@ mod screen;
 mod typed;
 
 use std::io::{IsTerminal, Write, stdin, stdout};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use threadwright_host::surface::tame;
 use threadwright_host::{File, Host, Refusal, Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::{Ask, Origin, Session};
+use crate::session::{Ask, Origin, Session, Tenure};
 use crate::stdio::{Line, Output, read_lines, write_stdout};
-use editor::{Editor, PROMPT};
+use advice::Adviser;
+use editor::{Editor, PROMPT, Restore};
 use paint::Paint;
 use screen::Screen;
 use typed::Typed;
@@ -27,6 +30,7 @@ use typed::Typed;
 /// A wait at the end that is shorter than this needs no explaining.
 const UNREMARKABLE_WAIT: Duration = Duration::from_millis(500);
 
+const HISTORY_FILE: &str = "terminal_history";
 const FIRST_HINT: &str = "Tab completes, `?` explains what to type, and Ctrl-D leaves.";
 const MANUAL: &str = "What to type
 `help` lists the commands. Give their arguments in order, or as `name=value`.
@@ -42,33 +46,83 @@ Ctrl-D or `exit` leaves once running work is done. Ctrl-C clears the line; twice
 /// It returns, with the host shut down and the terminal as it was, once the person has left, when `stop` is
 /// cancelled, or when standard output is closed.
 pub async fn run_interactive(host: Host, welcome: Text, stop: CancellationToken) -> Result<()> {
-    let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-    let paint = Paint { colour: stdout().is_terminal() && !no_colour && !is_dumb };
-    let screen = Arc::new(Screen::new(paint));
+    let console = Console::here();
+    let screen = console.screen();
     let stop = stop.child_token();
-
-    let (editor, output, _restored_on_return) = match Editor::open(&host, &screen) {
-        Some((editor, mut printer, restore)) => {
-            (Some(editor), Output::new(move |text| printer.print(text))?, Some(restore))
-        }
-        None => (None, Output::new(write_stdout)?, None),
-    };
-    let welcome = if editor.is_some() { welcome.line().then(Text::prose(FIRST_HINT)) } else { welcome };
-    let greeting = paint.lines(&welcome).into_iter().map(|line| line + "\n").collect();
+    let history = host.data_dir().join(HISTORY_FILE);
+    let adviser = advice::from_host(host.clone(), Arc::clone(&screen));
+    let (editor, output, _restored_on_return) = console.open(adviser, Some(history))?;
+    let greeting = console.greeting(welcome, editor.is_some());
     let leave_now = stop.clone();
-    let talk = async |session: &mut Session| {
-        let lines = match editor {
-            Some(editor) => editor.start(leave_now)?,
-            None => read_lines()?,
-        };
-        converse(session, &screen, lines).await
-    };
-    Session::new(host, output).run(screen.clone(), greeting, stop, talk).await
+    let session = Session::new(host, output, Tenure::Own);
+    session
+        .run(screen.clone(), greeting, stop, move |session| {
+            Box::pin(
+                async move { converse(session, &screen, console, typed_lines(editor, leave_now)?).await },
+            )
+        })
+        .await
 }
 
-async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Receiver<Line>) -> Result<()> {
-    let (paint, is_piped) = (screen.paint, !stdin().is_terminal());
+/// Where the person sits.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Console {
+    has_colour: bool,
+    is_piped: bool,
+}
+
+impl Console {
+    pub(crate) fn here() -> Self {
+        let no_colour = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        Self {
+            has_colour: stdout().is_terminal() && !no_colour && !is_dumb,
+            is_piped: !stdin().is_terminal(),
+        }
+    }
+
+    fn paint(self) -> Paint {
+        Paint { colour: self.has_colour }
+    }
+
+    pub(crate) fn screen(self) -> Arc<Screen> {
+        Arc::new(Screen::new(self.paint()))
+    }
+
+    /// The line editor, if this terminal can have one, and the way to print beside it.
+    pub(crate) fn open(
+        self,
+        adviser: Adviser,
+        history: Option<PathBuf>,
+    ) -> Result<(Option<Editor>, Output, Option<Restore>)> {
+        Ok(match Editor::open(self.paint(), adviser, history) {
+            Some((editor, mut printer, restore)) => {
+                (Some(editor), Output::new(move |text| printer.print(text))?, Some(restore))
+            }
+            None => (None, Output::new(write_stdout)?, None),
+        })
+    }
+
+    pub(crate) fn greeting(self, welcome: Text, has_editor: bool) -> String {
+        let welcome = if has_editor { welcome.line().then(Text::prose(FIRST_HINT)) } else { welcome };
+        self.paint().lines(&welcome).into_iter().map(|line| line + "\n").collect()
+    }
+}
+
+pub(crate) fn typed_lines(
+    editor: Option<Editor>,
+    leave_now: CancellationToken,
+) -> Result<mpsc::Receiver<Line>> {
+    editor.map_or_else(read_lines, |editor| editor.start(leave_now))
+}
+
+pub(crate) async fn converse(
+    session: &mut Session,
+    screen: &Screen,
+    Console { is_piped, .. }: Console,
+    mut lines: mpsc::Receiver<Line>,
+) -> Result<()> {
+    let paint = screen.paint;
     let refuse = move |refusal| paint.notice(Tone::Bad, &explain(refusal));
     while let Some(line) = lines.recv().await {
         if is_piped {
@@ -77,7 +131,7 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
             session.output.print(format!("{PROMPT}{}\n", tame(&echo)));
         }
         let typed = match line.flaw {
-            Some(flaw) => Err(flaw.to_owned()),
+            Some(flaw) => Err(flaw),
             None => {
                 let spelt_out = implied::spelt_out(&session.host, &line.text).await;
                 typed::read(spelt_out.as_ref().unwrap_or(&line.text), &session.host, screen)
@@ -89,7 +143,7 @@ async fn converse(session: &mut Session, screen: &Screen, mut lines: mpsc::Recei
                 drop(session.output.print(paint.notice(Tone::Neutral, &Text::prose(MANUAL))))
             }
             Ok(Typed::Show(file)) => drop(session.output.print(paint.file(&file))),
-            Ok(Typed::Save(file, path)) => drop(session.output.print(save(paint, &file, &path))),
+            Ok(Typed::Save(file, path)) => drop(session.output.print(save(session, paint, &file, &path))),
             Ok(Typed::Ask { place, ask }) => {
                 session.submit(Origin::local(&place), ask, refuse).await;
             }
@@ -127,10 +181,10 @@ async fn wait_like_a_person(session: &Session, next: &Result<Typed, String>) -> 
     session.host.delivered().await
 }
 
-fn save(paint: Paint, file: &File, path: &str) -> String {
+fn save(session: &Session, paint: Paint, file: &File, path: &str) -> String {
     let target = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
+        _ => session.locate(Path::new(path)),
     };
     match std::fs::File::create_new(target).and_then(|mut new| new.write_all(&file.bytes)) {
         Ok(()) => paint.notice(Tone::Good, &Text::from("Saved ").code(path).plain(".")),

@@ -9,15 +9,15 @@ use threadwright_host::surface::{Delivery, Kind};
 use threadwright_host::{CardId, CardState, Choice, File, Message, Tone};
 
 use super::paint::{BOLD, DIM, KEY, Paint};
-use crate::session::View;
+use crate::session::{MAIN, View};
 
 const FILES_KEPT: usize = 50;
 
 /// A status with no steps, such as a clone's percentage, is printed at most this often while it is working.
 const STATUS_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) struct Screen {
-    pub paint: Paint,
+pub(crate) struct Screen {
+    pub(super) paint: Paint,
     memory: Mutex<Memory>,
 }
 
@@ -159,7 +159,9 @@ impl Memory {
                 Some((id, choice)) if *choice == Choice::decline().name => format!("n{id}"),
                 _ if self.buttons.iter().any(|(id, _)| *id == button.id) => continue,
                 _ => {
-                    self.buttons.push((button.id.clone(), delivery.place.to_string()));
+                    // A card may be another surface's, and where it is answered does not matter.
+                    let place = if card.is_some() { MAIN } else { delivery.place.as_str() };
+                    self.buttons.push((button.id.clone(), place.to_owned()));
                     format!("b{}", self.buttons.len())
                 }
             };

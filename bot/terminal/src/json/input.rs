@@ -34,7 +34,7 @@ impl Request {
         let (user, place, roles) = (name(&fields, "user"), name(&fields, "place"), roles(&fields));
         let wrong_origin = [user.as_ref().err(), place.as_ref().err(), roles.as_ref().err()];
         let wrong_origin = wrong_origin.into_iter().flatten().next().cloned();
-        let problem = line.flaw.map(str::to_owned).or(unreadable).or(wrong_origin);
+        let problem = line.flaw.clone().or(unreadable).or(wrong_origin);
         let user = user.ok().flatten().unwrap_or_else(|| Person::LOCAL.to_owned());
         let place = place.ok().flatten().unwrap_or_else(|| MAIN.to_owned());
 

@@ -6,10 +6,11 @@ mod output;
 use std::sync::Arc;
 
 use threadwright_host::{Host, Result};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::Session;
-use crate::stdio::{Output, read_lines, write_stdout};
+use crate::session::{Session, Tenure};
+use crate::stdio::{Line, Output, read_lines, write_stdout};
 use input::Request;
 
 /// Starts the host and speaks JSON lines on standard input and output, as `docs/terminal.md` describes.
@@ -17,12 +18,21 @@ use input::Request;
 /// It returns, with the host shut down, once input has ended and the host is idle, when `stop` is cancelled,
 /// or when standard output is closed.
 pub async fn run_json(host: Host, stop: CancellationToken) -> Result<()> {
-    let session = Session::new(host, Output::new(write_stdout)?);
-    session.run(Arc::new(output::Events), output::ready(), stop, converse).await
+    let session = Session::new(host, Output::new(write_stdout)?, Tenure::Own);
+    run(session, read_lines()?, stop).await
 }
 
-async fn converse(session: &mut Session) -> Result<()> {
-    let mut lines = read_lines()?;
+pub(crate) async fn run(
+    session: Session,
+    lines: mpsc::Receiver<Line>,
+    stop: CancellationToken,
+) -> Result<()> {
+    session
+        .run(Arc::new(output::Events), output::ready(), stop, |session| Box::pin(converse(session, lines)))
+        .await
+}
+
+async fn converse(session: &mut Session, mut lines: mpsc::Receiver<Line>) -> Result<()> {
     while let Some(line) = lines.recv().await {
         let Request { origin, ask, echo } = Request::read(&line);
         match ask {

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use threadwright_coding::service::Staff;
 use threadwright_host::{Caller, Error, Invocation, Invoked, Material, Result, Tx};
+use threadwright_jobs::Staff;
 use threadwright_usage::{Bill, Work};
 use threadwright_worker::agent::{
     Driver, DriverError, Entry, Image, Prepared, Steering, ToolCall, ToolResult,

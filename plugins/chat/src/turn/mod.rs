@@ -7,9 +7,9 @@ mod tools;
 use std::sync::Arc;
 
 use serde_json::json;
-use threadwright_coding::service::Jobs;
 use threadwright_host::rusqlite::OptionalExtension;
 use threadwright_host::{Caller, Error, Message, Result, Text, Tone, Tx, Via};
+use threadwright_jobs::Jobs;
 use threadwright_usage::Work;
 use threadwright_worker::agent::{Entry, Image, Run, Steering};
 

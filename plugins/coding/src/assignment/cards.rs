@@ -40,6 +40,9 @@ impl JobSupervisor<'_> {
         choices: Vec<Choice>,
     ) -> Result<CardState> {
         let job = self.job;
+        if job.is_review() {
+            return Ok(CardState::Void { why: "Nobody can be asked here.".to_owned() });
+        }
         let (tag, approvers) = match kind {
             "question" => (
                 job.questions_tag(),

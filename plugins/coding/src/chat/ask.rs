@@ -1,14 +1,14 @@
 //! `repo_ask`: a question about a repository, answered from a read-only sandbox with no job.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Tier};
+use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Share, Tier};
 
 use super::guarded;
 use crate::context::access::Right;
 use crate::context::{Core, billing, staff, subject};
 use crate::model::Staff;
-use crate::service::errand::{Errand, ErrandEnd, Errands};
 use crate::words;
+use threadwright_jobs::{Errand, ErrandEnd, ErrandService};
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let ask = Command::new(
@@ -28,14 +28,13 @@ async fn ask(core: Core, call: Call) -> Result<Reply> {
     let mut errand =
         Errand::new(repo.as_str(), call.required("question")?, format!("A question about {repo}"));
     (errand.staff, errand.is_for_a_person) = (Staff::of(&call), true);
-    let errands = Errands(core.clone());
-    let id = errands.start(&format!("coding.ask:{}", call.id()), call.caller(), errand).await?;
-    let answer = match errands.end_of(id).await? {
+    let id = core.start(&format!("coding.ask:{}", call.id()), call.caller(), errand).await?;
+    let answer = match core.end_of(id).await? {
         ErrandEnd::Done(answer) => answer.as_str().unwrap_or_default().to_owned(),
         ErrandEnd::Failed(why) | ErrandEnd::Limited(why) => {
             return Err(Error::user(format!("There is no answer. {why}")));
         }
-        ErrandEnd::Stopped => return Err(Error::user("The question was stopped before it had an answer.")),
+        _ => return Err(Error::user("The question was stopped before it had an answer.")),
     };
     let (reader, job) = (core.clone(), core.job(id).await?);
     let sha = job.target.as_ref().and_then(|target| target.base);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use threadwright_host::{
-    Approvers, Arg, Call, Caller, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tx,
+    Approvers, Arg, Call, Caller, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier, Tx,
 };
 
 use super::guarded;

@@ -1,7 +1,7 @@
 //! A job's diff in pages, file by file, for screens that do not show attachments well.
 
 use serde_json::json;
-use threadwright_host::{Arg, Button, Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Arg, Button, Call, Command, Error, Message, Reply, Result, Share, Text, Tier};
 use threadwright_shelf::ChangeSet;
 
 use super::guarded;

@@ -1,7 +1,7 @@
 //! Looking at jobs.
 
 use serde_json::{Value, json};
-use threadwright_host::{Button, Call, Command, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Button, Call, Command, Message, Reply, Result, Share, Text, Tier};
 
 use super::guarded;
 use crate::context::access::{self, Right};

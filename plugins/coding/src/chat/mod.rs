@@ -13,6 +13,7 @@ mod settings;
 mod start;
 
 use threadwright_host::Registry;
+use threadwright_host::Share;
 
 use crate::context::Core;
 use crate::context::access::guarded;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use threadwright_host::{
-    Arg, Call, Command, Error, Message, Registry, Reply, Result, Suggestion, Text, Tier,
+    Arg, Call, Command, Error, Message, Registry, Reply, Result, Share, Suggestion, Text, Tier,
 };
 
 use super::guarded;
@@ -71,7 +71,7 @@ async fn shipping(core: Core, call: Call) -> Result<Reply> {
 async fn fix(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
     subject::check_at_rest(&job)?;
-    job.worker.staff.check(&core, &job.repo)?;
+    core.check_worker(&job.worker.staff, &job.repo)?;
     let project = project(&core, &job.repo)?.ok_or_else(|| no_forge(&job.repo))?;
     let number = job.pull().map(|pull| pull.number);
     let request = match (number, job.shipped()) {

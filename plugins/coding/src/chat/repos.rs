@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use threadwright_host::{
-    Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier, Tone, Tx,
+    Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier, Tone, Tx,
 };
 use threadwright_shelf::{Repo, Source};
 use tokio::sync::watch;
@@ -101,7 +101,7 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
             "It has no upstream, so each job lands there on a new branch, and your files are left alone.",
         );
     }
-    let next = if Staff::default().check(&core, repo.name()).is_ok() {
+    let next = if core.check_worker(&Staff::default(), repo.name()).is_ok() {
         "`repo_task` gives a worker a task in it."
     } else {
         "`repo_run` runs a command in it, with no model."

@@ -3,7 +3,9 @@
 use chrono::{DateTime, Utc};
 use rusqlite::{OptionalExtension, params};
 use serde_json::json;
-use threadwright_host::{Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier};
+use threadwright_host::{
+    Approvers, Arg, Call, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier,
+};
 
 use super::{guarded, start};
 use crate::context::access::Right;

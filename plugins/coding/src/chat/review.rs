@@ -1,7 +1,7 @@
 //! Getting a job's report, or its commits.
 
 use serde_json::json;
-use threadwright_host::{Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Call, Command, Error, Message, Reply, Result, Share, Text, Tier};
 use threadwright_shelf::BUNDLE_REF;
 
 use super::guarded;

@@ -1,7 +1,7 @@
 //! What owners settle in chat: a repository's setup and checks, and the hosts that are always allowed.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Share, Text, Tier};
 use threadwright_shelf::Repo;
 
 use crate::context::access::Right;

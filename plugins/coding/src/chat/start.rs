@@ -2,7 +2,9 @@
 
 use chrono::Utc;
 use serde_json::json;
-use threadwright_host::{Arg, Call, Caller, Command, Error, Message, Reply, Result, Text, Tier, Tx, Upload};
+use threadwright_host::{
+    Arg, Call, Caller, Command, Error, Message, Reply, Result, Share, Text, Tier, Tx, Upload,
+};
 use threadwright_shelf::RepoName;
 
 use super::guarded;
@@ -70,7 +72,7 @@ async fn admit_task(core: Core, call: Call) -> Result<Call> {
 
 /// Fails, with the fix, if no worker could take this task.
 pub(super) async fn admit(core: &Core, job: &Job) -> Result<()> {
-    job.worker.staff.check(core, &job.repo)?;
+    core.check_worker(&job.worker.staff, &job.repo)?;
     core.extensions.admit(job).await
 }
 

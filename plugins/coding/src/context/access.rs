@@ -1,6 +1,6 @@
 //! Who may do what with a repository. Where its config names people, they take the place of the tier.
 
-use threadwright_host::{Access, Audience, Call, Command, Person, Registry, Result, Tier};
+use threadwright_host::{Access, Audience, Call, Command, Person, Registry, Result, Share, Tier};
 use threadwright_shelf::RepoName;
 
 use crate::config::RepoConfig;

@@ -21,7 +21,13 @@ fn bill(job: &Job) -> Result<Bill> {
 /// Waits until the budgets and the slots allow a model call. The error says why the work must end.
 pub(crate) async fn allow(core: &Core, job: &Job, live: &Live) -> Result<(), String> {
     if let Some(ledger) = core.host.service::<Ledger>() {
-        let verdict = async { ledger.allow(&bill(job)?, || live.waiting_for_answer()).await };
+        let verdict = async {
+            let bill = match job.reviewed_job() {
+                Some(reviewed) => bill(&core.job(reviewed).await?)?,
+                None => bill(job)?,
+            };
+            ledger.allow(&bill, || live.waiting_for_answer()).await
+        };
         verdict.await.map_err(|error| error.to_string())??;
     }
     live.regain_slot().await;
@@ -29,6 +35,7 @@ pub(crate) async fn allow(core: &Core, job: &Job, live: &Live) -> Result<(), Str
 }
 
 pub(crate) fn record(core: &Core, tx: &Tx<'_>, id: i64, spend: &Spend) -> Result<()> {
+    let id = Job::load(tx, id)?.reviewed_job().unwrap_or(id);
     let job = Job::change(tx, id, |job| {
         job.worker.tokens += spend.usage.map_or(0, |used| used.input + used.output)
     })?;

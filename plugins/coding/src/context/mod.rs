@@ -60,21 +60,6 @@ impl Core {
         }))
     }
 
-    /// Makes a function of the core and one input into a hook for the host.
-    pub fn with<In, Out>(
-        &self,
-        run: impl Fn(Self, In) -> Out + Send + Sync + 'static,
-    ) -> impl Fn(In) -> Out + Send + Sync + 'static {
-        let core = self.clone();
-        move |input| run(core.clone(), input)
-    }
-
-    /// Like [`Self::with`], for a hook that is given nothing.
-    pub fn alone<Out: 'static>(&self, run: fn(Self) -> Out) -> impl Fn() -> Out + Send + Sync + 'static {
-        let core = self.clone();
-        move || run(core.clone())
-    }
-
     pub fn config(&self) -> Arc<CodingConfig> {
         self.settings.get()
     }

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-use threadwright_host::{Arg, Call, Error, Result, Suggestion};
+use threadwright_host::{Arg, Error, Result, Suggestion};
 use threadwright_shelf::RepoName;
 use threadwright_worker::agent::{Model, Models};
 use threadwright_worker::{Crew, Hire};
@@ -12,27 +11,13 @@ use crate::config::BUILT_IN;
 use crate::context::Core;
 use crate::model::{Job, Staff};
 
-impl Staff {
-    /// An agent [pins](threadwright_host::Invocation::pin) its staff under this name, and the work that its call
-    /// starts inherits it.
-    pub const PIN: &str = "coding.staff";
-
-    /// The staff that a call inherits, with its own arguments `worker` and `skills` on top.
-    pub fn of(call: &Call) -> Self {
-        let mut staff =
-            call.pinned(Self::PIN).and_then(|pin| Self::deserialize(pin).ok()).unwrap_or_default();
-        staff.worker = call.args().text("worker").map(str::to_owned).or(staff.worker);
-        let named = call.args().text("skills").unwrap_or_default().split([',', ' ']);
-        staff.skills.extend(named.filter(|name| !name.is_empty()).map(str::to_owned));
-        staff
-    }
-
+impl Core {
     /// Who works, ready to start. The error says what keeps them from it.
-    pub(crate) fn hire(&self, core: &Core, repo: &RepoName) -> Result<Worker> {
-        let (crew, config, coding) = (core.crew()?, core.repo_config(repo), core.config());
+    pub(crate) fn worker(&self, choice: &Staff, repo: &RepoName) -> Result<Worker> {
+        let (crew, config, coding) = (self.crew()?, self.repo_config(repo), self.config());
         let (agents, models) = (crew.agents(), crew.models());
-        let model = self.model.as_deref().or(config.model.as_deref()).unwrap_or(Models::DEFAULT);
-        let agent = match self.worker.as_deref().or(config.worker.as_deref()).or(coding.worker.as_deref()) {
+        let model = choice.model.as_deref().or(config.model.as_deref()).unwrap_or(Models::DEFAULT);
+        let agent = match choice.worker.as_deref().or(config.worker.as_deref()).or(coding.worker.as_deref()) {
             Some(BUILT_IN) => None,
             Some(name) => Some(agents.get(name).ok_or_else(|| {
                 let known = names(&crew).join(", ");
@@ -42,13 +27,13 @@ impl Staff {
         };
         Ok(match agent {
             Some(agent) => Worker::Outside(agent.hire(models, model).map_err(Error::user)?),
-            None => Worker::BuiltIn(models.get(model).map_err(Error::user)?.thinking(self.thinking)),
+            None => Worker::BuiltIn(models.get(model).map_err(Error::user)?.thinking(choice.thinking)),
         })
     }
 
     /// Fails, with the fix, if they cannot work in this repository.
-    pub(crate) fn check(&self, core: &Core, repo: &RepoName) -> Result<()> {
-        self.hire(core, repo).map(drop)
+    pub(crate) fn check_worker(&self, choice: &Staff, repo: &RepoName) -> Result<()> {
+        self.worker(choice, repo).map(drop)
     }
 }
 
@@ -60,7 +45,7 @@ pub(crate) enum Worker {
 impl Worker {
     /// The job's worker. A login is a person's own, so a stranger's code never runs beside one or on one.
     pub fn of(core: &Core, job: &Job) -> Result<Self> {
-        match job.worker.staff.hire(core, &job.repo)? {
+        match core.worker(&job.worker.staff, &job.repo)? {
             Self::Outside(hire) if job.is_untrusted && hire.agent().has_login() => Err(Error::user(format!(
                 "This is a stranger's code, so worker `{}` may not use its login on it. Start it again with a \
                  `worker` that has a model's key.",

@@ -135,7 +135,7 @@ fn choices(core: &Core, preparation: &Preparation, trial: &Trial) -> Vec<Choice>
     }
     let mut choices = vec![Choice::new(Choice::APPROVE, "Use it anyway"), Choice::decline()];
     // What a worker tries runs with no card, which only a sandbox makes safe.
-    if Staff::default().check(core, &preparation.repo).is_ok()
+    if core.check_worker(&Staff::default(), &preparation.repo).is_ok()
         && core.crew().is_ok_and(|crew| crew.is_sandboxed())
     {
         choices.push(Choice::new(REPAIR, "Have a worker repair it").style(ButtonStyle::Go));

@@ -1,7 +1,7 @@
 //! `repo_prepare`, and the part of `repo_add` that starts the same.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Share, Text, Tier};
 use threadwright_shelf::Repo;
 
 use super::candidate::{Candidate, newest};

@@ -17,6 +17,7 @@ mod upstream;
 mod workbench;
 
 use std::sync::Arc;
+use threadwright_host::Share;
 
 use threadwright_host::Registry;
 

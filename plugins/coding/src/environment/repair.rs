@@ -21,11 +21,11 @@ use super::workbench::Workbench;
 use super::{card, status};
 use crate::config::{Service, check_toolchain_names};
 use crate::context::Core;
-use crate::extension::{Extension, Kit, Task};
 use crate::live::Repair;
-use crate::service::errand::{Errand, ErrandEnd, ErrandState, Errands};
 use crate::words;
 use crate::workspace::recipe::Recipe;
+use threadwright_jobs::{Errand, ErrandEnd, ErrandService, ErrandState};
+use threadwright_jobs::{Extension, Kit, Task};
 
 const AT_WORK: &str = "A worker is repairing it";
 
@@ -109,18 +109,17 @@ pub(super) async fn run(bench: &Arc<Workbench>, preparation: &Preparation) -> Re
     );
     let mut errand = Errand::new(preparation.repo.as_str(), task, "Environment repair");
     errand.schema = Some(schema());
-    let errands = Errands(core.clone());
-    let why = match errands.start(&preparation.key(), &preparation.caller, errand).await {
+    let why = match core.start(&preparation.key(), &preparation.caller, errand).await {
         Err(error) => error.to_string(),
         Ok(id) => {
             assignment.get_or_init(|| id);
-            match errands.end_of(id).await? {
+            match core.end_of(id).await? {
                 ErrandEnd::Done(answer) => match read_answer(&answer, &tried) {
                     Ok(candidate) => return prove(core, preparation, candidate).await.map(|()| None),
                     Err(why) => format!("Its answer cannot be used: {why}"),
                 },
                 ErrandEnd::Failed(why) | ErrandEnd::Limited(why) => why,
-                ErrandEnd::Stopped => "It was stopped.".to_owned(),
+                _ => "It was stopped.".to_owned(),
             }
         }
     };
@@ -149,14 +148,14 @@ async fn prove(core: &Core, preparation: &Preparation, candidate: Candidate) -> 
 }
 
 pub(super) async fn dismiss(core: &Core, preparation: &Preparation) -> Result<()> {
-    Errands(core.clone()).dismiss(vec![preparation.key()], &preparation.caller.person).await
+    core.dismiss(vec![preparation.key()], &preparation.caller.person).await
 }
 
 pub(super) async fn is_with_worker(core: &Core, preparation: &Preparation) -> Result<bool> {
     let assignment =
         core.environments.repairs.get(&preparation.repo).and_then(|it| it.assignment.get().copied());
     match assignment {
-        Some(id) => Ok(Errands(core.clone()).state(id).await? != ErrandState::AtRest),
+        Some(id) => Ok(core.state(id).await? != ErrandState::AtRest),
         None => Ok(false),
     }
 }
@@ -167,7 +166,9 @@ pub(super) struct GivesTool(pub Core);
 #[async_trait]
 impl Extension for GivesTool {
     async fn equip(&self, task: &Task, kit: &mut Kit) -> Result<()> {
-        let Some(repo) = task.repo.parse::<RepoName>().ok().filter(|_| task.job < 0) else { return Ok(()) };
+        let Some(repo) = task.repo.parse::<RepoName>().ok().filter(|_| task.is_read_only) else {
+            return Ok(());
+        };
         // The worker can get here first: just after it is queued, and after a restart.
         loop {
             let name = repo.clone();

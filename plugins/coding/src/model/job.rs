@@ -159,20 +159,32 @@ impl Job {
     pub fn terms(&self) -> Option<&Terms> {
         match &self.owner {
             Owner::People => None,
-            Owner::Caller(terms) => Some(terms),
+            Owner::Caller(terms) | Owner::Review(terms) => Some(terms),
         }
     }
 
     pub fn terms_mut(&mut self) -> Option<&mut Terms> {
         match &mut self.owner {
             Owner::People => None,
-            Owner::Caller(terms) => Some(terms),
+            Owner::Caller(terms) | Owner::Review(terms) => Some(terms),
         }
     }
 
     /// Whether it is an assignment that may only look.
     pub fn is_reader(&self) -> bool {
         self.terms().is_some_and(|terms| !terms.writes)
+    }
+
+    /// The job that it reviews, if it is a review.
+    pub fn reviewed_job(&self) -> Option<i64> {
+        match &self.owner {
+            Owner::Review(terms) => terms.subject.as_ref().map(|subject| subject.job),
+            Owner::People | Owner::Caller(_) => None,
+        }
+    }
+
+    pub fn is_review(&self) -> bool {
+        self.reviewed_job().is_some()
     }
 
     /// Its thread, unless it speaks in the place of whoever assigned it.

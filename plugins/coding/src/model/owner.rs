@@ -13,6 +13,8 @@ pub(crate) enum Owner {
     People,
     /// The plugin that assigned it. It has no thread or messages of its own.
     Caller(Box<Terms>),
+    /// The job whose commits it reviews. It runs within that job's turn, on its slot and its budget.
+    Review(Box<Terms>),
 }
 
 /// What a plugin asked of an assignment, and its answer so far.

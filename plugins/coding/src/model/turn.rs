@@ -5,6 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use threadwright_host::Person;
+use threadwright_jobs::LastWords;
 use threadwright_shelf::Sha;
 
 use super::ReplayStep;
@@ -99,12 +100,4 @@ pub(crate) struct Replay {
     pub reached: Option<Sha>,
     /// Whether the first part's conflicts are with the worker.
     pub conflicted: bool,
-}
-
-/// Words that are not the host's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum LastWords {
-    Worker(String),
-    Output(String),
 }

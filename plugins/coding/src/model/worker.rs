@@ -2,24 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use threadwright_host::Upload;
-use threadwright_worker::agent::Thinking;
-
-/// Who works on a task. What is left out is as the repository's config says.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Staff {
-    /// The name of a `[workers.NAME]`.
-    pub worker: Option<String>,
-    /// The name of a `[models.NAME]`.
-    pub model: Option<String>,
-    /// How hard that model thinks.
-    pub thinking: Option<Thinking>,
-    /// The skills that were named for this task.
-    pub skills: Vec<String>,
-    /// The skills that the calling agent carries.
-    pub carried_skills: Vec<String>,
-}
+use threadwright_jobs::Staff;
 
 /// What a job keeps about its worker from one turn to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -75,7 +75,7 @@ pub(crate) fn pass_on(
 ) -> Result<Job> {
     let mut job = Job::load(tx, id)?;
     check_length(text)?;
-    job.worker.staff.check(core, &job.repo)?;
+    core.check_worker(&job.worker.staff, &job.repo)?;
     if !job.is_active() {
         core.host.check_disk()?;
     }

@@ -1,23 +1,11 @@
 //! A job's part of the audit record, in words.
 
-use chrono::{DateTime, Utc};
 use serde_json::Value;
 use threadwright_host::{Error, Result, Text, Tone, audit};
+use threadwright_jobs::Happening;
 
 use crate::context::Core;
 use crate::model::Job;
-
-/// One thing that happened to a job.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Happening {
-    /// When.
-    pub at: DateTime<Utc>,
-    /// Whether it was good or bad news.
-    pub tone: Tone,
-    /// What, and who did it.
-    pub text: Text,
-}
 
 pub(super) async fn of(core: &Core, job: Job) -> Result<Vec<Happening>> {
     let folder = core.host.data_dir().to_owned();

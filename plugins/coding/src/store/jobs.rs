@@ -68,7 +68,8 @@ impl Job {
             self.id,
             self.repo.key(),
             self.own_thread(),
-            self.is_active(),
+            // The queue never starts a review.
+            self.is_active() && !self.is_review(),
             self.is_unshipped(),
             Json(self)
         ])?;

@@ -1,5 +1,6 @@
 //! The plugin's tables. A job's phase and delivery are written only through [`apply`].
 
+pub(crate) mod assignments;
 pub(crate) mod grants;
 mod jobs;
 pub(crate) mod journal;

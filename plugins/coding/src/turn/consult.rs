@@ -37,7 +37,8 @@ impl Runner<'_> {
             .tools(tools)
             .only(job.terms().and_then(|terms| terms.tools.clone()));
 
-        self.live.update(|now| (now.phase, now.thinking) = ("Working", true));
+        self.live.phase(if job.is_review() { "Reviewing" } else { "Working" });
+        self.live.update(|now| now.thinking = true);
         let account = match worker {
             Worker::BuiltIn(model) => {
                 let brief = Brief::new(model, &job.payer().id, standing, task)

@@ -1,7 +1,9 @@
 //! The end of a turn: its last message, in one transaction with the job's new state.
 
+use serde::Deserialize;
 use serde_json::json;
 use threadwright_host::{Button, ButtonStyle, Error, Message, Result, Text, Tone, Tx};
+use threadwright_jobs::JobEnded;
 use threadwright_shelf::ChangeSet;
 
 use super::progress;
@@ -66,6 +68,7 @@ fn conclude(core: &Core, tx: &Tx<'_>, id: i64, now: &Now, commits: &Commits) -> 
         job.notes.retain(|note| !note.is_objection());
         job.notes.extend(parts.objections());
     }
+    super::review::abandon(core, tx, &job)?;
     core.apply(tx, &mut job, Event::Conclude { has_unheard: journal::has_unheard(tx, id)? })?;
     if !job.is_reader() {
         progress::show_now(core, tx, &job, now)?;
@@ -79,7 +82,7 @@ fn conclude(core: &Core, tx: &Tx<'_>, id: i64, now: &Now, commits: &Commits) -> 
 
 fn announce(core: &Core, tx: &Tx<'_>, job: &Job, message: Message) -> Result<()> {
     tx.audit(None, "job.ended", message.data.clone())?;
-    tx.emit("job.ended", message.data.clone())?;
+    tx.emit_event(&JobEnded::deserialize(&message.data)?)?;
     job.turn.tickets.iter().try_for_each(|ticket| tx.report_back(ticket, &message))?;
     let Some(thread) = job.own_thread().filter(|_| !job.turn.is_quiet) else { return Ok(()) };
     core.copy_to_results(tx, job, thread, &message)?;

@@ -15,6 +15,7 @@ mod progress;
 mod prompt;
 pub(crate) mod queue;
 mod replay;
+mod review;
 mod save;
 mod seal;
 mod surroundings;
@@ -34,7 +35,7 @@ pub(crate) use progress::{exposure, show_queued};
 
 use crate::assignment::{Interrupt, Runner};
 use crate::context::Core;
-use crate::evidence::{checks, review};
+use crate::evidence::checks;
 use crate::live::Live;
 use crate::model::{Event, Failure, Job, Outcome, Phase};
 
@@ -153,7 +154,7 @@ impl Runner<'_> {
         if is_sent_back {
             return Ok(Next::Step);
         }
-        Box::pin(review::review(self, job, span)).await?;
+        Box::pin(self.review(job, span)).await?;
         Ok(Next::Finish)
     }
 

@@ -6,8 +6,8 @@ use threadwright_worker::{AgentBrief, AgentFailure, Assignment, Hire};
 use crate::assignment::Runner;
 use crate::context::staff::Worker;
 use crate::context::{Core, billing};
-use crate::extension::Kit;
 use crate::model::{Failure, Job};
+use threadwright_jobs::Kit;
 
 /// Makes room for the job's agent, if it has one. One that cannot work is told of when it is needed.
 pub(super) fn equip(core: &Core, job: &Job, spec: Spec, kit: &mut Kit) -> Spec {

@@ -26,6 +26,10 @@ pub(super) async fn standing(core: &Core, checkout: &Checkout, job: &Job) -> Res
 
 /// What the worker is, then facts about this job, what extensions add, and the repository's own guides.
 async fn compose(core: &Core, checkout: &Checkout, job: &Job) -> Result<String, Failure> {
+    if job.is_review() {
+        // The repository's guides are left out, since the change under review may have written them.
+        return Ok(include_str!("reviewer.md").to_owned());
+    }
     let mut prompt = match job.is_reader() {
         true => include_str!("reader.md").trim().to_owned(),
         false => core.config().prompt.as_deref().unwrap_or(include_str!("prompt.md")).trim().to_owned(),

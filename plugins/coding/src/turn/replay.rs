@@ -68,7 +68,9 @@ impl Runner<'_> {
     }
 
     async fn hand_over(&self, checkout: &Checkout, part: &ReplayStep, files: String) -> Result<(), Failure> {
-        if let Err(error) = self.job().await?.worker.staff.check(self.core, checkout.commits.repo().name()) {
+        if let Err(error) =
+            self.core.check_worker(&self.job().await?.worker.staff, checkout.commits.repo().name())
+        {
             let why = format!(
                 "These files conflict, and only a model can resolve that, so nothing was changed. {error}"
             );

@@ -1,10 +1,11 @@
 //! The working part of a turn: fetch, workspace, setup, then a replay, a command or the model.
 
 use threadwright_host::{Result, Tx};
+use threadwright_jobs::Kit;
 use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::Command;
 
-use super::{answer, outside};
+use super::{answer, outside, review};
 use crate::assignment::{Interrupt, JobSupervisor, Runner};
 use crate::context::billing;
 use crate::model::{CommandState, Event, Failure, Job, LastWords, Outcome, Work};
@@ -36,8 +37,9 @@ impl Runner<'_> {
             self.live.phase("Preparing the workspace");
             let job = self.change(|job| job.workspace.exists = true).await?;
             let start = self.restore(&job).await?;
-            let (folder, mut kit) =
-                (self.core.workspace_folder(&job), self.core.extensions.equip(&job).await?);
+            let folder = self.core.workspace_folder(&job);
+            let mut kit =
+                if job.is_review() { Kit::default() } else { self.core.extensions.equip(&job).await? };
             let spec = match job.is_reader() {
                 true => workspace::describe_bare(self.core, &job, &folder)
                     .await?
@@ -70,7 +72,7 @@ impl Runner<'_> {
             drop(making.take());
             self.replay(&checkout).await?;
             self.run_command(&checkout).await?;
-            self.run_worker(&checkout).await?;
+            self.run_worker_if_needed(&checkout).await?;
             Ok(false)
         });
         let outcome = self
@@ -140,11 +142,15 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn run_worker(&self, checkout: &Checkout) -> Result<(), Failure> {
+    async fn run_worker_if_needed(&self, checkout: &Checkout) -> Result<(), Failure> {
         let job = self.job().await?;
         match job.terms() {
             _ if !job.turn.needs_worker() || !job.is_working() => Ok(()),
             Some(terms) if terms.schema.is_some() => answer::consult_until_answered(self, checkout).await,
+            _ if job.is_review() => tokio::select! {
+                outcome = self.consult(checkout) => outcome,
+                () = self.live.after_working(review::TIME_LIMIT) => Err(Failure::new("It took over 15 minutes.")),
+            },
             _ => self.consult(checkout).await,
         }
     }

@@ -23,9 +23,9 @@ pub(crate) use steps::Replayed;
 
 use crate::config::{RepoConfig, Service};
 use crate::context::Core;
-use crate::extension::Kit;
 use crate::model::{Failure, Job};
 use crate::workspace::recipe::Recipe;
+use threadwright_jobs::Kit;
 
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
 const LARGEST_PRIVATE_FILE: u64 = 16 << 20;

@@ -145,8 +145,7 @@ pub(super) fn ask(
 
 /// Whoever pressed, where the card is, so that a job which is started from a private thread is private too.
 async fn presser(core: &Core, card: &Card, venue: Option<Venue>, person: &Person) -> Result<Caller> {
-    let (mut caller, place) =
-        (core.host.caller(person.clone(), card.place.as_str()).await?, card.place.clone());
+    let (mut caller, place) = (core.host.caller_in(person.clone(), &card.place).await?, card.place.clone());
     if let Some(venue) = venue {
         caller.venue = venue;
         return Ok(caller);

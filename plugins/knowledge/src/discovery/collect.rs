@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use threadwright_coding::service::Task;
 use threadwright_host::rusqlite::{Connection, params};
 use threadwright_host::{Error, Result, Text};
+use threadwright_jobs::Task;
 use threadwright_worker::sandbox::{Command, Sandbox};
 
 use super::{Discovery, Finding, Route, Source, State, finding};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use threadwright_host::{
-    Arg, Button, Call, Command, Error, Message, Reply, Result, Suggestion, Text, Tier, Via,
+    Arg, Button, Call, Command, Error, Message, Reply, Result, Share, Suggestion, Text, Tier, Via,
 };
 
 use super::collect::MOST_AT_ONCE;
@@ -19,8 +19,8 @@ const REVIEW: &str = "discovery_review";
 pub(super) fn all(core: &Core) -> [Command; 3] {
     let repo = || core.repo_arg("The repository, as owner/name", None);
     let lister =
-        Command::new("discovery_list", "Show workers' undecided discoveries", Tier::Owner, core.hook(list));
-    let reviewer = Command::new(REVIEW, "Open cards for what is undecided", Tier::Owner, core.hook(review));
+        Command::new("discovery_list", "Show workers' undecided discoveries", Tier::Owner, core.with(list));
+    let reviewer = Command::new(REVIEW, "Open cards for what is undecided", Tier::Owner, core.with(review));
     let routes = async |_, _| Ok(Route::ALL.map(|(_, name, label)| Suggestion::new(name, label)).into());
     let same = core.clone();
     let numbers = move |call: Call, typed: String| {
@@ -38,7 +38,7 @@ pub(super) fn all(core: &Core) -> [Command; 3] {
         ROUTE,
         "Accept or discard a discovery, as the person says",
         Tier::Owner,
-        core.hook(route),
+        core.with(route),
     )
     .arg(Arg::integer("discovery", "Its number").suggest(numbers))
     .arg(
@@ -51,7 +51,7 @@ pub(super) fn all(core: &Core) -> [Command; 3] {
     })
     .prepare(needs_speaker);
     [
-        lister.arg(repo().optional()).access(core.hook(Core::watchers)).lookup(),
+        lister.arg(repo().optional()).access(core.with(Core::watchers)).lookup(),
         reviewer.arg(repo()).routine(),
         router,
     ]

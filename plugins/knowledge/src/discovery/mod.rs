@@ -10,11 +10,11 @@ mod routing;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use threadwright_coding::service::Task;
 use threadwright_host::rusqlite::{self, Connection, Params, params};
 use threadwright_host::{
-    Approvers, Audience, CALL_FINISHED, Caller, Json, Person, PlaceId, Registry, Result, Text, Tier,
+    Approvers, Audience, Caller, Json, Person, PlaceId, Registry, Result, Share, Text, Tier,
 };
+use threadwright_jobs::Task;
 
 pub(crate) use card::{present, void_if_spent};
 pub(crate) use collect::{FOLDER, collect, record};
@@ -33,8 +33,8 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
     registry.audience(DECIDERS, move |_| {
         Audience::tier(host.command(commands::ROUTE).map_or(Tier::Owner, |command| host.tier_for(command)))
     });
-    registry.card_handler(card::HANDLER, core.hook(card::on_settled));
-    registry.subscribe(CALL_FINISHED, core.hook(routing::on_call_finished));
+    registry.card_handler(card::HANDLER, core.with(card::on_settled));
+    registry.on_event(core.with(routing::on_call_finished));
 }
 
 /// Those who may route a discovery by command may answer its card.
@@ -57,7 +57,7 @@ pub(crate) struct Source {
 impl Source {
     /// `None` for an assignment that only reads, which has no end at which to ask anyone.
     pub fn of(core: &Core, task: &Task) -> Result<Option<Self>> {
-        let Some(thread) = task.place.clone().filter(|_| task.job > 0) else { return Ok(None) };
+        let Some(thread) = task.place.clone().filter(|_| !task.is_read_only) else { return Ok(None) };
         let (asker, origin, is_untrusted) = (task.asker.clone(), task.origin.clone(), task.is_untrusted);
         Ok(Some(Self { job: task.job, repo: core.repo(&task.repo)?, asker, thread, origin, is_untrusted }))
     }

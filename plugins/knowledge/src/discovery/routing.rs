@@ -1,7 +1,9 @@
 //! Carries decisions out. Each is stored before its route runs, and each route can be gone through twice.
 
 use serde_json::{Value, json};
-use threadwright_host::{Caller, Error, Invocation, Invoked, Message, Reply, Result, Text, Tone, Tx};
+use threadwright_host::{
+    CallFinished, Caller, Error, Invocation, Invoked, Message, Reply, Result, Text, Tone, Tx,
+};
 use threadwright_skills::Library;
 
 use super::{Decision, Discovery, Route, State, issue, review_button, void_if_spent};
@@ -207,8 +209,8 @@ pub(super) fn outcomes(key: &str, decided: &[Discovery]) -> Message {
 }
 
 /// Ends a route whose job was held for a card.
-pub(super) async fn on_call_finished(core: Core, event: Value) -> Result<()> {
-    let id = event["key"].as_str().and_then(|key| key.strip_prefix(CALL_PREFIX)?.parse().ok());
+pub(super) async fn on_call_finished(core: Core, event: CallFinished) -> Result<()> {
+    let id = event.key.strip_prefix(CALL_PREFIX).and_then(|id| id.parse().ok());
     let (Some(id), host) = (id, core.host.clone()) else { return Ok(()) };
     host.write(move |tx| {
         let Some(held) = Discovery::with_ids(tx, &[id])?.pop().filter(|it| it.state == State::Held) else {

@@ -6,7 +6,9 @@ mod transfer;
 mod writing;
 
 use serde_json::{Value, json};
-use threadwright_host::{Arg, Call, Caller, Command, Error, Registry, Reply, Result, Suggestion, Text, Tier};
+use threadwright_host::{
+    Arg, Call, Caller, Command, Error, Registry, Reply, Result, Share, Suggestion, Text, Tier,
+};
 
 pub(crate) use markdown::after_marker;
 
@@ -26,7 +28,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         let commands = [reading::commands, writing::commands, transfer::commands];
         commands.into_iter().flat_map(|commands| commands(core, book)).for_each(|it| registry.command(it));
     }
-    registry.hold_rule("knowledge.import", core.hook(transfer::hold_agents));
+    registry.hold_rule("knowledge.import", core.with(transfer::hold_agents));
 }
 
 impl Book {
@@ -43,7 +45,7 @@ impl Book {
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
         let (name, tier) = (format!("{}_{verb}", self.name()), self.either(Tier::Owner, Tier::Member));
-        let run = core.hook(move |core, call| run(core, self, call));
+        let run = core.with(move |core, call| run(core, self, call));
         // Several of these delete, so none is routine unless it says so.
         Command::new(&name, self.either(about[0], about[1]), tier, run).repeatable().routine_if(|_| false)
     }
@@ -53,7 +55,7 @@ impl Book {
         match self {
             Self::Knowledge => command
                 .arg(core.repo_arg("Only this repository's, or only `global`", Some(GLOBAL)).optional())
-                .access(core.hook(Core::watchers))
+                .access(core.with(Core::watchers))
                 .lookup()
                 .routine(),
             Self::Memory => command.lookup().routine(),

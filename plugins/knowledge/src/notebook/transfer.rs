@@ -1,7 +1,7 @@
 //! Export and import.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Hold, Message, Reply, Result, Text, Tier, Via};
+use threadwright_host::{Arg, Call, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier, Via};
 
 use super::{Book, GLOBAL, markdown, writing};
 use crate::core::{Core, count};
@@ -24,7 +24,7 @@ pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
             exporter
                 .arg(core.repo_arg("The repository, or `global`", Some(GLOBAL)))
                 .arg(Arg::flag("earlier", "That of a removed repository of this name"))
-                .access(core.hook(Core::watchers))
+                .access(core.with(Core::watchers))
                 .routine(),
             importer.on_messages("Import as knowledge"),
         ],

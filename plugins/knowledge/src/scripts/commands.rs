@@ -1,7 +1,7 @@
 //! The script library in chat.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Suggestion, Text, Tier};
+use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Share, Suggestion, Text, Tier};
 
 use super::proposal::Proposal;
 use super::{Script, library};
@@ -20,12 +20,12 @@ pub(super) fn all(core: &Core) -> [Command; 4] {
             },
         )
     };
-    let for_readers = |command: Command| command.access(core.hook(Core::watchers)).lookup();
+    let for_readers = |command: Command| command.access(core.with(Core::watchers)).lookup();
     let lister = Command::new(
         "script_list",
         "Show the scripts that repo_run and workers can run",
         Tier::Owner,
-        core.hook(list),
+        core.with(list),
     );
     let shower = Command::new("script_show", "Show a script", Tier::Owner, show)
         .arg(name())
@@ -34,12 +34,12 @@ pub(super) fn all(core: &Core) -> [Command; 4] {
         "script_save",
         "Offer a script for the library, on an owner's card",
         Tier::Owner,
-        core.hook(save),
+        core.with(save),
     )
     .arg(name())
     .arg(Arg::long_text("script", "All of it, headed by #!, Purpose: and Usage: lines"))
-    .prepare(core.hook(async |core, call| script_of(&core, &call).map(|_| call)));
-    let remover = Command::new("script_remove", "Archive a script", Tier::Owner, core.hook(remove));
+    .prepare(core.with(async |core, call| script_of(&core, &call).map(|_| call)));
+    let remover = Command::new("script_remove", "Archive a script", Tier::Owner, core.with(remove));
     [for_readers(lister), for_readers(shower), saver.routine(), remover.arg(name()).prepare(needs_speaker)]
         .map(Command::repeatable)
 }

@@ -5,7 +5,7 @@ mod library;
 mod proposal;
 
 use serde::{Deserialize, Serialize};
-use threadwright_host::{Error, Registry, Result, reveal_hidden};
+use threadwright_host::{Error, Registry, Result, Share, reveal_hidden};
 
 pub(crate) use library::{mount, seen_at};
 pub(crate) use proposal::{ask_again, present, propose_file, waiting};
@@ -31,7 +31,7 @@ const LANGUAGES: [(&str, &[&str]); 11] = [
 
 pub(crate) fn register(core: &Core, registry: &mut Registry) {
     commands::all(core).into_iter().for_each(|command| registry.command(command));
-    registry.card_handler(proposal::HANDLER, core.hook(proposal::on_settled));
+    registry.card_handler(proposal::HANDLER, core.with(proposal::on_settled));
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

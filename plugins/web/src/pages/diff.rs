@@ -1,7 +1,7 @@
 //! The diff: one page of files, beside a list of all of them.
 
 use askama::Template;
-use threadwright_coding::service::{ChangeSet, FileChange, FileKind, JobView};
+use threadwright_jobs::{ChangeSet, FileChange, FileKind, JobView};
 
 use super::files::{File, edition};
 use super::pager::Pager;

@@ -1,6 +1,6 @@
 //! How a changed file is named, in lists and above its diff.
 
-use threadwright_coding::service::{ChangeSet, FileChange, FileKind, FileStatus};
+use threadwright_jobs::{ChangeSet, FileChange, FileKind, FileStatus};
 
 use crate::words::{Ink, Words, number};
 

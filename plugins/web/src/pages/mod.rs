@@ -11,8 +11,8 @@ mod verdict;
 use askama::Template;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use threadwright_coding::service::{Entry, Happening, JobView, Jobs, Stage};
 use threadwright_host::{Result, Tone};
+use threadwright_jobs::{Entry, Happening, JobView, Jobs, Stage};
 
 use crate::words::{Ink, Moment, Words, number, span_of_time, tone_class};
 

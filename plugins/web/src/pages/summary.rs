@@ -1,7 +1,7 @@
 //! The summary: the verdict, the host's evidence for it, and last, apart, what the worker says.
 
 use askama::Template;
-use threadwright_coding::service::{Account, Change, Check, Checks, JobView};
+use threadwright_jobs::{Change, Check, Checks, JobView, LastWords};
 
 use super::files::File;
 use super::{LONGEST_HEADLINE, verdict};
@@ -90,11 +90,11 @@ pub(super) fn render(job: &JobView, ink: &Ink) -> askama::Result<String> {
         exposure: (!job.exposure.is_empty()).then(|| ink.text(&job.exposure)),
         request: (!ink.first_line(&job.request, LONGEST_HEADLINE).1).then(|| ink.words(job.request.trim())),
         account: match &job.account {
-            Some(Account::Worker(text)) if !text.trim().is_empty() => Some(ink.prose(text)),
+            Some(LastWords::Worker(text)) if !text.trim().is_empty() => Some(ink.prose(text)),
             _ => None,
         },
         output: match &job.account {
-            Some(Account::Output(text)) if !text.trim().is_empty() => Some(ink.output(text)),
+            Some(LastWords::Output(text)) if !text.trim().is_empty() => Some(ink.output(text)),
             _ => None,
         },
     };

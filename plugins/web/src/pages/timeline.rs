@@ -1,7 +1,7 @@
 //! The timeline: who did what, from the host's audit record.
 
 use askama::Template;
-use threadwright_coding::service::Happening;
+use threadwright_jobs::Happening;
 
 use crate::words::{Ink, Moment, Prose, count, tone_class};
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 use serde_json::Value;
-use threadwright_coding::service::{Entry, JobView, ToolCall};
+use threadwright_jobs::{Entry, JobView, ToolCall};
 
 use super::is_active;
 use super::pager::Pager;

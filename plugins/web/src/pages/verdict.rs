@@ -1,8 +1,8 @@
 //! The first thing on the summary: whether anything speaks against pressing Push. It never says that the
 //! change is right, and what a worker says can only count against it.
 
-use threadwright_coding::service::{Change, Checks, JobView, Stage};
 use threadwright_host::Tone;
+use threadwright_jobs::{Change, Checks, JobView, Stage};
 
 use crate::diff::adds_deceptive_characters;
 use crate::words::count;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use threadwright_host::{
-    Arg, Call, Caller, Command, Error, Message, Reply, Result, Suggestion, Text, Tier, Tx,
+    Arg, Call, Caller, Command, Error, Message, Reply, Result, Share, Suggestion, Text, Tier, Tx,
 };
 
 use super::{about_a_run, matching, meant_run, run_if_any, start};
@@ -15,20 +15,20 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         "workflow_pause",
         "Pause a run. Its agents stop, and keep their work",
         Tier::Owner,
-        core.hook(pause),
+        core.with(pause),
     );
     let resume = Command::new(
         "workflow_resume",
         "Have a run go on, with its script as it is now",
         Tier::Owner,
-        core.hook(resume),
+        core.with(resume),
     );
-    let stop = Command::new("workflow_stop", "Stop a run and keep its work", Tier::Owner, core.hook(stop));
+    let stop = Command::new("workflow_stop", "Stop a run and keep its work", Tier::Owner, core.with(stop));
     let skip = Command::new(
         "workflow_skip",
         "Have a run go on without one of its agents",
         Tier::Owner,
-        core.hook(skip),
+        core.with(skip),
     )
     .arg(Arg::integer("agent", "The agent's number in the run's tree").suggest(suggest_agents));
     let script = Arg::long_text("script", "For an inline run: its new script, which an owner approves");
@@ -39,7 +39,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             resume.routine().urgent().needs_disk(),
         )
         .arg(script.optional().redacted())
-        .prepare(core.hook(async |core, call| {
+        .prepare(core.with(async |core, call| {
             script_now(&core, &call).await.map(|script| call.pin("script", json!(script)))
         })),
         about_a_run(|run| !run.has_ended(), stop.routine().urgent()),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use threadwright_host::rusqlite::Connection;
-use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Text, Tier};
+use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Share, Text, Tier};
 
 use super::{about_a_run, meant_run, name_arg, summary};
 use crate::core::Core;
@@ -17,13 +17,13 @@ const MOST_RUNS: usize = 10;
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let list =
-        Command::new("workflow_list", "List the workflows and the latest runs", Tier::Owner, core.hook(list))
+        Command::new("workflow_list", "List the workflows and the latest runs", Tier::Owner, core.with(list))
             .arg(Arg::flag("api", "Show what a script can call instead"));
     let show = Command::new(
         "workflow_show",
         "Show a run, one of its agents, or a workflow's script",
         Tier::Owner,
-        core.hook(show),
+        core.with(show),
     );
     let agent = Arg::integer("agent", "An agent's number, for its prompt and answer").optional();
     vec![list.lookup(), about_a_run(|_| true, show.lookup()).arg(agent).arg(name_arg(core))]

@@ -4,8 +4,8 @@ mod control;
 mod look;
 mod start;
 
-use threadwright_coding::service::Jobs;
 use threadwright_host::{Access, Arg, Audience, Call, Command, Error, Hold, Registry, Result, Suggestion};
+use threadwright_jobs::Jobs;
 
 use crate::core::Core;
 use crate::library;

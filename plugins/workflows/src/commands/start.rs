@@ -3,10 +3,10 @@
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use threadwright_coding::service::Staff;
 use threadwright_host::{
-    Arg, Call, Command, Error, Message, PlaceId, Reply, Result, Suggestion, Text, Tier, Tx,
+    Arg, Call, Command, Error, Message, PlaceId, Reply, Result, Share, Suggestion, Text, Tier, Tx,
 };
+use threadwright_jobs::Staff;
 
 use super::{matching, name_arg};
 use crate::authority::Deed;
@@ -31,10 +31,10 @@ struct Plan {
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let command = |name, description| {
-        Command::new(name, description, Tier::Owner, core.hook(launch)).routine().needs_disk()
+        Command::new(name, description, Tier::Owner, core.with(launch)).routine().needs_disk()
     };
     let plain = |name, description, script: &'static str| {
-        command(name, description).prepare(core.hook(move |core, call| prepare_builtin(core, call, script)))
+        command(name, description).prepare(core.with(move |core, call| prepare_builtin(core, call, script)))
     };
     let staffed = |command: Command| {
         let skills = Arg::text("skills", "Skills for every agent, separated by commas").optional();
@@ -58,7 +58,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
                     .optional(),
             )
             .arg(Arg::long_text("script", SCRIPT_HELP).optional().redacted())
-            .prepare(core.hook(prepare_any)),
+            .prepare(core.with(prepare_any)),
         plain(
             "job_review",
             "Review a job's change from several angles, and verify each finding",

@@ -4,8 +4,8 @@ use globset::GlobBuilder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use threadwright_coding::service::{Errand, Staff};
 use threadwright_host::{Call, Error, Result};
+use threadwright_jobs::{Errand, Staff};
 
 use super::{Origin, Script};
 use crate::authority::Deed;

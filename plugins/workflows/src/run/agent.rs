@@ -1,8 +1,8 @@
 //! One request of a script, as an errand of the coding plugin.
 
 use serde_json::{Value, json};
-use threadwright_coding::service::{Errand, ErrandEnd};
 use threadwright_host::{Caller, Error, Result};
+use threadwright_jobs::{Errand, ErrandEnd};
 use threadwright_usage::Work;
 
 use super::{End, Run, Step};

@@ -17,8 +17,8 @@ pub(crate) use journal::{End, Step};
 use parking_lot::Mutex;
 pub(crate) use record::{Run, State, Wait};
 use serde_json::json;
-use threadwright_coding::service::ErrandState;
 use threadwright_host::{Error, Result, Tx};
+use threadwright_jobs::ErrandState;
 use tokio::sync::{Notify, watch};
 use tracing::Instrument;
 

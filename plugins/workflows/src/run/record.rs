@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use threadwright_coding::service::Staff;
 use threadwright_host::rusqlite::{Connection, Params, params};
 use threadwright_host::{Caller, Error, Json, Person, PlaceId, Result, Tx};
+use threadwright_jobs::Staff;
 
 use crate::engine::Failure;
 use crate::library::Script;

@@ -1,9 +1,9 @@
 //! A run's last message: first the host's facts, and then, quoted, what the script made of its agents' words.
 
 use serde_json::{Value, json};
-use threadwright_coding::service::Stage;
 use threadwright_host::rusqlite::Connection;
 use threadwright_host::{Button, ButtonStyle, Mention, Message, Person, Result, Text, Tone};
+use threadwright_jobs::Stage;
 
 use super::tree::{Mark, States, tally};
 use super::used;

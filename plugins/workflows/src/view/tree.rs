@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
-use threadwright_coding::service::ErrandState;
 use threadwright_host::rusqlite::Connection;
 use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tone, Tx};
+use threadwright_jobs::ErrandState;
 
 use super::used;
 use super::words::{count, cut, line};

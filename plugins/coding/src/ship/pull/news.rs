@@ -73,7 +73,7 @@ fn is_new(follow: &mut Follow, keys: impl IntoIterator<Item = String>) -> bool {
 fn fixable(core: &Core, job: &Job, message: Message) -> Message {
     let button = Button::command("Fix it", "job_fix", json!({ "job": job.id })).style(ButtonStyle::Go);
     let message = message.tone(Tone::Bad).tag(job.buttons_tag());
-    if job.worker.staff.check(core, &job.repo).is_ok() { message.button(button) } else { message }
+    if core.check_worker(&job.worker.staff, &job.repo).is_ok() { message.button(button) } else { message }
 }
 
 fn of_ci(core: &Core, job: &Job, follow: &mut Follow, ci: &Ci, sha: &str) -> Option<Message> {

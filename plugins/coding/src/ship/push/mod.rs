@@ -6,7 +6,7 @@ mod news;
 use rusqlite::Connection;
 use serde_json::json;
 use threadwright_host::{
-    Access, Approvers, Arg, Audience, Call, Command, Error, Hold, Message, Person, Registry, Result,
+    Access, Approvers, Arg, Audience, Call, Command, Error, Hold, Message, Person, Registry, Result, Share,
     Suggestion, Text, Tier,
 };
 

@@ -1,7 +1,9 @@
 //! What people, the audit record and other plugins are told of a push.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use threadwright_host::{Caller, Message, Person, Result, Text, Tone, Tx};
+use threadwright_jobs::PushLanded;
 use threadwright_shelf::PushError;
 
 use crate::config::Mode;
@@ -60,7 +62,7 @@ impl Landed {
     pub fn announce(&self, core: &Core, tx: &Tx<'_>, job: &Job) -> Result<Message> {
         let facts = self.facts(job);
         tx.audit(Some(&self.caller.person), "push.landed", facts.clone())?;
-        tx.emit("push.landed", facts.clone())?;
+        tx.emit_event(&PushLanded::deserialize(&facts)?)?;
         let title = format!("Pushed: job {} · {}", job.id, job.repo);
         let message = Message::new(self.text(core)).title(title).tone(Tone::Good).data(facts);
         let message = core.worded(Moment::Landed, message);

@@ -106,8 +106,7 @@ fn buttons(core: &Core, report: &Report, staff: &Staff, id: i64, is_pushable: bo
         (report.lacks_checks() && !report.has_moved)
             .then(|| Button::command("Run checks", "job_check", job.clone())),
         Some(Button::command("Diff", "job_diff", job.clone())),
-        staff
-            .check(core, &report.repo)
+        core.check_worker(staff, &report.repo)
             .is_ok()
             .then(|| Button::command("Request changes", "job_amend", job.clone())),
         Some(Button::command("Discard", "job_discard", job)),

@@ -8,7 +8,7 @@ use threadwright_shelf::Sha;
 
 use crate::words;
 
-/// A stored format: add fields with defaults, and rename nothing.
+/// It is stored in this shape.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Review {
     pub model: String,
@@ -23,7 +23,7 @@ impl Review {
         Ok(found.map(|Json(review)| review))
     }
 
-    pub(super) fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha) -> Result<()> {
+    pub fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha) -> Result<()> {
         tx.execute(
             "INSERT OR REPLACE INTO reviews VALUES (?, ?, ?)",
             params![job, sha.to_string(), Json(self)],

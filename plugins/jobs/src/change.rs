@@ -1,0 +1,83 @@
+//! A job's commits and the evidence on them: what a report would say, as of the last fetch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use threadwright_shelf::ChangeSet;
+
+/// What pushing a job would land, or did.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// Its commits, files and patch.
+    pub changes: Arc<ChangeSet>,
+    /// The branch that it is for.
+    pub branch: String,
+    /// Where that branch is.
+    pub destination: String,
+    /// Whether a report of just this is out, and still stands.
+    pub is_reported: bool,
+    /// Whether the branch has left the job's base behind.
+    pub has_moved: bool,
+    /// Why it cannot be pushed as it is.
+    pub obstacle: Option<String>,
+    /// What deserves a second look, gravest first.
+    pub flags: Vec<Flag>,
+    /// How its checks went.
+    pub checks: Checks,
+    /// A second model's review, if it has had one.
+    pub review: Option<Review>,
+}
+
+/// A model's opinion of one commit. It decides nothing.
+#[derive(Clone, Debug)]
+pub struct Review {
+    /// The model's name in the config.
+    pub model: String,
+    /// What it said, or why it said nothing.
+    pub findings: Result<String, String>,
+}
+
+/// Something in the commits that deserves a second look.
+#[derive(Clone, Debug)]
+pub struct Flag {
+    /// What and where, with paths in backticks.
+    pub sentence: String,
+    /// Whether it refuses the push or forces a card.
+    pub is_grave: bool,
+}
+
+/// The checks of one commit.
+#[derive(Clone, Debug, Hash)]
+#[non_exhaustive]
+pub enum Checks {
+    /// The repository has none.
+    NotSet,
+    /// They have not run on this commit.
+    NotRun,
+    /// They have.
+    Ran {
+        /// Each that ran, and the setup if that failed.
+        outcomes: Vec<Check>,
+        /// How many had no changed file in their paths.
+        out_of_scope: usize,
+    },
+}
+
+/// One command that the host ran on a clean checkout.
+#[derive(Clone, Debug, Hash)]
+pub struct Check {
+    /// The operator's command.
+    pub command: String,
+    /// Whether it is the setup, after whose failure nothing ran.
+    pub is_setup: bool,
+    /// Whether it succeeded.
+    pub has_passed: bool,
+    /// Whether it fails without the job's commits too.
+    pub fails_on_base: bool,
+    /// How it ended, in words.
+    pub status: String,
+    /// How long it took.
+    pub time: Duration,
+    /// The head and tail of a failure's output.
+    pub log: String,
+}
