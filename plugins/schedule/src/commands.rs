@@ -1,7 +1,6 @@
 //! The commands that add, start and cancel schedules.
 
 use chrono::Utc;
-use chrono_tz::Tz;
 use serde_json::{Value, json};
 use threadwright_host::rusqlite::Connection;
 use threadwright_host::{
@@ -9,9 +8,9 @@ use threadwright_host::{
     Share, Suggestion, Text, Tier, Via, typed,
 };
 
-use crate::config::{zone_named, zones_like};
 use crate::rule::{Plan, Rule};
 use crate::schedule::{Run, Schedule};
+use crate::zone::Zone;
 use crate::{Core, list, phrase};
 
 pub(crate) const CANCELLED: &str = "Its schedule was cancelled.";
@@ -26,8 +25,9 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
     let previewer = core.clone();
     let when = Arg::text("when", "Such as: in 2h, tomorrow 9am, every monday 9:00, or a cron pattern")
         .suggest(move |call, typed| std::future::ready(Ok(preview(&previewer, &call, &typed))));
-    let zone = Arg::text("zone", "The time zone, such as Europe/Berlin")
-        .suggest(async |_, typed| Ok(zones_like(&typed).map(|name| Suggestion::new(name, name)).collect()));
+    let zone = Arg::text("zone", "The time zone, such as Europe/Berlin").suggest(async |_, typed| {
+        Ok(Zone::names_like(&typed).map(|name| Suggestion::new(name, name)).collect())
+    });
     let add = Command::new(ADD, "Run a command later, once or regularly", Tier::Admin, core.with(add))
         .details(HOW)
         .arg(when)
@@ -61,16 +61,16 @@ async fn also_creators(call: Call) -> Result<Access> {
     Ok(if has_one { Access::Also(Audience::user(&call.caller().person.id)) } else { Access::Tier })
 }
 
-fn zone_of(core: &Core, call: &Call) -> Result<Tz> {
-    zone_named(call.args().text("zone").unwrap_or(&core.settings.get().zone)).map_err(Error::User)
+fn zone_of(core: &Core, call: &Call) -> Result<Zone> {
+    Zone::named(call.args().text("zone").unwrap_or(&core.settings.get().zone)).map_err(Error::User)
 }
 
 /// Shows how the words so far would be read.
 fn preview(core: &Core, call: &Call, typed: &str) -> Vec<Suggestion> {
     let (Ok(zone), now) = (zone_of(core, call), Utc::now()) else { return Vec::new() };
     let offer = |words: &str| {
-        let first = phrase::read(words, zone, now).ok()?.after(now, zone)?.with_timezone(&zone);
-        Some(Suggestion::new(words, format!("{words} · first run {}", first.format("%a %-d %b %Y, %R %Z"))))
+        let first = phrase::read(words, zone, now).ok()?.after(now, zone)?;
+        Some(Suggestion::new(words, format!("{words} · first run {}", zone.show(first, "%a %-d %b %Y, %R"))))
     };
     match offer(typed) {
         Some(understood) => vec![understood],

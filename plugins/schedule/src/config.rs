@@ -1,10 +1,11 @@
-//! The `[schedule]` section, and time zones by name.
+//! The `[schedule]` section.
 
 use std::time::Duration;
 
-use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::Deserialize;
 use threadwright_host::{Config, ConfigError};
+
+use crate::zone::Zone;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,7 +34,7 @@ impl Default for ScheduleConfig {
 impl ScheduleConfig {
     pub fn parse(config: &Config) -> Result<Self, ConfigError> {
         let section: Self = config.section("schedule")?;
-        zone_named(&section.zone).map_err(|problem| config.error_at(&["schedule", "zone"], problem))?;
+        Zone::named(&section.zone).map_err(|problem| config.error_at(&["schedule", "zone"], problem))?;
         let zeros = [
             ("shortest_interval", section.shortest_interval.is_zero()),
             ("longest_run", section.longest_run.is_zero()),
@@ -46,27 +47,4 @@ impl ScheduleConfig {
             None => Ok(section),
         }
     }
-}
-
-fn folded(name: &str) -> String {
-    name.trim().to_lowercase().replace(' ', "_")
-}
-
-/// A zone by its name or its city, in any case.
-pub(crate) fn zone_named(name: &str) -> Result<Tz, String> {
-    let wanted = folded(name);
-    let by_name = TZ_VARIANTS.iter().find(|zone| folded(zone.name()) == wanted);
-    // `Etc/GMT+2` is two hours behind, which nobody who types `GMT+2` means.
-    let by_city = || {
-        let mut places = TZ_VARIANTS.iter().filter(|zone| !zone.name().starts_with("Etc/"));
-        places.find(|zone| folded(zone.name()).rsplit('/').next() == Some(&wanted))
-    };
-    by_name.or_else(by_city).copied().ok_or_else(|| {
-        "That is no time zone. Give a name such as `Europe/Berlin`, `New York` or `UTC`.".to_owned()
-    })
-}
-
-pub(crate) fn zones_like(typed: &str) -> impl Iterator<Item = &'static str> {
-    let wanted = folded(typed);
-    TZ_VARIANTS.iter().map(|zone| zone.name()).filter(move |name| folded(name).contains(&wanted))
 }

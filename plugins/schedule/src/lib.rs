@@ -10,6 +10,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 mod ticker;
+mod zone;
 
 use std::sync::Arc;
 

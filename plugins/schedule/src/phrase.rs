@@ -1,12 +1,11 @@
 //! Reads when to run, as people type it on a phone.
 
 use chrono::{
-    DateTime, Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, TimeZone,
-    Timelike, Weekday,
+    DateTime, Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, Timelike, Weekday,
 };
-use chrono_tz::Tz;
 
 use crate::rule::{Rule, Time, cron};
+use crate::zone::Zone;
 
 pub(crate) const EXAMPLES: [&str; 7] = [
     "in 2h",
@@ -22,7 +21,7 @@ const FURTHEST: TimeDelta = TimeDelta::days(3_660);
 const USUAL_HOUR: u32 = 9;
 
 /// A rule that has a slot after `now`. The error says what to type instead.
-pub(crate) fn read(phrase: &str, zone: Tz, now: Time) -> Result<Rule, String> {
+pub(crate) fn read(phrase: &str, zone: Zone, now: Time) -> Result<Rule, String> {
     let phrase = phrase.trim().to_lowercase();
     let words: Vec<&str> = phrase.split_whitespace().collect();
     let is_field = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || "*,-/?".contains(c));
@@ -42,14 +41,12 @@ pub(crate) fn read(phrase: &str, zone: Tz, now: Time) -> Result<Rule, String> {
     match (&rule, rule.after(now, zone)) {
         (_, Some(first)) if first - now <= FURTHEST => Ok(rule),
         (_, Some(_)) => Err("That is over ten years away. Check the date.".to_owned()),
-        (Rule::Once(_), None) => {
-            Err(format!("That time has passed: it is {} now.", now.with_timezone(&zone).format("%F %R %Z")))
-        }
+        (Rule::Once(_), None) => Err(format!("That time has passed: it is {} now.", zone.show(now, "%F %R"))),
         (_, None) => Err("That pattern never comes round. Check its day and month.".to_owned()),
     }
 }
 
-fn in_words(phrase: &str, zone: Tz, now: Time) -> Option<Rule> {
+fn in_words(phrase: &str, zone: Zone, now: Time) -> Option<Rule> {
     if let Ok(at) = DateTime::parse_from_rfc3339(&phrase.to_uppercase()) {
         return Some(Rule::Once(at.to_utc()));
     }
@@ -129,14 +126,14 @@ fn time_of_day(word: &str) -> Option<NaiveTime> {
 }
 
 /// The next moment that fits the words. With a year, or `today`, it may have passed.
-fn once(words: &[&str], zone: Tz, now: Time) -> Option<Time> {
+fn once(words: &[&str], zone: Zone, now: Time) -> Option<Time> {
     if let [stamp] = words
         && let Ok(local) = NaiveDateTime::parse_from_str(stamp, "%Y-%m-%dt%H:%M")
     {
         return resolve(local, zone);
     }
     let (day, time) = split_time(words).filter(|_| !words.is_empty())?;
-    let today = now.with_timezone(&zone).date_naive();
+    let today = zone.local(now).date();
     let at = |date: NaiveDate| resolve(date.and_time(time), zone);
     let next = |fits: &dyn Fn(&NaiveDate) -> bool| {
         // Far enough for any 29 February.
@@ -162,19 +159,18 @@ fn once(words: &[&str], zone: Tz, now: Time) -> Option<Time> {
 }
 
 /// A time that the clocks repeat means the first, and one that they skip means the end of the gap.
-fn resolve(local: NaiveDateTime, zone: Tz) -> Option<Time> {
-    let later = |minutes| {
-        zone.from_local_datetime(&local.checked_add_signed(TimeDelta::minutes(minutes))?).earliest()
-    };
-    (0..=24 * 60).find_map(later).map(|moment| moment.to_utc())
+fn resolve(local: NaiveDateTime, zone: Zone) -> Option<Time> {
+    let later = |minutes| zone.first_moment(local.checked_add_signed(TimeDelta::minutes(minutes))?);
+    (0..=24 * 60).find_map(later)
 }
 
 #[cfg(test)]
 mod tests {
-    use chrono_tz::Europe::Berlin;
-
     use super::*;
-    use crate::config::zone_named;
+
+    fn berlin() -> Zone {
+        Zone::named("Berlin").unwrap()
+    }
 
     /// A Friday, and 13:00 in Berlin.
     fn now() -> Time {
@@ -218,10 +214,10 @@ mod tests {
             ("@daily", "27-01-16 00:00, 27-01-17 00:00"),
         ];
         for (phrase, expected) in cases {
-            let rule = read(phrase, Berlin, now()).unwrap_or_else(|problem| panic!("{phrase}: {problem}"));
-            let slots = rule.slots(now(), Berlin).take(2);
+            let rule = read(phrase, berlin(), now()).unwrap_or_else(|problem| panic!("{phrase}: {problem}"));
+            let slots = rule.slots(now(), berlin()).take(2);
             let slots: Vec<_> =
-                slots.map(|slot| slot.with_timezone(&Berlin).format("%y-%m-%d %R").to_string()).collect();
+                slots.map(|slot| berlin().local(slot).format("%y-%m-%d %R").to_string()).collect();
             assert_eq!(slots.join(", "), expected, "{phrase}");
         }
     }
@@ -252,7 +248,7 @@ mod tests {
             ("* * * * * *", "five fields"),
         ];
         for (phrase, words) in unreadable.map(|phrase| (phrase, "cannot be read")).into_iter().chain(others) {
-            let outcome = read(phrase, Berlin, now());
+            let outcome = read(phrase, berlin(), now());
             assert!(outcome.as_ref().is_err_and(|problem| problem.contains(words)), "{phrase}: {outcome:?}");
         }
     }
@@ -266,8 +262,8 @@ mod tests {
         for _ in 0..5_000 {
             let phrase: Vec<_> =
                 (0..random.usize(1..6)).map(|_| words[random.usize(..words.len())]).collect();
-            let Ok(rule) = read(&phrase.join(" "), Berlin, now()) else { continue };
-            let slots: Vec<_> = [now()].into_iter().chain(rule.slots(now(), Berlin).take(3)).collect();
+            let Ok(rule) = read(&phrase.join(" "), berlin(), now()) else { continue };
+            let slots: Vec<_> = [now()].into_iter().chain(rule.slots(now(), berlin()).take(3)).collect();
             assert!(slots.len() > 1 && slots.is_sorted_by(|a, b| a < b), "{phrase:?}");
             taken += 1;
         }
@@ -277,7 +273,7 @@ mod tests {
     #[test]
     fn zones_go_by_name_or_city() {
         let names = ["utc", "europe/berlin", "New York", "GMT+2", "Mars"];
-        let found = names.map(|name| zone_named(name).ok().map(|zone| zone.name()));
+        let found = names.map(|name| Zone::named(name).ok().map(|zone| zone.name()));
         assert_eq!(found, [Some("UTC"), Some("Europe/Berlin"), Some("America/New_York"), None, None]);
     }
 }

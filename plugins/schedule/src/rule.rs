@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
-use chrono_tz::Tz;
+use chrono::{DateTime, TimeDelta, Utc};
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use serde::{Deserialize, Serialize};
+
+use crate::zone::Zone;
 
 pub(crate) type Time = DateTime<Utc>;
 
@@ -35,27 +36,24 @@ pub(crate) fn cron(pattern: &str) -> Result<Cron, croner::errors::CronError> {
 
 impl Rule {
     /// The first slot after a moment.
-    pub fn after(&self, moment: Time, zone: Tz) -> Option<Time> {
+    pub fn after(&self, moment: Time, zone: Zone) -> Option<Time> {
         match self {
             Self::Once(at) => Some(*at).filter(|at| *at > moment),
             Self::Every { seconds, from } => {
                 let passed = (moment.timestamp() - from.timestamp()).checked_div_euclid(*seconds)?;
                 DateTime::from_timestamp(from.timestamp() + (passed + 1) * seconds, 0)
             }
-            Self::Cron(pattern) => {
-                let local = moment.trunc_subsecs(0).with_timezone(&zone);
-                Some(cron(pattern).ok()?.find_next_occurrence(&local, false).ok()?.to_utc())
-            }
+            Self::Cron(pattern) => zone.next_match(&cron(pattern).ok()?, moment),
         }
     }
 
-    pub fn slots(&self, moment: Time, zone: Tz) -> impl Iterator<Item = Time> {
+    pub fn slots(&self, moment: Time, zone: Zone) -> impl Iterator<Item = Time> {
         std::iter::successors(self.after(moment, zone), move |slot| self.after(*slot, zone))
     }
 
     /// The shortest time between two of its next slots, leaving clock changes aside.
     pub fn shortest_gap(&self, moment: Time) -> Option<Duration> {
-        let slots: Vec<Time> = self.slots(moment, Tz::UTC).take(SAMPLED_SLOTS).collect();
+        let slots: Vec<Time> = self.slots(moment, Zone::UTC).take(SAMPLED_SLOTS).collect();
         slots.windows(2).filter_map(|pair| (pair[1] - pair[0]).to_std().ok()).min()
     }
 }
@@ -68,12 +66,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(rule: &Rule, zone: Tz, now: Time) -> Self {
+    pub fn new(rule: &Rule, zone: Zone, now: Time) -> Self {
         Self { next: rule.after(now, zone), made_at: now }
     }
 
     /// Says whether a slot has come, and moves past all that have.
-    pub fn advance(&mut self, rule: &Rule, zone: Tz, now: Time) -> bool {
+    pub fn advance(&mut self, rule: &Rule, zone: Zone, now: Time) -> bool {
         let is_due = self.next.is_some_and(|next| next <= now);
         if matches!(rule, Rule::Once(_)) {
             self.next = self.next.filter(|_| !is_due);
@@ -89,7 +87,6 @@ mod tests {
     use std::collections::BTreeSet;
 
     use chrono::Timelike;
-    use chrono_tz::{America, Asia, Australia, Europe};
 
     use super::*;
 
@@ -113,7 +110,7 @@ mod tests {
         ];
         for (pattern, from, expected) in cases {
             let rule = Rule::Cron(pattern.to_owned());
-            let slots = rule.slots(time(from), Europe::Berlin).take(3);
+            let slots = rule.slots(time(from), Zone::named("Berlin").unwrap()).take(3);
             let slots: Vec<_> = slots.map(|slot| slot.format("%m-%dT%H:%M").to_string()).collect();
             assert_eq!(slots.join(" "), expected, "{pattern} from {from}");
         }
@@ -136,37 +133,32 @@ mod tests {
             (&once, "1970-01-01T00:00 2027-01-01T08:00 2027-02-01T00:00! 2026-01-01T00:00 2027-01-01T09:00"),
         ];
         for (rule, looks) in cases {
-            let mut plan = Plan::new(rule, Tz::UTC, time("2027-01-01T00:00"));
+            let mut plan = Plan::new(rule, Zone::UTC, time("2027-01-01T00:00"));
             for look in looks.split(' ') {
-                let ran = plan.advance(rule, Tz::UTC, time(look.trim_end_matches('!')));
+                let ran = plan.advance(rule, Zone::UTC, time(look.trim_end_matches('!')));
                 assert_eq!(ran, look.ends_with('!'), "at {look} of {looks}");
             }
         }
     }
 
-    const ZONES: [Tz; 6] = [
-        Tz::UTC,
-        Europe::Berlin,
-        America::New_York,
-        America::Santiago,
-        Australia::Lord_Howe,
-        Asia::Kathmandu,
-    ];
+    fn zones() -> [Zone; 6] {
+        ["UTC", "Berlin", "New York", "Santiago", "Lord Howe", "Kathmandu"]
+            .map(|name| Zone::named(name).unwrap())
+    }
 
     #[test]
     fn a_daily_schedule_has_one_slot_on_every_day_of_a_year_in_every_zone() {
         let mut random = fastrand::Rng::with_seed(7);
-        for zone in ZONES {
+        for zone in zones() {
             // Clocks change in the small hours.
             for (hour, minute) in [0, 1, 2, 3, 23].map(|hour| (hour, random.u32(..60))) {
                 let rule = Rule::Cron(format!("{minute} {hour} * * *"));
                 let slots = rule.slots(time("2027-01-01T00:00"), zone).take(366);
-                let slots: Vec<_> = slots.map(|slot| slot.with_timezone(&zone)).collect();
-                let days =
-                    slots.windows(2).map(|pair| (pair[1].date_naive() - pair[0].date_naive()).num_days());
-                assert_eq!(days.collect::<Vec<_>>(), [1; 365], "{rule:?} in {zone}");
+                let slots: Vec<_> = slots.map(|slot| zone.local(slot)).collect();
+                let days = slots.windows(2).map(|pair| (pair[1].date() - pair[0].date()).num_days());
+                assert_eq!(days.collect::<Vec<_>>(), [1; 365], "{rule:?} in {zone:?}");
                 let moved = slots.iter().filter(|slot| (slot.hour(), slot.minute()) != (hour, minute));
-                assert!(moved.count() <= 1, "{rule:?} in {zone}");
+                assert!(moved.count() <= 1, "{rule:?} in {zone:?}");
             }
         }
     }
@@ -181,7 +173,7 @@ mod tests {
                 1 => Rule::Cron(format!("{} */{} * * *", random.u8(..60), random.u8(1..9))),
                 _ => Rule::Cron(format!("{} {} * * *", random.u8(..60), random.u8(..4))),
             };
-            let zone = ZONES[random.usize(..ZONES.len())];
+            let zone = zones()[random.usize(..zones().len())];
             let end = start + TimeDelta::days(6);
             let mut uncovered: BTreeSet<Time> =
                 rule.slots(start, zone).take_while(|slot| *slot < end).collect();

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use threadwright_host::rusqlite::{Connection, OptionalExtension, params};
 use threadwright_host::{Caller, Json, Result, Text, Tx};
 
 use crate::rule::{Plan, Rule, Time};
+use crate::zone::Zone;
 
 pub(crate) const MIGRATIONS: &[&str] =
     &["CREATE TABLE schedules (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL)"];
@@ -107,8 +107,8 @@ impl Schedule {
         Ok(())
     }
 
-    pub fn tz(&self) -> Tz {
-        self.zone.parse().unwrap_or(Tz::UTC)
+    pub fn tz(&self) -> Zone {
+        Zone::stored(&self.zone).unwrap_or(Zone::UTC)
     }
 
     /// The slot that it will act on.

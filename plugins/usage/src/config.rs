@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{NaiveDate, Utc};
-use chrono_tz::Tz;
+use chrono::{NaiveDate, TimeDelta, Utc};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -64,12 +65,14 @@ struct Written {
     repos: BTreeMap<String, Value>,
     warn_percent: Option<u64>,
     #[serde(deserialize_with = "zone")]
-    time_zone: Tz,
+    time_zone: Option<TimeZone>,
 }
 
-fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tz, D::Error> {
-    let unknown = |_| D::Error::custom("`time_zone` must be a name such as \"Europe/Berlin\" or \"UTC\"");
-    String::deserialize(deserializer)?.parse().map_err(unknown)
+fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeZone>, D::Error> {
+    match TimeZone::get(&String::deserialize(deserializer)?) {
+        Ok(zone) if !zone.is_unknown() => Ok(Some(zone)),
+        _ => Err(D::Error::custom("`time_zone` must be a name such as \"Europe/Berlin\" or \"UTC\"")),
+    }
 }
 
 pub(crate) struct Budgets {
@@ -78,7 +81,7 @@ pub(crate) struct Budgets {
     pub run: Limit,
     pub day: Limit,
     pub warn_percent: u64,
-    pub time_zone: Tz,
+    pub time_zone: TimeZone,
     person: Limit,
     repo: Limit,
     people: BTreeMap<String, Limit>,
@@ -118,7 +121,7 @@ impl Budgets {
             run: limit("run", &written.run, Some(50.0))?,
             day: limit("day", &written.day, Some(100.0))?,
             warn_percent,
-            time_zone: written.time_zone,
+            time_zone: written.time_zone.unwrap_or(TimeZone::UTC),
             people: exceptions("people", &written.people, person)?,
             repos: exceptions("repos", &written.repos, repo)?,
             person,
@@ -135,6 +138,7 @@ impl Budgets {
     }
 
     pub fn today(&self) -> NaiveDate {
-        Utc::now().with_timezone(&self.time_zone).date_naive()
+        let offset = self.time_zone.to_offset(Timestamp::now());
+        (Utc::now() + TimeDelta::seconds(offset.seconds().into())).date_naive()
     }
 }

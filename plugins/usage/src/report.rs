@@ -180,7 +180,7 @@ fn report(sql: &Connection, filter: &Filter, budgets: &Budgets) -> Result<Messag
         }
     }
     let data = json!({
-        "from": filter.days.map(|_| filter.from), "to": budgets.today(), "time_zone": budgets.time_zone.name(),
+        "from": filter.days.map(|_| filter.from), "to": budgets.today(), "time_zone": budgets.time_zone.iana_name(),
         "usage": total, "by": splits, "budget": standing.as_ref().map(Standing::data),
     });
     Ok(Message::new(text).title("Usage").data(data))
