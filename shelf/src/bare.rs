@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use git2::{ErrorCode, ObjectType, Repository};
+use threadwright_support::text::shorten;
 
 use crate::error::At;
-use crate::text::{escape_line, shorten};
+use crate::text::escape_line;
 use crate::{Error, Result, Sha};
 
 /// Names the temporary files and folders that [`sweep`] may remove. Git's own start the same way.

@@ -1,8 +1,10 @@
 //! Reads git's complaints and names the cause.
 
+use threadwright_support::text::shorten;
+
 use crate::Error;
 use crate::process::Output;
-use crate::text::{scrub, shorten};
+use crate::text::scrub;
 
 const MAX_LINES: usize = 20;
 const MAX_CHARS: usize = 1200;

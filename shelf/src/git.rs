@@ -15,7 +15,7 @@ use tokio::process::Command;
 use crate::diagnose::diagnose;
 use crate::error::At;
 use crate::process::{self, Limits, OnProgress, Output};
-use crate::{Error, Result, Token, source};
+use crate::{Error, Result, Token};
 
 /// Variables that choose a repository, change its history or trace secrets to the output.
 const REMOVED: &str = "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_PREFIX \
@@ -207,7 +207,7 @@ impl Invocation {
     pub fn talking_to(mut self, url: &str) -> Self {
         self.limits.stall = Some(self.stall_timeout);
         let Ok(url) = url::Url::parse(url) else { return self };
-        if url.scheme() == "http" && source::is_loopback(&url) {
+        if url.scheme() == "http" && threadwright_support::is_loopback(&url) {
             self.command.env("GIT_ALLOW_PROTOCOL", "file:https:ssh:http");
         }
         match self.tokens.clone().iter().find(|token| token.is_for(&url)) {

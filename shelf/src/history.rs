@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use chrono::{DateTime, Utc};
 use git2::{Oid, Repository, Sort};
 use serde::{Deserialize, Serialize};
+use threadwright_support::text::shorten;
 
 use crate::bare::{self, optional};
-use crate::text::{escape_line, shorten};
+use crate::text::escape_line;
 use crate::{Result, Sha};
 
 /// One commit. Its text is cut to 300 characters, with hidden characters and invalid bytes spelled out.

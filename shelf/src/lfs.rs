@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use git2::{ObjectType, Oid, Repository};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use threadwright_support::text::shorten;
 
 use crate::bare::{self, MAX_BLOB, blocking, with_repo};
 use crate::bundle::open_untrusted;
@@ -16,7 +17,7 @@ use crate::error::At;
 use crate::git::Invocation;
 use crate::remote::Target;
 use crate::repo::REMOTE;
-use crate::text::{escape_line, escape_path, shorten};
+use crate::text::{escape_line, escape_path};
 use crate::{Error, JobRepo, PushError, Repo, Result, Sha, holders};
 
 /// git-lfs takes nothing this long for a pointer.

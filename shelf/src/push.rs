@@ -1,6 +1,7 @@
 //! Ships one commit to one branch, fast-forward only, if the remote is still as it was approved.
 
 use serde::{Deserialize, Serialize};
+use threadwright_support::text::shorten;
 
 use crate::bare::{ref_name, with_repo};
 use crate::diagnose::{diagnose, words};
@@ -9,7 +10,7 @@ use crate::guard::{Expected, Verdict};
 use crate::process::Output;
 use crate::remote::{Advertisement, Target};
 use crate::source::has_colon_before_slash;
-use crate::text::{scrub, shorten};
+use crate::text::scrub;
 use crate::{Error, JobRepo, LfsPointer, Result, Sha, changes, history};
 
 /// Exactly what was approved.

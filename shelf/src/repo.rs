@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU64;
 use git2::ErrorCode;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use threadwright_support::text::shorten;
 
 use crate::bare::{self, Scratch, optional, ref_name, with_repo};
 use crate::error::At;
@@ -17,7 +18,7 @@ use crate::git::Invocation;
 use crate::packing::PURGED;
 use crate::process::OnProgress;
 use crate::shelf::Context;
-use crate::text::{escape_line, scrub, shorten};
+use crate::text::{escape_line, scrub};
 use crate::upstream::Upstream;
 use crate::{Error, FileContent, RepoName, Result, Sha, holders, submodule};
 

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use threadwright_support::text::shorten;
 
 use crate::bare::{self, Scratch, blocking};
 use crate::error::At;
 use crate::git::Git;
 use crate::guard::Guard;
 use crate::repo::Metadata;
-use crate::text::{escape_line, scrub, shorten};
+use crate::text::{escape_line, scrub};
 use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, Token, holders, upstream};
 
 /// The bare mirrors under one folder. Clones of a `Shelf` share their state.

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use url::{Host, Url};
+use threadwright_support::is_loopback;
+use url::Url;
 
 use crate::RepoName;
 
@@ -252,15 +253,6 @@ pub(crate) fn has_colon_before_slash(text: &str) -> bool {
 fn has_port(text: &str) -> bool {
     let first = text.split('/').next().and_then(|first| first.split_once(':'));
     first.is_some_and(|(host, port)| !host.contains('@') && port.parse::<u16>().is_ok())
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 /// Cuts the address of a page down to that of its repository.

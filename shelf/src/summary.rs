@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use git2::{Repository, Tree};
 use regex::Regex;
+use threadwright_support::text::{one_line, shorten};
 
 use crate::bare::{self, with_repo};
-use crate::text::{scrub, shorten};
+use crate::text::scrub;
 use crate::{Commit, Repo, Result, ci};
 
 const MAX_README: usize = 64 << 10;
@@ -42,13 +43,6 @@ pub struct Summary {
     pub description: Option<String>,
     /// The CI files that a push to the default branch sets off. Path filters are taken to match.
     pub ci_files: Vec<String>,
-}
-
-impl Summary {
-    /// Whether a push to the default branch starts CI.
-    pub fn triggers_ci(&self) -> bool {
-        !self.ci_files.is_empty()
-    }
 }
 
 impl Repo {
@@ -105,7 +99,7 @@ fn first_sentence(readme: &str) -> Option<String> {
         outside_links.any(|piece| piece.chars().any(char::is_alphabetic))
     };
     let paragraph = lines.split(|line| line.is_empty()).map(|lines| lines.join(" ")).find(has_prose)?;
-    let prose = scrub(&paragraph).split_whitespace().collect::<Vec<_>>().join(" ");
+    let prose = one_line(&scrub(&paragraph));
     let ends_sentence =
         |&(at, _): &(usize, &str)| at >= 20 && prose[at + 2..].starts_with(char::is_uppercase);
     let end = prose.match_indices(". ").find(ends_sentence).map_or(prose.len(), |(at, _)| at + 1);

@@ -60,14 +60,6 @@ pub(crate) fn escape_invalid(bytes: &[u8]) -> String {
     text
 }
 
-/// At most `max` characters, ending in an ellipsis if any were dropped.
-pub(crate) fn shorten(text: &str, max: usize) -> String {
-    if text.chars().count() <= max {
-        return text.to_owned();
-    }
-    text.chars().take(max.saturating_sub(1)).chain(['…']).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use threadwright_support::is_loopback;
 use url::{Origin, Url};
 
 use crate::git::Invocation;
 use crate::process::Output;
-use crate::source::is_loopback;
 use crate::{Error, Result, SourceError};
 
 /// git-lfs copies variables with `GIT_` in their names to its log files.

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use toml::Table;
 
-/// What a room may depend on. A plugin may also use the plugins whose services it needs.
+/// What a room may depend on, besides `bot/support`. A plugin may also use the plugins whose services it needs.
 fn allowed(room: &str) -> &'static [&'static str] {
     match room {
-        "bot/host" | "bot/agent" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
+        "bot/support" | "bot/http" | "bot/host" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
         "bot/environment" => &[],
+        "bot/agent" => &["bot/http"],
         "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
-        "bot/toolchains" => &["bot/environment", "bot/sandbox"],
-        "bot/worker" => &["bot/agent", "bot/policy", "bot/sandbox"],
+        "bot/toolchains" => &["bot/environment", "bot/http", "bot/sandbox"],
+        "bot/worker" => &["bot/agent", "bot/http", "bot/policy", "bot/sandbox"],
         "plugins/coding" => &[
             "bot/environment",
             "bot/host",
@@ -21,14 +22,11 @@ fn allowed(room: &str) -> &'static [&'static str] {
             "bot/worker",
             "shelf",
             "plugins/forge",
-            "plugins/jobs",
             "plugins/usage",
         ],
-        "plugins/forge" | "plugins/operations" => &["bot/host"],
-        "plugins/jobs" => &["bot/host", "bot/worker", "shelf", "plugins/usage"],
-        _ if room.starts_with("plugins/") => {
-            &["bot/host", "bot/worker", "plugins/chat", "plugins/forge", "plugins/jobs", "plugins/usage"]
-        }
+        "plugins/forge" => &["bot/host", "bot/http"],
+        "plugins/operations" => &["bot/host"],
+        _ if room.starts_with("plugins/") => &["bot/host", "bot/http", "bot/worker", "plugins/"],
         _ if room.starts_with("tests/") || room == "bench" => &["tests/"],
         _ => panic!("{room} is a new room. Give it its arrows here and in docs/architecture.md."),
     }
@@ -54,6 +52,7 @@ fn trespasses(room: &str, manifest: &Table, workspace: &Table) -> Vec<String> {
             .and_then(toml::Value::as_str)
             .map(|path| path.trim_start_matches("../"))
         {
+            Some("bot/support") => false,
             Some(path) => !allowed(room).iter().any(|start| path.starts_with(start)),
             None => KEPT_IN.iter().any(|(library, home)| *library == name && *home != room),
         }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use threadwright_support::SecretSource;
+
 use crate::provider::Remote;
 use crate::{ConfigError, ModelConfig, Money, Spend, Thinking, Usage};
 
@@ -55,9 +57,9 @@ impl Models {
         let mut configs: BTreeMap<_, _> = configs.into_iter().collect();
         let mut models = Self::default();
         for usual in ModelConfig::usual() {
-            let value = usual.key_env.as_deref().and_then(&env).unwrap_or_default();
-            if !trim_key(&value).is_empty() {
-                models.keys.push(trim_key(&value).into());
+            let source = usual.key_env.clone().map(SecretSource::Env);
+            if let Some(key) = source.and_then(|source| source.read_with(&env).ok()) {
+                models.keys.push(key);
                 if configs.is_empty() {
                     configs.insert(Self::DEFAULT.into(), usual);
                 }
@@ -136,37 +138,20 @@ impl Models {
     ) -> Result<Option<String>, String> {
         // A vendor's usual key goes to that vendor alone, never to some other `base_url`.
         let usual = config.base_url.is_none().then(|| config.api.vendor_key_env());
-        let (source, value) = if let Some(file) = &config.key_file {
-            let path = match (file.strip_prefix("~"), env("HOME")) {
-                (Ok(rest), Some(home)) => Path::new(&home).join(rest),
-                _ => config_dir.join(file),
-            };
-            let source = format!("the file {}", path.display());
-            let value = std::fs::read_to_string(&path);
-            self.key_files.push(path);
-            let value = value.map_err(|error| format!("{source} cannot be read ({error})"))?;
-            (source, value)
-        } else if let Some(variable) = config.key_env.as_deref().or(usual) {
-            let source = format!("the environment variable {variable}");
-            let value = env(variable).ok_or_else(|| format!("{source} is not set"))?;
-            (source, value)
-        } else {
-            return Ok(None);
-        };
-        let key = trim_key(&value);
-        if key.is_empty() {
-            return Err(format!("{source} is empty"));
-        }
-        self.keys.push(key.into());
+        let file = config.key_file.as_ref().map(|file| match (file.strip_prefix("~"), env("HOME")) {
+            (Ok(rest), Some(home)) => Path::new(&home).join(rest),
+            _ => config_dir.join(file),
+        });
+        self.key_files.extend(file.clone());
+        let variable = config.key_env.as_deref().or(usual);
+        let Some(source) = SecretSource::from_keys(variable, file.as_deref()) else { return Ok(None) };
+        let key = source.read_with(env).map_err(|why| format!("{source} {why}"))?;
+        self.keys.push(key.clone());
         if !key.chars().all(|c| c.is_ascii_graphic()) {
             return Err(format!("{source} must hold the key alone, on one line"));
         }
-        Ok(Some(key.into()))
+        Ok(Some(key))
     }
-}
-
-fn trim_key(value: &str) -> &str {
-    value.trim_start_matches('\u{feff}').trim()
 }
 
 impl Model {

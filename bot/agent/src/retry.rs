@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use threadwright_support::backoff;
+
 use crate::provider::{Fault, FaultKind, Request};
 use crate::run::State;
 use crate::text::{BYTES_PER_TOKEN, one_line};
@@ -49,10 +51,10 @@ impl State<'_> {
             if fault.kind != FaultKind::Passing || is_down || attempt > retries {
                 return Err(Stop::Fault(fault));
             }
-            let doubled = link.config.retry_delay.saturating_mul(2u32.saturating_pow(attempt - 1));
+            let doubled = backoff(link.config.retry_delay, attempt - 1, LONGEST_BACKOFF);
             // Jitter keeps jobs that failed together from coming back together.
-            let backoff = doubled.min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0);
-            let delay = backoff.max(fault.retry_after.unwrap_or_default());
+            let jittered = doubled.mul_f64(1.0 - fastrand::f64() / 4.0);
+            let delay = jittered.max(fault.retry_after.unwrap_or_default());
             self.driver.event(Event::Retrying { cause: fault.detail, delay, attempt });
             tokio::time::sleep(delay).await;
         }

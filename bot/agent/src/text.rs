@@ -14,5 +14,5 @@ pub(crate) fn clip(text: &str, most: usize) -> String {
 
 /// A short, single line for an error message.
 pub(crate) fn one_line(text: &str) -> String {
-    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), 400)
+    clip(&threadwright_support::text::one_line(text), 400)
 }

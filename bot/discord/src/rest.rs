@@ -302,8 +302,9 @@ pub(crate) struct Backoff(u32);
 
 impl Backoff {
     pub async fn wait(&mut self, failure: &Failure) {
-        let doubled = (Duration::from_millis(500) * (1 << self.0)).min(Duration::from_secs(30));
-        self.0 = (self.0 + 1).min(6);
+        let doubled =
+            threadwright_support::backoff(Duration::from_millis(500), self.0, Duration::from_secs(30));
+        self.0 += 1;
         sleep(if let Failure::Paused(pause) = failure { *pause } else { doubled }).await;
     }
 }
@@ -348,12 +349,7 @@ fn unreachable_because(error: serenity_reqwest::Error) -> Failure {
 
 /// Without the URL, which may hold an interaction's token.
 pub(crate) fn innermost_cause(error: serenity_reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
-    while let Some(inner) = cause.source() {
-        cause = inner;
-    }
-    cause.to_string()
+    threadwright_support::root_cause(&error.without_url())
 }
 
 fn client(config: &DiscordConfig) -> Result<Client, DiscordError> {

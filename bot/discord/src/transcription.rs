@@ -1,6 +1,5 @@
 //! Speech to text, by an endpoint that speaks OpenAI's `/audio/transcriptions`.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -52,7 +51,7 @@ fn endpoint<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error>
 
 impl TranscriptionConfig {
     pub fn key_source(&self) -> Option<SecretSource> {
-        self.key_file.clone().map(SecretSource::File).or(self.key_env.clone().map(SecretSource::Env))
+        SecretSource::from_keys(self.key_env.as_deref(), self.key_file.as_deref())
     }
 }
 
@@ -68,8 +67,7 @@ impl Transcriber {
             config.key_source().map(|source| host.secret("the transcription key", &source)).transpose()?;
         let mut client =
             Client::builder().use_rustls_tls().redirect(redirect::Policy::none()).timeout(config.timeout);
-        let name = config.endpoint.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
+        if threadwright_support::is_loopback(&config.endpoint) {
             client = client.no_proxy();
         }
         Ok(Self { config, key, client: client.build().map_err(Error::fault)? })

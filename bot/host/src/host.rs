@@ -144,7 +144,7 @@ impl Host {
     {
         let (host, name) = (self.clone(), name.to_owned());
         tokio::spawn(until.clone().run_until_cancelled_owned(async move {
-            let mut pause = FIRST_RESTART;
+            let mut restarts = 0;
             loop {
                 let (attempt, began) = (run(host.clone()), Instant::now());
                 match contain(attempt).await {
@@ -154,10 +154,10 @@ impl Host {
                     }
                 }
                 if began.elapsed() > LONGEST_RESTART {
-                    pause = FIRST_RESTART;
+                    restarts = 0;
                 }
-                sleep(pause).await;
-                pause = (pause * 2).min(LONGEST_RESTART);
+                sleep(threadwright_support::backoff(FIRST_RESTART, restarts, LONGEST_RESTART)).await;
+                restarts += 1;
             }
         }));
     }

@@ -1,32 +1,14 @@
-//! Free disk, and the part of it that no sandbox may take.
+//! The part of the disk that no sandbox may take.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
 use rustix::fs::FallocateFlags;
+use threadwright_support::disk_space;
 
 const LARGEST_RESERVE: u64 = 256 << 20;
 const BALLAST: u64 = 16 << 20;
-
-/// The size of a file system, in bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DiskSpace {
-    /// What an ordinary user can still write.
-    pub free: u64,
-    /// All of it.
-    pub total: u64,
-}
-
-/// Measures the file system that holds `path`.
-pub fn disk_space(path: impl AsRef<Path>) -> io::Result<DiskSpace> {
-    let disk = rustix::fs::statvfs(path.as_ref())?;
-    Ok(DiskSpace {
-        free: disk.f_bavail.saturating_mul(disk.f_frsize),
-        total: disk.f_blocks.saturating_mul(disk.f_frsize),
-    })
-}
 
 /// What is kept from one sandbox.
 pub(crate) struct Reserve {

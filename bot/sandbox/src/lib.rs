@@ -25,7 +25,6 @@ mod wire;
 pub use cache::publish_cache;
 pub use command::{Captured, Command, Exit, Output};
 pub use config::{Backend, Limits, NetworkConfig, SandboxConfig};
-pub use disk::{DiskSpace, disk_space};
 pub use error::{Ended, Error, Limit, Result};
 pub use files::FileContents;
 pub use helper::run_helper_if_asked;

@@ -8,9 +8,10 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, syml
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+use threadwright_support::disk_space;
 
 use crate::state::{State, blocking};
-use crate::{Error, Result, disk_space, tree};
+use crate::{Error, Result, tree};
 
 /// A copy never takes the last of the disk, which the store needs more.
 const LEFT_FREE: u64 = 1 << 30;

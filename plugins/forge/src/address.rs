@@ -1,7 +1,7 @@
 //! Reads remotes' URLs and pasted links.
 
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
 use crate::Kind;
 use crate::config::Site;
@@ -15,15 +15,6 @@ pub enum Item {
     Issue(u64),
     /// A pull request, by number.
     Pull(u64),
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 impl Site {

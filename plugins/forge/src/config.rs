@@ -7,9 +7,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use threadwright_host::{Config, ConfigError, SecretSource};
+use threadwright_support::is_loopback;
 use url::Url;
-
-use crate::address::is_loopback;
 
 /// Which API a forge speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -60,17 +59,11 @@ pub(crate) fn parse(config: &Config) -> Result<Vec<Site>, ConfigError> {
     let mut sites: Vec<Site> = Vec::new();
     for (name, section) in config.section::<BTreeMap<String, Section>>("forges")? {
         let wrong = |key: &str, problem: &str| config.error_at(&["forges", &name, key], problem);
-        let token = match (section.token, section.token_env, section.token_file) {
-            (None, Some(variable), None) => SecretSource::Env(variable),
-            (None, None, Some(file)) => SecretSource::File(file),
-            (Some(_), ..) => {
-                return Err(wrong(
-                    "token",
-                    "a token never goes in the config. Use `token_env` or `token_file`.",
-                ));
-            }
-            _ => return Err(wrong("token_file", "give either `token_env` or `token_file`.")),
-        };
+        if section.token.is_some() {
+            return Err(wrong("token", "a token never goes in the config. Use `token_env` or `token_file`."));
+        }
+        let token = SecretSource::from_one_key(section.token_env.as_deref(), section.token_file.as_deref())
+            .ok_or_else(|| wrong("token_file", "give either `token_env` or `token_file`."))?;
         let url = home_page(section.kind, section.url.as_deref()).map_err(|problem| wrong("url", problem))?;
         // Git chooses a token by origin.
         if let Some(other) = sites.iter().find(|other| other.url.origin() == url.origin()) {

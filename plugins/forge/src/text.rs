@@ -24,8 +24,7 @@ pub(crate) fn encode(text: &str) -> String {
 }
 
 pub(crate) fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ")
+    threadwright_host::words::one_line(&text.replace(char::is_control, " "))
 }
 
 /// The words in an error's body. Each forge has several shapes for them, and a proxy sends a page.

@@ -129,9 +129,5 @@ pub(crate) async fn needs_speaker(call: Call) -> Result<Call> {
 }
 
 pub(crate) fn one_line(text: &str, most: usize) -> String {
-    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), most)
-}
-
-pub(crate) fn count(number: usize, one: &str, several: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { several })
+    shorten(&threadwright_host::words::one_line(text), most)
 }

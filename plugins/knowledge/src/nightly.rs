@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use chrono::{DateTime, Days, Local, NaiveDateTime, NaiveTime, Utc};
 use serde_json::json;
+use threadwright_host::words::count;
 use threadwright_host::{Error, Message, Person, PlaceId, Result, Text, Tx};
 
-use crate::core::{Core, count, one_line};
+use crate::core::{Core, one_line};
 use crate::discovery::{self, Discovery, Source, State};
 use crate::scripts;
 
@@ -158,7 +159,7 @@ fn digest(lines: Vec<Line>) -> Message {
             text = text.line().plain(format!("and {} more", own.len() - each));
         }
     }
-    let title = format!("Still undecided: {}", count(lines.len(), "proposal", "proposals"));
+    let title = format!("Still undecided: {}", count(lines.len(), "proposal"));
     let message = Message::new(text).title(title).data(json!({ "digest": lines.len() })).tag(TAG);
     repos.into_iter().map(discovery::review_button).fold(message, Message::button)
 }

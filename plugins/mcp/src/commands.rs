@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use threadwright_host::words::clip;
 use threadwright_host::{Call, Command, Error, Message, Reply, Result, Text, Via};
 
-use crate::outcome::clip;
 use crate::schema::{Form, one_line};
 use crate::server::{Offer, Server};
 

@@ -81,7 +81,7 @@ impl ServerConfig {
     }
 
     pub fn token(&self) -> Option<SecretSource> {
-        self.token_env.clone().map(SecretSource::Env).or(self.token_file.clone().map(SecretSource::File))
+        SecretSource::from_keys(self.token_env.as_deref(), self.token_file.as_deref())
     }
 
     pub fn credentials(&self) -> impl Iterator<Item = SecretSource> {

@@ -16,7 +16,7 @@ use rmcp::{
 use serde_json::{Map, Value};
 use threadwright_host::{Error, Host, Result};
 use tokio::sync::Notify;
-use url::{Host as UrlHost, Url};
+use url::Url;
 
 use crate::config::ServerConfig;
 use crate::process::Process;
@@ -144,19 +144,7 @@ fn over_http(
         value.set_sensitive(true);
         settings.custom_headers.insert(name.parse().map_err(Error::fault)?, value);
     }
-    #[allow(deprecated, reason = "ring is the provider that is built in")]
-    let _installed_already = rustls::crypto::ring::default_provider().install_default();
-    // A redirect would take the credentials along.
-    let mut client =
-        reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(CONNECT);
-    let is_local = match url.host() {
-        Some(UrlHost::Ipv4(address)) => address.is_loopback(),
-        Some(UrlHost::Ipv6(address)) => address.is_loopback(),
-        other => other == Some(UrlHost::Domain("localhost")),
-    };
-    if is_local {
-        client = client.no_proxy();
-    }
+    let mut client = threadwright_http::client_for(url).connect_timeout(CONNECT);
     if url.scheme() == "http" {
         client = client.tls_certs_only([]);
     }

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use threadwright_host::Redactor;
+use threadwright_host::words::clip;
 
 const LONGEST_TEXT: usize = 30_000;
 const MOST_FILES: usize = 4;
@@ -15,11 +16,6 @@ pub(crate) struct Outcome {
     /// Its structured content, if that is small.
     pub structured: Value,
     pub files: Vec<(String, Vec<u8>)>,
-}
-
-/// At most this many bytes, in whole characters.
-pub(crate) fn clip(text: &str, most: usize) -> &str {
-    &text[..text.floor_char_boundary(most)]
 }
 
 fn bounded(text: &str, redactor: &Redactor) -> String {

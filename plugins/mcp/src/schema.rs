@@ -127,10 +127,7 @@ fn with_choices(arg: Arg, choices: &Value) -> Arg {
 pub(crate) fn one_line(text: &str, otherwise: &str) -> String {
     let first = [text, otherwise].into_iter().flat_map(str::lines).find(|line| !line.trim().is_empty());
     let line = threadwright_host::surface::tame(first.unwrap_or("No description").trim());
-    match line.chars().count() > LONGEST_DESCRIPTION {
-        true => line.chars().take(LONGEST_DESCRIPTION - 1).chain(['…']).collect(),
-        false => line,
-    }
+    threadwright_host::words::shorten(&line, LONGEST_DESCRIPTION)
 }
 
 #[cfg(test)]

@@ -9,13 +9,14 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use threadwright_host::rusqlite::{OptionalExtension, params};
+use threadwright_host::words::clip;
 use threadwright_host::{Error, Host, Json, Result};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 use crate::config::{Grant, ServerConfig};
 use crate::link::{Line, Unanswered};
-use crate::outcome::{Outcome, clip};
+use crate::outcome::Outcome;
 use crate::{commands, names};
 
 pub(crate) const MIGRATIONS: &[&str] =

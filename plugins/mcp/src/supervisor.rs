@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use chrono::Utc;
 use humantime_serde::re::humantime::format_duration;
+use threadwright_host::words::clip;
 use threadwright_host::{Error, Result};
+use threadwright_support::backoff;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::link::{Line, Link};
-use crate::outcome::clip;
 use crate::process::Process;
 use crate::server::{Server, State};
 
@@ -22,10 +23,6 @@ const HEALTHY_AFTER: Duration = Duration::from_mins(1);
 const LEAST_TIME_TO_START: Duration = Duration::from_mins(5);
 const LOOK_EVERY: Duration = Duration::from_mins(1);
 const LEAST_BETWEEN_LOOKS: Duration = Duration::from_secs(1);
-
-fn pause_after(failures: u32) -> Duration {
-    FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST_PAUSE)
-}
 
 pub(crate) async fn keep_up(server: Arc<Server>) -> Result<()> {
     let mut failures = 0;
@@ -54,7 +51,8 @@ pub(crate) async fn keep_up(server: Arc<Server>) -> Result<()> {
         };
         let redactor = server.host.redactor();
         let why = clip(&redactor.redact(&ending.unwrap_or_else(|| error.to_string())), 500).to_owned();
-        let (printed, pause) = (redactor.redact(&printed), pause_after(failures));
+        let printed = redactor.redact(&printed);
+        let pause = backoff(FIRST_PAUSE, failures - 1, LONGEST_PAUSE);
         tracing::warn!(
             server = server.name,
             printed,
@@ -109,14 +107,5 @@ async fn follow_tools(server: &Arc<Server>, line: &Line) -> Result<Infallible> {
             Err(_) => return Err(Error::user("It stopped answering.")),
         }
         sleep(LEAST_BETWEEN_LOOKS).await;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn pauses_double_up_to_five_minutes() {
-        let pauses = [1, 2, 3, 9, 10, u32::MAX].map(|failures| super::pause_after(failures).as_secs());
-        assert_eq!(pauses, [1, 2, 4, 256, 300, 300]);
     }
 }

@@ -137,8 +137,7 @@ impl Schedule {
 
     /// Its command, in one line.
     pub fn short_line(&self) -> String {
-        let short: String = self.line.chars().take_while(|c| *c != '\n').take(LONGEST_SHOWN).collect();
-        if short.len() < self.line.len() { short + "…" } else { short }
+        threadwright_host::words::first_line(&self.line, LONGEST_SHOWN)
     }
 
     /// Such as "Schedule 3, `repo_list`,".

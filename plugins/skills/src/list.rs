@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use threadwright_host::words::first_line;
 use threadwright_host::{
     Access, Arg, Audience, Call, Command, Error, Message, Registry, Reply, Result, Text, Tier, Via,
 };
@@ -54,10 +55,7 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
         };
         text = text.line().strong(&skill.name).plain(format!(" · {from}")).line();
         text = match &skill.manifest {
-            Ok(manifest) => {
-                let shown: String = manifest.description.chars().take(LONGEST_SHOWN).collect();
-                text.plain(shown.clone() + if shown.len() < manifest.description.len() { "…" } else { "" })
-            }
+            Ok(manifest) => text.plain(first_line(&manifest.description, LONGEST_SHOWN)),
             Err(problem) => text.then(Text::prose(&format!("⚠ It cannot be loaded: {problem}."))),
         };
         let (description, problem) =

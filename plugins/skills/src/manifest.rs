@@ -59,8 +59,7 @@ impl Manifest {
         if !is_plain || !(1..=LONGEST_NAME).contains(&name.chars().count()) {
             return Err(format!("its `name` must be 1 to {LONGEST_NAME} letters, digits or hyphens"));
         }
-        let description =
-            front.description.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+        let description = threadwright_host::words::one_line(&front.description.unwrap_or_default());
         if description.is_empty() {
             return Err("it has no `description`".to_owned());
         }

@@ -1,9 +1,10 @@
 //! What the URL of a submodule means, and whether it stays with the repository's owner. This is text alone.
 
+use threadwright_support::is_loopback;
 use url::Url;
 
 use crate::SourceError;
-use crate::source::{has_colon_before_slash, is_loopback};
+use crate::source::has_colon_before_slash;
 
 pub(super) fn is_local(address: &str) -> bool {
     address.starts_with("file:") || !has_colon_before_slash(address)

@@ -111,7 +111,7 @@ async fn an_expired_login_pauses_a_job_until_it_is_renewed_and_no_key_takes_over
     let job = chat.start_task("Work").await;
     assert_snapshot!(paused(&mut chat).await, @"
     Job 1 paused · acme/app
-    The login of worker `puppet` has expired or was refused. Run `claude setup-token`, and put the token in `<world>/token`.
+    The login of worker `puppet` has expired or was refused. Run `claude setup-token`, and put the token in the file `<world>/token`.
     The job tries again by itself at <date>, and no paid key takes over. Its work is kept. To try sooner, Stop it and then Resume.
     ");
     until("it has tried again", || world.model.violations().len() > 1).await;

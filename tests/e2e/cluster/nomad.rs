@@ -57,9 +57,7 @@ impl Nomad {
         place(&nomad.expect("Nomad is missing; tests/run installs it"), &folder.path().join("nomad"));
         place(env!("CARGO_BIN_EXE_threadwright").as_ref(), &folder.path().join("threadwright"));
 
-        #[allow(deprecated, reason = "the program itself uses ring")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = threadwright_http::client().no_proxy().tls_certs_only([]).build().unwrap();
         let (http, rpc) = (free_port(), free_port());
         let address = format!("http://127.0.0.1:{http}");
         let mut this = Self { folder, agents: Vec::new(), client, address, token: String::new() };

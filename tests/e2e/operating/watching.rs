@@ -12,9 +12,7 @@ use crate::support::*;
 const RISKY: &str = "git clean -fd nothing";
 
 async fn get(url: &str) -> (u16, String) {
-    #[allow(deprecated, reason = "the program itself uses ring")]
-    let _installed = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = threadwright_http::client().no_proxy().tls_certs_only([]).build().unwrap();
     let response = client.get(url).send().await.unwrap();
     (response.status().as_u16(), response.text().await.unwrap())
 }

@@ -25,9 +25,7 @@ async fn link_to(chat: &mut Chat, job: i64) -> String {
 }
 
 fn client() -> reqwest::Client {
-    #[allow(deprecated, reason = "plain HTTP needs no post-quantum key exchange")]
-    let _installed_already = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().timeout(2 * PATIENCE).build().unwrap()
+    threadwright_http::client().no_proxy().timeout(2 * PATIENCE).build().unwrap()
 }
 
 /// The status and the body.

@@ -18,13 +18,13 @@ use axum::body::Body;
 use axum::http::{HeaderMap, Request, Response, StatusCode};
 use parking_lot::Mutex;
 use serde_json::json;
+use threadwright_support::root_cause;
 use tokio::sync::Semaphore;
 
 pub use tab::Tab;
 pub use trouble::{Trouble, TroubleKind};
-pub use upstream::{Upstream, client_for};
+pub use upstream::Upstream;
 
-use crate::provider::fault::root_cause;
 use request::{Call, Refused, Route};
 use tab::Count;
 use watch::Watch;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::HeaderMap;
+use threadwright_http::client_for;
 use tokio::sync::OnceCell;
-use url::{Host, Url};
+use url::Url;
 
 use super::request::Call;
 use crate::{Api, DriverError, Effort, Model, ModelConfig, catalogue};
@@ -102,7 +103,7 @@ impl Upstream {
         if let Some((name, value)) = call.route.query {
             url.query_pairs_mut().append_pair(name, value);
         }
-        let client = self.client.get_or_try_init(|| async { client_for(&self.root) }).await?;
+        let client = self.client.get_or_try_init(|| async { client_for(&self.root).build() }).await?;
         let mut request = client.post(url).header("content-type", "application/json").body(call.body.clone());
         for (name, value) in headers {
             // An encoded answer could be neither counted nor scrubbed.
@@ -122,25 +123,3 @@ impl Upstream {
 
 /// A shorter one is a local server's placeholder, and a word that answers may well hold.
 const SHORTEST_KEY: usize = 8;
-
-/// A client that is fit to carry a key to this address.
-pub fn client_for(url: &Url) -> reqwest::Result<reqwest::Client> {
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but is the provider that is built in"
-    )]
-    let _installed_already = rustls::crypto::ring::default_provider().install_default();
-    // A redirect would carry the key to wherever it points.
-    let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    let is_local = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    match (is_local, url.scheme()) {
-        (true, "http") => client.no_proxy().tls_certs_only([]),
-        (true, _) => client.no_proxy(),
-        (false, _) => client,
-    }
-    .build()
-}

@@ -194,11 +194,6 @@ fn drop_echoes(json: &mut Value) {
     }
 }
 
-/// The outer errors quote the URL and say little.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let precise = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);

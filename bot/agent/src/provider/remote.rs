@@ -2,10 +2,12 @@
 
 use reqwest::{Client, Response};
 use serde_json::Value;
+use threadwright_http::{USER_AGENT, client_for};
+use threadwright_support::root_cause;
 use tokio::sync::OnceCell;
-use url::{Host, Url};
+use url::Url;
 
-use super::fault::{retry_after, root_cause};
+use super::fault::retry_after;
 use super::frames::Frames;
 use super::reply::Reader;
 use super::{Fault, FaultKind, Meter, OnText, Request, anthropic, chat, gemini, responses};
@@ -144,27 +146,7 @@ impl Remote {
     }
 
     fn build_client(&self) -> Result<Client, Fault> {
-        // This fails only when a provider is installed already, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is the provider that is built in"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A redirect would carry `x-api-key` and the like to wherever it points.
-        let mut http = Client::builder().redirect(reqwest::redirect::Policy::none());
-        let is_local = match self.endpoint.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if is_local {
-            http = http.no_proxy();
-            if self.endpoint.scheme() == "http" {
-                // A local server must work on a machine that has no trust roots.
-                http = http.tls_certs_only([]);
-            }
-        }
-        http.user_agent(concat!("threadwright/", env!("CARGO_PKG_VERSION"))).build().map_err(|error| {
+        client_for(&self.endpoint).user_agent(USER_AGENT).build().map_err(|error| {
             Fault::new(FaultKind::Unusable, format!("no HTTP client could be made: {}", root_cause(&error)))
         })
     }

@@ -46,7 +46,7 @@ fn a_missing_key_stops_only_that_model() {
     let env = [("A", "key-of-a\n"), ("HOME", home.path().to_str().unwrap())];
     let models = models(config, Path::new("."), &env).unwrap();
     assert!(!format!("{models:?} {:?}", models.get("a").unwrap()).contains("key-of-a"));
-    assert!(models.get("b").unwrap_err().to_string().contains("OPENAI_API_KEY is not set"));
+    assert!(models.get("b").unwrap_err().to_string().contains("`OPENAI_API_KEY` is not set"));
     assert!(matches!(models.get("c"), Err(ConfigError::NoKey { .. })));
     assert!(models.get("default").unwrap_err().to_string().ends_with("one of: a, b, c."));
     assert_eq!(models.keys(), ["key-of-a"]);

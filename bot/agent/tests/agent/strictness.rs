@@ -73,7 +73,7 @@ async fn a_real_request_is_rejected_once_it_is_damaged() {
         Desk::default().go(&run_as(&server, api, model, "")).await.unwrap();
         server.assert_no_violations();
         server.expect_key(None);
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = threadwright_http::client().no_proxy().tls_certs_only([]).build().unwrap();
         for (words, damage) in cases {
             let mut body = script.last_request().body;
             damage(&mut body);

@@ -149,7 +149,7 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// Text for a label or a name, which Discord shows without markup and will not take empty.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    let text = tame(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = threadwright_host::words::one_line(&tame(text));
     if !text.is_empty() && width(&text) <= limit {
         return text;
     }

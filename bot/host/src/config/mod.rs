@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
+use threadwright_support::text::decode;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 pub use reload::Reloaded;
@@ -154,17 +155,6 @@ impl Config {
     fn error_in(&self, span: Option<Range<usize>>, problem: String) -> ConfigError {
         let line = span.map(|span| format!(", line {}", self.line_of(span.start))).unwrap_or_default();
         ConfigError { location: format!("{}{line}", self.path.display()), problem }
-    }
-}
-
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).ok()
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
     }
 }
 

@@ -342,7 +342,7 @@ impl Tx<'_> {
     /// Returns how long the row must wait for its next try.
     fn mark_failed(&self, row: &Row, failure: &Failure) -> Result<Option<Duration>> {
         let give_up = || self.mark_sent(row, None).map(|()| None);
-        let backoff = (Duration::from_millis(500) * 2_u32.pow(row.failures.min(8))).min(LONGEST_RETRY);
+        let backoff = threadwright_support::backoff(Duration::from_millis(500), row.failures, LONGEST_RETRY);
         let place = Place::load(self, &row.place)?;
         let parent = place.as_ref().and_then(Place::thread_of);
         match (failure, parent) {

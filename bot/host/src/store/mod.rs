@@ -184,14 +184,16 @@ impl Host {
 pub(crate) async fn retrying<T, Write: Future<Output = Result<T>>>(
     mut write: impl FnMut() -> Write,
 ) -> Result<T> {
-    let mut pause = Duration::from_millis(100);
+    let mut retries = 0;
     loop {
         match write().await {
             Err(error) if is_passing(&error) => tracing::warn!(%error, "a write will be tried again"),
             outcome => return outcome,
         }
+        let pause =
+            threadwright_support::backoff(Duration::from_millis(100), retries, Duration::from_secs(5));
         tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(5));
+        retries += 1;
     }
 }
 

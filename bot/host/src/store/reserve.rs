@@ -22,8 +22,7 @@ const STEP: u64 = 1 << 20;
 const LEFT_FREE: u64 = 512 << 10;
 
 pub(crate) fn free_bytes(folder: &Path) -> io::Result<u64> {
-    let disk = rustix::fs::statvfs(folder)?;
-    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    Ok(threadwright_support::disk_space(folder)?.free)
 }
 
 pub(super) struct Reserve {

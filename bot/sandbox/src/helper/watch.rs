@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use rustix::process::{self, Resource, Signal, WaitId, WaitIdOptions};
+use threadwright_support::disk_space;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::processes::{self, Process};
 use crate::wire::Setup;
-use crate::{Limit, disk_space, tree};
+use crate::{Limit, tree};
 
 const TICK: Duration = Duration::from_millis(250);
 /// Others may free space as fast as this sandbox takes it, so the folders are measured this often regardless.

@@ -198,9 +198,7 @@ impl Bubblewrap {
 }
 
 pub fn program() -> Result<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut candidates = std::env::split_paths(&path).map(|folder| folder.join("bwrap"));
-    candidates.find(|file| file.is_absolute() && file.is_file()).ok_or_else(|| Error::Unavailable {
+    threadwright_support::find_on_path("bwrap").ok_or_else(|| Error::Unavailable {
         cause: "bubblewrap (`bwrap`) is not on PATH".into(),
         fix: "Install it with `sudo apt install bubblewrap` (or dnf, pacman, apk). To run jobs with no \
               isolation at all, set `sandbox.backend = \"none\"`."

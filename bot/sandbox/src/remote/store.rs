@@ -7,9 +7,11 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use threadwright_support::disk_space;
+
 use super::layer::{Index, Source, Target};
 use crate::state::State;
-use crate::{Error, Result, disk_space, tree};
+use crate::{Error, Result, tree};
 
 pub const FOLDERS: [&str; 3] = ["workspace", "home", "tmp"];
 const CHECKPOINT: &str = "checkpoint";

@@ -1,6 +1,7 @@
 //! Small limits against bounded loads.
 
-use threadwright_sandbox::{Backend, Command, Ended, Error, Limit, Limits, Spec, disk_space};
+use threadwright_sandbox::{Backend, Command, Ended, Error, Limit, Limits, Spec};
+use threadwright_support::disk_space;
 
 use crate::support::*;
 

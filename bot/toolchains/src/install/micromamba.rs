@@ -18,9 +18,8 @@ const NAME: &str = "micromamba";
 
 /// Looks on the `PATH`, and then in the store.
 pub fn find(store: &Path) -> Option<PathBuf> {
-    let own = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&own).chain([store.to_owned()]);
-    folders.map(|folder| folder.join(NAME)).find(|file| file.is_absolute() && file.is_file())
+    let stored = Some(store.join(NAME)).filter(|file| file.is_absolute() && file.is_file());
+    threadwright_support::find_on_path(NAME).or(stored)
 }
 
 pub async fn get(installer: &Installer<'_>) -> io::Result<PathBuf> {
@@ -44,10 +43,8 @@ pub async fn get(installer: &Installer<'_>) -> io::Result<PathBuf> {
 }
 
 async fn download(url: &str, sha256: &str, proxy: Option<&str>) -> Result<Vec<u8>, String> {
-    #[allow(deprecated, reason = "the whole program uses ring, which builds without CMake")]
-    let _installed_already = rustls::crypto::ring::default_provider().install_default();
     let fetch = async {
-        let client = reqwest::Client::builder().timeout(PATIENCE);
+        let client = threadwright_http::client().timeout(PATIENCE);
         let client = match proxy {
             None => client,
             Some("") => client.no_proxy(),

@@ -49,7 +49,7 @@ impl Installer<'_> {
     /// Fills the record's folder, which must not exist.
     pub async fn install(&self, recipe: &Recipe, record: &Record) -> io::Result<()> {
         fs::create_dir_all(self.writer.scratch())?;
-        if threadwright_sandbox::disk_space(self.writer.scratch())?.free < LEAST_FREE_DISK {
+        if threadwright_support::disk_space(self.writer.scratch())?.free < LEAST_FREE_DISK {
             return Err(io::Error::other("less than 1 GiB of the bot's disk is free"));
         }
         let folder = self.writer.store.folder_of(record);

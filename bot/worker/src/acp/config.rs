@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use threadwright_agent::gateway::Upstream;
 use threadwright_sandbox::HostPattern;
+use threadwright_support::SecretSource;
 
-use super::login::Source;
+use super::login;
 use super::presets::Preset;
 
 /// One outside agent.
@@ -123,7 +124,7 @@ pub struct SectionError {
 pub struct Agent {
     pub(super) name: String,
     pub(super) config: AgentConfig,
-    pub(super) login: Option<Source>,
+    pub(super) login: Option<SecretSource>,
 }
 
 impl Agent {
@@ -149,7 +150,7 @@ impl Agent {
 
     /// The secrets in its login as that is now, for the host to redact.
     pub fn secrets(&self) -> Vec<String> {
-        self.login.iter().flat_map(Source::secrets).collect()
+        self.login.iter().flat_map(login::secrets).collect()
     }
 }
 
@@ -185,8 +186,8 @@ impl Agents {
                 *program = resolve(Path::new(program)).to_string_lossy().into_owned();
             }
             config.node = config.node.as_deref().map(resolve);
-            let file = config.login_file.as_deref().map(|file| Source::File(resolve(file)));
-            let login = config.login_env.clone().map(Source::Env).or(file);
+            let file = config.login_file.as_deref().map(resolve);
+            let login = SecretSource::from_keys(config.login_env.as_deref(), file.as_deref());
             agents.insert(name.clone(), Arc::new(Agent { name, config, login }));
         }
         Ok(Self(agents))
@@ -216,7 +217,7 @@ impl Agents {
     /// Every login file, for the host to hide from sandboxes.
     pub fn private_files(&self) -> Vec<PathBuf> {
         let file = |agent: &Arc<Agent>| match &agent.login {
-            Some(Source::File(path)) => Some(path.clone()),
+            Some(SecretSource::File(path)) => Some(path.clone()),
             _ => None,
         };
         self.iter().filter_map(file).collect()

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use threadwright_agent::Models;
 use threadwright_agent::gateway::Upstream;
 use threadwright_sandbox::{HostPattern, Spec};
+use threadwright_support::SecretSource;
 
-use super::login::Source;
+use super::login;
 use super::presets::Preset;
 use super::{Agent, AgentFailure, install};
 
@@ -42,7 +43,7 @@ impl Agent {
                 self.how_to_log_in()
             ))
         };
-        let login = source.read().map_err(logged_out)?;
+        let login = login::read(source).map_err(logged_out)?;
         if self.config.preset != Some(Preset::Claude) {
             return Ok(Hire { is_login_inside: true, ..hire });
         }
@@ -73,7 +74,7 @@ impl Agent {
         let run =
             self.config.preset.map_or("Log in".to_owned(), |preset| format!("Run `{}`", preset.login()));
         match &self.login {
-            Some(source @ Source::Env(_)) => {
+            Some(source @ SecretSource::Env(_)) => {
                 format!("{run}, put the token in {source}, and restart the bot.")
             }
             Some(source) if self.config.preset == Some(Preset::Claude) => {

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use threadwright_support::find_on_path;
 
 use super::Agent;
 
@@ -12,7 +13,7 @@ use super::Agent;
 pub(super) fn find(agent: &Agent) -> Result<Vec<PathBuf>, String> {
     let (name, config) = (&agent.name, &agent.config);
     let wanted = config.command.first().map_or("", String::as_str);
-    let program = if wanted.contains('/') { Some(wanted.into()) } else { on_path(wanted) };
+    let program = if wanted.contains('/') { Some(wanted.into()) } else { find_on_path(wanted) };
     let Some((program, real)) = program.and_then(|program| runnable(&program).map(|real| (program, real)))
     else {
         let place = if wanted.contains('/') { "is no program" } else { "is not on the bot's PATH" };
@@ -29,7 +30,7 @@ pub(super) fn find(agent: &Agent) -> Result<Vec<PathBuf>, String> {
     // nvm and conda keep the Node that installed a package beside its programs.
     let node = match &config.node {
         Some(node) => runnable(node),
-        None => runnable(&program.with_file_name("node")).or_else(|| runnable(&on_path("node")?)),
+        None => runnable(&program.with_file_name("node")).or_else(|| runnable(&find_on_path("node")?)),
     };
     let fix = format!("Install it, or set `node` under `[workers.{name}]` to its program.");
     let node = node.ok_or_else(|| format!("Worker `{name}` needs Node.js, which was not found. {fix}"))?;
@@ -74,12 +75,6 @@ fn node_version(node: &Path) -> Option<u32> {
 
 fn numbers(version: &str) -> Vec<u32> {
     version.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()
-}
-
-fn on_path(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let mut candidates = std::env::split_paths(&path).map(|folder| folder.join(name));
-    candidates.find(|file| file.is_absolute() && runnable(file).is_some())
 }
 
 fn runnable(path: &Path) -> Option<PathBuf> {

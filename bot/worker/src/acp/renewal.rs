@@ -9,9 +9,10 @@ use humantime_serde::re::humantime;
 use reqwest::Url;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use threadwright_agent::gateway::client_for;
+use threadwright_http::client_for;
+use threadwright_support::SecretSource;
 
-use super::login::Source;
+use super::login;
 use super::presets::Preset;
 use super::{Agent, AgentFailure};
 
@@ -40,7 +41,7 @@ impl<E: std::error::Error> From<E> for NotRenewed {
 impl Agent {
     /// Renews its login file if that is due. Learn its [`secrets`](Self::secrets) afterwards.
     pub async fn renew_login(&self) -> Result<(), AgentFailure> {
-        let (Some(Preset::Codex), Some(Source::File(path))) = (self.config.preset, &self.login) else {
+        let (Some(Preset::Codex), Some(SecretSource::File(path))) = (self.config.preset, &self.login) else {
             return Ok(());
         };
         let url = self.config.login_url.clone().unwrap_or(TOKEN_URL.to_owned());
@@ -55,7 +56,7 @@ impl Agent {
 
     /// Its login as that is now, less Codex's refresh token.
     pub(super) fn login_for_sandbox(&self) -> Result<String, String> {
-        let login = self.login.as_ref().map(Source::read).transpose()?.unwrap_or_default();
+        let login = self.login.as_ref().map(login::read).transpose()?.unwrap_or_default();
         let mut fields: Value = serde_json::from_str(&login).unwrap_or_default();
         match (self.config.preset, fields.pointer_mut("/tokens/refresh_token")) {
             (Some(Preset::Codex), Some(token)) => *token = json!(""),
@@ -67,7 +68,7 @@ impl Agent {
 
 async fn renew_if_due(path: PathBuf, url: String) -> Result<(), NotRenewed> {
     let _alone = RENEWING.lock().await;
-    let login = Source::File(path.clone()).read().map_err(NotRenewed::Failed)?;
+    let login = login::read(&SecretSource::File(path.clone())).map_err(NotRenewed::Failed)?;
     let login: Value = serde_json::from_str(&login).unwrap_or_default();
     let left = end_of(&login).and_then(|end| end.duration_since(SystemTime::now()).ok());
     let can_renew = login["tokens"]["refresh_token"].as_str().is_some_and(|token| !token.is_empty());
@@ -98,7 +99,8 @@ async fn renew(mut login: Value, path: &Path, url: &str) -> Result<(), NotRenewe
     let url = Url::parse(url)?;
     let token = &login["tokens"]["refresh_token"];
     let request = json!({ "client_id": CLIENT_ID, "grant_type": "refresh_token", "refresh_token": token });
-    let answer = client_for(&url)?.post(url).json(&request).timeout(Duration::from_mins(1)).send().await?;
+    let client = client_for(&url).build()?;
+    let answer = client.post(url).json(&request).timeout(Duration::from_mins(1)).send().await?;
     if matches!(answer.status().as_u16(), 400 | 401) {
         return Err(NotRenewed::Refused);
     }

@@ -221,6 +221,5 @@ impl Tool {
 
 /// The first line, in at most 100 characters. Redact first, or half a secret would be left.
 pub(crate) fn short_line(text: &str) -> String {
-    let short: String = text.chars().take_while(|c| *c != '\n').take(99).collect();
-    if short.len() < text.len() { short + "…" } else { short }
+    threadwright_support::text::first_line(text, 99)
 }

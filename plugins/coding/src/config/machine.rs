@@ -35,7 +35,7 @@ fn memory() -> u64 {
 
 /// How many bytes all caches may take, unless the config says: a fifth of the disk.
 pub(crate) fn cache_size(data_dir: &Path) -> std::io::Result<u64> {
-    Ok(threadwright_worker::sandbox::disk_space(data_dir)?.total / 5)
+    Ok(threadwright_support::disk_space(data_dir)?.total / 5)
 }
 
 #[cfg(test)]

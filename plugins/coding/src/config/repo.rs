@@ -156,7 +156,7 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub fn source(&self) -> Option<SecretSource> {
-        one_source(self.token_env.as_deref(), self.token_file.as_deref())
+        SecretSource::from_one_key(self.token_env.as_deref(), self.token_file.as_deref())
     }
 }
 
@@ -171,15 +171,7 @@ pub(crate) struct Secret {
 
 impl Secret {
     pub fn source(&self) -> Option<SecretSource> {
-        one_source(self.env.as_deref(), self.file.as_deref())
-    }
-}
-
-fn one_source(env: Option<&str>, file: Option<&Path>) -> Option<SecretSource> {
-    match (env, file) {
-        (Some(name), None) => Some(SecretSource::Env(name.to_owned())),
-        (None, Some(path)) => Some(SecretSource::File(path.to_owned())),
-        _ => None,
+        SecretSource::from_one_key(self.env.as_deref(), self.file.as_deref())
     }
 }
 

@@ -15,12 +15,13 @@ use reqwest::{Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use threadwright_host::Redactor;
+use threadwright_http::{USER_AGENT, client_for};
+use threadwright_support::is_loopback;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
 use self::cache::Cache;
 use self::limits::Limits;
-use crate::address::is_loopback;
 use crate::config::Site;
 use crate::text::{complaint, one_line, shorten};
 use crate::{Error, Kind, Result};
@@ -68,24 +69,8 @@ impl Http {
     pub fn new(site: Site, token: String, redactor: Redactor) -> Result<Self> {
         let unusable =
             |why: String| Error::Unusable(format!("The forge `{}` cannot be used: {why}.", site.name));
-        // This fails only when a provider is installed already, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but is the provider that is built in"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let api = Url::parse(&site.api()).map_err(|error| unusable(error.to_string()))?;
-        let mut client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT)
-            .user_agent(concat!("threadwright/", env!("CARGO_PKG_VERSION")));
-        if is_loopback(&api) {
-            client = client.no_proxy();
-        }
-        if api.scheme() == "http" {
-            // A local server must work on a machine that has no trust roots.
-            client = client.tls_certs_only([]);
-        }
+        let client = client_for(&api).connect_timeout(CONNECT).user_agent(USER_AGENT);
         let client = client.build().map_err(|error| unusable(root_cause(error)))?;
         let (limits, cache, slots) = (Mutex::default(), Mutex::default(), Semaphore::new(AT_ONCE));
         Ok(Self { site, account: OnceCell::new(), token, api, client, redactor, limits, cache, slots })
@@ -303,7 +288,5 @@ fn root_cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return "it took too long".to_owned();
     }
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    threadwright_support::root_cause(&error.without_url())
 }

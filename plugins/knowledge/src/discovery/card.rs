@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use threadwright_host::rusqlite::{self, params};
+use threadwright_host::words::count_irregular;
 use threadwright_host::{
     ButtonStyle, Caller, Card, CardId, CardState, Choice, Json, Message, NewCard, Person, PlaceId, Result,
     Text, Tone, Tx, Venue,
 };
 
 use super::{Discovery, Route, State, deciders, routing};
-use crate::core::{Core, count};
+use crate::core::Core;
 
 pub(super) const HANDLER: &str = "knowledge.discoveries";
 const DECLINE: &str = "decline";
@@ -134,7 +135,7 @@ pub(super) fn ask(
     }
     let by = if is_one_job { format!("Job {}: ", source.job) } else { String::new() };
     let message = Message::new(text.line().plain("These are a worker's words. No job sees them until you accept."))
-        .title(format!("{by}{} · {}", count(listed.len(), "discovery", "discoveries"), source.repo.name))
+        .title(format!("{by}{} · {}", count_irregular(listed.len(), "discovery", "discoveries"), source.repo.name))
         .data(json!({ "repo": source.repo.name, "discoveries": listed.iter().map(Discovery::data).collect::<Vec<_>>() }))
         .tag(&key);
     let shown = listed.iter().map(|it| (it.id, it.suggested)).collect();

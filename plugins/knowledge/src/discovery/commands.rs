@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
+use threadwright_host::words::count;
 use threadwright_host::{
     Arg, Button, Call, Command, Error, Message, Reply, Result, Share, Suggestion, Text, Tier, Via,
 };
 
 use super::collect::MOST_AT_ONCE;
 use super::{Discovery, Route, State, card, routing};
-use crate::core::{Core, count, needs_speaker};
+use crate::core::{Core, needs_speaker};
 use crate::entries::Repo;
 use crate::scripts;
 
@@ -116,8 +117,8 @@ async fn review(core: Core, call: Call) -> Result<Reply> {
         let cards = usize::from(card.is_some()) + scripts::ask_again(tx, &repo, &key, &place)?;
         let text = match (cards, later) {
             (0, _) => format!("Nothing of {} is undecided.", repo.name),
-            (_, 0) => format!("Opened {}.", count(cards, "card", "cards")),
-            _ => format!("Opened {}. Ask again for the other {later}.", count(cards, "card", "cards")),
+            (_, 0) => format!("Opened {}.", count(cards, "card")),
+            _ => format!("Opened {}. Ask again for the other {later}.", count(cards, "card")),
         };
         Ok(Reply::new(Message::new(text).data(json!({ "cards": cards }))))
     })

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 use threadwright_host::{Arg, Call, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier, Via};
+use threadwright_host::words::count_irregular;
 
 use super::{Book, GLOBAL, markdown, writing};
-use crate::core::{Core, count};
+use crate::core::Core;
 use crate::entries::{self, Kind, Provenance, Scope};
 
 const LARGEST_IMPORT: u64 = 4 << 20;
@@ -56,7 +57,7 @@ async fn export(core: Core, book: Book, call: Call) -> Result<Reply> {
     }
     found.reverse();
     let title = call.args().text("repo").map_or("Memory".to_owned(), |repo| format!("Notes: {repo}"));
-    let message = Message::new(format!("{}.", count(found.len(), "entry", "entries")))
+    let message = Message::new(format!("{}.", count_irregular(found.len(), "entry", "entries")))
         .file(format!("{}.md", book.name()), markdown::write(&title, &found))
         .data(json!({ "total": found.len() }));
     Ok(Reply::new(message))
@@ -117,7 +118,9 @@ async fn import(core: Core, book: Book, call: Call) -> Result<Reply> {
         } else {
             String::new()
         };
-        Ok(Reply::new(Message::new(format!("Added {}.{known}", count(added, "entry", "entries"))).data(data)))
+        Ok(Reply::new(
+            Message::new(format!("Added {}.{known}", count_irregular(added, "entry", "entries"))).data(data),
+        ))
     })
     .await
 }

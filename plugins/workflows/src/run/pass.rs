@@ -8,6 +8,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::{Value, json};
 use threadwright_host::rusqlite::params;
 use threadwright_host::{Result, Tx};
+use threadwright_support::backoff;
 
 use super::agent::{self, News};
 use super::{End, Live, Run, State, Step, Wait, journal};
@@ -229,8 +230,7 @@ impl Pass<'_> {
                 return Ok(Some(Failure::new(format!("It gave up after {MOST_WAITS} pauses. {why}"))));
             }
             News::Delayed(why) => {
-                let pause =
-                    (core.settings.get().limit_wait * (1 << run.waits)).min(WorkflowsConfig::LONGEST_WAIT);
+                let pause = backoff(core.settings.get().limit_wait, run.waits, WorkflowsConfig::LONGEST_WAIT);
                 self.change_run(move |tx, run| {
                     let since = Utc::now();
                     run.wait = Some(Wait { since, until: since + pause, why });

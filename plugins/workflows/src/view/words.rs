@@ -1,18 +1,10 @@
 //! Small pieces of wording that several messages share.
 
-pub(crate) use threadwright_host::words::count;
+pub(crate) use threadwright_host::words::{count, cut};
 use threadwright_host::{Message, reveal_hidden};
 
 /// What fits a phone's screen or two. More goes in a file.
 const LONGEST_QUOTE: usize = 1_800;
-
-/// At most `most` characters, with a mark if there were more.
-pub(crate) fn cut(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", text[..end].trim_end()),
-        None => text.to_owned(),
-    }
-}
 
 /// The start of a text, on one line.
 pub(crate) fn line(text: &str, most: usize) -> String {

@@ -61,9 +61,7 @@ impl Llama {
         let mut process =
             process.unwrap_or_else(|error| panic!("{program}: {error}. `tests/run` installs it."));
 
-        #[allow(deprecated, reason = "it is the provider that is built in")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let http = threadwright_http::client().no_proxy().tls_certs_only([]).build().unwrap();
         for _ in 0..2400 {
             let log = fs::read_to_string(folder.path().join("log")).unwrap();
             assert!(process.try_wait().unwrap().is_none(), "llama-server ended:\n{log}");
