@@ -26,7 +26,6 @@ pub(crate) struct Called {
     /// That of the turn which made the call.
     pub depth: u32,
     /// The person's files that went with it.
-    #[serde(default)]
     pub files: Vec<Upload>,
 }
 

@@ -29,12 +29,10 @@ pub(crate) struct Schedule {
     pub rule: Rule,
     pub zone: String,
     pub plan: Plan,
-    #[serde(default)]
     pub state: State,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct State {
     /// How many runs have begun.
     pub runs: u64,

@@ -11,7 +11,6 @@ use crate::engine::{Options, Request};
 use crate::view::words::line;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
 pub(crate) struct Step {
     /// The run, the fingerprint, and how often the script had asked the same before. It is the errand's key too.
     pub key: String,
