@@ -70,7 +70,7 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
     let bot = || Bot::wire(arguments.load_config()?, plugins);
     match *arguments.action.as_ref().unwrap_or(&Action::Chat { json: false }) {
         // A node has no config.
-        Action::Runner => threadwright_sandbox::run_runner().map_err(threadwright_host::Error::user),
+        Action::Runner => threadwright_cluster::run_runner().map_err(threadwright_host::Error::user),
         Action::Init(ref options) => init::run(&arguments.config_path()?, options),
         Action::Doctor { json } => doctor::run(bot(), json),
         Action::Serve => {

@@ -1,27 +1,48 @@
-//! Reads `[sandbox]`, and gives a cluster its token.
+//! Reads `[sandbox]`, and gives the sandboxes their cluster.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use serde::Deserialize;
+use threadwright_cluster::{ClusterBackend, NomadConfig, TokenSource};
 use threadwright_host::{Config, ConfigError, Host, SecretSource};
 use threadwright_sandbox::{Backend, SandboxConfig, Sandboxes};
 
-pub(crate) fn read(config: &Config) -> Result<SandboxConfig, ConfigError> {
+#[derive(Clone)]
+pub(crate) struct SandboxSection {
+    sandbox: SandboxConfig,
+    pub nomad: NomadConfig,
+}
+
+/// The table that [`SandboxConfig`] passes over.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClusterTable {
+    nomad: NomadConfig,
+}
+
+pub(crate) fn read(config: &Config) -> Result<SandboxSection, ConfigError> {
     let mut sandbox: SandboxConfig = config.section("sandbox")?;
     sandbox.resolve_paths(config.folder());
-    match sandbox.nomad.problem().filter(|_| sandbox.backend == Backend::Nomad) {
+    let ClusterTable { mut nomad } = config.section("sandbox")?;
+    for file in nomad.ca_file.iter_mut().chain(&mut nomad.token_file) {
+        *file = config.resolve(file);
+    }
+    match nomad.problem().filter(|_| sandbox.backend == Backend::Nomad) {
         Some((key, fix)) => Err(config.error_at(&["sandbox", "nomad", key], fix)),
-        None => Ok(sandbox),
+        None => Ok(SandboxSection { sandbox, nomad }),
     }
 }
 
-pub(crate) fn make(host: &Host, config: SandboxConfig, hidden: Vec<PathBuf>) -> Sandboxes {
-    let (variable, file) = (config.nomad.token_env.clone(), config.nomad.token_file.clone());
-    let Some(source) = variable.map(SecretSource::Env).or(file.map(SecretSource::File)) else {
-        return Sandboxes::new(config, hidden);
-    };
-    let host = host.clone();
-    let token = move || host.secret("the Nomad token", &source).map_err(|error| error.to_string());
+pub(crate) fn make(host: &Host, section: SandboxSection, hidden: Vec<PathBuf>) -> Sandboxes {
+    let token = section.nomad.token_source().map(|source| token_reader(host.clone(), source));
+    let cluster = ClusterBackend::nomad(section.nomad, section.sandbox.limits, token);
+    Sandboxes::new(section.sandbox, hidden).with_remote(cluster)
+}
+
+fn token_reader(host: Host, source: SecretSource) -> TokenSource {
+    let read = move || host.secret("the Nomad token", &source).map_err(|error| error.to_string());
     // Reading it teaches the redactor.
-    let _value = token();
-    Sandboxes::with_token(config, hidden, token)
+    let _value = read();
+    Arc::new(read)
 }

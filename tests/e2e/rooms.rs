@@ -12,6 +12,7 @@ fn allowed(room: &str) -> &'static [&'static str] {
         "bot/support" | "bot/http" | "bot/host" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
         "bot/environment" => &[],
         "bot/agent" => &["bot/http"],
+        "bot/cluster" => &["bot/http", "bot/sandbox"],
         "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
         "bot/toolchains" => &["bot/environment", "bot/http", "bot/sandbox"],
         "bot/worker" => &["bot/agent", "bot/http", "bot/policy", "bot/sandbox"],
@@ -22,11 +23,15 @@ fn allowed(room: &str) -> &'static [&'static str] {
             "bot/worker",
             "shelf",
             "plugins/forge",
+            "plugins/jobs",
             "plugins/usage",
         ],
         "plugins/forge" => &["bot/host", "bot/http"],
         "plugins/operations" => &["bot/host"],
-        _ if room.starts_with("plugins/") => &["bot/host", "bot/http", "bot/worker", "plugins/"],
+        "plugins/jobs" => &["bot/host", "bot/worker", "shelf", "plugins/usage"],
+        _ if room.starts_with("plugins/") => {
+            &["bot/host", "bot/http", "bot/worker", "plugins/chat", "plugins/forge", "plugins/jobs", "plugins/usage"]
+        }
         _ if room.starts_with("tests/") || room == "bench" => &["tests/"],
         _ => panic!("{room} is a new room. Give it its arrows here and in docs/architecture.md."),
     }

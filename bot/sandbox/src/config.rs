@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use crate::{HostPattern, NomadConfig};
+use crate::HostPattern;
 
 /// The `[sandbox]` section.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -21,15 +22,15 @@ pub struct SandboxConfig {
     pub limits: Limits,
     /// What a sandbox may reach.
     pub network: NetworkConfig,
-    /// The cluster of the `nomad` backend.
-    pub nomad: NomadConfig,
+    /// The cluster's crate reads this table.
+    #[serde(rename = "nomad")]
+    _nomad: IgnoredAny,
 }
 
 impl SandboxConfig {
     /// Expands a leading `~`, and starts relative paths at the folder that holds the config file.
     pub fn resolve_paths(&mut self, config_folder: &Path) {
-        for path in self.read_only.iter_mut().chain(&mut self.nomad.ca_file).chain(&mut self.nomad.token_file)
-        {
+        for path in &mut self.read_only {
             *path = match (path.strip_prefix("~"), std::env::home_dir()) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => config_folder.join(&path),

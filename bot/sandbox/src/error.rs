@@ -54,7 +54,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn host(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
+    /// Makes an [`Error::Host`] of what the system says, for `map_err`.
+    pub fn host(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
         let path = path.to_owned();
         move |source| Self::Host { action, path, source }
     }

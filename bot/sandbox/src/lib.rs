@@ -4,6 +4,7 @@
 //! one [`Sandboxes`], and [`start`](Sandboxes::start) a [`Sandbox`] from a [`Spec`] for each assignment.
 
 mod cache;
+mod checkpoint;
 mod command;
 mod config;
 mod disk;
@@ -11,9 +12,11 @@ mod error;
 mod files;
 mod helper;
 mod launch;
+mod layer;
 mod network;
+mod news;
 mod process;
-mod remote;
+pub mod remote;
 mod sandbox;
 mod sandboxes;
 mod snapshot;
@@ -23,14 +26,15 @@ mod tree;
 mod wire;
 
 pub use cache::publish_cache;
+pub use checkpoint::pack_state;
 pub use command::{Captured, Command, Exit, Output};
 pub use config::{Backend, Limits, NetworkConfig, SandboxConfig};
 pub use error::{Ended, Error, Limit, Result};
 pub use files::FileContents;
 pub use helper::run_helper_if_asked;
 pub use network::{Decision, Gatekeeper, HostPattern, HostPort, RegistryCredential};
+pub use news::News;
 pub use process::Process;
-pub use remote::{News, NomadConfig, pack_state, run_runner};
 pub use sandbox::Sandbox;
 pub use sandboxes::Sandboxes;
 pub use snapshot::{copy_state, keep_workspace_only};

@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, watch};
 
 use crate::launch::{Launched, Layout};
-use crate::remote::Node;
+use crate::remote::RemoteSandbox;
 use crate::spec::Mount;
 use crate::wire::{Channel, Incoming, Item, Mux, Note, Receiver, Request, Side};
 use crate::{Backend, Ended, Error, HostPort, Result};
@@ -29,7 +29,7 @@ pub struct Sandbox {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) host_port: Option<HostPort>,
     /// Set if it runs on another machine.
-    pub(crate) node: Option<Arc<Node>>,
+    pub(crate) remote: Option<Arc<dyn RemoteSandbox>>,
     pub(crate) _toolchain_locks: Vec<Arc<File>>,
 }
 
@@ -71,14 +71,14 @@ impl Sandbox {
     ///
     /// Running a command and writing a file do this by themselves. It is for the work of a [`Process`](crate::Process).
     pub async fn checkpoint(&self) -> Result<()> {
-        let Some(node) = &self.node else { return Ok(()) };
-        self.link.end_unless(node.checkpoint().await).await
+        let Some(remote) = &self.remote else { return Ok(()) };
+        self.link.end_on_error(remote.checkpoint().await).await
     }
 
     /// Mounts show the host's files as they are now, also on another machine.
     pub(crate) async fn refresh_mounts(&self) -> Result<()> {
-        let Some(node) = &self.node else { return Ok(()) };
-        self.link.end_unless(node.refresh_mounts().await).await
+        let Some(remote) = &self.remote else { return Ok(()) };
+        self.link.end_on_error(remote.refresh_mounts().await).await
     }
 
     /// Kills every process, and returns once all are gone or their node is cut off. The state folder stays.
@@ -105,22 +105,32 @@ impl fmt::Debug for Sandbox {
     }
 }
 
-/// What stands behind a helper's stream: its processes, or the node that has them.
-pub(crate) trait Keeper: Send + Sync + 'static {
+/// What owns a helper's processes, on this machine or another.
+pub(crate) trait HelperOwner: Send + Sync + 'static {
     /// Returns if it finds a reason of its own for the sandbox to end.
-    fn cut_short(&self) -> impl Future<Output = Ended> + Send;
+    fn failure(&self) -> impl Future<Output = Ended> + Send;
 
     /// Called with the stream closed. Returns once every process is gone, with `reason` made more exact.
     fn finish(self, reason: Ended) -> impl Future<Output = Ended> + Send;
 }
 
-impl Keeper for Launched {
-    async fn cut_short(&self) -> Ended {
+impl HelperOwner for Launched {
+    async fn failure(&self) -> Ended {
         Ended::Limit(self.limit_passed().await)
     }
 
     async fn finish(self, reason: Ended) -> Ended {
         Self::finish(self, reason).await
+    }
+}
+
+impl HelperOwner for Arc<dyn RemoteSandbox> {
+    async fn failure(&self) -> Ended {
+        self.lost().await
+    }
+
+    async fn finish(self, reason: Ended) -> Ended {
+        RemoteSandbox::finish(&*self, reason).await
     }
 }
 
@@ -135,7 +145,7 @@ pub(crate) struct Link {
 impl Link {
     pub fn new(
         stream: impl AsyncRead + AsyncWrite + Send + 'static,
-        keeper: impl Keeper,
+        owner: impl HelperOwner,
     ) -> (Self, Incoming) {
         let (mux, incoming, driver) = Mux::new(stream, Side::Host);
         let (end, mut end_asked) = mpsc::channel(1);
@@ -145,13 +155,13 @@ impl Link {
             let reason = tokio::select! {
                 biased;
                 reason = end_asked.recv() => reason.unwrap_or(Ended::Stopped),
-                reason = keeper.cut_short() => reason,
+                reason = owner.failure() => reason,
                 error = driver => Ended::HelperDied(match error.kind() {
                     std::io::ErrorKind::InvalidData => error.to_string(),
                     _ => "its helper exited".to_owned(),
                 }),
             };
-            publish.send_replace(Some(keeper.finish(reason).await));
+            publish.send_replace(Some(owner.finish(reason).await));
         });
         (Self { mux, end, ended }, incoming)
     }
@@ -167,7 +177,7 @@ impl Link {
         reason.unwrap_or(Ended::Stopped)
     }
 
-    async fn end_unless(&self, outcome: Result<(), Ended>) -> Result<()> {
+    async fn end_on_error(&self, outcome: Result<(), Ended>) -> Result<()> {
         let Err(reason) = outcome else { return Ok(()) };
         self.end(reason);
         Err(Error::Ended(self.ended().await))

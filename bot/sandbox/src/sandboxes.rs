@@ -7,15 +7,17 @@ use std::sync::Arc;
 use rustix::fs::Mode;
 use rustix::process::{geteuid, umask};
 
-use crate::launch::{self, Launcher};
+use crate::launch::{self, Launcher, Layout};
 use crate::network::{Egress, Network};
 use crate::process::check_env;
-use crate::remote::{Nomad, Remote, TokenSource};
+use crate::remote::{HelperInfo, RemoteBackend, RemoteSandbox, RemoteSpec};
 use crate::sandbox::Link;
+use crate::spec::Mount;
 use crate::state::blocking;
-use crate::wire::{Item, Note, Request, Setup};
+use crate::wire::{self, CHUNK, Incoming, Item, Note, Request, Setup};
 use crate::{
-    Backend, Command, Ended, Error, HostPort, NetworkConfig, Result, Sandbox, SandboxConfig, Spec, helper,
+    Backend, Command, Ended, Error, HostPort, Limits, NetworkConfig, Result, Sandbox, SandboxConfig, Spec,
+    helper,
 };
 
 /// Starts sandboxes. Cheap to make and to clone; what it learns of the machine, it learns once, when needed.
@@ -24,39 +26,39 @@ pub struct Sandboxes {
     config: Arc<SandboxConfig>,
     launcher: Arc<Launcher>,
     network: Arc<Network>,
-    remote: Arc<Remote>,
+    remote: Option<Arc<dyn RemoteBackend>>,
+}
+
+/// A helper that runs, and has yet to be set up.
+struct StartedHelper {
+    link: Link,
+    incoming: Incoming,
+    layout: Layout,
+    mounts: Vec<Mount>,
+    info: HelperInfo,
+    remote: Option<Arc<dyn RemoteSandbox>>,
 }
 
 impl Sandboxes {
     /// `hidden` names the config file, secret files and the data folder. No sandbox sees them, even where they
     /// lie in a folder that it does see, except for a part that its own [`Spec::mount`] names.
     pub fn new(config: SandboxConfig, hidden: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        Self::with(config, hidden.into_iter().map(Into::into).collect(), None)
+        let launcher = Arc::new(Launcher::new(&config, hidden.into_iter().map(Into::into).collect()));
+        let network = Arc::new(Network::new(config.network.clone()));
+        Self { config: Arc::new(config), launcher, network, remote: None }
     }
 
-    /// Like [`new`](Self::new), for a cluster that wants a token. `token` reads it, or says why it cannot.
-    pub fn with_token(
-        config: SandboxConfig,
-        hidden: impl IntoIterator<Item = impl Into<PathBuf>>,
-        token: impl Fn() -> Result<String, String> + Send + Sync + 'static,
-    ) -> Self {
-        Self::with(config, hidden.into_iter().map(Into::into).collect(), Some(Arc::new(token)))
-    }
-
-    fn with(config: SandboxConfig, hidden: Vec<PathBuf>, token: Option<TokenSource>) -> Self {
-        let remote = Arc::new(Remote::new(Nomad::new(config.nomad.clone(), token), &config, hidden.clone()));
-        let launcher = Launcher::new(&config, hidden);
-        let network = Network::new(config.network.clone());
-        Self { config: Arc::new(config), launcher: Arc::new(launcher), network: Arc::new(network), remote }
+    /// Sets what starts the sandboxes if the config names a cluster.
+    #[must_use]
+    pub fn with_remote(self, backend: impl RemoteBackend) -> Self {
+        Self { remote: Some(Arc::new(backend)), ..self }
     }
 
     /// Hides more paths from the sandboxes that start from now on.
     pub fn hide(&self, paths: &[PathBuf]) {
-        for hidden in [&self.launcher.hidden, &self.remote.hidden] {
-            let mut hidden = hidden.lock();
-            let new: Vec<_> = paths.iter().filter(|path| !hidden.contains(path)).cloned().collect();
-            hidden.extend(new);
-        }
+        let mut hidden = self.launcher.hidden.lock();
+        let new: Vec<_> = paths.iter().filter(|path| !hidden.contains(path)).cloned().collect();
+        hidden.extend(new);
     }
 
     /// What confines the sandboxes.
@@ -65,7 +67,7 @@ impl Sandboxes {
     }
 
     /// The configured limits.
-    pub fn limits(&self) -> crate::Limits {
+    pub fn limits(&self) -> Limits {
         self.config.limits
     }
 
@@ -92,7 +94,8 @@ impl Sandboxes {
         umask(strict & usual);
         // A folder that is missing will be made private.
         let Ok(folder) = rustix::fs::stat(data) else { return Ok(()) };
-        let (mode, closed) = (Mode::from_raw_mode(folder.st_mode), strict - usual);
+        let mode = Mode::from_raw_mode(folder.st_mode);
+        let closed = strict - usual;
         if mode.intersects(closed) {
             let protected = rustix::fs::chmod(data, mode - closed).map_err(std::io::Error::from);
             protected.map_err(Error::host("protect", data))?;
@@ -104,8 +107,8 @@ impl Sandboxes {
     ///
     /// A cluster may be busy for long, so it is only asked whether it is there and takes the token.
     pub async fn check(&self) -> Result<()> {
-        if self.is_remote() {
-            return Box::pin(self.remote.check()).await;
+        if let Some(remote) = self.remote()? {
+            return remote.check().await;
         }
         let state = tempfile::tempdir().map_err(Error::host("make a folder in", &std::env::temp_dir()))?;
         let sandbox = self.start(Spec::new(state.path())).await?;
@@ -122,7 +125,10 @@ impl Sandboxes {
 
     /// Like [`check`](Self::check), for a process that is not the bot: it leaves the cluster's port and tasks alone.
     pub async fn check_from_outside(&self) -> Result<()> {
-        if self.is_remote() { Box::pin(self.remote.ask()).await } else { self.check().await }
+        match self.remote()? {
+            Some(remote) => remote.check_from_outside().await,
+            None => self.check().await,
+        }
     }
 
     /// Starts a sandbox, and returns once it takes commands.
@@ -135,46 +141,31 @@ impl Sandboxes {
         }
         check_env(&spec.env)?;
         let limits = spec.limits.unwrap_or(self.config.limits);
-        let (launcher, network) = (self.launcher.clone(), self.network.clone());
-        let (spec, plan, mut egress) = blocking(move || {
-            let egress = Egress::new(network, &spec, launcher.backend())?;
-            let is_here = launcher.backend() != Backend::Nomad;
-            let plan = is_here.then(|| launcher.plan(&spec, &limits, &egress.trust_files())).transpose()?;
-            Ok((spec, plan, egress))
-        })
-        .await?;
+        let backend = self.backend();
+        let network = self.network.clone();
+        let (mut egress, spec) = blocking(move || Ok((Egress::new(network, &spec, backend)?, spec))).await?;
 
-        let ((link, incoming), layout, mounts, env, watched, node) = match plan {
-            Some(plan) => {
-                let (layout, mounts) = (plan.layout.clone(), plan.mounts.clone());
-                let (env, watched) = (plan.env.clone(), plan.watched.clone());
-                let (stream, launched) = plan.launch().await?;
-                (Link::new(stream, launched), layout, mounts, env, watched, None)
-            }
-            None => {
-                let layout = launch::layout(&spec)?;
-                let opened = Box::pin(self.remote.open(&spec, limits, &egress.trust_files())).await?;
-                let link = Link::new(opened.stream, opened.tenancy);
-                (link, layout, spec.mounts.clone(), opened.env, opened.watched, Some(opened.node))
-            }
+        let trust_files = egress.trust_files();
+        let StartedHelper { link, incoming, layout, mounts, info, remote } = match self.remote()? {
+            Some(remote) => self.start_remotely(remote, spec.clone(), limits, trust_files).await?,
+            None => self.start_here(spec.clone(), limits, trust_files).await?,
         };
         let connections = spec.has_host_port.then(|| egress.open_host_port());
         let setup = Setup {
             listen: egress.inside_ports(),
             max_connections: self.config.network.max_connections.max(1),
             writable: [&layout.workspace, &layout.home, &layout.tmp].map(Into::into).into(),
-            limits: watched,
+            limits: info.watched,
         };
-        let backend = self.backend();
         let mut sandbox = Sandbox {
             link,
             backend,
             layout,
             mounts,
             read_only_workspace: spec.read_only_workspace,
-            env,
+            env: info.env,
             host_port: None,
-            node: None,
+            remote: None,
             _toolchain_locks: spec.toolchains.locks,
         };
         let search_path = sandbox.env.entry("PATH".into()).or_default();
@@ -198,9 +189,59 @@ impl Sandboxes {
         sandbox.env.extend(spec.env);
         write_settings(&sandbox, egress.settings_files()).await;
         // Only now, since settings are written at each start and need no checkpoint of their own.
-        sandbox.node = node;
+        sandbox.remote = remote;
         tokio::spawn(egress.serve(incoming));
         Ok(sandbox)
+    }
+
+    /// `None` if sandboxes run on this machine.
+    fn remote(&self) -> Result<Option<&dyn RemoteBackend>> {
+        if !self.is_remote() {
+            return Ok(None);
+        }
+        self.remote.as_deref().map(Some).ok_or_else(|| Error::Unavailable {
+            cause: "this program has no backend for a cluster".into(),
+            fix: "Give one to `Sandboxes::with_remote`.".into(),
+        })
+    }
+
+    async fn start_here(
+        &self,
+        spec: Spec,
+        limits: Limits,
+        trust_files: Vec<PathBuf>,
+    ) -> Result<StartedHelper> {
+        let launcher = self.launcher.clone();
+        let plan = blocking(move || launcher.plan(&spec, &limits, &trust_files)).await?;
+        let layout = plan.layout.clone();
+        let mounts = plan.mounts.clone();
+        let info = plan.info();
+        let (stream, launched) = plan.launch().await?;
+        let (link, incoming) = Link::new(stream, launched);
+        Ok(StartedHelper { link, incoming, layout, mounts, info, remote: None })
+    }
+
+    async fn start_remotely(
+        &self,
+        backend: &dyn RemoteBackend,
+        spec: Spec,
+        limits: Limits,
+        trust_files: Vec<PathBuf>,
+    ) -> Result<StartedHelper> {
+        let layout = launch::layout(&spec)?;
+        let mounts = spec.mounts.clone();
+        let hidden = self.launcher.hidden.lock().clone();
+        let read_only = self.config.read_only.clone();
+        let spec =
+            blocking(move || RemoteSpec::open(&spec, limits, &hidden, &read_only, &trust_files)).await?;
+        let helper = backend.start(spec).await.map_err(|error| match error {
+            Error::Ended(Ended::HelperDied(cause)) => launch::diagnose(self.backend(), cause),
+            error => error,
+        })?;
+        let (stream, far_end) = tokio::io::duplex(CHUNK);
+        tokio::spawn(wire::relay(helper.channel, far_end));
+        let (link, incoming) = Link::new(stream, helper.sandbox.clone());
+        Ok(StartedHelper { link, incoming, layout, mounts, info: helper.info, remote: Some(helper.sandbox) })
     }
 }
 

@@ -21,7 +21,8 @@ const LEFT_FREE: u64 = 1 << 30;
 /// Files share their blocks where the file system can. No sandbox may be using `from`, and since others will
 /// read the copy, no worker may ever have. After an error, remove what there is of `to`.
 pub async fn copy_state(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
-    let (from, to) = (from.as_ref().to_owned(), to.as_ref().to_owned());
+    let from = from.as_ref().to_owned();
+    let to = to.as_ref().to_owned();
     blocking(move || copy(&from, &to).map_err(Error::host("copy", &from))).await
 }
 
@@ -73,7 +74,8 @@ impl Copier {
                     Entry::Vacant(first) => drop(first.insert(to.to_owned())),
                 }
             }
-            let (mut source, mut copy) = (File::open(from)?, File::create_new(to)?);
+            let mut source = File::open(from)?;
+            let mut copy = File::create_new(to)?;
             // Between files this is `copy_file_range`, which makes a reflink where the file system has them.
             io::copy(&mut source, &mut copy)?;
         } else {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::remote::Listener;
+use crate::news::NewsListener;
 use crate::{Gatekeeper, HostPattern, Limits, News, RegistryCredential};
 
 /// A description of one sandbox, for [`Sandboxes::start`](crate::Sandboxes::start).
@@ -26,7 +26,7 @@ pub struct Spec {
     pub(crate) cache: Option<PathBuf>,
     pub(crate) limits: Option<Limits>,
     pub(crate) is_disposable: bool,
-    pub(crate) listener: Option<Listener>,
+    pub(crate) listener: Option<NewsListener>,
 }
 
 #[derive(Debug, Clone)]

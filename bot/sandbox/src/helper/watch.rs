@@ -72,7 +72,8 @@ pub fn start(setup: &Setup, alarm: UnboundedSender<Limit>) -> io::Result<()> {
     };
     for limit in &setup.limits {
         if let Limit::Disk(bytes) = *limit {
-            let (folders, raise) = (setup.writable.clone(), raise.clone());
+            let folders = setup.writable.clone();
+            let raise = raise.clone();
             thread::Builder::new().spawn(move || raise(watch_disk(&folders, bytes)))?;
         }
     }
@@ -156,7 +157,9 @@ fn own_memory(process: &Process) -> u64 {
 /// Walks the folders only when the file system has lost enough free space for the limit to be within reach.
 fn watch_disk(folders: &[OsString], limit: u64) -> Limit {
     let free = || folders.first().and_then(|folder| disk_space(folder).ok()).map_or(0, |disk| disk.free);
-    let (mut last_free, mut at_most, mut measured_at) = (free(), u64::MAX, Instant::now());
+    let mut last_free = free();
+    let mut at_most = u64::MAX;
+    let mut measured_at = Instant::now();
     loop {
         thread::sleep(TICK * 2);
         let now_free = free();

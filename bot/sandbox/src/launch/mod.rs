@@ -43,11 +43,11 @@ pub struct Launcher {
 
 /// A sandbox that is ready to launch.
 pub struct Plan {
-    pub layout: Layout,
-    pub mounts: Vec<Mount>,
-    pub env: BTreeMap<String, String>,
+    pub(crate) layout: Layout,
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) env: BTreeMap<String, String>,
     /// The limits that are left to the helper.
-    pub watched: Vec<Limit>,
+    pub(crate) watched: Vec<Limit>,
     bubblewrap: Option<Bubblewrap>,
     cgroup: Option<Cgroup>,
     reserve: Reserve,
@@ -64,10 +64,6 @@ impl Launcher {
         }
     }
 
-    pub fn backend(&self) -> Backend {
-        self.backend
-    }
-
     /// Prepares the state folder. `trust_files` are certificates that commands must be able to read.
     pub fn plan(&self, spec: &Spec, limits: &Limits, trust_files: &[PathBuf]) -> Result<Plan> {
         let toolchains = self.toolchains.get_or_init(|| Toolchains::find(&|name| std::env::var_os(name)));
@@ -78,7 +74,7 @@ impl Launcher {
             (Backend::Bubblewrap, Identity::Borrowed(id)) => Some(id),
             _ => rustix::process::geteuid().is_root().then_some(0),
         };
-        crate::remote::bring_home(&spec.state)?;
+        crate::checkpoint::unpack_checkpoint(&spec.state)?;
         let state = State::prepare(&spec.state, spec.cache.as_deref(), owner)?;
         let (layout, bubblewrap) = match self.backend {
             Backend::Bubblewrap | Backend::Nomad => {

@@ -26,6 +26,7 @@ use crate::{Backend, Ended, Limit, Result};
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 const LAST_WORDS_WAIT: Duration = Duration::from_secs(1);
 
+/// The processes of a sandbox on this machine.
 pub struct Launched {
     child: Child,
     /// The first process of the namespace. The kernel lets it finish only after all the others.
@@ -36,6 +37,7 @@ pub struct Launched {
 }
 
 impl Plan {
+    /// Starts the helper, and returns the stream to it.
     pub async fn launch(self) -> Result<(UnixStream, Launched)> {
         let Self { bubblewrap, cgroup, reserve, state, .. } = self;
         let (backend, started) = match bubblewrap {

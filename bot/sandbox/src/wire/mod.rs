@@ -11,11 +11,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub use mux::{CHUNK, Channel, Closed, Incoming, Mux, Receiver, Sender, Side};
 
-use crate::remote::{Order, Reply};
 use crate::{Exit, Limit};
 
 /// Each side writes this first. The number changes with any change to the frames or to the types below.
-const GREETING: &[u8; 24] = b"threadwright-sandbox/01\n";
+const GREETING: &[u8; 24] = b"threadwright-sandbox/02\n";
 
 /// What a channel is opened for.
 #[derive(Debug, Serialize, Deserialize)]
@@ -32,8 +31,8 @@ pub enum Request {
     Write { path: OsString, mode: u32 },
     /// From the helper: a connection came to the listener with this index. Data and `End` go both ways.
     Connection { listener: usize },
-    /// To a runner, on the connection that carries a helper's stream to another machine.
-    Runner(Order),
+    /// An order for a runner, on the connection that carries a helper's stream to another machine.
+    Runner(Vec<u8>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,14 +58,23 @@ pub struct Run {
 /// Anything on a channel that is not data.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Note {
-    Ready { ports: Vec<u16> },
+    Ready {
+        ports: Vec<u16>,
+    },
     Passed(Limit),
     Started,
     Exited(Exit),
-    File { real_path: OsString, size: u64 },
+    File {
+        real_path: OsString,
+        size: u64,
+    },
     End,
-    Failed { not_found: bool, message: String },
-    Runner(Reply),
+    Failed {
+        not_found: bool,
+        message: String,
+    },
+    /// A runner's reply.
+    Runner(Vec<u8>),
 }
 
 impl Note {

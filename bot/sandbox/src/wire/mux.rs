@@ -54,6 +54,7 @@ impl From<Closed> for io::Error {
 pub type Incoming = mpsc::Receiver<(Request, Channel)>;
 type Frame = (Vec<u8>, Option<OwnedSemaphorePermit>);
 
+/// One end of a byte stream that carries many channels.
 #[derive(Clone)]
 pub struct Mux(Arc<Shared>);
 
@@ -90,7 +91,7 @@ impl Drop for CloseAllOnDrop {
 
 impl Mux {
     /// Also returns the future that moves the bytes. When it ends or is dropped, every channel closes.
-    pub fn new(
+    pub(crate) fn new(
         stream: impl AsyncRead + AsyncWrite,
         side: Side,
     ) -> (Self, Incoming, impl Future<Output = io::Error>) {
@@ -117,11 +118,12 @@ impl Mux {
         (mux, incoming, driver)
     }
 
+    /// Whether the stream has ended.
     pub fn is_closed(&self) -> bool {
         self.0.slots.lock().is_none()
     }
 
-    pub fn open(&self, request: &Request) -> io::Result<Channel> {
+    pub(crate) fn open(&self, request: &Request) -> io::Result<Channel> {
         let payload = postcard::to_stdvec(request).map_err(io::Error::other)?;
         if payload.len() > LARGEST_REQUEST {
             return Err(io::ErrorKind::ArgumentListTooLong.into());
@@ -134,7 +136,8 @@ impl Mux {
 
     fn register(&self, id: u64) -> Result<Channel, Closed> {
         let (inbox, items) = mpsc::channel(WINDOW);
-        let (credit, interrupted) = (Arc::new(Semaphore::new(WINDOW)), CancellationToken::new());
+        let credit = Arc::new(Semaphore::new(WINDOW));
+        let interrupted = CancellationToken::new();
         let slot = Slot { inbox, credit: credit.clone(), interrupted: interrupted.clone() };
         self.0.slots.lock().as_mut().ok_or(Closed)?.insert(id, slot);
         let handle = Arc::new(Handle { mux: self.clone(), id, credit, interrupted });
@@ -166,7 +169,8 @@ impl Mux {
         }
         let largest = if side == Side::Host { CHUNK } else { LARGEST_REQUEST };
         loop {
-            let (kind, id) = (source.read_u8().await?, source.read_u64().await?);
+            let kind = source.read_u8().await?;
+            let id = source.read_u64().await?;
             let length = source.read_u32().await? as usize;
             if length > largest {
                 return Err(violation("a frame is too long"));
@@ -233,7 +237,9 @@ fn violation(what: &str) -> io::Error {
 
 /// Closes once both halves are dropped.
 pub struct Channel {
+    /// The half that writes.
     pub sender: Sender,
+    /// The half that reads.
     pub receiver: Receiver,
 }
 
@@ -252,34 +258,35 @@ impl Drop for Handle {
     }
 }
 
+/// The half of a [`Channel`] that writes.
 #[derive(Clone)]
 pub struct Sender(Arc<Handle>);
 
 impl Sender {
-    pub async fn data(&self, bytes: &[u8]) -> Result<(), Closed> {
+    pub(crate) async fn data(&self, bytes: &[u8]) -> Result<(), Closed> {
         self.send(DATA, bytes).await
     }
 
-    pub async fn error_data(&self, bytes: &[u8]) -> Result<(), Closed> {
+    pub(crate) async fn error_data(&self, bytes: &[u8]) -> Result<(), Closed> {
         self.send(ERROR_DATA, bytes).await
     }
 
-    pub async fn note(&self, note: &Note) -> Result<(), Closed> {
+    pub(crate) async fn note(&self, note: &Note) -> Result<(), Closed> {
         let payload = postcard::to_stdvec(note).ok().filter(|payload| payload.len() <= CHUNK);
         self.send(NOTE, &payload.ok_or(Closed)?).await
     }
 
     /// Signals the peer, ahead of any messages that it has not read.
-    pub fn interrupt(&self) {
+    pub(crate) fn interrupt(&self) {
         self.0.mux.queue(INTERRUPT, self.0.id, &[], None);
     }
 
     /// Returns once the peer has interrupted or closed the channel.
-    pub async fn interrupted(&self) {
+    pub(crate) async fn interrupted(&self) {
         self.0.interrupted.cancelled().await;
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.0.credit.is_closed()
     }
 
@@ -294,6 +301,7 @@ impl Sender {
     }
 }
 
+/// The half of a [`Channel`] that reads.
 pub struct Receiver {
     handle: Arc<Handle>,
     items: mpsc::Receiver<Item>,
@@ -302,7 +310,7 @@ pub struct Receiver {
 
 impl Receiver {
     /// The next message, or `None` once the channel has closed and all were read. Safe to cancel.
-    pub async fn next(&mut self) -> Option<Item> {
+    pub(crate) async fn next(&mut self) -> Option<Item> {
         let item = self.items.recv().await?;
         self.taken += 1;
         if self.taken.is_multiple_of(CREDIT_STEP) {

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use url::{Host, Url};
+use threadwright_support::{SecretSource, is_loopback};
+use url::Url;
 
 /// The `[sandbox.nomad]` section.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -82,55 +83,51 @@ impl Default for NomadConfig {
 impl NomadConfig {
     /// The first key that is missing or wrong, and what to do about it.
     pub fn problem(&self) -> Option<(&'static str, &'static str)> {
-        let url = self.url();
-        let is_exposed = url.as_ref().is_some_and(|url| url.scheme() == "http" && !is_loopback(url));
-        let has_port = |address: &String| {
-            address
-                .rsplit_once(':')
-                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
-        };
-        let problems = [
-            (
-                url.is_none(),
+        let Some(url) = self.url() else {
+            return Some((
                 "address",
                 "Give Nomad's API as `address`, such as \"https://nomad.example.test:4646\".",
-            ),
-            (
-                is_exposed && !self.allow_http,
-                "address",
-                "Over http://, tokens cross the network in the clear. Use https://, or set `allow_http = true`.",
-            ),
-            (
-                self.token_env.is_some() && self.token_file.is_some(),
-                "token_file",
-                "Give `token_env` or `token_file`, not both.",
-            ),
-            (
-                self.listen.is_none_or(|listen| listen.port() == 0),
-                "listen",
-                "Give `listen`, an address and port of this machine that nodes can reach, such as \"10.0.0.5:7646\".",
-            ),
-            (
-                self.advertise.is_none() && self.listen.is_some_and(|listen| listen.ip().is_unspecified()),
-                "listen",
-                "Nodes cannot dial this address. Add `advertise`, the \"host:port\" by which they reach this machine.",
-            ),
-            (!self.advertise.iter().all(has_port), "advertise", "Write `advertise` as \"host:port\"."),
-            (
-                self.cache_dir.as_deref().is_some_and(Path::is_relative),
+            ));
+        };
+        if url.scheme() == "http" && !is_loopback(&url) && !self.allow_http {
+            let fix = "Over http://, tokens cross the network in the clear. Use https://, or set \
+                       `allow_http = true`.";
+            return Some(("address", fix));
+        }
+        if self.token_env.is_some() && self.token_file.is_some() {
+            return Some(("token_file", "Give `token_env` or `token_file`, not both."));
+        }
+        let Some(listen) = self.listen.filter(|listen| listen.port() != 0) else {
+            let fix = "Give `listen`, an address and port of this machine that nodes can reach, such as \
+                       \"10.0.0.5:7646\".";
+            return Some(("listen", fix));
+        };
+        if self.advertise.is_none() && listen.ip().is_unspecified() {
+            let fix = "Nodes cannot dial this address. Add `advertise`, the \"host:port\" by which they \
+                       reach this machine.";
+            return Some(("listen", fix));
+        }
+        if !self.advertise.as_deref().is_none_or(has_port) {
+            return Some(("advertise", "Write `advertise` as \"host:port\"."));
+        }
+        if self.cache_dir.as_deref().is_some_and(Path::is_relative) {
+            return Some((
                 "cache_dir",
                 "`cache_dir` is a folder on the nodes, so it must be an absolute path.",
-            ),
-            (
-                self.lost_after < Duration::from_secs(1),
-                "lost_after",
-                "`lost_after` must be a second or more.",
-            ),
-        ];
-        problems.into_iter().find(|problem| problem.0).map(|(_, key, fix)| (key, fix))
+            ));
+        }
+        if self.lost_after < Duration::from_secs(1) {
+            return Some(("lost_after", "`lost_after` must be a second or more."));
+        }
+        None
     }
 
-    pub(crate) fn url(&self) -> Option<Url> {
+    /// Where the ACL token is, if there is one.
+    pub fn token_source(&self) -> Option<SecretSource> {
+        SecretSource::from_keys(self.token_env.as_deref(), self.token_file.as_deref())
+    }
+
+    fn url(&self) -> Option<Url> {
         let url = Url::parse(&self.address).ok()?;
         let has_login = !url.username().is_empty() || url.password().is_some();
         (matches!(url.scheme(), "http" | "https") && !has_login).then_some(url)
@@ -142,12 +139,8 @@ impl NomadConfig {
     }
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
+fn has_port(address: &str) -> bool {
+    address.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
 }
 
 #[cfg(test)]
@@ -156,7 +149,8 @@ mod tests {
 
     #[test]
     fn each_mistake_names_its_key() {
-        let (address, listen) = ("address = 'https://nomad.test'", "listen = '10.0.0.5:7646'");
+        let address = "address = 'https://nomad.test'";
+        let listen = "listen = '10.0.0.5:7646'";
         let cases = [
             (vec![address, listen], None),
             (vec![listen], Some("address")),

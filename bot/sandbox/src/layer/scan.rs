@@ -19,11 +19,14 @@ const TICK: Duration = Duration::from_millis(12);
 const LONGEST_PATH: usize = 4000;
 
 /// What a folder held, with each folder before its contents.
-pub type Index = BTreeMap<PathBuf, Stamp>;
+pub type FolderIndex = BTreeMap<PathBuf, FileStamp>;
 
+/// What shows that a file, link or folder has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
+pub struct FileStamp {
+    /// Its kind and permissions.
     pub mode: u32,
+    /// In bytes.
     pub size: u64,
     inode: (u64, u64),
     modified: Time,
@@ -32,7 +35,7 @@ pub struct Stamp {
     pub is_settled: bool,
 }
 
-impl Stamp {
+impl FileStamp {
     #[allow(clippy::unnecessary_cast, reason = "the types differ from one processor to another")]
     fn of(stat: &Stat, settled_before: Time) -> Self {
         let changed = (stat.st_ctime as i64, stat.st_ctime_nsec as i64);
@@ -46,15 +49,17 @@ impl Stamp {
         }
     }
 
+    /// Whether it is a regular file.
     pub fn is_file(&self) -> bool {
         self.kind() == FileType::RegularFile
     }
 
-    pub fn is_folder(&self) -> bool {
+    fn is_folder(&self) -> bool {
         self.kind() == FileType::Directory
     }
 
-    pub fn is_in(&self, index: &Index, path: &Path) -> bool {
+    /// Whether `index` has it at `path`, surely unchanged.
+    pub fn is_in(&self, index: &FolderIndex, path: &Path) -> bool {
         self.is_settled && index.get(path) == Some(self)
     }
 
@@ -63,43 +68,45 @@ impl Stamp {
     }
 
     /// The owner's permissions that reading it takes.
-    fn needs(&self) -> u32 {
+    fn permissions_to_read(&self) -> u32 {
         if self.kind() == FileType::Directory { 0o500 } else { 0o400 }
     }
 }
 
 /// Some of the entries of one folder, with all that is below them.
-pub struct Source {
+pub struct LayerSource {
     root: OwnedFd,
     tops: Vec<OsString>,
     /// `None` for a worker's files, which are all taken. A mount has paths that are left out.
     hidden: Option<Vec<PathBuf>>,
 }
 
-impl Source {
+impl LayerSource {
     /// A worker's folders. What their owner may not read is made readable, since it would else be lost.
     pub fn of_state(root: &Path) -> io::Result<Self> {
-        let tops = crate::remote::store::FOLDERS.map(Into::into).into();
+        let tops = crate::checkpoint::FOLDERS.map(Into::into).into();
         Ok(Self { root: open_root(root)?, tops, hidden: None })
     }
 
     /// `name` in `folder`, less what a sandbox on this machine could not read. All paths are real ones.
-    pub fn of_mount(folder: &Path, name: &OsStr, hidden: &[PathBuf]) -> io::Result<Self> {
+    pub(crate) fn of_mount(folder: &Path, name: &OsStr, hidden: &[PathBuf]) -> io::Result<Self> {
         let hidden = hidden.iter().filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned()));
         Ok(Self { root: open_root(folder)?, tops: vec![name.to_owned()], hidden: Some(hidden.collect()) })
     }
 
     /// Like [`scan`](Self::scan), after a moment in which all earlier changes settle.
-    pub fn settle_and_scan(&self) -> io::Result<Index> {
+    pub fn settle_and_scan(&self) -> io::Result<FolderIndex> {
         std::thread::sleep(TICK);
         self.scan()
     }
 
-    pub fn scan(&self) -> io::Result<Index> {
+    /// Lists what it holds now.
+    pub fn scan(&self) -> io::Result<FolderIndex> {
         let settled = SystemTime::now().duration_since(UNIX_EPOCH + TICK).unwrap_or_default();
         let settled = (settled.as_secs() as i64, settled.subsec_nanos().into());
         let is_root = rustix::process::geteuid().is_root();
-        let (mut index, mut unlisted) = (Index::new(), vec![PathBuf::new()]);
+        let mut index = FolderIndex::new();
+        let mut unlisted = vec![PathBuf::new()];
         while let Some(below) = unlisted.pop() {
             let Some(folder) = self.open(&below, OFlags::DIRECTORY)? else { continue };
             let names = if below.as_os_str().is_empty() { self.tops.clone() } else { names_in(&folder)? };
@@ -107,7 +114,8 @@ impl Source {
                 let Some(stat) = unless_gone(fs::statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW))? else {
                     continue;
                 };
-                let (path, stamp) = (below.join(name), Stamp::of(&stat, settled));
+                let path = below.join(name);
+                let stamp = FileStamp::of(&stat, settled);
                 let is_private = is_root && stamp.mode & 0o004 == 0;
                 if !matches!(stamp.kind(), FileType::Directory | FileType::RegularFile | FileType::Symlink)
                     || path.as_os_str().len() > LONGEST_PATH
@@ -115,8 +123,10 @@ impl Source {
                 {
                     continue;
                 }
-                if self.hidden.is_none() && stamp.mode & stamp.needs() != stamp.needs() {
-                    self.unlock(&path, &stamp)?;
+                if self.hidden.is_none()
+                    && stamp.mode & stamp.permissions_to_read() != stamp.permissions_to_read()
+                {
+                    self.make_readable(&path, &stamp)?;
                 }
                 if stamp.kind() == FileType::Directory {
                     unlisted.push(path.clone());
@@ -127,9 +137,9 @@ impl Source {
         Ok(index)
     }
 
-    fn unlock(&self, path: &Path, stamp: &Stamp) -> io::Result<()> {
+    fn make_readable(&self, path: &Path, stamp: &FileStamp) -> io::Result<()> {
         let Some(handle) = self.open(path, OFlags::PATH)? else { return Ok(()) };
-        let mode = Mode::from_raw_mode(stamp.mode & 0o777 | stamp.needs());
+        let mode = Mode::from_raw_mode(stamp.mode & 0o777 | stamp.permissions_to_read());
         Ok(fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), mode)?)
     }
 
@@ -144,7 +154,12 @@ impl Source {
     }
 
     /// Writes what turns `old` into `new`, and takes out of `new` what has gone in the meantime.
-    pub fn write_layer(&self, old: &Index, new: &mut Index, sink: &mut dyn Write) -> io::Result<()> {
+    pub fn write_layer(
+        &self,
+        old: &FolderIndex,
+        new: &mut FolderIndex,
+        sink: &mut dyn Write,
+    ) -> io::Result<()> {
         let mut gone = Vec::new();
         for (path, stamp) in new.iter().filter(|(path, stamp)| !stamp.is_in(old, path)) {
             if !self.write_entry(path, stamp, sink)? {
@@ -167,8 +182,8 @@ impl Source {
     /// A ref is read later than it was listed, and may name one of them. Git writes an object before what names it.
     pub fn write_new_objects(
         &self,
-        old: &Index,
-        written: &mut Index,
+        old: &FolderIndex,
+        written: &mut FolderIndex,
         sink: &mut dyn Write,
     ) -> io::Result<()> {
         let is_gits = |path: &Path| path.iter().any(|part| part == ".git");
@@ -187,7 +202,7 @@ impl Source {
     }
 
     /// Says whether it was still there.
-    fn write_entry(&self, path: &Path, stamp: &Stamp, sink: &mut dyn Write) -> io::Result<bool> {
+    fn write_entry(&self, path: &Path, stamp: &FileStamp, sink: &mut dyn Write) -> io::Result<bool> {
         let record =
             |change| Record { path: path.into(), mode: stamp.mode, modified: stamp.modified, change };
         match stamp.kind() {
@@ -212,9 +227,8 @@ impl Source {
 }
 
 fn names_in(folder: &OwnedFd) -> io::Result<Vec<OsString>> {
-    let (mut names, Some(entries)) = (Vec::new(), unless_gone(Dir::read_from(folder))?) else {
-        return Ok(Vec::new());
-    };
+    let mut names = Vec::new();
+    let Some(entries) = unless_gone(Dir::read_from(folder))? else { return Ok(names) };
     for entry in entries {
         let Some(entry) = unless_gone(entry)? else { break };
         let name = OsStr::from_bytes(entry.file_name().to_bytes());

@@ -13,8 +13,9 @@ use crate::tree;
 fn contents(folder: &Path) -> Vec<(PathBuf, u32, Time, Vec<u8>)> {
     let mut all = Vec::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let (path, name, metadata) =
-            (entry.path(), PathBuf::from(entry.file_name()), entry.metadata().unwrap());
+        let path = entry.path();
+        let name = PathBuf::from(entry.file_name());
+        let metadata = entry.metadata().unwrap();
         let bytes = match fs::read_link(&path) {
             Ok(target) => target.as_os_str().as_bytes().to_vec(),
             Err(_) => fs::read(&path).unwrap_or_default(),
@@ -64,15 +65,18 @@ proptest! {
             1..6,
         ),
     ) {
-        let (original, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (source, mut known, mut layers) = (Source::of_state(original.path()).unwrap(), Index::new(), Vec::new());
+        let original = tempfile::tempdir().unwrap();
+        let copy = tempfile::tempdir().unwrap();
+        let source = LayerSource::of_state(original.path()).unwrap();
+        let mut known = FolderIndex::new();
+        let mut layers = Vec::new();
         for step in steps {
             step.iter().for_each(|change| edit(&original.path().join("workspace"), change));
             let mut found = source.scan().unwrap();
             source.write_layer(&known, &mut found, &mut layers).unwrap();
             known = found;
         }
-        Target::of_state(copy.path()).unwrap().apply(&mut layers.as_slice()).unwrap();
+        LayerTarget::of_state(copy.path()).unwrap().apply(&mut layers.as_slice()).unwrap();
         prop_assert_eq!(contents(copy.path()), contents(original.path()));
     }
 }
@@ -82,7 +86,8 @@ fn what_has_not_changed_is_not_written_again() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("home")).unwrap();
     fs::write(folder.path().join("home/large"), [7; 10_000]).unwrap();
-    let (source, mut layer) = (Source::of_state(folder.path()).unwrap(), Vec::new());
+    let source = LayerSource::of_state(folder.path()).unwrap();
+    let mut layer = Vec::new();
     let known = source.settle_and_scan().unwrap();
     fs::write(folder.path().join("home/small"), "new").unwrap();
     source.write_layer(&known, &mut source.scan().unwrap(), &mut layer).unwrap();
@@ -91,18 +96,20 @@ fn what_has_not_changed_is_not_written_again() {
 
 #[test]
 fn a_ref_that_moves_while_a_layer_is_written_brings_its_objects() {
-    let (original, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let original = tempfile::tempdir().unwrap();
+    let copy = tempfile::tempdir().unwrap();
     let git = original.path().join("workspace/.git");
     fs::create_dir_all(git.join("objects")).unwrap();
     fs::write(git.join("HEAD"), "old").unwrap();
-    let (source, mut layer) = (Source::of_state(original.path()).unwrap(), Vec::new());
+    let source = LayerSource::of_state(original.path()).unwrap();
+    let mut layer = Vec::new();
     let mut found = source.settle_and_scan().unwrap();
     fs::create_dir(git.join("objects/ne")).unwrap();
     fs::write(git.join("objects/ne/w"), "commit").unwrap();
     fs::write(git.join("HEAD"), "new").unwrap();
-    source.write_layer(&Index::new(), &mut found, &mut layer).unwrap();
-    source.write_new_objects(&Index::new(), &mut found, &mut layer).unwrap();
-    Target::of_state(copy.path()).unwrap().apply(&mut layer.as_slice()).unwrap();
+    source.write_layer(&FolderIndex::new(), &mut found, &mut layer).unwrap();
+    source.write_new_objects(&FolderIndex::new(), &mut found, &mut layer).unwrap();
+    LayerTarget::of_state(copy.path()).unwrap().apply(&mut layer.as_slice()).unwrap();
     let read = |path| fs::read_to_string(copy.path().join("workspace/.git").join(path)).unwrap();
     assert_eq!([read("HEAD"), read("objects/ne/w")], ["new", "commit"]);
 }
@@ -110,14 +117,15 @@ fn a_ref_that_moves_while_a_layer_is_written_brings_its_objects() {
 #[test]
 fn no_layer_reaches_beyond_a_workers_folders() {
     let folder = tempfile::tempdir().unwrap();
-    let (state, outside) = (folder.path().join("state"), folder.path().join("outside"));
+    let state = folder.path().join("state");
+    let outside = folder.path().join("outside");
     [&state.join("checkpoint"), &outside].into_iter().try_for_each(fs::create_dir_all).unwrap();
     fs::write(outside.join("kept"), "kept").unwrap();
     let before = contents(&outside);
     let apply = |path: &Path, change| {
         let mut layer = Vec::new();
         Record { path: path.into(), mode: 0o6777, modified: (1, 1), change }.write(&mut layer).unwrap();
-        Target::of_state(&state).unwrap().apply(&mut layer.as_slice())
+        LayerTarget::of_state(&state).unwrap().apply(&mut layer.as_slice())
     };
     apply("workspace".as_ref(), Change::Folder).unwrap();
     apply("workspace/out".as_ref(), Change::Link(outside.clone().into())).unwrap();
@@ -141,7 +149,8 @@ fn a_mount_leaves_out_what_is_hidden() {
         fs::create_dir_all(folder.path().join(name)).unwrap();
     }
     let source =
-        Source::of_mount(folder.path(), "shown".as_ref(), &[folder.path().join("shown/secret")]).unwrap();
+        LayerSource::of_mount(folder.path(), "shown".as_ref(), &[folder.path().join("shown/secret")])
+            .unwrap();
     assert_eq!(
         source.scan().unwrap().into_keys().collect::<Vec<_>>(),
         ["shown", "shown/a"].map(PathBuf::from)

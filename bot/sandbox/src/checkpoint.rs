@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use threadwright_support::disk_space;
 
-use super::layer::{Index, Source, Target};
+use crate::layer::{FolderIndex, LayerSource, LayerTarget};
 use crate::state::State;
 use crate::{Error, Result, tree};
 
@@ -21,19 +21,20 @@ const CATCH_UP_PASSES: usize = 3;
 /// A layer counts as at least this, which bounds their number.
 const LEAST_SIZE: u64 = 64 << 10;
 
-pub struct Store {
+/// The layers of a state folder, which nothing else may use meanwhile.
+pub struct LayerStore {
     folder: PathBuf,
     /// The newest whole layer and those after it.
     layers: Vec<PathBuf>,
     size: u64,
-    _unshared: State,
+    _lock: State,
 }
 
-impl Store {
+impl LayerStore {
     /// Makes what is missing. The files that a sandbox on this machine left become the first layer.
-    pub fn open(root: &Path) -> Result<Self> {
+    pub(crate) fn open(root: &Path) -> Result<Self> {
         fs::create_dir_all(root).map_err(Error::host("create", root))?;
-        let unshared = State::lock(root)?;
+        let lock = State::lock(root)?;
         let folder = root.join(CHECKPOINT);
         let open = || {
             fs::set_permissions(root, Permissions::from_mode(0o700))?;
@@ -46,15 +47,17 @@ impl Store {
             io::Result::Ok((sizes.sum::<io::Result<u64>>()?, layers))
         };
         let (size, layers) = open().map_err(Error::host("prepare", root))?;
-        Ok(Self { folder, layers, size, _unshared: unshared })
+        Ok(Self { folder, layers, size, _lock: lock })
     }
 
+    /// The bytes that its layers count as.
     pub fn size(&self) -> u64 {
         self.size
     }
 
-    pub fn layers(&self) -> Vec<PathBuf> {
-        self.layers.clone()
+    /// Reads all of its layers, in order.
+    pub fn reader(&self) -> impl Read + Send + use<> {
+        LayerReader::new(self.layers.clone())
     }
 
     /// Keeps a layer, wholly or not at all. Passing `bound` in all is a [`io::ErrorKind::FileTooLarge`].
@@ -87,15 +90,15 @@ impl Store {
 }
 
 /// Turns a state folder that was last used on a cluster back into plain folders, for a sandbox on this machine.
-pub fn bring_home(root: &Path) -> Result<()> {
+pub fn unpack_checkpoint(root: &Path) -> Result<()> {
     let folder = root.join(CHECKPOINT);
     if !folder.exists() {
         return Ok(());
     }
-    let _unshared = State::lock(root)?;
+    let _lock = State::lock(root)?;
     let unpack = || {
         remove_folders(root)?;
-        Target::of_state(root)?.apply(&mut BufReader::new(Joined::new(layers_in(&folder)?)))?;
+        LayerTarget::of_state(root)?.apply(&mut BufReader::new(LayerReader::new(layers_in(&folder)?)))?;
         rustix::fs::syncfs(File::open(root)?)?;
         let spent = folder.with_extension("draft");
         tree::remove(&spent)?;
@@ -109,16 +112,15 @@ pub fn bring_home(root: &Path) -> Result<()> {
 ///
 /// A sandbox may be using `from`, whose links are not followed. This blocks.
 pub fn pack_state(from: &Path, to: &Path) -> Result<()> {
-    let (checkpoint, copy) = (from.join(CHECKPOINT), to.join(CHECKPOINT));
+    let checkpoint = from.join(CHECKPOINT);
+    let copy = to.join(CHECKPOINT);
     let copy_layers = || {
         tree::remove(&copy)?;
         fs::create_dir_all(&copy)?;
         for entry in fs::read_dir(&checkpoint)? {
             let path = entry?.path();
-            if let Some(name) = path
-                .file_name()
-                .filter(|_| path.extension().is_some_and(|kind| kind == WHOLE || kind == PART))
-            {
+            let is_layer = path.extension().is_some_and(|kind| kind == WHOLE || kind == PART);
+            if is_layer && let Some(name) = path.file_name() {
                 fs::copy(&path, copy.join(name))?;
             }
         }
@@ -141,10 +143,10 @@ fn pack(root: &Path, to: &Path) -> io::Result<()> {
         if root == to {
             FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
         }
-        let (source, mut layer) =
-            (Source::of_state(root)?, BufWriter::new(File::create(layer_path(&draft, 0, true))?));
+        let source = LayerSource::of_state(root)?;
+        let mut layer = BufWriter::new(File::create(layer_path(&draft, 0, true))?);
         let mut written = source.scan()?;
-        source.write_layer(&Index::new(), &mut written, &mut layer)?;
+        source.write_layer(&FolderIndex::new(), &mut written, &mut layer)?;
         if root != to {
             catch_up(&source, written, &mut layer)?;
         }
@@ -156,7 +158,7 @@ fn pack(root: &Path, to: &Path) -> io::Result<()> {
 
 /// Adds what a sandbox that is running has changed meanwhile. If it never holds still, its repository is at least
 /// whole.
-fn catch_up(source: &Source, mut written: Index, layer: &mut dyn Write) -> io::Result<()> {
+fn catch_up(source: &LayerSource, mut written: FolderIndex, layer: &mut dyn Write) -> io::Result<()> {
     for _ in 0..CATCH_UP_PASSES {
         let mut now = source.settle_and_scan()?;
         if now == written && now.values().all(|stamp| stamp.is_settled) {
@@ -165,7 +167,7 @@ fn catch_up(source: &Source, mut written: Index, layer: &mut dyn Write) -> io::R
         source.write_layer(&written, &mut now, layer)?;
         written = now;
     }
-    source.write_new_objects(&Index::new(), &mut written, layer)
+    source.write_new_objects(&FolderIndex::new(), &mut written, layer)
 }
 
 fn remove_folders(root: &Path) -> io::Result<()> {
@@ -189,18 +191,18 @@ fn layers_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Layers as one run of records, with one open at a time.
-pub struct Joined {
+struct LayerReader {
     rest: std::vec::IntoIter<PathBuf>,
     open: Option<File>,
 }
 
-impl Joined {
-    pub fn new(layers: Vec<PathBuf>) -> Self {
+impl LayerReader {
+    fn new(layers: Vec<PathBuf>) -> Self {
         Self { rest: layers.into_iter(), open: None }
     }
 }
 
-impl Read for Joined {
+impl Read for LayerReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let length = self.open.as_mut().map_or(Ok(0), |file| file.read(buffer))?;
@@ -218,25 +220,26 @@ mod tests {
     use super::*;
 
     fn stored(root: &Path) -> String {
-        io::read_to_string(Joined::new(Store::open(root).unwrap().layers())).unwrap()
+        io::read_to_string(LayerStore::open(root).unwrap().reader()).unwrap()
     }
 
     #[test]
     fn a_layer_that_is_cut_or_too_large_changes_nothing_and_a_whole_one_replaces_all() {
         let root = tempfile::tempdir().unwrap();
-        let (mut store, bound) = (Store::open(root.path()).unwrap(), 3 * LEAST_SIZE);
+        let mut store = LayerStore::open(root.path()).unwrap();
+        let bound = 3 * LEAST_SIZE;
         store.add(true, &mut &b"one "[..], bound).unwrap();
         store.add(false, &mut &b"two"[..], bound).unwrap();
         for is_whole in [false, true] {
             let endless = store.add(is_whole, &mut io::repeat(0), bound);
             assert_eq!(endless.unwrap_err().kind(), io::ErrorKind::FileTooLarge);
-            let mut cut = b"half".chain(Joined::new(vec![root.path().join("missing")]));
+            let mut cut = b"half".chain(LayerReader::new(vec![root.path().join("missing")]));
             assert!(store.add(is_whole, &mut cut, bound).is_err());
         }
         drop(store);
         assert_eq!(stored(root.path()), "one two");
 
-        Store::open(root.path()).unwrap().add(true, &mut &b"three"[..], bound).unwrap();
+        LayerStore::open(root.path()).unwrap().add(true, &mut &b"three"[..], bound).unwrap();
         assert_eq!(fs::read_dir(root.path().join(CHECKPOINT)).unwrap().count(), 1);
         assert_eq!(stored(root.path()), "three");
     }

@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::remote::protocol::{Digest, copy_and_digest};
+use crate::digest::{Digest, copy_and_digest};
 
 const DRAFT: &str = "draft-";
 
@@ -56,16 +56,14 @@ impl Cache {
     fn trim(&self) -> io::Result<()> {
         let mut files = Vec::new();
         for entry in fs::read_dir(&self.folder)?.flatten() {
-            let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
-            let (name, used) = (name.to_string_lossy(), metadata.modified()?);
+            let Ok(metadata) = entry.metadata() else { continue };
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let used = metadata.modified()?;
             let is_abandoned =
                 name.starts_with(DRAFT) && used.elapsed().is_ok_and(|age| age.as_secs() > 3600);
             if is_abandoned {
                 let _ = fs::remove_file(entry.path());
-            } else if name
-                .split_once('-')
-                .is_some_and(|(digest, _)| digest.len() == 64 && hex::decode(digest).is_ok())
-            {
+            } else if is_cached_file(&name) {
                 files.push((used, metadata.len(), entry.path()));
             }
         }
@@ -82,6 +80,10 @@ impl Cache {
     }
 }
 
+fn is_cached_file(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(digest, _)| digest.len() == 64 && hex::decode(digest).is_ok())
+}
+
 fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))
 }
@@ -93,7 +95,8 @@ mod tests {
     #[test]
     fn keeps_only_what_matches_its_digest_and_fits() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, mut count) = (Cache::open(folder.path().join("cache"), 10).unwrap(), 0);
+        let cache = Cache::open(folder.path().join("cache"), 10).unwrap();
+        let mut count = 0;
         fs::write(cache.folder.join("operators-notes"), [0; 99]).unwrap();
         let digest = |text: &str| copy_and_digest(&mut text.as_bytes(), &mut io::sink()).unwrap();
         let mut place = || {

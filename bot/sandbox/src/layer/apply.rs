@@ -11,18 +11,19 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::{Change, Record, Time, damaged, open_below, open_root};
-use crate::remote::store::FOLDERS;
+use crate::checkpoint::FOLDERS;
 use crate::tree;
 
 /// Each file is made here and then moved, so that a running command sees all of it or none.
 const DRAFT: &str = ".threadwright-draft";
 
-pub struct Target {
+/// A folder to which layers are applied.
+pub struct LayerTarget {
     root: OwnedFd,
     is_mount: bool,
 }
 
-impl Target {
+impl LayerTarget {
     /// A state folder, in which only a worker's folders may be touched.
     pub fn of_state(root: &Path) -> io::Result<Self> {
         Ok(Self { root: open_root(root)?, is_mount: false })
@@ -33,6 +34,7 @@ impl Target {
         Ok(Self { root: open_root(root)?, is_mount: true })
     }
 
+    /// Makes the changes that the layers hold, in order.
     pub fn apply(&self, layers: &mut dyn Read) -> io::Result<()> {
         // A folder gets its mode and time last, since filling it needs the one and changes the other.
         let mut folders = BTreeMap::<PathBuf, (u32, Time)>::new();
@@ -76,7 +78,7 @@ impl Target {
             make_folder(&parent, name)?;
         }
         remove(&self.root, DRAFT.as_ref())?;
-        make(&through(&self.root, DRAFT.as_ref()))?;
+        make(&path_through_descriptor(&self.root, DRAFT.as_ref()))?;
         let (parent, name) = self.parent_of(path)?;
         self.move_draft(&parent, name)
     }
@@ -94,9 +96,11 @@ impl Target {
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
             fs::openat(&self.root, DRAFT, flags, Mode::RUSR | Mode::WUSR)
         };
-        Ok(create()
-            .or_else(|_| fs::unlinkat(&self.root, DRAFT, AtFlags::empty()).and_then(|()| create()))?
-            .into())
+        if let Ok(draft) = create() {
+            return Ok(draft.into());
+        }
+        fs::unlinkat(&self.root, DRAFT, AtFlags::empty())?;
+        Ok(create()?.into())
     }
 
     fn finish_draft(&self, file: &File, mode: u32, parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
@@ -113,6 +117,7 @@ impl Target {
         Ok(())
     }
 
+    /// The mode that a file with this mode gets in a mount.
     pub fn mount_mode(mode: u32) -> u32 {
         if mode & 0o111 == 0 { 0o644 } else { 0o755 }
     }
@@ -130,10 +135,10 @@ fn make_folder(parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
 }
 
 fn remove(parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
-    tree::remove(&through(parent, name))
+    tree::remove(&path_through_descriptor(parent, name))
 }
 
-fn through(folder: &OwnedFd, name: &OsStr) -> PathBuf {
+fn path_through_descriptor(folder: &OwnedFd, name: &OsStr) -> PathBuf {
     Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
 }
 

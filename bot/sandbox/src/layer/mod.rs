@@ -13,8 +13,8 @@ use std::path::Path;
 use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 use serde::{Deserialize, Serialize};
 
-pub use apply::Target;
-pub use scan::{Index, Source, Stamp};
+pub use apply::LayerTarget;
+pub use scan::{FileStamp, FolderIndex, LayerSource};
 
 /// Two paths of the longest that the kernel takes, and a little.
 const LONGEST_RECORD: usize = 16 * 1024;
