@@ -74,7 +74,8 @@ pub(crate) fn run(data_dir: &Path, options: &AuditOptions) -> Result<()> {
 
 fn decision(Entry { action, detail, .. }: &Entry) -> String {
     let text = |value: &Value| value.as_str().map(str::to_owned);
-    let (about, word) = (&detail["about"], |key: &str| text(&detail[key]).unwrap_or_default());
+    let about = &detail["about"];
+    let word = |key: &str| text(&detail[key]).unwrap_or_default();
     let (did, what) = if action == "push.landed" {
         let approver = text(&detail["approved_by"]).unwrap_or_else(|| "the owner policy".into());
         let what = format!("{} on {} {}, approved by {approver}", word("sha"), word("repo"), word("branch"));

@@ -17,7 +17,8 @@ pub(crate) fn take(bot: &Bot, file: &Path) -> Result<()> {
 }
 
 pub(crate) fn restore(config_path: &Path, file: &Path) -> Result<()> {
-    let (archive, has_config) = (Archive::open(file)?, config_path.exists());
+    let archive = Archive::open(file)?;
+    let has_config = config_path.exists();
     let config = if has_config {
         Config::load(config_path)
     } else {

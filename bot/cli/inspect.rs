@@ -30,7 +30,8 @@ pub(crate) fn config(bot: &Bot) -> Result<()> {
         (true, true) => "bubblewrap, on a Nomad cluster",
         (true, false) => "bubblewrap",
     };
-    let (path, data) = (config.path().display(), bot.host.data_dir().display());
+    let path = config.path().display();
+    let data = bot.host.data_dir().display();
     written(writeln!(
         io::stdout(),
         "{path} {verdict}.\nData: {data}\nModel: {model}\nSandbox: {sandbox}\nDiscord: {token}"

@@ -82,11 +82,12 @@ async fn problems(bot: &Bot) -> Vec<String> {
         }
         Ok(()) => None,
     };
-    let (models, agents) = (bot.crew.models(), bot.crew.agents());
+    let models = bot.crew.models();
+    let agents = bot.crew.agents();
     let model = models.get(Models::DEFAULT).err().filter(|_| agents.iter().next().is_none());
     let model = model.map(|error| format!("`repo_task` needs a model. {error}"));
     let unfit =
-        agents.iter().filter_map(|agent| Some(agent.hire(models, Models::DEFAULT).err()?.to_string()));
+        agents.iter().filter_map(|agent| Some(agent.resolve(models, Models::DEFAULT).err()?.to_string()));
     sandbox.into_iter().chain(model).chain(unfit).collect()
 }
 

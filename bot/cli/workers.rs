@@ -67,7 +67,8 @@ pub(crate) fn guard_secrets(host: &Host, models: &Models, agents: &Agents) -> Re
 
 /// A missing key stops no start, but a reload must not take away a model that works.
 fn read_models_beside(config: &Config, host: &Host) -> Result<Models, ConfigError> {
-    let (models, crew) = (read_models(config)?, host.service::<Crew>());
+    let models = read_models(config)?;
+    let crew = host.service::<Crew>();
     let works_now = |name: &&str| crew.as_ref().is_some_and(|crew| crew.models().get(name).is_ok());
     let lost = models.names().filter(works_now).find_map(|name| match models.get(name) {
         Err(threadwright_agent::ConfigError::NoKey { problem, .. }) => {

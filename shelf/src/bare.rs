@@ -244,7 +244,8 @@ pub(crate) fn list_files(repo: &Repository, at: Sha, folder: &str, most: usize) 
             .filter(|entry| entry.kind() == Some(ObjectType::Tree))
             .map(|entry| (format!("{folder}/"), entry.id())),
     };
-    let (mut folders, mut files) = (std::collections::VecDeque::from_iter(start), Vec::new());
+    let mut folders = std::collections::VecDeque::from_iter(start);
+    let mut files = Vec::new();
     // Trees can share subtrees, so a few objects could stand for any number of folders.
     for _ in 0..most.saturating_mul(4) {
         let Some((prefix, tree)) = folders.pop_front().filter(|_| files.len() < most) else { break };

@@ -34,7 +34,8 @@ impl JobRepo {
     ///
     /// The bundle must be a regular file that carries [`BUNDLE_REF`] alone. Importing again is harmless.
     pub async fn import_bundle(&self, bundle: &Path) -> Result<Sha> {
-        let (path, job) = (bundle.to_owned(), self.dir.clone());
+        let path = bundle.to_owned();
+        let job = self.dir.clone();
         let (tip, pack, quarantine) = blocking(move || {
             let (tip, pack) = read_header(open_untrusted(&path)?)?;
             let quarantine = Scratch::new(&job)?;
@@ -81,7 +82,8 @@ impl JobRepo {
     /// Returns `false`, and writes nothing, if there are none.
     pub async fn export_bundle(&self, base: Option<Sha>, tip: Sha, to: &Path) -> Result<bool> {
         let to = std::path::absolute(to).at(to)?;
-        let (job, folder) = (self.dir.clone(), to.parent().unwrap_or(&to).to_owned());
+        let job = self.dir.clone();
+        let folder = to.parent().unwrap_or(&to).to_owned();
         let prepared = with_repo(&self.dir, move |repo| {
             let new = history::new_commits(repo, tip, base.as_slice())?;
             if new.commits.is_empty() {
@@ -116,7 +118,8 @@ pub(crate) fn open_untrusted(path: &Path) -> Result<File> {
 /// The bundle's tip, and the file positioned at its pack.
 fn read_header(mut file: File) -> Result<(Sha, File)> {
     let not_a_bundle = || refused("the file is not a complete git bundle.");
-    let (mut lines, mut length) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut length = 0;
     for line in BufReader::new((&file).take(MAX_HEADER)).split(b'\n') {
         let line = line.map_err(|_| not_a_bundle())?;
         length += line.len() as u64 + 1;

@@ -83,7 +83,9 @@ pub(crate) fn outside_references(
     repo: &Repository,
     new: &NewCommits,
 ) -> Result<(Vec<LfsPointer>, Vec<Gitlink>)> {
-    let (mut pointers, mut gitlinks, mut seen) = (Vec::new(), BTreeSet::new(), HashSet::new());
+    let mut pointers = Vec::new();
+    let mut gitlinks = BTreeSet::new();
+    let mut seen = HashSet::new();
     for id in &new.commits {
         for (path, id, is_gitlink) in introduced_by(repo, &repo.find_commit(*id)?)? {
             if is_gitlink {

@@ -117,7 +117,8 @@ pub(crate) fn between(
 }
 
 fn describe(repo: &Repository, delta: &DiffDelta<'_>, patch: &mut Patch) -> Result<FileChange> {
-    let (old, new) = (delta.old_file(), delta.new_file());
+    let old = delta.old_file();
+    let new = delta.new_file();
     let path = |file: &DiffFile<'_>| escape_path(file.path_bytes().unwrap_or_default());
     let mode = |file: &DiffFile<'_>| (!file.id().is_zero()).then(|| u32::from(file.mode()));
     let status = match delta.status() {

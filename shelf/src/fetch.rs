@@ -85,7 +85,8 @@ impl Repo {
     async fn update_and_record(&self) -> Result<Head> {
         let head = self.update_or_mend().await?;
         if head.branch != self.default_branch() || Metadata::read(self.path()).is_err() {
-            let (metadata, repo) = (self.metadata(head.branch.clone()), self.clone());
+            let metadata = self.metadata(head.branch.clone());
+            let repo = self.clone();
             blocking(move || {
                 metadata.write(repo.path())?;
                 *repo.inner.default_branch.lock() = metadata.default_branch;

@@ -53,7 +53,8 @@ impl JobRepo {
 
         let url = self.fork.as_deref().unwrap_or(self.repo.url());
         let fetch = self.repo.inner.context.git.bare(quarantine.path(), "fetch").talking_to(url);
-        let (fetch, refspec) = (fetch.set("fetch.fsckObjects", "true"), format!("{name}:{INCOMING}"));
+        let fetch = fetch.set("fetch.fsckObjects", "true");
+        let refspec = format!("{name}:{INCOMING}");
         match run_fetch_as_set(fetch, url, &[&refspec], &mut |_| {}).await {
             Err(Error::Git { detail, .. }) if detail.contains("couldn't find remote ref") => return Ok(None),
             other => other?,

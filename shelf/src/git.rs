@@ -142,7 +142,8 @@ impl Git {
         command.envs(FORCED.iter().copied()).current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped());
         command.arg("-C").arg(dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let limits = Limits { overall: self.options.overall_timeout, stall: None };
-        let (stall_timeout, tokens) = (self.options.stall_timeout, self.tokens.read().clone());
+        let stall_timeout = self.options.stall_timeout;
+        let tokens = self.tokens.read().clone();
         Invocation { command, action, args: Vec::new(), limits, stall_timeout, tokens }
     }
 }

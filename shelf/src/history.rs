@@ -71,7 +71,8 @@ pub(crate) fn new_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<
 /// The latest commits at or below `tip` that are no merges.
 pub(crate) fn latest(repo: &Repository, tip: Sha, most: usize) -> Result<Vec<Commit>> {
     // Unsorted, a walk is newest first and reads only as far as it goes.
-    let (mut walk, mut commits) = (repo.revwalk()?, Vec::new());
+    let mut walk = repo.revwalk()?;
+    let mut commits = Vec::new();
     walk.push(bare::commit(repo, tip)?.id())?;
     while let Some(id) = walk.next().filter(|_| commits.len() < most) {
         let commit = repo.find_commit(id?)?;
@@ -81,11 +82,13 @@ pub(crate) fn latest(repo: &Repository, tip: Sha, most: usize) -> Result<Vec<Com
 }
 
 pub(crate) fn is_ancestor(repo: &Repository, ancestor: Sha, descendant: Sha) -> Result<bool> {
-    let (ancestor, descendant) = (bare::commit(repo, ancestor)?.id(), bare::commit(repo, descendant)?.id());
+    let ancestor = bare::commit(repo, ancestor)?.id();
+    let descendant = bare::commit(repo, descendant)?.id();
     Ok(ancestor == descendant || repo.graph_descendant_of(descendant, ancestor)?)
 }
 
 pub(crate) fn merge_base(repo: &Repository, one: Sha, other: Sha) -> Result<Option<Sha>> {
-    let (one, other) = (bare::commit(repo, one)?.id(), bare::commit(repo, other)?.id());
+    let one = bare::commit(repo, one)?.id();
+    let other = bare::commit(repo, other)?.id();
     Ok(optional(repo.merge_base(one, other))?.map(Sha))
 }

@@ -21,7 +21,8 @@ pub struct JobRepo {
 impl Repo {
     /// Opens the job repository at `path`, creating it if need be. No worker may be able to write there.
     pub async fn job(&self, path: impl AsRef<Path>) -> Result<JobRepo> {
-        let (repo, dir) = (self.clone(), path.as_ref().to_owned());
+        let repo = self.clone();
+        let dir = path.as_ref().to_owned();
         blocking(move || {
             bare::init(&dir)?;
             let dir = dir.canonicalize().at(&dir)?;

@@ -78,8 +78,10 @@ pub(crate) fn read_pointer(repo: &Repository, blob: Oid, path: &[u8]) -> Result<
 
 /// Whether any `.gitattributes` of the commit turns LFS on and, if so, its pointers.
 fn pointers_in(repo: &Repository, commit: Sha) -> Result<Option<Vec<LfsPointer>>> {
-    let (mut blobs, mut uses_lfs) = (Vec::new(), false);
-    let (mut trees, mut seen) = (vec![bare::commit(repo, commit)?.tree_id()], HashSet::new());
+    let mut blobs = Vec::new();
+    let mut uses_lfs = false;
+    let mut trees = vec![bare::commit(repo, commit)?.tree_id()];
+    let mut seen = HashSet::new();
     while let Some(tree) = trees.pop() {
         let tree = repo.find_tree(tree)?;
         if let Some(attributes) = bare::read_file(repo, &tree, ".gitattributes", MAX_BLOB)? {
@@ -193,10 +195,13 @@ impl JobRepo {
         if !is_oid(oid) {
             return Err(Error::LfsMismatch(shorten(&escape_line(oid.as_bytes()), 70)));
         }
-        let (oid, file, store) = (oid.to_owned(), file.to_owned(), self.dir.join("lfs"));
+        let oid = oid.to_owned();
+        let file = file.to_owned();
+        let store = self.dir.join("lfs");
         blocking(move || {
             // The copy is what gets hashed, since the original could change meanwhile.
-            let (mut copy, mut hash) = (bare::temporary_file(&store)?, Sha256::new());
+            let mut copy = bare::temporary_file(&store)?;
+            let mut hash = Sha256::new();
             let copied =
                 io::copy(&mut open_untrusted(&file)?.take(size.saturating_add(1)), &mut copy).at(&file)?;
             copy.rewind().and_then(|()| io::copy(&mut copy, &mut hash)).at(&store)?;
@@ -216,7 +221,8 @@ impl JobRepo {
         pointers: Vec<LfsPointer>,
         target: &Target,
     ) -> Result<(), PushError> {
-        let (own, mirrored) = (self.lfs_objects_dir(), self.repo.lfs_objects_dir());
+        let own = self.lfs_objects_dir();
+        let mirrored = self.repo.lfs_objects_dir();
         let (stored, rest): (Vec<_>, Vec<_>) = pointers.into_iter().partition(|pointer| pointer.is_in(&own));
         let (shared, absent): (Vec<_>, Vec<_>) =
             rest.into_iter().partition(|pointer| pointer.is_in(&mirrored));

@@ -21,7 +21,8 @@ impl JobRepo {
     /// Every path that differs between two commits, which need not be related.
     pub async fn changed_paths(&self, from: Sha, to: Sha) -> Result<Vec<ChangedPath>> {
         with_repo(&self.dir, move |repo| {
-            let (from, to) = (bare::commit(repo, from)?.tree()?, bare::commit(repo, to)?.tree()?);
+            let from = bare::commit(repo, from)?.tree()?;
+            let to = bare::commit(repo, to)?.tree()?;
             let diff = crate::diff::trees(repo, Some(&from), &to)?;
             let describe = |delta: git2::DiffDelta<'_>| ChangedPath {
                 path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),

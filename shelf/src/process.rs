@@ -149,11 +149,15 @@ pub(crate) async fn run(
         group.watch()?;
     }
 
-    let (mut stdout, mut stderr) = (child.stdout.take(), child.stderr.take());
-    let (mut out_chunk, mut err_chunk, mut line) = (vec![0; 32 << 10], vec![0; 8 << 10], Vec::new());
+    let mut stdout = child.stdout.take();
+    let mut stderr = child.stderr.take();
+    let mut out_chunk = vec![0; 32 << 10];
+    let mut err_chunk = vec![0; 8 << 10];
+    let mut line = Vec::new();
     let mut output = Output::default();
     let started = Instant::now();
-    let (mut heard, mut exited) = (started, None);
+    let mut heard = started;
+    let mut exited = None;
     while exited.is_none() || stdout.is_some() || stderr.is_some() {
         let deadline = match (exited, limits.stall) {
             // A daemon that git started may hold the pipes open for good.

@@ -39,8 +39,9 @@ impl PushRequest {
         expected_tip: Option<Sha>,
         default_branch: impl Into<String>,
     ) -> Self {
-        let (branch, destination, default_branch) =
-            (branch.into(), destination.into(), default_branch.into());
+        let branch = branch.into();
+        let destination = destination.into();
+        let default_branch = default_branch.into();
         Self { sha, branch, destination, expected_tip, default_branch }
     }
 }
@@ -118,7 +119,8 @@ impl JobRepo {
         if let Some(tip) = remote.tip(&request.default_branch) {
             self.obtain(&target, &request.default_branch, tip).await?;
         }
-        let (sha, known) = (request.sha, remote.refs.values().copied().collect::<Vec<_>>());
+        let sha = request.sha;
+        let known = remote.refs.values().copied().collect::<Vec<_>>();
         let (pointers, _) = with_repo(&self.dir, move |repo| {
             changes::outside_references(repo, &history::new_commits(repo, sha, &known)?)
         })
@@ -175,7 +177,8 @@ impl JobRepo {
         target: &Target,
         output: &Output,
     ) -> Result<PushOutcome, PushError> {
-        let (stdout, refspec) = (output.text(), format!("{}^0:", request.sha));
+        let stdout = output.text();
+        let refspec = format!("{}^0:", request.sha);
         let status = stdout.lines().find_map(|line| match line.splitn(3, '\t').collect::<Vec<_>>()[..] {
             [flag, update, summary] if update.starts_with(&refspec) => Some((flag, summary)),
             _ => None,

@@ -107,7 +107,8 @@ impl Repo {
     pub(crate) async fn fork_target(&self, given: &str, direction: &str) -> Result<Target> {
         // `git remote get-url` knows only the remotes in a repository's own config.
         let list = self.git("remote").set(&format!("remote.{FORK}.url"), given).arg("-v").run().await?.text();
-        let (start, end) = (format!("{FORK}\t"), format!(" ({direction})"));
+        let start = format!("{FORK}\t");
+        let end = format!(" ({direction})");
         let urls: Vec<_> =
             list.lines().filter_map(|line| line.strip_prefix(&start)?.strip_suffix(&end)).collect();
         match urls[..] {

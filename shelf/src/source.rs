@@ -179,7 +179,8 @@ impl Source {
     fn parse_scp(text: &str) -> Result<Self, SourceError> {
         let colon =
             text.find("]:").map(|at| at + 1).or_else(|| text.find(':')).ok_or(SourceError::Malformed)?;
-        let (login, path) = (&text[..colon], &text[colon + 1..]);
+        let login = &text[..colon];
+        let path = &text[colon + 1..];
         if path.contains('@') {
             return Err(SourceError::Credentials);
         }

@@ -20,7 +20,9 @@ pub(crate) struct Upstream {
 
 /// The upstream of a source, and the name that it suggests.
 pub(crate) async fn locate(git: &Git, source: &Source) -> Result<(Upstream, RepoName)> {
-    let (mut target, mut push_url, mut name) = (source.clone(), None, source.name.clone());
+    let mut target = source.clone();
+    let mut push_url = None;
+    let mut name = source.name.clone();
     let mut folder_name = String::new();
     if let Location::Folder(path) = &source.location {
         let local = Local::open(git, path).await?;
@@ -28,7 +30,8 @@ pub(crate) async fn locate(git: &Git, source: &Source) -> Result<(Upstream, Repo
         // A bare repository is a destination, even if it was once cloned from somewhere.
         if let Some((url, push)) = if local.is_bare { None } else { local.remote(git).await? } {
             name = name.or_else(|| url.name.clone());
-            (target, push_url) = (url, push.map(|push| push.to_string()));
+            target = url;
+            push_url = push.map(|push| push.to_string());
         }
     }
     let (url, is_work_tree) = match &target.location {

@@ -29,9 +29,15 @@ fn allowed(room: &str) -> &'static [&'static str] {
         "plugins/forge" => &["bot/host", "bot/http"],
         "plugins/operations" => &["bot/host"],
         "plugins/jobs" => &["bot/host", "bot/worker", "shelf", "plugins/usage"],
-        _ if room.starts_with("plugins/") => {
-            &["bot/host", "bot/http", "bot/worker", "plugins/chat", "plugins/forge", "plugins/jobs", "plugins/usage"]
-        }
+        _ if room.starts_with("plugins/") => &[
+            "bot/host",
+            "bot/http",
+            "bot/worker",
+            "plugins/chat",
+            "plugins/forge",
+            "plugins/jobs",
+            "plugins/usage",
+        ],
         _ if room.starts_with("tests/") || room == "bench" => &["tests/"],
         _ => panic!("{room} is a new room. Give it its arrows here and in docs/architecture.md."),
     }

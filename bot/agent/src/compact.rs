@@ -52,7 +52,8 @@ pub(crate) fn plan(entries: &[Entry], tokens: usize, keeps_latest: bool) -> Opti
     let mut kept: usize = turns.iter().map(Turn::bytes).sum();
     // Reasoning and the prompt fill the window unseen here. A cut that freed little would be due
     // again at once, so most of the steps go however small they look, but not the latest.
-    let (enough, mut cut) = (kept / 3, None);
+    let enough = kept / 3;
+    let mut cut = None;
     let mut steps_left = turns.iter().filter(|turn| matches!(turn, Turn::Step(_))).count();
     for (position, turn) in turns.iter().enumerate() {
         kept -= turn.bytes();
@@ -65,7 +66,8 @@ pub(crate) fn plan(entries: &[Entry], tokens: usize, keeps_latest: bool) -> Opti
         }
     }
     let (last, keep_from) = cut?;
-    let (older, most) = (&turns[..=last], room * 2 / 3);
+    let older = &turns[..=last];
+    let most = room * 2 / 3;
     let mut each = most / 4;
     let mut request = render(entries, older, each);
     while request.len() > most && each > 200 {

@@ -38,7 +38,9 @@ impl Link {
     pub fn spend(&self, account: &str, usage: Option<Usage>, reported: Option<Money>) -> Spend {
         let ModelConfig { api, model, price, .. } = &self.config;
         let cost = reported.or_else(|| price.as_ref()?.cost(usage));
-        let (account, name, model) = (account.into(), self.name.clone(), model.clone());
+        let account = account.into();
+        let name = self.name.clone();
+        let model = model.clone();
         Spend { account, name, api: *api, model, usage, cost, estimate: None }
     }
 }

@@ -18,7 +18,8 @@ const TASK: &str = "This is a test of the connection. Call the tool `look_up` wi
 with the word that it returns.";
 
 pub(super) async fn examine(bot: &Bot) -> Vec<Finding> {
-    let (models, agents) = (bot.crew.models(), bot.crew.agents());
+    let models = bot.crew.models();
+    let agents = bot.crew.agents();
     let asked = models.names().map(async |name| Finding::of(format!("Model {name}"), ask(bot, name).await));
     let mut findings = futures::future::join_all(asked).await;
     if let (Err(error), true) = (models.get(Models::DEFAULT), findings.is_empty()) {
@@ -30,7 +31,7 @@ pub(super) async fn examine(bot: &Bot) -> Vec<Finding> {
         findings.push(Finding::warning("Model", format!("{lost}. {error}")));
     }
     for agent in agents.iter() {
-        let hired = agent.hire(models, Models::DEFAULT);
+        let hired = agent.resolve(models, Models::DEFAULT);
         let has = if agent.has_login() { "a login, which only a job can try" } else { "a model" };
         findings.push(Finding::of(
             format!("Worker {}", agent.name()),

@@ -51,7 +51,8 @@ async fn toolchains(crew: &Crew) -> Result<Vec<Finding>, String> {
     sandbox.stop().await;
     remove_state(folder.path()).await.map_err(|error| error.to_string())?;
 
-    let (mut working, mut findings) = (Vec::new(), Vec::new());
+    let mut working = Vec::new();
+    let mut findings = Vec::new();
     for ((tool, _), outcome) in TOOLS.into_iter().zip(tried.map_err(|error| error.to_string())?) {
         let fix = "Add the folder that it is installed in to `sandbox.read_only`. If the bot is root, every user must be able to read it.";
         match outcome {

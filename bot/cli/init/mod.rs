@@ -81,7 +81,8 @@ pub(crate) fn run(path: &Path, options: &InitOptions) -> Result<()> {
 }
 
 fn set_up(path: &Path, options: &InitOptions) -> Result<()> {
-    let (mut draft, blank) = (Draft::new(options)?, Config::from_text(path, "")?);
+    let mut draft = Draft::new(options)?;
+    let blank = Config::from_text(path, "")?;
     let given =
         draft.token.as_ref().map(|source| Host::new(blank.clone(), &[])?.secret("the Discord token", source));
     let discord: DiscordConfig = Config::from_text(path, &draft.to_string())?.section("discord")?;

@@ -18,7 +18,8 @@ const PROVIDERS: [(&str, &str); 4] = [
 const PRESETS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
 pub(super) fn detect() -> Result<String> {
-    let (mut text, mut found) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut found = Vec::new();
     for (provider, variable) in PROVIDERS {
         let Some(config) = usual_model(variable) else { continue };
         let name = if found.is_empty() { Models::DEFAULT } else { provider };
@@ -46,7 +47,7 @@ pub(super) fn detect() -> Result<String> {
     for agent in agents.map_err(Error::user)?.iter().filter(|agent| agent.is_installed()) {
         let name = agent.name();
         // A login is never taken up unasked, since its vendor's terms apply.
-        match found.iter().find(|(model, _)| agent.hire(&models, model).is_ok()) {
+        match found.iter().find(|(model, _)| agent.resolve(&models, model).is_ok()) {
             Some((model, _)) => {
                 say(format!("{name} is installed, so a task can name it as its worker."))?;
                 text += &format!("\n[workers.{name}]\nmodel = \"{model}\"\n");

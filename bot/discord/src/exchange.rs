@@ -125,7 +125,8 @@ impl Exchange {
         part: &Part,
         private: bool,
     ) -> Result<MessageId, Unsent> {
-        let (token, size) = (self.token.as_str(), part.upload_size());
+        let token = self.token.as_str();
+        let size = part.upload_size();
         let repeatable = |failure| Unsent { failure, may_repeat: false };
         if state.placeholder == Some(private) {
             let edit = EditInteractionResponse::new()

@@ -225,7 +225,8 @@ mod tests {
 
     #[test]
     fn a_crash_loop_never_uses_up_the_days_identifies() {
-        let (mut remaining, mut left) = (1000, Duration::from_secs(86_400));
+        let mut remaining = 1000;
+        let mut left = Duration::from_secs(86_400);
         assert_eq!(identify_delay(remaining, 1000, left), Duration::ZERO);
         loop {
             left = left.saturating_sub(identify_delay(remaining, 1000, left) + Duration::from_millis(10));

@@ -204,7 +204,8 @@ impl Rest {
     fn classify(&self, error: serenity::Error) -> Failure {
         match error {
             serenity::Error::Http(HttpError::UnsuccessfulRequest(response)) => {
-                let (status, code) = (response.status_code.as_u16(), response.error.code);
+                let status = response.status_code.as_u16();
+                let code = response.error.code;
                 match status {
                     // serenity keeps no bucket for this route, and hands its ordinary 429s on without their wait.
                     429 if response.url.contains("/oauth2/") => Failure::Unavailable("rate limited".into()),
@@ -232,7 +233,8 @@ impl Rest {
 
     /// A 429 that names no wait means the address is blocked, and more requests would prolong that.
     fn blocked(&self) -> Failure {
-        let (mut until, now) = (self.paused_until.lock(), Instant::now());
+        let mut until = self.paused_until.lock();
+        let now = Instant::now();
         if *until <= now {
             *until = now + self.blocked_pause;
             tracing::warn!(

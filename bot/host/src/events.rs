@@ -50,7 +50,8 @@ impl Subscription {
     }
 
     async fn next(&self, host: &Host) -> Result<Option<(i64, Json<Value>)>> {
-        let (name, topic) = (self.name.clone(), self.topic.clone());
+        let name = self.name.clone();
+        let topic = self.topic.clone();
         host.read(move |sql| {
             let query = "SELECT id, payload FROM events
                          WHERE topic = ? AND id > (SELECT event FROM cursors WHERE subscriber = ?) ORDER BY id";

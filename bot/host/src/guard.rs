@@ -55,9 +55,13 @@ impl Guard<'_> {
         In: Send + 'static,
         Out: Send + 'static,
     {
-        let (host, name, has_hung) = (self.host.clone(), self.name(what), Arc::<AtomicBool>::default());
+        let host = self.host.clone();
+        let name = self.name(what);
+        let has_hung = Arc::<AtomicBool>::default();
         hook(move |input| {
-            let (host, name, has_hung) = (host.clone(), Arc::clone(&name), Arc::clone(&has_hung));
+            let host = host.clone();
+            let name = Arc::clone(&name);
+            let has_hung = Arc::clone(&has_hung);
             let work = apart(Arc::clone(&name), inner(input));
             async move {
                 let limit = match (patience, has_hung.load(Ordering::Relaxed)) {

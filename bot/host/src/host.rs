@@ -142,11 +142,13 @@ impl Host {
     ) where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let (host, name) = (self.clone(), name.to_owned());
+        let host = self.clone();
+        let name = name.to_owned();
         tokio::spawn(until.clone().run_until_cancelled_owned(async move {
             let mut restarts = 0;
             loop {
-                let (attempt, began) = (run(host.clone()), Instant::now());
+                let attempt = run(host.clone());
+                let began = Instant::now();
                 match contain(attempt).await {
                     Ok(()) | Err(Error::NotRunning) => return,
                     Err(error) => {
@@ -240,7 +242,8 @@ impl Host {
 
     /// A service, if some plugin provides it.
     pub fn service<T: ?Sized + Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        let (renewed, kind) = (self.0.renewed_services.read(), TypeId::of::<T>());
+        let renewed = self.0.renewed_services.read();
+        let kind = TypeId::of::<T>();
         renewed.get(&kind).or(self.plugins().services.get(&kind))?.downcast_ref::<Arc<T>>().cloned()
     }
 

@@ -32,10 +32,10 @@ pub struct Heard {
     id: Option<String>,
 }
 
-/// A message for [`Host::hear_letter`].
+/// A message for [`Host::hear_message`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Letter {
+pub struct InboundMessage {
     /// The surface's id for it, if it can come twice.
     pub id: Option<String>,
     /// What the person wrote, with what they replied to or forwarded set apart as quotes.
@@ -68,7 +68,8 @@ impl Heard {
         &self,
         act: impl FnOnce(&Tx<'_>) -> Result<Hearing> + Send + 'static,
     ) -> Result<Hearing> {
-        let (place, id) = (self.caller.place.clone(), self.id.clone());
+        let place = self.caller.place.clone();
+        let id = self.id.clone();
         self.host
             .write(move |tx| match id {
                 Some(id)
@@ -134,12 +135,16 @@ impl Host {
     /// Offers a person's message to the plugins. `id` is the surface's id for it, if it can come twice.
     /// A surface never passes on what a bot or a webhook wrote.
     pub async fn hear(&self, caller: Caller, id: Option<String>, text: String) -> Result<Hearing> {
-        self.hear_letter(caller, Letter { id, text, is_addressed: true, ..Letter::default() }).await
+        self.hear_message(
+            caller,
+            InboundMessage { id, text, is_addressed: true, ..InboundMessage::default() },
+        )
+        .await
     }
 
     /// Like [`Self::hear`], for a surface that has files, or messages that may be meant for someone else.
-    pub async fn hear_letter(&self, caller: Caller, letter: Letter) -> Result<Hearing> {
-        let Letter { id, text, is_addressed, files, has_quotes } = letter;
+    pub async fn hear_message(&self, caller: Caller, letter: InboundMessage) -> Result<Hearing> {
+        let InboundMessage { id, text, is_addressed, files, has_quotes } = letter;
         let heard = Heard { caller, text, is_addressed, files, has_quotes, host: self.clone(), id };
         for listen in &self.plugins().listeners {
             match contain(listen(heard.clone())).await? {

@@ -78,7 +78,8 @@ impl Host {
 /// Whoever needs a file for longer makes a copy.
 pub(crate) async fn forget_old_uploads(host: Host) -> Result<()> {
     loop {
-        let (reloaded, kept_for) = (host.reloaded(), host.retention().uploads);
+        let reloaded = host.reloaded();
+        let kept_for = host.retention().uploads;
         if let Ok(mut files) = tokio::fs::read_dir(host.uploads()).await {
             while let Some(file) = files.next_entry().await? {
                 if file.metadata().await?.modified()?.elapsed().is_ok_and(|age| age > kept_for) {

@@ -128,7 +128,7 @@ pub struct Caller {
     pub via: Via,
     /// What surrounds the place.
     #[serde(default)]
-    pub venue: Venue,
+    pub venue: ChannelInfo,
     /// Given by the plugin that makes the call for them. Work that outlasts the call keeps it, and ends with
     /// [`Tx::report_back`](crate::Tx::report_back).
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -166,7 +166,7 @@ impl Caller {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Venue {
+pub struct ChannelInfo {
     /// The channel that it is a thread of.
     pub channel: Option<String>,
     /// Whether only those who were let in can read it: a private thread, a DM or the terminal.

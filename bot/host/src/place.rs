@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::surface::Surface;
 use crate::surfaces::owner_of;
-use crate::{Caller, Error, Host, Message, Person, Result, Tone, Tx, Venue, Via};
+use crate::{Caller, ChannelInfo, Error, Host, Message, Person, Result, Tone, Tx, Via};
 
 /// A channel or a thread. A channel's id is its address on the surface.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -185,7 +185,7 @@ impl Host {
     pub async fn caller_in(&self, person: Person, place: &PlaceId) -> Result<Caller> {
         let id = place.clone();
         let parent = self.read(move |sql| Place::load(sql, &id)).await?.and_then(|place| place.parent);
-        let venue = Venue { channel: parent.map(|parent| parent.0), is_private: false };
+        let venue = ChannelInfo { channel: parent.map(|parent| parent.0), is_private: false };
         Ok(Caller {
             person,
             place: place.clone(),

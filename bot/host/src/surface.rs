@@ -166,7 +166,7 @@ pub enum Failure {
 
 /// Spells out what a terminal would obey, or what could start a line unseen or turn text around. Unlike
 /// [`reveal_hidden`](crate::reveal_hidden), it leaves the joiners that emoji and many scripts need.
-pub fn tame(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         match c {

@@ -185,7 +185,8 @@ mod tests {
 
     #[test]
     fn long_text_takes_the_rest_of_the_line() {
-        let (repo, task) = (Arg::text("repo", "-"), Arg::long_text("task", "-"));
+        let repo = Arg::text("repo", "-");
+        let task = Arg::long_text("task", "-");
         let command = command([repo, task, Arg::text("base", "-").optional(), Arg::flag("force", "-")]);
         let cases = [
             (r#"a/b fix the "x"  bug"#, json!({ "task": r#"fix the "x"  bug"# })),

@@ -41,7 +41,8 @@ const CURRENT: &str = "current";
 /// Give only a sandbox that ran nothing but the operator's `setup` on the upstream base. A sandbox that is
 /// being seeded meanwhile gets all of the old cache or all of the new.
 pub async fn publish_cache(state: impl AsRef<Path>, cache: impl AsRef<Path>) -> Result<()> {
-    let (state, cache) = (state.as_ref().to_owned(), cache.as_ref().to_owned());
+    let state = state.as_ref().to_owned();
+    let cache = cache.as_ref().to_owned();
     blocking(move || {
         let state = State::lock(&state)?;
         publish(&state.home(), &cache).map_err(Error::host("publish the download cache", &cache))
@@ -53,7 +54,9 @@ fn publish(home: &Path, cache: &Path) -> io::Result<()> {
     fs::create_dir_all(cache)?;
     let one_publisher = File::create(cache.join("publishing.lock"))?;
     one_publisher.lock()?;
-    let (next, current, old) = (cache.join("next"), cache.join(CURRENT), cache.join("old"));
+    let next = cache.join("next");
+    let current = cache.join(CURRENT);
+    let old = cache.join("old");
     tree::remove(&next)?;
     tree::remove(&old)?;
     fs::create_dir(&next)?;
@@ -92,7 +95,9 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
-        let (from, to, metadata) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
+        let from = entry.path();
+        let to = to.join(entry.file_name());
+        let metadata = entry.metadata()?;
         let times = FileTimes::new().set_modified(metadata.modified()?);
         if metadata.is_symlink() {
             symlink(fs::read_link(&from)?, &to)?;

@@ -196,7 +196,8 @@ impl Captured {
             return String::from_utf8_lossy(&bytes).into_owned();
         }
         let (head, tail) = bytes.split_at(self.head.len());
-        let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
+        let head = String::from_utf8_lossy(head);
+        let tail = String::from_utf8_lossy(tail);
         format!("{head}\n[... {} bytes omitted ...]\n{tail}", self.omitted)
     }
 }

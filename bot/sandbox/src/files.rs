@@ -73,7 +73,8 @@ impl Sandbox {
         host: impl AsRef<Path>,
         limit: u64,
     ) -> Result<u64> {
-        let (inside, host) = (self.workspace_path().join(inside), host.as_ref());
+        let inside = self.workspace_path().join(inside);
+        let host = host.as_ref();
         // One byte more shows a file that grew past the limit while it was read.
         let request = Request::Read { path: inside.clone().into(), limit: limit.saturating_add(1) };
         let mut channel = self.link.open(request).await?;

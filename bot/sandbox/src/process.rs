@@ -24,7 +24,8 @@ impl Sandbox {
         let channel = self.begin(&command, !command.stdin.is_empty()).await?;
         let mut stdout = Captured::new(command.output_limit);
         let stderr = Mutex::new(Captured::new(command.output_limit));
-        let (output, kill) = (Destination::Kept(&mut stdout), CancellationToken::new());
+        let output = Destination::Kept(&mut stdout);
+        let kill = CancellationToken::new();
         let exit = attend(&self.link, channel, command, tokio::io::empty(), output, &stderr, &kill).await?;
         self.checkpoint().await?;
         Ok(Output { exit, stdout, stderr: stderr.into_inner() })
@@ -36,12 +37,15 @@ impl Sandbox {
         let ((stdin, input), (stdout, output)) = (tokio::io::duplex(CHUNK), tokio::io::duplex(CHUNK));
         let stderr = Arc::new(Mutex::new(Captured::new(command.output_limit)));
         let (kill, (publish, exit)) = (CancellationToken::new(), watch::channel(None));
-        let (link, errors, killed) = (self.link.clone(), stderr.clone(), kill.clone());
+        let link = self.link.clone();
+        let errors = stderr.clone();
+        let killed = kill.clone();
         let task = tokio::spawn(async move {
             let output = Destination::Streamed(output);
             publish.send_replace(attend(&link, channel, command, input, output, &errors, &killed).await.ok());
         });
-        let (link, _task) = (self.link.clone(), AbortOnDropHandle::new(task));
+        let link = self.link.clone();
+        let _task = AbortOnDropHandle::new(task);
         Ok(Process { stdin: Some(stdin), stdout: Some(stdout), stderr, exit, kill, link, _task })
     }
 

@@ -103,7 +103,8 @@ fn visit(folder: &OwnedFd, depth: usize, visitor: &mut Visitor) -> io::Result<()
 
 /// The bytes of disk that a folder's contents take. A file with several names counts once.
 pub fn measure(path: &Path) -> io::Result<u64> {
-    let (mut bytes, mut linked) = (0, HashSet::new());
+    let mut bytes = 0;
+    let mut linked = HashSet::new();
     visit(&fs::open(path, FOLDER, Mode::empty())?, 0, &mut |folder, name, stat| {
         let size = stat.st_blocks as u64 * 512;
         let is_foreign = size >= WORTH_ASKING && is_mounted(folder, name);
@@ -117,7 +118,9 @@ pub fn measure(path: &Path) -> io::Result<u64> {
 
 /// Gives a folder and its contents to the user and group `id`: the folder last, as the sign that all is done.
 pub fn give_to(path: &Path, id: u32) -> io::Result<()> {
-    let (top, uid, gid) = (fs::open(path, FOLDER, Mode::empty())?, Uid::from_raw(id), Gid::from_raw(id));
+    let top = fs::open(path, FOLDER, Mode::empty())?;
+    let uid = Uid::from_raw(id);
+    let gid = Gid::from_raw(id);
     visit(&top, 0, &mut |folder, name, _| {
         Ok(fs::chownat(folder, name, Some(uid), Some(gid), AtFlags::SYMLINK_NOFOLLOW)?)
     })?;

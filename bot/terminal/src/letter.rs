@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use threadwright_host::{Error, Host, Letter, Result};
+use threadwright_host::{Error, Host, InboundMessage, Result};
 
 const MOST_FILES: usize = 20;
 const LARGEST_FILE: u64 = 25 << 20;
 
 /// All of it, or an error that names the file.
-pub(crate) async fn letter(host: &Host, text: String, paths: &[PathBuf]) -> Result<Letter> {
+pub(crate) async fn letter(host: &Host, text: String, paths: &[PathBuf]) -> Result<InboundMessage> {
     if paths.len() > MOST_FILES {
         return Err(Error::user(format!("A line may carry {MOST_FILES} files. Send the rest on another.")));
     }
-    let mut letter = Letter::default();
-    (letter.text, letter.is_addressed) = (text, true);
+    let mut letter = InboundMessage::default();
+    letter.text = text;
+    letter.is_addressed = true;
     for path in paths {
         let bytes = read(path).await.map_err(|why| {
             Error::user(format!("The file `{}` cannot be sent ({why}), so nothing was said.", path.display()))

@@ -134,7 +134,8 @@ impl Session {
         stop: CancellationToken,
         converse: impl FnOnce(&mut Self) -> BoxFuture<'_, Result<()>>,
     ) -> Result<()> {
-        let (greeted, closed) = (CancellationToken::new(), self.output.closed.clone());
+        let greeted = CancellationToken::new();
+        let closed = self.output.closed.clone();
         let surface = Arc::new(Terminal { view, output: self.output.clone(), greeted: greeted.clone() });
         let life = async {
             self.join(surface).await?;
@@ -215,7 +216,8 @@ impl Session {
             Err(refusal) => return self.complain(refuse(refusal)),
         };
         let lane = (!is_urgent).then(|| Lane::of(&origin));
-        let (host, output) = (self.host.clone(), self.output.clone());
+        let host = self.host.clone();
+        let output = self.output.clone();
         self.queue(lane, async move {
             if let Err(refusal) = carry_out(&host, &origin, ask).await {
                 print_in_order(&host, &output, refuse(refusal)).await;
@@ -234,7 +236,8 @@ impl Session {
     }
 
     fn print_in(&mut self, lane: Lane, line: String) {
-        let (host, output) = (self.host.clone(), self.output.clone());
+        let host = self.host.clone();
+        let output = self.output.clone();
         self.queue(Some(lane), async move { print_in_order(&host, &output, line).await });
     }
 
@@ -305,7 +308,7 @@ async fn carry_out(host: &Host, origin: &Origin, ask: Ask) -> Result<(), Refusal
         },
         Ask::Say { .. } if host.is_stopping() => Err(Error::NotRunning.into()),
         Ask::Say { text, files } => {
-            match host.hear_letter(caller, letter(host, text, &files).await?).await? {
+            match host.hear_message(caller, letter(host, text, &files).await?).await? {
                 Hearing::Ignored => Err(Refusal::Invalid(format!(
                     "Nothing listens to you in `{}`. Speak in the place of a job that is yours to steer, or use a \
                  command: `help` lists them.",

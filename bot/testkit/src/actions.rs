@@ -20,7 +20,8 @@ impl Bot {
 
     /// Someone as the host sees them.
     pub async fn caller(&self, who: &str) -> Caller {
-        let (person, place) = (Person::new(who, who, self.chat.roles_of(who)), self.place.lock().clone());
+        let person = Person::new(who, who, self.chat.roles_of(who));
+        let place = self.place.lock().clone();
         must(self.host.caller(person, &place).await)
     }
 

@@ -104,7 +104,8 @@ impl Bot {
 
     /// Like [`Self::crash`], and changes the store with this SQL while the bot is down, as to let time pass.
     pub async fn crash_and(self, sql: &str) -> Self {
-        let (remains, host) = (self.remains(), self.host.clone());
+        let remains = self.remains();
+        let host = self.host.clone();
         must(must(Connection::open(self.store_in(remains.path()))).execute_batch(sql));
         let folder = Arc::clone(&self.folder);
         tokio::spawn(async move {
@@ -150,7 +151,8 @@ fn copy_files(from: &Path, to: &Path) -> std::io::Result<()> {
     std::fs::create_dir_all(to)?;
     for entry in std::fs::read_dir(from)? {
         let entry = entry?;
-        let (kind, name) = (entry.file_type()?, entry.file_name());
+        let kind = entry.file_type()?;
+        let name = entry.file_name();
         if kind.is_dir() {
             copy_files(&entry.path(), &to.join(name))?;
         } else if kind.is_file() && !name.to_string_lossy().starts_with(STORE) {

@@ -193,7 +193,8 @@ impl Driver for Loop<'_> {
     }
 
     async fn prepare(&self, call: &ToolCall) -> Prepared {
-        let (supervisor, key) = (self.0.supervisor, call.key.to_string());
+        let supervisor = self.0.supervisor;
+        let key = call.key.to_string();
         let blocked = |why: String| Prepared::Refuse(format!("Blocked. {why} {DO_NOT_RETRY}"));
         if let Some(tool) = self.0.host_tool(&call.name) {
             let Some(reason) = tool.hold() else { return Prepared::Go };

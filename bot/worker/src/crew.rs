@@ -47,7 +47,8 @@ impl Crew {
     pub fn renewed(&self, models: Models, rules: PolicyConfig) -> Result<Self, PolicyError> {
         let mut current = self.rules.lock();
         *current = Rules::new(rules, current.of_plugins.clone(), &self.sandboxes)?;
-        let (agents, sandboxes) = (self.agents.clone(), self.sandboxes.clone());
+        let agents = self.agents.clone();
+        let sandboxes = self.sandboxes.clone();
         Ok(Self { models, agents, sandboxes, rules: Arc::clone(&self.rules) })
     }
 

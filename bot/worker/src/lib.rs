@@ -10,7 +10,9 @@ mod output;
 mod supervisor;
 mod tools;
 
-pub use acp::{Agent, AgentBrief, AgentConfig, AgentFailure, Agents, Hire, SectionError, Setback};
+pub use acp::{
+    Agent, AgentBrief, AgentConfig, AgentFailure, Agents, ResolvedAgent, RetryableFailure, SectionError,
+};
 pub use assignment::{Assignment, Brief, Ran};
 pub use crew::Crew;
 pub use guides::root_guides;

@@ -44,7 +44,8 @@ impl Bounded {
     }
 
     pub fn text(&mut self) -> String {
-        let (head, tail) = (self.head.as_slice(), &*self.tail.make_contiguous());
+        let head = self.head.as_slice();
+        let tail = &*self.tail.make_contiguous();
         if head.len() + tail.len() == self.total {
             return readable(&[head, tail].concat());
         }

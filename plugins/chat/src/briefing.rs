@@ -36,7 +36,8 @@ impl Chats {
     }
 
     pub(crate) async fn brief(&self, said: &Said) -> Vec<String> {
-        let (briefings, mut texts) = (self.0.read().clone(), Vec::new());
+        let briefings = self.0.read().clone();
+        let mut texts = Vec::new();
         for briefing in briefings {
             match briefing.brief(said).await {
                 Ok(text) => texts.extend(text),

@@ -57,7 +57,8 @@ impl Called {
 
     /// A result as the model reads it.
     pub fn tell(&self, reply: &Reply) -> String {
-        let (message, data) = (reply.message(), reply.message().data.to_string());
+        let message = reply.message();
+        let data = reply.message().data.to_string();
         let mut told = message.to_string();
         if message.data.is_object() && data.len() <= LONGEST_DATA {
             told += &format!("\n\nData: {data}");
@@ -162,7 +163,8 @@ pub(crate) async fn on_work_ended(core: Arc<Core>, event: WorkEnded) -> Result<(
         let Some(called) = Called::find(tx, &key, "NOT has_ended")? else { return Ok(()) };
         tx.execute("UPDATE chat_calls SET has_ended = 1 WHERE key = ?", [&key])?;
         tx.execute("DELETE FROM chat_calls WHERE key = ? AND has_result", [&key])?;
-        let (command, result) = (&called.command, &event.text);
+        let command = &called.command;
+        let result = &event.text;
         let text = format!(
             "The work that your `{command}` started has ended. The person has been shown this:\n\n{result}"
         );

@@ -36,9 +36,11 @@ async fn end_turns(
     any_running: bool,
     then: impl FnOnce(&Tx<'_>, usize) -> Result<Reply> + Send + 'static,
 ) -> Result<Reply> {
-    let (host, caller) = (core.host.clone(), call.caller().clone());
+    let host = core.host.clone();
+    let caller = call.caller().clone();
     let reply = call.commit(move |tx| {
-        let (own, mut turns) = (store::find_conversation(tx, &caller)?, store::turns(tx)?);
+        let own = store::find_conversation(tx, &caller)?;
+        let mut turns = store::turns(tx)?;
         turns.retain(|turn| *turn.place() == caller.place);
         let may_stop =
             |turn: &&Turn| host.tier_of(&turn.prompt.caller.person) <= host.tier_of(&caller.person);

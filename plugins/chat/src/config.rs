@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use threadwright_host::{Audience, Caller, Config, ConfigError, Id, Tier};
-use threadwright_jobs::Staff;
+use threadwright_jobs::WorkerChoice;
 use threadwright_worker::agent::{Models, Thinking};
 
 /// The agent of every place that no other names.
@@ -43,10 +43,12 @@ impl Agent {
     }
 
     /// What the jobs that it starts inherit.
-    pub fn staff(&self) -> Staff {
-        let mut staff = Staff::default();
-        (staff.model, staff.thinking) = (self.model.clone(), self.thinking);
-        (staff.worker, staff.carried_skills) = (self.worker.clone(), self.skills.clone());
+    pub fn staff(&self) -> WorkerChoice {
+        let mut staff = WorkerChoice::default();
+        staff.model = self.model.clone();
+        staff.thinking = self.thinking;
+        staff.worker = self.worker.clone();
+        staff.carried_skills = self.skills.clone();
         staff
     }
 }

@@ -13,7 +13,8 @@ const LONGEST_MESSAGE: usize = 100_000;
 const MOST_WAITING: usize = 5;
 
 pub(crate) async fn listen(core: Arc<Core>, heard: Heard) -> Result<Hearing> {
-    let (host, caller) = (&core.host, &heard.caller);
+    let host = &core.host;
+    let caller = &heard.caller;
     if !heard.is_addressed || (heard.text.trim().is_empty() && heard.files.is_empty()) {
         return Ok(Hearing::Ignored);
     }
@@ -27,7 +28,8 @@ pub(crate) async fn listen(core: Arc<Core>, heard: Heard) -> Result<Hearing> {
         return Ok(Hearing::Ignored);
     };
     let Err(Error::User(why)) = outcome else { return outcome };
-    let (place, refusal) = (caller.place.clone(), Message::new(Text::prose(&why)).tone(Tone::Bad));
+    let place = caller.place.clone();
+    let refusal = Message::new(Text::prose(&why)).tone(Tone::Bad);
     heard.commit(move |tx| tx.post(&place, refusal).map(|()| Hearing::Answered)).await
 }
 

@@ -55,7 +55,8 @@ impl Extensions {
     }
 
     pub async fn equip(&self, job: &Job) -> Result<Kit> {
-        let (task, mut kit) = (task_of(job), Kit::default());
+        let task = task_of(job);
+        let mut kit = Kit::default();
         for extension in self.all() {
             extension.equip(&task, &mut kit).await?;
         }

@@ -43,7 +43,8 @@ pub struct Coding;
 impl Coding {
     /// The files with secrets that its config names, which no sandbox may see.
     pub fn private_files(config: &Config) -> Result<Vec<PathBuf>, ConfigError> {
-        let (coding, mut files) = (CodingConfig::parse(config)?, Vec::new());
+        let coding = CodingConfig::parse(config)?;
+        let mut files = Vec::new();
         if let Some(threadwright_shelf::SigningKey::Ssh(key)) = coding.signing_key {
             files.push(key);
         }

@@ -52,7 +52,8 @@ impl Forges {
     /// The issues and pull requests on configured forges that a message links to, in order and each once. Nothing
     /// is sent. The token may see more than whoever wrote the message, so check the project before reading.
     pub fn links(&self, text: &str) -> Result<Vec<(Project, Item)>> {
-        let (sites, mut links) = (self.sites.get(), Vec::new());
+        let sites = self.sites.get();
+        let mut links = Vec::new();
         for word in address::words(text) {
             if let Some((site, (path, item))) =
                 sites.iter().find_map(|site| Some((site, site.item_of(word)?)))

@@ -119,7 +119,8 @@ impl Project {
     ///
     /// Here and in every other write, secrets are redacted and overlong text is cut.
     pub async fn open_pull(&self, new: &NewPull) -> Result<Pull> {
-        let (head, base) = (new.fork.as_ref().unwrap_or(self), plain_branch(&new.base)?);
+        let head = new.fork.as_ref().unwrap_or(self);
+        let base = plain_branch(&new.base)?;
         let mark = format!("<!-- threadwright {} -->", encode(&new.key));
         let existing = async || {
             let mut pulls = self.pulls_from(head, &new.branch).await?;
@@ -131,7 +132,8 @@ impl Project {
         if let Some(pull) = existing().await? {
             return Ok(pull);
         }
-        let (title, body) = (self.title(&new.title), format!("{}\n\n{mark}", self.body(&new.body)));
+        let title = self.title(&new.title);
+        let body = format!("{}\n\n{mark}", self.body(&new.body));
         match self.api().open_pull(self, Draft { head, branch: &new.branch, base, title, body }).await {
             // Someone else was quicker, or the answer was lost.
             Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) => {

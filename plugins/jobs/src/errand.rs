@@ -8,7 +8,7 @@ use serde_json::Value;
 use threadwright_host::{Caller, Person, Result};
 use threadwright_usage::Work;
 
-use crate::Staff;
+use crate::WorkerChoice;
 
 /// An assignment to give. It only reads, unless `writes` is set.
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub struct Errand {
     /// For one that reads: the job whose commits it sees, rather than the default branch.
     pub looks_at: Option<i64>,
     /// Who works on it.
-    pub staff: Staff,
+    pub staff: WorkerChoice,
     /// The only tools that it has, by name.
     pub tools: Option<Vec<String>>,
     /// The JSON Schema of its result. Without one, the result is its last message.
@@ -45,7 +45,7 @@ impl Errand {
             label: label.into(),
             writes: false,
             looks_at: None,
-            staff: Staff::default(),
+            staff: WorkerChoice::default(),
             tools: None,
             schema: None,
             is_for_a_person: false,

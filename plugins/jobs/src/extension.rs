@@ -9,7 +9,7 @@ use threadwright_shelf::Sha;
 use threadwright_worker::HostTool;
 use threadwright_worker::sandbox::Sandbox;
 
-use crate::Staff;
+use crate::WorkerChoice;
 
 /// Add one with [`JobService::extend`](crate::JobService::extend). It serves built-in and outside workers alike.
 #[async_trait]
@@ -54,7 +54,7 @@ pub struct Task {
     /// Where it speaks.
     pub place: Option<PlaceId>,
     /// Who works on it.
-    pub staff: Staff,
+    pub staff: WorkerChoice,
     /// Whether it runs a stranger's code, which must be given nothing private.
     pub is_untrusted: bool,
     /// The worker's last message in this turn, once it has given one.

@@ -20,4 +20,4 @@ pub use threadwright_shelf::{
 };
 pub use threadwright_worker::agent::{Entry, ToolCall};
 pub use view::{Activity, Failure, Happening, JobView, LastWords, Stage};
-pub use worker_choice::Staff;
+pub use worker_choice::WorkerChoice;

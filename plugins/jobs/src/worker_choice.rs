@@ -8,7 +8,7 @@ use threadwright_worker::agent::Thinking;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Staff {
+pub struct WorkerChoice {
     /// The name of a `[workers.NAME]`.
     pub worker: Option<String>,
     /// The name of a `[models.NAME]`.
@@ -21,7 +21,7 @@ pub struct Staff {
     pub carried_skills: Vec<String>,
 }
 
-impl Staff {
+impl WorkerChoice {
     /// An agent [pins](threadwright_host::Invocation::pin) its staff under this name, and the work that its call
     /// starts inherits it.
     pub const PIN: &str = "coding.staff";

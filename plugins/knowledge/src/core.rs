@@ -31,7 +31,8 @@ struct Parts {
 
 impl Core {
     pub fn new(registry: &mut Registry, settings: Settings<KnowledgeConfig>) -> Self {
-        let (jobs, crew) = (registry.require(), registry.require());
+        let jobs = registry.require();
+        let crew = registry.require();
         let parts = Arc::new(Parts { settings, jobs, crew, library: Default::default() });
         Self { host: registry.host().clone(), parts }
     }

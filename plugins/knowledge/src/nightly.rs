@@ -94,7 +94,8 @@ async fn pass(core: &Core) -> Result<()> {
 /// Pairs of the one to keep, which is the fuller or else the older, and one that says the same.
 fn duplicates(mut waiting: Vec<Discovery>) -> Vec<(i64, i64)> {
     waiting.sort_by_key(|it| std::cmp::Reverse(it.finding.detail.len()));
-    let (mut kept, mut pairs) = (Vec::<Discovery>::new(), Vec::new());
+    let mut kept = Vec::<Discovery>::new();
+    let mut pairs = Vec::new();
     for it in waiting {
         let is_twin = |other: &&Discovery| {
             (&other.source.repo, other.source.is_untrusted) == (&it.source.repo, it.source.is_untrusted)
@@ -116,7 +117,8 @@ fn merge(tx: &Tx<'_>, kept: i64, twin: i64) -> Result<()> {
     let jobs: BTreeSet<_> =
         kept.also_in.iter().chain(&twin.also_in).chain([&twin.source.job]).copied().collect();
     kept.also_in = jobs.into_iter().filter(|job| *job != kept.source.job).collect();
-    (twin.state, twin.outcome) = (State::Merged, format!("is merged into #{}.", kept.id).into());
+    twin.state = State::Merged;
+    twin.outcome = format!("is merged into #{}.", kept.id).into();
     kept.save(tx)?;
     twin.save(tx)?;
     discovery::void_if_spent(
@@ -148,7 +150,8 @@ async fn place_for(core: &Core, source: &Source) -> Result<PlaceId> {
 
 fn digest(lines: Vec<Line>) -> Message {
     let repos: BTreeSet<_> = lines.iter().map(|line| &line.source.repo).collect();
-    let (mut text, each) = (Text::new(), (MOST_LINES / repos.len().max(1)).max(1));
+    let mut text = Text::new();
+    let each = (MOST_LINES / repos.len().max(1)).max(1);
     for repo in &repos {
         let own: Vec<_> = lines.iter().filter(|line| line.source.repo == **repo).collect();
         text = own

@@ -41,7 +41,8 @@ pub(crate) async fn for_job(
         return Ok(None);
     }
     let picked = picks_for(core, task, &candidates).await?;
-    let (mut section, mut left_out) = (String::new(), Vec::new());
+    let mut section = String::new();
+    let mut left_out = Vec::new();
     for carried in candidates.pack(picked.as_deref(), core.config().budget) {
         let heading = match carried.kind {
             Kind::Standard => "Standards to follow".to_owned(),
@@ -70,7 +71,8 @@ async fn picks_for(core: &Core, task: &Task, candidates: &Candidates) -> Result<
     let mut bill = Bill::new(picker::work(), &task.asker, place);
     bill.repo = Some(task.repo.clone());
     let picked = picker::pick(core, bill, &task.request, candidates).await;
-    let (insert, stored) = ("INSERT OR REPLACE INTO knowledge_picks VALUES (?, ?)", Json(picked.clone()));
+    let insert = "INSERT OR REPLACE INTO knowledge_picks VALUES (?, ?)";
+    let stored = Json(picked.clone());
     core.host.write(move |tx| Ok(tx.execute(insert, params![job, stored])?)).await?;
     Ok(picked)
 }
@@ -84,7 +86,8 @@ impl Briefing for Core {
 
 /// What a chat agent is told of the person who has said these words, unless nothing is remembered.
 async fn for_chat(core: &Core, caller: &Caller, words: &str) -> Result<Option<String>> {
-    let (scopes, said) = (Book::Memory.readable(core, caller).await?, words.to_owned());
+    let scopes = Book::Memory.readable(core, caller).await?;
+    let said = words.to_owned();
     let candidates = core.host.read(move |sql| Candidates::find(sql, &scopes, &said)).await?;
     let budget = core.config().budget;
     let mut packed = candidates.pack(None, budget);

@@ -20,9 +20,11 @@ struct ToolCommand {
 }
 
 pub(crate) fn for_tool(server: &Arc<Server>, offer: &Offer) -> Command {
-    let (tool, form) = (&offer.tool, Form::of(&offer.tool.schema));
+    let tool = &offer.tool;
+    let form = Form::of(&offer.tool.schema);
     let runner = Arc::new(ToolCommand { server: Arc::clone(server), offer: offer.clone(), form });
-    let (checker, description) = (Arc::clone(&runner), one_line(&tool.description, &tool.name));
+    let checker = Arc::clone(&runner);
+    let description = one_line(&tool.description, &tool.name);
     let command =
         Command::new(&offer.name, &description, offer.grant.tier, move |call| Arc::clone(&runner).run(call));
     let mut command = checker.form.args().fold(command, Command::arg).lookup();
@@ -52,7 +54,8 @@ impl ToolCommand {
         {
             let place = problem.instance_path().to_string();
             let place = if place.is_empty() { "the arguments" } else { place.trim_start_matches('/') };
-            let (name, problem) = (call.command(), self.server.host.redactor().redact(&problem.to_string()));
+            let name = call.command();
+            let problem = self.server.host.redactor().redact(&problem.to_string());
             return Err(Error::user(format!(
                 "Check `{place}`: {}. `help {name}` says more.",
                 clip(&problem, 300)
@@ -62,7 +65,9 @@ impl ToolCommand {
     }
 
     async fn run(self: Arc<Self>, call: Call) -> Result<Reply> {
-        let (server, tool, mut meant) = (&self.server, &self.offer.tool, self.meant_by(&call));
+        let server = &self.server;
+        let tool = &self.offer.tool;
+        let mut meant = self.meant_by(&call);
         if call.pinned(MEANT_PIN) != Some(&meant) {
             return Err(Error::user(
                 "The tool has changed since this was asked for, so nothing was run. Ask again.",

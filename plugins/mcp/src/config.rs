@@ -167,7 +167,8 @@ impl ServerConfig {
 
 pub(crate) fn parse(config: &Config) -> Result<BTreeMap<String, ServerConfig>, ConfigError> {
     let servers: BTreeMap<String, ServerConfig> = config.section("mcp")?;
-    let (mut prefixes, mut chosen) = (Vec::new(), Vec::new());
+    let mut prefixes = Vec::new();
+    let mut chosen = Vec::new();
     for (name, server) in &servers {
         let prefix = names::prefix(name);
         if !prefix.starts_with(|c: char| c.is_ascii_lowercase())

@@ -45,7 +45,8 @@ impl Plugin for Mcp {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
-        let (host, configs) = (registry.host().clone(), registry.settings_at_start("mcp", config::parse)?);
+        let host = registry.host().clone();
+        let configs = registry.settings_at_start("mcp", config::parse)?;
         registry.migrations(server::MIGRATIONS);
         registry.secret_files(Self::private_files);
         if configs.is_empty() {

@@ -87,8 +87,8 @@ impl Link {
 
     /// Resolves when the server has closed the connection.
     pub async fn closed(self) {
-        let (peer, tools_changed) =
-            (self.service.peer().clone(), Arc::clone(&self.service.service().tools_changed));
+        let peer = self.service.peer().clone();
+        let tools_changed = Arc::clone(&self.service.service().tools_changed);
         // With no handshake, changes are told only to those who ask.
         let listen = async {
             if peer.peer_info().is_some_and(|info| !info.protocol_version.has_initialize())

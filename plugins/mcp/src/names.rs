@@ -13,7 +13,8 @@ pub(crate) fn is_valid(name: &str) -> bool {
 }
 
 fn snake(name: &str) -> String {
-    let (mut words, mut before) = (String::new(), ' ');
+    let mut words = String::new();
+    let mut before = ' ';
     for c in name.chars() {
         if c.is_ascii_uppercase() && (before.is_ascii_lowercase() || before.is_ascii_digit()) {
             words.push(' ');
@@ -43,7 +44,8 @@ pub(crate) fn assign(lead: &str, originals: &[&str], is_taken: impl Fn(&str) -> 
                 .bytes()
                 .fold(salt, |hash: u16, byte| hash.wrapping_mul(251).wrapping_add(byte.into()));
             let stem = wanted[..wanted.len().min(LONGEST - MARK_DIGITS - 1)].trim_end_matches('_');
-            (name, salt) = (format!("{stem}_{mark:0MARK_DIGITS$x}"), salt.wrapping_add(1));
+            name = format!("{stem}_{mark:0MARK_DIGITS$x}");
+            salt = salt.wrapping_add(1);
         }
         names.push(name);
     }

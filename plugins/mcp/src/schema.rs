@@ -66,7 +66,8 @@ fn inlined(schema: &Value, root: &Value, budget: &mut usize) -> Value {
     match schema {
         Value::Array(items) => items.iter().map(|item| inlined(item, root, budget)).collect(),
         Value::Object(fields) => {
-            let (reference, mut whole) = (schema["$ref"].as_str(), Map::new());
+            let reference = schema["$ref"].as_str();
+            let mut whole = Map::new();
             if let Some(target) =
                 reference.and_then(|it| root.pointer(it.strip_prefix('#')?)).filter(|_| *budget > 0)
             {
@@ -89,7 +90,8 @@ fn plain_type(schema: &Value) -> Option<(&str, &Value)> {
         let mut rest = choices.as_array()?.iter().enumerate().filter(|(_, choice)| !is_null(choice));
         rest.next().map(|(index, _)| index).filter(|_| rest.next().is_none())
     };
-    let (types, choices) = (&schema["type"], schema.get("anyOf").unwrap_or(&schema["oneOf"]));
+    let types = &schema["type"];
+    let choices = schema.get("anyOf").unwrap_or(&schema["oneOf"]);
     match types.as_str().or_else(|| types[only(types, |it| it == "null")?].as_str()) {
         Some(name) => Some((name, schema)),
         None if schema["enum"].as_array().is_some_and(|all| all.iter().all(Value::is_string)) => {
@@ -126,7 +128,7 @@ fn with_choices(arg: Arg, choices: &Value) -> Arg {
 /// A description that every surface can show.
 pub(crate) fn one_line(text: &str, otherwise: &str) -> String {
     let first = [text, otherwise].into_iter().flat_map(str::lines).find(|line| !line.trim().is_empty());
-    let line = threadwright_host::surface::tame(first.unwrap_or("No description").trim());
+    let line = threadwright_host::surface::escape_controls(first.unwrap_or("No description").trim());
     threadwright_host::words::shorten(&line, LONGEST_DESCRIPTION)
 }
 

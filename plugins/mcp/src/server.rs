@@ -126,7 +126,8 @@ impl Server {
         tools.retain(|tool| self.config.only.as_ref().is_none_or(|only| only.contains(&tool.name)));
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         tools.dedup_by(|a, b| a.name == b.name);
-        let (mut kept, mut left_out) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut left_out = Vec::new();
         for tool in tools {
             let schema = redactor.redact(&tool.schema.to_string());
             match serde_json::from_str(&schema)
@@ -146,7 +147,8 @@ impl Server {
         if before.iter().map(|offer| &*offer.tool).eq(&kept) {
             return Ok(());
         }
-        let (name, stored) = (self.name.clone(), Json(kept.clone()));
+        let name = self.name.clone();
+        let stored = Json(kept.clone());
         self.host
             .write(move |tx| {
                 Ok(tx.execute("INSERT OR REPLACE INTO mcp_tools VALUES (?, ?)", params![name, stored])?)
@@ -185,7 +187,8 @@ impl Server {
 
     /// Makes a call once. It is never made again, whatever happens to the server.
     pub async fn call(&self, tool: &Tool, arguments: Value) -> Result<Outcome> {
-        let (name, limit) = (&self.name, self.config.timeout());
+        let name = &self.name;
+        let limit = self.config.timeout();
         let Value::Object(arguments) = arguments else {
             return Err(Error::user("The arguments must be a JSON object."));
         };

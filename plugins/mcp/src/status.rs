@@ -41,7 +41,8 @@ fn named(servers: &Servers, name: &str) -> Result<Arc<Server>> {
 
 async fn status(servers: Servers, call: Call) -> Result<Reply> {
     let one = call.args().text("server").map(|name| named(&servers, name)).transpose()?;
-    let (mut text, mut facts) = (Text::new(), Vec::new());
+    let mut text = Text::new();
+    let mut facts = Vec::new();
     for server in one.as_ref().map_or(&servers[..], std::slice::from_ref) {
         if call.args().flag("wait") {
             server.settled().await;

@@ -27,7 +27,8 @@ const LEAST_BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 pub(crate) async fn keep_up(server: Arc<Server>) -> Result<()> {
     let mut failures = 0;
     loop {
-        let (mut process, mut up_since) = (None, None);
+        let mut process = None;
+        let mut up_since = None;
         let error = tokio::select! {
             Err(error) = serve(&server, &mut process, &mut up_since) => error,
             () = server.restart.notified() => {

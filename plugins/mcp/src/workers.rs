@@ -26,7 +26,8 @@ impl Extension for Equipment {
             if server.catalogue().offers.is_empty() {
                 server.settled().await;
             }
-            let (mut offers, tier) = (server.catalogue().offers, server.host.tier_of(&task.asker));
+            let mut offers = server.catalogue().offers;
+            let tier = server.host.tier_of(&task.asker);
             offers
                 .retain(|offer| offer.grant.is_for_workers_in(&task.repo) && tier >= Some(offer.grant.tier));
             if !offers.is_empty() {
@@ -49,7 +50,8 @@ struct WorkerTool {
 impl WorkerTool {
     /// Anyone who may start the job can steer it at any time, so their tiers are looked at for each call.
     async fn call(&self, arguments: &Value) -> Result<Outcome> {
-        let (host, needed) = (&self.server.host, self.offer.grant.tier);
+        let host = &self.server.host;
+        let needed = self.offer.grant.tier;
         let jobs =
             host.service::<Jobs>().ok_or_else(|| Error::fault("a worker runs with no coding plugin"))?;
         if jobs.requesters(self.job).await?.iter().any(|person| host.tier_of(person) < Some(needed)) {

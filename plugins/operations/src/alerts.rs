@@ -24,7 +24,9 @@ pub(crate) async fn tell(host: Host, errors: Arc<ErrorLog>, channel: Id, interva
         if untold.errors.is_empty() {
             continue;
         }
-        let (message, channel, now) = (alert(&host, &untold), channel.clone(), Utc::now());
+        let message = alert(&host, &untold);
+        let channel = channel.clone();
+        let now = Utc::now();
         last = Some(now);
         host.write_retrying(move |tx| {
             tx.execute("INSERT OR REPLACE INTO operations_alert VALUES (1, ?)", [now])?;

@@ -147,8 +147,10 @@ pub async fn open_terminal(data_dir: &Path) -> Result<UnixStream> {
 }
 
 pub(crate) fn register(registry: &mut Registry) {
-    let (host, listener) = (registry.host().clone(), Arc::new(OnceLock::new()));
-    let (starter, slot) = (host.clone(), Arc::clone(&listener));
+    let host = registry.host().clone();
+    let listener = Arc::new(OnceLock::new());
+    let starter = host.clone();
+    let slot = Arc::clone(&listener);
     registry.on_start(move || {
         match listen(starter.data_dir()) {
             Ok(listener) => drop(slot.set(listener)),

@@ -56,7 +56,8 @@ impl ErrorLog {
 
     fn add(&self, text: String) {
         let mut state = self.state.lock();
-        (state.count, state.latest) = (state.count + 1, Some((Utc::now(), text.clone())));
+        state.count = state.count + 1;
+        state.latest = Some((Utc::now(), text.clone()));
         let untold = &mut state.untold;
         match untold.errors.iter().position(|(known, _)| *known == text) {
             Some(index) => untold.errors[index].1 += 1,

@@ -19,7 +19,8 @@ use crate::health;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(crate) fn register(registry: &mut Registry, address: SocketAddr) {
-    let (host, listener) = (registry.host().clone(), Arc::new(OnceLock::new()));
+    let host = registry.host().clone();
+    let listener = Arc::new(OnceLock::new());
     let slot = Arc::clone(&listener);
     registry.on_start(move || std::future::ready(listen(address).map(|listener| drop(slot.set(listener)))));
     registry.task("operations.http", move || serve(host.clone(), Arc::clone(&listener)));

@@ -29,20 +29,23 @@ impl Plugin for Operations {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
-        let (host, errors, started) =
-            (registry.host().clone(), Arc::new(ErrorLog::default()), Instant::now());
+        let host = registry.host().clone();
+        let errors = Arc::new(ErrorLog::default());
+        let started = Instant::now();
         let config = registry.settings_at_start("operations", OperationsConfig::parse)?;
         registry.migrations(alerts::MIGRATIONS);
         registry.provide(Arc::clone(&errors));
         commands::register(registry, &errors);
 
-        let (reader, counted) = (host.clone(), Arc::clone(&errors));
+        let reader = host.clone();
+        let counted = Arc::clone(&errors);
         registry.readings(move || std::future::ready(Ok(readings(&reader, &counted, started))));
         if let Some(address) = config.listen {
             http::register(registry, address);
         }
         if let Some(channel) = config.errors_channel.clone() {
-            let (host, interval) = (host.clone(), config.errors_interval);
+            let host = host.clone();
+            let interval = config.errors_interval;
             registry.task("operations.alerts", move || {
                 alerts::tell(host.clone(), Arc::clone(&errors), channel.clone(), interval)
             });

@@ -110,9 +110,13 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
 }
 
 async fn draft(core: &Core, call: &Call) -> Result<Draft> {
-    let (host, caller, now) = (&core.host, call.caller(), Utc::now());
+    let host = &core.host;
+    let caller = call.caller();
+    let now = Utc::now();
     check_present(caller)?;
-    let (when, line, zone) = (call.required("when")?, call.required("command")?, zone_of(core, call)?);
+    let when = call.required("when")?;
+    let line = call.required("command")?;
+    let zone = zone_of(core, call)?;
     if host.redactor().redact_typed(line) != line {
         return Err(Error::user(
             "The command has a secret in it, which a schedule would keep and show. Leave it out.",
@@ -128,7 +132,8 @@ async fn draft(core: &Core, call: &Call) -> Result<Draft> {
     }
 
     let (name, rest) = typed::split(line);
-    let (name, mut args) = (name.to_lowercase(), typed::Given::new());
+    let name = name.to_lowercase();
+    let mut args = typed::Given::new();
     let mut line = line.trim_start_matches('/').to_owned();
     if let Some(command) = host.command(&name) {
         check_schedulable(command)?;
@@ -233,7 +238,8 @@ async fn run(core: Core, call: Call) -> Result<Reply> {
     check_present(call.caller())?;
     let asked = call.clone();
     let reply = call.commit(move |tx| {
-        let (mut schedule, now) = (named(tx, &asked)?, Utc::now());
+        let mut schedule = named(tx, &asked)?;
+        let now = Utc::now();
         let id = schedule.id;
         let obstacle = match schedule.state.run {
             _ if !schedule.is_of(asked.caller()) => Some("runs as its creator, so only they can start it"),
@@ -248,7 +254,8 @@ async fn run(core: Core, call: Call) -> Result<Reply> {
         }
         let mut text = format!("Schedule {id} runs now.");
         if std::mem::take(&mut schedule.state.is_paused) {
-            (schedule.plan, schedule.state.failures) = (Plan::new(&schedule.rule, schedule.tz(), now), 0);
+            schedule.plan = Plan::new(&schedule.rule, schedule.tz(), now);
+            schedule.state.failures = 0;
             text.push_str(" It is no longer paused.");
         }
         if matches!(schedule.rule, Rule::Once(_)) {

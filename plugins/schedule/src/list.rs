@@ -12,7 +12,9 @@ pub(crate) fn manages(call: &Call, schedule: &Schedule) -> bool {
 
 /// The caller's schedules, each with whether its command may be shown where they are.
 async fn visible(call: &Call) -> Result<Vec<(Schedule, bool)>> {
-    let (host, caller, mut found) = (call.host(), call.caller(), Vec::new());
+    let host = call.host();
+    let caller = call.caller();
+    let mut found = Vec::new();
     for schedule in host.read(Schedule::standing).await?.into_iter().filter(|it| manages(call, it)) {
         let is_shown = schedule.creator.place == caller.place
             || ((caller.venue.is_private || !schedule.creator.venue.is_private)
@@ -62,7 +64,8 @@ fn standing(schedule: &Schedule, is_reachable: bool) -> Text {
 pub(crate) async fn list(call: Call) -> Result<Reply> {
     let schedules = visible(&call).await?;
     call.commit(move |tx| {
-        let (mut text, mut listed) = (Text::new(), Vec::new());
+        let mut text = Text::new();
+        let mut listed = Vec::new();
         for (schedule, is_shown) in schedules {
             let mut facts = facts(&schedule);
             text = text.line().strong(format!("Schedule {}", schedule.id)).plain(": ");

@@ -258,7 +258,8 @@ mod tests {
         let words: Vec<_> = "in every next day weekly mon feb 29 0 * */7 1-5 L 12am 23:59 é 9999999999y 300000y 2h @ , +262142-12-31"
             .split(' ')
             .collect();
-        let (mut random, mut taken) = (fastrand::Rng::with_seed(7), 0);
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut taken = 0;
         for _ in 0..5_000 {
             let phrase: Vec<_> =
                 (0..random.usize(1..6)).map(|_| words[random.usize(..words.len())]).collect();

@@ -177,7 +177,8 @@ mod tests {
             let end = start + TimeDelta::days(6);
             let mut uncovered: BTreeSet<Time> =
                 rule.slots(start, zone).take_while(|slot| *slot < end).collect();
-            let (mut plan, mut truth) = (Plan::new(&rule, zone, start), start);
+            let mut plan = Plan::new(&rule, zone, start);
+            let mut truth = start;
             while truth < end - TimeDelta::days(1) {
                 truth += TimeDelta::milliseconds(random.i64(..).rem_euclid(14_400_000));
                 let now =

@@ -163,7 +163,8 @@ fn end(core: &Core, tx: &Tx<'_>, schedule: &mut Schedule, ending: Ending) -> Res
     let has_worked = matches!(ending, Ending::Worked(_));
     schedule.state.run = None;
     schedule.state.failures = if has_worked { 0 } else { earlier_failures + 1 };
-    let (failures, pause_after) = (schedule.state.failures, core.settings.get().pause_after);
+    let failures = schedule.state.failures;
+    let pause_after = core.settings.get().pause_after;
     let goes_on = schedule.next().is_some();
     let (lead, mut message) = match ending {
         Ending::Worked(result) if earlier_failures > 0 && goes_on => {

@@ -14,10 +14,13 @@ use crate::{Core, run};
 const LONGEST_NAP: Duration = Duration::from_secs(20);
 
 pub(crate) async fn keep_time(core: Core) -> Result<()> {
-    let (mut tasks, mut attended, mut last_look) = (JoinSet::new(), HashSet::new(), Instant::now());
+    let mut tasks = JoinSet::new();
+    let mut attended = HashSet::new();
+    let mut last_look = Instant::now();
     loop {
         let elapsed = std::mem::replace(&mut last_look, Instant::now()).elapsed();
-        let (mut nap, longest_run) = (LONGEST_NAP, core.settings.get().longest_run);
+        let mut nap = LONGEST_NAP;
+        let longest_run = core.settings.get().longest_run;
         for schedule in core.host.write_retrying(move |tx| tick(tx, elapsed)).await? {
             if let Some(next) = schedule.next() {
                 nap = nap.min((next - Utc::now()).to_std().unwrap_or_default());
@@ -55,9 +58,11 @@ fn reachable(tx: &Tx<'_>) -> Result<Vec<Schedule>> {
 }
 
 fn tick(tx: &Tx<'_>, elapsed: Duration) -> Result<Vec<Schedule>> {
-    let (now, mut schedules) = (Utc::now(), reachable(tx)?);
+    let now = Utc::now();
+    let mut schedules = reachable(tx)?;
     for schedule in &mut schedules {
-        let (before, zone) = (schedule.clone(), schedule.tz());
+        let before = schedule.clone();
+        let zone = schedule.tz();
         if let Some(Run::Lasting { waited, .. }) = &mut schedule.state.run {
             *waited += elapsed;
         }

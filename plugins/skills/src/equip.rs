@@ -49,7 +49,8 @@ fn is_near(skill: &Found, task: &Task) -> bool {
 impl Equipper {
     /// The task's skills, and a sentence on each that it goes without.
     async fn choose(&self, task: &Task) -> Result<(Vec<Loaded>, Vec<String>)> {
-        let (config, mut catalogue) = (self.0.settings.get(), self.0.catalogue().await?);
+        let config = self.0.settings.get();
+        let mut catalogue = self.0.catalogue().await?;
         catalogue.skills.retain(|skill| is_for(skill, task));
         catalogue.skills.sort_by_key(|skill| match skill.source {
             Source::Folder(_) => 0,
@@ -63,7 +64,9 @@ impl Equipper {
         let wanted = (task.staff.skills.iter().map(|name| (name.to_lowercase(), Why::Named)))
             .chain(carried.map(|name| (name.to_lowercase(), Why::Carried)))
             .chain(at_hand.map(|skill| (skill.name.clone(), Why::AtHand)));
-        let (mut loaded, mut skipped, mut seen) = (Vec::new(), Vec::new(), std::collections::HashSet::new());
+        let mut loaded = Vec::new();
+        let mut skipped = Vec::new();
+        let mut seen = std::collections::HashSet::new();
         for (name, why) in wanted.filter(|(name, _)| seen.insert(name.clone())).collect::<Vec<_>>() {
             let shown = name.replace('`', "'");
             let is_meant =

@@ -49,10 +49,13 @@ pub(crate) fn read_start(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
 
 /// A skill's files. Links inside it are left out, since a downloaded skill could point one at a secret.
 pub(crate) fn read(skill: &Path) -> io::Result<Vec<SkillFile>> {
-    let (mut folders, mut files, mut room) = (vec![PathBuf::new()], Vec::new(), MOST_BYTES);
+    let mut folders = vec![PathBuf::new()];
+    let mut files = Vec::new();
+    let mut room = MOST_BYTES;
     while let Some(folder) = folders.pop() {
         for entry in entries(&skill.join(&folder))? {
-            let (path, facts) = (folder.join(entry.file_name()), entry.metadata()?);
+            let path = folder.join(entry.file_name());
+            let facts = entry.metadata()?;
             if facts.is_dir() {
                 folders.push(path);
             } else if facts.is_file() {

@@ -84,8 +84,8 @@ impl Library {
         description: &str,
         instructions: &str,
     ) -> Result<String> {
-        let (mut free, upstream) =
-            (name.to_owned(), repo.map(|repo| self.jobs.get()?.upstream(repo)).transpose()?);
+        let mut free = name.to_owned();
+        let upstream = repo.map(|repo| self.jobs.get()?.upstream(repo)).transpose()?;
         for number in 2.. {
             let text = format!(
                 "---\nname: {}\ndescription: {}\n---\n\n{instructions}\n",
@@ -153,7 +153,8 @@ impl Library {
     }
 
     async fn in_repo(&self, repo: &str, root: &str) -> Result<Vec<Found>> {
-        let (jobs, mut skills) = (self.jobs.get()?, Vec::new());
+        let jobs = self.jobs.get()?;
+        let mut skills = Vec::new();
         let Some(commit) = jobs.default_tip(repo).await? else { return Ok(skills) };
         for file in jobs.list_files(repo, commit, root, MOST_LINKED_FILES).await? {
             let (folder, name) = file.path.rsplit_once('/').unwrap_or(("", &file.path));
@@ -190,8 +191,9 @@ impl Library {
     }
 
     async fn linked_files(&self, repo: &str, commit: Sha, root: &str) -> io::Result<Vec<SkillFile>> {
-        let (jobs, mut files, mut room) =
-            (self.jobs.get().map_err(io::Error::other)?, Vec::new(), MOST_BYTES);
+        let jobs = self.jobs.get().map_err(io::Error::other)?;
+        let mut files = Vec::new();
+        let mut room = MOST_BYTES;
         for file in jobs.list_files(repo, commit, root, MOST_FILES + 1).await.map_err(io::Error::other)? {
             let content = jobs.read_file(repo, commit, &file.path, room).await.map_err(io::Error::other)?;
             let content = content

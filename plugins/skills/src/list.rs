@@ -39,7 +39,8 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
     let catalogue = library.catalogue().await?;
     let may_see =
         async |repo: &str| call.host().permits(call.caller(), "job_list", &json!({ "repo": repo })).await;
-    let (mut text, mut listed) = (Text::new(), Vec::new());
+    let mut text = Text::new();
+    let mut listed = Vec::new();
     for skill in &catalogue.skills {
         if let Some(repo) = skill.source.repo()
             && !may_see(repo).await
@@ -58,8 +59,8 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
             Ok(manifest) => text.plain(first_line(&manifest.description, LONGEST_SHOWN)),
             Err(problem) => text.then(Text::prose(&format!("⚠ It cannot be loaded: {problem}."))),
         };
-        let (description, problem) =
-            (skill.manifest.as_ref().ok().map(|it| &it.description), skill.manifest.as_ref().err());
+        let description = skill.manifest.as_ref().ok().map(|it| &it.description);
+        let problem = skill.manifest.as_ref().err();
         listed.push(
             json!({ "name": skill.name, "from": from, "description": description, "problem": problem }),
         );
@@ -87,7 +88,8 @@ async fn needs_speaker(call: Call) -> Result<Call> {
 }
 
 async fn forget(call: Call) -> Result<Reply> {
-    let (name, by) = (call.required("name")?.to_lowercase(), call.caller().person.clone());
+    let name = call.required("name")?.to_lowercase();
+    let by = call.caller().person.clone();
     call.commit(move |tx| match tx.execute("DELETE FROM skills WHERE name = ?", [&name])? {
         0 => Err(Error::user(
             "No skill of that name was accepted in chat. Any other goes when its folder does.",

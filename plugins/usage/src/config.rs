@@ -99,7 +99,8 @@ impl Budgets {
             let usual = dollars.and_then(Money::from_dollars).map(Limit::of).unwrap_or_default();
             value.as_ref().map_or(Ok(usual), |value| parse(&[key], value, usual))
         };
-        let (person, repo) = (limit("person", &written.person, None)?, limit("repo", &written.repo, None)?);
+        let person = limit("person", &written.person, None)?;
+        let repo = limit("repo", &written.repo, None)?;
         let exceptions = |key, values: &BTreeMap<String, Value>, usual| {
             let each = values
                 .iter()

@@ -48,13 +48,17 @@ impl Ledger {
         waiting: impl Fn() -> G + Send + Sync,
     ) -> Result<Result<(), String>> {
         let bill = Arc::new(bill.clone());
-        let (budgets, checked) = (self.budgets.get(), bill.clone());
+        let budgets = self.budgets.get();
+        let checked = bill.clone();
         if self.host.read(move |sql| is_clear(sql, &checked, &budgets)).await? {
             return Ok(Ok(()));
         }
-        let (mut settled, mut paused) = (None, None);
+        let mut settled = None;
+        let mut paused = None;
         loop {
-            let (budgets, bill, last) = (self.budgets.get(), bill.clone(), settled.take());
+            let budgets = self.budgets.get();
+            let bill = bill.clone();
+            let last = settled.take();
             let (scope, question) = match self.host.write(move |tx| decide(tx, &bill, &budgets, last)).await?
             {
                 Verdict::Go => return Ok(Ok(())),
@@ -70,7 +74,8 @@ impl Ledger {
 
     /// Counts a model call, in the transaction that stores its answer.
     pub fn record(&self, tx: &Tx<'_>, bill: &Bill, spend: &Spend) -> Result<()> {
-        let (budgets, call) = (self.budgets.get(), Total::of(spend));
+        let budgets = self.budgets.get();
+        let call = Total::of(spend);
         let model = if spend.model.is_empty() { &spend.name } else { &spend.model };
         store::add_line(tx, budgets.today(), bill, model, &call)?;
         Scope::all(bill, &budgets).iter().try_for_each(|scope| store::add_total(tx, &scope.key, &call))
@@ -155,7 +160,9 @@ fn ask(tx: &Tx<'_>, bill: &Bill, mut standing: Standing) -> Result<Verdict> {
     standing.state.cards += 1;
     let card = NewCard::new(format!("budget:{scope}:{}", standing.state.cards), CARD, &bill.place, message);
     let card = tx.open_card(card.choices(choices).action(CARD, json!(scope)))?;
-    let (place, asker, is_shared) = (bill.place.clone(), bill.work.key(), standing.scope.is_shared());
+    let place = bill.place.clone();
+    let asker = bill.work.key();
+    let is_shared = standing.scope.is_shared();
     let question = Question { card, place, asker, offer: standing.offer(), is_shared };
     standing.state.question = Some(question.clone());
     standing.state.save(tx, &scope)?;

@@ -28,7 +28,8 @@ impl Plugin for Usage {
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
         registry.migrations(store::MIGRATIONS);
-        let (host, budgets) = (registry.host().clone(), registry.settings("budgets", config::Budgets::read)?);
+        let host = registry.host().clone();
+        let budgets = registry.settings("budgets", config::Budgets::read)?;
         registry.provide(Arc::new(Ledger { host: host.clone(), budgets: budgets.clone() }));
         registry.card_handler(ledger::CARD, move |Card { id, payload, state, .. }| {
             let host = host.clone();
@@ -39,7 +40,8 @@ impl Plugin for Usage {
                 .await
             }
         });
-        let (host, today) = (registry.host().clone(), budgets.clone());
+        let host = registry.host().clone();
+        let today = budgets.clone();
         registry.readings(move || readings(host.clone(), scope::Scope::day(&today.get()).key));
         registry.command(report::command(budgets));
         let reopen = Command::new("usage_reopen", "Take back a Stop at a shared budget", Tier::Owner, reopen);

@@ -63,7 +63,8 @@ struct Filter {
 
 impl Filter {
     fn of(call: &Call, budgets: &Budgets) -> Result<Self> {
-        let (args, caller) = (call.args(), &call.caller().person);
+        let args = call.args();
+        let caller = &call.caller().person;
         let is_owner = call.host().tier_of(caller) == Some(Tier::Owner);
         let person = match args.text("person").map(|it| it.trim_matches(['<', '@', '!', '>', ' '])) {
             None if is_owner => None,
@@ -101,7 +102,8 @@ impl Filter {
                AND {column} != ''
              GROUP BY split ORDER BY {order} LIMIT {MOST_ROWS}"
         ))?;
-        let (person, job) = (self.person.as_ref().map(|person| &person.id), self.job.as_ref().map(Work::key));
+        let person = self.person.as_ref().map(|person| &person.id);
+        let job = self.job.as_ref().map(Work::key);
         let rows = query.query_map(params![self.from, person, self.repo, job], |row| {
             Ok((Total::read(row)?, row.get("split")?, row.get("name")?))
         })?;

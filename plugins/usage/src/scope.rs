@@ -41,8 +41,8 @@ impl Scope {
     }
 
     pub fn person(person: &Person, budgets: &Budgets) -> Self {
-        let (key, name) =
-            (format!("person:{}:{}", person.id, budgets.today()), Text::new().person(person).plain(" today"));
+        let key = format!("person:{}:{}", person.id, budgets.today());
+        let name = Text::new().person(person).plain(" today");
         Self { key, name, setting: "person", limit: budgets.person(&person.id) }
     }
 

@@ -58,7 +58,8 @@ impl Standing {
     pub fn offer(&self) -> Limit {
         let raise =
             |used: u64, step: u64| used.saturating_add(step / 2).div_ceil(step).max(2).saturating_mul(step);
-        let (reached, step) = (self.past(100), self.scope.limit);
+        let reached = self.past(100);
+        let step = self.scope.limit;
         Limit::new(
             reached
                 .money
@@ -99,7 +100,8 @@ impl Standing {
     }
 
     pub fn card(&self) -> (Message, Vec<Choice>) {
-        let (reached, offer) = (self.past(100), self.offer());
+        let reached = self.past(100);
+        let offer = self.offer();
         let mut text = self.budget("The").plain(format!(" is used up: {}.", self.share(reached))).line();
         text = text.plain(match self.scope.setting {
             _ if self.scope.is_daily() => "All work that counts towards it is paused until you choose, or the day ends. A raise is for today only.",

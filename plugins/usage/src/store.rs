@@ -12,8 +12,8 @@ use crate::{Bill, Total, Work};
 pub(crate) const MIGRATIONS: &[&str] = &[include_str!("0001_usage.sql"), include_str!("0002_weighed.sql")];
 
 pub(crate) fn add_line(tx: &Tx<'_>, day: NaiveDate, bill: &Bill, model: &str, call: &Total) -> Result<()> {
-    let (run, repo) =
-        (bill.within.as_ref().map(Work::key).unwrap_or_default(), bill.repo.as_deref().unwrap_or_default());
+    let run = bill.within.as_ref().map(Work::key).unwrap_or_default();
+    let repo = bill.repo.as_deref().unwrap_or_default();
     let key = params![day, bill.work.key(), run, bill.person.id, repo, model, bill.person.name];
     add(tx, "usage_lines", key, call)
 }

@@ -58,8 +58,10 @@ impl Total {
             ..Self::default()
         };
         if let Some(used) = spend.usage.or(spend.estimate) {
-            (total.input, total.output) = (used.input, used.output);
-            (total.cached, total.cache_write) = (used.cache_read, used.cache_write);
+            total.input = used.input;
+            total.output = used.output;
+            total.cached = used.cache_read;
+            total.cache_write = used.cache_write;
         }
         match spend.cost {
             Some(cost) => total.cost = cost,

@@ -12,7 +12,8 @@ pub(crate) fn register(registry: &mut Registry, links: &Arc<Links>) {
     let job = Arg::integer("job", "The job's number; in a job's thread, that job")
         .optional()
         .suggest(async |call, typed| jobs(&call)?.suggest(call, &typed).await);
-    let (giver, revoker) = (Arc::clone(links), Arc::clone(links));
+    let giver = Arc::clone(links);
+    let revoker = Arc::clone(links);
     let give = move |call| give(Arc::clone(&giver), call);
     let give = Command::new("job_link", "Get a fresh link to a job's web page", Tier::Owner, give);
     registry

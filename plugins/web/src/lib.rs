@@ -35,7 +35,8 @@ impl Plugin for Web {
         let Some(config) = (*registry.settings_at_start("web", WebConfig::parse)?).clone() else {
             return Ok(());
         };
-        let (host, jobs) = (registry.host().clone(), registry.require::<Jobs>());
+        let host = registry.host().clone();
+        let jobs = registry.require::<Jobs>();
         let links = Arc::new(Links::new(host.clone(), &config));
         if config.post_links {
             registry.provide::<dyn JobLink>(links.clone());

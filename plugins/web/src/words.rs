@@ -143,8 +143,8 @@ fn bounded(text: &str) -> Words {
         words.push("", text);
         return words;
     }
-    let (head, tail) =
-        (text.floor_char_boundary(LONGEST_TEXT / 2), text.ceil_char_boundary(text.len() - LONGEST_TEXT / 2));
+    let head = text.floor_char_boundary(LONGEST_TEXT / 2);
+    let tail = text.ceil_char_boundary(text.len() - LONGEST_TEXT / 2);
     words.push("", &text[..head]);
     words.push("gap", &format!("{} left out", count(tail - head, "byte")));
     words.push("", &text[tail..]);

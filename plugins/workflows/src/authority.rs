@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 use threadwright_host::{Caller, Error, Host, Result};
 
 /// A command that stands for what an agent does.
-pub(crate) struct Deed {
+pub(crate) struct RequiredPermission {
     command: &'static str,
     args: Value,
 }
 
-impl Deed {
+impl RequiredPermission {
     pub fn agent(repo: Option<&str>, writes: bool, prompt: &str) -> Self {
         match writes {
             true => Self { command: "repo_task", args: json!({ "repo": repo, "task": prompt }) },

@@ -3,9 +3,9 @@
 //! It opens no socket: whoever owns a [`Gateway`] hands it requests, and its stand-in key dies with it.
 
 pub mod entries;
+mod pending_usage;
 mod relay;
 mod request;
-mod tab;
 mod trouble;
 mod upstream;
 mod watch;
@@ -21,12 +21,12 @@ use serde_json::json;
 use threadwright_support::root_cause;
 use tokio::sync::Semaphore;
 
-pub use tab::Tab;
+pub use pending_usage::PendingUsage;
 pub use trouble::{Trouble, TroubleKind};
 pub use upstream::Upstream;
 
+use pending_usage::Count;
 use request::{Call, Refused, Route};
-use tab::Count;
 use watch::Watch;
 
 /// More wait their turn. This bounds memory, and how far calls in flight can pass a budget.
@@ -35,7 +35,7 @@ const LARGEST_REQUEST: usize = 32 << 20;
 
 /// Whoever answers for the agent's model calls.
 #[async_trait]
-pub trait Warden: Send + Sync {
+pub trait GatewayHooks: Send + Sync {
     /// Waits until a call may be made, or says why it may not. A step offers tools; other calls name a session, say.
     async fn admit(&self, is_step: bool) -> Result<(), String>;
 
@@ -50,7 +50,7 @@ pub trait Warden: Send + Sync {
 pub struct Gateway {
     key: String,
     upstreams: Vec<Upstream>,
-    tab: Tab,
+    tab: PendingUsage,
     slots: Arc<Semaphore>,
     trouble: Arc<Mutex<Option<Trouble>>>,
     has_stepped: AtomicBool,
@@ -61,7 +61,7 @@ type Refusal = (StatusCode, String);
 
 impl Gateway {
     /// A gateway to these models alone, with a new stand-in key.
-    pub fn new(upstreams: Vec<Upstream>, tab: Tab) -> Self {
+    pub fn new(upstreams: Vec<Upstream>, tab: PendingUsage) -> Self {
         let key = format!("stand-in-{}", uuid::Uuid::new_v4().simple());
         Self {
             key,
@@ -93,7 +93,7 @@ impl Gateway {
     }
 
     /// Where its calls are counted.
-    pub fn tab(&self) -> &Tab {
+    pub fn tab(&self) -> &PendingUsage {
         &self.tab
     }
 
@@ -108,7 +108,7 @@ impl Gateway {
     }
 
     /// Passes a model call on and streams its answer, or else says why not.
-    pub async fn answer(&self, request: Request<Body>, warden: &dyn Warden) -> Response<Body> {
+    pub async fn answer(&self, request: Request<Body>, warden: &dyn GatewayHooks) -> Response<Body> {
         self.pass_on(request, warden).await.unwrap_or_else(|(status, why)| {
             // One shape that the clients of all four formats can read.
             let error = json!({ "type": "invalid_request_error", "code": status.as_u16(), "message": why });
@@ -121,7 +121,11 @@ impl Gateway {
         })
     }
 
-    async fn pass_on(&self, request: Request<Body>, warden: &dyn Warden) -> Result<Response<Body>, Refusal> {
+    async fn pass_on(
+        &self,
+        request: Request<Body>,
+        warden: &dyn GatewayHooks,
+    ) -> Result<Response<Body>, Refusal> {
         if !self.has_key(request.headers()) {
             return Err((StatusCode::UNAUTHORIZED, "That is not this job's stand-in key.".into()));
         }
@@ -143,7 +147,8 @@ impl Gateway {
             }
             invalid(why)
         })?;
-        let (upstream, is_step) = (call.upstream, call.is_step);
+        let upstream = call.upstream;
+        let is_step = call.is_step;
         self.has_stepped.fetch_or(is_step, Ordering::Relaxed);
         let mut count = None;
         if call.route.is_paid {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Upstream;
-use super::tab::Count;
+use super::pending_usage::Count;
 use super::watch::Watch;
 
 /// How the names of the response headers that are handed back begin.
@@ -44,7 +44,8 @@ pub(super) fn stream(
     watch: Option<Watch>,
     slot: OwnedSemaphorePermit,
 ) -> Response<Body> {
-    let (status, headers) = (response.status(), headers(&response, upstream));
+    let status = response.status();
+    let headers = headers(&response, upstream);
     let is_stream =
         !headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let relay = Relay {
@@ -116,7 +117,9 @@ pub(super) struct Failure {
 }
 
 pub(super) async fn failure(mut response: reqwest::Response, upstream: &Upstream) -> Failure {
-    let (status, headers, mut body) = (response.status(), headers(&response, upstream), Vec::new());
+    let status = response.status();
+    let headers = headers(&response, upstream);
+    let mut body = Vec::new();
     while let Ok(Ok(Some(chunk))) = tokio::time::timeout(upstream.stall_timeout, response.chunk()).await {
         body.extend_from_slice(&chunk);
         if body.len() > LONGEST_ERROR {

@@ -253,7 +253,8 @@ mod tests {
 
     #[test]
     fn the_providers_tools_are_taken_out_wherever_they_are_listed() {
-        let (own, theirs) = (json!({ "type": "custom" }), json!({ "type": "web_search" }));
+        let own = json!({ "type": "custom" });
+        let theirs = json!({ "type": "web_search" });
         let listed = |kind: &str, tools: Value| json!({ "type": kind, "tools": tools });
         let input = |kind: &str, tools: Value| json!({ "input": [listed(kind, tools)] });
         let places: [(&dyn Fn(Value) -> Value, bool); 4] = [

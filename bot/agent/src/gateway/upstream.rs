@@ -55,7 +55,8 @@ impl Upstream {
 
     fn new(name: &str, config: &ModelConfig, key: Option<String>) -> Result<Self, String> {
         let ModelConfig { api, stall_timeout, retries, .. } = *config;
-        let (name, root) = (name.to_owned(), config.root()?);
+        let name = name.to_owned();
+        let root = config.root()?;
         Ok(Self { name, api, configured: None, stall_timeout, retries, root, key, client: Arc::default() })
     }
 

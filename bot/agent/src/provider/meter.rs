@@ -50,8 +50,8 @@ impl Meter {
             Api::OpenAi => openai("prompt_tokens", "completion_tokens", "prompt_tokens_details"),
             Api::OpenAiResponses => openai("input_tokens", "output_tokens", "input_tokens_details"),
             Api::Anthropic => {
-                let (cache_read, cache_write) =
-                    (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+                let cache_read = count("cache_read_input_tokens");
+                let cache_write = count("cache_creation_input_tokens");
                 let input = count("input_tokens") + cache_read + cache_write;
                 Usage { input, cache_read, cache_write, output: count("output_tokens") }
             }

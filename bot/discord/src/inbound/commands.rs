@@ -60,7 +60,8 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
 }
 
 async fn update(bot: &Bot, scope: Option<GuildId>, wanted: &[Value]) -> Result<(), Failure> {
-    let (rest, http) = (&bot.rest, &bot.rest.http);
+    let rest = &bot.rest;
+    let http = &bot.rest.http;
     let present = match scope {
         Some(guild) => rest.once(http.get_guild_commands(guild)).await?,
         None => rest.once(http.get_global_commands()).await?,

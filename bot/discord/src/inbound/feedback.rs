@@ -16,9 +16,12 @@ const TRANSCRIPT: &str = "Your voice note, as heard:";
 const LONGEST_SHOWN: usize = 1500;
 
 pub(super) fn react(bot: &Arc<Bot>, message: &Message) {
-    let (owner, channel, id) = (bot.clone(), message.channel_id, message.id);
+    let owner = bot.clone();
+    let channel = message.channel_id;
+    let id = message.id;
     bot.spawn(async move {
-        let (rest, emoji) = (&owner.rest, ReactionType::from(TAKEN));
+        let rest = &owner.rest;
+        let emoji = ReactionType::from(TAKEN);
         if let Err(failure) =
             persistently(|| rest.minor(rest.http.create_reaction(channel, id, &emoji))).await
         {

@@ -21,7 +21,7 @@ const SETTLE: Duration = Duration::from_millis(250);
 const CATCH_UPS_AT_ONCE: usize = 4;
 
 /// A person's message, with their roles.
-struct Letter {
+struct InboundMessage {
     message: Message,
     roles: Vec<RoleId>,
 }
@@ -29,7 +29,7 @@ struct Letter {
 /// What waits in one channel. A task works on it for as long as it is in the map.
 #[derive(Default)]
 struct Lane {
-    letters: BTreeMap<MessageId, Letter>,
+    letters: BTreeMap<MessageId, InboundMessage>,
     /// History after this id must be read before anything newer is heard.
     gap_after: Option<u64>,
 }
@@ -49,7 +49,7 @@ impl Inbox {
         if is_by_a_person(&message) {
             let roles = message.member.as_ref().map(|member| member.roles.clone()).unwrap_or_default();
             self.change(message.channel_id, |lane| {
-                drop(lane.letters.insert(message.id, Letter { message, roles }))
+                drop(lane.letters.insert(message.id, InboundMessage { message, roles }))
             });
         }
     }
@@ -103,14 +103,15 @@ impl Inbox {
                     Err(failure) => tracing::warn!("cannot catch up on the thread {channel}: {failure}"),
                 }
             }
-            for Letter { message, roles } in letters.values() {
+            for InboundMessage { message, roles } in letters.values() {
                 super::logged(reading::hear(&self.bot, message, roles).await);
             }
         }
     }
 
-    async fn missed(&self, thread: ChannelId, from: u64) -> Result<Vec<Letter>, Failure> {
-        let (rest, user) = (&self.bot.rest, self.bot.user().await?);
+    async fn missed(&self, thread: ChannelId, from: u64) -> Result<Vec<InboundMessage>, Failure> {
+        let rest = &self.bot.rest;
+        let user = self.bot.user().await?;
         let mut messages = history::after(rest, thread, from).await?;
         // The bot's reply may be the only record of a message that was turned away.
         let replies =
@@ -135,7 +136,7 @@ impl Inbox {
                 Entry::Vacant(unknown) => unknown.insert(roles_of(rest, guild, author).await?),
             };
             message.guild_id = Some(guild);
-            letters.extend(roles.clone().map(|roles| Letter { message, roles }));
+            letters.extend(roles.clone().map(|roles| InboundMessage { message, roles }));
         }
         Ok(letters)
     }

@@ -138,7 +138,8 @@ struct Turn<'a> {
 
 impl Turn<'_> {
     async fn command(&self, used: &CommandInteraction) -> Result<(), Refusal> {
-        let (host, args) = (&self.bot.host, arguments(&used.data));
+        let host = &self.bot.host;
+        let args = arguments(&used.data);
         let (name, about) = match used.data.target() {
             Some(ResolvedTarget::Message(message)) => {
                 let has_label =
@@ -224,8 +225,9 @@ impl Turn<'_> {
     /// Starts the call before acknowledging it, so that a crash cannot lose what someone saw accepted.
     async fn run(&self, admitted: Admitted) -> Result<(), Refusal> {
         let Self { bot, exchange, .. } = *self;
-        let (private, command, request) =
-            (admitted.is_private(), admitted.command().to_owned(), exchange.id.to_string());
+        let private = admitted.is_private();
+        let command = admitted.command().to_owned();
+        let request = exchange.id.to_string();
         bot.awaiting_result.insert(exchange.id, exchange.clone());
         match if_slow(admitted.run(&request), THINK_AFTER, exchange.defer(&bot.rest, private)).await {
             Ok(Outcome::Held(card)) => {

@@ -69,7 +69,8 @@ pub(crate) async fn run(bot: Arc<Bot>, mut events: UnboundedReceiver<Event>) {
 
 impl Router {
     async fn route(&mut self, event: Event) {
-        let (bot, host) = (self.bot.clone(), self.bot.host.clone());
+        let bot = self.bot.clone();
+        let host = self.bot.host.clone();
         bot.directory.note(&event);
         match event {
             Event::Ready(event) => self.begin_session(&event.ready).await,

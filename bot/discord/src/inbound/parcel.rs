@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serenity::all::{Attachment, Embed, Message, User};
-use threadwright_host::surface::tame;
+use threadwright_host::surface::escape_controls;
 use threadwright_host::{Text, Upload};
 use tokio::time::{Instant, timeout_at};
 
@@ -37,7 +37,8 @@ pub(super) struct Parcel<'a> {
 
 impl<'a> Parcel<'a> {
     pub fn new(bot: &'a Bot, names: &'a Names<'a>, fetches: bool) -> Self {
-        let (deadline, problems) = (Instant::now() + PATIENCE, Text::new());
+        let deadline = Instant::now() + PATIENCE;
+        let problems = Text::new();
         Self { bot, names, fetches, deadline, downloaded: 0, pieces: Vec::new(), files: Vec::new(), problems }
     }
 
@@ -122,7 +123,7 @@ impl<'a> Parcel<'a> {
         }
         let is_seen = !text.trim().is_empty();
         if is_seen {
-            self.pieces.push(format!("{heading}:\n{}", Text::new().quote(tame(text.trim()))));
+            self.pieces.push(format!("{heading}:\n{}", Text::new().quote(escape_controls(text.trim()))));
         }
         is_seen
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serenity::all::{Attachment, Message, MessageFlags, MessageType, RoleId};
-use threadwright_host::{Error, Hearing, Letter, Result, Text};
+use threadwright_host::{Error, Hearing, InboundMessage, Result, Text};
 
 use super::feedback::{react, reply, show_words};
 use super::mentions::Names;
@@ -26,7 +26,8 @@ const REPLIED_HIDDEN: &str = "The message that you replied to was not read: Disc
                               text, or right-click it and look under Apps.";
 
 pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) -> Result<()> {
-    let (host, id) = (&bot.host, message.id.to_string());
+    let host = &bot.host;
+    let id = message.id.to_string();
     let room = match message.guild_id {
         Some(_) => {
             persistently(|| bot.directory.room(&bot.rest, message.channel_id)).await.map_err(Error::user)?
@@ -68,10 +69,13 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
         }
         return host.pass_over(&caller, &id).await;
     };
-    let mut letter = Letter::default();
-    (letter.id, letter.text, letter.is_addressed, letter.files) = (Some(id), text, is_addressed, files);
+    let mut letter = InboundMessage::default();
+    letter.id = Some(id);
+    letter.text = text;
+    letter.is_addressed = is_addressed;
+    letter.files = files;
     letter.has_quotes = has_quotes;
-    match host.hear_letter(caller.clone(), letter).await {
+    match host.hear_message(caller.clone(), letter).await {
         Ok(Hearing::Taken) => {
             react(bot, message);
             if !problems.is_empty() {

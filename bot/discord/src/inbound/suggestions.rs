@@ -47,7 +47,8 @@ pub(super) async fn for_form<'a>(
     command: &'a Command,
     given: &Map<String, Value>,
 ) -> HashMap<&'a str, Vec<String>> {
-    let (deadline, others) = (Instant::now() + FORM_PATIENCE, Value::Object(given.clone()));
+    let deadline = Instant::now() + FORM_PATIENCE;
+    let others = Value::Object(given.clone());
     let mut offers = HashMap::new();
     for arg in command.args().iter().filter(|arg| arg.is_required() && !given.contains_key(arg.name())) {
         let found =

@@ -47,7 +47,8 @@ impl Surface for Bot {
             Ok(message) if !matches!(delivery.kind, Kind::Result { private: true, .. }) => message,
             _ => return Err(surface::Failure::MessageGone),
         };
-        let (channel, rest) = (channel_at(&delivery.address)?, &self.rest);
+        let channel = channel_at(&delivery.address)?;
+        let rest = &self.rest;
         let parts =
             render::parts(delivery, Purpose::Edit, &self.guilds).map_err(surface::Failure::Refused)?;
         let part = parts.into_iter().next().unwrap_or_default();

@@ -19,7 +19,8 @@ const LONGEST_NAME: usize = 100;
 const ARCHIVE_AFTER: AutoArchiveDuration = AutoArchiveDuration::OneWeek;
 
 pub(super) async fn open(bot: &Bot, thread: &Thread) -> Result<ChannelId, surface::Failure> {
-    let (rest, parent) = (&bot.rest, channel_at(&thread.parent)?);
+    let rest = &bot.rest;
+    let parent = channel_at(&thread.parent)?;
     if let Some(guest) = &thread.guest {
         return open_privately(bot, thread, parent, guest).await;
     }
@@ -68,7 +69,8 @@ async fn open_privately(
     asked_in: ChannelId,
     guest: &str,
 ) -> Result<ChannelId, surface::Failure> {
-    let (rest, name) = (&bot.rest, one_line(&thread.title, LONGEST_NAME));
+    let rest = &bot.rest;
+    let name = one_line(&thread.title, LONGEST_NAME);
     let room = bot.directory.room(rest, asked_in).await?;
     let (Some(guild), Some(channel), Ok(guest)) = (room.guild, room.parent, guest.parse()) else {
         return refused("this is no longer a thread");

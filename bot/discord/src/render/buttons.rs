@@ -26,7 +26,8 @@ pub(super) fn rows(buttons: &[Button]) -> (Vec<CreateActionRow>, Vec<Span>) {
     }
 
     let mut rows: Vec<Vec<CreateButton>> = Vec::new();
-    let (mut used, total) = (0, made.len());
+    let mut used = 0;
+    let total = made.len();
     for (n, (label_width, button)) in made.into_iter().enumerate() {
         let rest_fits_below = total - n <= (ROWS - rows.len()) * IN_A_ROW;
         match rows.last_mut() {

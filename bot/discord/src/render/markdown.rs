@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use threadwright_host::surface::tame;
+use threadwright_host::surface::escape_controls;
 use threadwright_host::{Span, reveal_hidden};
 
 use super::width;
@@ -74,7 +74,7 @@ impl Writer {
     }
 
     fn words(&mut self, text: &str, bold: bool) {
-        for (n, line) in tame(text).split('\n').enumerate() {
+        for (n, line) in escape_controls(text).split('\n').enumerate() {
             if n > 0 {
                 self.end_line();
             }

@@ -18,7 +18,9 @@ pub(super) fn rows(all: &[Button], choices: &[Choice]) -> Option<(Vec<CreateActi
     let stays =
         |n: usize| choices.get(n).is_none_or(|it| it.note.is_some() || it.style != ButtonStyle::Plain);
     let few_do = (0..all.len()).filter(|n| stays(*n)).count() <= IN_A_ROW;
-    let (mut legend, mut options, mut beside) = (Vec::new(), Vec::new(), Vec::new());
+    let mut legend = Vec::new();
+    let mut options = Vec::new();
+    let mut beside = Vec::new();
     let room = (ROWS - 1) * IN_A_MENU;
     for (n, button) in all.iter().enumerate() {
         if few_do && stays(n) {

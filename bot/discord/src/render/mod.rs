@@ -12,7 +12,7 @@ mod shorten;
 use std::num::NonZeroU64;
 
 use serenity::all::{CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateEmbed, Timestamp};
-use threadwright_host::surface::tame;
+use threadwright_host::surface::escape_controls;
 use threadwright_host::surface::{Delivery, Kind};
 use threadwright_host::{CardState, Mention, Span, Text, Tone};
 
@@ -73,7 +73,8 @@ pub(crate) fn parts(
     purpose: Purpose,
     guilds: &[NonZeroU64],
 ) -> Result<Vec<Part>, String> {
-    let (message, kind) = (&delivery.message, &delivery.kind);
+    let message = &delivery.message;
+    let kind = &delivery.kind;
     let asks = matches!(kind, Kind::Card { state: CardState::Open, .. });
     let editable = purpose == Purpose::Edit
         || !message.buttons.is_empty()
@@ -137,7 +138,8 @@ pub(crate) fn parts(
         }
     }
     if let Some(last) = parts.last_mut() {
-        (last.rows, last.files) = (rows, files);
+        last.rows = rows;
+        last.files = files;
     }
     Ok(parts)
 }
@@ -149,7 +151,7 @@ pub(crate) fn width(text: &str) -> usize {
 
 /// Text for a label or a name, which Discord shows without markup and will not take empty.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
-    let text = threadwright_host::words::one_line(&tame(text));
+    let text = threadwright_host::words::one_line(&escape_controls(text));
     if !text.is_empty() && width(&text) <= limit {
         return text;
     }
@@ -216,7 +218,9 @@ fn stamp(delivery: &Delivery, part: usize) -> Option<Timestamp> {
 
 /// The line that pings, and the permission for exactly those pings.
 fn pings(wanted: &[Mention], guilds: &[NonZeroU64]) -> (String, CreateAllowedMentions) {
-    let (mut line, mut users, mut roles) = (Vec::new(), Vec::new(), Vec::new());
+    let mut line = Vec::new();
+    let mut users = Vec::new();
+    let mut roles = Vec::new();
     for mention in wanted.iter().take(MOST_PINGS) {
         let (Mention::User(id) | Mention::Role(id)) = mention;
         let (sigil, ids) =
@@ -232,7 +236,9 @@ fn pings(wanted: &[Mention], guilds: &[NonZeroU64]) -> (String, CreateAllowedMen
 
 /// The files that can be attached, and a reason for each that cannot.
 fn attachments(delivery: &Delivery, purpose: Purpose) -> (Vec<CreateAttachment>, Vec<String>) {
-    let (mut files, mut left_out, mut total) = (Vec::new(), Vec::new(), 0);
+    let mut files = Vec::new();
+    let mut left_out = Vec::new();
+    let mut total = 0;
     for file in &delivery.message.files {
         let plain = |c: char| if c.is_ascii_alphanumeric() || ".-_".contains(c) { c } else { '_' };
         let name: String = one_line(&file.name, 100).chars().map(plain).collect();
@@ -264,7 +270,7 @@ fn full_text(delivery: &Delivery) -> Result<CreateAttachment, String> {
     for (n, button) in message.buttons.iter().enumerate() {
         text += &format!("\nButton {}: {}", n + 1, button.label);
     }
-    let text = tame(&text);
+    let text = escape_controls(&text);
     if text.len() > LARGEST_FILE {
         return Err(too_large("its text", text.len()));
     }

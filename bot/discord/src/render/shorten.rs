@@ -35,7 +35,8 @@ fn largest(
         let middle = (low + high).div_ceil(2);
         let candidate = make(middle);
         if fits(&candidate) {
-            (low, best) = (middle, candidate);
+            low = middle;
+            best = candidate;
         } else {
             high = middle - 1;
         }

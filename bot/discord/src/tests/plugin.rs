@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use crate::DiscordConfig;
 
 #[derive(Clone)]
-pub struct Letter {
+pub struct InboundMessage {
     pub caller: Caller,
     pub is_addressed: bool,
     pub files: Vec<Upload>,
@@ -28,7 +28,7 @@ pub struct Kit {
     /// What the listener took, in order.
     pub heard: Arc<Mutex<Vec<String>>>,
     /// The same, with all that came with it.
-    pub letters: Arc<Mutex<Vec<Letter>>>,
+    pub letters: Arc<Mutex<Vec<InboundMessage>>>,
     pub extra_command: bool,
 }
 
@@ -137,7 +137,7 @@ async fn listen(kit: Kit, host: Host, heard: Heard) -> Result<Hearing> {
     let Heard { caller, text, is_addressed, files, .. } = heard.clone();
     heard
         .commit(move |_| {
-            kit.letters.lock().push(Letter { caller, is_addressed, files });
+            kit.letters.lock().push(InboundMessage { caller, is_addressed, files });
             kit.heard.lock().push(text);
             Ok(Hearing::Taken)
         })

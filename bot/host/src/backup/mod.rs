@@ -79,7 +79,8 @@ impl Host {
     /// Writes a backup to a new file that only its owner may read, and returns its size. The host need not be
     /// started, and another may be running. `secret_files` are left out, should any be in the data folder. This blocks.
     pub fn back_up(&self, file: &Path, secret_files: &[PathBuf]) -> Result<u64> {
-        let (data, file) = (self.data_dir(), std::path::absolute(file)?);
+        let data = self.data_dir();
+        let file = std::path::absolute(file)?;
         if let Some(damage) = self.find_damage() {
             return Err(Error::user(format!("No backup was written. {damage}")));
         }
@@ -122,7 +123,8 @@ impl Host {
     }
 
     fn stage(&self, draft: &Path) -> Result<()> {
-        let (from, copy) = (self.data_dir().to_owned(), draft.join(FILE_NAME));
+        let from = self.data_dir().to_owned();
+        let copy = draft.join(FILE_NAME);
         fs::create_dir(draft).map_err(|error| cannot("write in", &from, &error))?;
         let live = Connection::open_with_flags(from.join(FILE_NAME), OpenFlags::SQLITE_OPEN_READ_ONLY);
         live.and_then(|live| live.execute("VACUUM INTO ?", [copy.to_string_lossy().as_ref()]))

@@ -23,7 +23,8 @@ impl Host {
             note.map(str::trim).filter(|note| !note.is_empty()).map(|note| self.redactor().redact(note));
         match &note {
             None if choice.needs_note => {
-                let (label, prompt) = (choice.label, choice.note.unwrap_or_default());
+                let label = choice.label;
+                let prompt = choice.note.unwrap_or_default();
                 return Err(Refusal::NeedsWords { label, prompt });
             }
             Some(note) if note.chars().count() > LONGEST_NOTE => {

@@ -103,7 +103,8 @@ impl Tx<'_> {
         let redactor = self.host.redactor();
         redactor.redact_message(&mut new.message);
         new.choices.iter_mut().for_each(|choice| choice.label = redactor.redact(&choice.label));
-        let (now, wait) = (Utc::now(), self.host.snapshot().host.cards.wait);
+        let now = Utc::now();
+        let wait = self.host.snapshot().host.cards.wait;
         self.execute(
             "INSERT INTO cards (key, kind, place, tag, message, choices, approvers, handler, handled, payload, state,
                                 remind_at, expires_at)

@@ -88,7 +88,8 @@ pub(crate) async fn run_handlers(host: &Host) -> Result<()> {
             let handler = card.handler.as_ref().and_then(|name| host.plugins().card_handlers.get(name));
             if let Some(handler) = handler.filter(|_| started.insert(card.id)) {
                 under_way.push(async move {
-                    let (id, place) = (card.id, card.place.clone());
+                    let id = card.id;
+                    let place = card.place.clone();
                     let failure = match contain(handler(card)).await {
                         Err(Error::NotRunning) => return Err(Error::NotRunning),
                         outcome => {

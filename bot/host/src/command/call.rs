@@ -76,7 +76,9 @@ pub struct Call {
 
 impl Call {
     pub(crate) fn new(host: &Host, command: &Arc<Command>, caller: &Caller, args: Args) -> Self {
-        let (host, command, caller) = (host.clone(), Arc::clone(command), caller.clone());
+        let host = host.clone();
+        let command = Arc::clone(command);
+        let caller = caller.clone();
         Self {
             host,
             command,

@@ -42,7 +42,8 @@ impl Host {
             applied: differing(&old, &new).into_iter().filter(|key| !is_read_once(key)).collect(),
             needs_restart: differing(&at_start, &new).into_iter().filter(is_read_once).collect(),
         };
-        let (by, detail) = (by.cloned(), json!(reloaded));
+        let by = by.cloned();
+        let detail = json!(reloaded);
         self.write(move |tx| tx.audit(by.as_ref(), "config.reloaded", detail)).await?;
         applying.map_err(|error| Error::user(format!("The config is in force, except for this: {error}")))?;
         Ok(reloaded)

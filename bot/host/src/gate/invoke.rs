@@ -66,7 +66,9 @@ pub struct Invocation {
 impl Invocation {
     /// `key` names the call across restarts: start it with the plugin's name.
     pub fn new(key: impl Into<String>, caller: &Caller, command: &str, args: Value) -> Self {
-        let (key, caller, command) = (key.into(), caller.clone(), command.to_owned());
+        let key = key.into();
+        let caller = caller.clone();
+        let command = command.to_owned();
         Self { key, caller, command, args, pins: Map::new(), material: Material::default() }
     }
 
@@ -115,7 +117,8 @@ impl Host {
 
     /// Waits until the call with this key is finished or held. `None` if there is none, or it was forgotten.
     pub async fn invoked(&self, key: &str) -> Result<Option<Invoked>> {
-        let (mut events, mut cards) = (self.0.signals.events.subscribe(), self.0.signals.cards.subscribe());
+        let mut events = self.0.signals.events.subscribe();
+        let mut cards = self.0.signals.cards.subscribe();
         loop {
             let key = key.to_owned();
             let look = self.read(move |sql| {

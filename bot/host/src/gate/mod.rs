@@ -152,7 +152,8 @@ impl Host {
 
     /// Fails, saying so, if the data directory's disk has too little room for new work.
     pub fn check_disk(&self) -> Result<()> {
-        let (free, needed) = (self.free_disk()?, self.snapshot().host.min_free_disk);
+        let free = self.free_disk()?;
+        let needed = self.snapshot().host.min_free_disk;
         if free < needed {
             return Err(crate::Error::user(format!(
                 "The bot's disk is nearly full ({free} free, and `min_free_disk` is {needed}), so it takes no new \
@@ -178,7 +179,8 @@ impl Host {
     }
 
     fn judge(&self, call: &Call, access: Access) -> Result<(), Refusal> {
-        let (person, command) = (&call.caller.person, call.command().to_owned());
+        let person = &call.caller.person;
+        let command = call.command().to_owned();
         let needed = self.tier_for(&call.command);
         match access {
             Access::Elsewhere(inner, place) => self.judge(call, *inner).and(Err(Refusal::Invalid(place))),

@@ -46,7 +46,8 @@ impl Admitted {
     /// result comes through the outbox, carrying `request`, which is stored and so must hold no secret.
     /// After a refusal no result comes, and the surface shows the refusal itself.
     pub async fn run(self, request: &str) -> Result<Outcome, Refusal> {
-        let (host, command) = (self.call.host.clone(), self.command().to_owned());
+        let host = self.call.host.clone();
+        let command = self.command().to_owned();
         host.within(host.limit(Patience::Long), self.start(request, false)).await.unwrap_or_else(|| {
             tracing::warn!("`{command}` is still running, and later commands no longer wait for it.");
             Ok(Outcome::Running)
@@ -79,7 +80,8 @@ impl Admitted {
     }
 
     pub(super) async fn start(self, request: &str, is_kept: bool) -> Result<Outcome, Refusal> {
-        let (host, request) = (self.call.host.clone(), request.to_owned());
+        let host = self.call.host.clone();
+        let request = request.to_owned();
         let span = tracing::error_span!("call", command = self.command(), user = self.call.caller.person.id);
         let work = async move {
             let Self { mut call, approves } = self;
@@ -153,7 +155,9 @@ pub(super) async fn advance(mut call: Call, approves: Option<String>) -> Result<
     let pressed = pressed.map(|index| open.remove(index));
     call.approved.extend(pressed.iter().map(|(rule, _)| (rule.clone(), call.caller.person.clone())));
 
-    let (id, caller, approved) = (call.id, call.caller.clone(), call.approved.clone());
+    let id = call.id;
+    let caller = call.caller.clone();
+    let approved = call.approved.clone();
     let next = open.into_iter().next();
     let card = host
         .write_retrying(move |tx| {
@@ -180,7 +184,8 @@ pub(super) async fn advance(mut call: Call, approves: Option<String>) -> Result<
 }
 
 pub(super) async fn finish(call: &Call, outcome: Result<Reply>) -> Result<Outcome> {
-    let (id, private) = (call.id, call.command.private);
+    let id = call.id;
+    let private = call.command.private;
     let finished = match outcome {
         Err(Error::NotRunning) => Err(Error::NotRunning),
         outcome => {

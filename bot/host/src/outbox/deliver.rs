@@ -88,7 +88,7 @@ impl Row {
 /// Where a row now stands on the surface: its address and receipt.
 type Posted = Option<(String, String)>;
 
-pub(super) struct Courier<'a> {
+pub(super) struct Deliverer<'a> {
     host: &'a Host,
     surface: &'a dyn Surface,
     /// The nonces of the rows that were [unfinished](Unfinished) at the start.
@@ -120,7 +120,7 @@ impl Unfinished {
     }
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Deliverer<'a> {
     pub(super) fn new(host: &'a Host, surface: &'a dyn Surface, unfinished: Unfinished) -> Self {
         let tried = |thread| (thread, Arc::new(tokio::sync::Mutex::new(true)));
         let opening = unfinished.threads.into_iter().map(tried).collect();
@@ -277,7 +277,9 @@ impl<'a> Courier<'a> {
                 Err(failure @ Failure::Retry { .. }) => return Ok(Err(failure)),
                 Err(refusal) => (thread.parent, Some(refusal.to_string())),
             };
-            let (place, bound, is_open) = (id.clone(), address.clone(), refusal.is_none());
+            let place = id.clone();
+            let bound = address.clone();
+            let is_open = refusal.is_none();
             self.host
                 .write_retrying(move |tx| match refusal {
                     Some(why) => tx.move_to_parent(&place, &bound, &why),

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::Instant;
 
-use super::deliver::{Courier, TRIES_WHEN_REFUSED, Unfinished};
+use super::deliver::{Deliverer, TRIES_WHEN_REFUSED, Unfinished};
 use crate::surface::Surface;
 use crate::{Host, Result};
 
@@ -112,7 +112,7 @@ fn lane_of(row: &Due, surface: &dyn Surface) -> String {
 }
 
 pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>, unfinished: Unfinished) -> Result<()> {
-    let courier = Courier::new(host, surface.as_ref(), unfinished);
+    let deliverer = Deliverer::new(host, surface.as_ref(), unfinished);
     let mut changed = host.0.signals.outbox.subscribe();
     let mut under_way = FuturesUnordered::new();
     // Each with its row, and with when that began if it is an ordinary one.
@@ -132,7 +132,7 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>, unfinished
             .count();
         // A row changes lanes once it is posted, which may be stored before its delivery is seen to end.
         let busy_rows: HashSet<_> = busy_lanes.values().map(|(id, _)| *id).collect();
-        let is_ready_card = |row: &Due| row.is_new_card && courier.wait_for(&row.nonce).is_none();
+        let is_ready_card = |row: &Due| row.is_new_card && deliverer.wait_for(&row.nonce).is_none();
         let (most_ordinary, most_minor) = match rows.iter().any(is_ready_card) {
             true => (BESIDE_A_CARD, BESIDE_A_CARD),
             false => (ORDINARY_AT_ONCE, PROGRESS_EDITS_AT_ONCE),
@@ -147,7 +147,7 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>, unfinished
             }
             let is_ordinary = !row.is_minor && !row.is_result && !asking.contains(&row.place);
             let must_wait = is_ordinary && ordinary >= most_ordinary;
-            if let Some(wait) = courier.wait_for(&row.nonce).or(must_wait.then_some(STUCK_AFTER)) {
+            if let Some(wait) = deliverer.wait_for(&row.nonce).or(must_wait.then_some(STUCK_AFTER)) {
                 nap = nap.min(wait);
                 if !row.is_minor && !row.is_parked {
                     blocked_lanes.insert(lane);
@@ -156,8 +156,10 @@ pub(crate) async fn dispatch(host: &Host, surface: &Arc<dyn Surface>, unfinished
                 minor_edits += usize::from(row.is_minor);
                 ordinary += usize::from(is_ordinary);
                 busy_lanes.insert(lane.clone(), (row.id, is_ordinary.then(Instant::now)));
-                let (courier, id, is_minor) = (&courier, row.id, row.is_minor);
-                under_way.push(async move { (lane, is_minor, courier.deliver(id).await) });
+                let deliverer = &deliverer;
+                let id = row.id;
+                let is_minor = row.is_minor;
+                under_way.push(async move { (lane, is_minor, deliverer.deliver(id).await) });
             }
         }
         tokio::select! {

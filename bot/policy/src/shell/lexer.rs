@@ -164,7 +164,8 @@ impl Lexer {
     }
 
     fn heredoc_body(&mut self, heredoc: &Heredoc) -> Vec<Piece> {
-        let (start, source) = (self.at, self.source.clone());
+        let start = self.at;
+        let source = self.source.clone();
         let mut stop = self.end;
         for line in source[start..self.end].split_inclusive('\n') {
             let text = if heredoc.strips_tabs { line.trim_start_matches('\t') } else { line };

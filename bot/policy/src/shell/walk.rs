@@ -68,7 +68,9 @@ impl<'s, 'p> Walker<'s, 'p> {
     fn new(scan: &'s mut Scan<'p>) -> Self {
         scan.cwd = scan.workspace.clone();
         let (variables, functions, aliases, files, folders, uncalled) = Default::default();
-        let (nesting, fuel, cut_short) = (0, FUEL, false);
+        let nesting = 0;
+        let fuel = FUEL;
+        let cut_short = false;
         Self { scan, variables, functions, aliases, files, folders, uncalled, nesting, fuel, cut_short }
     }
 

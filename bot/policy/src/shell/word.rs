@@ -152,7 +152,8 @@ impl Lexer {
 
     pub(super) fn expansions_in(&mut self, range: Range<usize>) -> Vec<Piece> {
         let outer = (self.at, self.end);
-        (self.at, self.end) = (range.start, range.end);
+        self.at = range.start;
+        self.end = range.end;
         let pieces = self.deeper(|lexer| lexer.quoted(false));
         (self.at, self.end) = outer;
         vec![Piece::DoubleQuoted(pieces)]

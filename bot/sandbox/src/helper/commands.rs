@@ -69,7 +69,8 @@ impl Commands {
                 drop(signal(kind)?);
             }
         }
-        let (reaper, mut child_ended) = (commands.clone(), signal(SignalKind::child())?);
+        let reaper = commands.clone();
+        let mut child_ended = signal(SignalKind::child())?;
         tokio::spawn(async move {
             while child_ended.recv().await.is_some() {
                 reaper.reap();

@@ -69,7 +69,8 @@ pub fn enter(confined: bool, user: Option<u32>) -> io::Result<UnixStream> {
     thread::set_name(c"sandbox-helper")?;
     process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     if let Some(id) = user {
-        let (uid, gid) = (Uid::from_raw(id), Gid::from_raw(id));
+        let uid = Uid::from_raw(id);
+        let gid = Gid::from_raw(id);
         thread::set_thread_groups(&[])?;
         thread::set_thread_res_gid(gid, gid, gid)?;
         thread::set_thread_res_uid(uid, uid, uid)?;

@@ -22,7 +22,8 @@ pub async fn read(path: &Path, limit: u64, sender: &Sender) -> io::Result<()> {
         return Err(io::Error::other("files under /proc can be read only by a command"));
     }
     sender.note(&Note::File { real_path: real_path.into(), size: metadata.len() }).await?;
-    let (mut file, mut buffer) = (file.take(limit), vec![0; CHUNK]);
+    let mut file = file.take(limit);
+    let mut buffer = vec![0; CHUNK];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(sender.note(&Note::End).await?),

@@ -89,7 +89,8 @@ impl View {
         }
         self.entries.insert(inside.to_owned(), Entry::Folder);
         for child in fs::read_dir(real).into_iter().flatten().flatten() {
-            let (real, inside) = (child.path(), inside.join(child.file_name()));
+            let real = child.path();
+            let inside = inside.join(child.file_name());
             if self.hidden.contains(&real) {
                 continue;
             }

@@ -35,7 +35,8 @@ pub enum Body {
 
 /// Reads up to and including the empty line, and no further.
 pub async fn read_head(source: impl AsyncBufRead + Unpin) -> io::Result<Vec<u8>> {
-    let (mut source, mut head) = (source.take(LARGEST_HEAD), Vec::new());
+    let mut source = source.take(LARGEST_HEAD);
+    let mut head = Vec::new();
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
         if source.read_until(b'\n', &mut head).await? == 0 {
             return Err(io::Error::other("the HTTP headers are cut short or too long"));
@@ -58,9 +59,11 @@ pub fn parse_request(head: &[u8]) -> Result<Request, &'static str> {
     let url = Url::parse(path).ok().filter(|url| url.scheme() == "http");
     let url = url.ok_or("This is a proxy: send CONNECT, or a whole http:// address.")?;
     let target = Target::of_url(&url).ok_or("The address has no valid host.")?;
-    let (mut passed_on, mut body) = (Vec::new(), None);
+    let mut passed_on = Vec::new();
+    let mut body = None;
     for header in request.headers.iter() {
-        let (name, value) = (header.name.to_ascii_lowercase(), header.value.trim_ascii());
+        let name = header.name.to_ascii_lowercase();
+        let value = header.value.trim_ascii();
         let framing = match name.as_str() {
             "content-length" => {
                 Some(str::from_utf8(value).ok().and_then(|n| n.parse().ok()).map(Body::Length))

@@ -178,7 +178,8 @@ pub fn public_url(text: &str) -> Option<Url> {
 /// The `key = value` pairs in the given sections. An indented line goes on with the value before it.
 fn read_ini(file: &Path, sections: &[&str]) -> Vec<(String, String)> {
     let text = fs::read_to_string(file).unwrap_or_default();
-    let (mut section, mut pairs) = ("", Vec::<(String, String)>::new());
+    let mut section = "";
+    let mut pairs = Vec::<(String, String)>::new();
     for raw in text.lines() {
         let line = raw.trim();
         if let Some(name) = line.strip_prefix('[') {

@@ -212,7 +212,8 @@ impl Egress {
     pub async fn serve(self, mut incoming: Incoming) {
         // The helper keeps to the limit itself; this one holds against a helper that does not.
         let slots = Arc::new(Semaphore::new(usize::from(self.network.config.max_connections.max(1)) * 2));
-        let (egress, mut connections) = (Arc::new(self), JoinSet::new());
+        let egress = Arc::new(self);
+        let mut connections = JoinSet::new();
         while let Some((request, channel)) = incoming.recv().await {
             while connections.try_join_next().is_some() {}
             let (Request::Connection { listener }, Ok(slot)) = (request, slots.clone().try_acquire_owned())

@@ -206,7 +206,8 @@ async fn look_up(target: &Target) -> io::Result<Vec<SocketAddr>> {
 
 /// Takes addresses, not a name, so that those checked are those dialled.
 async fn dial_any(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-    let (mut untried, mut attempts) = (addresses.into_iter(), FuturesUnordered::new());
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
     let mut last_error = io::Error::other("it has no address");
     loop {
         attempts.extend(untried.next().map(upstream::dial));

@@ -28,13 +28,15 @@ impl Questions {
 
     /// About a host, or with `private` about that address of it.
     pub fn ask(&self, target: &Target, private: Option<IpAddr>) -> Shared<Question> {
-        let (host, port) = (target.host.to_string(), target.port);
+        let host = target.host.to_string();
+        let port = target.port;
         let mut open = self.open.lock();
         if let Some(question) = open.get(&(host.clone(), port, private)).and_then(WeakShared::upgrade) {
             return question;
         }
         open.retain(|_, question| question.upgrade().is_some());
-        let (gatekeeper, asked) = (self.gatekeeper.clone(), host.clone());
+        let gatekeeper = self.gatekeeper.clone();
+        let asked = host.clone();
         let question = async move {
             match private {
                 None => gatekeeper.allow(&asked, port).await,

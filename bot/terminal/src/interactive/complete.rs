@@ -1,7 +1,7 @@
 //! What Tab offers, and the hint of the arguments still to come.
 
 use rustyline::completion::Pair;
-use threadwright_host::surface::tame;
+use threadwright_host::surface::escape_controls;
 use threadwright_host::{ArgKind, Command, Host, Suggestion};
 
 use super::screen::Screen;
@@ -42,7 +42,12 @@ pub(super) async fn candidates(host: &Host, screen: &Screen, line: &str) -> (usi
     let word = &line[words.len()..];
     let matching = |options: Vec<String>| {
         let options = options.into_iter().filter(|option| option.starts_with(word));
-        options.map(|option| Pair { display: tame(option.trim_end()), replacement: tame(&option) }).collect()
+        options
+            .map(|option| Pair {
+                display: escape_controls(option.trim_end()),
+                replacement: escape_controls(&option),
+            })
+            .collect()
     };
     let is_first = words.trim().is_empty();
     let pairs = if is_first && word.starts_with('#') {
@@ -72,8 +77,8 @@ async fn values(host: &Host, place: &str, command: &Command, given: &Given, word
     };
     let name = &word[..word.len() - typed.len()];
     let pair = |Suggestion { value, label, .. }| Pair {
-        replacement: format!("{name}{} ", tame(&arguments::quote(&value))),
-        display: tame(&if label.contains(&value) { label } else { format!("{value}: {label}") })
+        replacement: format!("{name}{} ", escape_controls(&arguments::quote(&value))),
+        display: escape_controls(&if label.contains(&value) { label } else { format!("{value}: {label}") })
             .replace('\n', " "),
     };
     let suggestions = host.complete(&caller, command.name(), arg.name(), typed, &given.clone().into()).await;

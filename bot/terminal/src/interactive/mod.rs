@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use threadwright_host::surface::tame;
+use threadwright_host::surface::escape_controls;
 use threadwright_host::{File, Host, Refusal, Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -128,7 +128,7 @@ pub(crate) async fn converse(
         if is_piped {
             wait_like_a_person(session, &typed::read(&line.text, &session.host, screen)).await?;
             let echo = session.host.redactor().redact_typed(&line.text);
-            session.output.print(format!("{PROMPT}{}\n", tame(&echo)));
+            session.output.print(format!("{PROMPT}{}\n", escape_controls(&echo)));
         }
         let typed = match line.flaw {
             Some(flaw) => Err(flaw),

@@ -1,7 +1,7 @@
 //! Text as a terminal shows it. Every escape sequence in the output is written here, and none is anyone else's.
 
 use chrono::Local;
-use threadwright_host::surface::tame;
+use threadwright_host::surface::escape_controls;
 use threadwright_host::{File, Span, Text, Tone, reveal_hidden};
 
 use crate::session::MAIN;
@@ -23,7 +23,7 @@ pub(super) struct Paint {
 impl Paint {
     /// Anyone's text, on one line and in one style.
     pub(super) fn styled(self, style: &str, text: &str) -> String {
-        let text = tame(text).replace('\n', " ");
+        let text = escape_controls(text).replace('\n', " ");
         if self.colour && !style.is_empty() && !text.is_empty() {
             format!("\x1b[{style}m{text}\x1b[0m")
         } else {
@@ -35,15 +35,21 @@ impl Paint {
         let mut out = String::new();
         for span in text.spans() {
             let inline = |style: &str, text: &str| {
-                tame(text).split('\n').map(|line| self.styled(style, line)).collect::<Vec<_>>().join("\n")
+                escape_controls(text)
+                    .split('\n')
+                    .map(|line| self.styled(style, line))
+                    .collect::<Vec<_>>()
+                    .join("\n")
             };
             let apart = |margin: &str, text: &str| {
                 let lead = if out.is_empty() || out.ends_with('\n') { "" } else { "\n" };
-                let lines = text.lines().map(|line| format!("{}{}\n", self.styled(DIM, margin), tame(line)));
+                let lines = text
+                    .lines()
+                    .map(|line| format!("{}{}\n", self.styled(DIM, margin), escape_controls(line)));
                 format!("{lead}{}", lines.collect::<String>())
             };
             let shown = match span {
-                Span::Plain(text) => tame(text),
+                Span::Plain(text) => escape_controls(text),
                 Span::Strong(text) => inline(BOLD, text),
                 Span::Code(text) if self.colour => inline(CYAN, &reveal_hidden(text)),
                 Span::Code(text) => format!("`{}`", reveal_hidden(text)),
@@ -53,7 +59,9 @@ impl Paint {
                 Span::Role(id) => self.styled(BOLD, &format!("role {id}")),
                 Span::Place(address) => self.styled(BLUE, &format!("#{address}")),
                 Span::Time(at) => at.with_timezone(&Local).format("%Y-%m-%d %H:%M").to_string(),
-                Span::Link { label, url } => format!("{}: {}", tame(label), self.styled(BLUE, url)),
+                Span::Link { label, url } => {
+                    format!("{}: {}", escape_controls(label), self.styled(BLUE, url))
+                }
                 _ => String::new(),
             };
             out.push_str(&shown);

@@ -99,7 +99,9 @@ impl Screen {
 
 impl View for Screen {
     fn show(&self, delivery: &Delivery, receipt: &str, _is_edit: bool) -> String {
-        let (paint, message, place) = (self.paint, &delivery.message, delivery.place.as_str());
+        let paint = self.paint;
+        let message = &delivery.message;
+        let place = delivery.place.as_str();
         let mut memory = self.memory.lock();
         memory.places.insert(place.to_owned());
         if let Kind::Card { id, state, .. } = &delivery.kind {

@@ -31,7 +31,9 @@ impl Request {
         };
         fields.retain(|_, value| !value.is_null());
 
-        let (user, place, roles) = (name(&fields, "user"), name(&fields, "place"), roles(&fields));
+        let user = name(&fields, "user");
+        let place = name(&fields, "place");
+        let roles = roles(&fields);
         let wrong_origin = [user.as_ref().err(), place.as_ref().err(), roles.as_ref().err()];
         let wrong_origin = wrong_origin.into_iter().flatten().next().cloned();
         let problem = line.flaw.clone().or(unreadable).or(wrong_origin);

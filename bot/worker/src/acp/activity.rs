@@ -185,7 +185,8 @@ mod tests {
             ("fetch", json!({}), "look", json!({ "name": "Title", "input": {} })),
         ];
         for (kind, input, name, arguments) in cases {
-            let (kind, title) = (Some(kind.into()), Some("Title".into()));
+            let kind = Some(kind.into());
+            let title = Some("Title".into());
             let update = Update { kind, title, input: Some(input), ..Update::default() };
             assert_eq!(update.describe(Path::new("/workspace"), false), (name, arguments));
         }

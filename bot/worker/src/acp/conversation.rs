@@ -42,7 +42,8 @@ impl Stretch<'_> {
 
     /// Records what waits for the agent, and returns it.
     async fn gather_news(&self) -> Result<Vec<(String, Vec<Image>)>, DriverError> {
-        let (notes, mut news) = (std::mem::take(&mut self.news.lock().notes), Vec::new());
+        let notes = std::mem::take(&mut self.news.lock().notes);
+        let mut news = Vec::new();
         for note in notes {
             self.journal.lock().await.told(&note).await?;
             news.push((note, Vec::new()));
@@ -59,7 +60,8 @@ impl Stretch<'_> {
 
     /// What a process that has just started must be told first.
     async fn opening(&self, session: &Session) -> Vec<(String, Vec<Image>)> {
-        let (journal, mut texts) = (self.journal.lock().await, Vec::new());
+        let journal = self.journal.lock().await;
+        let mut texts = Vec::new();
         if !session.is_loaded && self.agent().config.preset.is_none() {
             texts.push(self.standing_prompt());
         }
@@ -96,7 +98,8 @@ impl Stretch<'_> {
     }
 
     async fn conclude(&self, stop: Stop) -> Result<String, AgentFailure> {
-        let (agent, mut journal) = (self.agent(), self.journal.lock().await);
+        let agent = self.agent();
+        let mut journal = self.journal.lock().await;
         // Some agents give a provider's error as their last message.
         if let Some(trouble) = self.gateway.trouble() {
             return Err(agent.troubled(trouble));
@@ -136,7 +139,8 @@ impl Stretch<'_> {
         let is_unseen = self.brief.hire.upstreams.is_empty();
         self.at.supervisor.before_model_call().await.map_err(AgentFailure::new)?;
 
-        let (mut follower, mut turn) = (Follower::new(self, session), self.turn.subscribe());
+        let mut follower = Follower::new(self, session);
+        let mut turn = self.turn.subscribe();
         let mut answer = std::pin::pin!(session.link.prompt(&session.id, text, images));
         let mut hung = std::pin::pin!(self.until_hung());
         let mut is_cancelled = false;

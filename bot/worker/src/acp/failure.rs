@@ -23,13 +23,13 @@ pub struct AgentFailure {
     /// What the agent printed or said, if that may explain it.
     pub output: Option<String>,
     /// Whether a later try may work.
-    pub setback: Option<Setback>,
+    pub setback: Option<RetryableFailure>,
 }
 
 /// A failure that may pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Setback {
+pub enum RetryableFailure {
     /// The provider is down, or the key is out of quota.
     Provider,
     /// The login is at its usage limit until this time has passed.
@@ -47,7 +47,7 @@ impl AgentFailure {
         Self { output: Some(output).filter(|output| !output.trim().is_empty()), ..self }
     }
 
-    fn may_pass(self, setback: Setback) -> Self {
+    fn may_pass(self, setback: RetryableFailure) -> Self {
         Self { setback: Some(setback), ..self }
     }
 }
@@ -70,7 +70,7 @@ impl Agent {
             self.name,
             self.how_to_log_in()
         );
-        AgentFailure::new(why).may_pass(Setback::LoginUnusable(self.config.login_retry))
+        AgentFailure::new(why).may_pass(RetryableFailure::LoginUnusable(self.config.login_retry))
     }
 
     pub(super) fn not_renewed(&self, file: &Path, why: &str) -> AgentFailure {
@@ -79,11 +79,12 @@ impl Agent {
              write in the folder of `{}`.",
             file.display()
         ));
-        failure.may_pass(Setback::LoginUnusable(self.config.login_retry))
+        failure.may_pass(RetryableFailure::LoginUnusable(self.config.login_retry))
     }
 
     fn at_limit(&self, resets_in: Option<Duration>) -> AgentFailure {
-        let setback = resets_in.map_or(Setback::LoginUnusable(self.config.login_retry), Setback::LoginResets);
+        let setback = resets_in
+            .map_or(RetryableFailure::LoginUnusable(self.config.login_retry), RetryableFailure::LoginResets);
         self.failure("has reached the usage limit of its login.").may_pass(setback)
     }
 
@@ -97,10 +98,11 @@ impl Agent {
             TroubleKind::BadKey if self.has_login() => self.expired(),
             TroubleKind::Limit if self.has_login() => self.at_limit(resets_in),
             TroubleKind::BadKey => worded(AgentError::BadKey { model, detail }),
-            TroubleKind::Limit => worded(AgentError::Quota { model, detail }).may_pass(Setback::Provider),
-            TroubleKind::Down => {
-                worded(AgentError::Unavailable { model, attempts, detail }).may_pass(Setback::Provider)
+            TroubleKind::Limit => {
+                worded(AgentError::Quota { model, detail }).may_pass(RetryableFailure::Provider)
             }
+            TroubleKind::Down => worded(AgentError::Unavailable { model, attempts, detail })
+                .may_pass(RetryableFailure::Provider),
             TroubleKind::NotPassedOn => {
                 self.failure(format_args!("made a model call that the gateway refuses. {detail}"))
             }

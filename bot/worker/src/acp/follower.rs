@@ -107,7 +107,8 @@ impl<'a, 'b> Follower<'a, 'b> {
         update: Update,
         verdict: Option<oneshot::Sender<bool>>,
     ) -> Result<(), DriverError> {
-        let (stretch, id) = (self.stretch, short_line(&update.id));
+        let stretch = self.stretch;
+        let id = short_line(&update.id);
         let mut call = self.running.remove(&id).unwrap_or_default();
         call.known.add(update);
         if std::mem::take(&mut self.has_new_words) {

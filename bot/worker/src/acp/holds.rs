@@ -49,8 +49,8 @@ impl Stretch<'_> {
 
     /// Takes one of the agent's own calls through the rules, and past a person if they hold it.
     async fn clear(&self, call: &ToolCall) -> Result<(), String> {
-        let (key, text) =
-            (call.key.to_string(), |name: &str| call.arguments[name].as_str().unwrap_or_default());
+        let key = call.key.to_string();
+        let text = |name: &str| call.arguments[name].as_str().unwrap_or_default();
         let more = call.arguments["more_paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let paths: Vec<_> = [text("path")].into_iter().chain(more).map(str::to_owned).collect();
         let (touches, whole): (Vec<_>, _) = match call.name.as_str() {
@@ -146,7 +146,8 @@ impl Stretch<'_> {
     }
 
     async fn run_host_call(&self, name: &str, arguments: Value) -> Result<ToolResult, DriverError> {
-        let (driver, call) = (Loop(self.at), self.enter(name, arguments).await?);
+        let driver = Loop(self.at);
+        let call = self.enter(name, arguments).await?;
         let mut result = match driver.prepare(&call).await {
             Prepared::Go => {
                 self.journal.lock().await.begin(call.key).await?;

@@ -11,7 +11,8 @@ use super::Agent;
 
 /// The real paths of what is run: the program, after its Node if it is a script for that.
 pub(super) fn find(agent: &Agent) -> Result<Vec<PathBuf>, String> {
-    let (name, config) = (&agent.name, &agent.config);
+    let name = &agent.name;
+    let config = &agent.config;
     let wanted = config.command.first().map_or("", String::as_str);
     let program = if wanted.contains('/') { Some(wanted.into()) } else { find_on_path(wanted) };
     let Some((program, real)) = program.and_then(|program| runnable(&program).map(|real| (program, real)))

@@ -53,7 +53,8 @@ impl Server {
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(LARGEST_CALL);
-        let (server, sessions) = (self.clone(), Arc::new(NeverSessionManager::default()));
+        let server = self.clone();
+        let sessions = Arc::new(NeverSessionManager::default());
         StreamableHttpService::new(move || Ok(server.clone()), sessions, config)
             .handle(request)
             .await

@@ -9,7 +9,7 @@ use axum::http::{Request, Response, StatusCode};
 use futures::{StreamExt, stream};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use threadwright_agent::gateway::{Trouble, Warden};
+use threadwright_agent::gateway::{GatewayHooks, Trouble};
 use threadwright_sandbox::HostPort;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 
@@ -91,7 +91,7 @@ impl Stretch<'_> {
 }
 
 #[async_trait]
-impl Warden for Stretch<'_> {
+impl GatewayHooks for Stretch<'_> {
     async fn admit(&self, is_step: bool) -> Result<(), String> {
         let Turn { number, is_cancelled, .. } = *self.turn.borrow();
         if is_step && !is_cancelled && self.makes_way_for_news().await {

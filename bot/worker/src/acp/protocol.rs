@@ -89,7 +89,8 @@ impl Link {
         output: impl AsyncRead + Send + 'static,
     ) -> Option<(Self, mpsc::Receiver<Heard>)> {
         let ((tell, heard), (opened, connection)) = (mpsc::channel(16), oneshot::channel());
-        let (tell_update, room) = (tell.clone(), tell.clone());
+        let tell_update = tell.clone();
+        let room = tell.clone();
         let outgoing =
             SinkExt::<String>::sink_map_err(FramedWrite::new(input, LinesCodec::new()), io::Error::other);
         let lines = FramedRead::new(output, LinesCodec::new_with_max_length(LONGEST_MESSAGE));

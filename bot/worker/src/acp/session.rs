@@ -58,8 +58,11 @@ impl Stretch<'_> {
     }
 
     async fn spawn(&self, login: Option<String>) -> threadwright_sandbox::Result<(Process, Value)> {
-        let (hire, config, sandbox) = (&self.brief.hire, &self.agent().config, self.at.sandbox);
-        let (url, upstream) = (format!("http://127.0.0.1:{}", self.port), hire.upstreams.first());
+        let hire = &self.brief.hire;
+        let config = &self.agent().config;
+        let sandbox = self.at.sandbox;
+        let url = format!("http://127.0.0.1:{}", self.port);
+        let upstream = hire.upstreams.first();
         let reach = Reach {
             url: &url,
             key: self.gateway.key(),
@@ -117,7 +120,8 @@ impl Stretch<'_> {
         meta: &Value,
         process: &Process,
     ) -> Result<Session, AgentFailure> {
-        let (agent, limit) = (self.agent(), self.agent().config.start_timeout);
+        let agent = self.agent();
+        let limit = self.agent().config.start_timeout;
         let open = async {
             let session = tokio::select! {
                 session = self.open(link, meta) => session?,
@@ -143,8 +147,10 @@ impl Stretch<'_> {
     }
 
     async fn open(&self, link: Link, meta: &Value) -> Result<Session, Refusal> {
-        let (sandbox, abilities) = (self.at.sandbox, link.initialize().await?);
-        let (workspace, key) = (sandbox.workspace_path(), self.gateway.key());
+        let sandbox = self.at.sandbox;
+        let abilities = link.initialize().await?;
+        let workspace = sandbox.workspace_path();
+        let key = self.gateway.key();
         let setting = Setting { workspace, port: self.port, key, abilities, meta };
         let earlier = sandbox.read_file(self.session_file(), LONGEST_ID).await.ok();
         let mut id = earlier.and_then(|file| String::from_utf8(file.bytes).ok()).unwrap_or_default();

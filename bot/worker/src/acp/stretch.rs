@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
-use threadwright_agent::gateway::{Gateway, Tab};
+use threadwright_agent::gateway::{Gateway, PendingUsage};
 use threadwright_agent::{Entry, ToolCall, ToolDefinition};
 use tokio::sync::{mpsc, watch};
 
 use super::holds::Question;
 use super::journal::Journal;
-use super::{Agent, AgentFailure, Hire, mcp};
+use super::{Agent, AgentFailure, ResolvedAgent, mcp};
 use crate::Assignment;
 
 /// The built-in worker's tools, of which an outside agent has its own.
@@ -28,17 +28,17 @@ const CLIENT_PATIENCE: Duration = Duration::from_secs(45);
 /// What an outside agent is asked to do.
 #[must_use]
 pub struct AgentBrief {
-    pub(super) hire: Hire,
+    pub(super) hire: ResolvedAgent,
     pub(super) prompt: String,
     pub(super) task: String,
     pub(super) stopped_earlier: bool,
     transcript: Vec<Entry>,
-    tab: Tab,
+    tab: PendingUsage,
 }
 
 impl AgentBrief {
     /// `prompt` is the standing prompt. Its model calls go on `tab`, even one that ends as the work is dropped.
-    pub fn new(hire: Hire, tab: Tab, prompt: String, task: String) -> Self {
+    pub fn new(hire: ResolvedAgent, tab: PendingUsage, prompt: String, task: String) -> Self {
         Self { hire, prompt, task, stopped_earlier: false, transcript: Vec::new(), tab }
     }
 
@@ -89,7 +89,7 @@ pub(super) struct Stretch<'a> {
 
 impl Assignment<'_> {
     /// Has an outside agent work until it gives its last message, and returns that. The sandbox must have been
-    /// [equipped](Hire::equip) for it. Its stand-in key dies when this returns or is dropped.
+    /// [equipped](ResolvedAgent::equip) for it. Its stand-in key dies when this returns or is dropped.
     pub async fn delegate(&self, mut brief: AgentBrief) -> Result<String, AgentFailure> {
         let agent = &brief.hire.agent;
         if self.allowed_tools.as_ref().is_some_and(|allowed| allowed.iter().all(|tool| tool != "bash")) {
@@ -182,7 +182,8 @@ impl Stretch<'_> {
     /// Returns once the agent has been silent too long, with nothing to wait for.
     pub async fn until_hung(&self) -> AgentFailure {
         const LOOKS: u32 = 4;
-        let (limit, mut silent) = (self.agent().config.stall_timeout, 0);
+        let limit = self.agent().config.stall_timeout;
+        let mut silent = 0;
         loop {
             self.at.supervisor.after_working(limit / LOOKS).await;
             let waits = self.gateway.is_busy() || !self.host_calls.borrow().is_empty();

@@ -79,7 +79,8 @@ fn why_not(file: &str, old: &str) -> String {
     let filled = |text: &str| -> Vec<(usize, String)> {
         text.lines().map(squeezed).enumerate().filter(|(_, line)| !line.is_empty()).collect()
     };
-    let (lines, wanted) = (filled(file), filled(old));
+    let lines = filled(file);
+    let wanted = filled(old);
     let agreeing = |start: usize| lines[start..].iter().zip(&wanted).take_while(|(a, b)| a.1 == b.1).count();
     let best = (0..lines.len()).rev().map(|start| (start, agreeing(start))).max_by_key(|(_, count)| *count);
     match best {

@@ -63,14 +63,16 @@ pub(super) async fn read(
 }
 
 fn lines(text: &str, path: &str, offset: Option<usize>, limit: Option<usize>) -> Result<String, String> {
-    let (total, skipped) = (text.lines().count(), offset.unwrap_or(1).saturating_sub(1));
+    let total = text.lines().count();
+    let skipped = offset.unwrap_or(1).saturating_sub(1);
     if total == 0 {
         return Ok("(empty file)".to_owned());
     }
     if skipped >= total {
         return Err(format!("{path} has only {total} lines."));
     }
-    let (mut shown, mut last) = (String::new(), skipped);
+    let mut shown = String::new();
+    let mut last = skipped;
     for line in text.lines().skip(skipped).take(limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES)) {
         if shown.len() > MOST_BYTES {
             break;

@@ -48,7 +48,8 @@ pub(crate) enum Tool {
 }
 
 pub(crate) fn definitions(secrets: &[Secret]) -> Vec<ToolDefinition> {
-    let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer" }));
+    let text = json!({ "type": "string" });
+    let number = json!({ "type": "integer" });
     let tool = |name: &str, description: &str, properties: Value, required: &[&str]| {
         let schema = json!({ "type": "object", "properties": properties, "required": required });
         ToolDefinition::new(name, description, schema)
@@ -186,7 +187,8 @@ impl Tool {
 
     /// What the rules make of it. A path is judged as written and with its links followed.
     pub async fn assess(&self, at: &Assignment<'_>) -> Result<Option<Assessment>, String> {
-        let (policy, workspace) = (at.crew.policy(), at.sandbox.workspace_path().to_owned());
+        let policy = at.crew.policy();
+        let workspace = at.sandbox.workspace_path().to_owned();
         let (path, writes) = match self {
             Self::Bash { command, .. } => {
                 let command = command.clone();

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
 use threadwright_host::{Caller, Error, Invocation, Invoked, Material, Result, Tx};
-use threadwright_jobs::Staff;
+use threadwright_jobs::WorkerChoice;
 use threadwright_usage::{Bill, Work};
 use threadwright_worker::agent::{
     Driver, DriverError, Entry, Image, Prepared, Steering, ToolCall, ToolResult,
@@ -25,11 +25,11 @@ const MOST_MODEL_CALLS: u32 = 25;
 /// Results that start work whose results start work would otherwise never need a person again.
 const DEEPEST_RESULT: u32 = 3;
 
-pub(super) struct Turner<'a> {
+pub(super) struct ChatDriver<'a> {
     core: &'a Arc<Core>,
     turn: &'a Turn,
     live: &'a Live,
-    staff: Staff,
+    staff: WorkerChoice,
     caller: Caller,
     bill: Bill,
     unread: Vec<Steering>,
@@ -46,7 +46,7 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl<'a> Turner<'a> {
+impl<'a> ChatDriver<'a> {
     pub fn new(
         core: &'a Arc<Core>,
         turn: &'a Turn,
@@ -57,27 +57,32 @@ impl<'a> Turner<'a> {
     ) -> Self {
         let mut bill = Bill::new(Work::ChatTurn(turn.id), &caller.person, &caller.place);
         bill.tag = Some(turn.tag());
-        let (staff, model_calls) = (agent.staff(), AtomicU32::new(0));
+        let staff = agent.staff();
+        let model_calls = AtomicU32::new(0);
         Self { core, turn, live, staff, caller, bill, unread, model_calls, known: Mutex::default() }
     }
 
     async fn invoke(&self, call: &ToolCall) -> Result<ToolResult> {
-        let (host, conversation, depth) = (&self.core.host, self.turn.conversation, self.turn.prompt.depth);
+        let host = &self.core.host;
+        let conversation = self.turn.conversation;
+        let depth = self.turn.prompt.depth;
         let command = host.command(&call.name).filter(|command| tools::is_tool(command));
         let command = command.ok_or_else(|| Error::user("That command is gone."))?;
         let key = calls::key(conversation, call.key);
-        let (caller, is_lookup) = (self.turn.prompt.caller.clone(), command.is_lookup());
+        let caller = self.turn.prompt.caller.clone();
+        let is_lookup = command.is_lookup();
         let files = match command.reads_files() {
             true => host.read(move |sql| store::files(sql, conversation)).await?,
             false => Vec::new(),
         };
         let called = Called { conversation, caller, command: call.name.clone(), is_lookup, depth, files };
-        let (row, row_key) = (called.clone(), key.clone());
+        let row = called.clone();
+        let row_key = key.clone();
         host.write(move |tx| row.store(tx, &row_key)).await?;
         let mut agent = self.caller.acting(self.caller.via, &key);
         agent.has_only_own_words = host.read(move |sql| store::has_only_own_words(sql, conversation)).await?;
         let invocation = Invocation::new(&key, &agent, &call.name, call.arguments.clone())
-            .pin(Staff::PIN, json!(self.staff))
+            .pin(WorkerChoice::PIN, json!(self.staff))
             .material(Material::new("", called.files.clone()));
         Ok(match host.invoke(invocation).await? {
             Invoked::Finished(reply) => {
@@ -98,10 +103,12 @@ impl<'a> Turner<'a> {
 }
 
 #[async_trait]
-impl Driver for Turner<'_> {
+impl Driver for ChatDriver<'_> {
     async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
-        let (turn, bill, ledger, entry) =
-            (self.turn.clone(), self.bill.clone(), self.core.ledger.get()?, entry.clone());
+        let turn = self.turn.clone();
+        let bill = self.bill.clone();
+        let ledger = self.core.ledger.get()?;
+        let entry = entry.clone();
         let is_known = matches!(&entry, Entry::Result { key, .. } if self.known.lock().contains(key));
         let store = move |tx: &Tx<'_>| {
             entry.spend().map_or(Ok(()), |spend| ledger.record(tx, &bill, spend))?;

@@ -13,7 +13,7 @@ use threadwright_jobs::Jobs;
 use threadwright_usage::Work;
 use threadwright_worker::agent::{Entry, Image, Run, Steering};
 
-use self::driver::Turner;
+use self::driver::ChatDriver;
 use crate::config::Agent;
 use crate::queue::Live;
 use crate::store::{self, Prompt, Turn};
@@ -42,7 +42,8 @@ pub(crate) async fn run(core: &Arc<Core>, turn: &Turn, live: &Live) -> Result<()
             Some(Message::new(text.then(Text::prose(&error.to_string()))).tone(Tone::Bad))
         }
     };
-    let (turn, ledger) = (turn.clone(), core.ledger.get()?);
+    let turn = turn.clone();
+    let ledger = core.ledger.get()?;
     let conclude = move |tx: &Tx<'_>| {
         if !store::close(tx, &turn)? {
             return Ok(());
@@ -63,7 +64,8 @@ async fn converse(
     agent: &Agent,
     is_resumed: bool,
 ) -> Result<Option<String>> {
-    let (host, prompt) = (&core.host, &turn.prompt);
+    let host = &core.host;
+    let prompt = &turn.prompt;
     let mut caller = match is_resumed || prompt.depth > 0 {
         true => host.refreshed(&prompt.caller).await?,
         false => prompt.caller.clone(),
@@ -97,7 +99,7 @@ async fn converse(
         .task(format!("{FROM_THE_HOST} this is your conversation with {}.", caller.person.name))
         // Calls that an earlier turn left open are not this one's to make.
         .stopped_earlier(!has_begun);
-    let outcome = run.run(transcript, &Turner::new(core, turn, live, agent, caller, unread)).await;
+    let outcome = run.run(transcript, &ChatDriver::new(core, turn, live, agent, caller, unread)).await;
     Ok(Some(outcome.map_err(Error::user)?.text))
 }
 

@@ -62,7 +62,10 @@ impl JobSupervisor<'_> {
     }
 
     pub(super) async fn refuse(&self, key: &str, what: &str, why: &str) -> Result<()> {
-        let (job, key, what, why) = (self.job.clone(), key.to_owned(), what.to_owned(), why.to_owned());
+        let job = self.job.clone();
+        let key = key.to_owned();
+        let what = what.to_owned();
+        let why = why.to_owned();
         self.live.step(format!("{what} ({why})"));
         self.core
             .host
@@ -89,7 +92,8 @@ impl JobSupervisor<'_> {
     }
 
     pub(super) async fn hold(&self, call: &HeldCall<'_>) -> Result<Result<(), String>> {
-        let (wanted, granted) = (call.assessment.grants(), self.allowed_for_job(grants::SHELL).await?);
+        let wanted = call.assessment.grants();
+        let granted = self.allowed_for_job(grants::SHELL).await?;
         if !wanted.is_empty() && wanted.iter().all(|grant| granted.iter().any(|key| key == grant.key())) {
             return Ok(Ok(()));
         }

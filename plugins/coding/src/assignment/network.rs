@@ -49,9 +49,10 @@ impl Gate {
 
     /// `host` is what the grant would cover. Only an owner can open the way into a private network.
     async fn decide(&self, host: String, is_private: bool) -> Result<Decision> {
-        let (job, core) = (&self.job, &self.core);
-        let (scopes, wanted) =
-            ([grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()], host.clone());
+        let job = &self.job;
+        let core = &self.core;
+        let scopes = [grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()];
+        let wanted = host.clone();
         let is_granted = core.host.read(move |sql| {
             let mut query = sql.prepare_cached(
                 "SELECT 1 FROM grants WHERE kind = ? AND subject = ? AND scope IN (?, ?, ?)",
@@ -104,7 +105,9 @@ impl Gate {
         let state = core.host.settled(id).await?;
         drop(waiting);
         // The card's handler does this too, for a client that gave up; but the worker must hear it in time.
-        let (teller, job, settled) = (core.clone(), job.id, state.clone());
+        let teller = core.clone();
+        let job = job.id;
+        let settled = state.clone();
         core.host.write(move |tx| conclude(&teller, tx, job, &host, &settled)).await?;
         Ok(if is_yes(&state) { Decision::Allow } else { Decision::Deny(why_not(&state).0) })
     }
@@ -124,12 +127,14 @@ impl Gatekeeper for Gate {
     }
 
     fn refused(&self, host: &str, port: u16, reason: &str) {
-        let (job, host, core) = (self.job.clone(), subject(host, port), self.core.clone());
+        let job = self.job.clone();
+        let host = subject(host, port);
+        let core = self.core.clone();
         let told = format!("From the host: connections to {host} are refused. {reason}");
         tokio::spawn(async move {
             let note = core.host.write(move |tx| {
-                let (key, what) =
-                    (format!("address:{}:{host}", job.turn.number), format!("connect to {host}"));
+                let key = format!("address:{}:{host}", job.turn.number);
+                let what = format!("connect to {host}");
                 let is_new = journal::refusals(tx, &job)?.len() < 2 * MOST_CARDS
                     && journal::refuse(
                         tx,

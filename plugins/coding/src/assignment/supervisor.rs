@@ -57,14 +57,17 @@ impl<'a> JobSupervisor<'a> {
 #[async_trait]
 impl Supervisor for JobSupervisor<'_> {
     async fn record(&self, entry: &Entry) -> Result<(), DriverError> {
-        let (begins, ends) = (matches!(entry, Entry::Intent { .. }), matches!(entry, Entry::Result { .. }));
+        let begins = matches!(entry, Entry::Intent { .. });
+        let ends = matches!(entry, Entry::Result { .. });
         if begins {
             self.begin_call().await;
         }
 
         // A result written for a call that a crash cut off is no progress.
         let has_progressed = ends && *self.live.in_call.borrow();
-        let (core, id, entry) = (self.core.clone(), self.job.id, entry.clone());
+        let core = self.core.clone();
+        let id = self.job.id;
+        let entry = entry.clone();
         let store = self.core.host.write_retrying(move |tx| {
             journal::record(tx, id, &entry)?;
             // An outside agent's entries carry no cost, which is on its tab.
@@ -74,7 +77,8 @@ impl Supervisor for JobSupervisor<'_> {
                 Job::change(tx, id, |job| {
                     job.worker.was_stopped = false;
                     if has_progressed {
-                        (job.turn.starts, job.turn.pauses) = (0, None);
+                        job.turn.starts = 0;
+                        job.turn.pauses = None;
                     }
                 })?;
             }
@@ -102,7 +106,7 @@ impl Supervisor for JobSupervisor<'_> {
 
     async fn before_model_call(&self) -> Result<(), String> {
         self.live.update(|now| now.thinking = true);
-        billing::settle_tab(self.core, self.job.id, self.live).await;
+        billing::bill_pending_usage(self.core, self.job.id, self.live).await;
         billing::allow(self.core, self.job, self.live).await
     }
 

@@ -5,8 +5,8 @@ use threadwright_host::{Arg, Call, Command, Error, Message, Reply, Result, Share
 
 use super::guarded;
 use crate::context::access::Right;
-use crate::context::{Core, billing, staff, subject};
-use crate::model::Staff;
+use crate::context::{Core, billing, subject, workers};
+use crate::model::WorkerChoice;
 use crate::words;
 use threadwright_jobs::{Errand, ErrandEnd, ErrandService};
 
@@ -19,7 +19,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     )
     .arg(subject::repo_arg(core))
     .arg(Arg::long_text("question", "What you want to know").redacted())
-    .arg(staff::worker_arg(core));
+    .arg(workers::worker_arg(core));
     vec![guarded(core, Right::Start, ask.needs_disk().lookup().repeatable())]
 }
 
@@ -27,7 +27,8 @@ async fn ask(core: Core, call: Call) -> Result<Reply> {
     let repo = core.repo(call.required("repo")?)?.name().clone();
     let mut errand =
         Errand::new(repo.as_str(), call.required("question")?, format!("A question about {repo}"));
-    (errand.staff, errand.is_for_a_person) = (Staff::of(&call), true);
+    errand.staff = WorkerChoice::of(&call);
+    errand.is_for_a_person = true;
     let id = core.start(&format!("coding.ask:{}", call.id()), call.caller(), errand).await?;
     let answer = match core.end_of(id).await? {
         ErrandEnd::Done(answer) => answer.as_str().unwrap_or_default().to_owned(),
@@ -36,7 +37,8 @@ async fn ask(core: Core, call: Call) -> Result<Reply> {
         }
         _ => return Err(Error::user("The question was stopped before it had an answer.")),
     };
-    let (reader, job) = (core.clone(), core.job(id).await?);
+    let reader = core.clone();
+    let job = core.job(id).await?;
     let sha = job.target.as_ref().and_then(|target| target.base);
     let (used, usage) = core.host.read(move |sql| billing::used(&reader, sql, &job)).await?.unzip();
     let title = sha.map_or(repo.to_string(), |sha| format!("{repo} at {}", sha.short()));

@@ -13,7 +13,7 @@ use crate::model::{Event, Job, Request};
 use crate::service::requests;
 use crate::store::reports;
 use crate::workspace::cleanup;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 pub(super) const DISCARD_RULE: &str = "coding.discard";
 const TURN_PIN: &str = "turn";
@@ -122,7 +122,7 @@ async fn update(core: Core, call: Call) -> Result<Reply> {
 async fn check(core: Core, call: Call) -> Result<Reply> {
     change(&core, &call, |core, tx, mut job, caller| {
         requests::ask(core, tx, &mut job, caller, Request::Check)?;
-        if Recipe::in_force(core, tx, &job.repo)?.checks.is_empty() {
+        if RepoEnvironment::in_force(core, tx, &job.repo)?.checks.is_empty() {
             return Err(Error::user(format!("{} has no checks. `repo_checks` sets them.", job.repo)));
         }
         under_way(&job, caller, "is being checked")
@@ -131,7 +131,8 @@ async fn check(core: Core, call: Call) -> Result<Reply> {
 }
 
 async fn amend(core: Core, call: Call) -> Result<Reply> {
-    let (note, material) = (call.required("note")?.to_owned(), call.material());
+    let note = call.required("note")?.to_owned();
+    let material = call.material();
     change(&core, &call, move |core, tx, job, caller| {
         let job = requests::pass_on(core, tx, job.id, caller, &note, &material.files)?;
         reports::supersede(tx, job.id, &format!("{} requested changes.", caller.person.name))?;

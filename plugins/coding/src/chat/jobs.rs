@@ -92,7 +92,8 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
         Some(now) => text.plain(format!("{} · {}", now.phase, words::span_of_time(now.worked()))),
         None => text.plain(format!("Worked {}", words::span_of_time(job.turn.worked))),
     };
-    let (reader, shown) = (core.clone(), job.clone());
+    let reader = core.clone();
+    let shown = job.clone();
     let stored = core
         .host
         .read(move |sql| Ok((billing::used(&reader, sql, &shown)?, turn::exposure(&reader, sql, &shown)?)));

@@ -15,7 +15,8 @@ const CROWDED: &str = "Several people are talking here, so a message reaches the
 bot or replies to it. 👀 marks those that did.";
 
 pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
-    let (place, config) = (heard.caller.place.clone(), core.config());
+    let place = heard.caller.place.clone();
+    let config = core.config();
     let outcome = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
         Some(job) => in_thread(&core, &heard, job).await,
         None => match config.takes_messages_in(&heard.caller.place) {
@@ -24,8 +25,8 @@ pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
         },
     };
     let Err(Error::User(why)) = outcome else { return outcome };
-    let (place, text) =
-        (heard.caller.place.clone(), Text::prose(&format!("No worker got that message. {why}")));
+    let place = heard.caller.place.clone();
+    let text = Text::prose(&format!("No worker got that message. {why}"));
     heard
         .commit(move |tx| tx.post(&place, Message::new(text).tone(Tone::Bad)).map(|()| Hearing::Answered))
         .await
@@ -33,7 +34,8 @@ pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
 
 /// Whether a message of this caller's would be taken though it does not address the bot.
 pub(super) async fn takes_plain_message(core: Core, caller: Caller) -> Result<Option<bool>> {
-    let (place, config) = (caller.place.clone(), core.config());
+    let place = caller.place.clone();
+    let config = core.config();
     let repo = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
         Some(job) if job.thread.speakers.iter().any(|speaker| *speaker != caller.person.id) => {
             return Ok(Some(false));
@@ -73,12 +75,14 @@ async fn in_thread(core: &Core, heard: &Heard, job: Job) -> Result<Hearing> {
 
 /// Says whether several people have written in the thread by now, and tells them when that first matters.
 async fn note_speaker(core: &Core, heard: &Heard, job: &Job) -> Result<bool> {
-    let (id, speaker) = (job.id, heard.caller.person.id.clone());
+    let id = job.id;
+    let speaker = heard.caller.person.id.clone();
     if job.thread.speakers.len() > 1 || job.thread.speakers.contains(&speaker) {
         return Ok(job.thread.speakers.len() > 1);
     }
     // Where every message is addressed, as at the terminal, the rule changes nothing and is not announced.
-    let (is_addressed, is_private) = (heard.is_addressed, heard.caller.venue.is_private);
+    let is_addressed = heard.is_addressed;
+    let is_private = heard.caller.venue.is_private;
     let note = move |tx: &Tx<'_>| {
         let job = Job::change(tx, id, |job| job.thread.speakers.push(speaker))?;
         if job.thread.speakers.len() == 2 && !(is_addressed && is_private) {

@@ -82,7 +82,8 @@ async fn fix(core: Core, call: Call) -> Result<Reply> {
     let request = request.map_err(Error::user)?.ok_or_else(|| {
         Error::user(format!("The forge shows no failed check or requested change for job {}.", job.id))
     })?;
-    let (teller, caller) = (core.clone(), call.caller().clone());
+    let teller = core.clone();
+    let caller = call.caller().clone();
     let reply = call.commit(move |tx| {
         let job = requests::pass_on(&teller, tx, job.id, &caller, &request, &[])?;
         Follow::stir(tx, job.id)?;

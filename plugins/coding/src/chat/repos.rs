@@ -14,7 +14,7 @@ use super::guarded;
 use crate::config::secrets;
 use crate::context::access::{self, Right};
 use crate::context::{Core, subject};
-use crate::model::{Job, Staff};
+use crate::model::{Job, WorkerChoice};
 use crate::upkeep::removal;
 use crate::{environment, words};
 
@@ -41,7 +41,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 }
 
 fn source_of(core: &Core, call: &Call) -> Result<Source> {
-    let (text, forge) = (call.required("source")?, &core.config().forge);
+    let text = call.required("source")?;
+    let forge = &core.config().forge;
     let forge = match forge.starts_with(['.', '~']) {
         true => core.host.config().resolve(forge.as_ref()).display().to_string(),
         false => forge.clone(),
@@ -72,7 +73,8 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
     };
     let mut adding = pin!(core.shelf()?.add(&source, name, on_progress));
     let show = |text: String, tone| {
-        let (place, key) = (call.caller().place.clone(), format!("add:{}", call.id()));
+        let place = call.caller().place.clone();
+        let key = format!("add:{}", call.id());
         core.host.write(move |tx| tx.progress(&place, &key, Message::new(text).title("Cloning").tone(tone)))
     };
     let mut is_shown = false;
@@ -101,7 +103,7 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
             "It has no upstream, so each job lands there on a new branch, and your files are left alone.",
         );
     }
-    let next = if core.check_worker(&Staff::default(), repo.name()).is_ok() {
+    let next = if core.check_worker(&WorkerChoice::default(), repo.name()).is_ok() {
         "`repo_task` gives a worker a task in it."
     } else {
         "`repo_run` runs a command in it, with no model."
@@ -123,7 +125,8 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
 }
 
 async fn describe(core: &Core, repo: &Repo) -> Result<(Text, Value)> {
-    let (summary, name) = (repo.summary().await.map_err(Error::user)?, repo.name().clone());
+    let summary = repo.summary().await.map_err(Error::user)?;
+    let name = repo.name().clone();
     let mut jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
     jobs.retain(|job| !job.is_reader());
     let (active, unshipped): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.is_active());
@@ -173,7 +176,8 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
     });
     let failures = futures::future::join_all(fetches).await;
     core.environments.look_upstream();
-    let (mut text, mut listed) = (Text::new(), Vec::new());
+    let mut text = Text::new();
+    let mut listed = Vec::new();
     for (repo, failure) in repos.iter().zip(failures) {
         let (about, data) = describe(&core, repo)
             .await
@@ -226,8 +230,9 @@ pub(super) async fn hold_removal(core: Core, call: Call) -> Result<Option<Hold>>
 
 async fn remove(core: Core, call: Call) -> Result<Reply> {
     let name = core.repo(call.required("repo")?)?.name().clone();
-    let (repo, by, approved) =
-        (name.clone(), call.caller().person.clone(), call.pinned(UNSHIPPED_PIN).cloned());
+    let repo = name.clone();
+    let by = call.caller().person.clone();
+    let approved = call.pinned(UNSHIPPED_PIN).cloned();
     let remover = core.clone();
     let forget = move |tx: &Tx<'_>| {
         let open = Job::open_in(tx, &repo)?;

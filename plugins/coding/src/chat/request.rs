@@ -51,7 +51,8 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
     if call.is_rehearsal() {
         return Ok(call);
     }
-    let (person, cooldown) = (call.caller().person.id.clone(), core.config().request_cooldown);
+    let person = call.caller().person.id.clone();
+    let cooldown = core.config().request_cooldown;
     let count = core.host.write(move |tx| {
         let query = "SELECT at FROM task_requests WHERE person = ?";
         let last: Option<DateTime<Utc>> = tx.query_row(query, [&person], |row| row.get(0)).optional()?;
@@ -69,7 +70,8 @@ pub(super) async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     if call.command() != COMMAND {
         return Ok(None);
     }
-    let (repo, task) = (job_of(&core, &call)?.repo, call.required("task")?);
+    let repo = job_of(&core, &call)?.repo;
+    let task = call.required("task")?;
     let text = Text::new().person(&call.caller().person).plain(" requests this task:");
     let mut message = words::show_whole(Message::new(text), "", task, "task.txt");
     message.text = message.text.line().plain("If you approve, it runs as your own task.");

@@ -63,7 +63,8 @@ async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
 async fn report(core: Core, call: Call) -> Result<Reply> {
     let job = job_to_report(&core, &call).await?;
     subject::check_at_rest(&job)?;
-    let (draft, place) = (report::draft(&core, &job).await?, call.caller().place.clone());
+    let draft = report::draft(&core, &job).await?;
+    let place = call.caller().place.clone();
     call.commit(move |tx| {
         let job = Job::load(tx, job.id)?;
         let message = draft.publish(&core, tx, &job)?;

@@ -8,7 +8,7 @@ use crate::context::access::Right;
 use crate::context::{Core, subject};
 use crate::environment;
 use crate::store::grants;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 const NOTHING: &str = "none";
 
@@ -50,13 +50,13 @@ async fn recipe(core: Core, call: Call) -> Result<Reply> {
     let setup = given("setup").map(str::to_owned);
     let checks = given("checks").map(read_checks).transpose()?;
     if setup.is_none() && checks.is_none() {
-        return Ok(Reply::new(describe(&core, &repo, &Recipe::of(&core, &name).await?)));
+        return Ok(Reply::new(describe(&core, &repo, &RepoEnvironment::of(&core, &name).await?)));
     }
     let by = call.caller().person.clone();
     let waker = core.clone();
     let reply = call.commit(move |tx| {
         let offered = environment::give_way(tx, &name)?;
-        let mut accepted = Recipe::accepted(tx, &name)?;
+        let mut accepted = RepoEnvironment::accepted(tx, &name)?;
         if let Some(offered) = offered.filter(|_| accepted.is_empty()) {
             accepted = offered;
         }
@@ -70,7 +70,7 @@ async fn recipe(core: Core, call: Call) -> Result<Reply> {
         }
         accepted.accept(tx, &name)?;
         tx.audit(Some(&by), "repo.checks_set", json!({ "repo": name, "recipe": accepted }))?;
-        Ok(Reply::new(describe(&core, &repo, &Recipe::in_force(&core, tx, &name)?)))
+        Ok(Reply::new(describe(&core, &repo, &RepoEnvironment::in_force(&core, tx, &name)?)))
     });
     let reply = reply.await;
     waker.environments.wake();
@@ -93,7 +93,7 @@ fn read_checks(text: &str) -> Result<Vec<String>> {
     Ok(commands.iter().map(|command| command.trim().to_owned()).filter(|it| !it.is_empty()).collect())
 }
 
-fn describe(core: &Core, repo: &Repo, recipe: &Recipe) -> Message {
+fn describe(core: &Core, repo: &Repo, recipe: &RepoEnvironment) -> Message {
     let config = core.repo_config(repo.name());
     let mut message = environment::show(Message::default(), recipe);
     let keys = [

@@ -10,7 +10,7 @@ use threadwright_shelf::RepoName;
 use super::guarded;
 use crate::context::access::Right;
 use crate::context::{Core, attachments, subject};
-use crate::model::{Job, Purpose, ReplayStep, Request, Staff, State, Work};
+use crate::model::{Job, Purpose, ReplayStep, Request, State, Work, WorkerChoice};
 use crate::service::requests;
 use crate::ship::{pull, target};
 
@@ -25,7 +25,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             .arg(Arg::long_text("task", "What to do").redacted())
             .arg(base())
             .arg(Arg::text("skills", "Skills for the worker, separated by commas").optional())
-            .arg(crate::context::staff::worker_arg(core))
+            .arg(crate::context::workers::worker_arg(core))
             .on_messages("Send to a worker")
             .prepare(core.with(admit_task));
     let run = Command::new(
@@ -66,7 +66,7 @@ fn repo_of(core: &Core, call: &Call) -> Result<RepoName> {
 async fn admit_task(core: Core, call: Call) -> Result<Call> {
     let work = Work::Task { text: call.required("task")?.to_owned() };
     let mut job = Job::new(repo_of(&core, &call)?, work, call.caller().person.clone(), Utc::now());
-    job.worker.staff = Staff::of(&call);
+    job.worker.staff = WorkerChoice::of(&call);
     admit(&core, &job).await.map(|()| call)
 }
 
@@ -113,7 +113,8 @@ async fn from_base(core: &Core, call: &Call, work: Work) -> Result<Job> {
 }
 
 async fn stack(core: Core, call: Call) -> Result<Reply> {
-    let (repo, name) = (repo_of(&core, &call)?, repo_of(&core, &call)?);
+    let repo = repo_of(&core, &call)?;
+    let name = repo_of(&core, &call)?;
     let open = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
     let named = |word: &str| {
         let job = open
@@ -193,8 +194,10 @@ async fn revert(core: Core, call: Call) -> Result<Reply> {
 
 async fn launch(core: &Core, call: &Call, mut job: Job, purpose: Purpose) -> Result<Reply> {
     core.check_sandbox().await?;
-    job.worker.staff = Staff::of(call);
-    let (starter, caller, files) = (core.clone(), call.caller().clone(), call.material().files);
+    job.worker.staff = WorkerChoice::of(call);
+    let starter = core.clone();
+    let caller = call.caller().clone();
+    let files = call.material().files;
     call.commit(move |tx| store_new(&starter, tx, job, &caller, purpose, &files)).await
 }
 
@@ -219,7 +222,8 @@ pub(super) fn store_new(
 
 /// The answer to a command that has queued a turn.
 pub(super) fn under_way(job: &Job, caller: &Caller, doing: &str) -> Result<Reply> {
-    let (text, thread) = (Text::from(format!("Job {} on {} {doing}", job.id, job.repo)), job.place()?);
+    let text = Text::from(format!("Job {} on {} {doing}", job.id, job.repo));
+    let thread = job.place()?;
     let text = if *thread == caller.place { text.plain(".") } else { text.plain(": ").place(thread) };
     Ok(Reply::new(
         Message::new(text).data(json!({ "job": job.id, "repo": job.repo, "place": job.thread.place })),

@@ -111,9 +111,10 @@ fn union(audiences: impl IntoIterator<Item = Option<Audience>>) -> Option<Audien
 
 /// Whether a list that this call asks for may mention a repository.
 pub(crate) fn may_list(core: &Core, call: &Call, repo: &RepoName) -> bool {
-    let (host, person) = (&core.host, &call.caller().person);
-    let (tier, config) =
-        (host.command(call.command()).map(|command| host.tier_for(command)), core.repo_config(repo));
+    let host = &core.host;
+    let person = &call.caller().person;
+    let tier = host.command(call.command()).map(|command| host.tier_for(command));
+    let config = core.repo_config(repo);
     let by_tier = Audience::tier(tier.unwrap_or(Tier::Owner));
     config.is_open_to(call.caller())
         && union([Some(by_tier), Right::Watch.listed(&config)]).is_some_and(|all| host.includes(&all, person))

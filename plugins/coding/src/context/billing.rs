@@ -14,7 +14,8 @@ use crate::words;
 fn bill(job: &Job) -> Result<Bill> {
     let mut bill = Bill::new(Work::Job(job.id), job.payer(), job.place()?);
     bill.within = job.terms().and_then(|terms| terms.within.clone());
-    (bill.repo, bill.tag) = (Some(job.repo.key().to_owned()), Some(job.cards_tag()));
+    bill.repo = Some(job.repo.key().to_owned());
+    bill.tag = Some(job.cards_tag());
     Ok(bill)
 }
 
@@ -53,9 +54,10 @@ pub(crate) fn used(core: &Core, sql: &Connection, job: &Job) -> Result<Option<(S
 }
 
 /// Bills the model calls that have ended.
-pub(crate) async fn settle_tab(core: &Core, id: i64, live: &Live) {
+pub(crate) async fn bill_pending_usage(core: &Core, id: i64, live: &Live) {
     let _billing = live.billing.lock().await;
-    let (owed, core) = (live.tab.take(), core.clone());
+    let owed = live.pending_usage.take();
+    let core = core.clone();
     if owed.is_empty() {
         return;
     }

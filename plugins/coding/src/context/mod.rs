@@ -3,8 +3,8 @@
 pub(crate) mod access;
 pub(crate) mod attachments;
 pub(crate) mod billing;
-pub(crate) mod staff;
 pub(crate) mod subject;
+pub(crate) mod workers;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -164,7 +164,8 @@ impl Core {
     pub fn worded(&self, moment: Moment, mut message: Message) -> Message {
         let wording = self.host.service::<dyn Wording>();
         if let Some((title, text)) = wording.and_then(|wording| wording.message(moment, &message)) {
-            (message.title, message.text) = (Some(title), text);
+            message.title = Some(title);
+            message.text = text;
         }
         message
     }
@@ -177,7 +178,8 @@ impl Core {
         said_in: &PlaceId,
         message: &Message,
     ) -> Result<()> {
-        let (config, repo) = (self.config(), self.repo_config(&job.repo));
+        let config = self.config();
+        let repo = self.repo_config(&job.repo);
         let Some(address) =
             repo.results_channel.as_ref().or(config.results_channel.as_ref().filter(|_| !repo.is_confined()))
         else {

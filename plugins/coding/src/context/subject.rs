@@ -8,7 +8,8 @@ use crate::model::Job;
 
 /// A required repository, which nobody has to type in a channel that is bound to one.
 pub(crate) fn repo_arg(core: &Core) -> Arg {
-    let (arg, core) = (typed_repo_arg(core), core.clone());
+    let arg = typed_repo_arg(core);
+    let core = core.clone();
     match core.config().has_bindings() {
         true => arg.implied(move |caller| Some(core.config().binding(caller)?.repo.to_string())),
         false => arg,
@@ -42,8 +43,8 @@ pub(crate) async fn suggest_jobs(
     typed: String,
     fits: fn(&Job) -> bool,
 ) -> Result<Vec<Suggestion>> {
-    let (repo, number) =
-        (call.args().text("repo").map(str::to_lowercase), typed.parse::<i64>().ok().filter(|id| *id > 0));
+    let repo = call.args().text("repo").map(str::to_lowercase);
+    let number = typed.parse::<i64>().ok().filter(|id| *id > 0);
     let jobs = core.host.read(move |sql| {
         let mut jobs = Job::listed(sql, repo.as_deref())?;
         if let Some(job) = number.map(|id| Job::find(sql, id)).transpose()?.flatten() {
@@ -82,7 +83,8 @@ pub(crate) async fn job_if_any(core: &Core, call: &Call) -> Result<Option<Job>> 
     if !takes(call, "job") {
         return Ok(None);
     }
-    let (named, place) = (call.args().integer("job"), call.caller().place.clone());
+    let named = call.args().integer("job");
+    let place = call.caller().place.clone();
     if let Some(id) = named {
         return core.host.read(move |sql| Job::find(sql, id)).await;
     }

@@ -9,7 +9,7 @@ use threadwright_host::{Error, Result};
 use threadwright_shelf::{Repo, Sha};
 
 use crate::config::Service;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 const MOST_FILES: usize = 200_000;
 
@@ -31,7 +31,7 @@ const SETTINGS: [&str; 11] = [
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Candidate {
-    pub recipe: Recipe,
+    pub recipe: RepoEnvironment,
     /// By command, the kinds of the checks that were worked out. A check that someone gave is never left out.
     pub kinds: BTreeMap<String, CheckKind>,
     /// Sentences for its card.
@@ -56,14 +56,14 @@ impl From<Environment> for Candidate {
         let inputs: BTreeSet<_> =
             found.inputs.iter().map(file_name).chain(SETTINGS.map(String::from)).collect();
         let services = found.services.into_iter().map(|it| Service { run: it.run, ready: Some(it.ready) });
-        let recipe = Recipe {
+        let recipe = RepoEnvironment {
             setup: Some(found.setup.trim().to_owned()).filter(|setup| !setup.is_empty()),
             checks: found.checks.iter().map(|check| check.run.clone().into()).collect(),
             toolchains: found.toolchains.into_iter().map(|(name, wanted)| (name, wanted.version)).collect(),
             setup_inputs: (!found.inputs.is_empty()).then(|| inputs.into_iter().collect()),
             services: services.collect(),
             env: found.env,
-            ..Recipe::default()
+            ..RepoEnvironment::default()
         };
         let kinds = found.checks.into_iter().map(|check| (check.run, check.kind)).collect();
         Self { recipe, kinds, notes: found.notes }
@@ -92,7 +92,7 @@ pub(super) async fn newest(repo: &Repo) -> Result<Option<Sha>> {
 }
 
 /// What the default branch's files ask for, untried.
-pub(crate) async fn proposed_for(repo: &Repo) -> Result<Option<Recipe>> {
+pub(crate) async fn proposed_for(repo: &Repo) -> Result<Option<RepoEnvironment>> {
     let Some(commit) = newest(repo).await? else { return Ok(None) };
     Ok(Candidate::read(repo, commit).await?.map(|candidate| candidate.recipe))
 }

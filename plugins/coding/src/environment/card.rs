@@ -9,14 +9,14 @@ use super::status::without_colour;
 use super::trial::Trial;
 use crate::context::Core;
 use crate::hooks::Moment;
-use crate::model::Staff;
+use crate::model::WorkerChoice;
 use crate::words;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 const LONGEST_INLINE: usize = 1_200;
 
 /// Adds the whole of a recipe to a message: inline if it is short, and else as a file.
-pub(crate) fn show(mut message: Message, recipe: &Recipe) -> Message {
+pub(crate) fn show(mut message: Message, recipe: &RepoEnvironment) -> Message {
     let parts = recipe.parts();
     if parts.iter().map(|(_, text)| text.len()).sum::<usize>() > LONGEST_INLINE {
         message.text = message.text.line();
@@ -28,7 +28,7 @@ pub(crate) fn show(mut message: Message, recipe: &Recipe) -> Message {
     message
 }
 
-pub(super) fn sheet(recipe: &Recipe) -> String {
+pub(super) fn sheet(recipe: &RepoEnvironment) -> String {
     let parts: Vec<_> =
         recipe.parts().into_iter().map(|(heading, text)| format!("# {heading}\n{text}\n")).collect();
     parts.join("\n")
@@ -135,7 +135,7 @@ fn choices(core: &Core, preparation: &Preparation, trial: &Trial) -> Vec<Choice>
     }
     let mut choices = vec![Choice::new(Choice::APPROVE, "Use it anyway"), Choice::decline()];
     // What a worker tries runs with no card, which only a sandbox makes safe.
-    if core.check_worker(&Staff::default(), &preparation.repo).is_ok()
+    if core.check_worker(&WorkerChoice::default(), &preparation.repo).is_ok()
         && core.crew().is_ok_and(|crew| crew.is_sandboxed())
     {
         choices.push(Choice::new(REPAIR, "Have a worker repair it").style(ButtonStyle::Go));

@@ -9,7 +9,7 @@ use super::decision::catch_up;
 use super::preparation::{Preparation, Stage};
 use crate::context::access::{Right, guarded};
 use crate::context::{Core, subject};
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 pub(super) fn command(core: &Core) -> Command {
     let about = "Work out a repository's toolchains, setup and checks, and prove them";
@@ -66,7 +66,7 @@ async fn prepare(core: Core, call: Call) -> Result<Reply> {
     let by = call.caller().person.clone();
     let reply = call.commit(move |tx| {
         if preparation.described.is_none() {
-            preparation.candidate.recipe = Recipe::accepted(tx, &name)?;
+            preparation.candidate.recipe = RepoEnvironment::accepted(tx, &name)?;
         }
         preparation.begin(tx)?;
         let data = json!({ "repo": name, "sha": commit });

@@ -7,7 +7,7 @@ use threadwright_shelf::RepoName;
 use super::preparation::{Origin, Preparation, Stage};
 use crate::context::Core;
 use crate::store::grants;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 pub(super) const HANDLER: &str = "coding.environment";
 pub(super) const REPAIR: &str = "repair";
@@ -77,7 +77,7 @@ fn apply(core: &Core, tx: &Tx<'_>, id: i64, state: CardState) -> Result<()> {
 }
 
 /// Puts back the repository's own versions where the config overrides them, for the day that it no longer does.
-fn without_overrides(core: &Core, preparation: &Preparation, mut recipe: Recipe) -> Recipe {
+fn without_overrides(core: &Core, preparation: &Preparation, mut recipe: RepoEnvironment) -> RepoEnvironment {
     for name in core.repo_config(&preparation.repo).toolchains.keys() {
         match preparation.candidate.recipe.toolchains.get(name) {
             Some(own) => recipe.toolchains.insert(name.clone(), own.clone()),
@@ -89,7 +89,7 @@ fn without_overrides(core: &Core, preparation: &Preparation, mut recipe: Recipe)
 
 /// Ends a repository's attempt, since an owner sets its setup or checks by hand. If a card offered a setup that
 /// works, that is returned for them to build on.
-pub(crate) fn give_way(tx: &Tx<'_>, repo: &RepoName) -> Result<Option<Recipe>> {
+pub(crate) fn give_way(tx: &Tx<'_>, repo: &RepoName) -> Result<Option<RepoEnvironment>> {
     let Some(mut preparation) = Preparation::find(tx, repo)? else { return Ok(None) };
     let is_offered =
         matches!(preparation.stage, Stage::Offered { .. }) && preparation.origin == Origin::Request;

@@ -13,7 +13,7 @@ use super::workbench::{self, Workbench};
 use super::{card, repair, status};
 use crate::context::Core;
 use crate::live::RunningAttempt;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 /// A proof that is cut off this often is taken to be what crashes the host.
 const MOST_STARTS: u32 = 4;
@@ -140,7 +140,8 @@ async fn offer(core: &Core, id: i64, mut trial: Trial) -> Result<()> {
         status::show(tx, &preparation, ending)?;
         let card = tx.open_card(card::offer(&writer, &preparation, &trial))?;
         if preparation.provisional.is_some() && preparation.origin != Origin::Worker {
-            preparation.provisional = Some(Recipe { setup_inputs: None, ..trial.recipe.without_checks() });
+            preparation.provisional =
+                Some(RepoEnvironment { setup_inputs: None, ..trial.recipe.without_checks() });
         }
         preparation.stage = Stage::Offered { card };
         preparation.trial = Some(trial);

@@ -10,7 +10,7 @@ use super::trial::Tried;
 use super::workbench::Workbench;
 use crate::model::Failure;
 use crate::workspace::Checkout;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 const MOST_FAULTS: usize = 3;
 const PHASE: &str = "Seeing whether the tests notice a planted fault";
@@ -33,7 +33,7 @@ struct Round {
 pub(super) async fn plant(
     bench: &Workbench,
     checkout: Checkout,
-    recipe: &Recipe,
+    recipe: &RepoEnvironment,
     checks: &[Tried],
 ) -> Result<Noticed, Failure> {
     let mut faults = from_files(&bench.repo, bench.commit, faults).await?;
@@ -83,7 +83,7 @@ async fn is_noticed_in_place(
 async fn is_noticed_from_clean(
     bench: &Workbench,
     checkout: &Checkout,
-    recipe: &Recipe,
+    recipe: &RepoEnvironment,
     checks: &[Tried],
     fault: &Fault,
 ) -> Result<bool, Failure> {

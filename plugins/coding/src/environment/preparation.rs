@@ -8,7 +8,7 @@ use threadwright_shelf::{RepoName, Sha};
 
 use super::candidate::Candidate;
 use super::trial::Trial;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Preparation {
@@ -29,7 +29,7 @@ pub(crate) struct Preparation {
     /// How the candidate fared, once it has been tried.
     pub(super) trial: Option<Trial>,
     /// What jobs get until an owner decides. It never holds a worker's words.
-    pub provisional: Option<Recipe>,
+    pub provisional: Option<RepoEnvironment>,
     /// Whether an owner has approved an environment here, so that upstream's changes to it are offered.
     pub(super) follows_upstream: bool,
 }
@@ -67,8 +67,9 @@ impl Preparation {
         let mut caller = caller.clone();
         // Nothing reports back on it.
         caller.ticket = None;
-        let provisional =
-            found.as_ref().map(|found| Recipe { setup_inputs: None, ..found.recipe.without_checks() });
+        let provisional = found
+            .as_ref()
+            .map(|found| RepoEnvironment { setup_inputs: None, ..found.recipe.without_checks() });
         Self {
             id: 0,
             repo: repo.clone(),

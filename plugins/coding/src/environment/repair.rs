@@ -23,7 +23,7 @@ use crate::config::{Service, check_toolchain_names};
 use crate::context::Core;
 use crate::live::Repair;
 use crate::words;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use threadwright_jobs::{Errand, ErrandEnd, ErrandService, ErrandState};
 use threadwright_jobs::{Extension, Kit, Task};
 
@@ -67,13 +67,13 @@ fn read_answer(answer: &Value, last: &Candidate) -> Result<Candidate, String> {
     let answer = Answer::deserialize(answer).map_err(|error| error.to_string())?;
     let old = last.recipe.clone();
     let checks = answer.checks.map(|checks| checks.into_iter().map(Into::into).collect());
-    let recipe = Recipe {
+    let recipe = RepoEnvironment {
         toolchains: answer.toolchains.unwrap_or(old.toolchains),
         setup: answer.setup.or(old.setup).filter(|setup| !setup.trim().is_empty()),
         checks: checks.unwrap_or(old.checks),
         services: answer.services.unwrap_or(old.services),
         env: answer.env.unwrap_or(old.env),
-        ..Recipe::default()
+        ..RepoEnvironment::default()
     };
     check_toolchain_names(&recipe.toolchains)?;
     let said = answer.explanation.map(|words| format!("The worker says: {}", words::first_line(&words, 300)));

@@ -12,7 +12,7 @@ use super::planting;
 use super::workbench::Workbench;
 use crate::model::Failure;
 use crate::words;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::step::{KnownFailures, Step};
 use crate::workspace::{Checkout, toolchains};
 
@@ -21,7 +21,7 @@ use crate::workspace::{Checkout, toolchains};
 #[serde(default)]
 pub(super) struct Trial {
     /// What an owner is offered.
-    pub recipe: Recipe,
+    pub recipe: RepoEnvironment,
     /// Why it is not proven, if it is not.
     pub shortfall: Option<Failure>,
     /// The exact version of each toolchain.
@@ -87,7 +87,7 @@ impl Trial {
 
     /// One that could not be carried out.
     pub fn untried(candidate: &Candidate, why: &str) -> Self {
-        let recipe = Recipe { setup_inputs: None, ..candidate.recipe.clone() };
+        let recipe = RepoEnvironment { setup_inputs: None, ..candidate.recipe.clone() };
         Self { recipe, shortfall: Some(Failure::new(why)), ..Self::default() }
     }
 

@@ -18,7 +18,7 @@ use super::status::Status;
 use crate::config::RepoConfig;
 use crate::context::Core;
 use crate::model::{Failure, Job, Target, Work};
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock};
 use crate::workspace::step::Step;
 use crate::workspace::{self, Checkout};
@@ -84,7 +84,11 @@ impl Workbench {
     }
 
     /// Starts a sandbox on a new checkout.
-    pub async fn check_out(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Checkout, Failure> {
+    pub async fn check_out(
+        &self,
+        recipe: &RepoEnvironment,
+        toolchains: &Provided,
+    ) -> Result<Checkout, Failure> {
         self.status.begin("Checking out", "");
         sandbox::remove_state(self.sandbox_folder()).await?;
         let checkout = self.start(recipe, toolchains).await?;
@@ -92,7 +96,7 @@ impl Workbench {
         Ok(checkout)
     }
 
-    async fn start(&self, recipe: &Recipe, toolchains: &Provided) -> Result<Checkout, Failure> {
+    async fn start(&self, recipe: &RepoEnvironment, toolchains: &Provided) -> Result<Checkout, Failure> {
         let folder = folder_of(&self.core, self.repo.name());
         tokio::fs::create_dir_all(&folder).await?;
         let commits = self.repo.job(folder.join("commits.git")).await?;
@@ -146,7 +150,7 @@ impl Workbench {
     }
 
     /// Keeps the downloads and a snapshot of a sandbox that has run only setup, and goes on in a new one.
-    pub async fn share(&self, checkout: Checkout, recipe: &Recipe) -> Result<Checkout, Failure> {
+    pub async fn share(&self, checkout: Checkout, recipe: &RepoEnvironment) -> Result<Checkout, Failure> {
         let Some(snapshots) = SnapshotCache::open(&self.core, &self.stand_in, recipe).await else {
             return Ok(checkout);
         };

@@ -32,7 +32,8 @@ impl Review {
     }
 
     pub fn show(&self, mut message: Message) -> Message {
-        let (findings, error) = (self.findings.as_ref().ok(), self.findings.as_ref().err());
+        let findings = self.findings.as_ref().ok();
+        let error = self.findings.as_ref().err();
         message.data["review"] = json!({ "model": self.model, "findings": findings, "error": error });
         match &self.findings {
             Ok(findings) => {

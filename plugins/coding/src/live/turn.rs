@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use threadwright_host::Person;
-use threadwright_worker::agent::gateway::Tab;
+use threadwright_worker::agent::gateway::PendingUsage;
 use threadwright_worker::sandbox::{News, Spec};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -27,7 +27,7 @@ pub(crate) struct Live {
     /// Whether a tool call or the job's command is running, which a shutdown gives a moment to end.
     pub in_call: watch::Sender<bool>,
     /// An outside agent's model calls that are yet to be billed.
-    pub tab: Tab,
+    pub pending_usage: PendingUsage,
     /// Held while they are, so that no budget is looked at in between.
     pub billing: tokio::sync::Mutex<()>,
     /// The last that was heard of a sandbox on a cluster.
@@ -116,7 +116,7 @@ impl Live {
             changed: Notify::new(),
             answered: Notify::new(),
             in_call: watch::Sender::new(false),
-            tab: Tab::new(&job.payer().id),
+            pending_usage: PendingUsage::new(&job.payer().id),
             billing: tokio::sync::Mutex::default(),
             news: watch::Sender::new(None),
             stopped_by: OnceLock::new(),

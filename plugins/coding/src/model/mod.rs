@@ -24,7 +24,7 @@ pub(crate) use job::{Job, Work};
 pub(crate) use note::{LeftBehind, LeftPath, Note};
 pub(crate) use owner::{Owner, Terms};
 pub(crate) use phase::{Failure, Outcome, Pause, Phase, State};
-pub(crate) use threadwright_jobs::{LastWords, Staff};
+pub(crate) use threadwright_jobs::{LastWords, WorkerChoice};
 pub(crate) use turn::{CommandState, Purpose, Replay, Turn};
 pub(crate) use worker::{Attachment, WorkerRecord};
 pub(crate) use workspace::Workspace;

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use threadwright_host::Person;
-use threadwright_worker::Setback;
+use threadwright_worker::RetryableFailure;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -103,7 +103,7 @@ pub(crate) struct Failure {
     pub is_passing: bool,
     /// What an outside agent's passing failure is, which decides whether the job pauses.
     #[serde(skip)]
-    pub setback: Option<Setback>,
+    pub setback: Option<RetryableFailure>,
 }
 
 impl Failure {

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use threadwright_host::Upload;
-use threadwright_jobs::Staff;
+use threadwright_jobs::WorkerChoice;
 
 /// What a job keeps about its worker from one turn to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct WorkerRecord {
-    pub staff: Staff,
+    pub staff: WorkerChoice,
     /// What it is shown of the forge, quoted.
     pub material: Option<String>,
     pub attachments: Vec<Attachment>,

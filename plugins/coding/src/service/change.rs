@@ -53,7 +53,8 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     });
     let (stored, review, stale_part) = evidence.await?;
     let stored = stored.filter(|stored| stored.report.span.tip == saved.tip);
-    let (repo, is_open) = (core.repo(&job.repo)?, job.delivery().is_open());
+    let repo = core.repo(&job.repo)?;
+    let is_open = job.delivery().is_open();
     let plan = match &stored {
         Some(stored) => stored.report.pull.clone(),
         None => pull::plan(core, job, false).await?.filter(|_| is_open),
@@ -76,8 +77,11 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let key = Key { job: job.id, saved, tip, is_open, report: stored.as_ref().map(|stored| stored.id) };
     let survey =
         recent.slot(key).get_or_try_init(|| Survey::take(core, job, saved, tip, plan)).await?.clone();
-    let (changes, is_upstream) = (Arc::clone(&survey.changes), survey.is_upstream);
-    let (reader, owner, default_branch) = (core.clone(), job.clone(), repo.default_branch());
+    let changes = Arc::clone(&survey.changes);
+    let is_upstream = survey.is_upstream;
+    let reader = core.clone();
+    let owner = job.clone();
+    let default_branch = repo.default_branch();
     let report =
         core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
     let upstream = is_upstream.then(|| format!("`{}` has these commits already.", report.branch));

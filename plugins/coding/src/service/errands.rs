@@ -18,7 +18,8 @@ use crate::{turn, words};
 #[async_trait]
 impl ErrandService for Core {
     async fn start(&self, key: &str, caller: &Caller, errand: Errand) -> Result<i64> {
-        let (core, key) = (self, key.to_owned());
+        let core = self;
+        let key = key.to_owned();
         let known = key.clone();
         if let Some(id) = core.host.read(move |sql| assignments::find(sql, &known)).await? {
             return Ok(id);

@@ -119,7 +119,7 @@ impl HostTool for FinalAnswer {
 }
 
 /// Has the worker go on until it has given an answer that fits, or has been reminded often enough.
-pub(super) async fn consult_until_answered(runner: &Runner<'_>, checkout: &Checkout) -> Result<(), Failure> {
+pub(super) async fn run_until_answered(runner: &Runner<'_>, checkout: &Checkout) -> Result<(), Failure> {
     let id = runner.id;
     // A worker that is sent back, as after failed checks, has to answer afresh.
     let reopen = move |tx: &Tx<'_>| {
@@ -128,7 +128,8 @@ pub(super) async fn consult_until_answered(runner: &Runner<'_>, checkout: &Check
         if journal::inbox(tx, id)?.is_empty() {
             return Ok(false);
         }
-        (terms.answer, terms.reminders) = (None, 0);
+        terms.answer = None;
+        terms.reminders = 0;
         let note =
             format!("From the host: your last `{TOOL}` came through. Call it again once you are done.");
         journal::tell(tx, id, &note)?;
@@ -139,7 +140,7 @@ pub(super) async fn consult_until_answered(runner: &Runner<'_>, checkout: &Check
     }
     loop {
         tokio::select! {
-            outcome = runner.consult(checkout) => outcome?,
+            outcome = runner.run_worker(checkout) => outcome?,
             () = runner.live.answered.notified() => return Ok(()),
         }
         let remind = move |tx: &Tx<'_>| {

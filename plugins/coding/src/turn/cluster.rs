@@ -36,7 +36,8 @@ impl Runner<'_> {
         step: BoxFuture<'_, Result<Next, Interrupt>>,
     ) -> Result<Next, Interrupt> {
         self.live.news.send_replace(None);
-        let (mut news, was_stopped) = (self.live.news.subscribe(), self.live.stop.is_cancelled());
+        let mut news = self.live.news.subscribe();
+        let was_stopped = self.live.stop.is_cancelled();
         let lost = async {
             loop {
                 if let Some(News::Lost(node)) = news.borrow_and_update().clone() {
@@ -66,7 +67,7 @@ impl Runner<'_> {
             () = shut_down_while_placing => return Err(Interrupt::ShuttingDown),
             outcome = step => return outcome,
         };
-        billing::settle_tab(self.core, self.id, self.live).await;
+        billing::bill_pending_usage(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| (now.thinking, now.lost_node) = (false, Some(node.clone())));
         let id = self.id;

@@ -194,7 +194,8 @@ fn with_account(mut message: Message, job: &Job) -> Message {
         Some(LastWords::Worker(account)) => {
             message.text = message.text.line().strong("The worker's own account");
             // What is cut from a long account must not be the part that matters most.
-            let (parts, shown) = (Parts::read(account), words::start_of(account));
+            let parts = Parts::read(account);
+            let shown = words::start_of(account);
             for (part, heading) in [(Part::Blockers, "Blockers"), (Part::Pushback, "Pushback")] {
                 if let Some(text) = parts.get(part).filter(|text| shown != *account && !shown.contains(text))
                 {

@@ -4,8 +4,8 @@
 mod answer;
 mod by_hand;
 mod cluster;
-mod consult;
 mod fetch;
+mod finalize;
 mod finish;
 mod outside;
 mod pace;
@@ -17,9 +17,9 @@ pub(crate) mod queue;
 mod replay;
 mod review;
 mod save;
-mod seal;
 mod surroundings;
 mod work;
+mod worker;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -141,7 +141,7 @@ impl Runner<'_> {
     async fn keep_work(&self) -> Result<Next, Interrupt> {
         let keep = async {
             self.save().await?;
-            Ok::<_, Interrupt>(self.seal().await?)
+            Ok::<_, Interrupt>(self.finalize_commits().await?)
         };
         pace::paced(self.core, Box::pin(keep)).await?;
         let job = self.send(Event::SavingEnded).await?;

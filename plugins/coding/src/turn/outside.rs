@@ -1,10 +1,10 @@
 //! An outside agent as a job's worker: its place in the sandbox, and its bill.
 
 use threadwright_worker::sandbox::Spec;
-use threadwright_worker::{AgentBrief, AgentFailure, Assignment, Hire};
+use threadwright_worker::{AgentBrief, AgentFailure, Assignment, ResolvedAgent};
 
 use crate::assignment::Runner;
-use crate::context::staff::Worker;
+use crate::context::workers::Worker;
 use crate::context::{Core, billing};
 use crate::model::{Failure, Job};
 use threadwright_jobs::Kit;
@@ -13,9 +13,9 @@ use threadwright_jobs::Kit;
 pub(super) fn equip(core: &Core, job: &Job, spec: Spec, kit: &mut Kit) -> Spec {
     let may_work = job.turn.needs_worker() || job.turn.replay.is_some() || job.worker.staff.worker.is_some();
     match may_work.then(|| Worker::of(core, job)) {
-        Some(Ok(Worker::Outside(hire))) => {
-            kit.disclosures.insert(0, hire.disclosure());
-            hire.equip(spec)
+        Some(Ok(Worker::Outside(resolved))) => {
+            kit.disclosures.insert(0, resolved.disclosure());
+            resolved.equip(spec)
         }
         _ => spec,
     }
@@ -23,10 +23,10 @@ pub(super) fn equip(core: &Core, job: &Job, spec: Spec, kit: &mut Kit) -> Spec {
 
 impl Runner<'_> {
     /// Keeps the job with this agent whatever the config says later, since only it has the session.
-    pub(super) async fn keep_with(&self, hire: &Hire) -> Result<(), Failure> {
-        hire.agent().renew_login().await.map_err(|failure| self.failure_of(failure))?;
-        hire.agent().secrets().iter().for_each(|secret| self.core.host.redactor().learn(secret));
-        let name = hire.agent().name().to_owned();
+    pub(super) async fn keep_with(&self, resolved: &ResolvedAgent) -> Result<(), Failure> {
+        resolved.agent().renew_login().await.map_err(|failure| self.failure_of(failure))?;
+        resolved.agent().secrets().iter().for_each(|secret| self.core.host.redactor().learn(secret));
+        let name = resolved.agent().name().to_owned();
         Ok(self.change(move |job| job.worker.staff.worker = Some(name)).await.map(drop)?)
     }
 
@@ -37,8 +37,8 @@ impl Runner<'_> {
     ) -> Result<String, Failure> {
         let bill = async {
             loop {
-                self.live.tab.owed().await;
-                billing::settle_tab(self.core, self.id, self.live).await;
+                self.live.pending_usage.owed().await;
+                billing::bill_pending_usage(self.core, self.id, self.live).await;
             }
         };
         let outcome = tokio::select! {

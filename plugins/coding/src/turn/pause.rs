@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use threadwright_host::{Message, Result, Text, Tone, Tx};
-use threadwright_worker::Setback;
+use threadwright_worker::RetryableFailure;
 
 use super::progress;
 use crate::assignment::Runner;
@@ -15,8 +15,8 @@ impl Runner<'_> {
     pub(super) async fn pause(&self, failure: &Failure) -> Result<bool> {
         let why = failure.why.clone();
         let event = match failure.setback {
-            Some(Setback::LoginResets(wait)) => Event::Pause { why, wait, is_certain: true },
-            Some(Setback::LoginUnusable(wait)) => Event::Pause { why, wait, is_certain: false },
+            Some(RetryableFailure::LoginResets(wait)) => Event::Pause { why, wait, is_certain: true },
+            Some(RetryableFailure::LoginUnusable(wait)) => Event::Pause { why, wait, is_certain: false },
             _ => return Ok(false),
         };
         let core = self.core.clone();

@@ -12,13 +12,13 @@ use crate::context::attachments;
 use crate::model::{Failure, Job, Note};
 use crate::store::journal;
 use crate::words;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock};
 use crate::workspace::{Checkout, toolchains};
 
 /// What a workspace holds as its sandbox starts.
 pub(super) struct Start {
-    recipe: Recipe,
+    recipe: RepoEnvironment,
     snapshots: Option<SnapshotCache>,
     /// `None` if it was there already.
     new: Option<Restored>,
@@ -32,7 +32,7 @@ fn is_new(job: &Job) -> bool {
 impl Runner<'_> {
     /// Installs what is missing of the repository's toolchains. Work on other versions than an owner chose is refused.
     pub(crate) async fn bring_toolchains(&self, job: &Job) -> Result<(), Failure> {
-        let recipe = Recipe::of(self.core, &job.repo).await?;
+        let recipe = RepoEnvironment::of(self.core, &job.repo).await?;
         let show = |line: &str| {
             self.live.phase("Installing toolchains");
             self.live.step(words::first_line(&self.core.redact(line), 97));
@@ -74,7 +74,7 @@ impl Runner<'_> {
     pub(super) async fn make_or_await_snapshot(&self) -> Result<Option<SnapshotLock>, Failure> {
         let job = self.job().await?;
         self.bring_toolchains(&job).await?;
-        let recipe = Recipe::of(self.core, &job.repo).await?;
+        let recipe = RepoEnvironment::of(self.core, &job.repo).await?;
         let snapshots = SnapshotCache::open(self.core, &job, &recipe).await;
         let Some(snapshots) =
             snapshots.filter(|snapshots| snapshots.has_steps() && is_new(&job) && job.saved().is_none())
@@ -96,8 +96,9 @@ impl Runner<'_> {
 
     /// Restores a snapshot, if the job has no workspace yet.
     pub(super) async fn restore(&self, job: &Job) -> Result<Start, Failure> {
-        let (folder, is_new) = (self.core.workspace_folder(job), is_new(job));
-        let recipe = Recipe::of(self.core, &job.repo).await?;
+        let folder = self.core.workspace_folder(job);
+        let is_new = is_new(job);
+        let recipe = RepoEnvironment::of(self.core, &job.repo).await?;
         let snapshots = SnapshotCache::open(self.core, job, &recipe).await;
         if is_new && folder.exists() {
             // It was cut off while being made.
@@ -200,20 +201,22 @@ impl Runner<'_> {
     ) -> Result<threadwright_worker::Ran, Failure> {
         self.live.phase(phase);
         self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
-        let (crew, supervisor) = (self.core.crew()?, JobSupervisor::new(self, job));
+        let crew = self.core.crew()?;
+        let supervisor = JobSupervisor::new(self, job);
         Ok(Assignment::new(&crew, &checkout.sandbox, &supervisor).run(Command::bash(command), limit).await?)
     }
 
     /// Upstream's newest commit, if the workspace has held nothing else.
     async fn newest_if_untouched(&self, job: &Job) -> Result<Option<Sha>, Failure> {
-        let (repo, base) = (self.core.repo(&job.repo)?, job.target.as_ref().and_then(|target| target.base));
+        let repo = self.core.repo(&job.repo)?;
+        let base = job.target.as_ref().and_then(|target| target.base);
         let newest = repo.branch_tip(&repo.default_branch()).await?;
         let is_here = !self.core.crew()?.sandboxes().is_remote();
         Ok(newest.filter(|_| is_here && newest == base && !job.workspace.used && !job.is_untrusted))
     }
 
     /// The file that says which setup of which commit filled the cache, and what it would say for this job.
-    fn cache_marker(&self, job: &Job, recipe: &Recipe) -> (PathBuf, String) {
+    fn cache_marker(&self, job: &Job, recipe: &RepoEnvironment) -> (PathBuf, String) {
         let base = job.target.as_ref().and_then(|target| target.base);
         (self.core.cache_folder(&job.repo).join("edition"), format!("{base:?} {:?}", recipe.setup))
     }

@@ -119,7 +119,8 @@ pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Re
 /// Keeps the message and the stored work time up to date, until dropped.
 pub(super) async fn follow(core: &Core, id: i64, live: &Live) -> Infallible {
     loop {
-        let (viewer, now) = (core.clone(), live.now());
+        let viewer = core.clone();
+        let now = live.now();
         let write = core.host.write(move |tx| match Job::load(tx, id)? {
             mut job if job.state() == State::Running => {
                 job.turn.worked = now.worked();

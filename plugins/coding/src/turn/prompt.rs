@@ -7,11 +7,12 @@ use super::surroundings;
 use crate::context::Core;
 use crate::model::{Failure, Job};
 use crate::workspace::Checkout;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 /// The job's standing prompt. It is written once, since any change to it would lose the provider's cache.
 pub(super) async fn standing(core: &Core, checkout: &Checkout, job: &Job) -> Result<String, Failure> {
-    let (id, query) = (job.id, "SELECT prompt FROM job_prompts WHERE job = ?");
+    let id = job.id;
+    let query = "SELECT prompt FROM job_prompts WHERE job = ?";
     if let Some(prompt) =
         core.host.read(move |sql| Ok(sql.query_row(query, [id], |row| row.get(0)).optional()?)).await?
     {
@@ -39,7 +40,11 @@ async fn compose(core: &Core, checkout: &Checkout, job: &Job) -> Result<String, 
     }
     prompt +=
         &format!("\n\nThe repository is {}, in {}.", job.repo, checkout.sandbox.workspace_path().display());
-    let recipe = if job.is_reader() { Recipe::default() } else { Recipe::of(core, &job.repo).await? };
+    let recipe = if job.is_reader() {
+        RepoEnvironment::default()
+    } else {
+        RepoEnvironment::of(core, &job.repo).await?
+    };
     if let Some(setup) = &recipe.setup {
         prompt += &format!("\nSetup has been run: `{setup}`");
     }

@@ -41,7 +41,7 @@ impl Runner<'_> {
                     continue;
                 }
             } else {
-                self.consult(checkout).await?;
+                self.run_worker(checkout).await?;
             }
             let merged = if part.merge.is_some() { part.span.tip } else { reached };
             let before = reached;
@@ -60,7 +60,8 @@ impl Runner<'_> {
             self.change(move |job| {
                 if let Some(replay) = &mut job.turn.replay {
                     replay.parts.drain(..1);
-                    (replay.reached, replay.conflicted) = (Some(reached), false);
+                    replay.reached = Some(reached);
+                    replay.conflicted = false;
                 }
             })
             .await?;

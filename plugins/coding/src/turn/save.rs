@@ -28,7 +28,8 @@ impl Runner<'_> {
         let job = self.job().await.map_err(Failure::from)?;
         if let Some(replay) = &job.turn.replay {
             // Half a replay is worth nothing, and the job's own commits are safe with the host.
-            let (id, was_with_worker) = (self.id, replay.conflicted);
+            let id = self.id;
+            let was_with_worker = replay.conflicted;
             let undo = self.core.host.write_retrying(move |tx| {
                 if was_with_worker {
                     journal::tell(
@@ -39,7 +40,8 @@ impl Runner<'_> {
                 }
                 Job::change(tx, id, |job| {
                     job.turn.replay = None;
-                    (job.workspace.checked_out, job.workspace.unsaved) = (false, false);
+                    job.workspace.checked_out = false;
+                    job.workspace.unsaved = false;
                 })
             });
             return Ok(undo.await.map(drop).map_err(Failure::from)?);

@@ -85,7 +85,7 @@ impl Runner<'_> {
             }))
             .await;
         checkout.sandbox.stop().await;
-        billing::settle_tab(self.core, self.id, self.live).await;
+        billing::bill_pending_usage(self.core, self.id, self.live).await;
         self.live.in_call.send_replace(false);
         self.live.update(|now| now.thinking = false);
         if let Some(commit) = shared {
@@ -111,14 +111,16 @@ impl Runner<'_> {
     async fn run_command(&self, checkout: &Checkout) -> Result<(), Failure> {
         let job = self.job().await?;
         let (Work::Command { command, .. }, Some(_)) = (&job.work, job.turn.command) else { return Ok(()) };
-        let (crew, supervisor) = (self.core.crew()?, JobSupervisor::new(self, &job));
+        let crew = self.core.crew()?;
+        let supervisor = JobSupervisor::new(self, &job);
         let assignment = Assignment::new(&crew, &checkout.sandbox, &supervisor);
         let cleared = assignment.clear(&format!("command-{}", job.turn.number), command).await;
         cleared.map_err(|why| Failure::new(format!("The command was not run. {why}")))?;
         supervisor.begin_call().await;
         self.change(|job| {
             job.turn.command = Some(CommandState::Started);
-            (job.workspace.used, job.workspace.unsaved) = (true, true);
+            job.workspace.used = true;
+            job.workspace.unsaved = true;
         })
         .await?;
         self.live.phase("Running");
@@ -146,12 +148,12 @@ impl Runner<'_> {
         let job = self.job().await?;
         match job.terms() {
             _ if !job.turn.needs_worker() || !job.is_working() => Ok(()),
-            Some(terms) if terms.schema.is_some() => answer::consult_until_answered(self, checkout).await,
+            Some(terms) if terms.schema.is_some() => answer::run_until_answered(self, checkout).await,
             _ if job.is_review() => tokio::select! {
-                outcome = self.consult(checkout) => outcome,
+                outcome = self.run_worker(checkout) => outcome,
                 () = self.live.after_working(review::TIME_LIMIT) => Err(Failure::new("It took over 15 minutes.")),
             },
-            _ => self.consult(checkout).await,
+            _ => self.run_worker(checkout).await,
         }
     }
 }

@@ -34,7 +34,8 @@ async fn clear_unstored(core: &Core) -> Result<()> {
 }
 
 async fn adopt(core: &Core, Adoption { from, repo: name }: &Adoption) -> Result<()> {
-    let (shelf, key) = (core.shelf()?, name.key().to_owned());
+    let shelf = core.shelf()?;
+    let key = name.key().to_owned();
     let query = "SELECT done FROM adoptions WHERE repo = ?";
     let done =
         core.host.read(move |sql| Ok(sql.query_row(query, [key], |row| row.get(0)).optional()?)).await?;
@@ -46,7 +47,8 @@ async fn adopt(core: &Core, Adoption { from, repo: name }: &Adoption) -> Result<
             let config = core.host.config();
             let source = Source::parse(&clone.to_string_lossy(), &core.config().forge, config.folder())
                 .map_err(Error::user)?;
-            let (begun, failed) = (name.key().to_owned(), name.key().to_owned());
+            let begun = name.key().to_owned();
+            let failed = name.key().to_owned();
             core.host
                 .write(move |tx| Ok(tx.execute("INSERT OR IGNORE INTO adoptions VALUES (?, 0)", [begun])?))
                 .await?;

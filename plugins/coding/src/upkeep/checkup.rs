@@ -6,14 +6,15 @@ use threadwright_shelf::{Repo, RepoName};
 
 use crate::context::Core;
 use crate::environment;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::toolchains;
 
 const AT_ONCE: usize = 8;
 
 pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
     // Opening a shelf tries git and the push guard. With none yet, it is done on one that is thrown away.
-    let (real, spare) = (core.host.data_dir().join("shelf"), tempfile::tempdir()?);
+    let real = core.host.data_dir().join("shelf");
+    let spare = tempfile::tempdir()?;
     if let Err(error) = core.open_shelf_in(if real.exists() { &real } else { spare.path() }).await {
         return Ok(vec![Finding::failure("Git", error)]);
     }
@@ -43,7 +44,8 @@ async fn examine_toolchains(core: &Core, name: &RepoName) -> Vec<Finding> {
     let subject = format!("Toolchains of {name}");
     let look = async {
         let config = core.repo_config(name);
-        let mut recipe = core.host.read_stored(|sql| Recipe::accepted(sql, name))?.unwrap_or_default();
+        let mut recipe =
+            core.host.read_stored(|sql| RepoEnvironment::accepted(sql, name))?.unwrap_or_default();
         let is_proposed = recipe.is_empty() && !config.is_set_up_by_hand();
         if is_proposed {
             recipe = environment::proposed_for(&core.repo(name)?).await?.unwrap_or_default();

@@ -18,7 +18,8 @@ const BATCH: usize = 100;
 
 pub(crate) async fn apply_hourly(core: Core) -> Result<()> {
     loop {
-        let (reloaded, retention) = (core.host.reloaded(), core.host.retention());
+        let reloaded = core.host.reloaded();
+        let retention = core.host.retention();
         if let Some(kept_for) = retention.transcripts {
             forget_transcripts(&core, Utc::now() - kept_for).await?;
         }

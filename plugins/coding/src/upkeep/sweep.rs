@@ -113,7 +113,9 @@ async fn give_up_folder(core: &Core, job: &Job) -> Result<()> {
             return Ok(());
         }
     }
-    let (id, turn, folder) = (job.id, job.turn.number, core.job_folder(job.id));
+    let id = job.id;
+    let turn = job.turn.number;
+    let folder = core.job_folder(job.id);
     let gone = folder.with_extension(GIVEN_UP);
     let target = gone.clone();
     let give_up = move |tx: &Tx<'_>| {

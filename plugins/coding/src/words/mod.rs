@@ -94,7 +94,8 @@ pub(crate) fn show_output(mut message: Message, output: &str, file: &str) -> Mes
 }
 
 pub(crate) fn totals(changes: &ChangeSet) -> String {
-    let (commits, files) = (count(changes.commits.len(), "commit"), count(changes.files.len(), "file"));
+    let commits = count(changes.commits.len(), "commit");
+    let files = count(changes.files.len(), "file");
     format!("{commits}, {files}, +{} -{}", changes.added, changes.removed)
 }
 

@@ -8,7 +8,7 @@ use threadwright_shelf::RepoName;
 
 use crate::config::RepoConfig;
 use crate::context::Core;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::toolchains;
 
 /// A digest, or `None` if the checks are given nothing.
@@ -16,7 +16,7 @@ pub(crate) fn conditions(
     core: &Core,
     sql: &Connection,
     repo: &RepoName,
-    recipe: &Recipe,
+    recipe: &RepoEnvironment,
 ) -> Result<Option<String>> {
     let config = core.repo_config(repo);
     let exact_toolchains =

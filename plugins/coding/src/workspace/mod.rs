@@ -24,7 +24,7 @@ pub(crate) use steps::Replayed;
 use crate::config::{RepoConfig, Service};
 use crate::context::Core;
 use crate::model::{Failure, Job};
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use threadwright_jobs::Kit;
 
 const SERVICE_WAIT: Duration = Duration::from_secs(120);
@@ -72,7 +72,8 @@ pub(crate) async fn describe(
     folder: &Path,
     gatekeeper: Arc<dyn Gatekeeper>,
 ) -> Result<Spec, Failure> {
-    let (bare, config) = (describe_bare(core, job, folder).await?, core.sandbox_config(job));
+    let bare = describe_bare(core, job, folder).await?;
+    let config = core.sandbox_config(job);
     let mut spec = bare.network(gatekeeper).envs(config.env.clone());
     // The cache may hold packages from a private registry.
     if !job.is_untrusted {
@@ -102,7 +103,7 @@ pub(crate) async fn describe(
 impl Checkout {
     /// Starts one of a job's sandboxes, with its repository's toolchains and variables.
     pub async fn start(core: &Core, job: &Job, spec: Spec) -> Result<Self, Failure> {
-        let recipe = Recipe::of(core, &job.repo).await?;
+        let recipe = RepoEnvironment::of(core, &job.repo).await?;
         let config = recipe.added_to(&core.sandbox_config(job));
         let toolchains = toolchains::at_hand(core, &recipe.toolchains).await?;
         let spec = spec.envs(recipe.env);

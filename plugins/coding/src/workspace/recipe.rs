@@ -17,7 +17,7 @@ use crate::context::Core;
 /// Its JSON is the key of a stored check result, so what is unset stays out of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Recipe {
+pub(crate) struct RepoEnvironment {
     pub setup: Option<String>,
     pub checks: Vec<Check>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -40,7 +40,7 @@ pub(crate) struct Recipe {
     pub is_provisional: bool,
 }
 
-impl Recipe {
+impl RepoEnvironment {
     /// What a sandbox gets: the recipe in force, or with none, the proposal that waits for an owner.
     pub async fn of(core: &Core, repo: &RepoName) -> Result<Self> {
         let reader = core.clone();
@@ -79,7 +79,7 @@ impl Recipe {
     fn provisional(sql: &Connection, repo: &RepoName) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Attempt {
-            provisional: Option<Recipe>,
+            provisional: Option<RepoEnvironment>,
         }
         let mut query = sql.prepare_cached("SELECT record FROM preparations WHERE repo = ?")?;
         let attempt: Option<Json<Attempt>> = query.query_row([repo.key()], |row| row.get(0)).optional()?;

@@ -74,7 +74,9 @@ impl Api for Gitea {
     }
 
     async fn fork(&self, project: &Project) -> Result<String> {
-        let (http, account, upstream) = (&project.http, project.account().await?, Repo::of(project).await?);
+        let http = &project.http;
+        let account = project.account().await?;
+        let upstream = Repo::of(project).await?;
         let name = upstream.full_name.rsplit('/').next().unwrap_or_default();
         let namesake = Repo::of(&project.sibling(&format!("{account}/{name}"))?).await.if_found()?;
         let name = match namesake {

@@ -94,7 +94,8 @@ async fn jobs(project: &Project, sha: &str) -> Result<Vec<Run>> {
     struct Jobs {
         jobs: Vec<Run>,
     }
-    let (http, path) = (&project.http, at(project, "actions/runs"));
+    let http = &project.http;
+    let path = at(project, "actions/runs");
     let mut runs = http
         .wrapped(&format!("{path}?head_sha={sha}"), usize::MAX, |page: Workflows| page.workflow_runs)
         .await?;
@@ -113,7 +114,8 @@ impl Api for GitHub {
         if Repo::of(project).await?.is_read_only() {
             return Ok(Access::ReadOnly);
         }
-        let (http, branch) = (&project.http, encode(branch));
+        let http = &project.http;
+        let branch = encode(branch);
         // Older servers have no rulesets, and cheaper plans forbid them.
         let rules =
             http.all::<Value>(&at(project, &format!("rules/branches/{branch}"))).await.if_visible()?;
@@ -159,7 +161,8 @@ impl Api for GitHub {
     }
 
     async fn open_pull(&self, project: &Project, draft: Draft<'_>) -> Result<Pull> {
-        let (head, base) = (Repo::of(draft.head).await?, Repo::of(project).await?);
+        let head = Repo::of(draft.head).await?;
+        let base = Repo::of(project).await?;
         let source = format!("{}:{}", head.owner(), draft.branch);
         let mut fields =
             json!({ "title": draft.title, "body": draft.body, "head": source, "base": draft.base });
@@ -180,7 +183,8 @@ impl Api for GitHub {
                 .await?
             {
                 if let Some(review) = raw.pull_request_review_id.and_then(|id| reviews.get_mut(&id)) {
-                    let (author, path) = (login(raw.user), Some(raw.path));
+                    let author = login(raw.user);
+                    let path = Some(raw.path);
                     review.comments.push(Comment { author, body: raw.body, path, line: raw.original_line });
                 }
             }
@@ -198,7 +202,8 @@ impl Api for GitHub {
             check_runs: Vec<Run>,
         }
         // The combined state is of no use: it is `pending` where there is no status at all.
-        let (http, commit) = (&project.http, at(project, &format!("commits/{sha}")));
+        let http = &project.http;
+        let commit = at(project, &format!("commits/{sha}"));
         let statuses =
             http.wrapped(&format!("{commit}/status"), usize::MAX, |page: Statuses| page.statuses).await?;
         let path = format!("{commit}/check-runs?filter=latest");

@@ -129,7 +129,9 @@ async fn to_pull(project: &Project, raw: MergeRequest) -> Result<Pull> {
     };
     let merged_as = raw.merge_commit_sha.or(raw.squash_commit_sha).filter(|_| state == PullState::Merged);
     let Issue { number, url, title, body, author, .. } = raw.topic.into();
-    let (base, branch, sha) = (raw.target_branch, raw.source_branch, raw.sha.unwrap_or_default());
+    let base = raw.target_branch;
+    let branch = raw.source_branch;
+    let sha = raw.sha.unwrap_or_default();
     Ok(Pull { number, url, title, body, author, state, base, head, branch, sha, merged_as })
 }
 
@@ -184,7 +186,8 @@ impl Api for GitLab {
     }
 
     async fn fork(&self, project: &Project) -> Result<String> {
-        let (http, namespace) = (&project.http, format!("{}/", project.account().await?));
+        let http = &project.http;
+        let namespace = format!("{}/", project.account().await?);
         let existing = async || {
             let forks = http.all::<Repo>(&at(project, "forks?owned=true")).await?.into_iter();
             Ok::<_, Error>(
@@ -226,7 +229,8 @@ impl Api for GitLab {
     }
 
     async fn pulls_from(&self, project: &Project, head: &Project, branch: &str) -> Result<Vec<Pull>> {
-        let (head, mut pulls) = (repo(head).await?.id, Vec::new());
+        let head = repo(head).await?.id;
+        let mut pulls = Vec::new();
         let path = at(project, &format!("merge_requests?state=all&source_branch={}", encode(branch)));
         for raw in project.http.all::<MergeRequest>(&path).await? {
             if raw.source_project_id == Some(head) && raw.source_branch == branch {
@@ -291,7 +295,10 @@ impl Api for GitLab {
             .collect();
         let review = |reviewer: Reviewer| {
             let author = login(reviewer.user);
-            let (mut asked, mut last, mut texts, mut comments) = (None, 0, Vec::new(), Vec::new());
+            let mut asked = None;
+            let mut last = 0;
+            let mut texts = Vec::new();
+            let mut comments = Vec::new();
             for (id, is_system, is_resolved, comment) in notes.iter().filter(|note| note.3.author == author) {
                 match (is_system, is_resolved) {
                     (true, _) if comment.body.starts_with("requested changes") => asked = Some(*id),

@@ -43,8 +43,8 @@ struct Job {
 
 impl Job {
     fn failure(self, log: Option<Log>) -> Check {
-        let (summary, url) =
-            (self.description.or(self.failure_reason).unwrap_or_default(), self.web_url.or(self.target_url));
+        let summary = self.description.or(self.failure_reason).unwrap_or_default();
+        let url = self.web_url.or(self.target_url);
         Check { id: format!("job-{}", self.id), name: self.name, state: CiState::Failed, summary, url, log }
     }
 }
@@ -78,8 +78,9 @@ impl Pipeline {
     }
 
     fn check(self) -> Check {
-        let (id, state, summary) =
-            (format!("pipeline-{}", self.id), self.state(), self.yaml_errors.unwrap_or_default());
+        let id = format!("pipeline-{}", self.id);
+        let state = self.state();
+        let summary = self.yaml_errors.unwrap_or_default();
         Check { id, name: "pipeline".into(), state, summary, url: self.web_url, log: None }
     }
 }
@@ -97,7 +98,9 @@ pub(super) fn latest(mut pipelines: Vec<Pipeline>) -> Vec<Pipeline> {
 }
 
 pub(super) async fn checks(http: &Http, pipelines: Vec<Pipeline>) -> Result<Vec<Check>> {
-    let (mut waiting, mut checks, mut downstream) = (VecDeque::from(pipelines), Vec::new(), 0);
+    let mut waiting = VecDeque::from(pipelines);
+    let mut checks = Vec::new();
+    let mut downstream = 0;
     while let Some(pipeline) = waiting.pop_front() {
         if pipeline.state() != CiState::Failed {
             checks.push(pipeline.check());
@@ -110,8 +113,8 @@ pub(super) async fn checks(http: &Http, pipelines: Vec<Pipeline>) -> Result<Vec<
             jobs.retain(|job| job.pipeline_id.is_none_or(|id| id == pipeline.id));
             Result::<_>::Ok(jobs)
         };
-        let (project, path) =
-            (pipeline.project_id, format!("projects/{}/pipelines/{}", pipeline.project_id, pipeline.id));
+        let project = pipeline.project_id;
+        let path = format!("projects/{}/pipelines/{}", pipeline.project_id, pipeline.id);
         let before = checks.len() + waiting.len();
         for job in failed(format!("{path}/jobs?scope=failed")).await? {
             let log = Log::GitLabJob { project, job: job.id };

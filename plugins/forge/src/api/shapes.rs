@@ -170,8 +170,8 @@ impl From<RawStatus> for Check {
             "skipped" => CiState::Absent,
             _ => CiState::Pending,
         };
-        let (summary, url) =
-            (raw.description.unwrap_or_default(), raw.target_url.filter(|url| !url.is_empty()));
+        let summary = raw.description.unwrap_or_default();
+        let url = raw.target_url.filter(|url| !url.is_empty());
         Self { id: format!("status-{}", raw.id), name: raw.context, state, summary, url, log: None }
     }
 }
@@ -197,7 +197,8 @@ pub(super) async fn change_requests(project: &Project, pull: &Pull) -> Result<Ve
         match raw.state.as_str() {
             "CHANGES_REQUESTED" | "REQUEST_CHANGES" if raw.dismissed != Some(true) => {
                 let url = raw.html_url.filter(|url| !url.is_empty()).unwrap_or_else(|| pull.url.clone());
-                let (id, body) = (raw.id.to_string(), raw.body.unwrap_or_default());
+                let id = raw.id.to_string();
+                let body = raw.body.unwrap_or_default();
                 standing
                     .insert(author.clone(), (raw.id, Review { id, author, url, body, comments: Vec::new() }));
             }

@@ -72,7 +72,9 @@ impl Http {
         let api = Url::parse(&site.api()).map_err(|error| unusable(error.to_string()))?;
         let client = client_for(&api).connect_timeout(CONNECT).user_agent(USER_AGENT);
         let client = client.build().map_err(|error| unusable(root_cause(error)))?;
-        let (limits, cache, slots) = (Mutex::default(), Mutex::default(), Semaphore::new(AT_ONCE));
+        let limits = Mutex::default();
+        let cache = Mutex::default();
+        let slots = Semaphore::new(AT_ONCE);
         Ok(Self { site, account: OnceCell::new(), token, api, client, redactor, limits, cache, slots })
     }
 
@@ -108,7 +110,8 @@ impl Http {
     pub async fn log(&self, path: &str, keep: usize) -> Result<String> {
         let url = self.url(path)?;
         let mut response = self.send(&url, Ask::Log).await?;
-        let (mut kept, mut total) = (Vec::new(), 0);
+        let mut kept = Vec::new();
+        let mut total = 0;
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unavailable(root_cause(error)))? {
             total += chunk.len();
             if total > MAX_LOG_DOWNLOAD {
@@ -149,7 +152,8 @@ impl Http {
         let method = if let Ask::Write(method, _) = ask { method } else { &Method::GET };
         let is_search =
             first.path().strip_prefix(self.api.path()).is_some_and(|path| path.starts_with("search/"));
-        let (mut url, mut is_home) = (first.clone(), true);
+        let mut url = first.clone();
+        let mut is_home = true;
         for _ in 0..MAX_TRIES {
             // Once elsewhere, always elsewhere: another server must not steer a request that has the token.
             is_home &= url.origin() == self.api.origin();
@@ -165,7 +169,8 @@ impl Http {
             }
             let request = self.request(method, &url, ask, is_home);
             let mut response = request.send().await.map_err(|error| self.unavailable(root_cause(error)))?;
-            let (status, headers) = (response.status(), response.headers().clone());
+            let status = response.status();
+            let headers = response.headers().clone();
             tracing::debug!(forge = self.site.name, request = describe(method, first), %status, "asked a forge");
             if is_home {
                 self.limits.lock().note(is_search, status, &headers);

@@ -31,7 +31,8 @@ impl Http {
         limit: usize,
         open: fn(P) -> Vec<T>,
     ) -> Result<Vec<T>> {
-        let (mut first, size) = (self.url(path)?, limit.clamp(1, PAGE));
+        let mut first = self.url(path)?;
+        let size = limit.clamp(1, PAGE);
         let size_key = if self.site.kind == Kind::Gitea { "limit" } else { "per_page" };
         first.query_pairs_mut().append_pair(size_key, &size.to_string());
         let numbered = |page: usize| {
@@ -39,7 +40,8 @@ impl Http {
             url.query_pairs_mut().append_pair("page", &page.to_string());
             url
         };
-        let (mut items, mut url) = (Vec::new(), numbered(1));
+        let mut items = Vec::new();
+        let mut url = numbered(1);
         for page in 1..=MAX_PAGES {
             let answer = self.get_cached(&url).await?;
             let found = open(self.decode(&Method::GET, &url, &answer.body)?);

@@ -5,8 +5,8 @@ use serde_json::json;
 use threadwright_host::rusqlite::{self, params};
 use threadwright_host::words::count_irregular;
 use threadwright_host::{
-    ButtonStyle, Caller, Card, CardId, CardState, Choice, Json, Message, NewCard, Person, PlaceId, Result,
-    Text, Tone, Tx, Venue,
+    ButtonStyle, Caller, Card, CardId, CardState, ChannelInfo, Choice, Json, Message, NewCard, Person,
+    PlaceId, Result, Text, Tone, Tx,
 };
 
 use super::{Discovery, Route, State, deciders, routing};
@@ -22,14 +22,14 @@ struct Payload {
     shown: Vec<(i64, Route)>,
     /// What is asked about again afterwards.
     rest: Vec<i64>,
-    venue: Option<Venue>,
+    venue: Option<ChannelInfo>,
 }
 
 /// Where a card is posted.
 pub(super) struct Spot {
     pub place: PlaceId,
     /// What surrounds it, if a person asked for the card there. A job's thread has none.
-    pub venue: Option<Venue>,
+    pub venue: Option<ChannelInfo>,
 }
 
 /// Asks about all that a job has found since it last ended, if anything.
@@ -47,8 +47,8 @@ pub(crate) async fn present(core: &Core, job: i64) -> Result<()> {
         return Ok(());
     };
     for discovery in &mut found {
-        (discovery.suggested, discovery.state) =
-            (Route::suggested_for(core, discovery).await?, State::Undecided);
+        discovery.suggested = Route::suggested_for(core, discovery).await?;
+        discovery.state = State::Undecided;
     }
     let same = core.clone();
     let tell = core.host.write(move |tx| {
@@ -118,7 +118,8 @@ pub(super) fn ask(
     warnings: Text,
 ) -> Result<Option<CardId>> {
     let Some(source) = listed.first().map(|it| it.source.clone()) else { return Ok(None) };
-    let (key, is_one_job) = (format!("knowledge:{key}"), listed.iter().all(|it| it.source.job == source.job));
+    let key = format!("knowledge:{key}");
+    let is_one_job = listed.iter().all(|it| it.source.job == source.job);
     let mut text = Text::new();
     for discovery in &mut listed {
         let earlier = discovery.card.replace(key.clone()).filter(|earlier| *earlier != key);
@@ -145,8 +146,9 @@ pub(super) fn ask(
 }
 
 /// Whoever pressed, where the card is, so that a job which is started from a private thread is private too.
-async fn presser(core: &Core, card: &Card, venue: Option<Venue>, person: &Person) -> Result<Caller> {
-    let (mut caller, place) = (core.host.caller_in(person.clone(), &card.place).await?, card.place.clone());
+async fn presser(core: &Core, card: &Card, venue: Option<ChannelInfo>, person: &Person) -> Result<Caller> {
+    let mut caller = core.host.caller_in(person.clone(), &card.place).await?;
+    let place = card.place.clone();
     if let Some(venue) = venue {
         caller.venue = venue;
         return Ok(caller);
@@ -161,7 +163,8 @@ async fn presser(core: &Core, card: &Card, venue: Option<Venue>, person: &Person
 pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
     let CardState::Answered(answer) = &card.state else { return Ok(()) };
     let Payload { shown, rest, venue } = Payload::deserialize(&card.payload)?;
-    let (key, ids) = (format!("card:{}", card.id), shown.iter().map(|(id, _)| *id));
+    let key = format!("card:{}", card.id);
+    let ids = shown.iter().map(|(id, _)| *id);
     let changed: Option<i64> = answer.choice.strip_prefix(CHANGE).and_then(|id| id.parse().ok());
     let (routes, next, rest) = match (changed, answer.choice.as_str()) {
         (Some(changed), _) => (Vec::new(), vec![changed], ids.filter(|id| *id != changed).collect()),
@@ -174,7 +177,8 @@ pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
     let decided = routing::decide(&core, &key, &by, routes).await?;
     // The card itself shows a discard.
     let is_quiet = decided.iter().all(|it| answer.choice == DECLINE && it.state == State::Routed);
-    let (same, place) = (core.clone(), card.place.clone());
+    let same = core.clone();
+    let place = card.place.clone();
     let tell = core.host.write_retrying(move |tx| {
         if tx.execute("INSERT OR IGNORE INTO discovery_answers VALUES (?)", [&key])? == 0 {
             return Ok(());

@@ -52,8 +52,8 @@ fn store(sql: &Connection, source: &Source, finding: Finding) -> Result<bool> {
 /// The worker's tool.
 pub(crate) async fn record(core: &Core, source: &Source, fields: &Value) -> Result<String> {
     let finding = Finding::read(fields, &|text| core.clean(text));
-    let (finding, source) =
-        (finding.map_err(|why| Error::user(format!("Not recorded: {why}.")))?, source.clone());
+    let finding = finding.map_err(|why| Error::user(format!("Not recorded: {why}.")))?;
+    let source = source.clone();
     match core.host.write_retrying(move |tx| store(tx, &source, finding)).await? {
         true => Ok("Recorded. A person decides on it after the job.".to_owned()),
         false => Err(Error::user(format!("Not recorded: a turn can have {MOST_AT_ONCE} discoveries."))),
@@ -71,7 +71,8 @@ pub(crate) async fn collect(core: &Core, task: &Task, sandbox: &Sandbox) -> Resu
         return Ok(());
     }
     let keep = core.host.write_retrying(move |tx| {
-        let (mut problems, mut surplus) = (Vec::new(), 0);
+        let mut problems = Vec::new();
+        let mut surplus = 0;
         for item in read {
             match item {
                 Ok(finding) => surplus += usize::from(!store(tx, &source, finding)?),

@@ -72,7 +72,8 @@ pub(crate) async fn undecided(core: &Core) -> Result<Vec<Discovery>> {
 
 /// The undecided ones that the caller may see, in the repository that the call names if it names one.
 async fn visible(core: &Core, call: &Call) -> Result<Vec<Discovery>> {
-    let (mut all, mut repos) = (undecided(core).await?, BTreeSet::new());
+    let mut all = undecided(core).await?;
+    let mut repos = BTreeSet::new();
     match call.args().text("repo") {
         Some(name) => _ = repos.insert(core.visible_repo(call.caller(), name).await?),
         None => {
@@ -107,7 +108,8 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
 
 async fn review(core: Core, call: Call) -> Result<Reply> {
     let repo = core.visible_repo(call.caller(), call.required("repo")?).await?;
-    let (key, place) = (format!("call:{}", call.id()), call.caller().place.clone());
+    let key = format!("call:{}", call.id());
+    let place = call.caller().place.clone();
     let spot = card::Spot { place: place.clone(), venue: Some(call.caller().venue.clone()) };
     call.commit(move |tx| {
         let mut listed = Discovery::in_state(tx, State::Undecided)?;
@@ -126,7 +128,8 @@ async fn review(core: Core, call: Call) -> Result<Reply> {
 }
 
 async fn route(core: Core, call: Call) -> Result<Reply> {
-    let (id, caller) = (call.args().integer("discovery").unwrap_or_default(), call.caller());
+    let id = call.args().integer("discovery").unwrap_or_default();
+    let caller = call.caller();
     let route = Route::named(call.required("to")?).ok_or_else(|| {
         Error::user(format!("`to` is one of `{}`.", Route::ALL.map(|(_, name, _)| name).join("`, `")))
     })?;

@@ -66,8 +66,8 @@ impl Finding {
         }
         let category = Category::named(&text("category"))
             .ok_or_else(|| format!("its `category` is not one of {}", Category::NAMES.join(", ")))?;
-        let (whole, summary) =
-            (one_line(&text("summary"), usize::MAX), one_line(&text("summary"), LONGEST_SUMMARY));
+        let whole = one_line(&text("summary"), usize::MAX);
+        let summary = one_line(&text("summary"), LONGEST_SUMMARY);
         let detail = if whole == summary { text("detail") } else { format!("{whole}\n{}", text("detail")) };
         Ok(Self {
             category,
@@ -131,7 +131,9 @@ pub(super) fn in_account(account: &str, clean: Clean<'_>) -> Vec<Result<Finding,
             && OTHER_PARTS.contains(&bare(line.split(':').next().unwrap_or_default()).as_str())
     };
     let mut after_blank = false;
-    let (mut items, mut in_fence, mut is_titled) = (Vec::<String>::new(), false, false);
+    let mut items = Vec::<String>::new();
+    let mut in_fence = false;
+    let mut is_titled = false;
     for line in lines {
         if line.trim_start().starts_with("```") {
             in_fence = !in_fence;

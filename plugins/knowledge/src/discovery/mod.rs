@@ -58,7 +58,9 @@ impl Source {
     /// `None` for an assignment that only reads, which has no end at which to ask anyone.
     pub fn of(core: &Core, task: &Task) -> Result<Option<Self>> {
         let Some(thread) = task.place.clone().filter(|_| !task.is_read_only) else { return Ok(None) };
-        let (asker, origin, is_untrusted) = (task.asker.clone(), task.origin.clone(), task.is_untrusted);
+        let asker = task.asker.clone();
+        let origin = task.origin.clone();
+        let is_untrusted = task.is_untrusted;
         Ok(Some(Self { job: task.job, repo: core.repo(&task.repo)?, asker, thread, origin, is_untrusted }))
     }
 }

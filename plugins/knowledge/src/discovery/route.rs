@@ -63,7 +63,8 @@ impl Route {
 
     pub async fn suggested_for(core: &Core, discovery: &Discovery) -> Result<Self> {
         let Discovery { source, finding, .. } = discovery;
-        let (scope, text) = (Scope::Repo(source.repo.clone()), finding.text());
+        let scope = Scope::Repo(source.repo.clone());
+        let text = finding.text();
         let is_known = core.host.read(move |sql| {
             Kind::SHARED.iter().try_fold(false, |known, kind| {
                 Ok(known || entries::twin(sql, &scope, *kind, &text)?.is_some())

@@ -31,7 +31,8 @@ pub(super) async fn decide(
     routes: Vec<(i64, Route)>,
 ) -> Result<Vec<Discovery>> {
     let ids: Vec<_> = routes.iter().map(|(id, _)| *id).collect();
-    let (own_key, by) = (key.to_owned(), by.clone());
+    let own_key = key.to_owned();
+    let by = by.clone();
     let claim = core.host.write_retrying(move |tx| {
         let mut claimed = Vec::new();
         for (id, route) in routes {
@@ -90,8 +91,8 @@ async fn reach_out(core: &Core, discovery: &Discovery, decision: &Decision) -> R
             ("repo_task", json!({ "repo": repo, "task": task }))
         }
         Route::AgentsMd => {
-            let (file, line) =
-                (guide(core, repo).await?, format!("- {}", one_line(&finding.text(), usize::MAX)));
+            let file = guide(core, repo).await?;
+            let line = format!("- {}", one_line(&finding.text(), usize::MAX));
             let line = shlex::try_quote(&line).map_err(Error::user)?;
             let command = format!(
                 "line={line}\n\

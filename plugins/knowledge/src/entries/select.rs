@@ -22,7 +22,8 @@ fn query(sql: &Connection, scopes: &[Scope], words: &str) -> Result<Option<Strin
     let mut counter = sql.prepare_cached(
         "SELECT count(*) FROM (SELECT 1 FROM knowledge_terms WHERE knowledge_terms MATCH ? LIMIT ?)",
     )?;
-    let (mut seen, mut weighed) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut weighed = Vec::new();
     for term in terms::of(words).iter().filter(|term| seen.insert(*term)).take(TERMS_WEIGHED) {
         let phrase = format!("\"{term}\"");
         let postings: u32 = counter.query_row(params![phrase, COMMON], |row| row.get(0))?;
@@ -34,7 +35,9 @@ fn query(sql: &Connection, scopes: &[Scope], words: &str) -> Result<Option<Strin
         "SELECT 1 FROM knowledge_terms CROSS JOIN knowledge ON id = knowledge_terms.rowid
          WHERE knowledge_terms MATCH ?2 AND {IN_SCOPES} LIMIT 1"
     ))?;
-    let (scopes, mut spent, mut kept) = (keys(scopes)?, 0, Vec::new());
+    let scopes = keys(scopes)?;
+    let mut spent = 0;
+    let mut kept = Vec::new();
     for (postings, phrase) in weighed {
         let is_cheap = kept.len() < MOST_TERMS && postings < COMMON && spent + postings <= MOST_POSTINGS;
         if (kept.len() < FEWEST_TERMS || is_cheap) && in_scope.exists(params![scopes, phrase])? {
@@ -83,7 +86,8 @@ pub(crate) struct Carried<'a> {
 
 impl Candidates {
     pub fn find(sql: &Connection, scopes: &[Scope], task: &str) -> Result<Self> {
-        let (totals, fitting) = (totals(sql, scopes)?, search(sql, scopes, task, MOST_OF_A_KIND)?);
+        let totals = totals(sql, scopes)?;
+        let fitting = search(sql, scopes, task, MOST_OF_A_KIND)?;
         let mut others = Vec::new();
         for kind in totals.keys() {
             others.extend(list(sql, scopes, Some(*kind), 0, MOST_OF_A_KIND as u32)?);

@@ -43,7 +43,8 @@ pub(crate) fn of(text: &str) -> Vec<String> {
 /// negation have nothing in common, however alike they look.
 pub(crate) fn likeness(one: &str, other: &str) -> f64 {
     let set = |text: &str| of(&text.replace("n't", " not")).into_iter().collect::<BTreeSet<_>>();
-    let (left, right) = (set(one), set(other));
+    let left = set(one);
+    let right = set(other);
     let is_decisive = |term: &String| {
         ["no", "not", "never", "cannot", "without"].contains(&term.as_str())
             || term.contains(char::is_numeric)

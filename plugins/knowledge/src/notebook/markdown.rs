@@ -35,8 +35,11 @@ pub(crate) fn after_marker(line: &str) -> Option<&str> {
 /// Each outer list item or paragraph is an entry, with the code that follows it. It is knowledge, unless a heading
 /// above it names another kind.
 pub(super) fn read(page: &str) -> Vec<Item> {
-    let (mut items, mut headings) = (Vec::<Item>::new(), Vec::<(usize, Option<Kind>)>::new());
-    let (mut is_open, mut after_blank, mut in_fence) = (false, false, false);
+    let mut items = Vec::<Item>::new();
+    let mut headings = Vec::<(usize, Option<Kind>)>::new();
+    let mut is_open = false;
+    let mut after_blank = false;
+    let mut in_fence = false;
     for line in page.lines() {
         let is_fence = line.starts_with("```") || line.starts_with("~~~");
         let is_code = in_fence || is_fence;
@@ -93,7 +96,8 @@ mod tests {
                         (0..random.u8(0..5)).map(|_| lines[random.usize(..lines.len())]).collect();
                     text.insert(random.usize(..=text.len()), "fact");
                     let provenance = Provenance::new(Some(1), &Person::new("1", "a -->\n- b", Vec::new()));
-                    let (kind, text) = (Kind::SHARED[random.usize(..3)], text.join("\n").trim().to_owned());
+                    let kind = Kind::SHARED[random.usize(..3)];
+                    let text = text.join("\n").trim().to_owned();
                     Entry { id, scope: Scope::Global, kind, text, provenance }
                 })
                 .collect();

@@ -44,7 +44,8 @@ impl Book {
     where
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
-        let (name, tier) = (format!("{}_{verb}", self.name()), self.either(Tier::Owner, Tier::Member));
+        let name = format!("{}_{verb}", self.name());
+        let tier = self.either(Tier::Owner, Tier::Member);
         let run = core.with(move |core, call| run(core, self, call));
         // Several of these delete, so none is routine unless it says so.
         Command::new(&name, self.either(about[0], about[1]), tier, run).repeatable().routine_if(|_| false)

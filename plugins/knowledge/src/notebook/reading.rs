@@ -26,7 +26,8 @@ fn listing(entries: &[Entry], if_none: &str) -> Message {
 }
 
 async fn list(core: Core, book: Book, call: Call) -> Result<Reply> {
-    let (scopes, kind) = (book.scopes(&core, &call).await?, kind_of(&call)?);
+    let scopes = book.scopes(&core, &call).await?;
+    let kind = kind_of(&call)?;
     let wanted = call.args().integer("page").map_or(1, |page| usize::try_from(page).unwrap_or(1));
     let read = core.host.read(move |sql| {
         let totals = entries::totals(sql, &scopes)?;
@@ -57,7 +58,8 @@ async fn list(core: Core, book: Book, call: Call) -> Result<Reply> {
 }
 
 async fn search(core: Core, book: Book, call: Call) -> Result<Reply> {
-    let (scopes, words) = (book.scopes(&core, &call).await?, call.required("words")?.to_owned());
+    let scopes = book.scopes(&core, &call).await?;
+    let words = call.required("words")?.to_owned();
     let mut found = core.host.read(move |sql| select::search(sql, &scopes, &words, PAGE)).await?;
     found.truncate(PAGE);
     Ok(Reply::new(listing(&found, "No entry has any of those words.")))

@@ -1,8 +1,8 @@
 //! Export and import.
 
 use serde_json::json;
-use threadwright_host::{Arg, Call, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier, Via};
 use threadwright_host::words::count_irregular;
+use threadwright_host::{Arg, Call, Command, Error, Hold, Message, Reply, Result, Share, Text, Tier, Via};
 
 use super::{Book, GLOBAL, markdown, writing};
 use crate::core::Core;

@@ -46,8 +46,10 @@ fn told(tx: &Tx<'_>, call: &Call, lead: &str, entry: &Entry) -> Result<Message> 
 }
 
 async fn add(core: Core, book: Book, call: Call) -> Result<Reply> {
-    let (scope, text) = (book.scope(&core, &call).await?, core.clean(call.required("text")?));
-    let (kind, same) = (kind_of(&call)?.unwrap_or(book.either(Kind::Knowledge, Kind::Memory)), call.clone());
+    let scope = book.scope(&core, &call).await?;
+    let text = core.clean(call.required("text")?);
+    let kind = kind_of(&call)?.unwrap_or(book.either(Kind::Knowledge, Kind::Memory));
+    let same = call.clone();
     call.commit(move |tx| {
         let (id, is_new) =
             entries::add(tx, &scope, kind, &text, &Provenance::new(None, &same.caller().person))?;
@@ -62,7 +64,8 @@ async fn add(core: Core, book: Book, call: Call) -> Result<Reply> {
 }
 
 async fn edit(core: Core, book: Book, call: Call) -> Result<Reply> {
-    let (mut entry, same) = (book.entry(&core, &call).await?, call.clone());
+    let mut entry = book.entry(&core, &call).await?;
+    let same = call.clone();
     let before = std::mem::replace(&mut entry.text, core.clean(call.required("text")?));
     entry.kind = kind_of(&call)?.unwrap_or(entry.kind);
     entry.provenance.edited_by = Some(call.caller().person.clone());
@@ -76,7 +79,8 @@ async fn edit(core: Core, book: Book, call: Call) -> Result<Reply> {
 }
 
 async fn forget(core: Core, book: Book, call: Call) -> Result<Reply> {
-    let (entry, same) = (book.entry(&core, &call).await?, call.clone());
+    let entry = book.entry(&core, &call).await?;
+    let same = call.clone();
     call.commit(move |tx| {
         entries::remove(tx, entry.id)?;
         Ok(Reply::new(told(tx, &same, "Forgotten.", &entry)?))

@@ -53,8 +53,10 @@ fn script_of(core: &Core, call: &Call) -> Result<Script> {
 }
 
 async fn list(core: Core, _: Call) -> Result<Reply> {
-    let (scripts, folder) = (core.host.read(library::current).await?, library::seen_at(&core)?);
-    let (mut text, mut listed) = (Text::new(), Vec::new());
+    let scripts = core.host.read(library::current).await?;
+    let folder = library::seen_at(&core)?;
+    let mut text = Text::new();
+    let mut listed = Vec::new();
     for library::Version { script, number, .. } in &scripts {
         let [purpose, usage] = ["Purpose", "Usage"].map(|name| script.field(name).unwrap_or_default());
         let path = format!("{folder}/{}", script.name);
@@ -68,13 +70,15 @@ async fn list(core: Core, _: Call) -> Result<Reply> {
 }
 
 async fn show(call: Call) -> Result<Reply> {
-    let (name, wanted) = (call.required("name")?.to_owned(), call.args().integer("version"));
+    let name = call.required("name")?.to_owned();
+    let wanted = call.args().integer("version");
     let versions = call.host().read(move |sql| library::versions(sql, &name)).await?;
     let Some(newest) = versions.last() else { return Err(unknown(call.required("name")?)) };
     let version = versions.iter().find(|it| i64::from(it.number) == wanted.unwrap_or(newest.number.into()));
     let version =
         version.ok_or_else(|| Error::user(format!("Its versions go from 1 to {}.", newest.number)))?;
-    let (script, archived) = (&version.script, if version.entry.is_some() { "" } else { ", archived" });
+    let script = &version.script;
+    let archived = if version.entry.is_some() { "" } else { ", archived" };
     let text = Text::from(format!("Version {} of {}{archived} · ", version.number, newest.number));
     let message = Message::new(
         text.then(provenance(&version.provenance)).block(script.language(), &script.text),
@@ -88,8 +92,8 @@ async fn show(call: Call) -> Result<Reply> {
 }
 
 async fn save(core: Core, call: Call) -> Result<Reply> {
-    let (proposal, place) =
-        (Proposal { script: script_of(&core, &call)?, source: None }, call.caller().place.clone());
+    let proposal = Proposal { script: script_of(&core, &call)?, source: None };
+    let place = call.caller().place.clone();
     call.commit(move |tx| {
         let card = proposal.ask(tx, proposal.store(tx)?, "offered", &place)?;
         let text = format!("It is saved once an owner approves card {card}.");
@@ -99,7 +103,8 @@ async fn save(core: Core, call: Call) -> Result<Reply> {
 }
 
 async fn remove(core: Core, call: Call) -> Result<Reply> {
-    let (name, by) = (call.required("name")?.to_owned(), call.caller().person.clone());
+    let name = call.required("name")?.to_owned();
+    let by = call.caller().person.clone();
     let reply = call.commit(move |tx| {
         let version = library::archive(tx, &name)?.ok_or_else(|| unknown(&name))?;
         let data = json!({ "script": name, "archived": version });

@@ -58,7 +58,8 @@ pub(super) fn save(
     script: &Script,
     provenance: &Provenance,
 ) -> Result<(usize, Option<u32>)> {
-    let (archived, number) = (archive(sql, &script.name)?, versions(sql, &script.name)?.len() + 1);
+    let archived = archive(sql, &script.name)?;
+    let number = versions(sql, &script.name)?.len() + 1;
     let (entry, _) = entries::add(sql, &Scope::Scripts, Kind::Script, &script.line(), provenance)?;
     let row = params![script.name, number as u32, script.text, Json(provenance), entry];
     sql.execute("INSERT INTO scripts VALUES (?, ?, ?, ?, ?)", row)?;
@@ -77,7 +78,8 @@ pub(crate) fn seen_at(core: &Core) -> Result<String> {
 /// Brings the folder up to date with the store, and returns its mount unless it is empty.
 pub(crate) async fn mount(core: &Core) -> Result<Option<(PathBuf, PathBuf)>> {
     let _writing = core.lock_library().await;
-    let (scripts, folder) = (core.host.read(current).await?, folder(core)?);
+    let scripts = core.host.read(current).await?;
+    let folder = folder(core)?;
     let mount = (!scripts.is_empty()).then(|| (folder.clone(), MOUNT.into()));
     if mount.is_some() || folder.exists() {
         tokio::task::spawn_blocking(move || write_out(&folder, &scripts)).await.map_err(Error::fault)??;
@@ -100,7 +102,8 @@ fn write_out(folder: &Path, scripts: &[Version]) -> std::io::Result<()> {
         }
     }
     for Version { script, .. } in scripts {
-        let (path, draft) = (folder.join(&script.name), folder.with_extension("draft"));
+        let path = folder.join(&script.name);
+        let draft = folder.with_extension("draft");
         if fs::read_to_string(&path).ok().as_ref() != Some(&script.text) {
             // A job that is running the old version goes on reading that.
             fs::write(&draft, &script.text)?;

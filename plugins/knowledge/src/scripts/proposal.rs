@@ -94,7 +94,8 @@ pub(crate) async fn propose_file(
         false => String::from_utf8(file.bytes).map_err(|_| Error::user("The script is not UTF-8 text."))?,
     };
     let script = Script::checked(core, path.rsplit('/').next().unwrap_or_default(), &text)?;
-    let (job, proposal) = (source.job, Proposal { script, source: Some(source.clone()) });
+    let job = source.job;
+    let proposal = Proposal { script, source: Some(source.clone()) };
     let store = core.host.write(move |tx| {
         let drop_draft =
             "DELETE FROM script_proposals WHERE job = ? AND state = 'new' AND record ->> '$.script.name' = ?";

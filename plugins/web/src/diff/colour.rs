@@ -52,7 +52,8 @@ impl Painter {
         let grammar = grammar_of(path, rows);
         let has_removals = rows.iter().any(|row| row.kind == Kind::Removed);
         // Each side is a program of its own: a removed line may open a comment that no added line is in.
-        let (mut old, mut new) = (grammar.map(Side::new), grammar.map(Side::new));
+        let mut old = grammar.map(Side::new);
+        let mut new = grammar.map(Side::new);
         let paint = |(row, changed): (&Row, Range<usize>)| {
             let read = |side: &mut Option<Side>| {
                 let is_wanted =
@@ -69,7 +70,8 @@ impl Painter {
                     read(&mut new)
                 }
                 Kind::Hunk => {
-                    (old, new) = (grammar.map(Side::new), grammar.map(Side::new));
+                    old = grammar.map(Side::new);
+                    new = grammar.map(Side::new);
                     None
                 }
                 Kind::Remark => None,

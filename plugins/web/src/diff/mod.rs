@@ -39,7 +39,9 @@ pub(crate) struct Row {
 /// The rows of one file's part of a patch.
 pub(crate) fn rows(patch: &str, ink: &Ink) -> Vec<Row> {
     let Some(start) = patch.find("\n@@ ") else { return Vec::new() };
-    let (mut rows, mut old, mut new) = (Vec::new(), 0, 0);
+    let mut rows = Vec::new();
+    let mut old = 0;
+    let mut new = 0;
     for (sign, text) in secrets::redacted_lines(&patch[start + 1..], ink) {
         let next = |number: &mut u64| Some(std::mem::replace(number, *number + 1));
         let (kind, mut numbers) = match sign {
@@ -51,7 +53,8 @@ pub(crate) fn rows(patch: &str, ink: &Ink) -> Vec<Row> {
                     .split(' ')
                     .skip(1)
                     .filter_map(|range| range.get(1..)?.split(',').next()?.parse().ok());
-                (old, new) = (starts.next().unwrap_or(0), starts.next().unwrap_or(0));
+                old = starts.next().unwrap_or(0);
+                new = starts.next().unwrap_or(0);
                 (Kind::Hunk, (None, None))
             }
             '\\' => (Kind::Remark, (None, None)),

@@ -19,7 +19,9 @@ pub(crate) struct Part {
 /// Only a file that is too long for any page is split.
 pub(crate) fn pages(files: &[Vec<Row>]) -> Vec<Vec<Part>> {
     let weight = |row: &Row| 1 + row.text.len() / BYTES_A_LINE;
-    let (mut pages, mut page, mut used) = (Vec::new(), Vec::new(), 0);
+    let mut pages = Vec::new();
+    let mut page = Vec::new();
+    let mut used = 0;
     for (file, rows) in files.iter().enumerate() {
         let whole = HEADING + rows.iter().map(weight).sum::<usize>();
         if used + whole > PAGE && (whole <= PAGE || used > PAGE / 2) {
@@ -32,7 +34,8 @@ pub(crate) fn pages(files: &[Vec<Row>]) -> Vec<Vec<Part>> {
             if used + weight(row) > PAGE {
                 page.push(Part { file, rows: start..index });
                 pages.push(std::mem::take(&mut page));
-                (start, used) = (index, HEADING);
+                start = index;
+                used = HEADING;
             }
             used += weight(row);
         }

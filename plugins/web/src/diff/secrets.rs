@@ -9,7 +9,8 @@ use crate::words::Ink;
 pub(super) fn redacted_lines(hunks: &str, ink: &Ink) -> Vec<(char, String)> {
     let lines = |text: &str| text.bytes().filter(|byte| *byte == b'\n').count();
     let whole = ink.redact(hunks);
-    let (has_secrets, spans_lines) = (whole != hunks, lines(&whole) != lines(hunks));
+    let has_secrets = whole != hunks;
+    let spans_lines = lines(&whole) != lines(hunks);
     // The line that would open a secret which goes on in the next.
     let mut opening = "";
     let mut redacted = Vec::new();
@@ -40,12 +41,14 @@ mod tests {
 
     #[test]
     fn a_private_key_goes_and_the_code_around_it_stays_on_its_own_lines() {
-        let (begin, key) = (["-----BEGIN PRIVATE", "KEY-----"].join(" "), "a1B2".repeat(16));
+        let begin = ["-----BEGIN PRIVATE", "KEY-----"].join(" ");
+        let key = "a1B2".repeat(16);
         let hunks =
             format!("-before(); {begin}\n-{key}\n {key}\r\n+{key}; after()\n+{key}\n+ghp_{key} too\n");
         let lines = redacted_lines(&hunks, &Ink::new(Redactor::default()));
         let lines: Vec<_> = lines.iter().map(|(sign, text)| format!("{sign}{text}")).collect();
-        let (first, unrelated) = (format!("-before(); {begin}"), format!("+{key}"));
+        let first = format!("-before(); {begin}");
+        let unrelated = format!("+{key}");
         assert_eq!(
             lines,
             [&first, "-[redacted]", " [redacted]\r", "+[redacted]; after()", &unrelated, "+[redacted] too"]

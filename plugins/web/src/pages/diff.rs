@@ -72,7 +72,8 @@ pub(super) fn render(job: &JobView, wanted: &Wanted, ink: &Ink) -> askama::Resul
     let first_here = parts.first().map_or(0, |part| part.file);
     let first_listed = first_here.saturating_sub(MOST_LISTED / 4).min(rows.len().saturating_sub(MOST_LISTED));
     let listed = (first_listed..rows.len()).take(MOST_LISTED).map(|index| {
-        let (mut file, part) = (File::new(changes, index, ink), parts.iter().find(|part| part.file == index));
+        let mut file = File::new(changes, index, ink);
+        let part = parts.iter().find(|part| part.file == index);
         if part.is_some_and(|part| part.rows.start == 0) {
             file.href = format!("#file-{index}");
         }
@@ -95,7 +96,8 @@ pub(super) fn render(job: &JobView, wanted: &Wanted, ink: &Ink) -> askama::Resul
 }
 
 fn section(changes: &ChangeSet, part: &Part, all: &[Row], painter: &Painter, ink: &Ink) -> Section {
-    let (file, rows) = (&changes.files[part.file], &all[part.rows.clone()]);
+    let file = &changes.files[part.file];
+    let rows = &all[part.rows.clone()];
     let changed = all.iter().filter(|row| row.old.is_some() != row.new.is_some()).count() as u64;
     let ending = match file.kind {
         _ if part.rows.end < all.len() => Some("This file goes on on the next page."),

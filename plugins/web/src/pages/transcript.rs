@@ -49,7 +49,8 @@ pub(super) fn render(
     page: Option<usize>,
     ink: &Ink,
 ) -> askama::Result<String> {
-    let (mut steps, mut results) = (Vec::new(), HashMap::new());
+    let mut steps = Vec::new();
+    let mut results = HashMap::new();
     for entry in entries {
         match entry {
             Entry::User { text, .. } => steps.push(Raw::Told(text)),

@@ -27,7 +27,8 @@ pub(super) fn warnings(job: &JobView) -> Vec<(bool, String)> {
         if let Some(first) = deceptive.next() {
             let more =
                 Some(deceptive.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            let (path, more) = (first.path.replace('`', "\\x60"), more.unwrap_or_default());
+            let path = first.path.replace('`', "\\x60");
+            let more = more.unwrap_or_default();
             warnings
                 .push((false, format!("Adds invisible or direction-changing characters: `{path}`{more}.")));
         }
@@ -114,7 +115,8 @@ fn of_change(job: &JobView, change: &Change, warnings: &[(bool, String)]) -> Ver
         }
         () => (Tone::Good, "Checks passed, nothing flagged".to_owned()),
     };
-    let (sha, branch) = (change.changes.tip.short(), &change.branch);
+    let sha = change.changes.tip.short();
+    let branch = &change.branch;
     let advice = match () {
         () if tone == Tone::Bad || !failed.is_empty() || job.objection.is_some() => {
             format!("Pushing `{sha}` to `{branch}` anyway takes a card of its own in chat.")

@@ -63,7 +63,8 @@ async fn change(
     call: &Call,
     act: impl FnOnce(&Tx<'_>, &mut Run, &Caller) -> Result<Text> + Send + 'static,
 ) -> Result<Reply> {
-    let (id, caller) = (meant_run(call).await?.id, call.caller().clone());
+    let id = meant_run(call).await?.id;
+    let caller = call.caller().clone();
     let store = move |tx: &Tx<'_>| {
         let mut run = Run::load(tx, id)?;
         let pass = run.pass;
@@ -152,7 +153,8 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
     let script: Option<Script> = serde_json::from_value(call.pinned("script").cloned().unwrap_or_default())?;
     let resumer = core.clone();
     change(&core, &call, move |tx, run, caller| {
-        let (id, stored) = (run.id, run.script(tx)?);
+        let id = run.id;
+        let stored = run.script(tx)?;
         let edited = script.filter(|script| *script != stored);
         let mut failed = Step::all(tx, id)?;
         // A skip that the script could not go on without would only fail it again.
@@ -190,7 +192,8 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
         edited.iter().try_for_each(|script| run.set_script(tx, script))?;
         tx.execute("DELETE FROM workflow_log WHERE run = ?", [id])?;
         run.leave(State::Running);
-        (run.pass, run.waits) = (run.pass + 1, 0);
+        run.pass = run.pass + 1;
+        run.waits = 0;
         run.tickets.extend(caller.ticket.clone());
         let text = Text::from(format!(
             "Run {id} goes on{}",

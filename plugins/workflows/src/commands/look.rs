@@ -76,7 +76,8 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
             .title(format!("{name} ({})", script.origin));
         return Ok(Reply::new(message.data(json!({ "name": name, "from": script.origin }))));
     }
-    let (run, agent) = (meant_run(&call).await?, call.args().integer("agent"));
+    let run = meant_run(&call).await?;
+    let agent = call.args().integer("agent");
     let states = tree::states(&core, run.id).await?;
     let view = move |sql: &Connection| match agent {
         Some(number) => show_agent(sql, &run, number, &states),
@@ -94,10 +95,12 @@ fn why_failed(step: &Step) -> Option<&str> {
 
 fn show_run(core: &Core, sql: &Connection, run: &Run, states: &States) -> Result<Message> {
     let mut message = tree::message(core, sql, run, states)?;
-    let (mut journal, mut lines) = (Vec::new(), String::new());
+    let mut journal = Vec::new();
+    let mut lines = String::new();
     for step in Step::agents(sql, run.id)? {
-        let (state, job, why) =
-            (Mark::of(&step, run, states).word(), step.errand.filter(|_| step.writes), why_failed(&step));
+        let state = Mark::of(&step, run, states).word();
+        let job = step.errand.filter(|_| step.writes);
+        let why = why_failed(&step);
         let as_job = job.map(|job| format!(", as job {job}")).unwrap_or_default();
         lines += format!("{}: {state}{as_job}. {}", step.name(), why.unwrap_or_default()).trim_end();
         lines.push('\n');
@@ -134,11 +137,13 @@ fn show_agent(sql: &Connection, run: &Run, number: i64, states: &States) -> Resu
     let (Request::Agent { prompt, options }, mut answer) = Step::contents(sql, &step.key)? else {
         return Err(missing());
     };
-    let (state, repo) = (Mark::of(&step, run, states).word(), options.repo.unwrap_or_default());
+    let state = Mark::of(&step, run, states).word();
+    let repo = options.repo.unwrap_or_default();
     let mut text = Text::new().code(&step.label).plain(" in ").code(repo).plain(format!(": {state}"));
     let job = step.errand.filter(|_| step.writes);
     if let Some(job) = job {
-        (text, answer) = (text.plain(format!(", as job {job}")), answer["answer"].clone());
+        text = text.plain(format!(", as job {job}"));
+        answer = answer["answer"].clone();
     }
     text =
         text.plain(". ").then(Text::prose(why_failed(&step).unwrap_or_default())).line().strong("Its prompt");

@@ -42,7 +42,8 @@ fn about_a_run(fits: fn(&Run) -> bool, command: Command) -> Command {
         let Some(run) = run_if_any(&call).await?.filter(|_| !is_about_a_script) else {
             return Ok(Access::Tier);
         };
-        let (caller, access) = (call.caller(), Access::Also(Audience::user(run.caller.person.id)));
+        let caller = call.caller();
+        let access = Access::Also(Audience::user(run.caller.person.id));
         let is_open =
             |repo: &String| call.host().service::<Jobs>().is_some_and(|jobs| jobs.is_open_to(repo, caller));
         if [&run.thread, &run.caller.place].contains(&&caller.place) || run.repos.iter().all(is_open) {
@@ -77,7 +78,8 @@ fn summary(run: &Run) -> String {
 }
 
 async fn run_if_any(call: &Call) -> Result<Option<Run>> {
-    let (named, place) = (call.args().integer("run"), call.caller().place.clone());
+    let named = call.args().integer("run");
+    let place = call.caller().place.clone();
     let find = move |sql: &_| match named {
         Some(id) => Run::select(sql, "WHERE id = ?", [id]),
         None => Run::select(sql, "WHERE place = ?", [place]),

@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 use threadwright_host::{
     Arg, Call, Command, Error, Message, PlaceId, Reply, Result, Share, Suggestion, Text, Tier, Tx,
 };
-use threadwright_jobs::Staff;
+use threadwright_jobs::WorkerChoice;
 
 use super::{matching, name_arg};
-use crate::authority::Deed;
+use crate::authority::RequiredPermission;
 use crate::core::Core;
 use crate::engine;
 use crate::library::{self, Broken, Origin, Script, builtin};
@@ -42,7 +42,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             .arg(skills)
             .arg(Arg::text("worker", "The agent to use, from `[workers]` in the config").optional())
     };
-    let (binder, suggester) = (core.clone(), core.clone());
+    let binder = core.clone();
+    let suggester = core.clone();
     let job = Arg::integer("job", "The job to review; in a job's thread, that job").optional().suggest(
         move |call, typed| {
             let jobs = suggester.jobs.get();
@@ -164,8 +165,8 @@ async fn plan(
         _ => {
             // What the script will ask for is not known yet, and each agent is checked in its turn.
             let repo = args["repo"].as_str();
-            if Deed::agent(repo, true, "").check(&core.host, call.caller()).await.is_err() {
-                Deed::agent(repo, false, "").check(&core.host, call.caller()).await?;
+            if RequiredPermission::agent(repo, true, "").check(&core.host, call.caller()).await.is_err() {
+                RequiredPermission::agent(repo, false, "").check(&core.host, call.caller()).await?;
             }
             repo.map(|repo| builtin::on_shelf(core, repo)).transpose()?;
             let subject = Some(line(&script.description(), 70)).filter(|it| !it.is_empty());
@@ -199,7 +200,9 @@ pub(super) fn check_room(core: &Core, tx: &Tx<'_>) -> Result<()> {
 async fn launch(core: Core, call: Call) -> Result<Reply> {
     let Plan { script, args, subject, passed_over } =
         Plan::deserialize(call.pinned(PLAN_PIN).unwrap_or(&Value::Null))?;
-    let (starter, caller, staff) = (core.clone(), call.caller().clone(), Staff::of(&call));
+    let starter = core.clone();
+    let caller = call.caller().clone();
+    let staff = WorkerChoice::of(&call);
     let store = move |tx: &Tx<'_>| {
         check_room(&starter, tx)?;
         let id = tx.query_row("SELECT coalesce(max(id), 0) + 1 FROM workflow_runs", [], |row| row.get(0))?;

@@ -101,7 +101,8 @@ impl Engine {
             child.stdin.take().zip(child.stdout.take()).ok_or_else(|| Error::fault("a pipe is missing"))?;
         let mut engine =
             Self { child, input, output: BufReader::new(output), config: config.clone(), requests: 0 };
-        let (memory, seconds) = (config.memory.as_u64(), config.running_time.as_secs());
+        let memory = config.memory.as_u64();
+        let seconds = config.running_time.as_secs();
         engine.tell(&Setup { source: source.to_owned(), args, memory, seconds }).await?;
         Ok(engine)
     }
@@ -145,7 +146,8 @@ impl Engine {
                 }
                 Err(_) => {
                     self.child.start_kill()?;
-                    let (status, seconds) = (self.child.wait().await?, self.config.running_time.as_secs());
+                    let status = self.child.wait().await?;
+                    let seconds = self.config.running_time.as_secs();
                     stretch.end = match status.signal() == Some(Signal::XCPU.as_raw()) {
                         true => over(format!("computed for more than {seconds} s"), "running_time"),
                         false => {

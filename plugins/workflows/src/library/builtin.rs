@@ -5,10 +5,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use threadwright_host::{Call, Error, Result};
-use threadwright_jobs::{Errand, Staff};
+use threadwright_jobs::{Errand, WorkerChoice};
 
 use super::{Origin, Script};
-use crate::authority::Deed;
+use crate::authority::RequiredPermission;
 use crate::core::Core;
 use crate::run::change_of;
 use crate::view::words::{count, line};
@@ -100,7 +100,7 @@ pub(crate) async fn admit(core: &Core, call: &Call, name: &str, args: &Value) ->
 /// Refuses a worker, model or skill that agents would fail on, before others have been paid for.
 async fn check_staff(core: &Core, call: &Call, repo: &str, model: Option<&String>) -> Result<()> {
     let mut errand = Errand::new(repo, "", "");
-    errand.staff = Staff::of(call);
+    errand.staff = WorkerChoice::of(call);
     errand.staff.model = model.cloned().or(errand.staff.model);
     core.errands.get()?.check(call.caller(), errand).await
 }
@@ -109,9 +109,9 @@ async fn review(core: &Core, call: &Call, mut args: Review) -> Result<(Value, St
     if args.lenses.len() > MOST_LENSES {
         return Err(Error::user(format!("A review takes up to {MOST_LENSES} `lenses`.")));
     }
-    Deed::see_job(args.job).check(&core.host, call.caller()).await?;
+    RequiredPermission::see_job(args.job).check(&core.host, call.caller()).await?;
     let repo = change_of(core, args.job).await?.repo;
-    Deed::agent(Some(&repo), false, "").check(&core.host, call.caller()).await?;
+    RequiredPermission::agent(Some(&repo), false, "").check(&core.host, call.caller()).await?;
     check_staff(core, call, &repo, args.model.as_ref()).await?;
     let subject = format!("job {} of {repo}", args.job);
     args.repo = Some(repo);
@@ -123,7 +123,9 @@ async fn best_of(core: &Core, call: &Call, args: BestOf) -> Result<(Value, Strin
         return Err(Error::user(format!("`attempts` must be from 2 to {MOST_ATTEMPTS}.")));
     }
     for writes in [true, false] {
-        Deed::agent(Some(&args.repo), writes, &args.task).check(&core.host, call.caller()).await?;
+        RequiredPermission::agent(Some(&args.repo), writes, &args.task)
+            .check(&core.host, call.caller())
+            .await?;
     }
     let subject = format!("{} ({})", line(&args.task, 60), on_shelf(core, &args.repo)?);
     for turn in 0..args.models.len().clamp(1, MOST_ATTEMPTS as usize) {
@@ -134,7 +136,9 @@ async fn best_of(core: &Core, call: &Call, args: BestOf) -> Result<(Value, Strin
 
 async fn sweep(core: &Core, call: &Call, mut args: Sweep) -> Result<(Value, String)> {
     let may = async |repo: &str| {
-        Deed::agent(Some(repo), !args.read_only, &args.task).check(&core.host, call.caller()).await
+        RequiredPermission::agent(Some(repo), !args.read_only, &args.task)
+            .check(&core.host, call.caller())
+            .await
     };
     let mut repos = Vec::new();
     for wanted in args.repos.iter().flat_map(|item| item.split_whitespace()) {

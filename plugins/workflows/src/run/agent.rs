@@ -6,7 +6,7 @@ use threadwright_jobs::{Errand, ErrandEnd};
 use threadwright_usage::Work;
 
 use super::{End, Run, Step};
-use crate::authority::Deed;
+use crate::authority::RequiredPermission;
 use crate::change::Change;
 use crate::core::Core;
 use crate::engine::{LARGEST_VALUE, Options, Request};
@@ -39,11 +39,14 @@ pub(super) async fn start(core: &Core, run: &Run, step: &Step) -> Result<News> {
     let deeds = match &request {
         Request::Job(job) => {
             let repo = core.jobs.get()?.view(*job).await?.map(|job| job.repo);
-            [Some(Deed::see_job(*job)), Some(Deed::agent(repo.as_deref(), false, ""))]
+            [
+                Some(RequiredPermission::see_job(*job)),
+                Some(RequiredPermission::agent(repo.as_deref(), false, "")),
+            ]
         }
         Request::Agent { prompt, options } => [
-            options.change.as_ref().map(|change| Deed::see_job(change.job)),
-            Some(Deed::agent(options.repo.as_deref(), options.write, prompt)),
+            options.change.as_ref().map(|change| RequiredPermission::see_job(change.job)),
+            Some(RequiredPermission::agent(options.repo.as_deref(), options.write, prompt)),
         ],
     };
     for deed in deeds.into_iter().flatten() {
@@ -82,16 +85,21 @@ async fn assign(
     }
     let label = format!("Run {}, agent {} · {}", run.id, step.number.unwrap_or_default(), step.label);
     let mut errand = Errand::new(options.repo.unwrap_or_default(), prompt, label);
-    (errand.writes, errand.looks_at) = (options.write, options.change.map(|seen| seen.job));
-    (errand.tools, errand.schema, errand.within) = (options.tools, options.schema, Some(Work::Run(run.id)));
+    errand.writes = options.write;
+    errand.looks_at = options.change.map(|seen| seen.job);
+    errand.tools = options.tools;
+    errand.schema = options.schema;
+    errand.within = Some(Work::Run(run.id));
     errand.tools.iter_mut().for_each(|tools| tools.push(SKILL_TOOL.to_owned()));
     errand.staff = run.staff.clone();
     if options.model.is_some() {
-        (errand.staff.model, errand.staff.thinking) = (options.model, None);
+        errand.staff.model = options.model;
+        errand.staff.thinking = None;
     }
     errand.staff.worker = options.worker.or(errand.staff.worker);
     errand.staff.skills.extend(options.skills);
-    (caller.place, caller.venue.channel) = (run.thread.clone(), Some(run.channel.to_string()));
+    caller.place = run.thread.clone();
+    caller.venue.channel = Some(run.channel.to_string());
     let errands = core.errands.get()?;
     let id = errands.start(&step.key, &caller, errand).await?;
     errands.resume(id).await?;
@@ -109,8 +117,8 @@ pub(super) async fn outcome(core: &Core, errand: i64, writes: bool) -> Result<Ne
             match job.as_ref().and_then(|job| job.failure.as_ref()) {
                 Some(failure) => failed(&failure.why),
                 None => {
-                    let (change, objection) =
-                        (job.as_ref().and_then(Change::of), job.as_ref().and_then(|job| job.objection));
+                    let change = job.as_ref().and_then(Change::of);
+                    let objection = job.as_ref().and_then(|job| job.objection);
                     News::Ended(
                         End::Done,
                         json!({ "answer": answer, "change": change, "objection": objection }),

@@ -84,7 +84,8 @@ impl Step {
         if let Request::Agent { prompt, options } = request {
             step.label =
                 line(options.label.as_deref().filter(|it| !it.trim().is_empty()).unwrap_or(prompt), 60);
-            (step.phase, step.writes) = (line(&options.phase, 60), options.write);
+            step.phase = line(&options.phase, 60);
+            step.writes = options.write;
             if step.number.is_none() {
                 let count = "SELECT count(record ->> 'number') + 1 FROM workflow_steps WHERE run = ?";
                 step.number = Some(tx.prepare_cached(count)?.query_row([run], |row| row.get(0))?);
@@ -115,7 +116,8 @@ impl Step {
         tx.prepare_cached("UPDATE workflow_steps SET value = ? WHERE key = ?")?
             .execute(params![Json(value), key])?;
         Self::change(tx, key, |step| {
-            (step.end, step.order) = (Some(end), order);
+            step.end = Some(end);
+            step.order = order;
             step.objection = value["objection"].as_str().filter(|_| step.writes).map(str::to_owned);
         })
     }

@@ -106,7 +106,8 @@ async fn drive(core: &Core, id: i64, live: &Live) -> Result<()> {
 async fn keep_drawing(core: &Core, id: i64, live: &Live) -> Infallible {
     loop {
         let draw = async {
-            let (drawer, states) = (Arc::clone(core), tree::states(core, id).await?);
+            let drawer = Arc::clone(core);
+            let states = tree::states(core, id).await?;
             let show = move |tx: &Tx<'_>| match Run::load(tx, id)? {
                 run if run.is_settled => Ok(()),
                 run => tree::show(&drawer, tx, &run, &states),
@@ -123,7 +124,8 @@ async fn keep_drawing(core: &Core, id: i64, live: &Live) -> Infallible {
 
 /// Stops the agents of a run that is paused or over, and then says so, with its result if it has one.
 async fn settle(core: &Core, run: &Run) -> Result<()> {
-    let (id, seen) = (run.id, (run.pass, run.standing()));
+    let id = run.id;
+    let seen = (run.pass, run.standing());
     let steps = core.host.read(move |sql| Step::all(sql, id)).await?;
     let by = match &run.state {
         State::Paused(person) | State::Stopped(person) => person,

@@ -89,7 +89,8 @@ impl Pass<'_> {
         &mut self,
         change: impl FnOnce(&Tx<'_>, &mut Run) -> Result<()> + Clone + Send + 'static,
     ) -> Result<()> {
-        let (id, pass) = (self.run.id, self.run.pass);
+        let id = self.run.id;
+        let pass = self.run.pass;
         let store = move |tx: &Tx<'_>| match Run::load(tx, id)? {
             mut run if run.is_in_pass(pass) => change(tx, &mut run).and_then(|()| run.save(tx)),
             _ => Ok(()),
@@ -99,7 +100,9 @@ impl Pass<'_> {
 
     /// Stores what the script has asked and logged. What it asks as it ends is never started.
     async fn note(&mut self, Stretch { requests, log, .. }: Stretch, has_ended: bool) -> Result<()> {
-        let (id, first_line, mut keyed) = (self.run.id, self.log_lines, Vec::new());
+        let id = self.run.id;
+        let first_line = self.log_lines;
+        let mut keyed = Vec::new();
         for (number, request) in requests.into_iter().filter(|_| !has_ended) {
             let fingerprint = journal::fingerprint(&request);
             let repeat = self.repeats.entry(fingerprint.clone()).or_default();
@@ -135,7 +138,8 @@ impl Pass<'_> {
             return Ok(());
         }
         let id = self.run.id;
-        let (mut unasked, mut unwanted) = (Vec::new(), Vec::new());
+        let mut unasked = Vec::new();
+        let mut unwanted = Vec::new();
         for step in self.core.host.read(move |sql| Step::all(sql, id)).await? {
             let is_asked = self.asked.contains(&step.key);
             unasked.extend((!is_asked).then(|| step.key.clone()));
@@ -150,7 +154,9 @@ impl Pass<'_> {
 
     /// Keeps agents at work until the script can be told how one of its requests ended.
     async fn next_outcome(&mut self) -> Result<Result<Value, Failure>> {
-        let (core, id, mut changed) = (self.core, self.run.id, self.live.changed.subscribe());
+        let core = self.core;
+        let id = self.run.id;
+        let mut changed = self.live.changed.subscribe();
         loop {
             let (run, mut steps) =
                 core.host.read(move |sql| Ok((Run::load(sql, id)?, Step::all(sql, id)?))).await?;
@@ -200,7 +206,9 @@ impl Pass<'_> {
 
     /// Stores the news of a request, and says why the run must fail, if it must.
     async fn hear(&mut self, step: &Step, news: News, run: &Run) -> Result<Option<Failure>> {
-        let (core, key, writes) = (self.core, step.key.clone(), step.writes);
+        let core = self.core;
+        let key = step.key.clone();
+        let writes = step.writes;
         let is_a_job = step.number.is_none();
         self.started.remove(&key);
         match news {
@@ -245,7 +253,8 @@ impl Pass<'_> {
 
     /// The line that tells the script how a request ended.
     async fn outcome_of(&mut self, step: &Step) -> Result<Value> {
-        let (id, key) = (self.open.remove(&step.key), step.key.clone());
+        let id = self.open.remove(&step.key);
+        let key = step.key.clone();
         self.started.remove(&key);
         Ok(match &step.end {
             Some(End::Failed(why)) if step.number.is_none() => json!({ "id": id, "error": why }),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use threadwright_host::rusqlite::{Connection, Params, params};
 use threadwright_host::{Caller, Error, Json, Person, PlaceId, Result, Tx};
-use threadwright_jobs::Staff;
+use threadwright_jobs::WorkerChoice;
 
 use crate::engine::Failure;
 use crate::library::Script;
@@ -24,7 +24,7 @@ pub(crate) struct Run {
     /// Whose authority every agent has.
     pub caller: Caller,
     /// What its agents inherit.
-    pub staff: Staff,
+    pub staff: WorkerChoice,
     pub thread: PlaceId,
     /// What the thread is under.
     pub channel: PlaceId,
@@ -125,7 +125,9 @@ impl Run {
     }
 
     pub fn leave(&mut self, state: State) {
-        (self.state, self.is_settled, self.wait) = (state, false, None);
+        self.state = state;
+        self.is_settled = false;
+        self.wait = None;
     }
 
     /// Where it stands, for people.

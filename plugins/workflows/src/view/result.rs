@@ -18,7 +18,8 @@ const MOST_FAILURES: usize = 3;
 
 /// The unshipped commits of a run's agents, with whether each agent finished.
 pub(crate) async fn changes(core: &Core, steps: &[Step]) -> Result<Vec<(Change, bool)>> {
-    let (jobs, mut changes) = (core.jobs.get()?, Vec::new());
+    let jobs = core.jobs.get()?;
+    let mut changes = Vec::new();
     for job in steps.iter().filter(|step| step.writes && !step.is_dropped).filter_map(|step| step.errand) {
         let Some(job) = jobs.view(job).await? else { continue };
         if matches!(job.stage, Stage::Done | Stage::Failed | Stage::Stopped) {

@@ -80,7 +80,8 @@ impl Mark {
 }
 
 pub(crate) async fn states(core: &Core, run: i64) -> Result<States> {
-    let (errands, mut states) = (core.errands.get()?, States::new());
+    let errands = core.errands.get()?;
+    let mut states = States::new();
     let steps = core.host.read(move |sql| Step::agents(sql, run)).await?;
     for errand in steps.iter().filter(|step| step.end.is_none()).filter_map(|step| step.errand) {
         states.insert(errand, errands.state(errand).await?);

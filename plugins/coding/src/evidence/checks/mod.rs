@@ -15,7 +15,7 @@ use crate::model::{CommitRange, Event, Failure, Job, Work};
 use crate::store::journal;
 use crate::words;
 use crate::workspace::Checkout;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::snapshot::{Restored, SnapshotCache};
 use crate::workspace::step::{Printed, Step};
 
@@ -25,7 +25,7 @@ pub(crate) async fn judge(runner: &Runner<'_>, job: &Job, span: CommitRange) -> 
     let (reader, owner) = (core.clone(), job.clone());
     let known =
         core.host.read(move |sql| stored(&reader, sql, &owner, span.tip)).await.map_err(Failure::from)?;
-    let recipe = Recipe::of(core, &job.repo).await.map_err(Failure::from)?;
+    let recipe = RepoEnvironment::of(core, &job.repo).await.map_err(Failure::from)?;
     if recipe.checks.is_empty() || known.is_some() {
         return Ok(false);
     }
@@ -55,12 +55,12 @@ async fn check_unchanged(
     runner: &Runner<'_>,
     job: &Job,
     span: CommitRange,
-) -> Result<(CheckRun, Recipe), Interrupt> {
+) -> Result<(CheckRun, RepoEnvironment), Interrupt> {
     for _ in 0..3 {
         runner.unless_cut(Box::pin(runner.bring_toolchains(job))).await?;
-        let recipe = Recipe::of(runner.core, &job.repo).await.map_err(Failure::from)?;
+        let recipe = RepoEnvironment::of(runner.core, &job.repo).await.map_err(Failure::from)?;
         let run = check(runner, job, span, &recipe).await?;
-        if Recipe::of(runner.core, &job.repo).await.map_err(Failure::from)? == recipe {
+        if RepoEnvironment::of(runner.core, &job.repo).await.map_err(Failure::from)? == recipe {
             return Ok((run, recipe));
         }
     }
@@ -72,7 +72,7 @@ async fn check(
     runner: &Runner<'_>,
     job: &Job,
     span: CommitRange,
-    recipe: &Recipe,
+    recipe: &RepoEnvironment,
 ) -> Result<CheckRun, Interrupt> {
     let in_scope = async {
         let changes = runner.core.commits_of(job).await?.changes(span.base, span.tip, 0).await?;
@@ -113,7 +113,7 @@ async fn in_clean_checkout(
     runner: &Runner<'_>,
     job: &Job,
     span: Option<CommitRange>,
-    recipe: &Recipe,
+    recipe: &RepoEnvironment,
     commands: &[String],
 ) -> Result<Vec<Outcome>, Interrupt> {
     let folder = runner.core.job_folder(job.id).join("sandbox-checks");
@@ -168,7 +168,7 @@ async fn keep_downloads_only(checkout: &Checkout) -> Result<(), Failure> {
 async fn run_one(
     runner: &Runner<'_>,
     checkout: &Checkout,
-    recipe: &Recipe,
+    recipe: &RepoEnvironment,
     command: &str,
 ) -> Result<Outcome, Failure> {
     runner.live.step(format!("check: {}", words::first_line(&runner.core.redact(command), 90)));

@@ -11,7 +11,7 @@ use threadwright_shelf::Sha;
 use crate::context::Core;
 use crate::model::Job;
 use crate::words;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CheckRun {
@@ -37,7 +37,7 @@ pub(crate) struct Outcome {
 
 /// The results for a commit under the recipe and conditions that are in force now.
 pub(crate) fn stored(core: &Core, sql: &Connection, job: &Job, sha: Sha) -> Result<Option<CheckRun>> {
-    let recipe = Recipe::in_force(core, sql, &job.repo)?;
+    let recipe = RepoEnvironment::in_force(core, sql, &job.repo)?;
     let mut query =
         sql.prepare_cached("SELECT record FROM check_runs WHERE job = ? AND sha = ? AND recipe = ?")?;
     let found =
@@ -52,7 +52,7 @@ pub(crate) fn have_failed(core: &Core, sql: &Connection, job: &Job) -> Result<bo
 }
 
 impl CheckRun {
-    pub(super) fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha, recipe: &Recipe) -> Result<()> {
+    pub(super) fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha, recipe: &RepoEnvironment) -> Result<()> {
         let values = params![job, sha.to_string(), Json(recipe), Json(self)];
         Ok(tx.execute("INSERT OR REPLACE INTO check_runs VALUES (?, ?, ?, ?)", values).map(drop)?)
     }

@@ -100,7 +100,8 @@ pub(crate) async fn run(core: Core) -> Result<()> {
 }
 
 async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
-    let (sha, usual) = (follow.sha, core.config().poll_interval);
+    let sha = follow.sha;
+    let usual = core.config().poll_interval;
     let mut news = News::default();
     let mut not_before = Utc::now();
     let trouble = match super::project(core, &job.repo) {

@@ -97,7 +97,8 @@ pub(crate) async fn is_closed(core: &Core, job: &Job) -> bool {
 /// another branch. Fetch first.
 pub(crate) async fn refresh(core: &Core, job: &Job) -> Result<Job> {
     let Some(proposal) = &job.goal.pull_branch else { return Ok(job.clone()) };
-    let (repo, pull) = (core.repo(&job.repo)?, current_pull(core, job).await);
+    let repo = core.repo(&job.repo)?;
+    let pull = current_pull(core, job).await;
     let is_gone =
         proposal.fork.is_none() && repo.branch_tip(&proposal.branch).await.map_err(Error::user)?.is_none();
     let has_ended = is_gone || pull.as_ref().is_some_and(|pull| pull.state != PullState::Open);

@@ -11,7 +11,8 @@ impl Mode {
     pub const NAMES: [&str; 3] = ["direct", "pull_request", "fork"];
 
     pub async fn of(core: &Core, repo: &RepoName) -> Result<Self> {
-        let (reader, repo) = (core.clone(), repo.clone());
+        let reader = core.clone();
+        let repo = repo.clone();
         core.host.read(move |sql| Self::in_force(&reader, sql, &repo)).await
     }
 

@@ -35,10 +35,13 @@ pub(super) async fn gather(
         let pull = announcement.make(core, project).await?;
         let text = pull.show().plain(" has the push now.");
         news.messages.push(Message::new(text).data(json!({ "job": job.id, "pull_request": pull })));
-        (follow.postponed, follow.number, news.opened) = (None, Some(pull.number), Some(pull));
+        follow.postponed = None;
+        follow.number = Some(pull.number);
+        news.opened = Some(pull);
     }
     let Some(number) = follow.number else {
-        let (sha, is_late) = (follow.sha.to_string(), follow.quiet_for() > CI_APPEARS_WITHIN);
+        let sha = follow.sha.to_string();
+        let is_late = follow.quiet_for() > CI_APPEARS_WITHIN;
         let ci = project.ci(&sha).await?;
         news.messages.extend(of_ci(core, job, follow, &ci, &sha));
         // One that has passed is watched a little longer, since a second CI may be slower to start.
@@ -48,7 +51,8 @@ pub(super) async fn gather(
     let pull = project.pull(number).await?;
     if pull.state != PullState::Open {
         news.messages.push(of_ending(job, &pull));
-        (news.is_pull_closed, news.is_over) = (true, true);
+        news.is_pull_closed = true;
+        news.is_over = true;
     } else if !pull.sha.is_empty() {
         let ci = project.pull_ci(&pull).await?;
         news.messages.extend(of_ci(core, job, follow, &ci, &pull.sha));

@@ -30,7 +30,8 @@ pub(crate) fn offer(core: &Core, repo: &RepoName, mode: Mode, why: &str, mut mes
 
 /// Proposes pull requests for a new repository whose default branch the bot cannot push to.
 pub(crate) async fn with_proposal(core: &Core, repo: &Repo, mut message: Message) -> Message {
-    let (name, branch) = (repo.name(), repo.default_branch());
+    let name = repo.name();
+    let branch = repo.default_branch();
     let ask = async {
         match project(core, name)?
             .filter(|_| core.repo_config(name).ship.is_none_or(|mode| mode == Mode::Direct))

@@ -17,7 +17,7 @@ use crate::hooks::{Moment, OwnerPolicy, Push};
 use crate::model::{Job, Work};
 use crate::ship::report::{self, PUSH_RULE as RULE, REPORT_PIN, Report, Stored};
 use crate::store::reports;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 const COMMAND: &str = "repo_push";
 const FEWEST_DIGITS: usize = 4;
@@ -50,7 +50,8 @@ async fn access(core: Core, call: Call) -> Result<Access> {
     let repo = subject::repo_if_any(&core, &call).await?;
     let Some(repo) = repo.filter(|repo| core.repo_config(repo).asker_opens_pull) else { return Ok(usual) };
     let digits = digits_of(call.args().text("sha").unwrap_or_default());
-    let (reader, person) = (core.clone(), call.caller().person.clone());
+    let reader = core.clone();
+    let person = call.caller().person.clone();
     let is_theirs = core.host.read(move |sql| {
         let mut verdicts = Vec::new();
         for stored in Stored::starting_with(sql, &repo, &digits)?.iter().filter(|it| it.superseded.is_none())
@@ -90,7 +91,8 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
             "`sha` is a reported commit's id: {FEWEST_DIGITS} to 40 hexadecimal digits. `repo_report` shows it."
         )));
     }
-    let (pinned, reader) = (pinned(&call).ok(), core.clone());
+    let pinned = pinned(&call).ok();
+    let reader = core.clone();
     let id = core.host.read(move |sql| {
         let mut reports = Stored::starting_with(sql, &repo, &digits)?;
         reports.retain(|stored| pinned.is_none_or(|id| id == stored.id));
@@ -124,7 +126,7 @@ fn pinned(call: &Call) -> Result<i64> {
 fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
     let Stored { report, superseded, .. } = Stored::load(sql, id)?;
     let job = Job::load(sql, report.job)?;
-    let has_new_recipe = Recipe::in_force(core, sql, &job.repo)? != report.recipe;
+    let has_new_recipe = RepoEnvironment::in_force(core, sql, &job.repo)? != report.recipe;
     let reported_mode = report.pull.as_ref().map_or(Mode::Direct, |plan| match plan.fork {
         Some(_) => Mode::Fork,
         None => Mode::PullRequest,
@@ -161,9 +163,11 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     if call.command() != COMMAND {
         return Ok(None);
     }
-    let (id, reader) = (pinned(&call)?, core.clone());
+    let id = pinned(&call)?;
+    let reader = core.clone();
     let (report, mut job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
-    let (caller, concerns) = (call.caller(), report.concerns());
+    let caller = call.caller();
+    let concerns = report.concerns();
     let needs_second = core.repo_config(&job.repo).second_approver;
     let is_live = caller.acts_on_own_words();
     // CI runs a branch's own workflows with the repository's secrets, before anyone has reviewed them.

@@ -26,7 +26,7 @@ use crate::hooks::Moment;
 use crate::model::{CommitRange, Event, Job, Landing, Note, Refusal};
 use crate::ship::pull::{self, Plan, Published};
 use crate::ship::target;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 /// The hold rule that a report's Push button answers.
 pub(crate) const PUSH_RULE: &str = "coding.push";
@@ -51,7 +51,7 @@ pub(crate) struct Report {
     pub has_moved: bool,
     pub totals: String,
     pub flags: Vec<Flag>,
-    pub recipe: Recipe,
+    pub recipe: RepoEnvironment,
     pub checks: Option<CheckRun>,
     /// Whether it was asked to start from a tag or commit.
     #[serde(default)]
@@ -156,7 +156,8 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
         }
         None => None,
     };
-    let (reader, owner) = (core.clone(), job.clone());
+    let reader = core.clone();
+    let owner = job.clone();
     let is_upstream = survey.is_upstream;
     let report =
         core.host.read(move |sql| survey.report(&reader, sql, &owner, route.branch, head.branch)).await?;
@@ -167,7 +168,8 @@ pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
 }
 
 async fn found_upstream(core: &Core, job: &Job, span: CommitRange, report: Report) -> Result<Error> {
-    let (branch, teller) = (report.branch.clone(), core.clone());
+    let branch = report.branch.clone();
+    let teller = core.clone();
     let published = Published::after(core, job, &report).await;
     let said = format!("There is nothing to ship: `{branch}` already has the commits of job {}.", job.id);
     let id = job.id;

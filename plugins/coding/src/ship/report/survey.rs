@@ -14,7 +14,7 @@ use crate::evidence::checks;
 use crate::model::{CommitRange, Job, Note, Work};
 use crate::ship::pull::{self, Plan};
 use crate::words;
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 
 #[derive(Clone)]
 pub(crate) struct Survey {
@@ -39,8 +39,9 @@ impl Survey {
         branch_tip: Option<Sha>,
         pull: Option<Plan>,
     ) -> Result<Self> {
-        let (commits, policy, config) =
-            (pull::commits(core, job, pull.as_ref()).await?, core.crew()?.policy(), core.config());
+        let commits = pull::commits(core, job, pull.as_ref()).await?;
+        let policy = core.crew()?.policy();
+        let config = core.config();
         let left_out = stack::left_out(core, job, saved).await?;
         let shelf = core.shelf()?;
         let compute = async {
@@ -127,7 +128,7 @@ impl Survey {
             has_moved: self.has_moved,
             totals: words::totals(&self.changes),
             flags: self.flags.clone(),
-            recipe: Recipe::in_force(core, sql, &job.repo)?,
+            recipe: RepoEnvironment::in_force(core, sql, &job.repo)?,
             checks: checks::stored(core, sql, job, self.saved.tip)?,
             started_elsewhere: job.goal.from.is_some() && job.goal.from == self.saved.base,
             objections: job.notes.iter().copied().filter(|note| note.is_objection()).collect(),

@@ -5,7 +5,7 @@ use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
 
 use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report};
 use crate::context::Core;
-use crate::model::{Job, Staff};
+use crate::model::{Job, WorkerChoice};
 use crate::store::reports;
 use crate::{hooks, words};
 
@@ -89,7 +89,7 @@ fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool)
     })
 }
 
-fn buttons(core: &Core, report: &Report, staff: &Staff, id: i64, is_pushable: bool) -> Vec<Button> {
+fn buttons(core: &Core, report: &Report, staff: &WorkerChoice, id: i64, is_pushable: bool) -> Vec<Button> {
     let job = json!({ "job": report.job });
     let push = |label: &str| {
         let args = json!({ "repo": report.repo, "sha": report.span.tip });

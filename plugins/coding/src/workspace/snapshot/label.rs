@@ -11,7 +11,7 @@ use threadwright_shelf::{ChangedPath, Sha};
 use crate::config::{RepoConfig, scope_of};
 use crate::context::Core;
 use crate::model::{Failure, Job};
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::toolchains;
 
 /// Beside the sandbox's folders, so that no sandbox sees it and one rename moves both.
@@ -86,7 +86,7 @@ impl Label {
     }
 
     /// `changes` lead from the label's commit to the one that is wanted.
-    pub fn reuse(&self, config: &RepoConfig, recipe: &Recipe, changes: &[ChangedPath]) -> Reuse {
+    pub fn reuse(&self, config: &RepoConfig, recipe: &RepoEnvironment, changes: &[ChangedPath]) -> Reuse {
         if touches(changes, &[".gitattributes"]) || changes.iter().any(|change| change.is_submodule) {
             // Files that did not change would now be checked out differently.
             return Reuse::Nothing;
@@ -113,12 +113,12 @@ impl Label {
 }
 
 /// Whether there is more to a snapshot than a checkout.
-pub(super) fn has_steps(config: &RepoConfig, recipe: &Recipe) -> bool {
+pub(super) fn has_steps(config: &RepoConfig, recipe: &RepoEnvironment) -> bool {
     recipe.setup.is_some() || config.warm.is_some()
 }
 
 /// Stands for all that setup is given besides the commit, the contents of private files and tokens included.
-pub(super) async fn fingerprint(core: &Core, job: &Job, recipe: &Recipe) -> Result<String, Failure> {
+pub(super) async fn fingerprint(core: &Core, job: &Job, recipe: &RepoEnvironment) -> Result<String, Failure> {
     let config = recipe.added_to(&core.repo_config(&job.repo));
     let repo = core.repo(&job.repo)?;
     let RepoConfig { warm, env, files, registries, services, forward, .. } = &config;

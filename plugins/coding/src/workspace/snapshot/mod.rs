@@ -23,7 +23,7 @@ use crate::config::RepoConfig;
 use crate::context::Core;
 use crate::live::Slot;
 use crate::model::{Failure, Job};
-use crate::workspace::recipe::Recipe;
+use crate::workspace::recipe::RepoEnvironment;
 use label::Label;
 
 /// A job's turn to make the snapshot, for which later jobs wait.
@@ -45,13 +45,13 @@ pub(crate) struct SnapshotCache {
     repo: Repo,
     slot: Arc<Slot>,
     config: Arc<RepoConfig>,
-    recipe: Recipe,
+    recipe: RepoEnvironment,
     fingerprint: String,
 }
 
 impl SnapshotCache {
     /// `None` for a stranger's code and for readers, since a snapshot holds private files and tokens.
-    pub async fn open(core: &Core, job: &Job, recipe: &Recipe) -> Option<Self> {
+    pub async fn open(core: &Core, job: &Job, recipe: &RepoEnvironment) -> Option<Self> {
         let config = Arc::new(recipe.added_to(&core.repo_config(&job.repo)));
         // Only there do a sandbox's folders lie on this disk, and have the same paths in every job.
         let is_local = core.crew().ok()?.sandboxes().backend() == Backend::Bubblewrap;
@@ -86,8 +86,10 @@ impl SnapshotCache {
 
     /// Makes the snapshot of a stopped sandbox that ran only `setup` and `warm`, on upstream's `commit`.
     pub async fn capture(&self, folder: &Path, commit: Sha, from: &Restored) -> Result<(), Failure> {
-        let (spare, snapshot) = (self.slot.spare.lock().await, self.slot.snapshot.write().await);
-        let (now, earlier) = (SystemTime::now(), from.label.as_ref());
+        let spare = self.slot.spare.lock().await;
+        let snapshot = self.slot.snapshot.write().await;
+        let now = SystemTime::now();
+        let earlier = from.label.as_ref();
         if Label::matching(&snapshot, &self.fingerprint).await.is_some_and(|it| it.is_current_for(commit)) {
             return Ok(());
         }
@@ -141,7 +143,8 @@ pub(crate) async fn remove_caches(
     repo: &RepoName,
 ) -> threadwright_host::Result<OwnedMutexGuard<PathBuf>> {
     let slot = slot(core, repo);
-    let (spare, snapshot) = (Arc::clone(&slot.spare).lock_owned().await, slot.snapshot.write().await);
+    let spare = Arc::clone(&slot.spare).lock_owned().await;
+    let snapshot = slot.snapshot.write().await;
     // These first, or a crash could leave half of one under its label.
     for folder in [&*spare, &*snapshot] {
         discard(folder).await.map_err(|failure| Error::fault(failure.why))?;
@@ -162,7 +165,8 @@ pub(crate) async fn sweep_hourly(core: Core) -> threadwright_host::Result<()> {
 /// Removes a repository's snapshot and spare if they are old or turned off, and any drafts.
 async fn sweep(core: &Core, repo: &RepoName) {
     let slot = slot(core, repo);
-    let (spare, snapshot) = (slot.spare.lock().await, slot.snapshot.write().await);
+    let spare = slot.spare.lock().await;
+    let snapshot = slot.snapshot.write().await;
     for folder in [&*spare, &*snapshot] {
         let is_wanted =
             core.repo_config(repo).snapshots && Label::read(folder).await.is_some_and(|it| !it.is_expired());

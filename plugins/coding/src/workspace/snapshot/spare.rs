@@ -53,7 +53,8 @@ impl SnapshotCache {
         let newest = self.repo.branch_tip(&self.repo.default_branch()).await?;
         let Some(commit) = newest.filter(|_| !self.has_steps()) else { return Ok(()) };
         let uses_lfs = self.repo.fetch_lfs(commit).await?;
-        let (fingerprint, now) = (self.fingerprint.clone(), SystemTime::now());
+        let fingerprint = self.fingerprint.clone();
+        let now = SystemTime::now();
         let label = Label { commit, fingerprint, made: now, set_up: now, line_began: now };
         let snapshots = async |draft: PathBuf| {
             let sandbox = self.start(&draft).await?;

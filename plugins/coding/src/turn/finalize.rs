@@ -13,7 +13,7 @@ const TIME_LIMIT: Duration = Duration::from_mins(2);
 const TRAILER: &str = "Requested-by";
 
 impl Runner<'_> {
-    pub(super) async fn seal(&self) -> Result<(), Failure> {
+    pub(super) async fn finalize_commits(&self) -> Result<(), Failure> {
         let job = self.job().await?;
         let unsealed =
             job.shippable().filter(|span| job.sealed().is_none_or(|sealed| sealed.tip != span.tip));

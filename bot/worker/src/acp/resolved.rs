@@ -14,7 +14,7 @@ use super::{Agent, AgentFailure, install};
 
 /// An agent with all that it needs for a stretch of work.
 #[derive(Clone)]
-pub struct Hire {
+pub struct ResolvedAgent {
     pub(super) agent: Arc<Agent>,
     pub(super) programs: Vec<PathBuf>,
     /// Where the gateway leads. The first is the agent's own model; with none, it goes to its vendor itself.
@@ -25,10 +25,14 @@ pub struct Hire {
 
 impl Agent {
     /// Finds its program, and its login or model. `model` is for an agent whose section names neither.
-    pub fn hire(self: &Arc<Self>, models: &Models, model: &str) -> Result<Hire, AgentFailure> {
+    pub fn resolve(self: &Arc<Self>, models: &Models, model: &str) -> Result<ResolvedAgent, AgentFailure> {
         let programs = install::find(self).map_err(AgentFailure::new)?;
-        let mut hire =
-            Hire { agent: Arc::clone(self), programs, upstreams: Vec::new(), is_login_inside: false };
+        let mut hire = ResolvedAgent {
+            agent: Arc::clone(self),
+            programs,
+            upstreams: Vec::new(),
+            is_login_inside: false,
+        };
         let Some(source) = &self.login else {
             let names = self.config.other_models.iter().map(String::as_str);
             for name in [self.config.model.as_deref().unwrap_or(model)].into_iter().chain(names) {
@@ -45,7 +49,7 @@ impl Agent {
         };
         let login = login::read(source).map_err(logged_out)?;
         if self.config.preset != Some(Preset::Claude) {
-            return Ok(Hire { is_login_inside: true, ..hire });
+            return Ok(ResolvedAgent { is_login_inside: true, ..hire });
         }
         if login.starts_with('{') || !login.bytes().all(|c| c.is_ascii_graphic()) {
             return Err(logged_out(format!("{source} must hold the token alone, on one line")));
@@ -90,7 +94,7 @@ impl Agent {
     }
 }
 
-impl Hire {
+impl ResolvedAgent {
     /// The agent.
     pub fn agent(&self) -> &Agent {
         &self.agent

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use threadwright_host::{Arg, Error, Result, Suggestion};
 use threadwright_shelf::RepoName;
 use threadwright_worker::agent::{Model, Models};
-use threadwright_worker::{Crew, Hire};
+use threadwright_worker::{Crew, ResolvedAgent};
 
 use crate::config::BUILT_IN;
 use crate::context::Core;
-use crate::model::{Job, Staff};
+use crate::model::{Job, WorkerChoice};
 
 impl Core {
     /// Who works, ready to start. The error says what keeps them from it.
-    pub(crate) fn worker(&self, choice: &Staff, repo: &RepoName) -> Result<Worker> {
-        let (crew, config, coding) = (self.crew()?, self.repo_config(repo), self.config());
-        let (agents, models) = (crew.agents(), crew.models());
+    pub(crate) fn worker(&self, choice: &WorkerChoice, repo: &RepoName) -> Result<Worker> {
+        let crew = self.crew()?;
+        let config = self.repo_config(repo);
+        let coding = self.config();
+        let agents = crew.agents();
+        let models = crew.models();
         let model = choice.model.as_deref().or(config.model.as_deref()).unwrap_or(Models::DEFAULT);
         let agent = match choice.worker.as_deref().or(config.worker.as_deref()).or(coding.worker.as_deref()) {
             Some(BUILT_IN) => None,
@@ -26,31 +29,33 @@ impl Core {
             None => agents.stand_in().filter(|_| models.names().next().is_none()),
         };
         Ok(match agent {
-            Some(agent) => Worker::Outside(agent.hire(models, model).map_err(Error::user)?),
+            Some(agent) => Worker::Outside(agent.resolve(models, model).map_err(Error::user)?),
             None => Worker::BuiltIn(models.get(model).map_err(Error::user)?.thinking(choice.thinking)),
         })
     }
 
     /// Fails, with the fix, if they cannot work in this repository.
-    pub(crate) fn check_worker(&self, choice: &Staff, repo: &RepoName) -> Result<()> {
+    pub(crate) fn check_worker(&self, choice: &WorkerChoice, repo: &RepoName) -> Result<()> {
         self.worker(choice, repo).map(drop)
     }
 }
 
 pub(crate) enum Worker {
     BuiltIn(Model),
-    Outside(Hire),
+    Outside(ResolvedAgent),
 }
 
 impl Worker {
     /// The job's worker. A login is a person's own, so a stranger's code never runs beside one or on one.
     pub fn of(core: &Core, job: &Job) -> Result<Self> {
         match core.worker(&job.worker.staff, &job.repo)? {
-            Self::Outside(hire) if job.is_untrusted && hire.agent().has_login() => Err(Error::user(format!(
-                "This is a stranger's code, so worker `{}` may not use its login on it. Start it again with a \
+            Self::Outside(resolved) if job.is_untrusted && resolved.agent().has_login() => {
+                Err(Error::user(format!(
+                    "This is a stranger's code, so worker `{}` may not use its login on it. Start it again with a \
                  `worker` that has a model's key.",
-                hire.agent().name()
-            ))),
+                    resolved.agent().name()
+                )))
+            }
             worker => Ok(worker),
         }
     }

@@ -8,7 +8,7 @@ use threadwright_worker::{AgentBrief, Assignment, Brief, Secret};
 use super::prompt;
 use crate::assignment::{JobSupervisor, Runner};
 use crate::context::attachments::Post;
-use crate::context::staff::Worker;
+use crate::context::workers::Worker;
 use crate::model::{Failure, LastWords};
 use crate::store::journal;
 use crate::words::summary;
@@ -16,14 +16,16 @@ use crate::workspace::Checkout;
 
 impl Runner<'_> {
     /// Has the worker go on with its transcript until it gives a last message.
-    pub(crate) async fn consult(&self, checkout: &Checkout) -> Result<(), Failure> {
-        let (crew, id) = (self.core.crew()?, self.id);
+    pub(crate) async fn run_worker(&self, checkout: &Checkout) -> Result<(), Failure> {
+        let crew = self.core.crew()?;
+        let id = self.id;
         let job =
             self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
         let worker = Worker::of(self.core, &job)?;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
         let began = transcript.len();
-        let (standing, task) = (prompt::standing(self.core, checkout, &job).await?, job.task());
+        let standing = prompt::standing(self.core, checkout, &job).await?;
+        let task = job.task();
 
         let secrets =
             checkout.config.secrets.iter().map(|(name, secret)| Secret::new(name, &secret.description));
@@ -48,9 +50,9 @@ impl Runner<'_> {
                     ..error.into()
                 })?
             }
-            Worker::Outside(hire) => {
-                self.keep_with(&hire).await?;
-                let brief = AgentBrief::new(hire, self.live.tab.clone(), standing, task);
+            Worker::Outside(resolved) => {
+                self.keep_with(&resolved).await?;
+                let brief = AgentBrief::new(resolved, self.live.pending_usage.clone(), standing, task);
                 self.delegate(&assignment, brief.resuming(transcript, job.worker.was_stopped)).await?
             }
         };

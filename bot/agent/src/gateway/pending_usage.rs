@@ -17,12 +17,12 @@ const WRITTEN: [&str; 8] =
 
 /// Model calls that have ended and are yet to be billed. Clones share them, so they outlive the gateway.
 #[derive(Clone)]
-pub struct Tab {
+pub struct PendingUsage {
     account: Arc<str>,
     owed: watch::Sender<Vec<Spend>>,
 }
 
-impl Tab {
+impl PendingUsage {
     /// `account` names who pays.
     pub fn new(account: &str) -> Self {
         Self { account: account.into(), owed: watch::Sender::default() }
@@ -40,7 +40,8 @@ impl Tab {
 
     /// Adds a turn of an agent that goes to its vendor itself, with the tokens that it says it used.
     pub fn add_claimed(&self, agent: &str, usage: Option<Usage>) {
-        let (account, name) = (self.account.to_string(), agent.to_owned());
+        let account = self.account.to_string();
+        let name = agent.to_owned();
         self.add(Spend { account, model: name.clone(), name, usage, ..Spend::default() });
     }
 
@@ -51,7 +52,7 @@ impl Tab {
 
 /// One call. It goes on the tab when dropped, so also when its stream is cut from either end.
 pub(super) struct Count {
-    tab: Option<Tab>,
+    tab: Option<PendingUsage>,
     upstream: Upstream,
     model: String,
     meter: Meter,
@@ -61,7 +62,7 @@ pub(super) struct Count {
 }
 
 impl Count {
-    pub fn new(tab: &Tab, call: &Call<'_>) -> Self {
+    pub fn new(tab: &PendingUsage, call: &Call<'_>) -> Self {
         Self {
             tab: Some(tab.clone()),
             upstream: call.upstream.clone(),
@@ -120,7 +121,9 @@ impl Drop for Count {
         let mut spend = match configured {
             Some(model) => model.spend(&tab.account, usage, self.meter.cost()),
             None => {
-                let (account, name, model) = (tab.account.to_string(), name.clone(), self.model.clone());
+                let account = tab.account.to_string();
+                let name = name.clone();
+                let model = self.model.clone();
                 Spend { account, name, api: *api, model, usage, ..Spend::default() }
             }
         };
