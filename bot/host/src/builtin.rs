@@ -1,13 +1,10 @@
 //! The host's own contributions: `help`, and cards by command for when their buttons cannot be reached.
 
-use futures::StreamExt;
-use futures::future::join_all;
-use futures::stream::FuturesUnordered;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    Access, Arg, Audience, Call, Card, Command, Error, Message, Plugin, Registry, Reply, Result, Suggestion,
-    Text, Tier,
+    Access, Arg, Audience, Button, Call, Card, CardId, Command, Error, Message, Plugin, Registry, Reply,
+    Result, Suggestion, Text, Tier,
 };
 
 pub(crate) const NAME: &str = "host";
@@ -32,13 +29,16 @@ impl Plugin for Builtin {
         let host = registry.host().clone();
         registry.task("host.uploads", move || crate::material::forget_old_uploads(host.clone()));
 
-        let about = Command::new("help", "Show the commands that you can use", Tier::Member, help)
-            .arg(Arg::text("command", "One command to explain").optional());
-        registry.command(about.access(anyone_with_a_command).routine().private().repeatable());
+        registry.command(crate::help::command());
 
         let list =
-            Command::new("card_list", "Show the open cards that you can answer", Tier::Member, card_list);
-        registry.command(list.access(anyone_with_a_card).routine().private().urgent().repeatable());
+            Command::new("card_list", "Show the open cards that you can answer", Tier::Member, card_list)
+                .arg(
+                    Arg::text("card", "One card to show with its buttons").optional().suggest(suggest_cards),
+                );
+        registry.command(
+            list.under("cards").access(anyone_with_a_card).routine().private().urgent().repeatable(),
+        );
 
         let answer =
             Command::new("card_answer", "Answer an open card without its buttons", Tier::Member, card_answer)
@@ -46,56 +46,13 @@ impl Plugin for Builtin {
                 .arg(Arg::text("choice", "Your answer, such as approve or decline").suggest(suggest_choices))
                 .arg(Arg::text("note", "A reason, or your written answer").optional());
         // It refuses an agent by itself.
-        registry.command(answer.access(anyone_with_a_card).routine().private().urgent());
+        registry.command(answer.under("cards").access(anyone_with_a_card).routine().private().urgent());
         Ok(())
     }
 }
 
-fn also_if(allowed: bool, call: &Call) -> Access {
+pub(crate) fn also_if(allowed: bool, call: &Call) -> Access {
     if allowed { Access::Also(Audience::user(&call.caller.person.id)) } else { Access::Tier }
-}
-
-/// Each command, if the caller may use it. They are asked side by side, so that one that hangs is waited for once.
-fn if_usable(call: &Call) -> Vec<impl Future<Output = Option<&Command>>> {
-    let others = call.host.commands().filter(|command| command.name() != "help");
-    let ask = |command| async move {
-        call.host.permits(&call.caller, Command::name(command), &Value::Null).await.then_some(command)
-    };
-    others.map(ask).collect()
-}
-
-async fn anyone_with_a_command(call: Call) -> Result<Access> {
-    let mut answers = FuturesUnordered::from_iter(if_usable(&call));
-    while let Some(usable) = answers.next().await {
-        if usable.is_some() {
-            return Ok(also_if(true, &call));
-        }
-    }
-    Ok(Access::Tier)
-}
-
-async fn help(call: Call) -> Result<Reply> {
-    let usable: Vec<_> = join_all(if_usable(&call)).await.into_iter().flatten().collect();
-    let line = |text: Text, command: &&Command| {
-        text.line().code(command.usage()).plain(format!(" {}", command.description()))
-    };
-    let text = match call.args.text("command").map(|name| name.trim_start_matches('/')) {
-        None => usable.iter().fold(Text::new(), line),
-        Some(name) => {
-            let command = usable.iter().find(|command| command.name() == name);
-            let command = command
-                .ok_or_else(|| Error::user("You have no command of that name. `help` lists yours."))?;
-            let explain = |text: Text, arg: &Arg| {
-                text.line().strong(arg.name()).plain(format!(": {}", arg.description()))
-            };
-            let details = command.details.iter().fold(line(Text::new(), command), Text::quote);
-            command.args().iter().fold(details, explain)
-        }
-    };
-    let tier = call.host.tier_of(&call.caller.person);
-    let title = tier.map_or("Your commands".to_owned(), |tier| format!("Your commands ({tier})"));
-    let names: Vec<&str> = usable.iter().map(|command| command.name()).collect();
-    Ok(Reply::new(Message::new(text).title(title).data(json!({ "tier": tier, "commands": names }))))
 }
 
 async fn answerable_cards(call: &Call) -> Result<Vec<Card>> {
@@ -113,20 +70,44 @@ fn choice_names(card: &Card) -> Vec<&str> {
 }
 
 async fn card_list(call: Call) -> Result<Reply> {
-    let cards = answerable_cards(&call).await?;
-    let mut text = Text::new();
+    let mut cards = answerable_cards(&call).await?;
+    let only: Option<CardId> = call.args.text("card").map(str::parse).transpose()?;
+    cards.retain(|card| only.is_none_or(|only| only == card.id));
+    let has_room = call.caller.is_agent() || call.host.is_on_a_stream(&call.caller.place).await?;
+    let mut message = Message::default();
     for card in &cards {
         let heading = format!("Card {}: {}", card.id, card.message.title.as_deref().unwrap_or(&card.kind));
-        let how = format!("card_answer {} {}", card.id, choice_names(card).join("|"));
-        text = text.line().strong(heading).line().then(card.message.text.clone()).line().code(how);
+        message.text = message.text.line().strong(heading).plain(" ").then(call.host.link_to(card).await?);
+        if has_room {
+            let how = format!("card_answer {} {}", card.id, choice_names(card).join("|"));
+            message.text = message.text.line().then(card.message.text.clone()).line().code(how);
+        } else {
+            let open = Button::command(
+                format!("Open {}", card.id),
+                "card_list",
+                json!({ "card": card.id.to_string() }),
+            );
+            message = message.beside(open);
+        }
     }
-    if cards.is_empty() {
-        text = Text::from("No cards are waiting for you.");
+    match (only, cards.is_empty()) {
+        (Some(id), true) => {
+            return Err(Error::user(format!(
+                "Card {id} is settled, or is not yours to answer. `card_list` shows yours."
+            )));
+        }
+        (Some(id), false) => {
+            // The copy loses its buttons when the card does.
+            message = call.host.card_as_shown(id).await?.message.tag(crate::card::copy_tag(id));
+            message.pings.clear();
+        }
+        (None, true) => message.text = Text::from("No cards are waiting for you."),
+        (None, false) => {}
     }
     let listed = cards.iter().map(|card| {
         json!({ "card": card.id.to_string(), "kind": card.kind, "place": card.place, "choices": choice_names(card) })
     });
-    Ok(Reply::new(Message::new(text).data(json!({ "cards": listed.collect::<Vec<_>>() }))))
+    Ok(Reply::new(message.data(json!({ "cards": listed.collect::<Vec<_>>() }))))
 }
 
 async fn card_answer(call: Call) -> Result<Reply> {

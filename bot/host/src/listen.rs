@@ -3,16 +3,34 @@
 use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
-use rusqlite::params;
+use rusqlite::{OptionalExtension, params};
 use serde_json::Value;
 
 use crate::error::contain;
 use crate::plugin::{Hook, hook};
-use crate::{Caller, Host, Registry, Result, Tx, Upload};
+use crate::{Caller, Choice, Host, Message, PlaceId, Registry, Result, Text, Tx, Upload};
 
 /// How far back, and over how many threads, a surface catches up after a gap.
 const CATCH_UP_WINDOW: TimeDelta = TimeDelta::days(7);
 const CATCH_UP_THREADS: u32 = 200;
+/// A reply to an older message than the last so many about threads is heard as any other.
+const REMEMBERED_SUBJECTS: i64 = 100_000;
+const ASSENTS: [&str; 14] = [
+    "y",
+    "yes",
+    "yep",
+    "yeah",
+    "yes please",
+    "ok",
+    "okay",
+    "sure",
+    "approve",
+    "approved",
+    "go",
+    "go ahead",
+    "do it",
+    "lgtm",
+];
 
 /// A message from a person, offered to each plugin's listener until one takes it.
 #[derive(Clone)]
@@ -28,6 +46,8 @@ pub struct Heard {
     pub files: Vec<Upload>,
     /// Whether the surface has put other people's words in the text, such as a message that it replies to.
     pub has_quotes: bool,
+    /// The thread that it is meant for: that which the message that it replies to is about, or else its own place.
+    pub about: PlaceId,
     host: Host,
     id: Option<String>,
 }
@@ -46,6 +66,8 @@ pub struct InboundMessage {
     pub files: Vec<Upload>,
     /// See [`Heard::has_quotes`].
     pub has_quotes: bool,
+    /// The receipt of the message that it replies to.
+    pub replies_to: Option<String>,
 }
 
 /// What became of a message.
@@ -80,6 +102,42 @@ impl Heard {
                 _ => act(tx),
             })
             .await
+    }
+}
+
+impl Heard {
+    /// Words never approve anything, and whoever says yes under a card must not be left thinking that they did.
+    async fn point_to_approve(&self) -> Result<Option<Hearing>> {
+        // What the surface has quoted follows the person's own words.
+        let words =
+            if self.has_quotes { self.text.split("\n\n").next().unwrap_or_default() } else { &self.text };
+        let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        if !ASSENTS.contains(&words.as_str()) || !self.files.is_empty() {
+            return Ok(None);
+        }
+        let mut cards = self.host.open_cards().await?;
+        cards.retain(|card| card.place == self.about && self.host.may_answer(&self.caller, card));
+        let takes_words = cards.iter().flat_map(|card| &card.choices).any(|choice| choice.needs_note);
+        let approval = cards.iter().rev().find_map(|card| {
+            Some((card, card.choices.iter().find(|choice| choice.name == Choice::APPROVE)?))
+        });
+        let Some((card, choice)) = approval.filter(|_| !takes_words) else { return Ok(None) };
+        let text = Text::from("Words do not approve anything. Press ").strong(&choice.label);
+        let text = text.plain(format!(" on card {}: ", card.id)).then(self.host.link_to(card).await?);
+        let place = self.caller.place.clone();
+        self.commit(move |tx| tx.post(&place, Message::new(text)).map(|()| Hearing::Answered)).await.map(Some)
+    }
+}
+
+impl Tx<'_> {
+    /// Remembers that a message which was posted is about this place, if that is a thread.
+    pub(crate) fn note_subject(&self, receipt: &str, place: &PlaceId) -> Result<()> {
+        let insert = "INSERT INTO subjects (receipt, thread) SELECT ?, id FROM places WHERE id = ? AND parent IS NOT NULL";
+        if self.prepare_cached(insert)?.execute(params![receipt, place])? == 1 {
+            let oldest = self.last_insert_rowid() - REMEMBERED_SUBJECTS;
+            self.prepare_cached("DELETE FROM subjects WHERE id < ?")?.execute([oldest])?;
+        }
+        Ok(())
     }
 }
 
@@ -144,8 +202,12 @@ impl Host {
 
     /// Like [`Self::hear`], for a surface that has files, or messages that may be meant for someone else.
     pub async fn hear_message(&self, caller: Caller, letter: InboundMessage) -> Result<Hearing> {
-        let InboundMessage { id, text, is_addressed, files, has_quotes } = letter;
-        let heard = Heard { caller, text, is_addressed, files, has_quotes, host: self.clone(), id };
+        let InboundMessage { id, text, is_addressed, files, has_quotes, replies_to } = letter;
+        let about = self.subject_of(replies_to).await?.unwrap_or(caller.place.clone());
+        let heard = Heard { caller, text, is_addressed, files, has_quotes, about, host: self.clone(), id };
+        if let Some(hearing) = heard.point_to_approve().await? {
+            return Ok(hearing);
+        }
         for listen in &self.plugins().listeners {
             match contain(listen(heard.clone())).await? {
                 Hearing::Ignored => {}
@@ -156,6 +218,12 @@ impl Host {
             self.pass_over(&heard.caller, id).await?;
         }
         Ok(Hearing::Ignored)
+    }
+
+    async fn subject_of(&self, receipt: Option<String>) -> Result<Option<PlaceId>> {
+        let Some(receipt) = receipt else { return Ok(None) };
+        let query = "SELECT thread FROM subjects WHERE receipt = ?";
+        self.read(move |sql| Ok(sql.query_row(query, [receipt], |row| row.get(0)).optional()?)).await
     }
 
     /// Whether the caller is in a thread that the host opened.

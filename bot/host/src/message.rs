@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{CardId, Mention, Text};
+use crate::{CardId, Mention, PlaceId, Span, Text};
 
 /// The mood of a message, which surfaces show as colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +48,12 @@ pub struct Button {
     /// What a surface hands to [`Host::press`](crate::Host::press): at most 64 ASCII characters, set when
     /// the message is stored.
     pub id: String,
+    /// The heading of the menu that it is an entry of, where a surface has menus.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub menu: Option<String>,
+    /// Whether its result takes the place of its message, if only the presser sees that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_place: bool,
     pub(crate) action: Action,
 }
 
@@ -63,7 +69,23 @@ impl Button {
     /// presses it is asked for that.
     pub fn command(label: impl Into<String>, name: &str, args: Value) -> Self {
         let action = Action::Command { name: name.to_owned(), args, pins: Map::new(), approves: None };
-        Self { label: label.into(), style: ButtonStyle::Plain, id: String::new(), action }
+        Self::new(label.into(), action)
+    }
+
+    pub(crate) fn new(label: String, action: Action) -> Self {
+        Self { label, style: ButtonStyle::Plain, id: String::new(), menu: None, is_in_place: false, action }
+    }
+
+    /// Makes it an entry of the menu with this heading.
+    #[must_use]
+    pub fn in_menu(self, heading: impl Into<String>) -> Self {
+        Self { menu: Some(heading.into()), ..self }
+    }
+
+    /// Has its result [take the place](Self::is_in_place) of its message, as when a page is turned.
+    #[must_use]
+    pub fn in_place(self) -> Self {
+        Self { is_in_place: true, ..self }
     }
 
     /// Sets how it looks.
@@ -123,7 +145,14 @@ pub struct Message {
     pub pings: Vec<Mention>,
     /// The same facts for scripts.
     pub data: Value,
+    /// Whether a surface should pin it in its place.
+    pub is_pinned: bool,
+    /// Whether it is a result that only repeats what its caller has just been shown, so a surface may leave it out.
+    pub is_repetition: bool,
     pub(crate) tag: Option<String>,
+    /// The thread that it is about.
+    pub(crate) thread: Option<PlaceId>,
+    pub(crate) starts_thread: bool,
 }
 
 /// The title and the text, plainly.
@@ -161,6 +190,38 @@ impl Message {
     pub fn button(mut self, button: Button) -> Self {
         self.buttons.push(button);
         self
+    }
+
+    /// Ends a [row](Span::Beside) of the text so far, and puts a button beside it.
+    #[must_use]
+    pub fn beside(mut self, button: Button) -> Self {
+        self.text = self.text.with(Span::Beside(self.buttons.len()));
+        self.button(button)
+    }
+
+    /// Has it [pinned](Self::is_pinned).
+    #[must_use]
+    pub fn pinned(self) -> Self {
+        Self { is_pinned: true, ..self }
+    }
+
+    /// Marks it as a [repetition](Self::is_repetition).
+    #[must_use]
+    pub fn repetition(self) -> Self {
+        Self { is_repetition: true, ..self }
+    }
+
+    /// Says that it is about this thread, so that a reply to it is [heard as meant for there](crate::Heard::about).
+    #[must_use]
+    pub fn about(self, thread: &PlaceId) -> Self {
+        Self { thread: Some(thread.clone()), ..self }
+    }
+
+    /// Like [`Self::about`], and has the thread start from it if that is not open yet.
+    /// [`Tx::restate`](crate::Tx::restate) changes it later.
+    #[must_use]
+    pub fn starts(self, thread: &PlaceId) -> Self {
+        Self { starts_thread: true, ..self.about(thread) }
     }
 
     /// Attaches a file.

@@ -56,11 +56,13 @@ pub(crate) struct Place {
     pub last_receipt: Option<String>,
     pub created_at: DateTime<Utc>,
     pub guest: Option<String>,
+    pub asker: Option<String>,
 }
 
 impl Place {
     pub(crate) fn load(sql: &Connection, id: &PlaceId) -> Result<Option<Self>> {
-        let query = "SELECT parent, title, address, in_parent, last_receipt, created_at, guest FROM places WHERE id = ?";
+        let query = "SELECT parent, title, address, in_parent, last_receipt, created_at, guest, asker
+                     FROM places WHERE id = ?";
         let place = sql.prepare_cached(query)?.query_row([id], |row| {
             Ok(Self {
                 parent: row.get(0)?,
@@ -70,6 +72,7 @@ impl Place {
                 last_receipt: row.get(4)?,
                 created_at: row.get(5)?,
                 guest: row.get(6)?,
+                asker: row.get(7)?,
             })
         });
         Ok(place.optional()?)
@@ -106,11 +109,12 @@ impl Tx<'_> {
     pub fn thread_for(&self, by: &Caller, parent: &PlaceId, id: &str, title: &str) -> Result<PlaceId> {
         let in_private_thread = by.venue.is_private && by.venue.channel.is_some();
         let on_a_stream = self.host.surface_of(self, &by.place)?.is_some_and(|surface| surface.is_stream());
-        if !in_private_thread || on_a_stream {
-            return self.thread(parent, id, title);
-        }
-        let place = self.thread(&by.place, id, title)?;
-        self.execute("UPDATE places SET guest = ? WHERE id = ?", params![by.person.id, place])?;
+        let is_private = in_private_thread && !on_a_stream;
+        let place = self.thread(if is_private { &by.place } else { parent }, id, title)?;
+        let guest = is_private.then_some(&by.person.id);
+        // Nobody is drawn into what a schedule starts.
+        let asker = (by.via != Via::Schedule).then_some(&by.person.id);
+        self.execute("UPDATE places SET guest = ?, asker = ? WHERE id = ?", params![guest, asker, place])?;
         Ok(place)
     }
 

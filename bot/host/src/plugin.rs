@@ -200,7 +200,8 @@ impl Registry {
     }
 
     /// Adds a command.
-    pub fn command(&mut self, command: Command) {
+    pub fn command(&mut self, mut command: Command) {
+        command.plugin.clone_from(&self.plugin);
         if let Err(problem) = command.validate() {
             self.problems.push(format!(
                 "The command `{}` of `{}` is wrong: {problem}.",

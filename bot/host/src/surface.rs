@@ -58,6 +58,14 @@ pub trait Surface: Send + Sync + 'static {
         Ok(person.roles.clone())
     }
 
+    /// Shows a word or two on how a thread's work stands, as a forum's tag does. Best effort.
+    async fn label(&self, _address: &str, _label: &str) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Shows for a few seconds that the bot is writing. Best effort.
+    async fn show_typing(&self, _address: &str) {}
+
     /// Tidies a thread away. Best effort.
     async fn archive(&self, _address: &str) -> Result<(), Failure> {
         Ok(())
@@ -80,6 +88,10 @@ pub struct Thread {
     pub maybe_open: bool,
     /// The id of the person who asked for it in a private thread. It is then private too, with them in it, or refused.
     pub guest: Option<String>,
+    /// The id of the person who asked for it, who should be a member.
+    pub asker: Option<String>,
+    /// The receipt of a message at `parent` to start it from.
+    pub starter: Option<String>,
 }
 
 /// One message on its way out.

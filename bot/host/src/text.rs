@@ -47,6 +47,18 @@ pub enum Span {
         /// An `http` or `https` address.
         url: String,
     },
+    /// A link to a message in a place.
+    Posted {
+        /// The place, as in [`Self::Place`].
+        place: String,
+        /// The surface's name for the message.
+        receipt: String,
+    },
+    /// The rest of this line is small print.
+    Small,
+    /// Ends a row, which began after the previous one or at the last blank line. The message's button with this index
+    /// belongs beside it. A surface that cannot do that shows the button with the others.
+    Beside(usize),
 }
 
 /// The body of a message.
@@ -82,7 +94,7 @@ impl Text {
         self.0.is_empty()
     }
 
-    fn with(mut self, span: Span) -> Self {
+    pub(crate) fn with(mut self, span: Span) -> Self {
         self.0.push(span);
         self
     }
@@ -147,6 +159,12 @@ impl Text {
         self.with(Span::Link { label: label.into(), url: url.into() })
     }
 
+    /// Starts a line of small print.
+    #[must_use]
+    pub fn small(self) -> Self {
+        self.line().with(Span::Small)
+    }
+
     /// Adds more text.
     #[must_use]
     pub fn then(mut self, more: Self) -> Self {
@@ -194,7 +212,8 @@ impl fmt::Display for Text {
                 Span::Code(text) => write!(out, "`{}`", reveal_hidden(text))?,
                 Span::Person { name, .. } => write!(out, "@{name}")?,
                 Span::Role(id) => write!(out, "role {id}")?,
-                Span::Place(address) => write!(out, "#{address}")?,
+                Span::Small | Span::Beside(_) => {}
+                Span::Place(address) | Span::Posted { place: address, .. } => write!(out, "#{address}")?,
                 Span::Time(at) => write!(out, "{}", at.format("%Y-%m-%d %H:%M UTC"))?,
                 Span::Link { label, url } => write!(out, "{label}: {url}")?,
             }

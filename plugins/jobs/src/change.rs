@@ -42,6 +42,10 @@ pub struct Review {
 pub struct Flag {
     /// What and where, with paths in backticks.
     pub sentence: String,
+    /// Why that matters.
+    pub why: String,
+    /// The first few files that it is about, if it is about files.
+    pub paths: Vec<String>,
     /// Whether it refuses the push or forces a card.
     pub is_grave: bool,
 }

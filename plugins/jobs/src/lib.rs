@@ -19,5 +19,5 @@ pub use threadwright_shelf::{
     ChangeSet, Commit, FileChange, FileContent, FileKind, FileStatus, ListedFile, Sha,
 };
 pub use threadwright_worker::agent::{Entry, ToolCall};
-pub use view::{Activity, Failure, Happening, JobView, LastWords, Stage};
+pub use view::{Activity, Failure, Happening, JobView, LastWords, Stage, Verdict};
 pub use worker_choice::WorkerChoice;

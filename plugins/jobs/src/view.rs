@@ -23,11 +23,13 @@ pub struct JobView {
     pub created_at: DateTime<Utc>,
     /// Where it stands.
     pub stage: Stage,
+    /// What people should know first. Every surface shows the same.
+    pub verdict: Verdict,
     /// What it is doing, while it runs.
     pub activity: Option<Activity>,
     /// Its open cards.
     pub cards: Vec<Message>,
-    /// How long its latest turn has worked.
+    /// How long all its turns have worked.
     pub worked: Duration,
     /// The tokens of all its turns.
     pub tokens: u64,
@@ -47,6 +49,18 @@ pub struct JobView {
     pub objection: Option<&'static str>,
     /// Differs once the job, its evidence or its transcript does. Compare it; do not store it.
     pub revision: u64,
+}
+
+/// Whether anything speaks against pushing a job. It never says that the change is right, and what a worker says can
+/// only count against it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    /// Its colour.
+    pub tone: Tone,
+    /// A few words.
+    pub headline: String,
+    /// What to do, with code in backticks.
+    pub advice: String,
 }
 
 /// Where a job stands.

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub(crate) use upkeep::{has_work, run_handlers, watch_deadlines};
 
-use crate::{Audience, ButtonStyle, Message, Person, PlaceId, Tier};
+use crate::{Audience, ButtonStyle, Caller, Mention, Message, Person, PlaceId, Tier, Via};
 
 /// A card's id, which stays the same across restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -37,6 +37,11 @@ impl FromStr for CardId {
         let number = text.trim().trim_start_matches('#').parse().map(Self);
         number.map_err(|_| crate::Error::user("That is not a card's id. `card_list` shows the open cards."))
     }
+}
+
+/// Marks the messages that show a card again, with its buttons.
+pub(crate) fn copy_tag(card: CardId) -> String {
+    format!("card:{card}:copies")
 }
 
 /// One way to answer.
@@ -177,6 +182,7 @@ pub struct NewCard {
     handler: Option<String>,
     payload: Value,
     is_described_by_data: bool,
+    present: Option<Mention>,
 }
 
 impl NewCard {
@@ -196,6 +202,7 @@ impl NewCard {
             handler: None,
             payload: Value::Null,
             is_described_by_data: false,
+            present: None,
         }
     }
 
@@ -204,6 +211,12 @@ impl NewCard {
     #[must_use]
     pub fn described_by_data(self) -> Self {
         Self { is_described_by_data: true, ..self }
+    }
+
+    /// Says whose call it holds. Someone who has just typed or pressed is not pinged about it.
+    #[must_use]
+    pub(crate) fn raised_by(self, caller: &Caller) -> Self {
+        Self { present: (caller.via == Via::Live).then(|| Mention::User(caller.person.id.clone())), ..self }
     }
 
     /// Replaces the choices.

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Card, CardId, CardState, NewCard};
 use crate::message::Action;
 use crate::surface::Kind;
-use crate::{Button, ButtonStyle, Error, Host, Json, Message, Result, Text, Tone, Tx};
+use crate::{Button, ButtonStyle, Error, Host, Json, Message, Person, Result, Text, Tone, Tx};
 
 impl Card {
     pub(super) fn select(
@@ -67,11 +67,9 @@ impl Card {
             message.tone = Tone::Attention;
             let footer = Text::from(format!("Card {}, open until ", self.id)).time(self.expires_at);
             message.text = message.text.line().then(footer);
-            let buttons = self.choices.iter().map(|choice| Button {
-                label: choice.label.clone(),
-                style: choice.style,
-                id: String::new(),
-                action: Action::Choice { card: self.id, choice: choice.name.clone() },
+            let buttons = self.choices.iter().map(|choice| {
+                let action = Action::Choice { card: self.id, choice: choice.name.clone() };
+                Button::new(choice.label.clone(), action).style(choice.style)
             });
             message.buttons = buttons.collect();
         } else {
@@ -128,6 +126,7 @@ impl Tx<'_> {
         let mut card = Card::load(self, id)?.ok_or_else(|| Error::fault("a new card vanished"))?;
         card.message.files = new.message.files;
         card.message.pings = self.host.mentions_for(&card.approvers);
+        card.message.pings.retain(|ping| Some(ping) != new.present.as_ref());
         self.show(&card)?;
         Ok(id)
     }
@@ -136,6 +135,18 @@ impl Tx<'_> {
     pub fn void_cards(&self, tag: &str, why: &str) -> Result<()> {
         for card in Card::select(self, "open AND tag = ?", [tag])? {
             self.settle(card.id, &CardState::Void { why: self.host.redactor().redact(why) })?;
+        }
+        Ok(())
+    }
+
+    /// Settles the open cards with this tag as answered by a message that this person wrote. They must be questions
+    /// that take any words as an answer, since nobody's right to answer is checked.
+    pub fn answer_in_words(&self, tag: &str, by: &Person) -> Result<()> {
+        for card in Card::select(self, "open AND tag = ?", [tag])? {
+            if let Some(choice) = card.choices.iter().find(|choice| choice.needs_note) {
+                let answer = super::Answer { choice: choice.name.clone(), by: by.clone(), note: None };
+                self.settle(card.id, &CardState::Answered(answer))?;
+            }
         }
         Ok(())
     }
@@ -177,6 +188,7 @@ impl Tx<'_> {
             CardState::Open | CardState::Expired => (None, "card.expired"),
         };
         self.audit(who, action, detail)?;
+        self.retire(&super::copy_tag(id), &card.outcome().to_string())?;
         self.show(&card)?;
         Ok(Some(card))
     }

@@ -40,6 +40,9 @@ pub struct Command {
     name: String,
     description: String,
     pub(crate) details: Option<String>,
+    pub(crate) plugin: String,
+    topic: Option<String>,
+    pub(crate) step: Option<(u8, String)>,
     args: Vec<Arg>,
     pub(crate) tier: Tier,
     pub(crate) hold: Option<String>,
@@ -72,6 +75,9 @@ impl Command {
             name: name.to_owned(),
             description: description.to_owned(),
             details: None,
+            plugin: String::new(),
+            topic: None,
+            step: None,
             args: Vec::new(),
             tier,
             hold: None,
@@ -100,6 +106,18 @@ impl Command {
     #[must_use]
     pub fn details(self, details: &str) -> Self {
         Self { details: Some(details.to_owned()), ..self }
+    }
+
+    /// Lists it under this topic in `help`, rather than under its plugin's name.
+    #[must_use]
+    pub fn under(self, topic: &str) -> Self {
+        Self { topic: Some(topic.to_owned()), ..self }
+    }
+
+    /// Makes it one of the first steps that `help` begins with. `does` follows its name, as in "adds a repository".
+    #[must_use]
+    pub fn first_step(self, number: u8, does: &str) -> Self {
+        Self { step: Some((number, does.to_owned())), ..self }
     }
 
     /// Holds every call for an owner's card, which gives this reason.
@@ -202,6 +220,17 @@ impl Command {
     /// What it does, in a line.
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    /// The name of the plugin that registered it. It is empty for one that was added later.
+    pub fn plugin(&self) -> &str {
+        &self.plugin
+    }
+
+    /// What `help` lists it under.
+    pub fn topic(&self) -> &str {
+        let topic = self.topic.as_deref().unwrap_or(&self.plugin);
+        if topic.is_empty() { "tools" } else { topic }
     }
 
     /// Its arguments, required ones first.

@@ -21,7 +21,8 @@ pub use run::{Admitted, Outcome};
 use crate::error::{contain, nearest};
 use crate::message::Action;
 use crate::{
-    Access, ArgKind, Args, Audience, Call, Caller, CardId, Choice, Command, Host, Result, Suggestion, Tier,
+    Access, ArgKind, Args, Audience, Button, Call, Caller, CardId, Choice, Command, Host, Result, Suggestion,
+    Tier,
 };
 
 const MOST_SUGGESTIONS: usize = 25;
@@ -57,7 +58,7 @@ impl Host {
         if command.needs_disk {
             self.check_disk()?;
         }
-        Ok(Admitted { call, approves: None })
+        Ok(Admitted { call, approves: None, is_in_place: false })
     }
 
     /// Looks up the button with this [id](crate::Button::id) and checks that the caller may press it.
@@ -65,7 +66,8 @@ impl Host {
     /// `words` are the presser's own, and fill the long text that a command button leaves out. Without them
     /// such a button gives [`Refusal::NeedsWords`].
     pub async fn press(&self, caller: &Caller, button: &str, words: Option<&str>) -> Result<Press, Refusal> {
-        let (label, action) = self.button_action(button).await?.ok_or(Refusal::StaleButton)?;
+        let Button { label, action, is_in_place, .. } =
+            self.button(button).await?.ok_or(Refusal::StaleButton)?;
         match action {
             Action::Choice { card, choice } => {
                 Ok(Press::Choice { card, choice: self.choice_for(caller, card, &choice).await? })
@@ -83,7 +85,7 @@ impl Host {
                     }
                     (admitted, _) => admitted?,
                 };
-                Ok(Press::Command(Box::new(Admitted { call: Call { pins, ..call }, approves })))
+                Ok(Press::Command(Box::new(Admitted { call: Call { pins, ..call }, approves, is_in_place })))
             }
         }
     }

@@ -17,6 +17,7 @@ pub struct Admitted {
     pub(super) call: Call,
     /// The hold rule whose card the pressed button stands for.
     pub(super) approves: Option<String>,
+    pub(super) is_in_place: bool,
 }
 
 /// How far a call got.
@@ -40,6 +41,11 @@ impl Admitted {
     /// Whether its result is for the caller alone.
     pub fn is_private(&self) -> bool {
         self.call.command.private
+    }
+
+    /// Whether it comes from a button whose result [takes its message's place](crate::Button::is_in_place).
+    pub fn is_in_place(&self) -> bool {
+        self.is_in_place
     }
 
     /// Stores the call and runs it until it is finished or held; dropping the future does not stop it. The
@@ -84,7 +90,7 @@ impl Admitted {
         let request = request.to_owned();
         let span = tracing::error_span!("call", command = self.command(), user = self.call.caller.person.id);
         let work = async move {
-            let Self { mut call, approves } = self;
+            let Self { mut call, approves, .. } = self;
             for arg in call.command.args().iter().filter(|arg| arg.redacted) {
                 if let Some(Value::String(text)) = call.args.0.get_mut(arg.name()) {
                     *text = call.host.redactor().redact(text);
@@ -167,7 +173,8 @@ pub(super) async fn advance(mut call: Call, approves: Option<String>) -> Result<
             }
             let card = next.map(|(rule, question)| {
                 let card = NewCard::new(format!("call:{id}:{rule}"), &question.kind, &caller.place, question.message);
-                tx.open_card(card.approvers(question.approvers).action(HELD_CALL, json!({ "rule": rule })))
+                let card = card.approvers(question.approvers).raised_by(&caller);
+                tx.open_card(card.action(HELD_CALL, json!({ "rule": rule })))
             });
             let card = card.transpose()?;
             let state = if card.is_some() { "held" } else { "running" };

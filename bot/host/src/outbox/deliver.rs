@@ -12,7 +12,7 @@ use futures::future::BoxFuture;
 use rusqlite::{Connection, OptionalExtension, ToSql, params};
 use tokio::time::Instant;
 
-use super::ARCHIVE;
+use super::{ARCHIVE, LABEL, starter_key};
 use crate::place::Place;
 use crate::surface::{Delivery, Failure, Kind, Surface, Thread};
 use crate::surfaces::owner_of;
@@ -22,6 +22,8 @@ pub(super) const TRIES_WHEN_REFUSED: u32 = 4;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 /// Nobody can have written in a thread that opened this fast.
 const PROMPT_OPENING: Duration = Duration::from_millis(200);
+/// How long a thread waits for the message that it starts from, before it opens without.
+const STARTER_PATIENCE: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const PARKED_RETRY: Duration = Duration::from_secs(300);
 
@@ -145,7 +147,7 @@ impl<'a> Deliverer<'a> {
                 self.host.write_retrying(move |tx| tx.mark_sent(&row, posted)).await?;
                 is_paced.then_some(PROGRESS_INTERVAL)
             }
-            Err(failure) => self.host.write_retrying(move |tx| tx.mark_failed(&row, &failure)).await?,
+            Err(failure) => self.host.write_retrying(move |tx| tx.mark_undelivered(&row, &failure)).await?,
         };
         let now = Instant::now();
         self.not_before.retain(|_, at| *at > now);
@@ -159,11 +161,19 @@ impl<'a> Deliverer<'a> {
         if row.class == ARCHIVE {
             return self.archive(row).await;
         }
+        if row.class == LABEL {
+            return self.label(row).await;
+        }
         let files = std::mem::take(&mut row.message.files);
         let files = if row.receipt.is_none() { files } else { Vec::new() };
         let mut message = Message { files, ..row.message.clone() };
+        // The thread waits for the message that it starts from, so that can link to it only in an edit.
+        let comes_first = row.receipt.is_none() && self.comes_before_its_thread(&message).await?;
+        if comes_first {
+            message.text.0.retain(|span| !matches!(span, Span::Place(_)));
+        }
         for span in &mut message.text.0 {
-            if let Span::Place(place) = span {
+            if let Span::Place(place) | Span::Posted { place, .. } = span {
                 let id = PlaceId::channel(place.as_str());
                 if self.is_elsewhere(&id).await? {
                     continue;
@@ -199,12 +209,50 @@ impl<'a> Deliverer<'a> {
             Some(receipt) => self.surface.edit(receipt, &delivery).await.map(|()| None),
             None => {
                 let receipt = self.surface.post(&delivery).await;
-                if delivery.maybe_sent && row.version > 1 && !self.surface.is_stream() {
-                    // What the surface found in history may be an older version, so an edit must follow.
+                // What the surface found in history may be an older version.
+                let may_be_old = delivery.maybe_sent && row.version > 1 && !self.surface.is_stream();
+                if may_be_old || comes_first {
+                    // An edit follows.
                     row.version -= 1;
                 }
                 receipt.map(|receipt| Some((delivery.address, receipt)))
             }
+        })
+    }
+
+    async fn comes_before_its_thread(&self, message: &Message) -> Result<bool> {
+        match message.thread.as_ref().filter(|_| message.starts_thread && !self.surface.is_stream()) {
+            Some(thread) => Ok(self.place(thread).await?.is_some_and(|place| place.address.is_none())),
+            None => Ok(false),
+        }
+    }
+
+    /// The receipt of the message that a thread starts from, if that stands at `parent` or soon will.
+    async fn starter(&self, thread: &PlaceId, parent: &str) -> Result<Option<String>> {
+        let deadline = Instant::now() + STARTER_PATIENCE;
+        let query = "SELECT receipt, address FROM outbox WHERE key = ?";
+        while !self.surface.is_stream() && Instant::now() < deadline {
+            let key = starter_key(thread);
+            let row = self
+                .host
+                .read(move |sql| Ok(sql.query_row(query, [key], |row| row.try_into()).optional()?));
+            match row.await? {
+                Some((None::<String>, None::<String>)) => tokio::time::sleep(crate::host::POLL).await,
+                Some((receipt, Some(address))) if address == parent => return Ok(receipt),
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
+
+    async fn label(&self, row: &Row) -> Result<Result<Posted, Failure>> {
+        if let Err(failure) = self.address_of(row.place.clone()).await? {
+            return Ok(Err(failure));
+        }
+        let thread = self.place(&row.place).await?.filter(|place| place.thread_of().is_some());
+        Ok(match thread.and_then(|thread| thread.address) {
+            Some(address) => self.surface.label(&address, &row.message.to_string()).await.map(|()| None),
+            None => Ok(None),
         })
     }
 
@@ -215,7 +263,7 @@ impl<'a> Deliverer<'a> {
             .read(move |sql| {
                 let asks = sql.prepare("SELECT 1 FROM cards WHERE open AND place = ?")?.exists([&id])?;
                 let unsent = "SELECT 1 FROM outbox INDEXED BY outbox_due WHERE sent_version < version
-                              AND place = ? AND class != 'archive' AND refusals = 0
+                              AND place = ? AND class NOT IN ('archive', 'label') AND refusals = 0
                               AND (receipt IS NOT NULL OR class = 'result')";
                 Ok((Place::load(sql, &id)?, asks, sql.prepare(unsent)?.exists([&id])?))
             })
@@ -265,6 +313,8 @@ impl<'a> Deliverer<'a> {
             let maybe_open = std::mem::replace(&mut *tried, true);
             let thread = Thread {
                 place: id.clone(),
+                starter: self.starter(&id, &parent).await?,
+                asker: place.asker,
                 parent,
                 title: place.title,
                 created_at: place.created_at,
@@ -320,6 +370,9 @@ impl Host {
 impl Tx<'_> {
     fn mark_sent(&self, row: &Row, posted: Posted) -> Result<()> {
         let (address, receipt) = posted.unzip();
+        if let Some(receipt) = &receipt {
+            self.note_subject(receipt, row.message.thread.as_ref().unwrap_or(&row.place))?;
+        }
         if receipt.is_some() && row.class != "result" {
             self.execute("UPDATE places SET last_receipt = ? WHERE id = ?", params![receipt, row.place])?;
         }
@@ -342,7 +395,7 @@ impl Tx<'_> {
     }
 
     /// Returns how long the row must wait for its next try.
-    fn mark_failed(&self, row: &Row, failure: &Failure) -> Result<Option<Duration>> {
+    fn mark_undelivered(&self, row: &Row, failure: &Failure) -> Result<Option<Duration>> {
         let give_up = || self.mark_sent(row, None).map(|()| None);
         let backoff = threadwright_support::backoff(Duration::from_millis(500), row.failures, LONGEST_RETRY);
         let place = Place::load(self, &row.place)?;
@@ -354,7 +407,7 @@ impl Tx<'_> {
                 }
                 self.postpone(row, backoff.max(after.unwrap_or_default()), 0)
             }
-            _ if row.class == ARCHIVE => give_up(),
+            _ if row.class == ARCHIVE || row.class == LABEL => give_up(),
             (Failure::PlaceGone(why), Some(parent)) => {
                 let address = Place::load(self, parent)?.and_then(|parent| parent.address);
                 self.move_to_parent(&row.place, &address.unwrap_or_else(|| parent.to_string()), why)?;

@@ -31,7 +31,7 @@ struct Due {
     is_result: bool,
     is_progress: bool,
     is_new_card: bool,
-    /// An edit of progress or an archiving, which anything else may overtake.
+    /// An edit of progress, a label or an archiving, which anything else may overtake.
     is_minor: bool,
     /// Refused for good and kept for later, so it holds nothing up.
     is_parked: bool,
@@ -45,7 +45,7 @@ impl Host {
         self.read(move |sql| {
             let mut query = sql.prepare_cached(
                 "SELECT outbox.id, place, class = 'result',
-                        class = 'archive' OR (class = 'progress' AND receipt IS NOT NULL),
+                        class IN ('archive', 'label') OR (class = 'progress' AND receipt IS NOT NULL),
                         refusals >= ?2, due_at, class = 'progress', class = 'card' AND receipt IS NULL, nonce
                  FROM outbox INDEXED BY outbox_due JOIN places ON places.id = place
                  WHERE sent_version < version AND surface = ?1 ORDER BY outbox.id",

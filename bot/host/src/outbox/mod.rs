@@ -11,9 +11,14 @@ pub(crate) use dispatch::dispatch;
 
 use crate::message::Action;
 use crate::surface::Kind;
-use crate::{Host, Json, Message, PlaceId, Result, Text, Tx};
+use crate::{Button, Card, Host, Json, Message, PlaceId, Result, Span, Text, Tone, Tx};
 
 const ARCHIVE: &str = "archive";
+const LABEL: &str = "label";
+
+fn starter_key(thread: &PlaceId) -> String {
+    format!("starts:{thread}")
+}
 
 fn random_name() -> String {
     let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
@@ -45,23 +50,68 @@ impl Tx<'_> {
         self.insert(place, ARCHIVE, &Kind::Message, None, Message::default())
     }
 
-    /// Voids the open cards with this tag, and replaces the buttons of messages with it by the reason.
+    /// Changes the message that a thread [starts](Message::starts) from, and gives the thread a label where a surface
+    /// has those. A stream cannot change what it has shown, so there this does nothing.
+    pub fn restate(&self, thread: &PlaceId, label: &str, mut message: Message) -> Result<()> {
+        if self.host.surface_of(self, thread)?.is_none_or(|surface| surface.is_stream()) {
+            return Ok(());
+        }
+        let key = starter_key(thread);
+        let query = "SELECT place, kind FROM outbox WHERE key = ?";
+        if let Some((place, Json(kind))) = self.query_row(query, [&key], |row| row.try_into()).optional()? {
+            message = message.starts(thread);
+            self.enqueue(&place, &kind, Some(&key), message)?;
+        }
+        let key = format!("{LABEL}:{thread}");
+        let label = Message::new(label);
+        match self.prepare_cached("SELECT 1 FROM outbox WHERE key = ?")?.exists([&key])? {
+            true => self.enqueue(thread, &Kind::Message, Some(&key), label),
+            false => self.insert(thread, LABEL, &Kind::Message, Some(&key), label),
+        }
+    }
+
+    /// Voids the open cards with this tag, and replaces the buttons of messages with it by the reason. Those no longer
+    /// look like good news or a call to act.
     pub fn retire(&self, tag: &str, why: &str) -> Result<()> {
         self.void_cards(tag, why)?;
+        self.annotate(tag, why, |message| {
+            message.buttons.clear();
+            message.tag = None;
+            if matches!(message.tone, Tone::Good | Tone::Attention) {
+                message.tone = Tone::Neutral;
+            }
+        })
+    }
+
+    /// Adds bad news to the messages with this tag. Their buttons still work.
+    pub fn mark_failed(&self, tag: &str, why: &str) -> Result<()> {
+        self.annotate(tag, why, |message| message.tone = Tone::Bad)
+    }
+
+    fn annotate(&self, tag: &str, sentence: &str, change: impl Fn(&mut Message)) -> Result<()> {
         let mut query =
             self.prepare_cached("SELECT id, message FROM outbox WHERE tag = ? AND class != 'card'")?;
         let tagged =
             query.query_map([tag], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, Json<Message>>(1)?)))?;
         for (id, Json(mut message)) in tagged.collect::<Result<Vec<_>, _>>()? {
-            message.buttons.clear();
-            message.text = message.text.line().then(Text::prose(&self.host.redactor().redact(why)));
+            change(&mut message);
+            message.text = message.text.line().then(Text::prose(&self.host.redactor().redact(sentence)));
             self.execute(
-                "UPDATE outbox SET message = ?, tag = NULL, version = version + 1 WHERE id = ?",
-                params![Json(message), id],
+                "UPDATE outbox SET message = ?, tag = ?, version = version + 1 WHERE id = ?",
+                params![Json(&message), message.tag, id],
             )?;
             self.touched.outbox.set(true);
         }
         Ok(())
+    }
+
+    /// The key under which a new message becomes the one that its thread starts from, if it is the first to ask.
+    fn claim_start(&self, message: &Message) -> Result<Option<String>> {
+        let Some(key) = message.thread.as_ref().filter(|_| message.starts_thread).map(starter_key) else {
+            return Ok(None);
+        };
+        let is_taken = self.prepare_cached("SELECT 1 FROM outbox WHERE key = ?")?.exists([&key])?;
+        Ok((!is_taken).then_some(key))
     }
 
     pub(crate) fn enqueue(
@@ -102,6 +152,8 @@ impl Tx<'_> {
                 params![place, ARCHIVE],
             )?;
         }
+        let start = self.claim_start(&message)?;
+        let key = key.or(start.as_deref());
         let token = random_name();
         name_buttons(&mut message, &token)?;
         self.prepare_cached(
@@ -175,23 +227,34 @@ impl Host {
         self.write(move |tx| tx.repost_open_cards("place = ? AND class = 'card'", place.as_str())).await
     }
 
-    /// What the button with this id says and does, if its message still has it.
-    pub(crate) async fn button_action(&self, id: &str) -> Result<Option<(String, Action)>> {
+    /// The button with this id, if its message still has it.
+    pub(crate) async fn button(&self, id: &str) -> Result<Option<Button>> {
         let id = id.to_owned();
         self.read(move |sql| {
             let token = id.split('.').next();
             let mut query = sql.prepare_cached("SELECT message, kind FROM outbox WHERE token = ?")?;
             let row = query.query_row([token], |row| Ok((row.get::<_, Json<Message>>(0)?, row.get(1)?)));
             let Some((Json(message), Json(kind))) = row.optional()? else { return Ok(None) };
-            let button = message.buttons.into_iter().find(|button| button.id == id);
-            Ok(button.map(|button| (button.label, button.action)).or(match kind {
+            Ok(message.buttons.into_iter().find(|button| button.id == id).or(match kind {
                 // A settled card has lost its buttons; its state tells a late presser why.
                 Kind::Card { id: card, .. } => {
-                    Some((String::new(), Action::Choice { card, choice: String::new() }))
+                    Some(Button::new(String::new(), Action::Choice { card, choice: String::new() }))
                 }
                 _ => None,
             }))
         })
         .await
+    }
+
+    /// A link to a card, or to its place until it is posted.
+    pub async fn link_to(&self, card: &Card) -> Result<Text> {
+        let key = format!("card:{}", card.id);
+        let query = "SELECT receipt FROM outbox WHERE key = ?";
+        let receipt =
+            self.read(move |sql| Ok(sql.query_row(query, [key], |row| row.get(0)).optional()?)).await?;
+        Ok(match receipt.flatten() {
+            Some(receipt) => Text::new().with(Span::Posted { place: card.place.to_string(), receipt }),
+            None => Text::new().place(&card.place),
+        })
     }
 }

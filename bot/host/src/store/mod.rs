@@ -71,6 +71,7 @@ pub(crate) struct Signals {
     pub cards: watch::Sender<()>,
     pub events: watch::Sender<()>,
     pub config: watch::Sender<()>,
+    pub presence: watch::Sender<String>,
 }
 
 type Work = Box<dyn FnOnce(&mut Connection) + Send>;

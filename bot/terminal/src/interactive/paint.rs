@@ -57,7 +57,9 @@ impl Paint {
                 Span::Quote(text) => apart("> ", text),
                 Span::Person { name, .. } => self.styled(BOLD, &format!("@{name}")),
                 Span::Role(id) => self.styled(BOLD, &format!("role {id}")),
-                Span::Place(address) => self.styled(BLUE, &format!("#{address}")),
+                Span::Place(address) | Span::Posted { place: address, .. } => {
+                    self.styled(BLUE, &format!("#{address}"))
+                }
                 Span::Time(at) => at.with_timezone(&Local).format("%Y-%m-%d %H:%M").to_string(),
                 Span::Link { label, url } => {
                     format!("{}: {}", escape_controls(label), self.styled(BLUE, url))

@@ -5,6 +5,7 @@ mod driver;
 mod tools;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use serde_json::json;
 use threadwright_host::rusqlite::OptionalExtension;
@@ -31,7 +32,11 @@ pub(crate) async fn run(core: &Arc<Core>, turn: &Turn, live: &Live) -> Result<()
     let Some(starts) = starts.await? else { return Ok(()) };
     let agent = core.settings.get().agent_for(&turn.prompt.caller);
     let answer = match starts {
-        ..=MOST_STARTS => converse(core, turn, live, &agent, starts > 1).await,
+        ..=MOST_STARTS => {
+            let is_writing = || !live.waits_for_a_person.load(Ordering::Relaxed);
+            let conversation = Box::pin(converse(core, turn, live, &agent, starts > 1));
+            core.host.while_typing(turn.place(), is_writing, conversation).await
+        }
         _ => Err(Error::user(format!("The turn was cut off {MOST_STARTS} times in a row. Ask again."))),
     };
     let message = match answer {

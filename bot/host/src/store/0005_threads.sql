@@ -1,0 +1,10 @@
+-- Who asked for a thread, and so is added to it.
+ALTER TABLE places ADD COLUMN asker TEXT;
+
+-- The thread that each recent message is about, so that a reply can reach it.
+CREATE TABLE subjects (
+    id      INTEGER PRIMARY KEY,
+    receipt TEXT NOT NULL,
+    thread  TEXT NOT NULL
+);
+CREATE INDEX subjects_by_receipt ON subjects (receipt);
