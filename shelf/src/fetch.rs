@@ -41,6 +41,12 @@ impl Fetching {
 }
 
 impl Repo {
+    /// The default branch and its tip, as of the last fetch.
+    pub async fn head(&self) -> Result<Head> {
+        let branch = self.default_branch();
+        Ok(Head { tip: self.branch_tip(&branch).await?, branch })
+    }
+
     /// Updates branches, tags and the default branch from upstream, dropping those that are gone.
     ///
     /// Callers that arrive together share a fetch, but never one that began before their call. When nothing has

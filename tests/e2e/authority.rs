@@ -145,7 +145,7 @@ async fn a_card_that_cannot_be_posted_blocks_its_call() {
     guild.discord.wait_for(thread, "Job 1").await;
     guild.discord.revoke(GENERAL, Permission::SendMessagesInThreads);
     gate.release();
-    let ended = guild.discord.wait_for(GENERAL, "Job 1 done").await;
+    let ended = guild.ended(GENERAL, 1).await;
     assert!(ended.contains("Nothing changed"), "{ended}");
     assert_snapshot!(script.tool_results()[0].text, @"Blocked. The card could not be posted: the bot lacks a permission there: it needs Send Messages, Create Public Threads, Send Messages in Threads, Embed Links and Attach Files. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.");
     assert!(!guild.discord.show_all().contains("Run this?"));
@@ -169,7 +169,7 @@ async fn strangers_bots_and_webhooks_move_nothing() {
     assert!(discord.message(&card).unwrap().buttons().contains(&"Approve"));
 
     ada.press(&card, "Approve").await;
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     assert_eq!(script.user_texts(), ["Try", "from an owner"]);
 }
 

@@ -24,7 +24,7 @@ async fn a_failure_is_shown_with_its_log_and_forces_a_card_on_an_owner_repositor
     [Push…] [Diff] [Request changes] [Discard]
     ");
     assert!(report.file("failed-checks.txt").contains("\nwrong greeting\n[exit code 4]"));
-    let push = chat.begin_press(&report, "Push…").await;
+    let push = chat.begin_press(&report, "Push anyway").await;
     let card = chat.card("push").await;
     card.assert_has("⚠ Its checks failed.");
     chat.answer(&card, "approve").await;

@@ -13,8 +13,8 @@ async fn repositories_jobs_and_reported_commits_are_suggested_to_those_who_may_u
     let ada = &guild.ada;
     guild.world.model.script("Add").write("one", "").say("Done.");
     let thread = guild.task("Add").await;
-    guild.discord.wait_for(thread, "Job 1 done").await;
-    ada.command(thread, "repo_report", &[]).await.reply_with("Report: job 1").await;
+    guild.ended(thread, 1).await;
+    ada.command(thread, "repo_report", &[]).await.reply_with("· job 1 ·").await;
     let offered = [
         ada.autocomplete(GENERAL, "repo_task", &[("repo", "AP")]).await,
         ada.autocomplete(GENERAL, "job_show", &[("job", "")]).await,
@@ -34,7 +34,7 @@ async fn where_no_thread_can_open_the_job_says_so_and_its_cards_come_there() {
     for (job, place) in (1..).zip([ada.dm(), discord.add_thread(GENERAL, "chat"), bare]) {
         ada.run(place, "repo_run", &[("repo", APP), ("command", RISKY)]).await;
         ada.press(&guild.offering(place, "Run this?", "Approve").await, "Approve").await;
-        discord.wait_for(place, &format!("Job {job} done")).await;
+        guild.ended(place, job).await;
         discord.wait_for(place, "thread").await;
     }
     assert_eq!(discord.threads().len(), 1);
@@ -52,10 +52,9 @@ async fn results_can_go_to_another_channel_but_cards_never_do() {
     guild.world.model.script("Try").bash(RISKY).say("Done.");
     let thread = guild.task("Try").await;
     ada.press(&guild.offering(thread, "Run this?", "Approve").await, "Approve").await;
-    ada.press(&guild.offering(thread, "Job 1 done", "Report").await, "Report").await;
-    ada.press(&guild.offering(results, "Report: job 1", "Push").await, "Push").await;
+    ada.press(&guild.offering(results, "· job 1 ·", "Push").await, "Push").await;
     discord.wait_for(thread, "Pushed: job 1").await;
-    assert!(discord.show(results).contains("Job 1 done") && !discord.show(results).contains("Run this?"));
+    assert!(discord.show(results).contains("· job 1 ·") && !discord.show(results).contains("Run this?"));
 
     // A run at the terminal gets its own copies, and leaves the channel to Discord.
     guild.kill().await;
@@ -112,7 +111,7 @@ async fn a_workers_words_ping_nobody_and_cannot_pass_for_the_hosts() {
         .bash("touch '@here ```'; git add -A; git commit -qm '@everyone ```'")
         .say(&long);
     let thread = guild.task("Shout").await;
-    let ended = guild.discord.wait_for(thread, "Job 1 done").await;
+    let ended = guild.ended(thread, 1).await;
     assert_eq!(ended.files[0].bytes, long.as_bytes());
     assert_snapshot!(stable(&ended).lines().take_while(|line| !line.contains('漢')).collect::<Vec<_>>().join("\n"), @"
     bot (pings @ada):
@@ -128,7 +127,6 @@ async fn a_workers_words_ping_nobody_and_cannot_pass_for_the_hosts() {
       | > # Report: job 1
       | > **Checks passed**
     ");
-    guild.ada.press(&ended, "Report").await.reply_with("Report").await;
     let pinged: Vec<_> =
         guild.discord.messages(thread).into_iter().flat_map(|message| message.pings).collect();
     assert_eq!(pinged, ["<@200>"]);
@@ -145,12 +143,12 @@ async fn a_result_survives_an_outage_and_a_crash_and_comes_once() {
     guild.discord.fail(Call::Post, 100, Fault::ErrorBefore);
     guild.discord.fail(Call::History, 100, Fault::ErrorBefore);
     gate.release();
-    guild.discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     guild.kill().await;
     guild.discord.calm();
     guild.start().await;
     guild.discord.wait_for(thread, "**Done**").await;
-    assert_eq!(guild.show(thread).matches("Job 1 done").count(), 1);
+    assert_eq!(guild.show(thread).matches("· job 1 ·").count(), 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -162,7 +160,7 @@ async fn a_card_works_after_a_crash_and_so_does_a_paste_into_an_archived_thread(
     guild.kill().await;
     guild.start().await;
     guild.ada.press(&card, "Approve").await;
-    assert!(guild.discord.wait_for(thread, "Job 1 done").await.contains("1 commit"));
+    assert!(guild.ended(thread, 1).await.contains("1 commit"));
 
     guild.kill().await;
     guild.discord.archive(thread);

@@ -117,7 +117,7 @@ async fn text_that_looks_like_a_key_lands_as_the_worker_wrote_it_and_is_not_stor
     chat.answer(&card, "approve").await;
     chat.ended(1).await.assert_state("done");
     let report = chat.report(1).await;
-    let pushing = chat.begin_press(&report, "Push…").await;
+    let pushing = chat.begin_press(&report, "Push anyway").await;
     let card = chat.card("push").await;
     chat.answer(&card, "approve").await;
     chat.result(pushing).await;

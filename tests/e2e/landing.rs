@@ -171,7 +171,7 @@ async fn a_message_starts_a_failed_stack_again_and_a_job_that_is_left_out_stays_
 
     let report = chat.ended(3).await;
     report.assert_has("Lacks a change of a stacked job, which will stay unshipped: `job 2: b`");
-    let push = chat.begin_press(&report, "Push…").await;
+    let push = chat.begin_press(&report, "Push anyway").await;
     let card = chat.card("push").await;
     chat.answer(&card, "approve").await;
     assert_eq!(chat.result(push).await.sha(), world.app.tip());

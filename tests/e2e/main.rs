@@ -27,6 +27,7 @@ mod mirrors;
 mod odd_git;
 mod operating;
 mod own_plugin;
+mod phone;
 mod projects;
 mod provisions;
 mod pulls;

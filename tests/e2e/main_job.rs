@@ -41,7 +41,7 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
       Task, continued (optional): [If the box above is full]
     ");
     let started = form.submit(&[("Task", "Say what the binary is")]).await.reply().await;
-    assert!(started.contains("Job 1 on acme/threadwright is under way"), "{started}");
+    assert!(started.contains("Job 1") && started.contains("acme/threadwright"), "{started}");
     let thread = discord.wait_for_thread("acme/threadwright #1").await;
 
     let card = guild.offering(thread, "git clean -fd", "Approve").await;
@@ -60,8 +60,7 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
     ada.press(&card, "Approve").await;
     let card = guild.offering(thread, "git reset --hard", "Decline").await;
     ada.press(&card, "Decline").await.form().await.submit(&[("Reason", "Keep that commit")]).await;
-    let ended = guild.offering(thread, "Job 1 done", "Report").await;
-    let report = ada.press(&ended, "Report").await.reply_with("Report: job 1").await;
+    let report = guild.ended(thread, 1).await;
     let before = remote.tip();
     ada.press(&report, "Push").await.reply_with("Pushed: job 1").await;
 

@@ -128,7 +128,7 @@ async fn a_secret_in_any_commit_or_a_protected_path_forces_a_card() {
     ];
     for (command, concern) in cases {
         let report = chat.reported(command).await;
-        chat.begin_press(&report, "Push…").await;
+        chat.begin_press(&report, "Push anyway").await;
         chat.card("push").await.assert_has(concern);
     }
     assert_eq!(world.app.subjects(), ["Begin"]);
@@ -167,5 +167,5 @@ async fn history_is_flagged_as_well_as_the_final_diff() {
     let report = chat.reported(command).await;
     report.assert_has("A commit holds a likely secret").assert_has("Has files over 1 MiB: `blob`");
     report.assert_has("A commit claims another author: `owner@example.test`");
-    assert_eq!(report.buttons()[0], "Push…");
+    assert_eq!(report.buttons()[0], "Push anyway");
 }

@@ -74,7 +74,7 @@ pub async fn run() {
     let (waits, ()) = tokio::join!(join_all(cards), lookups);
 
     for (thread, _) in &jobs {
-        guild.offering(*thread, "1 commit", "Report").await;
+        guild.offering(*thread, "1 commit", "Push").await;
     }
     let ended = |(thread, _): &&(u64, Gate)| guild.discord.show(*thread).matches(" done · ").count() == 1;
     assert_eq!(jobs.iter().filter(ended).count(), JOBS as usize);

@@ -35,8 +35,7 @@ pub async fn run() {
     let mut guild = Guild::with_app("").await;
     guild.world.model.script("Fix it").bash("echo Hello > greeting.txt && git commit -qam Fix").say("Fixed.");
     let thread = guild.task("Fix it").await;
-    guild.ada.press(&guild.offering(thread, "Job 1 done", "Report").await, "Report").await;
-    guild.ada.press(&guild.offering(thread, "Report: job 1", "Push").await, "Push").await;
+    guild.ada.press(&guild.offering(thread, "· job 1 ·", "Push").await, "Push").await;
     until("it has landed", || guild.world.audited("push.landed").len() == 1).await;
     guild.kill().await;
 

@@ -116,7 +116,17 @@ impl Heard {
             return Ok(None);
         }
         let mut cards = self.host.open_cards().await?;
-        cards.retain(|card| card.place == self.about && self.host.may_answer(&self.caller, card));
+        let about = self.about.clone();
+        let query = "SELECT id FROM places WHERE id IN (SELECT place FROM cards WHERE open)
+                     AND (id = ?1 OR (in_parent AND parent = ?1))";
+        let here = self.host.read(move |sql| {
+            Ok(sql
+                .prepare(query)?
+                .query_map([about], |row| row.get(0))?
+                .collect::<Result<Vec<PlaceId>, _>>()?)
+        });
+        let here = here.await?;
+        cards.retain(|card| here.contains(&card.place) && self.host.may_answer(&self.caller, card));
         let takes_words = cards.iter().flat_map(|card| &card.choices).any(|choice| choice.needs_note);
         let approval = cards.iter().rev().find_map(|card| {
             Some((card, card.choices.iter().find(|choice| choice.name == Choice::APPROVE)?))

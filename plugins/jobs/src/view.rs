@@ -37,7 +37,7 @@ pub struct JobView {
     pub change: Option<Change>,
     /// Why it failed, or why its commits cannot be read.
     pub failure: Option<Failure>,
-    /// What is unusual about how its commits were saved, as sentences.
+    /// What deserves a second look beside its change's flags, as sentences.
     pub notes: Vec<String>,
     /// What was refused in its latest turn, and why.
     pub refused: Vec<(String, String)>,

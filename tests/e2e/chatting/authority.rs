@@ -61,7 +61,7 @@ async fn the_owner_policy_serves_an_agent_only_while_it_has_read_nothing_but_its
     let guild = Guild::with_app("owner_repos = [\"acme/app\"]").await;
     let (ada, discord, model) = (&guild.ada, &guild.discord, &guild.world.model);
     ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", FIX)]).await;
-    discord.wait_for(discord.wait_for_thread("Hello").await, "Job 1 done").await;
+    guild.ended(discord.wait_for_thread("Hello").await, 1).await;
     let sha = reported_sha(&guild, "1").await;
     let push = json!({ "repo": APP, "sha": sha });
 

@@ -45,7 +45,7 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
     guild.ada.say(guild.discord.add_thread(GENERAL, "aside"), "Only talking");
     guild.ada.say(GENERAL, "@everyone Lunch is here");
     guild.ada.say(GENERAL, "Fix the greeting");
-    guild.discord.wait_for(guild.discord.wait_for_thread("Fix the greeting").await, "Job 1 done").await;
+    guild.ended(guild.discord.wait_for_thread("Fix the greeting").await, 1).await;
     assert_eq!(worker.user_texts(), ["Fix the greeting"]);
     assert_eq!(guild.world.audited("job.started").len(), 1);
     assert_snapshot!(guild.show(GENERAL), @"
@@ -77,7 +77,7 @@ async fn a_confined_repository_is_not_used_listed_or_suggested_elsewhere() {
     ada.run(staff, "repo_add", &[("source", APP)]).await;
     ada.run(staff, "repo_run", &[("repo", APP), ("command", "touch secret-plan")]).await;
     let thread = guild.discord.wait_for_thread("secret-plan").await;
-    guild.discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
 
     let calls: [(&str, &[(&str, &str)]); 6] = [
         ("repo_list", &[]),
@@ -141,6 +141,6 @@ async fn someone_below_the_tier_can_request_a_task_now_and_then() {
 
     guild.ada.press(&card, "Approve").await;
     let thread = guild.discord.wait_for_thread("dark mode").await;
-    guild.discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     assert_eq!(guild.world.audited("job.started")[0]["user"], "200");
 }

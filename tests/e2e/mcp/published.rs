@@ -86,7 +86,7 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
         .say("Done.");
     let thread = guild.task("Count").await;
     ada.press(&guild.offering(thread, "Use this tool?", "Approve").await, "Approve").await;
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     let results: Vec<_> = work.tool_results().into_iter().map(|result| result.text).collect();
     assert_eq!(results[..2], ["The sum of 2 and 3 is 5.", "Echo: hi"]);
     assert_eq!(work.last_request().images().len(), 1);

@@ -113,7 +113,7 @@ async fn a_members_words_do_not_reach_an_owners_tools_through_the_owners_job() {
     let steer = di.say(thread, "Peek again");
     until("it is taken", || !guild.discord.message(&steer).unwrap().reactions.is_empty()).await;
     gate.release();
-    guild.discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     assert_snapshot!(work.tool_results()[1].text, @"Nothing was run: this tool is for owners, and someone below that tier has had a say in this job.");
     assert_eq!(["peek", "refuse"].map(|tool| received(&guild.world, &format!("tools/call {tool}"))), [1, 1]);
 }

@@ -96,7 +96,7 @@ async fn buttons_on_discord_work_on_the_new_machine_and_a_job_goes_on_without_it
 
     guild.start().await;
     guild.ada.press(&done, "Report").await;
-    guild.offering(thread, "Report: job 1", "Push").await;
+    guild.offering(thread, "· job 1 ·", "Push").await;
     guild.ada.run(GENERAL, "job_amend", &[("job", "1"), ("note", "And copy it")]).await;
     guild.ada.press(&guild.offering(thread, "2 commits", "Report").await, "Report").await;
     guild.ada.press(&guild.offering(thread, "copy.txt", "Push").await, "Push").await;

@@ -75,8 +75,7 @@ async fn a_pasted_token_is_all_that_it_takes_to_land_a_commit() {
         .await;
     guild.ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", "echo Hello > greeting.txt")]).await;
     let thread = guild.discord.wait_for_thread("echo Hello").await;
-    guild.ada.press(&guild.offering(thread, "Job 1 done", "Report").await, "Report").await;
-    guild.ada.press(&guild.offering(thread, "Report: job 1", "Push").await, "Push").await;
+    guild.ada.press(&guild.offering(thread, "· job 1 ·", "Push").await, "Push").await;
     until("it has landed", || guild.world.app.file("greeting.txt").trim() == "Hello").await;
     assert_snapshot!(init(&guild, &[], ""), @r"
     threadwright: <world>/home/.threadwright/config.toml exists already. Edit it, move it away, or name a new file with `--config`.

@@ -116,8 +116,7 @@ async fn in_discord_a_failure_pings_the_asker_and_the_thread_stays_open_until_th
         .reply_with("Added")
         .await;
     let thread = guild.task("Add").await;
-    ada.press(&guild.offering(thread, "Job 1 done", "Report").await, "Report").await;
-    ada.press(&guild.offering(thread, "Report: job 1", "Push").await, "Push")
+    ada.press(&guild.offering(thread, "· job 1 ·", "Push").await, "Push")
         .await
         .reply_with("Pull request #1")
         .await;

@@ -248,5 +248,5 @@ async fn any_other_remote_gets_a_branch_and_a_base_that_was_taken_back_forces_a_
     world.app.push("Leak a password", &[("password.txt", "oops")]);
     chat.command("touch two").await;
     world.app.git(&["update-ref", "refs/heads/main", "main~1"]);
-    assert_eq!(chat.report(2).await.assert_has("Also publishes its base").buttons()[0], "Push…");
+    assert_eq!(chat.report(2).await.assert_has("Also publishes its base").buttons()[0], "Push anyway");
 }

@@ -35,7 +35,7 @@ async fn a_scheduled_push_asks_on_a_card_even_under_the_owner_policy() {
     let guild = Guild::with_app("owner_repos = ['acme/app']").await;
     let (ada, discord) = (&guild.ada, &guild.discord);
     ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", "touch one")]).await;
-    discord.wait_for(discord.wait_for_thread("touch one").await, "Job 1 done").await;
+    guild.ended(discord.wait_for_thread("touch one").await, 1).await;
     let report = ada.run(GENERAL, "repo_report", &[("job", "1")]).await.to_string();
     let sha = regex::Regex::new("[0-9a-f]{40}").unwrap().find(&report).unwrap().as_str();
 

@@ -60,7 +60,7 @@ async fn a_weekly_bump_is_silent_until_something_changes_and_is_listed_and_cance
 
     guild.world.app.push("Fall behind", &[("outdated", "")]);
     ada.run(GENERAL, "schedule_run", &[("schedule", "1")]).await;
-    guild.offering(discord.wait_for_thread("#2").await, "Job 2 done", "Report").await;
+    guild.offering(discord.wait_for_thread("#2").await, "· job 2 ·", "Push").await;
     ada.press(&added, "Cancel").await.reply_with("Schedule 1 is cancelled").await;
     ada.command(GENERAL, "schedule_list", &[]).await.reply_with("No schedules").await;
 }
@@ -136,7 +136,7 @@ async fn in_a_bound_channel_a_cron_schedule_needs_no_repository_and_is_not_overl
         .reply_with("Slots skipped during that run: 1")
         .await;
     gate.release();
-    guild.discord.wait_for(guild.discord.wait_for_thread("Tidy up").await, "Job 1 done").await;
+    guild.ended(guild.discord.wait_for_thread("Tidy up").await, 1).await;
     assert_eq!((worker.user_texts(), guild.world.audited("job.started").len()), (vec!["Tidy up".into()], 1));
 }
 

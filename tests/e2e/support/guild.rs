@@ -69,6 +69,13 @@ impl Guild {
         self.discord.wait_for_match(channel, words, offers).await
     }
 
+    /// The last message of a job that is done: its report, if it has commits.
+    pub async fn ended(&self, channel: u64, job: i64) -> Message {
+        let titles = [format!("Job {job} done"), format!("· job {job} ·")];
+        let is_last = |message: &Message| titles.iter().any(|title| message.contains(title));
+        self.discord.wait_for_match(channel, &format!("the end of job {job}"), is_last).await
+    }
+
     pub fn show(&self, channel: u64) -> String {
         stable(self.discord.show(channel))
     }

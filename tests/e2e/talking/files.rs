@@ -31,7 +31,7 @@ async fn attachments_reach_the_workspace_pictures_the_model_and_the_worker_posts
       (file image.png)
     ");
     assert_eq!(posted.files[0].bytes, PNG);
-    assert!(!guild.discord.wait_for(thread, "Job 1 done").await.contains("1 commit"));
+    assert!(!guild.ended(thread, 1).await.contains("1 commit"));
     assert_snapshot!(script.user_texts().join("\n---\n"), @"
     Look
     ---
@@ -77,7 +77,7 @@ async fn files_are_fetched_only_where_the_bot_would_take_them() {
     eve.send(tasks, picture("<@900> Look"));
     flo.send(tasks, picture("Match this"));
     let thread = discord.wait_for_thread("Match this").await;
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     assert_eq!(script.last_request().images().len(), 1);
 
     eve.say(thread, "Nice");

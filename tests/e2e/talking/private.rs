@@ -24,11 +24,11 @@ async fn it_gets_a_private_thread_with_the_asker_in_it_and_falls_back_to_where_i
     let started = ada.run(asked_in, "repo_task", &[("repo", APP), ("task", "Patch the hole")]).await;
     assert_snapshot!(started, @"bot: Job 1 on acme/app is under way: #acme/app #1: Patch the hole");
     let thread = discord.wait_for_thread("Patch").await;
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     assert_eq!((discord.threads().len(), discord.members(thread)), (2, Some(vec![ada.id, BOT])));
 
     ada.run(thread, "repo_run", &[("repo", APP), ("command", "touch beside")]).await;
-    discord.wait_for(discord.wait_for_thread("beside").await, "Job 2 done").await;
+    guild.ended(discord.wait_for_thread("beside").await, 2).await;
 
     ada.say(thread, "Start over");
     guild.offering(thread, "Run this?", "Approve").await;
@@ -44,6 +44,6 @@ async fn where_no_private_thread_can_open_it_carries_on_where_it_was_asked() {
     guild.discord.revoke(GENERAL, Permission::CreatePrivateThreads);
     guild.ada.run(asked_in, "repo_run", &[("repo", APP), ("command", "touch patch")]).await;
     assert_snapshot!(guild.discord.wait_for(asked_in, "No thread").await, @r#"bot: No thread for "acme/app #1: $ touch patch" (the bot lacks the Create Private Threads permission), so it carries on here."#);
-    guild.discord.wait_for(asked_in, "Job 1 done").await;
+    guild.ended(asked_in, 1).await;
     assert_nothing_is_public(&guild);
 }

@@ -32,7 +32,7 @@ async fn a_whole_thread_becomes_the_quoted_material_of_a_task() {
     guild.start().await;
     let script = guild.world.model.script("Fix the login").bash("ls .attachments").say("Done.");
     assert_snapshot!(form.submit(&[("Task", "Fix the login")]).await.reply().await, @"bot: Job 1 on acme/app is under way: #acme/app #1: Fix the login");
-    discord.wait_for(discord.wait_for_thread("Fix the login").await, "Job 1 done").await;
+    guild.ended(discord.wait_for_thread("Fix the login").await, 1).await;
     assert_snapshot!(script.user_texts().join("\n---\n"), @"
     Fix the login
 
@@ -83,7 +83,7 @@ async fn a_post_in_a_bound_forum_needs_no_repository_and_one_reply_in_it_goes_al
     for (job, message, task) in [(1, &first, "All of it"), (2, &second, "Just this")] {
         let script = guild.world.model.script(task).say("Done.");
         ada.right_click(message, SEND).await.form().await.submit(&[("Task", task)]).await;
-        discord.wait_for(post, &format!("Job {job} done · acme/app")).await;
+        guild.ended(post, job).await;
         heard.extend(script.user_texts());
     }
     assert_snapshot!(heard.join("\n---\n"), @"

@@ -27,7 +27,7 @@ async fn once_several_people_talk_only_mentions_and_replies_steer() {
     ada.send(thread, Draft::new("<@900> Do as di says").reply_to(&advice));
     taken(&guild, &ada.send(thread, Draft::new("Be quick").quiet_reply_to(&progress))).await;
     gate.release();
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
 
     let heard = script.user_texts().join("\n---\n");
     assert_snapshot!(heard.split_once("(this bot):").unwrap().0, @"
@@ -83,8 +83,8 @@ async fn a_message_continues_an_ended_job_and_only_new_commits_void_its_report()
     let script = guild.world.model.script("Greet").write("greeting.txt", "Hi\n").say("Done.");
     let script = script.bash("cat greeting.txt").say("It says Hi.").write("more.txt", "").say("Added more.");
     let thread = guild.task("Greet").await;
-    discord.wait_for(thread, "Job 1 done").await;
-    let report = ada.command(thread, "repo_report", &[]).await.reply_with("Report: job 1").await;
+    guild.ended(thread, 1).await;
+    let report = ada.command(thread, "repo_report", &[]).await.reply_with("· job 1 ·").await;
 
     ada.say(thread, "What does it say?");
     discord.wait_for(thread, "It says Hi.").await;
@@ -178,7 +178,7 @@ async fn without_message_content_all_but_plain_messages_works() {
     ");
 
     let thread = discord.wait_for_thread("Fix it").await;
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     let plain = ada.say(thread, "Unseen");
     assert_snapshot!(discord.wait_for(thread, "hides this").await, @"bot: Discord hides this message's text from the bot, so nothing was done. Mention the bot in it, or ask the operator to switch on the Message Content intent.");
     ada.say(thread, "Unseen too");
@@ -224,6 +224,6 @@ async fn a_forward_hands_over_what_someone_else_said_in_a_crowded_thread() {
     ada.send(thread, Draft::forward_of(&aside));
     taken(&guild, &ada.send(thread, Draft::forward_of(&advice))).await;
     gate.release();
-    guild.discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     assert_eq!(script.user_texts(), ["Tidy", "A forwarded message, in someone else's words:\n> Use tabs"]);
 }

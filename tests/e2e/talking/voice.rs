@@ -22,7 +22,7 @@ async fn a_voice_note_is_shown_as_text_and_heard_and_its_key_stays_with_the_host
     let script = guild.world.model.script("Tidy").bash(&format!("cat {}/* | rev", tools.display()));
     let script = script.say("Done.").say("Noted.");
     let thread = guild.task("Tidy").await;
-    discord.wait_for(thread, "Job 1 done").await;
+    guild.ended(thread, 1).await;
     let seen: String = script.tool_results()[0].text.chars().rev().collect();
     assert!(seen.contains("in plain sight") && !seen.contains(Transcriber::KEY), "{seen}");
 

@@ -13,7 +13,7 @@ async fn a_review_keeps_only_the_findings_that_another_agent_confirms() {
     let (ada, model) = (&guild.ada, &guild.world.model);
     model.script("Greet properly").write("greeting.txt", "Hullo\n").say("Done.");
     let job = guild.task("Greet properly").await;
-    guild.discord.wait_for(job, "Job 1 done").await;
+    guild.ended(job, 1).await;
 
     let finding = |title, severity| json!({ "file": "greeting.txt", "line": 1, "severity": severity, "title": title, "detail": "See @everyone." });
     let findings = json!({ "findings": [finding("Too long", "low"), finding("Still misspelt", "high")] });
@@ -105,7 +105,7 @@ async fn best_of_ranks_by_the_hosts_checks_and_then_by_a_judge_and_ships_nothing
     assert!(shown.contains("+Hello!!") && !shown.contains("Hallo") && !shown.contains("perfect"), "{shown}");
     assert_eq!((guild.world.app.tip(), guild.discord.threads().len()), (before, 1));
 
-    let report = ada.press(&result, "Report 3").await.reply_with("Report: job 3").await;
+    let report = ada.press(&result, "Report 3").await.reply_with("· job 3 ·").await;
     ada.press(&report, "Push").await;
     guild.discord.wait_for(thread, "Pushed: job 3").await;
     assert_eq!(guild.world.app.file("greeting.txt"), "Hello");

@@ -116,7 +116,7 @@ async fn a_stopped_run_keeps_its_agents_commits_and_an_agent_left_behind_is_stop
     Job 1 · acme/app · 1 file, +0 -0 · no checks · unfinished
     [Report 1] [Resume]
     ");
-    chat.press(&result, "Report 1").await.assert_has("Report: job 1");
+    chat.press(&result, "Report 1").await.assert_has("· job 1 ·");
     chat.run("workflow_stop", json!({ "run": id }))
         .await
         .assert_has("is stopped, so there is nothing to stop");

@@ -178,6 +178,9 @@ impl JobSupervisor<'_> {
         let message =
             Message::new(Text::new().quote(asked)).title(format!("{}: The worker asks", self.job.name()));
         Ok(match self.settle(&format!("call:{key}"), "question", message.data(data), choices).await? {
+            CardState::Answered(answer) if answer.choice == WRITTEN && answer.note.is_none() => {
+                Ok("They answered with a message, which follows.".to_owned())
+            }
             CardState::Answered(answer) => {
                 if answer.note.is_some() {
                     let by = answer.by.clone();
@@ -189,9 +192,6 @@ impl JobSupervisor<'_> {
                     .ok()
                     .and_then(|number| options.get(number.checked_sub(1)?));
                 Ok(chosen.cloned().into_iter().chain(answer.note).collect::<Vec<_>>().join("\n"))
-            }
-            CardState::Void { why } if why == crate::store::ANSWERED_IN_THREAD => {
-                Ok("They answered with a message, which follows.".to_owned())
             }
             state => Err(why_not(&state).0),
         })

@@ -9,9 +9,11 @@ use super::guarded;
 use super::start::under_way;
 use crate::context::access::{self, Right};
 use crate::context::{Core, subject};
+use crate::evidence::checks;
 use crate::model::{Event, Job, Request};
 use crate::service::requests;
-use crate::store::reports;
+use crate::ship::report::FIX_PIN;
+use crate::store::{journal, reports};
 use crate::workspace::cleanup;
 use crate::workspace::recipe::RepoEnvironment;
 
@@ -88,7 +90,10 @@ async fn cancel(core: Core, call: Call) -> Result<Reply> {
 async fn stop(core: &Core, call: &Call, job: Job) -> Result<Reply> {
     requests::stop(core, job.id, call.caller().person.clone()).await?;
     let text = format!("{} is stopped. Nothing of it is running, and its work is kept.", job.name());
-    Ok(Reply::new(Message::new(text).data(json!({ "job": job.id, "stopped": true }))))
+    let message = Message::new(text).data(json!({ "job": job.id, "stopped": true }));
+    // In its own thread, the job's last message has just said so.
+    let was_told = job.own_thread() == Some(&call.caller().place);
+    Ok(Reply::new(if was_told { message.repetition() } else { message }))
 }
 
 /// Changes the call's job and stores the result together.
@@ -133,9 +138,15 @@ async fn check(core: Core, call: Call) -> Result<Reply> {
 async fn amend(core: Core, call: Call) -> Result<Reply> {
     let note = call.required("note")?.to_owned();
     let material = call.material();
+    let is_fix = call.pinned(FIX_PIN).is_some();
     change(&core, &call, move |core, tx, job, caller| {
-        let job = requests::pass_on(core, tx, job.id, caller, &note, &material.files)?;
         reports::supersede(tx, job.id, &format!("{} requested changes.", caller.person.name))?;
+        if let Some(span) = job.shippable().filter(|_| is_fix)
+            && let Some(run) = checks::stored(core, tx, &job, span.tip)?
+        {
+            journal::tell(tx, job.id, &run.failures_for_worker())?;
+        }
+        let job = requests::pass_on(core, tx, job.id, caller, &note, &material.files)?;
         tx.post(
             job.place()?,
             Message::new(Text::new().person(&caller.person).plain(" requests changes:").quote(note)),

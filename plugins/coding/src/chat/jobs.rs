@@ -1,32 +1,39 @@
 //! Looking at jobs.
 
 use serde_json::{Value, json};
-use threadwright_host::{Button, Call, Command, Message, Reply, Result, Share, Text, Tier};
+use threadwright_host::{Call, Command, Message, Reply, Result, Share, Text, Tier};
 
-use super::guarded;
+use super::{board, guarded};
 use crate::context::access::{self, Right};
 use crate::context::{Core, billing, subject};
-use crate::model::{Job, State, Work};
+use crate::model::Work;
+use crate::ship::standing::{Group, Standing};
 use crate::{turn, words};
 
 /// Beyond the active and unshipped ones, which are all listed.
 const RECENT_JOBS: usize = 10;
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let list =
-        Command::new("job_list", "Show running, unshipped and recent jobs", Tier::Owner, core.with(list))
-            .arg(subject::typed_repo_arg(core).optional());
+    let list = Command::new(
+        "job_list",
+        "Show which jobs need you, are ready or are working",
+        Tier::Owner,
+        core.with(list),
+    )
+    .arg(subject::typed_repo_arg(core).optional());
     let show = Command::new("job_show", "Show one job", Tier::Owner, core.with(show))
         .arg(subject::job_arg(core, |_| true));
     [list, show].map(|command| guarded(core, Right::Watch, command.lookup().repeatable())).into()
 }
 
-fn data(core: &Core, job: &Job) -> Value {
+fn data(core: &Core, standing: &Standing) -> Value {
+    let job = &standing.job;
     json!({
         "job": job.id, "repo": job.repo, "state": job.state(), "fate": job.delivery().name(), "unshipped": job.is_unshipped(),
         "place": job.thread.place, "user": job.asker.id, "summary": job.summary(|text| core.redact(text)),
         "branch": job.target.as_ref().map(|target| &target.branch), "sha": job.saved().map(|span| span.tip),
         "base": job.target.as_ref().and_then(|target| target.base), "tokens": job.worker.tokens,
+        "needs": standing.need,
     })
 }
 
@@ -37,39 +44,22 @@ async fn list(core: Core, call: Call) -> Result<Reply> {
         .map(|repo| core.repo(repo))
         .transpose()?
         .map(|repo| repo.name().key().to_owned());
-    let mut jobs = core.host.read(move |sql| Job::listed(sql, only.as_deref())).await?;
-    jobs.retain(|job| access::may_list(&core, &call, &job.repo));
-    let (open, closed): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.is_active() || job.is_unshipped());
-    let listed: Vec<_> = open.iter().chain(closed.iter().take(RECENT_JOBS)).collect();
-    let mut text = Text::new();
-    for job in &listed {
-        text = text.line().strong(job.title()).plain(format!(" · {}", job.standing()));
-        text = text.line().plain(job.summary(|text| core.redact(text)));
-    }
-    if listed.is_empty() {
-        text = Text::prose("There are no jobs yet. `repo_task` or `repo_run` starts one.");
-    }
-    let mut message = Message::new(text)
-        .data(json!({ "jobs": listed.iter().map(|job| data(&core, job)).collect::<Vec<_>>() }));
-    let done: Vec<_> =
-        open.iter().filter(|job| job.state() == State::Done && job.shippable().is_some()).collect();
-    if done.len() > 1
-        && done.iter().all(|job| job.repo == done[0].repo && !matches!(job.work, Work::Stack { .. }))
-    {
-        let ids: Vec<_> = done.iter().rev().map(|job| job.id.to_string()).collect();
-        message = message.button(Button::command(
-            "Land all",
-            "repo_stack",
-            json!({ "repo": done[0].repo, "jobs": ids.join(" ") }),
-        ));
-    }
-    Ok(Reply::new(message))
+    let mut all = board::standings(&core, only).await?;
+    all.retain(|standing| access::may_list(&core, &call, &standing.job.repo));
+    let (open, ended): (Vec<_>, Vec<_>) = all.iter().partition(|standing| standing.group() <= Group::Working);
+    let listed: Vec<_> = open.into_iter().chain(ended.into_iter().take(RECENT_JOBS)).collect();
+    let jobs: Vec<_> = listed.iter().map(|standing| data(&core, standing)).collect();
+    Ok(Reply::new(board::view::message(&core, &listed).data(json!({ "jobs": jobs }))))
 }
 
 async fn show(core: Core, call: Call) -> Result<Reply> {
     let job = subject::job(&core, &call).await?;
+    let cards = core.host.open_cards().await?;
+    let reader = core.clone();
+    let standing = core.host.read(move |sql| Standing::of(&reader, sql, job, &cards)).await?;
+    let job = standing.job.clone();
     let mut text = Text::new()
-        .strong(job.standing())
+        .strong(&standing.words)
         .plain(" · asked by ")
         .person(&job.asker)
         .plain(", ")
@@ -111,6 +101,8 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
         text = text.line().then(pull.show());
     }
     message.text = text.then(exposure);
-    let message = message.title(job.title()).data(data(&core, &job)).tag(job.buttons_tag());
+    let message = job.mark(
+        message.title(job.title()).tone(standing.tone).data(data(&core, &standing)).tag(job.buttons_tag()),
+    );
     Ok(Reply::new(turn::buttons(&job).into_iter().fold(message, Message::button)))
 }

@@ -15,7 +15,7 @@ const CROWDED: &str = "Several people are talking here, so a message reaches the
 bot or replies to it. 👀 marks those that did.";
 
 pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
-    let place = heard.caller.place.clone();
+    let place = heard.about.clone();
     let config = core.config();
     let outcome = match core.host.read(move |sql| Job::in_place(sql, &place)).await? {
         Some(job) => in_thread(&core, &heard, job).await,
@@ -61,7 +61,9 @@ async fn may_give(core: &Core, heard: &Heard, repo: &RepoName, command: &str) ->
 }
 
 async fn in_thread(core: &Core, heard: &Heard, job: Job) -> Result<Hearing> {
-    let is_crowded = note_speaker(core, heard, &job).await?;
+    // A reply to one of its messages may come from anywhere.
+    let is_in_thread = job.own_thread() == Some(&heard.caller.place);
+    let is_crowded = is_in_thread && note_speaker(core, heard, &job).await?;
     if (is_crowded && !heard.is_addressed) || !may_give(core, heard, &job.repo, "job_amend").await? {
         return Ok(Hearing::Ignored);
     }

@@ -1,6 +1,7 @@
 //! What people type: commands, all for owners unless config says otherwise, and plain messages.
 
 mod ask;
+mod board;
 mod control;
 mod diff;
 mod jobs;
@@ -25,12 +26,23 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         ask::commands,
         request::commands,
         jobs::commands,
+        board::commands,
         control::commands,
         review::commands,
         diff::commands,
         settings::commands,
     ];
-    groups.into_iter().flat_map(|commands| commands(core)).for_each(|command| registry.command(command));
+    for command in groups.into_iter().flat_map(|commands| commands(core)) {
+        let is_about_repos =
+            ["repo_add", "repo_list", "repo_remove", "repo_checks"].contains(&command.name());
+        let topic = match command.name().starts_with("job_") {
+            true => "jobs",
+            false if is_about_repos => "repositories",
+            false => "tasks",
+        };
+        registry.command(command.under(topic));
+    }
+    registry.task("coding.boards", core.alone(board::keep_up));
     pulls::register(core, registry);
     registry.listener(core.with(listen::listen));
     registry.plain_messages(core.with(listen::takes_plain_message));

@@ -25,7 +25,7 @@ pub(super) fn register(core: &Core, registry: &mut Registry) {
     );
     let shipping = shipping.arg(subject::repo_arg(core)).arg(mode.optional()).repeatable();
     let shipping = shipping.routine_if(|call| call.args().text("mode").is_none());
-    registry.command(guarded(core, Right::Manage, shipping));
+    registry.command(guarded(core, Right::Manage, shipping.under("repositories")));
     let fix = Command::new(
         "job_fix",
         "Hand a job's failed CI and reviews to its worker",
@@ -33,7 +33,7 @@ pub(super) fn register(core: &Core, registry: &mut Registry) {
         core.with(fix),
     );
     let fix = fix.arg(subject::job_arg(core, |job| job.shipped().is_some())).needs_disk().repeatable();
-    registry.command(guarded(core, Right::Start, fix.routine()));
+    registry.command(guarded(core, Right::Start, fix.routine().under("jobs")));
 }
 
 async fn shipping(core: Core, call: Call) -> Result<Reply> {

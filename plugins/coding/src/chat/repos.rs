@@ -29,6 +29,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .arg(Arg::text("name", "What to call it, as owner/name").optional())
         .prepare(core.with(async |core, call| source_of(&core, &call).map(|_| call)))
         .routine_if(|call| call.caller().acts_on_own_words())
+        .first_step(1, "adds a repository")
         .needs_disk();
     let list = Command::new("repo_list", "Show the repositories on the shelf", Tier::Owner, core.with(list))
         .arg(Arg::flag("fetch", "Fetch each one first"))

@@ -20,7 +20,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         core.with(report),
     )
     .arg(subject::typed_repo_arg(core).optional())
-    .arg(subject::job_arg(core, |job| !job.is_active() && job.shippable().is_some()));
+    .arg(subject::job_arg(core, |job| !job.is_active() && job.shippable().is_some()))
+    .first_step(3, "shows what changed, as the job's last message does. Press Push there to land it");
     let export = Command::new(
         "job_export",
         "Get a job's commits as a git bundle for your own clone",
@@ -63,7 +64,7 @@ async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
 async fn report(core: Core, call: Call) -> Result<Reply> {
     let job = job_to_report(&core, &call).await?;
     subject::check_at_rest(&job)?;
-    let draft = report::draft(&core, &job).await?;
+    let draft = report::draft(&core, &job, report::Remote::Ask).await?;
     let place = call.caller().place.clone();
     call.commit(move |tx| {
         let job = Job::load(tx, job.id)?;

@@ -27,6 +27,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
             .arg(Arg::text("skills", "Skills for the worker, separated by commas").optional())
             .arg(crate::context::workers::worker_arg(core))
             .on_messages("Send to a worker")
+            .first_step(2, "gives a worker a task there, in a thread of its own")
             .prepare(core.with(admit_task));
     let run = Command::new(
         "repo_run",
@@ -217,7 +218,8 @@ pub(super) fn store_new(
         job.save(tx)?;
     }
     tx.audit(Some(&caller.person), "job.started", json!({ "job": job.id, "repo": job.repo }))?;
-    under_way(&job, caller, "is under way")
+    let reply = under_way(&job, caller, "is under way")?;
+    Ok(Reply::new(reply.message().clone().starts(job.place()?)).lasting())
 }
 
 /// The answer to a command that has queued a turn.
@@ -225,8 +227,6 @@ pub(super) fn under_way(job: &Job, caller: &Caller, doing: &str) -> Result<Reply
     let text = Text::from(format!("Job {} on {} {doing}", job.id, job.repo));
     let thread = job.place()?;
     let text = if *thread == caller.place { text.plain(".") } else { text.plain(": ").place(thread) };
-    Ok(Reply::new(
-        Message::new(text).data(json!({ "job": job.id, "repo": job.repo, "place": job.thread.place })),
-    )
-    .lasting())
+    let data = json!({ "job": job.id, "repo": job.repo, "place": job.thread.place });
+    Ok(Reply::new(job.mark(Message::new(text).data(data))).lasting())
 }

@@ -40,6 +40,7 @@ pub(crate) struct CodingConfig {
     #[serde(skip)]
     pub signing_key: Option<SigningKey>,
     pub results_channel: Option<Id>,
+    pub jobs_channel: Option<Id>,
     #[serde(with = "humantime_serde")]
     pub work_limit: Duration,
     #[serde(with = "humantime_serde")]
@@ -72,6 +73,7 @@ impl Default for CodingConfig {
             gpg_signing_key: None,
             signing_key: None,
             results_channel: None,
+            jobs_channel: None,
             work_limit: Duration::from_hours(1),
             poll_interval: Duration::from_mins(1),
             request_cooldown: Duration::from_mins(10),

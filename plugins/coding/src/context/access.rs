@@ -1,6 +1,6 @@
 //! Who may do what with a repository. Where its config names people, they take the place of the tier.
 
-use threadwright_host::{Access, Audience, Call, Command, Person, Registry, Result, Share, Tier};
+use threadwright_host::{Access, Audience, Call, Caller, Command, Person, Registry, Result, Share, Tier};
 use threadwright_shelf::RepoName;
 
 use crate::config::RepoConfig;
@@ -111,13 +111,16 @@ fn union(audiences: impl IntoIterator<Item = Option<Audience>>) -> Option<Audien
 
 /// Whether a list that this call asks for may mention a repository.
 pub(crate) fn may_list(core: &Core, call: &Call, repo: &RepoName) -> bool {
+    may_see_listed(core, call.caller(), call.command(), repo)
+}
+
+/// Whether a command's list may mention a repository to this caller, where they are.
+pub(crate) fn may_see_listed(core: &Core, caller: &Caller, command: &str, repo: &RepoName) -> bool {
     let host = &core.host;
-    let person = &call.caller().person;
-    let tier = host.command(call.command()).map(|command| host.tier_for(command));
+    let tier = host.command(command).map_or(Tier::Owner, |command| host.tier_for(command));
     let config = core.repo_config(repo);
-    let by_tier = Audience::tier(tier.unwrap_or(Tier::Owner));
-    config.is_open_to(call.caller())
-        && union([Some(by_tier), Right::Watch.listed(&config)]).is_some_and(|all| host.includes(&all, person))
+    let watchers = union([Some(Audience::tier(tier)), Right::Watch.listed(&config)]);
+    config.is_open_to(caller) && watchers.is_some_and(|all| host.includes(&all, &caller.person))
 }
 
 /// Whether a person may start jobs in a repository now, with a worker or a command.

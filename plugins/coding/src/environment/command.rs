@@ -16,7 +16,7 @@ pub(super) fn command(core: &Core) -> Command {
     let command = Command::new("repo_prepare", about, Tier::Owner, core.with(prepare))
         .arg(subject::repo_arg(core))
         .arg(Arg::flag("stop", "Stop the proof or repair that is under way"));
-    guarded(core, Right::Manage, command).repeatable()
+    guarded(core, Right::Manage, command).under("repositories").repeatable()
 }
 
 /// The attempt that a new repository needs, if it needs one, and the message with a word on that.

@@ -20,6 +20,7 @@ pub(crate) struct Queue {
     running: DashMap<i64, Arc<Live>>,
     turn_ended: watch::Sender<()>,
     changed: Arc<Notify>,
+    any_change: watch::Sender<()>,
 }
 
 impl Queue {
@@ -51,6 +52,15 @@ impl Queue {
     /// Has the scheduler look again.
     pub fn wake(&self) {
         self.changed.notify_one();
+    }
+
+    /// Says that some job may stand otherwise, once the running transaction is committed.
+    pub fn note_change(&self) {
+        self.any_change.send_replace(());
+    }
+
+    pub fn watch_changes(&self) -> watch::Receiver<()> {
+        self.any_change.subscribe()
     }
 
     pub async fn woken(&self) {

@@ -149,7 +149,7 @@ impl Job {
             let purpose = if was_never_replayed { Purpose::Replay } else { Purpose::Worker };
             effects = self.go_on(by.clone(), purpose, now)?;
         } else if self.turn.has_listener() && self.phase.outcome().is_none() {
-            effects.push(Effect::AnswerQuestions);
+            effects.push(Effect::AnswerQuestions(by.clone()));
         }
         if !self.turn.needs_worker() || self.phase.outcome().is_some() {
             self.turn.follow_up = Some(by);
@@ -162,7 +162,7 @@ impl Job {
         require(!self.is_removed(), Refusal::RepoRemoved)?;
         require(!self.is_reader(), Refusal::NotAJob)?;
         require(!self.worker.is_forgotten, Refusal::Forgotten)?;
-        let mut effects = vec![Effect::RetireButtons(Cause::WentOn)];
+        let mut effects = withdraw(Cause::WentOn);
         if self.terms().is_some() {
             self.owner = Owner::People;
             self.thread.place = None;
@@ -191,6 +191,7 @@ impl Job {
             self.history.before_update = self.saved().filter(|_| self.goal.pull_branch.is_none());
         }
         self.phase = Phase::Queued;
+        self.worker.worked_before += self.turn.worked;
         self.turn = Turn {
             number: self.turn.number + 1,
             purpose,

@@ -101,8 +101,8 @@ pub(crate) enum Effect {
     /// The runner is to drop what it does.
     Interrupt(Person),
     VoidCards(Cause),
-    /// A message answers the worker's open questions.
-    AnswerQuestions,
+    /// This person's message answers the worker's open questions.
+    AnswerQuestions(Person),
     RetireButtons(Cause),
     SupersedeReport(Cause),
     DropCheckResults,

@@ -32,6 +32,8 @@ pub(crate) struct Job {
     pub turn: Turn,
     /// What is unusual about how its commits were saved.
     pub notes: Vec<Note>,
+    /// Why the commit with this id is known not to land as it is.
+    pub push_trouble: Option<(Sha, PushTrouble)>,
     pub(super) phase: Phase,
     pub(super) delivery: Delivery,
     pub(super) history: History,
@@ -47,6 +49,15 @@ pub(crate) enum Work {
     Revert { part: ReplayStep },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PushTrouble {
+    /// Its branch has moved on.
+    Behind,
+    /// The remote did not take it, for another reason.
+    Refused,
+}
+
 /// Where a job speaks.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Thread {
@@ -56,6 +67,8 @@ pub(crate) struct Thread {
     pub origin: Option<PlaceId>,
     /// The ids of the first two people who wrote there.
     pub speakers: Vec<String>,
+    /// Whether it was asked for where only some can read.
+    pub is_private: bool,
 }
 
 impl Job {
@@ -77,6 +90,7 @@ impl Job {
             workspace: Workspace::default(),
             turn: Turn::default(),
             notes: Vec::new(),
+            push_trouble: None,
             phase: Phase::Ended(Outcome::Done),
             delivery: Delivery::Empty,
             history: History::default(),
@@ -138,6 +152,12 @@ impl Job {
     /// Whether it has work that exists nowhere else.
     pub fn is_unshipped(&self) -> bool {
         self.workspace.holds_work() || self.shippable().is_some()
+    }
+
+    /// What is known to keep its commits from landing.
+    pub fn push_trouble(&self) -> Option<PushTrouble> {
+        let (sha, trouble) = self.push_trouble?;
+        (self.shippable()?.tip == sha).then_some(trouble)
     }
 
     /// What it last shipped.

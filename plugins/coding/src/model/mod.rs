@@ -20,7 +20,7 @@ mod workspace;
 pub(crate) use commits::{CommitRange, Goal, PullBranch, PullLink, ReplayStep, Sealed, Shipped, Target};
 pub(crate) use delivery::Delivery;
 pub(crate) use event::{Cause, Effect, Event, Landing, Refusal, Request};
-pub(crate) use job::{Job, Work};
+pub(crate) use job::{Job, PushTrouble, Work};
 pub(crate) use note::{LeftBehind, LeftPath, Note};
 pub(crate) use owner::{Owner, Terms};
 pub(crate) use phase::{Failure, Outcome, Pause, Phase, State};

@@ -1,5 +1,7 @@
 //! Who works on a job, and what they have been given.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use threadwright_host::Upload;
 use threadwright_jobs::WorkerChoice;
@@ -14,6 +16,8 @@ pub(crate) struct WorkerRecord {
     /// What extensions want people to know about it, as sentences.
     pub disclosures: Vec<String>,
     pub tokens: u64,
+    /// How long the turns before the latest one worked.
+    pub worked_before: Duration,
     /// Whether a person stopped it, so that its unstarted calls must not run.
     pub was_stopped: bool,
     /// Whether retention has removed its transcript.

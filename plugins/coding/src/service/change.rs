@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rusqlite::Connection;
 use threadwright_host::{Error, Result};
-use threadwright_jobs::{Change, Check, Checks, Flag, Review};
+use threadwright_jobs::{Change, Check, Checks, Flag, Review, Verdict};
 use threadwright_shelf::Sha;
 use tokio::sync::OnceCell;
 
 use crate::context::Core;
 use crate::evidence::review;
 use crate::model::{CommitRange, Job, Note};
-use crate::ship::pull;
 use crate::ship::report::{self, Report, Stored, Survey};
+use crate::ship::{pull, verdict};
 
 const REMEMBERED: usize = 8;
 
@@ -44,7 +45,8 @@ impl Recent {
     }
 }
 
-pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option<Change>> {
+/// The change, and the verdict on it while the job is at rest and it is unshipped.
+pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option<(Change, Option<Verdict>)>> {
     let Some(saved) = job.saved().filter(|_| !job.is_removed()) else { return Ok(None) };
     let owner = job.clone();
     let evidence = core.host.read(move |sql| {
@@ -85,23 +87,39 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let report =
         core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
     let upstream = is_upstream.then(|| format!("`{}` has these commits already.", report.branch));
+    let obstacle = upstream.or(stale_part).or_else(|| report.obstacle(core)).filter(|_| is_open);
+    let is_reported = stored.is_some_and(|stored| stored.report == report);
+    let mut verdict = None;
+    if is_open && !job.is_active() {
+        let judged = (job.clone(), report.clone(), obstacle.clone());
+        let judge =
+            move |sql: &Connection| verdict::of_change(sql, &judged.0, &judged.1, judged.2.as_deref());
+        verdict = Some(core.host.read(judge).await?);
+    }
     let flag = |flag: &report::Flag| Flag {
         sentence: flag.sentence(),
-        is_grave: flag.kind.refuses_push() || flag.kind.forces_card(),
+        why: flag.kind.why().to_owned(),
+        paths: if flag.kind.names_files() { flag.paths.clone() } else { Vec::new() },
+        is_grave: flag.kind.is_grave(),
     };
-    let unsealed = (report.is_unsealed && is_open)
-        .then(|| Flag { sentence: Note::NotSealed.sentence().to_owned(), is_grave: true });
-    Ok(Some(Change {
+    let unsealed = (report.is_unsealed && is_open).then(|| Flag {
+        sentence: Note::NotSealed.sentence().to_owned(),
+        why: "The remote may refuse them, and their origin is not recorded.".to_owned(),
+        paths: Vec::new(),
+        is_grave: true,
+    });
+    let change = Change {
         changes,
-        is_reported: stored.is_some_and(|stored| stored.report == report),
+        is_reported,
         has_moved: report.has_moved,
-        obstacle: upstream.or(stale_part).or_else(|| report.obstacle(core)).filter(|_| is_open),
+        obstacle,
         flags: unsealed.into_iter().chain(report.flags.iter().map(flag)).collect(),
         checks: checks_of(&report),
         review: review.map(|it| Review { model: it.model, findings: it.findings }),
         branch: report.branch,
         destination: report.destination,
-    }))
+    };
+    Ok(Some((change, verdict)))
 }
 
 fn checks_of(report: &Report) -> Checks {

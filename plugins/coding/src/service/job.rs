@@ -2,12 +2,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use threadwright_host::Result;
-use threadwright_jobs::{Activity, Failure, JobView, Stage};
+use threadwright_host::{Result, Tone};
+use threadwright_jobs::{Activity, Failure, JobView, Stage, Verdict};
 
 use super::change::{self, Recent};
 use crate::context::Core;
 use crate::model::{Delivery, Job, State, Work};
+use crate::ship::verdict;
 use crate::store::journal;
 use crate::{turn, words};
 
@@ -17,21 +18,33 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
         let Some(job) = Job::find(sql, id)? else { return Ok(None) };
         let entries: i64 =
             sql.query_row("SELECT count(*) FROM job_transcript WHERE job = ?", [id], |row| row.get(0))?;
-        Ok(Some((journal::refusals(sql, &job)?, turn::exposure(&reader, sql, &job)?, entries, job)))
+        let exposure = turn::exposure(&reader, sql, &job)?;
+        Ok(Some((journal::refusals(sql, &job)?, verdict::warnings(sql, &job)?, exposure, entries, job)))
     });
-    let Some((refused, exposure, entries, mut job)) = stored.await? else { return Ok(None) };
+    let Some((refused, mut notes, exposure, entries, mut job)) = stored.await? else { return Ok(None) };
     let mut cards = core.host.open_cards().await?;
     cards.retain(|card| card.message.data["job"] == id);
     let now = core.queue.live(id).filter(|_| job.is_active()).map(|live| live.now());
     let stored_time = std::mem::take(&mut job.turn.worked);
-    let worked = now.as_ref().map_or(stored_time, |now| now.worked());
+    let worked = job.worker.worked_before + now.as_ref().map_or(stored_time, |now| now.worked());
     let activity = now.map(|now| Activity { phase: now.phase.to_owned(), steps: now.steps.into() });
     let mut failure =
         job.phase().failure().map(|it| Failure { why: it.why.clone(), output: it.output.clone() });
-    let change = change::of(core, recent, &job).await.unwrap_or_else(|error| {
+    let mut verdict = verdict::of_job(&job, activity.as_ref().map(|it| it.phase.as_str()), !cards.is_empty());
+    let judged = change::of(core, recent, &job).await.unwrap_or_else(|error| {
+        verdict = Verdict {
+            tone: Tone::Bad,
+            headline: "The commits cannot be read".into(),
+            advice: "The cause is below.".into(),
+        };
         failure = Some(Failure { why: format!("Its commits cannot be read. {error}"), output: None });
         None
     });
+    let (change, on_change) = judged.unzip();
+    let verdict = on_change.flatten().unwrap_or(verdict);
+    if change.as_ref().is_some_and(|change| change.changes.patch_is_cut) {
+        notes.push("The diff is too large to show whole. `job_export` has all of it.".to_owned());
+    }
 
     // The clock counts only as far as it is shown, or a running job would differ at every look.
     let mut revision = DefaultHasher::new();
@@ -58,7 +71,8 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
         tokens: job.worker.tokens,
         change,
         failure,
-        notes: job.notes.iter().map(|note| note.sentence().to_owned()).collect(),
+        notes,
+        verdict,
         refused,
         exposure,
         account: job.turn.account,

@@ -51,7 +51,13 @@ fn open_thread(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller) -> Result<(
     if let Some(wording) = core.host.service::<dyn Wording>() {
         title = wording.thread(job.repo.as_str(), job.id, title);
     }
-    job.thread.place = Some(tx.thread_for(by, &parent, &format!("job-{}", job.id), &title)?);
+    job.thread.is_private = by.venue.is_private;
+    let may_move = !by.venue.is_private && !core.repo_config(&job.repo).is_confined();
+    let home = match core.config().jobs_channel.as_ref().filter(|_| may_move) {
+        Some(channel) => tx.configured_channel(channel.as_str())?,
+        None => parent.clone(),
+    };
+    job.thread.place = Some(tx.thread_for(by, &home, &format!("job-{}", job.id), &title)?);
     job.thread.origin = Some(parent);
     job.turn.is_quiet = by.via == Via::Schedule;
     job.save(tx)

@@ -3,4 +3,6 @@
 pub(crate) mod pull;
 pub(crate) mod push;
 pub(crate) mod report;
+pub(crate) mod standing;
 pub(crate) mod target;
+pub(crate) mod verdict;

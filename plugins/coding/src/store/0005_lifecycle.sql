@@ -35,7 +35,11 @@ UPDATE jobs SET record = json_object(
     'thread', json_object(
         'place', old.record -> 'place',
         'origin', old.record -> 'origin',
-        'speakers', json(coalesce(old.record -> 'speakers', '[]'))
+        'speakers', json(coalesce(old.record -> 'speakers', '[]')),
+        'is_private', json(iif(
+            EXISTS (SELECT 1 FROM places WHERE places.id = old.record ->> 'place' AND (guest IS NOT NULL OR in_parent)),
+            'true', 'false'
+        ))
     ),
     'goal', json_object(
         'branch', old.record -> 'branch',
@@ -50,6 +54,7 @@ UPDATE jobs SET record = json_object(
         'attachments', json(coalesce(old.record -> 'attachments', '[]')),
         'disclosures', json(coalesce(old.record -> 'disclosures', '[]')),
         'tokens', old.record -> 'tokens',
+        'worked_before', json_object('secs', 0, 'nanos', 0),
         'was_stopped', old.record -> 'was_stopped',
         'is_forgotten', json(coalesce(old.record -> 'is_forgotten', 'false'))
     ),

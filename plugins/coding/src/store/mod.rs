@@ -1,6 +1,7 @@
 //! The plugin's tables. A job's phase and delivery are written only through [`apply`].
 
 pub(crate) mod assignments;
+pub(crate) mod boards;
 pub(crate) mod grants;
 mod jobs;
 pub(crate) mod journal;
@@ -8,7 +9,7 @@ pub(crate) mod removals;
 pub(crate) mod reports;
 mod transition;
 
-pub(crate) use transition::{ANSWERED_IN_THREAD, apply};
+pub(crate) use transition::apply;
 
 pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("0001_coding.sql"),
@@ -17,4 +18,5 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("0004_errands.sql"),
     include_str!("0005_lifecycle.sql"),
     include_str!("0006_environments.sql"),
+    include_str!("0007_boards.sql"),
 ];

@@ -9,9 +9,6 @@ use super::{journal, reports};
 use crate::live::Queue;
 use crate::model::{Effect, Event, Job};
 
-/// Why a worker's question is void when a message has answered it.
-pub(crate) const ANSWERED_IN_THREAD: &str = "Answered by a message in the thread.";
-
 /// A refusal is an error for the person who asked. The queue hears of the change once it is committed.
 pub(crate) fn apply(queue: &Queue, tx: &Tx<'_>, job: &mut Job, event: Event) -> Result<()> {
     let standing = |job: &Job| (discriminant(job.phase()), job.is_pushing());
@@ -21,6 +18,7 @@ pub(crate) fn apply(queue: &Queue, tx: &Tx<'_>, job: &mut Job, event: Event) -> 
         carry_out(queue, tx, job, effect)?;
     }
     job.save(tx)?;
+    queue.note_change();
     if standing(job) != before {
         queue.wake();
     }
@@ -39,7 +37,7 @@ fn carry_out(queue: &Queue, tx: &Tx<'_>, job: &Job, effect: Effect) -> Result<()
             tx.void_cards(&job.cards_tag(), &cause.sentence())?;
             tx.void_cards(&job.questions_tag(), &cause.sentence())
         }
-        Effect::AnswerQuestions => tx.void_cards(&job.questions_tag(), ANSWERED_IN_THREAD),
+        Effect::AnswerQuestions(by) => tx.answer_in_words(&job.questions_tag(), &by),
         Effect::RetireButtons(cause) => tx.retire(&job.buttons_tag(), &cause.sentence()),
         Effect::SupersedeReport(cause) => reports::supersede(tx, job.id, &cause.sentence()),
         Effect::DropCheckResults => delete(tx, "check_runs", job),

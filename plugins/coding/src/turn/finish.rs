@@ -12,14 +12,12 @@ use crate::context::{Core, billing};
 use crate::evidence::checks;
 use crate::hooks::Moment;
 use crate::live::Now;
-use crate::model::{Event, Failure, Job, LastWords, Outcome, Purpose, State};
-use crate::ship::report::{self, Draft};
+use crate::model::{Event, Job, Purpose, State};
+use crate::ship::report::{self, Draft, Remote};
 use crate::store::journal;
 use crate::words;
-use crate::words::account::{Part, Parts};
+use crate::words::ending;
 use crate::workspace::cleanup;
-
-const MOST_REFUSALS: usize = 6;
 
 /// What is known of the job's commits when it ends.
 #[derive(Clone)]
@@ -46,25 +44,34 @@ impl Runner<'_> {
 
     async fn commits(&self, job: &Job) -> Result<Commits> {
         let Some(span) = job.shippable() else { return Ok(Commits::None) };
-        if job.turn.reports() && job.phase().is_done() {
-            // A report asks the remote, which may be silent for minutes.
-            tokio::select! {
-                draft = report::draft(self.core, job) => match draft {
-                    Ok(draft) => return Ok(Commits::Reported(Box::new(draft))),
-                    Err(error) => tracing::warn!(%error, "the job ends without its report"),
-                },
-                () = self.live.stop.cancelled() => {}
+        // Whoever gave an assignment decides what is reported of it.
+        if job.terms().is_none() {
+            match self.draft(job).await {
+                Ok(draft) => return Ok(Commits::Reported(Box::new(draft))),
+                Err(error) => tracing::warn!(%error, "the job ends without its report"),
             }
         }
         let changes = self.core.commits_of(job).await?.changes(span.base, span.tip, 0).await;
         Ok(Commits::Listed(Box::new(changes.map_err(Error::user)?)))
+    }
+
+    /// A remote may be silent for minutes, and a Stop must not wait for it.
+    async fn draft(&self, job: &Job) -> Result<Draft> {
+        if job.phase().is_done() {
+            let remote = if job.turn.reports() { Remote::Ask } else { Remote::AskBriefly };
+            let asking = Box::pin(report::draft(self.core, job, remote));
+            if let Some(draft) = self.live.stop.run_until_cancelled(asking).await {
+                return draft;
+            }
+        }
+        Box::pin(report::draft(self.core, job, Remote::LastFetch)).await
     }
 }
 
 fn conclude(core: &Core, tx: &Tx<'_>, id: i64, now: &Now, commits: &Commits) -> Result<Job> {
     let mut job = Job::load(tx, id)?;
     job.turn.worked = now.worked();
-    if let Some(parts) = parts_of(&job).filter(|_| job.turn.needs_worker()) {
+    if let Some(parts) = ending::parts_of(&job).filter(|_| job.turn.needs_worker()) {
         job.notes.retain(|note| !note.is_objection());
         job.notes.extend(parts.objections());
     }
@@ -90,121 +97,70 @@ fn announce(core: &Core, tx: &Tx<'_>, job: &Job, message: Message) -> Result<()>
 }
 
 fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Message> {
+    let refused = journal::refusals(tx, job)?;
     let mut message = match commits {
-        Commits::Reported(draft) if job.state() == State::Done => {
-            with_account(draft.publish(core, tx, job)?, job)
-        }
-        _ => core.worded(Moment::Ended, summary(core, tx, job, commits)?),
+        Commits::Reported(draft) => draft.publish(core, tx, job)?,
+        _ => without_report(core, tx, job, commits, &refused)?,
     };
+    for (name, value) in ending::data(job, &refused) {
+        message.data[name] = value;
+    }
+    message = core.worded(Moment::Ended, message);
     if let Some((used, usage)) = billing::used(core, tx, job)? {
-        message.text = message.text.line().plain(format!("Used: {used}"));
+        message.text = message.text.small().plain(format!("Used: {used}"));
         message.data["usage"] = usage;
     }
-    message.data["state"] = json!(job.state());
-    message.data["left_behind"] = json!(job.workspace.left_behind);
     if job.state() != State::Cancelled {
         message.pings.extend(words::pings(&job.turn.by));
     }
     Ok(message)
 }
 
-fn summary(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Message> {
-    let (word, mut message) = match job.phase().outcome() {
-        None | Some(Outcome::Done) => match job.objection_in_words() {
-            Some(objection) => (objection, Message::default().tone(Tone::Attention)),
-            None if checks::have_failed(core, tx, job)? || !job.workspace.left_behind.is_empty() => {
-                ("done", Message::default().tone(Tone::Attention))
-            }
-            None => ("done", Message::default().tone(Tone::Good)),
-        },
-        Some(Outcome::Stopped(by)) => (
-            "stopped",
-            Message::new(
-                Text::from("Stopped by ").person(by).plain(". Nothing is running, and the work is kept."),
-            ),
-        ),
-        Some(Outcome::Failed(Failure { why, output, .. })) => {
-            let message = Message::new(Text::prose(why)).tone(Tone::Bad);
-            (
-                "failed",
-                words::show_output(message, &core.redact(output.as_deref().unwrap_or_default()), "error.txt"),
-            )
-        }
+fn without_report(
+    core: &Core,
+    tx: &Tx<'_>,
+    job: &Job,
+    commits: &Commits,
+    refused: &[(String, String)],
+) -> Result<Message> {
+    let run = job.shippable().map(|span| checks::stored(core, tx, job, span.tip)).transpose()?.flatten();
+    let needs_a_look =
+        run.as_ref().is_some_and(|run| !run.has_passed()) || !job.workspace.left_behind.is_empty();
+    let (word, tone) = match (job.state(), job.objection_in_words()) {
+        (State::Failed, _) => ("failed", Tone::Bad),
+        (State::Cancelled, _) => ("stopped", Tone::Neutral),
+        (_, Some(objection)) => (objection, Tone::Attention),
+        _ if needs_a_look => ("done", Tone::Attention),
+        _ => ("done", Tone::Good),
     };
-    let mut text = std::mem::take(&mut message.text).line();
-    text = match commits {
-        Commits::None if job.workspace.unsaved => text.plain("No commits have been saved."),
-        Commits::None
-            if job.turn.purpose == Purpose::Replay
-                && job.state() == State::Done
-                && job.goal.pull_branch.is_some() =>
-        {
-            text.plain("The branch is up to date already.")
-        }
-        Commits::None if job.turn.purpose == Purpose::Replay && job.state() == State::Done => {
-            text.plain("The branch has this change already, so there is nothing to ship.")
-        }
-        Commits::None if job.shipped().is_some() => text.plain("Nothing changed since it shipped."),
-        Commits::None => text.plain("Nothing changed, so there is nothing to ship."),
-        Commits::Listed(changes) => text.strong(words::totals(changes)).then(words::commit_list(changes)),
-        Commits::Reported(_) => text.plain("Its commits are saved."),
-        Commits::Unreadable(why) => text.then(Text::prose(&format!("Its commits cannot be listed. {why}"))),
-    };
+    let mut message = ending::with_outcome(Message::default(), job, |text| core.redact(text));
+    let mut text = std::mem::take(&mut message.text).line().then(describe(job, commits));
     for warning in job.warnings() {
         text = text.line().then(Text::prose(&format!("⚠ {warning}")));
     }
-    if let Some(span) = job.shippable()
-        && let Some(run) = checks::stored(core, tx, job, span.tip)?
-    {
+    if let Some(run) = run {
         (text, message) = run.show(text, message);
     }
-    let refused = journal::refusals(tx, job)?;
-    if !refused.is_empty() {
-        let listed = refused.iter().take(MOST_REFUSALS).map(|(what, why)| format!("{what} ({why})"));
-        let more =
-            (refused.len() > MOST_REFUSALS).then(|| format!("(and {} more)", refused.len() - MOST_REFUSALS));
-        text = text.line().strong("Refused").block("", listed.chain(more).collect::<Vec<_>>().join("\n"));
-    }
     message.text = text;
-    let data = json!({
-        "job": job.id, "repo": job.repo, "state": job.state(), "sha": job.shippable().map(|span| span.tip), "notes": job.notes,
-        "account": parts_of(job),
-        "refused": refused.iter().map(|(what, why)| json!({ "what": what, "why": why })).collect::<Vec<_>>(),
-    });
-    let message =
-        with_account(message, job).title(format!("Job {} {word} · {}", job.id, job.repo)).data(data);
-    Ok(buttons(job).into_iter().fold(message.tag(job.buttons_tag()), Message::button))
+    message = ending::with_last_words(ending::with_refusals(message, refused), job);
+    message =
+        message.title(format!("Job {} {word} · {}", job.id, job.repo)).tone(tone).tag(job.buttons_tag());
+    Ok(buttons(job).into_iter().fold(job.mark(message), Message::button))
 }
 
-fn parts_of(job: &Job) -> Option<Parts> {
-    match &job.turn.account {
-        Some(LastWords::Worker(account)) => Some(Parts::read(account)),
-        _ => None,
-    }
-}
-
-fn with_account(mut message: Message, job: &Job) -> Message {
-    match &job.turn.account {
-        None => message,
-        Some(LastWords::Output(output)) if output.trim().is_empty() => message,
-        Some(LastWords::Output(output)) => {
-            message.text = message.text.line().strong("The command printed");
-            words::show_output(message, output, "output.txt")
+fn describe(job: &Job, commits: &Commits) -> Text {
+    let has_replayed = job.turn.purpose == Purpose::Replay && job.state() == State::Done;
+    Text::from(match commits {
+        Commits::Listed(changes) => {
+            return Text::new().strong(words::totals(changes)).then(words::commit_list(changes));
         }
-        Some(LastWords::Worker(account)) => {
-            message.text = message.text.line().strong("The worker's own account");
-            // What is cut from a long account must not be the part that matters most.
-            let parts = Parts::read(account);
-            let shown = words::start_of(account);
-            for (part, heading) in [(Part::Blockers, "Blockers"), (Part::Pushback, "Pushback")] {
-                if let Some(text) = parts.get(part).filter(|text| shown != *account && !shown.contains(text))
-                {
-                    message.text = message.text.quote(format!("{heading}: {}", words::start_of(text)));
-                }
-            }
-            words::show_quoted(message, account, "account.md")
-        }
-    }
+        Commits::Unreadable(why) => return Text::prose(&format!("Its commits cannot be listed. {why}")),
+        _ if job.workspace.unsaved => "No commits have been saved.",
+        _ if has_replayed && job.goal.pull_branch.is_some() => "The branch is up to date already.",
+        _ if has_replayed => "The branch has this change already, so there is nothing to ship.",
+        _ if job.shipped().is_some() => "Nothing changed since it shipped.",
+        _ => "Nothing changed, so there is nothing to ship.",
+    })
 }
 
 /// What can be done with a job next.

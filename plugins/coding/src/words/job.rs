@@ -1,6 +1,6 @@
 //! What a job, its standing and its refusals are called.
 
-use threadwright_host::Error;
+use threadwright_host::{Error, Message};
 
 use super::first_line;
 use crate::model::{Cause, Delivery, Job, Landing, Note, Outcome, Phase, Refusal, Work};
@@ -17,6 +17,11 @@ impl Job {
 
     pub fn title(&self) -> String {
         format!("{} · {}", self.name(), self.repo)
+    }
+
+    /// Marks a message as this job's, so that a reply to it reaches the worker from anywhere.
+    pub fn mark(&self, message: Message) -> Message {
+        self.own_thread().into_iter().fold(message, Message::about)
     }
 
     /// The request in a line. Redact before cutting, or half a secret would be left.
@@ -128,10 +133,10 @@ impl Cause {
             Self::Stopped => "The job was stopped.",
             Self::Paused => "The job has paused.",
             Self::Ended => "The job has ended.",
-            Self::WentOn => "The job has gone on since.",
+            Self::WentOn => "This is out of date: the job has gone on.",
             Self::Updating => "The job is being updated, and gets a new report.",
             Self::Checking => "Its checks are being run, and it gets a new report.",
-            Self::NewCommits => "The job has new commits since. Ask for a new report.",
+            Self::NewCommits => "This report is out of date: the job has newer commits.",
             Self::Discarded(by) => return format!("Discarded by {}.", by.name),
             Self::Landed(Landing::Direct) => "It has landed.",
             Self::Landed(Landing::ForPullRequest) => "It has been pushed.",

@@ -1,9 +1,11 @@
 //! Small pieces of wording that several messages share.
 
 pub(crate) mod account;
+pub(crate) mod ending;
 mod job;
 pub(crate) mod summary;
 
+use threadwright_host::words::shorten;
 pub(crate) use threadwright_host::words::{count, span_of_time};
 use threadwright_host::{Mention, Message, Person, Text, reveal_hidden};
 use threadwright_shelf::{ChangeSet, FileKind, FileStatus};
@@ -80,6 +82,13 @@ pub(crate) fn show_quoted(mut message: Message, whole: &str, file: &str) -> Mess
     message.file(file, whole)
 }
 
+/// The last few lines that say something, each cut to what a phone shows in a line or two.
+pub(crate) fn last_lines(output: &str, most: usize) -> String {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let shown = lines[lines.len().saturating_sub(most)..].iter().map(|line| shorten(line.trim_end(), 120));
+    shown.collect::<Vec<_>>().join("\n")
+}
+
 /// Adds a program's output: its end, with all of it attached if that is more.
 pub(crate) fn show_output(mut message: Message, output: &str, file: &str) -> Message {
     let output = output.trim_end();
@@ -109,10 +118,6 @@ pub(crate) fn commit_lines(changes: &ChangeSet) -> String {
     let listed = changes.commits.iter().skip(skipped);
     let listed = listed.map(|commit| format!("{} {}", commit.sha.short(), first_line(&commit.subject, 72)));
     earlier.into_iter().chain(listed).collect::<Vec<_>>().join("\n")
-}
-
-pub(crate) fn file_list(changes: &ChangeSet) -> Text {
-    if changes.files.is_empty() { Text::new() } else { Text::new().block("", file_lines(changes)) }
 }
 
 pub(crate) fn file_lines(changes: &ChangeSet) -> String {

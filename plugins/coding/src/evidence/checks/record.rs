@@ -13,6 +13,8 @@ use crate::model::Job;
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
 
+const LINES_SHOWN: usize = 8;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CheckRun {
     pub outcomes: Vec<Outcome>,
@@ -51,6 +53,13 @@ pub(crate) fn have_failed(core: &Core, sql: &Connection, job: &Job) -> Result<bo
     Ok(stored(core, sql, job, span.tip)?.is_some_and(|run| !run.has_passed()))
 }
 
+impl Outcome {
+    fn for_worker(&self) -> String {
+        let end = &self.log[self.log.ceil_char_boundary(self.log.len().saturating_sub(8_000))..];
+        format!("\n\n$ {}\n{}\n[{}]", self.command, end.trim_end(), self.status)
+    }
+}
+
 impl CheckRun {
     pub(super) fn store(&self, tx: &Tx<'_>, job: i64, sha: Sha, recipe: &RepoEnvironment) -> Result<()> {
         let values = params![job, sha.to_string(), Json(recipe), Json(self)];
@@ -67,14 +76,17 @@ impl CheckRun {
 
     /// What to tell the worker, if it broke something.
     pub(super) fn repair_request(&self) -> Option<String> {
-        let broken = self.failed().filter(|outcome| !outcome.fails_on_base).map(|outcome| {
-            let end = &outcome.log[outcome.log.ceil_char_boundary(outcome.log.len().saturating_sub(8_000))..];
-            format!("\n\n$ {}\n{}\n[{}]", outcome.command, end.trim_end(), outcome.status)
-        });
+        let broken = self.failed().filter(|outcome| !outcome.fails_on_base).map(Outcome::for_worker);
         let broken = Some(broken.collect::<String>()).filter(|broken| !broken.is_empty())?;
         Some(format!(
             "From the host: on a clean checkout of your commits, this fails. Fix the cause and commit.{broken}"
         ))
+    }
+
+    /// What to tell a worker that a person has asked to fix the failures, whoever caused them.
+    pub fn failures_for_worker(&self) -> String {
+        let failures: String = self.failed().map(Outcome::for_worker).collect();
+        format!("From the host: on a clean checkout of your commits, this fails.{failures}")
     }
 
     /// Adds a line for each check to the text, and the logs of failures to the message.
@@ -98,6 +110,13 @@ impl CheckRun {
                     .plain("; only tests that failed already: ")
                     .then(words::names(&outcome.known_failures));
             }
+        }
+        // The likeliest cause. The attached file has the rest.
+        if let Some(failure) = self.failed().min_by_key(|outcome| outcome.fails_on_base) {
+            text = match words::last_lines(&failure.log, LINES_SHOWN) {
+                end if end.is_empty() => text.line().plain("It printed nothing."),
+                end => text.block("", end),
+            };
         }
         if self.out_of_scope > 0 {
             text = text.line().plain(format!(

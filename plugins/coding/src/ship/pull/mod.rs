@@ -137,6 +137,13 @@ pub(crate) async fn plan(core: &Core, job: &Job, may_fork: bool) -> Result<Optio
     }))
 }
 
+pub(crate) async fn uses_fork(core: &Core, job: &Job) -> Result<bool> {
+    Ok(match &job.goal.pull_branch {
+        Some(branch) => branch.fork.is_some(),
+        None => Mode::of(core, &job.repo).await? == Mode::Fork,
+    })
+}
+
 pub(crate) fn no_forge(repo: &RepoName) -> Error {
     Error::user(format!(
         "That needs the forge of {repo}. Add it to the config under `[forges]`, with a token."

@@ -8,7 +8,7 @@ use threadwright_shelf::PushError;
 use super::news::{Landed, Refused};
 use super::{RULE, pinned, pushable};
 use crate::context::Core;
-use crate::model::{Delivery, Event, Job, Landing, ReplayStep};
+use crate::model::{Delivery, Event, Job, Landing, PushTrouble, ReplayStep};
 use crate::ship::pull::{self, Published};
 use crate::ship::report::{Report, Stored};
 use crate::store::reports;
@@ -103,13 +103,17 @@ async fn refuse(core: &Core, call: &Call, report: Report, refused: Refused) -> R
     let core = core.clone();
     let store = move |tx: &Tx<'_>| {
         let mut job = Job::load(tx, report.job)?;
+        let trouble = if refused.needs_update { PushTrouble::Behind } else { PushTrouble::Refused };
+        job.push_trouble = Some((report.span.tip, trouble));
         core.apply(tx, &mut job, event)?;
         if refused.is_stale {
             reports::supersede(tx, job.id, &refused.why.replace(" Nothing was pushed.", ""))?;
+        } else if let Some(stored) = Stored::of_job(tx, job.id)? {
+            tx.mark_failed(&reports::tag(stored.id), "Its push did not go through.")?;
         }
         let message = refused.message(&core, &job, &report);
         tx.audit(Some(&by), "push.refused", message.data.clone())?;
-        Ok(Reply::failure(message))
+        Ok(Reply::failure(job.mark(message)))
     };
     call.commit_retrying(store).await
 }
@@ -146,8 +150,25 @@ fn mark_landed(core: &Core, tx: &Tx<'_>, landed: &Landed, stacked: &[ReplayStep]
         let how = if report.pull.is_some() { Landing::ForPullRequest } else { Landing::Direct };
         core.apply(tx, &mut job, event(span, how))?;
     }
+    if report.pull.is_none() {
+        mark_others_behind(tx, report)?;
+    }
     for part in stacked {
         core.apply(tx, &mut Job::load(tx, part.job)?, event(part.span, Landing::InStack(job.id)))?;
     }
     Ok(job)
+}
+
+/// Notes on the branch's other jobs that it has moved, so that a board offers them Update and not Push.
+fn mark_others_behind(tx: &Tx<'_>, landed: &Report) -> Result<()> {
+    for mut job in Job::open_in(tx, &landed.repo)? {
+        let is_for_that_branch = job.target.as_ref().is_some_and(|target| target.branch == landed.branch);
+        if let Some(span) =
+            job.shippable().filter(|span| is_for_that_branch && span.base != Some(landed.span.tip))
+        {
+            job.push_trouble = Some((span.tip, PushTrouble::Behind));
+            job.save(tx)?;
+        }
+    }
+    Ok(())
 }

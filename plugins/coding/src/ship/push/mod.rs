@@ -31,6 +31,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
                 move |call, typed| suggest(core.clone(), call, typed)
             }))
             .routine_if(|call| call.caller().acts_on_own_words())
+            .under("tasks")
             .prepare(core.with(prepare))
             .recover(core.with(land::recover));
     registry.command(command.access(core.with(access)));

@@ -65,7 +65,7 @@ impl Landed {
         tx.emit_event(&PushLanded::deserialize(&facts)?)?;
         let title = format!("Pushed: job {} · {}", job.id, job.repo);
         let message = Message::new(self.text(core)).title(title).tone(Tone::Good).data(facts);
-        let message = core.worded(Moment::Landed, message);
+        let message = job.mark(core.worded(Moment::Landed, message));
         core.copy_to_results(tx, job, &self.caller.place, &message)?;
         if let Some(thread) = job.reachable_place(tx)?.filter(|thread| **thread != self.caller.place) {
             tx.post(thread, message.clone())?;

@@ -3,20 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use threadwright_host::Redactor;
 use threadwright_shelf::{
     ChangeSet, FileChange, FileKind, FileStatus, Gitlink, JobRepo, Result, Sha, Shelf, escape_path,
 };
 use threadwright_worker::policy::{Policy, Verdict};
 
+use super::flag::{Flag, Kind};
 use crate::config::RepoConfig;
-use crate::words::short_path;
 
 const LARGE_FILE: u64 = 1 << 20;
 const MOST_SEARCHED_COMMITS: usize = 500;
 const LONGEST_SEARCHED_PATCH: usize = 32 << 20;
-const MOST_PATHS: usize = 3;
 const LINK: u32 = 0o120_000;
 const GITLINK: u32 = 0o160_000;
 
@@ -31,98 +29,6 @@ const MANIFESTS: &str = "Cargo.toml Cargo.lock package.json package-lock.json pn
     Gemfile.lock pom.xml build.gradle build.gradle.kts composer.json composer.lock mix.exs Package.swift pubspec.yaml \
     .gitmodules";
 
-/// Gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
-    PrivateFile,
-    MissingLfs,
-    MissingCommit,
-    Secret,
-    Unsearched,
-    Protected,
-    LeftOut,
-    BaseGone,
-    Submodule,
-    OtherAuthor,
-    Ci,
-    BuildScript,
-    Dependencies,
-    TestsDeleted,
-    SubmoduleMoved,
-    Symlink,
-    Mode,
-    Binary,
-    Large,
-}
-
-impl Kind {
-    pub fn refuses_push(self) -> bool {
-        matches!(self, Self::PrivateFile | Self::MissingLfs | Self::MissingCommit)
-    }
-
-    pub fn forces_card(self) -> bool {
-        matches!(
-            self,
-            Self::Secret
-                | Self::Unsearched
-                | Self::Protected
-                | Self::LeftOut
-                | Self::BaseGone
-                | Self::Submodule
-        )
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Flag {
-    pub kind: Kind,
-    /// The first few.
-    pub paths: Vec<String>,
-    pub count: usize,
-}
-
-impl Flag {
-    pub fn of(kind: Kind, paths: BTreeSet<String>) -> Option<Self> {
-        let count = paths.len();
-        (count > 0).then(|| Self { kind, count, paths: paths.into_iter().take(MOST_PATHS).collect() })
-    }
-
-    pub fn sentence(&self) -> String {
-        let what = match self.kind {
-            Kind::PrivateFile => "Commits a private file from the config, which can never be pushed",
-            Kind::MissingLfs => "Points to LFS content that the job did not store, so it cannot be pushed",
-            Kind::MissingCommit => {
-                "Links to a commit that no submodule's upstream has, so it cannot be pushed"
-            }
-            Kind::Secret => "A commit holds a likely secret",
-            Kind::Unsearched => "Too large to search wholly for secrets",
-            Kind::Protected => "Changes a protected path",
-            Kind::LeftOut => "Lacks a change of a stacked job, which will stay unshipped",
-            Kind::BaseGone => "Also publishes its base, which the branch that it is for does not have",
-            Kind::OtherAuthor => "A commit claims another author",
-            Kind::Ci => "Changes CI",
-            Kind::BuildScript => "Changes a build script or hook",
-            Kind::Dependencies => "Changes a dependency manifest",
-            Kind::TestsDeleted => "Deletes tests",
-            Kind::Submodule => "Points a submodule at a commit that cannot be verified",
-            Kind::SubmoduleMoved => "Adds or moves a submodule",
-            Kind::Symlink => "Adds or changes a symlink",
-            Kind::Mode => "Changes a file's mode",
-            Kind::Binary => "Has binary files",
-            Kind::Large => "Has files over 1 MiB",
-        };
-        let paths: Vec<_> =
-            self.paths.iter().map(|path| format!("`{}`", short_path(path).replace('`', "\\x60"))).collect();
-        let more = if self.count > paths.len() {
-            format!(" and {} more", self.count - paths.len())
-        } else {
-            String::new()
-        };
-        format!("{what}: {}{more}.", paths.join(", "))
-    }
-}
-
 pub(super) async fn raise(
     commits: &JobRepo,
     changes: &ChangeSet,
@@ -136,6 +42,9 @@ pub(super) async fn raise(
     for file in &changes.files {
         paths_of(file).for_each(|path| by_name(path).into_iter().for_each(|kind| flag(kind, path)));
         by_nature(file).for_each(|kind| flag(kind, &file.path));
+        if adds_deceptive_characters(&changes.patch[file.patch_range.clone()]) {
+            flag(Kind::Invisible, &file.path);
+        }
     }
     let missing = changes.lfs_pointers.iter().filter(|pointer| !commits.has_lfs_object(pointer));
     missing.for_each(|pointer| flag(Kind::MissingLfs, &pointer.path));
@@ -231,6 +140,13 @@ async fn is_upstreams(commits: &JobRepo, commit: Sha, path: &str, goal: Option<S
         commits.read_file(at, path, LONGEST_SEARCHED_PATCH).await.map(|file| file.map(|it| it.bytes))
     };
     Ok(read(commit).await? == read(common).await?)
+}
+
+/// Characters that reorder code or carry unseen text. Joiners and odd spaces are too common in honest text to warn of.
+fn adds_deceptive_characters(patch: &str) -> bool {
+    let deceives =
+        |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e0fff}');
+    patch.split('\n').any(|line| line.starts_with('+') && !line.is_ascii() && line.chars().any(deceives))
 }
 
 fn paths_of(file: &FileChange) -> impl Iterator<Item = &String> {

@@ -1,5 +1,6 @@
 //! Reports: what a push would land, computed by the host from a job's commits alone.
 
+mod flag;
 mod flags;
 mod stack;
 mod store;
@@ -7,23 +8,23 @@ mod survey;
 mod view;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use threadwright_host::{Error, Message, Result, Tx};
 use threadwright_shelf::{ChangeSet, FileKind, PushRequest, RepoName, Sha};
 
-pub(crate) use flags::{Flag, Kind as FlagKind};
+pub(crate) use flag::{Flag, Kind as FlagKind};
 pub(crate) use stack::stale_part;
 pub(crate) use store::Stored;
 pub(crate) use survey::Survey;
-pub(crate) use view::{heading, update_button};
+pub(crate) use view::{FIX_PIN, heading, next_step, push_button, small_print, update_button};
 
 use crate::context::Core;
 use crate::evidence::checks::CheckRun;
-use crate::evidence::review::Review;
 use crate::hooks::Moment;
-use crate::model::{CommitRange, Event, Job, Landing, Note, Refusal};
+use crate::model::{CommitRange, Event, Job, Landing, Note, PushTrouble, Refusal};
 use crate::ship::pull::{self, Plan, Published};
 use crate::ship::target;
 use crate::workspace::recipe::RepoEnvironment;
@@ -34,6 +35,7 @@ pub(crate) const PUSH_RULE: &str = "coding.push";
 pub(crate) const REPORT_PIN: &str = "report";
 /// The most of a diff that is attached or paged.
 pub(crate) const LONGEST_PATCH: usize = 5 << 20;
+const BRIEFLY: Duration = Duration::from_secs(10);
 
 /// A stored format: add fields with defaults, and rename nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +83,7 @@ impl Report {
         )
     }
 
-    fn lacks_checks(&self) -> bool {
+    pub fn lacks_checks(&self) -> bool {
         self.checks.is_none() && !self.recipe.checks.is_empty()
     }
 
@@ -138,12 +140,32 @@ pub(crate) struct Draft {
     is_same_patch: Option<bool>,
 }
 
-/// Fetches, and describes what pushing the job would land.
-pub(crate) async fn draft(core: &Core, job: &Job) -> Result<Draft> {
+/// How a report learns where the branch stands. A push asks the remote again in any case.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Remote {
+    Ask,
+    /// If it is slow or fails, the last fetch counts.
+    AskBriefly,
+    LastFetch,
+}
+
+/// Describes what pushing the job would land.
+pub(crate) async fn draft(core: &Core, job: &Job, remote: Remote) -> Result<Draft> {
     let saved = job.shippable().ok_or_else(|| job.explain(Refusal::NothingToShip))?;
     let commits = core.commits_of(job).await?;
-    let head = commits.repo().fetch().await.map_err(Error::user)?;
-    let job = &pull::refresh(core, job).await?;
+    let fetched = match remote {
+        Remote::Ask => Some(commits.repo().fetch().await.map_err(Error::user)?),
+        Remote::AskBriefly => {
+            tokio::time::timeout(BRIEFLY, commits.repo().fetch()).await.ok().and_then(Result::ok)
+        }
+        Remote::LastFetch => None,
+    };
+    let (head, job) = match fetched {
+        Some(head) => (head, pull::refresh(core, job).await?),
+        None if pull::uses_fork(core, job).await? => return Err(Error::user("A fork is not mirrored.")),
+        None => (commits.repo().head().await.map_err(Error::user)?, job.clone()),
+    };
+    let job = &job;
     let plan = pull::plan(core, job, true).await?;
     let route = target::route(core, &head, job, plan.as_ref()).await?;
     let survey = Survey::take(core, job, saved, route.tip, plan).await?;
@@ -206,10 +228,11 @@ impl Draft {
             )));
         }
         let id = self.report.store(tx)?;
-        let mut message = view::message(core, self, id, job);
-        if let Some(review) = Review::find(tx, job.id, self.saved.tip)? {
-            message = review.show(message);
-        }
+        let message = view::message(core, tx, self, id, job)?;
+        // It knows better than any earlier push or guess.
+        let trouble = self.report.has_moved.then_some((self.saved.tip, PushTrouble::Behind));
+        Job::change(tx, job.id, |job| job.push_trouble = trouble)?;
+        core.queue.note_change();
         Ok(core.worded(Moment::Report, message))
     }
 }

@@ -7,8 +7,8 @@ use rusqlite::Connection;
 use threadwright_host::{Error, Result};
 use threadwright_shelf::{ChangeSet, JobRepo, Sha};
 
-use super::flags::{self, Flag, Kind};
-use super::{LONGEST_PATCH, Report, stack};
+use super::flag::{Flag, Kind};
+use super::{LONGEST_PATCH, Report, flags, stack};
 use crate::context::Core;
 use crate::evidence::checks;
 use crate::model::{CommitRange, Job, Note, Work};

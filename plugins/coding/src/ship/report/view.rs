@@ -1,15 +1,21 @@
-//! How a report reads: what would land and where, then the evidence, then the change.
+//! How a report reads: the verdict, the evidence, the worker's summary, and in small print what would land.
 
 use serde_json::{Value, json};
-use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
+use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tx};
 
-use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report};
+use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report, stale_part};
 use crate::context::Core;
-use crate::model::{Job, WorkerChoice};
-use crate::store::reports;
+use crate::evidence::review::Review;
+use crate::model::{Job, Note};
+use crate::ship::verdict;
+use crate::store::{journal, reports};
+use crate::words::ending;
 use crate::{hooks, words};
 
-/// All that a push names. A report and a push card both open with it.
+/// Under this name a note to the worker asks for the failed checks' output to go with it.
+pub(crate) const FIX_PIN: &str = "fix";
+
+/// All that a push names. A push card opens with it.
 pub(crate) fn heading(report: &Report) -> Text {
     let text = Text::new().plain("Commit ").code(report.span.tip.to_string());
     let text = text.line().plain("To ").code(&report.branch).plain(if report.expected_tip.is_none() {
@@ -31,46 +37,77 @@ pub(crate) fn update_button(job: i64) -> Button {
     Button::command("Update", "job_update", json!({ "job": job })).style(ButtonStyle::Go)
 }
 
-pub(super) fn message(core: &Core, draft: &Draft, id: i64, job: &Job) -> Message {
-    let Draft { report, changes, .. } = draft;
-    let obstacle = report.obstacle(core);
-    let mut message = Message::default().file(format!("job-{}.diff", job.id), changes.patch.as_str());
-    let mut text = Text::from(job.summary(|text| core.redact(text))).line().then(heading(report));
-    if let Some(obstacle) = &obstacle {
-        text = text.line().strong("Cannot be pushed.").plain(" ").then(Text::prose(obstacle));
+/// The same facts as [`heading`], which a message must show if its Push is to count as the approval.
+pub(crate) fn small_print(text: Text, report: &Report) -> Text {
+    let mut text = text.small().plain("Commit ").code(report.span.tip.to_string());
+    text = match report.span.base {
+        Some(base) => text.plain(" on ").code(base.short()),
+        None => text.plain(", the first"),
+    };
+    text = text.small().plain("To ").code(&report.branch);
+    text = text
+        .plain(if report.expected_tip.is_none() { " (new) at " } else { " at " })
+        .code(&report.destination);
+    match &report.pull {
+        Some(plan) => text.small().then(Text::prose(&plan.sentence())),
+        None => text,
     }
-    if let Some(is_same) = draft.is_same_patch {
-        text = text.line().plain(if is_same {
-            "Updated, and the patch is the same."
-        } else {
-            "⚠ Updated, and the patch itself has changed."
-        });
+}
+
+pub(super) fn message(core: &Core, tx: &Tx<'_>, draft: &Draft, id: i64, job: &Job) -> Result<Message> {
+    let Draft { report, changes, .. } = draft;
+    let obstacle = stale_part(tx, job)?.or_else(|| report.obstacle(core));
+    let verdict = verdict::of_change(tx, job, report, obstacle.as_deref())?;
+    let opening =
+        Text::new().strong(job.summary(|text| core.redact(text))).line().then(Text::prose(&verdict.advice));
+    let mut message = Message::new(opening).file(format!("job-{}.diff", job.id), changes.patch.as_str());
+    message = ending::with_outcome(message, job, |text| core.redact(text));
+    message = with_evidence(message, draft, job, obstacle.as_deref());
+    message.data = data(draft, obstacle.is_none());
+    if let Some(review) = Review::find(tx, job.id, report.span.tip)? {
+        message = review.show(message);
+    }
+    message = ending::with_refusals(message, &journal::refusals(tx, job)?);
+    message = ending::with_last_words(message, job);
+    message.text = small_print(hooks::with_link(&core.host, job.id, message.text), report);
+    message.data["left_behind"] = json!(job.workspace.left_behind);
+    message.data["verdict"] = json!(verdict.headline);
+    let title = format!("{} · job {} · {}", verdict.headline, job.id, job.repo);
+    let message = job.mark(message.title(title).tone(verdict.tone).tag(reports::tag(id)));
+    Ok(buttons(core, report, job, id, obstacle.is_none()).into_iter().fold(message, Message::button))
+}
+
+fn with_evidence(mut message: Message, draft: &Draft, job: &Job, obstacle: Option<&str>) -> Message {
+    let Draft { report, changes, .. } = draft;
+    let mut text = std::mem::take(&mut message.text);
+    match draft.is_same_patch {
+        Some(true) => text = text.line().plain("Updated, and the patch is the same."),
+        Some(false) => text = text.line().plain("⚠ Updated, and the patch itself has changed."),
+        None => {}
     }
     match &report.checks {
         Some(run) => (text, message) = run.show(text, message),
         None if report.lacks_checks() => text = text.line().strong("Checks not run"),
         None => text = text.line().plain("No checks are set."),
     }
-    let flags = report.flags.iter().map(super::Flag::sentence).filter(|flag| Some(flag) != obstacle.as_ref());
-    let is_cut = changes
-        .patch_is_cut
-        .then(|| format!("The attached diff is not whole (it holds {} MiB at most).", LONGEST_PATCH >> 20));
-    for warning in flags.chain(job.warnings()).chain(is_cut) {
-        text = text.line().then(Text::prose(&format!("⚠ {warning}")));
+    for flag in &report.flags {
+        let sentence = flag.sentence();
+        let said = if Some(sentence.as_str()) == obstacle { String::new() } else { format!("{sentence} ") };
+        text = text.line().then(Text::prose(&format!("⚠ {said}{}", flag.kind.why())));
     }
-    text =
-        text.line().strong(&report.totals).then(words::commit_list(changes)).then(words::file_list(changes));
-    message.text = hooks::with_link(&core.host, job.id, text);
-    let is_clear = obstacle.is_none() && report.concerns().is_empty() && job.workspace.left_behind.is_empty();
-    let mut message = message
-        .title(format!("Report: job {} · {}", job.id, job.repo))
-        .tone(if is_clear { Tone::Good } else { Tone::Attention })
-        .data(data(draft, obstacle.is_none()))
-        .tag(reports::tag(id));
-    message.data["left_behind"] = json!(job.workspace.left_behind);
-    buttons(core, report, &job.worker.staff, id, obstacle.is_none())
-        .into_iter()
-        .fold(message, Message::button)
+    for warning in job.warnings() {
+        let mark = if warning == Note::Leftovers.sentence() { "" } else { "⚠ " };
+        text = text.line().then(Text::prose(&format!("{mark}{warning}")));
+    }
+    if changes.patch_is_cut {
+        text = text.line().plain(format!(
+            "⚠ The attached diff is not whole (it holds {} MiB at most).",
+            LONGEST_PATCH >> 20
+        ));
+    }
+    let lists = format!("{}\n{}", words::commit_lines(changes), words::file_lines(changes));
+    message.text = text.line().strong(&report.totals).block("", lists.trim_end());
+    message
 }
 
 fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool) -> Value {
@@ -89,27 +126,41 @@ fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool)
     })
 }
 
-fn buttons(core: &Core, report: &Report, staff: &WorkerChoice, id: i64, is_pushable: bool) -> Vec<Button> {
-    let job = json!({ "job": report.job });
-    let push = |label: &str| {
-        let args = json!({ "repo": report.repo, "sha": report.span.tip });
-        Button::command(label, "repo_push", args).pin(REPORT_PIN, id)
-    };
-    let first = match () {
-        () if report.has_moved => Some(update_button(report.job)),
-        () if !is_pushable => None,
-        () if report.concerns().is_empty() => Some(push("Push").style(ButtonStyle::Go).approving(PUSH_RULE)),
-        () => Some(push("Push…")),
-    };
+/// A press is the approval, unless something about the report needs a card of its own.
+pub(crate) fn push_button(label: &str, report: &Report, id: i64) -> Button {
+    let args = json!({ "repo": report.repo, "sha": report.span.tip });
+    let button = Button::command(label, "repo_push", args).pin(REPORT_PIN, id);
+    if report.concerns().is_empty() { button.style(ButtonStyle::Go).approving(PUSH_RULE) } else { button }
+}
+
+/// The button that takes a report towards its branch, if one can.
+pub(crate) fn next_step(report: &Report, id: i64, is_pushable: bool) -> Option<Button> {
+    let label = if report.concerns().is_empty() { "Push" } else { "Push anyway" };
+    match report.has_moved {
+        true => Some(update_button(report.job)),
+        false => is_pushable.then(|| push_button(label, report, id)),
+    }
+}
+
+fn buttons(core: &Core, report: &Report, job: &Job, id: i64, is_pushable: bool) -> Vec<Button> {
+    let args = json!({ "job": job.id });
+    let has_worker = core.check_worker(&job.worker.staff, &job.repo).is_ok();
+    let has_failed = report.checks.as_ref().is_some_and(|run| !run.has_passed());
+    let fix = Button::command(
+        "Fix it",
+        "job_amend",
+        json!({ "job": job.id, "note": "Make the failing checks pass." }),
+    );
     let offered = [
-        first,
+        job.is_unfinished().then(|| Button::command("Resume", "job_resume", args.clone())),
+        (has_failed && has_worker && !report.has_moved)
+            .then(|| fix.pin(FIX_PIN, true).style(ButtonStyle::Go)),
+        next_step(report, id, is_pushable),
         (report.lacks_checks() && !report.has_moved)
-            .then(|| Button::command("Run checks", "job_check", job.clone())),
-        Some(Button::command("Diff", "job_diff", job.clone())),
-        core.check_worker(staff, &report.repo)
-            .is_ok()
-            .then(|| Button::command("Request changes", "job_amend", job.clone())),
-        Some(Button::command("Discard", "job_discard", job)),
+            .then(|| Button::command("Run checks", "job_check", args.clone())),
+        Some(Button::command("Diff", "job_diff", args.clone())),
+        has_worker.then(|| Button::command("Request changes", "job_amend", args.clone())),
+        Some(Button::command("Discard", "job_discard", args)),
     ];
     offered.into_iter().flatten().collect()
 }
