@@ -4,6 +4,7 @@
 //! guess, and it holds the repository's own text: run it in a sandbox. [`read_test_output`] and [`faults`] are what it
 //! takes to prove one.
 
+mod causes;
 mod ci;
 mod ecosystems;
 mod environment;
@@ -16,11 +17,14 @@ mod shell;
 mod test_output;
 mod text;
 mod tree;
+mod unreached;
 mod versions;
 
+pub use causes::cause_of_failure;
 pub use environment::{Check, CheckKind, Environment, Service, Toolchain};
 pub use faults::{Fault, faults};
 pub use propose::propose;
 pub use requirement::{BadRequirement, Requirement};
 pub use test_output::{TestRun, read_test_output};
 pub use tree::{LONGEST_TEXT, Tree, wanted};
+pub use unreached::{Unreached, unreached};

@@ -18,7 +18,7 @@ const WANTED_NAMES: &str = "package.json pnpm-lock.yaml yarn.lock .nvmrc .node-v
     .pre-commit-config.yaml Cargo.toml rust-toolchain rust-toolchain.toml go.mod CMakeLists.txt meson.build \
     meson.options meson_options.txt Makefile GNUmakefile makefile pom.xml build.gradle build.gradle.kts \
     gradle-wrapper.properties .java-version Gemfile .ruby-version .tool-versions mise.toml .mise.toml \
-    devcontainer.json .devcontainer.json .gitlab-ci.yml";
+    devcontainer.json .devcontainer.json .gitlab-ci.yml test.sh run-tests.sh run_tests.sh run.sh";
 
 /// Any of these words in a folder's name shows that it holds something other than the project itself.
 const ASIDE_WORDS: &str = "example examples test tests testing testdata e2e fixtures mocks benches \

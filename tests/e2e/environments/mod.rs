@@ -3,6 +3,7 @@
 mod ecosystems;
 mod proving;
 mod repairing;
+mod toolchains;
 
 use crate::support::*;
 

@@ -1,6 +1,7 @@
 //! What a proof calls proven, what jobs get meanwhile, and how it ends.
 
 use std::fs;
+use std::sync::atomic::Ordering;
 
 use super::*;
 
@@ -95,6 +96,46 @@ async fn tests_that_prove_nothing_are_not_called_proven() {
         card.assert_has("Not proven.").assert_has(why);
         assert_eq!((card.data("proven"), &card["choices"]), (&json!(false), &json!(["approve", "decline"])));
     }
+}
+
+#[tokio::test]
+async fn a_test_that_fails_already_hides_nothing_after_it() {
+    let old_bug = "require('node:test').test('old bug', () => { throw new Error('still there'); });\n";
+    let files = [("test/old.test.js", old_bug), ("audit.js", "")];
+    let scripts = json!({ "test": "node --test && npm run audit", "audit": "node audit.js" });
+    let world = node_project("", scripts, &files).await;
+    let mut chat = world.chat_with_app().await;
+    let card = accept(&mut chat).await;
+    assert_eq!(card.data("checks"), &json!(["CI=true node --test", "CI=true npm run audit"]));
+    chat.command("echo 'process.exit(1)' > audit.js").await.assert_has("this job broke it");
+
+    // A hook cannot be made a check of its own.
+    let package = json!({ "scripts": { "test": TEST, "posttest": "node audit.js" } });
+    let sha = world.app.push("Use a hook", &[("package.json", &package.to_string())]);
+    chat.ok("repo_prepare", json!({ "repo": APP })).await;
+    let card = chat.wait("card", |card| card.sha() == sha).await;
+    card.assert_has("Not proven.").assert_has("it may never get to `node audit.js`");
+    chat.answer(&card, "approve").await;
+    chat.command("echo 'process.exit(1)' > audit.js").await.assert_has("Checks failed");
+}
+
+#[tokio::test]
+async fn a_host_that_a_proof_was_refused_is_allowed_with_one_press() {
+    let (port, requests) = crate::provisions::server().await;
+    let config = format!("[sandbox.network]\nregistries = false\nproxy = \"http://127.0.0.1:{port}\"");
+    let scripts = json!({ "test": "curl -fsS http://files.example.test/ && node --test" });
+    let world = node_project(&config, scripts, &[]).await;
+    let mut chat = world.chat_with_app().await;
+    let refused = chat.card("environment").await;
+    refused.assert_has("Not proven.").assert_has("It was refused these hosts: `files.example.test`");
+    assert_eq!(refused["choices"], json!(["approve", "decline", "repair", "allow"]));
+    assert_eq!(requests.load(Ordering::SeqCst), 0);
+
+    chat.answer(&refused, "allow").await;
+    assert_eq!(accept(&mut chat).await.data("refused_hosts"), &json!([]));
+    // The yes holds for jobs too.
+    chat.command("touch NEWS").await.assert_has("Checks passed");
+    assert_eq!(chat.seen("card").len(), 2);
 }
 
 #[tokio::test]

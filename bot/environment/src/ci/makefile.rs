@@ -16,6 +16,14 @@ impl<'a> Makefile<'a> {
         self.0.lines().any(|line| is_rule_for(line, target))
     }
 
+    /// Those of a target's prerequisites that have rules of their own.
+    pub fn prerequisites(&self, target: &str) -> Vec<&'a str> {
+        let rules = self.0.lines().filter(|line| is_rule_for(line, target));
+        let listed =
+            rules.filter_map(|line| line.split_once(':')).flat_map(|(_, rest)| rest.split_whitespace());
+        listed.filter(|name| self.has(name)).collect()
+    }
+
     pub fn recipe(&self, target: &str) -> String {
         let below = self.0.lines().skip_while(|line| !is_rule_for(line, target)).skip(1);
         let recipe = below.map_while(|line| line.strip_prefix('\t'));

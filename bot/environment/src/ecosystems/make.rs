@@ -21,7 +21,7 @@ fn read(project: &mut Project<'_>) {
         }
         project.install("./configure");
         project.add_inputs(["configure.ac", "configure", "Makefile.am"]);
-        project.check(CheckKind::Test, "make check", "make && make check");
+        project.check(CheckKind::Test, "make check", "make && make -k check");
         return;
     }
     let makefile = Makefile::of(project.tree, &project.folder);

@@ -5,7 +5,7 @@ mod go;
 mod java;
 mod make;
 mod meson;
-mod node;
+pub(crate) mod node;
 mod python;
 mod ruby;
 mod rust;

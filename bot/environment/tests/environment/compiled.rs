@@ -81,7 +81,7 @@ fn meson_make_and_autotools() {
     );
     check(
         &[("configure.ac", "")],
-        "tools: make *\nsetup: autoreconf --install\nsetup: ./configure\ntest: make && make check",
+        "tools: make *\nsetup: autoreconf --install\nsetup: ./configure\ntest: make && make -k check",
     );
 }
 

@@ -1,5 +1,6 @@
 //! Small repositories of our own, and what is proposed for each.
 
+mod causes;
 mod ci;
 mod compiled;
 mod faults;
@@ -7,6 +8,7 @@ mod layout;
 mod node;
 mod output;
 mod python;
+mod unreached;
 mod versions;
 
 use threadwright_environment::{Environment, Tree, propose};

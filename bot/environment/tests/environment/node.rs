@@ -48,6 +48,19 @@ fn scripts_become_checks_unless_they_mend_watch_or_need_a_browser() {
             r#""test": "npm run lint && ava && tsd", "lint": "xo""#,
             "lint: npm run lint\ntypes: npx --no-install tsd\ntest: CI=true npx --no-install ava",
         ),
+        (r#""test": "npm run build && ava", "build": "tsc""#, "test: CI=true npm run test"),
+        (
+            r#""test": "node --test && npm run types", "types": "tsd""#,
+            "types: npm run types\ntest: CI=true node --test",
+        ),
+        (
+            r#""test": "npm run build && ava && npm run size", "build": "tsc", "size": "size-limit""#,
+            "build: npm run build\ntest: CI=true npx --no-install ava\ntest: CI=true npm run size",
+        ),
+        (
+            r#""test": "run-s test:*", "test:lint": "xo", "test:unit": "ava", "test:unit:watch": "ava --watch""#,
+            "lint: npm run test:lint\ntest: CI=true npm run test:unit",
+        ),
         (r#""test": "xo && node tests.js""#, "test: CI=true npm run test"),
     ];
     for (scripts, expected) in cases {
@@ -90,7 +103,7 @@ fn a_workspace_is_installed_once_and_runs_its_members_scripts() {
         "tools: node *, pnpm 10
         setup: pnpm install --frozen-lockfile
         build: pnpm --recursive --if-present run build
-        test: CI=true pnpm --recursive --if-present run test",
+        test: CI=true pnpm --recursive --if-present --no-bail run test",
     );
     let inputs = ["package.json", "packages/core/package.json", "pnpm-lock.yaml", "pnpm-workspace.yaml"];
     assert_eq!(environment.inputs, inputs);

@@ -116,7 +116,8 @@ fn tests_with_no_manifest_get_pytest() {
 #[test]
 fn linters_run_as_ci_make_and_tox_run_them_at_the_versions_of_pre_commit() {
     let hooks = "repos:\n- repo: a\n  rev: 0f1e2d  # frozen: v0.9.1\n  hooks:\n  - id: ruff-format\n\
-        - repo: b\n  rev: '24.2.0'\n  hooks:\n  - id: black\n";
+        - repo: b\n  rev: '24.2.0'\n  hooks:\n  - id: black\n\
+        - repo: c\n  rev: v1.9.0\n  hooks:\n  - id: mypy\n    additional_dependencies: [types-six, attrs==19.1]\n";
     check(
         &[
             ("pyproject.toml", &format!("{PACKAGE}[dependency-groups]\ntest = ['pytest']")),
@@ -133,7 +134,7 @@ fn linters_run_as_ci_make_and_tox_run_them_at_the_versions_of_pre_commit() {
         "tools: python *
         setup: python3 -m venv .venv
         setup: .venv/bin/pip install 'pip>=25.1'
-        setup: .venv/bin/pip install --group test -e . black==24.2.0 flake8 mypy ruff==0.9.1
+        setup: .venv/bin/pip install --group test -e . black==24.2.0 flake8 mypy==1.9.0 ruff==0.9.1 types-six
         lint: (venv) ruff format --check
         lint: (venv) flake8 src
         lint: (venv) black --check .

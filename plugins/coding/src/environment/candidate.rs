@@ -74,7 +74,7 @@ impl From<Environment> for Candidate {
 pub(super) async fn from_files<T: Send + 'static>(
     repo: &Repo,
     commit: Sha,
-    read: fn(&Tree) -> T,
+    read: impl FnOnce(&Tree) -> T + Send + 'static,
 ) -> Result<T> {
     let files = repo.list_files(commit, "", MOST_FILES).await.map_err(Error::user)?;
     let mut tree = Tree::new(files.into_iter().map(|file| file.path));

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use threadwright_environment::{CheckKind, Requirement};
+use threadwright_environment::{CheckKind, Requirement, Unreached, cause_of_failure, unreached};
 use threadwright_toolchains::Provided;
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, from_files};
 use super::planting;
+use super::status::without_colour;
 use super::workbench::Workbench;
 use crate::model::Failure;
 use crate::words;
@@ -45,6 +46,8 @@ pub(super) struct Tried {
     pub kind: Option<CheckKind>,
     pub time: Duration,
     pub known: Option<KnownFailures>,
+    /// Why its few failing tests cannot be excused.
+    unreached: Option<Unreached>,
     step: Step,
 }
 
@@ -57,6 +60,21 @@ impl Tried {
     pub fn tests_passed(&self) -> usize {
         let may_test = matches!(self.kind, None | Some(CheckKind::Test));
         self.step.tests.as_ref().filter(|_| may_test && self.holds()).map_or(0, |tests| tests.passed)
+    }
+
+    /// Sentences on what its failing tests hide, if they hide anything.
+    fn what_is_hidden(&self) -> String {
+        match &self.unreached {
+            Some(Unreached::Step(step)) => format!(
+                " While a test fails, it may never get to `{}`. Mend the tests, or make each step a check of its own.",
+                words::first_line(step, 80)
+            ),
+            Some(Unreached::OtherTests) => {
+                " It stops at a failing test, so the rest never run. Mend the tests, or have it go on."
+                    .to_owned()
+            }
+            None => String::new(),
+        }
     }
 
     fn quoted(&self) -> String {
@@ -194,7 +212,12 @@ impl Trial {
                 bench.run(checkout, "Running the checks", &check.run, bench.config.check_timeout).await?;
             let kind = candidate.kinds.get(&check.run).copied().filter(|_| bench.config.checks.is_none());
             let known = KnownFailures::of(&step).filter(|_| matches!(kind, None | Some(CheckKind::Test)));
-            tried.push(Tried { command: check.run.clone(), kind, time, known, step });
+            let unreached = match known {
+                Some(_) => unreached_in(bench, &check.run, &step).await?,
+                None => None,
+            };
+            let known = known.filter(|_| unreached.is_none());
+            tried.push(Tried { command: check.run.clone(), kind, time, known, unreached, step });
         }
         Ok(tried)
     }
@@ -211,9 +234,10 @@ impl Trial {
             tried.into_iter().partition(|it| !it.holds() && is_spare(it));
         for it in left_out {
             self.notes.push(format!(
-                "{} is left out: it fails on the untouched code ({}).",
+                "{} is left out: it fails on the untouched code ({}).{}",
                 it.quoted(),
-                it.step.status
+                it.step.status,
+                it.what_is_hidden()
             ));
             self.recipe.checks.retain(|check| check.run != it.command);
             self.left_out.push(it.command);
@@ -227,10 +251,11 @@ impl Trial {
                 format!(" {} failed and {} passed.", words::count(tests.failed, "test"), tests.passed)
             });
             let why = format!(
-                "{} fails on the untouched code ({}).{}",
+                "{} fails on the untouched code ({}).{}{}",
                 failed.quoted(),
                 failed.step.status,
-                counted.unwrap_or_else(|| hint(&failed.step))
+                counted.unwrap_or_else(|| hint(&failed.step)),
+                failed.what_is_hidden()
             );
             return Err(Failure::with_output(why, failed.step.log.clone()));
         }
@@ -248,13 +273,13 @@ impl Trial {
     }
 }
 
-/// A sentence on a program that is missing, if the shell said so.
+async fn unreached_in(bench: &Workbench, check: &str, step: &Step) -> Result<Option<Unreached>, Failure> {
+    let check = check.to_owned();
+    let output = without_colour(&step.log);
+    Ok(from_files(&bench.repo, bench.commit, move |tree| unreached(tree, &check, &output)).await?)
+}
+
+/// A sentence on the cause of a step's failure, if its output shows one.
 fn hint(step: &Step) -> String {
-    let endings = [": command not found", ": not found"];
-    let missing =
-        step.log.lines().rev().find_map(|line| endings.iter().find_map(|end| line.strip_suffix(end)));
-    let program = missing.and_then(|start| start.rsplit(' ').next());
-    program
-        .map(|it| format!(" `{}` is not installed in the sandbox.", words::first_line(it, 40)))
-        .unwrap_or_default()
+    cause_of_failure(&without_colour(&step.log)).map(|cause| format!(" {cause}")).unwrap_or_default()
 }

@@ -1,9 +1,12 @@
 //! JavaScript and TypeScript: npm, pnpm, Yarn and Bun.
 
+mod checks;
 mod scripts;
 
 use serde_json::Value;
 
+pub(crate) use self::checks::TEST_RUNNERS;
+pub(crate) use self::scripts::Scripts;
 use super::Ecosystem;
 use crate::project::Project;
 use crate::text::{capture, entries, is_among};
@@ -84,7 +87,7 @@ fn read(project: &mut Project<'_>) {
     project.add_inputs(LOCK_FILES.map(|(name, _)| name));
     project.add_inputs(members.iter().copied());
     project.add_inputs(project.files().filter(|path| path.starts_with("patches/")));
-    scripts::add_checks(project, manager, &package, &members);
+    checks::add_checks(project, manager, &package, &members);
 }
 
 fn choose_manager(project: &mut Project<'_>, package: &Value) -> Manager {

@@ -76,6 +76,9 @@ impl Dependencies {
         }
         let version = pre_commit_hook(project, &format!("{tool} {tool}-check {tool}-format")).flatten();
         self.packages.insert(version.map_or(tool.to_owned(), |version| format!("{tool}=={version}")));
+        for stubs in stubs_of_hook(project, tool) {
+            self.add_package(&stubs);
+        }
     }
 
     /// The requirements of a project that cannot itself be installed, with those of the chosen extras.
@@ -273,4 +276,13 @@ pub(super) fn pre_commit_hook(project: &Project<'_>, ids: &str) -> Option<Option
     let repository =
         project.tree.text(".pre-commit-config.yaml").split("repo:").find(|text| text.lines().any(has_id))?;
     Some(capture(r#"rev:.*?[\s"']v?(\d+(?:\.\d+)+)"#, repository).map(str::to_owned))
+}
+
+/// The type stubs that a pre-commit hook installs. Its other packages could clash with the project's own.
+fn stubs_of_hook(project: &Project<'_>, id: &str) -> Vec<String> {
+    let config = project.tree.data(".pre-commit-config.yaml");
+    let hooks = items(&config["repos"]).flat_map(|repository| items(&repository["hooks"]));
+    let packages =
+        hooks.filter(|hook| hook["id"] == id).flat_map(|hook| strings(&hook["additional_dependencies"]));
+    packages.filter(|package| has_word(&package_name(package), "types stubs")).collect()
 }
