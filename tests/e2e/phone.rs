@@ -18,9 +18,13 @@ async fn opening(guild: &Guild, job: i64, words: &str) -> Message {
 async fn a_plain_task_lands_with_one_press_and_one_ping() {
     let guild = Guild::with_app(CHECKED).await;
     let script = guild.world.model.script("Spell the greeting right");
-    script.write("greeting.txt", "Hello\n").bash("git commit -qam 'Spell hello'").say("It had one l too few.");
+    script
+        .write("greeting.txt", "Hello\n")
+        .bash("git commit -qam 'Spell hello'")
+        .say("It had one l too few.");
     let thread = guild.task("Spell the greeting right").await;
     let report = guild.ended(thread, 1).await;
+    assert_eq!(guild.discord.threads()[0].added, [guild.ada.id]);
     assert_snapshot!(stable(&report), @"");
     assert_eq!(opening(&guild, 1, "Checks passed").await.id, thread, "the thread starts from the reply");
 
@@ -39,7 +43,10 @@ async fn five_jobs_in_five_states_are_one_board_with_their_next_steps() {
     model.script("Add a changelog").write("CHANGELOG.md", "# Changes\n").say("Added.");
     model.script("Round prices up").write("broken", "").say("Done.");
     model.script("Clear out old branches").bash("git reset --hard").say("Done.");
-    model.script("Pick a licence").call("ask", json!({ "question": "Which one?", "options": ["MIT", "GPL"] })).say("Done.");
+    model
+        .script("Pick a licence")
+        .call("ask", json!({ "question": "Which one?", "options": ["MIT", "GPL"] }))
+        .say("Done.");
     model.script("Translate the docs").wait(&busy).say("Done.");
     guild.ended(guild.task("Add a changelog").await, 1).await;
     guild.ended(guild.task("Round prices up").await, 2).await;
@@ -49,6 +56,7 @@ async fn five_jobs_in_five_states_are_one_board_with_their_next_steps() {
 
     let board = ada.command(GENERAL, "job_list", &[]).await.reply_with("Needs you").await;
     assert_snapshot!(stable(&board), @"");
+    discord.wait_for_presence("3 need you · 1 ready · 1 working").await;
     let mut chat = guild.world.chat().await;
     let listed = chat.ok("job_list", json!({})).await;
     let needs: Vec<_> = listed.list("jobs").iter().map(|job| job["needs"].clone()).collect();
@@ -88,7 +96,8 @@ async fn a_failed_check_shows_its_last_lines_and_one_press_has_it_fixed() {
 async fn the_diff_turns_in_place_and_ends_with_push() {
     let guild = Guild::with_app(CHECKED).await;
     let ada = &guild.ada;
-    let change = "echo Hello >greeting.txt; echo 'echo hi' >hi.sh; chmod +x hi.sh; seq 700 >numbers; echo end >z";
+    let change =
+        "echo Hello >greeting.txt; echo 'echo hi' >hi.sh; chmod +x hi.sh; seq 700 >numbers; echo end >z";
     ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", change)]).await;
     let report = guild.ended(guild.discord.wait_for_thread("#1").await, 1).await;
     let first = ada.press(&report, "Diff").await.reply_with("page 1 of 3").await;
@@ -104,7 +113,8 @@ async fn words_reach_the_job_that_they_reply_to_and_approve_nothing() {
     let guild = Guild::with_app("").await;
     let (ada, discord) = (&guild.ada, &guild.discord);
     let script = guild.world.model.script("Tidy").bash("git reset --hard");
-    let script = script.call("ask", json!({ "question": "Which folder?" })).say("Tidied.").say("Tidied more.");
+    let script =
+        script.call("ask", json!({ "question": "Which folder?" })).say("Tidied.").say("Tidied more.");
     let dm = ada.dm();
     ada.run(dm, "repo_task", &[("repo", APP), ("task", "Tidy")]).await;
     let hold = guild.offering(dm, "Run this?", "Approve").await;
@@ -119,7 +129,10 @@ async fn words_reach_the_job_that_they_reply_to_and_approve_nothing() {
     ada.send(dm, Draft::new("and the cellar").reply_to(&ended));
     discord.wait_for(dm, "Tidied more.").await;
     let heard = script.user_texts().concat();
-    assert!(heard.contains("the attic") && heard.contains("and the cellar") && !heard.contains("Yes!"), "{heard}");
+    assert!(
+        heard.contains("the attic") && heard.contains("and the cellar") && !heard.contains("Yes!"),
+        "{heard}"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -153,17 +166,22 @@ async fn help_fits_one_screen_and_has_its_topics_in_a_menu() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_forum_can_be_the_home_of_jobs_but_not_of_private_ones() {
     let mut guild = Guild::new("").await;
-    let forum = guild.discord.add_forum("jobs", false);
+    let forum = guild.discord.add_forum("jobs", true);
+    guild.discord.set_tags(forum, &["bug", "Working", "Ready", "Shipped"]);
     guild.world.configure(&format!("jobs_channel = {forum}\n{}", guild.discord.config()));
     guild.start().await;
     let (ada, discord) = (&guild.ada, &guild.discord);
     ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
     ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", "touch one")]).await;
-    guild.ended(discord.wait_for_thread("touch one").await, 1).await;
+    let report = guild.ended(discord.wait_for_thread("touch one").await, 1).await;
+    until("the post is tagged", || discord.threads()[0].tags == ["Ready"]).await;
     ada.run(ada.dm(), "repo_run", &[("repo", APP), ("command", "touch secret")]).await;
     guild.ended(ada.dm(), 2).await;
     assert_eq!(discord.threads().iter().map(|thread| thread.parent).collect::<Vec<_>>(), [forum]);
 
     ada.command(GENERAL, "job_board", &[]).await.reply_with("keeps a pinned board").await;
     assert!(!discord.wait_for(GENERAL, "Ready (1)").await.contains("secret"));
+    ada.press(&report, "Push").await;
+    let is_shipped = |post: &discord_standin::Thread| post.tags == ["Shipped"] && post.archived;
+    until("the post is put away", || is_shipped(&discord.threads()[0])).await;
 }

@@ -6,7 +6,7 @@ use threadwright_host::{Error, Result};
 use crate::rest::{Failure, Rest};
 use crate::{DiscordConfig, DiscordError};
 
-/// All that the bot uses, and no more.
+/// What the bot needs in a channel.
 pub(crate) const PERMISSIONS: [(Permissions, &str); 9] = [
     (Permissions::VIEW_CHANNEL, "View Channel"),
     (Permissions::SEND_MESSAGES, "Send Messages"),
@@ -18,6 +18,9 @@ pub(crate) const PERMISSIONS: [(Permissions, &str); 9] = [
     (Permissions::READ_MESSAGE_HISTORY, "Read Message History"),
     (Permissions::ADD_REACTIONS, "Add Reactions"),
 ];
+
+/// Only pinned boards need it, so nothing fails without it.
+const PIN_MESSAGES: u64 = 1 << 51;
 
 /// A person or a server.
 #[derive(Clone, Debug)]
@@ -43,6 +46,7 @@ pub struct Application {
     pub invite_link: String,
     pub(crate) reads_messages: bool,
     pub(crate) is_public: bool,
+    pub(crate) needs_code_grant: bool,
     pub(crate) has_endpoint: bool,
 }
 
@@ -68,6 +72,7 @@ impl Application {
             invite_link: invite_link(info.id.get()),
             reads_messages: reads_messages(&info),
             is_public: info.bot_public,
+            needs_code_grant: info.bot_require_code_grant,
             has_endpoint: info.interactions_endpoint_url.as_ref().is_some_and(|url| !url.is_empty()),
             name: info.name,
         })
@@ -91,6 +96,7 @@ pub(crate) fn reads_messages(info: &CurrentApplicationInfo) -> bool {
 
 pub(crate) fn invite_link(application: u64) -> String {
     let permissions: u64 = PERMISSIONS.iter().map(|(permission, _)| permission.bits()).sum();
+    let permissions = permissions | PIN_MESSAGES;
     format!(
         "https://discord.com/oauth2/authorize?client_id={application}&scope=bot%20applications.commands&permissions={permissions}"
     )

@@ -6,13 +6,14 @@ use std::time::Instant;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use serenity::all::{ChannelId, GuildId, InteractionId, Message, MessageId, UserId};
-use threadwright_host::Host;
+use serenity::all::{Attachment, ChannelId, GuildId, InteractionId, Message, MessageId, UserId};
+use threadwright_host::{Host, Span, Text};
 use tokio::sync::{Notify, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use crate::directory::Directory;
 use crate::exchange::Exchange;
+use crate::render::{Links, Part, Taps};
 use crate::rest::{Failure, Rest};
 use crate::transcription::Transcriber;
 
@@ -20,6 +21,11 @@ pub(crate) struct Bot {
     pub host: Host,
     pub rest: Rest,
     pub guilds: Vec<NonZeroU64>,
+    pub slash_commands: Vec<String>,
+    /// What reaches each command in a server, or with `None` in direct messages.
+    pub registered: DashMap<Option<GuildId>, Arc<Taps>>,
+    /// Files that came with a slash command whose form is open.
+    pub attached: DashMap<InteractionId, (Instant, Vec<Attachment>)>,
     pub transcriber: Option<Transcriber>,
     pub directory: Directory,
     /// Right-clicked messages whose forms are open. Without Message Content, only the click shows their text.
@@ -44,6 +50,25 @@ impl Bot {
     pub async fn user(&self) -> Result<UserId, Failure> {
         let ask = async || Ok(self.rest.call(|| self.rest.http.get_current_user()).await?.id);
         self.user.get_or_try_init(ask).await.copied()
+    }
+
+    /// What can be tapped in a text that is shown in this channel.
+    pub fn links(&self, channel: ChannelId, text: &Text) -> Links {
+        let guild_of = |channel| self.directory.known(channel).and_then(|room| room.guild);
+        let linked = text.spans().iter().filter_map(|span| match span {
+            Span::Posted { place, .. } => place.parse().ok(),
+            _ => None,
+        });
+        Links {
+            commands: self.registered.get(&guild_of(channel)).map(|taps| taps.clone()).unwrap_or_default(),
+            names_only_commands: false,
+            guilds: linked.filter_map(|channel| Some((channel, guild_of(channel)?))).collect(),
+        }
+    }
+
+    /// A short remark of the surface's own, for this channel.
+    pub fn notice(&self, channel: ChannelId, text: &Text) -> Part {
+        Part::notice(text, &self.links(channel, text))
     }
 
     /// Runs work that is dropped when the surface ends.

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use serenity::all::{ChannelType, GuildId, Permissions};
-use threadwright_host::{Finding, Host, Result};
+use threadwright_host::{Finding, Host, Result, Tier};
 
 use crate::application::PERMISSIONS;
+use crate::directory::{ALLOW_MENTIONS, unpingable};
 use crate::gateway::NO_CONTENT;
 use crate::rest::{Failure, Rest};
 use crate::{Application, DiscordConfig};
@@ -23,8 +24,13 @@ impl Application {
             findings.push(Finding::failure("Application", fix));
         }
         if self.is_public {
-            let fix = "anyone can invite the bot. Switch off Public Bot in the developer portal (Bot).";
+            let fix = "anyone can invite the bot. In the developer portal, set Install Link to None (Installation), \
+                       then switch off Public Bot (Bot).";
             findings.push(Finding::warning("Application", fix));
+        }
+        if self.needs_code_grant {
+            let fix = "its invite link cannot work. Switch off Requires OAuth2 Code Grant in the developer portal (Bot).";
+            findings.push(Finding::failure("Application", fix));
         }
         findings
     }
@@ -56,7 +62,7 @@ async fn examine(host: &Host, mut config: DiscordConfig) -> Result<Vec<Finding>>
         match application.guilds.iter().find(|guild| guild.id == id.get()) {
             Some(guild) => {
                 let subject = format!("Server {}", guild.name);
-                let found = examine_channels(&rest, id.into(), &subject).await;
+                let found = examine_server(host, &rest, id.into(), &subject).await;
                 findings.extend(found.unwrap_or_else(|failure| vec![Finding::failure(subject, failure)]));
             }
             None => {
@@ -68,7 +74,12 @@ async fn examine(host: &Host, mut config: DiscordConfig) -> Result<Vec<Finding>>
     Ok(findings)
 }
 
-async fn examine_channels(rest: &Rest, id: GuildId, subject: &str) -> Result<Vec<Finding>, Failure> {
+async fn examine_server(
+    host: &Host,
+    rest: &Rest,
+    id: GuildId,
+    subject: &str,
+) -> Result<Vec<Finding>, Failure> {
     let user = rest.call(|| rest.http.get_current_user()).await?.id;
     let guild = rest.call(|| rest.http.get_guild(id)).await?;
     let member = rest.call(|| rest.http.get_member(id, user)).await?;
@@ -76,7 +87,8 @@ async fn examine_channels(rest: &Rest, id: GuildId, subject: &str) -> Result<Vec
     channels
         .retain(|channel| matches!(channel.kind, ChannelType::Text | ChannelType::News | ChannelType::Forum));
 
-    let (mut by_lack, mut hidden) = (BTreeMap::<Vec<&str>, Vec<String>>::new(), 0);
+    let mut by_lack = BTreeMap::<Vec<&str>, Vec<String>>::new();
+    let mut hidden = 0;
     for channel in &channels {
         let held = guild.user_permissions_in(channel, &member);
         let lacks = PERMISSIONS.iter().filter(|(needed, _)| !held.contains(*needed)).map(|(_, name)| *name);
@@ -95,6 +107,10 @@ async fn examine_channels(rest: &Rest, id: GuildId, subject: &str) -> Result<Vec
             ),
         ),
     }];
+    for role in unpingable(&guild.roles, id, user, &host.holders_of(Tier::Member)) {
+        let fix = format!("cards cannot ping the role {}: {ALLOW_MENTIONS}.", role.name);
+        findings.push(Finding::warning(subject, fix));
+    }
     findings.extend(by_lack.into_iter().map(|(lacks, channels)| {
         let fix = "To use it there, allow that under Edit Channel, Permissions.";
         Finding::warning(

@@ -22,6 +22,8 @@ pub struct DiscordConfig {
     /// The servers that the bot serves. It always serves direct messages.
     #[serde(deserialize_with = "guild_ids")]
     pub guilds: Vec<NonZeroU64>,
+    /// More commands to register as slash commands of their own. A name may end in `*`.
+    pub slash_commands: Vec<String>,
     /// Where discord.com is reached, for a proxy or a stand-in.
     #[serde(deserialize_with = "address")]
     pub connect_to: Option<SocketAddr>,
@@ -42,6 +44,7 @@ impl Default for DiscordConfig {
             token_env: "DISCORD_TOKEN".into(),
             token_file: None,
             guilds: Vec::new(),
+            slash_commands: Vec::new(),
             connect_to: None,
             ca_file: None,
             timeout: Duration::from_secs(15),

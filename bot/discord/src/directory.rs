@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use dashmap::DashMap;
 use serenity::all::{
-    Channel, ChannelId, ChannelType, Event, GuildChannel, GuildId, PartialChannel, Role, RoleId, User, UserId,
+    Channel, ChannelId, ChannelType, Event, ForumTag, GuildChannel, GuildId, PartialChannel, Role, RoleId,
+    User, UserId,
 };
-use threadwright_host::{Caller, Host, Person, Result};
+use threadwright_host::{Caller, Host, Mention, Person, Result};
 
 use crate::rest::{Failure, Rest, code};
 
@@ -19,6 +20,8 @@ pub(crate) struct Room {
     /// The channel that it is a thread of.
     pub parent: Option<ChannelId>,
     pub is_private_thread: bool,
+    /// The tags that its posts can have, if it is a forum.
+    pub tags: Vec<ForumTag>,
 }
 
 impl Room {
@@ -32,6 +35,14 @@ impl Room {
             name: name.to_owned(),
             parent: parent.filter(|_| is_thread),
             is_private_thread,
+            tags: Vec::new(),
+        }
+    }
+
+    fn of(guild: GuildId, channel: &GuildChannel) -> Self {
+        Self {
+            tags: channel.available_tags.clone(),
+            ..Self::new(guild, &channel.name, channel.kind, channel.parent_id)
         }
     }
 
@@ -46,6 +57,8 @@ impl Room {
     }
 }
 
+pub(crate) const ALLOW_MENTIONS: &str = "switch on \"Allow anyone to @mention this role\" in its settings";
+
 pub(crate) type Roles = Arc<HashMap<RoleId, Role>>;
 
 /// Filled from events, and by asking for what they have not told.
@@ -57,7 +70,7 @@ pub(crate) struct Directory {
 
 impl Directory {
     fn learn(&self, channel: &GuildChannel) -> Room {
-        let room = Room::new(channel.guild_id, &channel.name, channel.kind, channel.parent_id);
+        let room = Room::of(channel.guild_id, channel);
         self.rooms.insert(channel.id, room.clone());
         room
     }
@@ -74,10 +87,7 @@ impl Directory {
                 self.roles.remove(&event.guild.id);
                 for channel in event.guild.channels.values().chain(&event.guild.threads) {
                     // Channels that come with their server do not name it.
-                    self.rooms.insert(
-                        channel.id,
-                        Room::new(event.guild.id, &channel.name, channel.kind, channel.parent_id),
-                    );
+                    self.rooms.insert(channel.id, Room::of(event.guild.id, channel));
                 }
             }
             Event::ChannelCreate(event) => drop(self.learn(&event.channel)),
@@ -127,4 +137,22 @@ pub(crate) async fn roles_of(
         Err(failure) if failure.code() == Some(code::UNKNOWN_MEMBER) => Ok(None),
         member => Ok(Some(member?.roles)),
     }
+}
+
+/// Those of these roles that a ping does not notify, as is so by default.
+pub(crate) fn unpingable<'a>(
+    roles: &'a HashMap<RoleId, Role>,
+    guild: GuildId,
+    bot: UserId,
+    pings: &[Mention],
+) -> Vec<&'a Role> {
+    let mut own = roles.values().filter(|role| role.tags.bot_id == Some(bot) || role.id.get() == guild.get());
+    if own.any(|role| role.permissions.mention_everyone() || role.permissions.administrator()) {
+        return Vec::new();
+    }
+    let pinged = pings.iter().filter_map(|ping| match ping {
+        Mention::Role(id) => roles.get(&id.parse().ok()?),
+        Mention::User(_) => None,
+    });
+    pinged.filter(|role| !role.mentionable && role.id.get() != guild.get()).collect()
 }

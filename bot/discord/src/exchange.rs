@@ -2,22 +2,27 @@
 
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use serenity::all::{
-    Builder, CreateInteractionResponse, CreateInteractionResponseFollowup, CreateInteractionResponseMessage,
-    EditInteractionResponse, InteractionId, MessageId,
+    Builder, CreateInteractionResponse, CreateInteractionResponseMessage, Interaction, InteractionId,
+    MessageFlags, MessageId,
 };
-use threadwright_host::Text;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::render::Part;
+use crate::render::{LARGEST_FILE, Part};
 use crate::rest::{Failure, Rest, code, retried};
 
 /// Discord's 15 minutes, less time for a slow upload.
 const TOKEN_LIFE: Duration = Duration::from_mins(14);
+const OPEN_FORM: u8 = 9;
 
 pub(crate) struct Exchange {
     pub id: InteractionId,
+    /// What Discord takes in a reply to it.
+    pub largest_file: usize,
+    /// Whether it came from a button or a menu, and if so whether only the presser sees that message.
+    pressed: Option<bool>,
     token: String,
     began: Instant,
     state: Mutex<State>,
@@ -26,6 +31,8 @@ pub(crate) struct Exchange {
 #[derive(Default)]
 struct State {
     answered: bool,
+    /// Whether the result takes the place of the message that was pressed.
+    is_in_place: bool,
     /// Whether "thinking" is shown, and if so whether privately.
     placeholder: Option<bool>,
     /// The parts of the result that are out.
@@ -40,8 +47,27 @@ pub(crate) struct Unsent {
 }
 
 impl Exchange {
-    pub fn new(id: InteractionId, token: &str) -> Self {
-        Self { id, token: token.to_owned(), began: Instant::now(), state: Mutex::default() }
+    pub fn new(interaction: &Interaction) -> Self {
+        let largest_file = match interaction {
+            Interaction::Command(it) => it.attachment_size_limit as usize,
+            Interaction::Component(it) => it.attachment_size_limit as usize,
+            Interaction::Modal(it) => it.attachment_size_limit as usize,
+            _ => LARGEST_FILE,
+        };
+        let flags = interaction.as_message_component().map(|it| it.message.flags.unwrap_or_default());
+        Self {
+            id: interaction.id(),
+            largest_file,
+            pressed: flags.map(|flags| flags.contains(MessageFlags::EPHEMERAL)),
+            token: interaction.token().to_owned(),
+            began: Instant::now(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Has a private result take the place of the message that was pressed, if that is private too.
+    pub async fn answer_in_place(&self) {
+        self.state.lock().await.is_in_place = self.pressed == Some(true);
     }
 
     pub fn is_alive(&self) -> bool {
@@ -53,13 +79,25 @@ impl Exchange {
         self.answer_in(&mut *self.state.lock().await, rest, response).await
     }
 
+    /// Like [`Self::answer`], with a form.
+    pub async fn open_form(&self, rest: &Rest, form: Value) -> bool {
+        let body = json!({ "type": OPEN_FORM, "data": form });
+        let send = || rest.http.create_interaction_response(self.id, &self.token, &body, Vec::new());
+        Self::first_answer(&mut *self.state.lock().await, rest, send).await
+    }
+
     async fn answer_in(&self, state: &mut State, rest: &Rest, response: CreateInteractionResponse) -> bool {
+        Self::first_answer(state, rest, || response.clone().execute(&rest.http, (self.id, &self.token))).await
+    }
+
+    async fn first_answer<F>(state: &mut State, rest: &Rest, send: impl Fn() -> F) -> bool
+    where
+        F: Future<Output = serenity::Result<()>>,
+    {
         if std::mem::replace(&mut state.answered, true) {
             return false;
         }
-        match retried(|| rest.unmetered(0, response.clone().execute(&rest.http, (self.id, &self.token))))
-            .await
-        {
+        match retried(|| rest.unmetered(0, send())).await {
             // The second is an earlier try that worked unseen.
             Ok(()) | Err(Failure::Refused { code: code::ALREADY_ANSWERED, .. }) => {}
             Err(failure) => tracing::warn!("an interaction went unanswered: {failure}"),
@@ -73,15 +111,38 @@ impl Exchange {
     }
 
     async fn defer_in(&self, state: &mut State, rest: &Rest, private: bool) {
-        let thinking = CreateInteractionResponseMessage::new().ephemeral(private);
-        if self.answer_in(state, rest, CreateInteractionResponse::Defer(thinking)).await {
+        let response = match state.is_in_place {
+            true => CreateInteractionResponse::Acknowledge,
+            false => {
+                CreateInteractionResponse::Defer(CreateInteractionResponseMessage::new().ephemeral(private))
+            }
+        };
+        if self.answer_in(state, rest, response).await {
             state.placeholder = Some(private);
         }
     }
 
-    /// Says something to that person alone.
-    pub async fn whisper(&self, rest: &Rest, text: &Text) {
-        self.remark(rest, Part::notice(text), true).await;
+    /// Ends a press with no reply. False for a command, which Discord insists has one.
+    pub async fn withdraw(&self, rest: &Rest) -> bool {
+        if self.pressed.is_none() {
+            return false;
+        }
+        let mut state = self.state.lock().await;
+        self.answer_in(&mut state, rest, CreateInteractionResponse::Acknowledge).await;
+        state.is_in_place || self.remove_placeholder(&mut state, rest).await.is_ok()
+    }
+
+    async fn remove_placeholder(&self, state: &mut State, rest: &Rest) -> Result<(), Failure> {
+        if state.placeholder.is_some() {
+            let delete = || rest.unmetered(0, rest.http.delete_original_interaction_response(&self.token));
+            match retried(delete).await {
+                Ok(()) | Err(Failure::Refused { code: code::UNKNOWN_MESSAGE, .. }) => {
+                    state.placeholder = None
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(())
     }
 
     /// Says something that is not the result, unless the result has overtaken it.
@@ -129,35 +190,14 @@ impl Exchange {
         let size = part.upload_size();
         let repeatable = |failure| Unsent { failure, may_repeat: false };
         if state.placeholder == Some(private) {
-            let edit = EditInteractionResponse::new()
-                .content(&part.content)
-                .embeds(part.embeds.clone())
-                .components(part.rows.clone())
-                .allowed_mentions(part.mentions.clone())
-                .clear_attachments();
-            let edit = part.files.iter().cloned().fold(edit, EditInteractionResponse::new_attachment);
-            let sent = retried(|| rest.unmetered(size, edit.clone().execute(&rest.http, token))).await;
+            let sent = retried(|| rest.unmetered(size, part.replace_answer(&rest.http, token))).await;
             let id = sent.map_err(repeatable)?.id;
             state.placeholder = None;
             return Ok(id);
         }
         // A follow-up would take the placeholder's place, and with it the wrong audience.
-        if state.placeholder.is_some() {
-            match retried(|| rest.unmetered(0, rest.http.delete_original_interaction_response(token))).await {
-                Ok(()) | Err(Failure::Refused { code: code::UNKNOWN_MESSAGE, .. }) => {
-                    state.placeholder = None
-                }
-                Err(failure) => return Err(repeatable(failure)),
-            }
-        }
-        let follow_up = CreateInteractionResponseFollowup::new()
-            .content(&part.content)
-            .embeds(part.embeds.clone())
-            .components(part.rows.clone())
-            .files(part.files.clone())
-            .allowed_mentions(part.mentions.clone())
-            .ephemeral(private);
-        let sent = rest.unmetered(size, follow_up.execute(&rest.http, (None, token))).await;
+        self.remove_placeholder(state, rest).await.map_err(repeatable)?;
+        let sent = rest.unmetered(size, part.follow_up(&rest.http, token, private)).await;
         sent.map(|message| message.id).map_err(|failure| Unsent { failure, may_repeat: true })
     }
 }

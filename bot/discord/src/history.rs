@@ -1,9 +1,11 @@
 //! Reading a channel's past.
 
 use chrono::{DateTime, Utc};
+use serde_json::Value;
 use serenity::all::{ChannelId, Message, MessageId};
-use serenity::http::MessagePagination;
+use serenity::http::{LightMethod, Request, Route};
 
+use crate::lenient;
 use crate::rest::{Failure, Rest};
 
 const PAGE: u8 = 100;
@@ -30,16 +32,34 @@ pub(crate) async fn pages_after(
     pages: usize,
 ) -> Result<Vec<Message>, Failure> {
     let mut messages: Vec<Message> = Vec::new();
+    let mut from = id.max(1);
     for _ in 0..pages {
-        let from = messages.last().map_or(MessageId::new(id.max(1)), |last| last.id);
-        let read = || rest.http.get_messages(channel, Some(MessagePagination::After(from)), Some(PAGE));
-        let mut page = rest.call(read).await?;
-        page.sort_by_key(|message| message.id);
+        let query = vec![("limit", PAGE.to_string()), ("after", from.to_string())];
+        let request = Request::new(Route::ChannelMessages { channel_id: channel }, LightMethod::Get);
+        let request = request.params(Some(query));
+        let page: Vec<Value> = rest.call(|| rest.http.fire(request.clone())).await?;
         let is_last = page.len() < PAGE.into();
-        messages.extend(page);
+        for raw in page {
+            let id = raw["id"].as_str().and_then(|id| id.parse().ok()).unwrap_or(from);
+            from = from.max(id);
+            match lenient::parse(raw) {
+                Ok(message) => messages.push(message),
+                Err(_) => {
+                    tracing::error!("the message {id} cannot be read, and is left out: update Threadwright")
+                }
+            }
+        }
         if is_last {
             break;
         }
     }
+    messages.sort_by_key(|message| message.id);
     Ok(messages)
+}
+
+pub(crate) async fn message(rest: &Rest, channel: ChannelId, id: MessageId) -> Result<Message, Failure> {
+    let request =
+        Request::new(Route::ChannelMessage { channel_id: channel, message_id: id }, LightMethod::Get);
+    let raw: Value = rest.call(|| rest.http.fire(request.clone())).await?;
+    lenient::parse(raw).map_err(|_| Failure::unreadable())
 }

@@ -13,6 +13,7 @@ mod exchange;
 mod gateway;
 mod history;
 mod inbound;
+mod lenient;
 mod outbound;
 mod render;
 mod rest;
@@ -51,6 +52,9 @@ async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) ->
         host: host.clone(),
         rest: Rest::new(&config, &token)?,
         guilds: config.guilds,
+        slash_commands: config.slash_commands,
+        registered: Default::default(),
+        attached: Default::default(),
         transcriber: config.transcription.map(|config| Transcriber::new(host, config)).transpose()?,
         directory: Default::default(),
         clicked: Default::default(),
@@ -63,8 +67,9 @@ async fn run(host: &Host, mut config: DiscordConfig, stop: CancellationToken) ->
     let _end_tasks = bot.ended.clone().drop_guard();
 
     // Discord is asked the way while the host starts. A start that fails uses up none of the day's sessions.
-    let ((sender, events), started) = (tokio::sync::mpsc::unbounded_channel(), CancellationToken::new());
-    let mut gateway = pin!(gateway::run(&bot.rest, sender, &started));
+    let (sender, events) = tokio::sync::mpsc::unbounded_channel();
+    let started = CancellationToken::new();
+    let mut gateway = pin!(gateway::run(&bot.rest, sender, host.presence(), &started));
     let mut starting = pin!(host.start(bot.clone()));
     tokio::select! {
         outcome = &mut starting => outcome?,

@@ -1,6 +1,7 @@
 //! Every REST call goes through here, for what serenity lacks: deadlines, retries, the global limit,
 //! a pause when blocked, and errors that hold no token.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
@@ -25,6 +26,11 @@ const SLOWEST_UPLOAD: usize = 32 << 10;
 const SLOWEST_DOWNLOAD: usize = 256 << 10;
 const ATTACHMENT_HOSTS: [&str; 2] = ["cdn.discordapp.com", "media.discordapp.net"];
 
+tokio::task_local! {
+    /// Until when serenity is holding back this task's call.
+    static HELD_UNTIL: Cell<Instant>;
+}
+
 /// Discord's JSON error codes that get treatment of their own.
 pub(crate) mod code {
     pub const UNKNOWN_CHANNEL: isize = 10003;
@@ -40,6 +46,7 @@ pub(crate) mod code {
     pub const FILE_TOO_LARGE: isize = 50045;
     pub const ARCHIVED: isize = 50083;
     pub const REPLY_NEEDS_HISTORY: isize = 160002;
+    pub const HAS_THREAD: isize = 160004;
     pub const LOCKED: isize = 160005;
     pub const THREAD_CAP: isize = 160006;
 }
@@ -61,6 +68,12 @@ pub(crate) enum Failure {
 impl Failure {
     pub fn code(&self) -> Option<isize> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Asking again would bring the same answer.
+    pub fn unreadable() -> Self {
+        tracing::error!("an answer of Discord's could not be read: update Threadwright");
+        Self::Refused { status: 200, code: 0, message: "its answer could not be read".into() }
     }
 
     pub fn is_final(&self) -> bool {
@@ -118,6 +131,7 @@ impl Rest {
         let paused = paused_until.clone();
         // serenity holds back only the call that met a global 429.
         limiter.set_ratelimit_callback(Box::new(move |limit| {
+            let _outside_a_call = HELD_UNTIL.try_with(|until| until.set(Instant::now() + limit.timeout));
             if limit.global {
                 let mut until = paused.lock();
                 *until = (*until).max(Instant::now() + limit.timeout);
@@ -187,10 +201,16 @@ impl Rest {
     ) -> Result<T, Failure> {
         // The deadline is here and not in the client, so that it also covers serenity's sleeps for rate limits.
         let deadline = self.timeout + Duration::from_secs((bytes / SLOWEST_UPLOAD) as u64);
-        match timeout(deadline, silenced(Box::pin(call))).await {
-            Ok(result) => result.map_err(|error| self.classify(error)),
-            Err(_) => Err(Failure::Unavailable("timed out".into())),
-        }
+        let attempt = async {
+            let Ok(result) = timeout(deadline, silenced(Box::pin(call))).await else {
+                // A wait that outlasts the deadline is the caller's to keep.
+                let wait = HELD_UNTIL.with(Cell::get).saturating_duration_since(Instant::now());
+                let timed_out = Failure::Unavailable("timed out".into());
+                return Err(if wait.is_zero() { timed_out } else { Failure::Paused(wait) });
+            };
+            result.map_err(|error| self.classify(error))
+        };
+        HELD_UNTIL.scope(Cell::new(Instant::now()), attempt).await
     }
 
     /// A call that is safe to repeat, with a few quick retries.
@@ -227,6 +247,7 @@ impl Rest {
             serenity::Error::Model(error) => {
                 Failure::Refused { status: 400, code: 0, message: error.to_string() }
             }
+            serenity::Error::Json(_) => Failure::unreadable(),
             _ => Failure::Unavailable("its answer could not be read".into()),
         }
     }

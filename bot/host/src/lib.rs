@@ -23,6 +23,7 @@
 //! }
 //! ```
 
+mod arrival;
 pub mod audit;
 mod backup;
 mod builtin;

@@ -192,8 +192,8 @@ impl Host {
     }
 
     /// Remembers a message that nobody took, or a catch-up would act on it if its writer has gained authority since.
-    pub async fn pass_over(&self, caller: &Caller, id: &str) -> Result<()> {
-        if self.is_own_thread(caller).await? {
+    pub async fn pass_over(&self, caller: &Caller, id: &str, is_addressed: bool) -> Result<()> {
+        if is_addressed || self.is_own_thread(caller).await? {
             let key = [caller.place.to_string(), id.to_owned()];
             self.write(move |tx| Ok(tx.execute("INSERT OR IGNORE INTO heard VALUES (?, ?)", key)?)).await?;
         }
@@ -225,7 +225,7 @@ impl Host {
             }
         }
         if let Some(id) = &heard.id {
-            self.pass_over(&heard.caller, id).await?;
+            self.pass_over(&heard.caller, id, is_addressed).await?;
         }
         Ok(Hearing::Ignored)
     }
@@ -234,6 +234,20 @@ impl Host {
         let Some(receipt) = receipt else { return Ok(None) };
         let query = "SELECT thread FROM subjects WHERE receipt = ?";
         self.read(move |sql| Ok(sql.query_row(query, [receipt], |row| row.get(0)).optional()?)).await
+    }
+
+    /// Answers a message that only calls the bot with [how to begin](Self::introduction).
+    pub async fn introduce(&self, caller: &Caller, id: &str) -> Result<()> {
+        let place = caller.place.clone();
+        let id = id.to_owned();
+        let message = self.introduction();
+        self.write(move |tx| {
+            match tx.execute("INSERT OR IGNORE INTO heard VALUES (?, ?)", params![place, id])? {
+                0 => Ok(()),
+                _ => tx.post(&place, message),
+            }
+        })
+        .await
     }
 
     /// Whether the caller is in a thread that the host opened.

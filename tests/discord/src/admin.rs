@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{Channel, Kind, User};
+use crate::world::{Channel, Kind, User, id_of, items};
 use crate::{Discord, GUILD, Limits, Message, Permission, Person};
 
 impl Discord {
@@ -26,6 +26,7 @@ impl Discord {
         let channel = self.add(Channel { name: "lobby".into(), guild: Some(guild), ..Channel::default() });
         self.shared.write(|world| {
             world.guilds.push(guild);
+            world.joined.insert(guild, channel);
             world.emit("GUILD_CREATE", world.guild_json(guild));
         });
         channel
@@ -40,6 +41,27 @@ impl Discord {
     pub fn add_forum(&self, name: &str, requires_tag: bool) -> u64 {
         let (kind, guild) = (Kind::Forum, Some(GUILD));
         self.add(Channel { name: name.into(), kind, guild, requires_tag, ..Channel::default() })
+    }
+
+    /// Gives a forum these tags.
+    pub fn set_tags(&self, forum: u64, names: &[&str]) {
+        self.shared.write(|world| {
+            world.channel_mut(forum).available_tags = names.iter().map(|&name| name.to_owned()).collect();
+            world.emit("CHANNEL_UPDATE", world.channel_json(world.channel(forum)));
+        });
+    }
+
+    /// Switches on "Allow anyone to @mention this role". Without that, the bot's pings of it notify nobody.
+    pub fn allow_mentions(&self, role: u64) {
+        self.shared.write(|world| {
+            world.mentionable_roles.insert(role);
+            let roles = world.roles_json(GUILD);
+            let role = items(&roles)
+                .iter()
+                .find(|it| id_of(&it["id"]) == Some(role))
+                .expect("someone to have the role");
+            world.emit("GUILD_ROLE_UPDATE", json!({"guild_id": GUILD.to_string(), "role": role}));
+        });
     }
 
     /// Adds a thread or forum post that a person opened.

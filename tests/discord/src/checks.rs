@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+use crate::message::nested;
 use crate::world::{items, text};
 use crate::{File, TOKEN};
 
@@ -45,9 +46,7 @@ pub(crate) fn message(body: &Value, files: &[File]) -> Checked {
     mentions(&body["allowed_mentions"])?;
     let embeds = count("embeds", &body["embeds"], 0..=10)?.iter().map(embed).sum::<Checked<usize>>()?;
     require(embeds <= 6000, &format!("the embeds total {embeds} characters, over 6000"))?;
-    buttons(&body["components"])?;
     require(files.len() <= 10, "more than 10 files")?;
-    require(files.iter().all(|it| it.bytes.len() <= 10 << 20), "a file is over 10 MiB")?;
     require(files.iter().map(|it| it.bytes.len()).sum::<usize>() <= 25 << 20, "the request is over 25 MiB")
 }
 
@@ -76,33 +75,55 @@ fn embed(embed: &Value) -> Checked<usize> {
     Ok(total)
 }
 
-fn buttons(rows: &Value) -> Checked {
+/// The components of an ordinary message.
+pub(crate) fn rows(rows: &[Value]) -> Checked {
+    require(rows.len() <= 5, &format!("{} rows, outside 0..=5", rows.len()))?;
+    require(rows.iter().all(|row| row["type"] == 1), "newer components without their flag")?;
+    layout(rows)
+}
+
+/// The components of a message that has the flag for newer ones.
+pub(crate) fn layout(components: &[Value]) -> Checked {
+    let all = nested(components);
+    require(all.len() <= 40, "more than 40 components")?;
     let mut ids = HashSet::new();
-    for row in count("rows", rows, 0..=5)? {
-        for button in count("components in a row", &row["components"], 1..=5)? {
-            if button["type"] == 3 {
-                require(items(&row["components"]).len() == 1, "a menu shares its row")?;
-                require(ids.insert(text(&button["custom_id"])), "two components share a custom_id")?;
-                menu(button)?;
-                continue;
+    let mut characters = 0;
+    for component in all {
+        let inside = &component["components"];
+        match component["type"].as_u64().unwrap_or(0) {
+            1 => {
+                let row = count("components in a row", inside, 1..=5)?;
+                require(row.len() == 1 || row.iter().all(|it| it["type"] == 2), "a menu shares its row")?;
             }
-            require(button["type"] == 2, "the stand-in knows no component but buttons and menus")?;
-            fields("a button", button, "type style label custom_id url disabled emoji")?;
-            length("a button's label", &button["label"], 1..=80)?;
-            if button["style"] == 5 {
-                length("a button's url", &button["url"], 1..=512)?;
-                require(button["custom_id"].is_null(), "a link button has a custom_id")?;
-            } else {
-                length("a custom_id", &button["custom_id"], 1..=100)?;
-                require(ids.insert(text(&button["custom_id"])), "two buttons share a custom_id")?;
+            2 => button(component)?,
+            3 => menu(component)?,
+            9 => {
+                count("texts in a section", inside, 1..=3)?;
+                require(component["accessory"].is_object(), "a section has no accessory")?;
             }
+            10 => characters += length("a text", &component["content"], 1..=4000)?,
+            17 => drop(count("components in a container", inside, 1..=40)?),
+            other => return Err(format!("the stand-in knows no component of type {other}")),
+        }
+        if let Some(id) = component["custom_id"].as_str() {
+            require(ids.insert(id), "two components share a custom_id")?;
         }
     }
-    Ok(())
+    require(characters <= 4000, "the texts total over 4000 characters")
+}
+
+fn button(button: &Value) -> Checked {
+    fields("a button", button, "type style label custom_id url disabled emoji")?;
+    length("a button's label", &button["label"], 1..=80)?;
+    if button["style"] != 5 {
+        return length("a custom_id", &button["custom_id"], 1..=100).map(drop);
+    }
+    length("a button's url", &button["url"], 1..=512)?;
+    require(button["custom_id"].is_null(), "a link button has a custom_id")
 }
 
 fn menu(menu: &Value) -> Checked {
-    fields("a menu", menu, "type custom_id options placeholder min_values max_values disabled")?;
+    fields("a menu", menu, "type custom_id options placeholder min_values max_values disabled required")?;
     length("a menu's custom_id", &menu["custom_id"], 1..=100)?;
     length("a menu's placeholder", &menu["placeholder"], 0..=150)?;
     let mut values = HashSet::new();
@@ -120,18 +141,27 @@ pub(crate) fn modal(modal: &Value) -> Checked {
     length("the modal's title", &modal["title"], 1..=45)?;
     length("the modal's custom_id", &modal["custom_id"], 1..=100)?;
     let mut ids = HashSet::new();
-    for row in count("rows", &modal["components"], 1..=5)? {
-        let input = &count("inputs in a row", &row["components"], 1..=1)?[0];
-        let known = "type custom_id style label min_length max_length required value placeholder";
-        fields("an input", input, known)?;
-        length("an input's label", &input["label"], 1..=45)?;
+    for label in count("inputs", &modal["components"], 1..=5)? {
+        require(label["type"] == 18, "the stand-in knows no input outside a label")?;
+        fields("a label", label, "type label description component")?;
+        length("an input's label", &label["label"], 1..=45)?;
+        let input = &label["component"];
         length("an input's custom_id", &input["custom_id"], 1..=100)?;
-        length("an input's value", &input["value"], 0..=4000)?;
-        length("an input's placeholder", &input["placeholder"], 0..=100)?;
-        require(input["max_length"].as_u64().unwrap_or(0) <= 4000, "an input's max_length is over 4000")?;
         require(ids.insert(text(&input["custom_id"])), "two inputs share a custom_id")?;
+        match input["type"].as_u64() {
+            Some(3) => menu(input)?,
+            Some(19) => fields("a file input", input, "type custom_id min_values max_values required")?,
+            _ => text_input(input)?,
+        }
     }
     Ok(())
+}
+
+fn text_input(input: &Value) -> Checked {
+    fields("an input", input, "type custom_id style min_length max_length required value placeholder")?;
+    length("an input's value", &input["value"], 0..=4000)?;
+    length("an input's placeholder", &input["placeholder"], 0..=100)?;
+    require(input["max_length"].as_u64().unwrap_or(0) <= 4000, "an input's max_length is over 4000")
 }
 
 pub(crate) fn choices(choices: &Value) -> Checked<usize> {
@@ -153,7 +183,7 @@ pub(crate) fn commands(commands: &Value) -> Checked {
             length("a message command's description", &command["description"], 0..=0)?;
             count("options of a message command", &command["options"], 0..=0)?;
             require(labels.insert(text(&command["name"])), "two message commands share a name")?;
-            require(labels.len() <= 5, "more than 5 message commands")?;
+            require(labels.len() <= 15, "more than 15 message commands")?;
             continue;
         }
         let mut total = named(command, &mut names)?;

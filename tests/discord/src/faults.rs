@@ -28,6 +28,8 @@ pub enum Call {
     FindGateway,
     /// Downloading an attachment.
     Download,
+    /// Showing that the bot is writing.
+    Typing,
     /// Anything else.
     Other,
 }

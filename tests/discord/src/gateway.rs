@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::extract::ws::{self, CloseFrame, WebSocket, WebSocketUpgrade};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, UnboundedSender};
@@ -44,6 +44,8 @@ pub(crate) struct Gateway {
     pub session: Option<Session>,
     pub identifies: usize,
     pub resumes: usize,
+    /// The custom status beside the bot's name.
+    pub presence: String,
     pub refusing: bool,
     pub repeating: bool,
     pub holding: bool,
@@ -147,7 +149,12 @@ impl World {
     }
 
     /// Handles one frame from the bot; the error is a close code.
-    fn receive(&mut self, frame: &str, link: &UnboundedSender<Frame>) -> Result<(), u16> {
+    fn receive(
+        &mut self,
+        frame: &str,
+        link: &UnboundedSender<Frame>,
+        is_for_resumes: bool,
+    ) -> Result<(), u16> {
         let parsed = serde_json::from_str::<Value>(frame).ok().filter(|_| frame.len() <= 4096);
         let payload = parsed.ok_or_else(|| self.blame(4002, "an unreadable or oversized frame"))?;
         let data = &payload["d"];
@@ -158,10 +165,21 @@ impl World {
             }
             Some(2 | 6) if text(&data["token"]).trim_start_matches("Bot ") != TOKEN => return Err(4004),
             Some(2) => self.identify(data, link)?,
+            Some(6) if !is_for_resumes => {
+                return Err(self.blame(4000, "a Resume away from resume_gateway_url"));
+            }
             Some(6) => self.resume(data, link)?,
-            Some(3) => {}
+            Some(3) => self.show_presence(data)?,
             _ => return Err(self.blame(4001, "an unknown opcode")),
         }
+        Ok(())
+    }
+
+    fn show_presence(&mut self, presence: &Value) -> Result<(), u16> {
+        if !presence["since"].is_null() && !presence["since"].is_u64() {
+            return Err(self.blame(4002, "a presence whose `since` is not an integer or null"));
+        }
+        self.gateway.presence = text(&presence["activities"][0]["state"]).to_owned();
         Ok(())
     }
 
@@ -186,13 +204,14 @@ impl World {
             return Err(4014);
         }
         self.disconnect(Frame::Cut);
+        self.show_presence(&data["presence"])?;
         self.gateway.identifies += 1;
         self.gateway.held.clear();
         let id = format!("session-{}", self.gateway.identifies);
         let guilds: Vec<_> =
             self.guilds.iter().map(|id| json!({"id": id.to_string(), "unavailable": true})).collect();
         let ready = json!({"v": 10, "user": self.user_json(BOT), "guilds": guilds, "session_id": id,
-                           "resume_gateway_url": self.gateway.url, "application": self.application_json()});
+                           "resume_gateway_url": format!("{}/resume", self.gateway.url), "application": self.application_json()});
         self.gateway.session = Some(Session { id, intents, log: Vec::new(), link: Some(link.clone()) });
         self.gateway.dispatch("READY", &ready);
         for guild in self.guilds.clone().into_iter().filter(|_| intents & GUILDS != 0) {
@@ -217,14 +236,18 @@ impl World {
     }
 }
 
-pub(crate) async fn upgrade(State(shared): State<Arc<Shared>>, upgrade: WebSocketUpgrade) -> Response {
+pub(crate) async fn upgrade(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    upgrade: WebSocketUpgrade,
+) -> Response {
     if shared.read(|world| world.gateway.refusing) {
         return StatusCode::SERVICE_UNAVAILABLE.into_response();
     }
-    upgrade.on_upgrade(move |socket| converse(shared, socket))
+    upgrade.on_upgrade(move |socket| converse(shared, socket, uri.path().ends_with("/resume")))
 }
 
-async fn converse(shared: Arc<Shared>, mut socket: WebSocket) {
+async fn converse(shared: Arc<Shared>, mut socket: WebSocket, is_for_resumes: bool) {
     let (link, mut outgoing) = mpsc::unbounded_channel();
     let interval = shared.read(|world| world.limits.heartbeat.as_millis() as u64);
     let _ = link.send(Frame::Text(json!({"op": 10, "d": {"heartbeat_interval": interval}}).to_string()));
@@ -252,7 +275,7 @@ async fn converse(shared: Arc<Shared>, mut socket: WebSocket) {
             }
             frame = socket.recv() => match frame {
                 Some(Ok(ws::Message::Text(frame))) => {
-                    if let Err(code) = shared.write(|world| world.receive(&frame, &link)) {
+                    if let Err(code) = shared.write(|world| world.receive(&frame, &link, is_for_resumes)) {
                         let _ = link.send(Frame::Close(code));
                     }
                 }

@@ -50,7 +50,7 @@ impl World {
             "id": id.to_string(), "application_id": BOT.to_string(), "type": kind, "data": data, "token": token,
             "channel_id": channel.to_string(), "channel": self.channel_json(place), "version": 1,
             "app_permissions": self.permissions(place).to_string(), "locale": "en-US", "entitlements": [],
-            "attachment_size_limit": 10 << 20, "context": u8::from(place.guild.is_none()),
+            "attachment_size_limit": self.limits.largest_upload, "context": u8::from(place.guild.is_none()),
         });
         match place.guild {
             Some(guild) => {
@@ -149,37 +149,72 @@ pub struct Form {
 }
 
 impl Form {
-    fn inputs(&self) -> impl Iterator<Item = &Value> {
-        items(&self.modal["components"]).iter().map(|row| &row["components"][0])
+    /// Each label, and its input.
+    fn inputs(&self) -> impl Iterator<Item = (&str, &Value)> {
+        items(&self.modal["components"]).iter().map(|label| (text(&label["label"]), &label["component"]))
     }
 
-    /// Fills in inputs by label and submits. Panics where a client would refuse.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.inputs().all(|(_, input)| input["required"] == false || !preset(input).is_empty())
+    }
+
+    /// Fills in inputs and picks from menus by label, and submits. Panics where a client would refuse.
     pub async fn submit(&self, values: &[(&str, &str)]) -> Interaction {
+        self.submit_with(values, None).await
+    }
+
+    /// The same, with a file's name and bytes for the input that takes files.
+    pub async fn submit_with(&self, values: &[(&str, &str)], file: Option<(&str, &[u8])>) -> Interaction {
         for (label, _) in values {
-            assert!(self.inputs().any(|it| it["label"] == *label), "no input {label:?} in:\n{self}");
+            assert!(self.inputs().any(|it| it.0 == *label), "no input {label:?} in:\n{self}");
         }
-        let row = |input: &Value| {
-            let typed = values.iter().find(|it| input["label"] == it.0);
-            let value = typed.map_or(text(&input["value"]), |it| it.1);
-            assert!(input["required"] == false || !value.is_empty(), "{} is required", input["label"]);
-            let most = input["max_length"].as_u64().unwrap_or(4000) as usize;
-            assert!(value.chars().count() <= most, "{} takes {most} characters", input["label"]);
-            json!({"type": 1, "components": [{"type": 4, "custom_id": input["custom_id"], "value": value}]})
-        };
-        let rows: Vec<_> = self.inputs().map(row).collect();
-        let data = json!({"custom_id": self.modal["custom_id"], "components": rows});
+        assert!(file.is_none() || self.inputs().any(|it| it.1["type"] == 19), "it takes no files:\n{self}");
         let Interaction { person, channel, source, .. } = &self.opened_by;
+        let upload = file.map(|file| person.discord.shared.write(|world| world.upload(*channel, file)));
+        let (file_id, resolved) = upload.unzip();
+        let filled = |(label, input): (&str, &Value)| {
+            let value = values.iter().find(|it| it.0 == label).map_or(preset(input), |it| it.1);
+            assert!(input["required"] == false || !value.is_empty(), "{label} is required");
+            assert!(value.chars().count() <= 4000, "{label} takes 4000 characters");
+            let mut answer = json!({"type": input["type"], "custom_id": input["custom_id"]});
+            match input["type"].as_u64() {
+                Some(3) => {
+                    let picked = items(&input["options"]).iter().find(|it| it["label"] == value);
+                    assert!(picked.is_some() || value.is_empty(), "{label} does not offer {value}");
+                    answer["values"] = picked.iter().map(|it| it["value"].clone()).collect();
+                }
+                Some(19) => answer["values"] = json!(file_id.as_slice()),
+                _ => answer["value"] = value.into(),
+            }
+            json!({"type": 18, "component": answer})
+        };
+        let components: Vec<_> = self.inputs().map(filled).collect();
+        let mut data = json!({"custom_id": self.modal["custom_id"], "components": components});
+        if let Some(resolved) = resolved {
+            data["resolved"] = resolved;
+        }
         person.interact(SUBMIT, *channel, data, source.clone()).await
     }
+}
+
+/// What an input holds when the form opens.
+fn preset(input: &Value) -> &str {
+    let picked = items(&input["options"]).iter().find(|it| it["default"] == true);
+    picked.map_or(text(&input["value"]), |it| text(&it["label"]))
 }
 
 impl std::fmt::Display for Form {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "form: {}", text(&self.modal["title"]))?;
-        for input in self.inputs() {
+        for (label, input) in self.inputs() {
             let optional = if input["required"] == false { " (optional)" } else { "" };
-            let hint = input["value"].as_str().unwrap_or(text(&input["placeholder"]));
-            write!(f, "\n  {}{optional}: [{hint}]", text(&input["label"]))?;
+            let options: Vec<_> = items(&input["options"]).iter().map(|it| text(&it["label"])).collect();
+            let shown = match input["type"].as_u64() {
+                Some(3) => format!("{} ▾ {}", preset(input), options.join(" | ")),
+                Some(19) => "Upload".to_owned(),
+                _ => input["value"].as_str().unwrap_or(text(&input["placeholder"])).to_owned(),
+            };
+            write!(f, "\n  {label}{optional}: [{}]", shown.trim_start())?;
         }
         Ok(())
     }

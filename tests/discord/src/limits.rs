@@ -28,6 +28,8 @@ pub struct Limits {
     pub shards: u32,
     /// Whether Message Content is switched on in the developer portal.
     pub message_content: bool,
+    /// The largest file that a reply to an interaction may have.
+    pub largest_upload: usize,
     /// How long a test waits for anything before it fails.
     pub patience: Duration,
 }
@@ -46,6 +48,7 @@ impl Default for Limits {
             session_starts_reset: Duration::from_secs(86_400),
             shards: 1,
             message_content: true,
+            largest_upload: 10 << 20,
             patience: Duration::from_secs(60),
         }
     }

@@ -12,6 +12,7 @@ use crate::world::{World, id_of, items, text, timestamp};
 pub(crate) const EPHEMERAL: u64 = 1 << 6;
 pub(crate) const VOICE: u64 = 1 << 13;
 pub(crate) const LOADING: u64 = 1 << 7;
+pub(crate) const COMPONENTS_V2: u64 = 1 << 15;
 
 /// A message as it was when the test looked. `Display` gives the text that people see.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +39,10 @@ pub struct Message {
     pub flags: u64,
     /// The bot's reactions.
     pub reactions: Vec<String>,
-    pub(crate) rows: Vec<Value>,
+    /// Whether it is pinned in its channel.
+    pub is_pinned: bool,
+    /// Its components as sent.
+    pub rows: Vec<Value>,
     pub(crate) kind: u8,
     pub(crate) nonce: Option<Value>,
     pub(crate) webhook: Option<u64>,
@@ -87,7 +91,7 @@ impl Message {
     }
 
     pub(crate) fn components(&self) -> impl Iterator<Item = &Value> {
-        self.rows.iter().flat_map(|row| items(&row["components"]))
+        nested(&self.rows).into_iter()
     }
 
     pub(crate) fn is_loading(&self) -> bool {
@@ -99,6 +103,17 @@ impl std::fmt::Display for Message {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.shown)
     }
+}
+
+/// These components and all within them, in the order that they are read.
+pub(crate) fn nested(components: &[Value]) -> Vec<&Value> {
+    let mut all = Vec::new();
+    for component in components {
+        all.push(component);
+        all.extend(nested(items(&component["components"])));
+        all.extend(component.get("accessory"));
+    }
+    all
 }
 
 /// Who `content` pings under `allowed` (null allows all). Mentions inside code count too, to be safe.
@@ -122,6 +137,16 @@ pub(crate) fn pings(content: &str, allowed: &Value) -> BTreeSet<String> {
 }
 
 impl World {
+    /// Keeps a file for an interaction. Gives its id, and the interaction's `resolved`.
+    pub(crate) fn upload(&mut self, channel: u64, (name, bytes): (&str, &[u8])) -> (String, Value) {
+        let file = File { name: name.to_owned(), bytes: bytes.to_vec(), id: self.new_id() };
+        let id = file.id.to_string();
+        let resolved =
+            json!({"attachments": {&id: file_json(&Message { channel, ..Message::default() }, &file)}});
+        self.uploads.push(file);
+        (id, resolved)
+    }
+
     /// A message as the bot receives it; without Message Content, most of other people's are blank.
     pub(crate) fn message_json(&self, message: &Message, with_content: bool) -> Value {
         let channel = self.channel(message.channel);
@@ -140,7 +165,7 @@ impl World {
             "mentions": users.map(|id| self.user_json(id)).collect::<Vec<_>>(),
             "mention_roles": pinged("<@&").iter().filter(|id| **id != 0).map(u64::to_string).collect::<Vec<_>>(),
             "content": "", "attachments": [], "embeds": [], "components": [],
-            "pinned": false, "type": message.kind, "flags": message.flags,
+            "pinned": message.is_pinned, "type": message.kind, "flags": message.flags,
         });
         if readable {
             value["content"] = message.content.clone().into();

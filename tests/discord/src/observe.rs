@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::world::{World, items, text};
+use crate::world::{Channel, World, items, text};
 use crate::{BOT, Call, Discord, Message};
 
 /// A thread as it was when the test looked.
@@ -18,9 +18,27 @@ pub struct Thread {
     pub archived: bool,
     /// Minutes of silence after which Discord archives it.
     pub archive_minutes: u64,
+    /// Its tags, if it is a forum post.
+    pub tags: Vec<String>,
+    /// Those whom the bot has added to it.
+    pub added: Vec<u64>,
 }
 
 impl World {
+    fn thread(&self, channel: &Channel) -> Option<Thread> {
+        let parent = channel.parent?;
+        let tag = |id: &u64| self.channel(parent).available_tags[*id as usize - 1].clone();
+        Some(Thread {
+            id: channel.id,
+            parent,
+            name: channel.name.clone(),
+            archived: channel.archived,
+            archive_minutes: channel.archive_minutes,
+            tags: channel.applied_tags.iter().map(tag).collect(),
+            added: channel.added.iter().copied().collect(),
+        })
+    }
+
     fn messages(&self, channel: u64) -> impl Iterator<Item = &Message> {
         self.channels.get(&channel).into_iter().flat_map(|it| it.messages.values())
     }
@@ -142,12 +160,13 @@ impl Discord {
 
     /// Every thread, oldest first.
     pub fn threads(&self) -> Vec<Thread> {
-        let thread = |it: &crate::world::Channel| {
-            let (id, name, archived, archive_minutes) =
-                (it.id, it.name.clone(), it.archived, it.archive_minutes);
-            Some(Thread { id, parent: it.parent?, name, archived, archive_minutes })
-        };
-        self.shared.read(|world| world.channels.values().filter_map(thread).collect())
+        self.shared.read(|world| world.channels.values().filter_map(|it| world.thread(it)).collect())
+    }
+
+    /// Waits until the bot's custom status says this.
+    pub async fn wait_for_presence(&self, words: &str) {
+        let shown = |world: &World| (world.gateway.presence == words).then_some(());
+        self.wait(&format!("the status {words:?}"), None, shown).await;
     }
 
     /// The commands that a client lists in a channel, as `/name required optional?`.

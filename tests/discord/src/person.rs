@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::interaction::{AUTOCOMPLETE, COMMAND, PRESS};
-use crate::message::{VOICE, pings};
+use crate::message::{COMPONENTS_V2, VOICE, pings};
 use crate::transcriber::OGG;
-use crate::world::{Channel, Kind, World, items, text};
+use crate::world::{Kind, World, items, text};
 use crate::{Discord, File, Interaction, Message};
 
 /// Someone who is a member of every guild.
@@ -24,6 +24,17 @@ impl Draft {
     /// A message with this text, which may be empty.
     pub fn new(text: &str) -> Self {
         Self(Message { content: text.to_owned(), ..Message::default() })
+    }
+
+    /// A message that is made of these newer components, as other bots send.
+    pub fn of_components(components: Value) -> Self {
+        Self(Message { rows: items(&components).to_vec(), flags: COMPONENTS_V2, ..Message::default() })
+    }
+
+    /// Adds an embed, however odd.
+    pub fn embed(mut self, embed: Value) -> Self {
+        self.0.embeds.push(embed);
+        self
     }
 
     /// Attaches a file. Like a long paste, it has no content type.
@@ -80,15 +91,7 @@ impl Draft {
 impl Person {
     /// Their DM channel with the bot.
     pub fn dm(&self) -> u64 {
-        self.discord.shared.write(|world| {
-            if let Some(channel) = world.channels.values().find(|it| it.recipient == Some(self.id)) {
-                return channel.id;
-            }
-            let (id, name) = (world.new_id(), format!("dm-{}", world.users[&self.id].name));
-            let dm = Channel { id, name, kind: Kind::Dm, recipient: Some(self.id), ..Channel::default() };
-            world.channels.insert(id, dm);
-            id
-        })
+        self.discord.shared.write(|world| world.direct_channel(self.id))
     }
 
     /// Writes a message, whether or not the bot is connected.
@@ -125,12 +128,58 @@ impl Person {
     }
 
     /// Sends a slash command, once it is registered and the bot is connected. Values are written as typed.
+    /// One that the client does not list is sent through `/more`, as a person would.
     pub async fn command(&self, channel: u64, name: &str, args: &[(&str, &str)]) -> Interaction {
-        let command = self.registered(channel, name).await;
+        let find = |world: &World| {
+            let named =
+                |name: &str| world.offered(channel).into_iter().find(|it| it["name"] == name).cloned();
+            named(name).or_else(|| named("more"))
+        };
+        let command = self.discord.wait(&format!("/{name} to be offered"), Some(channel), find).await;
+        if command["name"] != name {
+            return self.through_more(channel, &command, name, args).await;
+        }
         for option in items(&command["options"]).iter().filter(|it| it["required"] == true) {
             assert!(args.iter().any(|it| option["name"] == it.0), "/{name} requires {}", option["name"]);
         }
         self.interact(COMMAND, channel, invocation(&command, args), None).await
+    }
+
+    /// With no arguments, a form that asks for nothing required is submitted as it is.
+    async fn through_more(
+        &self,
+        channel: u64,
+        more: &Value,
+        name: &str,
+        args: &[(&str, &str)],
+    ) -> Interaction {
+        let quoted = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"");
+        let typed: Vec<_> =
+            args.iter().map(|(name, value)| format!("{name}=\"{}\"", quoted(value))).collect();
+        let data = invocation(more, &[("command", name), ("arguments", &typed.join(" "))]);
+        let sent = self.interact(COMMAND, channel, data, None).await;
+        if args.is_empty() && sent.answer().await["type"] == 9 {
+            let form = sent.form().await;
+            if form.is_complete() {
+                return form.submit(&[]).await;
+            }
+        }
+        sent
+    }
+
+    /// Sends a slash command with a file in its `attachment` option.
+    pub async fn command_with_file(
+        &self,
+        channel: u64,
+        name: &str,
+        args: &[(&str, &str)],
+        file: (&str, &[u8]),
+    ) -> Interaction {
+        let command = self.registered(channel, name).await;
+        let (id, resolved) = self.discord.shared.write(|world| world.upload(channel, file));
+        let mut data = invocation(&command, &[args, &[("attachment", &id)]].concat());
+        data["resolved"] = resolved;
+        self.interact(COMMAND, channel, data, None).await
     }
 
     /// Types into the last of `args` and returns the suggestions as (label, value).

@@ -55,7 +55,7 @@ impl Discord {
     pub fn start_with(limits: Limits) -> Self {
         let (rest_socket, gateway_socket) = (bind(), bind());
         let address = rest_socket.local_addr().unwrap();
-        let gateway_url = format!("ws://{}/ws", gateway_socket.local_addr().unwrap());
+        let gateway_url = format!("ws://{}", gateway_socket.local_addr().unwrap());
         let world = Mutex::new(World::new(limits, gateway_url));
         let shared = Arc::new(Shared { world, changed: watch::channel(()).0 });
 

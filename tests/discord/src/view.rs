@@ -35,17 +35,7 @@ impl World {
             lines.extend(self.render_embed(embed).lines().map(|line| format!("| {line}")));
         }
         lines.extend(message.files.iter().map(|file| format!("(file {})", file.name)));
-        for row in &message.rows {
-            let button = |it: &Value| {
-                let state = if it["disabled"] == true { " (disabled)" } else { "" };
-                let options: Vec<_> = items(&it["options"]).iter().map(|it| text(&it["label"])).collect();
-                match it["placeholder"].as_str() {
-                    Some(menu) => format!("[{menu}{state} ▾ {}]", options.join(" | ")),
-                    None => format!("[{}{state}]", text(&it["label"])),
-                }
-            };
-            lines.push(items(&row["components"]).iter().map(button).collect::<Vec<_>>().join(" "));
-        }
+        lines.extend(message.rows.iter().flat_map(|component| self.render_component(component)));
         if !message.reactions.is_empty() {
             lines.push(format!("(reactions {})", message.reactions.join(" ")));
         }
@@ -64,6 +54,28 @@ impl World {
             shown += format!("{separator}{line}").trim_end_matches(' ');
         }
         shown
+    }
+
+    fn render_component(&self, component: &Value) -> Vec<String> {
+        let inside = items(&component["components"]).iter().flat_map(|it| self.render_component(it));
+        let state = if component["disabled"] == true { " (disabled)" } else { "" };
+        match component["type"].as_u64() {
+            Some(1) => vec![inside.collect::<Vec<_>>().join(" ")],
+            Some(2) => vec![format!("[{}{state}]", text(&component["label"]))],
+            Some(3) => {
+                let options: Vec<_> =
+                    items(&component["options"]).iter().map(|it| text(&it["label"])).collect();
+                vec![format!("[{}{state} ▾ {}]", text(&component["placeholder"]), options.join(" | "))]
+            }
+            Some(9) => {
+                let mut lines: Vec<String> = inside.collect();
+                let beside = self.render_component(&component["accessory"]).concat();
+                *lines.last_mut().unwrap() += &format!("  {beside}");
+                lines
+            }
+            Some(10) => self.as_seen(text(&component["content"])).lines().map(String::from).collect(),
+            _ => inside.map(|line| format!("| {line}")).collect(),
+        }
     }
 
     fn render_embed(&self, embed: &Value) -> String {
@@ -85,7 +97,9 @@ impl World {
     /// Resolves escapes, mentions and times outside code, as a client does. Other Markdown stays visible.
     fn as_seen(&self, markdown: &str) -> String {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?s)\\([[:punct:]])|```.+?```|``.+?``|`[^`]+`|<(@&|@!?|#|t:)(\d+)(?::\w)?>").unwrap()
+            let code = r"(?s)\\([[:punct:]])|```.+?```|``.+?``|`[^`]+`";
+            let link = r"https://discord\.com/channels/(?:@me|\d+)/";
+            Regex::new(&format!(r"{code}|(<(?:@&|@!?|#|t:|/[\w-]+:)|{link})(\d+)(?:(?::\w)?>|/\d+)")).unwrap()
         });
         let resolve = |found: &Captures| {
             if let Some(escaped) = found.get(1) {
@@ -93,10 +107,13 @@ impl World {
             }
             let Some(kind) = found.get(2) else { return found[0].to_owned() };
             let id = found[3].parse().unwrap_or(0);
+            let channel = self.channels.get(&id).map_or("unknown", |it| &it.name);
             match kind.as_str() {
-                "t:" => "<time>".to_owned(),
-                "@&" => format!("@role-{id}"),
-                "#" => format!("#{}", self.channels.get(&id).map_or("unknown", |it| &it.name)),
+                "<t:" => "<time>".to_owned(),
+                "<@&" => format!("@role-{id}"),
+                "<#" => format!("#{channel}"),
+                link if link.starts_with("https") => format!("#{channel} › message"),
+                command if command.starts_with("</") => command[1..].trim_end_matches(':').to_owned(),
                 _ => self.users.get(&id).map_or(format!("@user-{id}"), |it| format!("@{}", it.name)),
             }
         };

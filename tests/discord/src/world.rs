@@ -25,9 +25,10 @@ pub enum Permission {
     CreatePublicThreads = 35,
     CreatePrivateThreads = 36,
     SendMessagesInThreads = 38,
+    PinMessages = 51,
 }
 
-pub(crate) const GRANTED: u64 = 377_957_239_872;
+pub(crate) const GRANTED: u64 = 377_957_239_872 | 1 << 51;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Kind {
@@ -50,6 +51,11 @@ pub(crate) struct Channel {
     pub locked: bool,
     pub archive_minutes: u64,
     pub requires_tag: bool,
+    /// A forum's tags. Their ids count from 1.
+    pub available_tags: Vec<String>,
+    pub applied_tags: Vec<u64>,
+    /// Those whom the bot has added to it.
+    pub added: BTreeSet<u64>,
     /// Who is in it, if it is a private thread.
     pub members: Option<BTreeSet<u64>>,
     pub revoked: u64,
@@ -71,12 +77,17 @@ pub(crate) struct World {
     pub faults: Faults,
     pub gateway: Gateway,
     pub guilds: Vec<u64>,
+    /// The ids at which the bot joined the guilds that it has not always been in.
+    pub joined: HashMap<u64, u64>,
+    pub mentionable_roles: BTreeSet<u64>,
     pub users: HashMap<u64, User>,
     /// Those who are in no guild any more.
     pub left: BTreeSet<u64>,
     pub channels: BTreeMap<u64, Channel>,
     /// Registered commands by guild; `None` is the global scope.
     pub commands: HashMap<Option<u64>, Vec<Value>>,
+    /// Files that came with interactions.
+    pub uploads: Vec<crate::File>,
     pub exchanges: BTreeMap<u64, Exchange>,
     pub calls: HashMap<Call, usize>,
     pub violations: Vec<String>,
@@ -142,6 +153,17 @@ impl World {
         self.emit("THREAD_UPDATE", self.channel_json(self.channel(id)));
     }
 
+    pub fn direct_channel(&mut self, user: u64) -> u64 {
+        if let Some(channel) = self.channels.values().find(|it| it.recipient == Some(user)) {
+            return channel.id;
+        }
+        let id = self.new_id();
+        let name = format!("dm-{}", self.users[&user].name);
+        self.channels
+            .insert(id, Channel { id, name, kind: Kind::Dm, recipient: Some(user), ..Channel::default() });
+        id
+    }
+
     pub fn user_json(&self, id: u64) -> Value {
         let user = &self.users[&id];
         json!({"id": id.to_string(), "username": user.name, "discriminator": "0", "avatar": null, "bot": user.bot})
@@ -163,6 +185,12 @@ impl World {
             value["guild_id"] = guild.to_string().into();
             value["name"] = channel.name.clone().into();
             value["flags"] = if channel.requires_tag { 16 } else { 0 }.into();
+            let tag =
+                |(id, name): (u64, &String)| json!({"id": id.to_string(), "name": name, "moderated": false});
+            value["available_tags"] = (1..).zip(&channel.available_tags).map(tag).collect();
+            value["applied_tags"] = channel.applied_tags.iter().map(u64::to_string).collect();
+            // What a test has revoked is denied to the bot's role.
+            value["permission_overwrites"] = json!([{"id": BOT_ROLE.to_string(), "type": 0, "allow": "0", "deny": channel.revoked.to_string()}]);
             // Its category, unless it is a thread.
             value["parent_id"] = "105".into();
         }
@@ -184,19 +212,21 @@ impl World {
         value
     }
 
-    /// The bot's own role, and each that someone has.
-    pub fn roles_json(&self) -> Value {
+    /// `@everyone`, which has the guild's id, the bot's own role, and each that someone has.
+    pub fn roles_json(&self, guild: u64) -> Value {
         let role = |id: u64| {
             json!({"id": id.to_string(), "name": format!("role-{id}"), "color": 0, "hoist": false, "position": 1,
                    "colors": {"primary_color": 0, "secondary_color": null, "tertiary_color": null},
-                   "managed": false, "mentionable": true, "permissions": "0"})
+                   "managed": false, "mentionable": self.mentionable_roles.contains(&id), "permissions": "0"})
         };
         let mut own = role(BOT_ROLE);
         (own["name"], own["managed"], own["tags"]) =
             (json!("bot"), json!(true), json!({"bot_id": BOT.to_string()}));
         own["permissions"] = GRANTED.to_string().into();
         let held: BTreeSet<u64> = self.users.values().flat_map(|it| it.roles.clone()).collect();
-        held.into_iter().map(role).chain([own]).collect()
+        let mut everyone = role(guild);
+        everyone["name"] = "@everyone".into();
+        held.into_iter().map(role).chain([own, everyone]).collect()
     }
 
     /// A guild's channels, or its active threads.
@@ -209,10 +239,10 @@ impl World {
     pub fn guild_json(&self, id: u64) -> Value {
         json!({
             "id": id.to_string(), "name": format!("guild {id}"), "owner_id": "1", "verification_level": 0,
-            "default_message_notifications": 0, "explicit_content_filter": 0, "roles": [], "emojis": [],
+            "default_message_notifications": 0, "explicit_content_filter": 0, "roles": self.roles_json(id), "emojis": [],
             "features": [], "mfa_level": 0, "system_channel_flags": 0, "premium_tier": 0,
             "preferred_locale": "en-US", "nsfw_level": 0, "stickers": [], "premium_progress_bar_enabled": false,
-            "joined_at": timestamp(0), "large": false, "member_count": self.users.len(), "voice_states": [],
+            "joined_at": timestamp(self.joined.get(&id).copied().unwrap_or(0)), "large": false, "member_count": self.users.len(), "voice_states": [],
             "members": [self.member_json(BOT)], "channels": self.channels_json(id, false),
             "threads": self.channels_json(id, true), "presences": [], "stage_instances": [],
             "guild_scheduled_events": [],

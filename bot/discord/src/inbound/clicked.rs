@@ -1,9 +1,9 @@
-//! The material of a right-click: the message, or the whole thread that it starts.
+//! The material of a call: its files, the message that was right-clicked, or the whole thread that this starts.
 
 use std::time::{Duration, Instant};
 
-use serenity::all::{ChannelId, GuildId, Message, MessageFlags, MessageId, MessageType};
-use threadwright_host::{Material, Refusal, Text};
+use serenity::all::{Attachment, ChannelId, GuildId, Message, MessageFlags, MessageId, MessageType};
+use threadwright_host::{Error, Material, Refusal, Text};
 
 use super::mentions::Names;
 use super::parcel::{Parcel, is_hidden};
@@ -17,6 +17,21 @@ const MOST_MESSAGES: usize = 200;
 
 pub(super) fn remember(bot: &Bot, message: &Message) {
     bot.clicked.insert(message.id, (Instant::now(), message.clone()));
+}
+
+/// The files as material. A task about a screenshot makes no sense without it, so each must be read.
+pub(super) async fn files(bot: &Bot, attachments: &[Attachment]) -> Result<Material, Refusal> {
+    let names = Names::for_messages(bot, None, &[]).await.map_err(Error::user)?;
+    let mut parcel = Parcel::new(bot, &names, true);
+    for file in attachments {
+        parcel.attach(file).await;
+    }
+    match parcel.problems.is_empty() {
+        true => Ok(Material::new("", parcel.files)),
+        false => {
+            Err(Refusal::Invalid(format!("{}\nNothing was done.", parcel.problems.to_string().trim_end())))
+        }
+    }
 }
 
 /// The material, and what is missing from it.
@@ -36,7 +51,7 @@ pub(super) async fn material(
     let rest = &bot.rest;
     let clicked = match bot.clicked.get(&id).map(|kept| kept.1.clone()) {
         Some(message) => message,
-        None => rest.call(|| rest.http.get_message(channel, id)).await.map_err(unread)?,
+        None => history::message(rest, channel, id).await.map_err(unread)?,
     };
     // Within a thread, the message that started it is shown by one that points to it.
     let first = match &clicked.referenced_message {

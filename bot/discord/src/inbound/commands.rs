@@ -4,15 +4,38 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use serenity::all::{CommandOptionType, CommandType, GuildId, InstallationContext, InteractionContext};
+use serenity::all::{
+    self as discord, CommandOptionType, CommandType, GuildId, InstallationContext, InteractionContext,
+};
 use threadwright_host::{Arg, ArgKind, Command};
 
 use super::forms;
 use crate::bot::Bot;
+use crate::render::{MORE, Taps};
 use crate::rest::{Failure, persistently};
 
 const MOST_COMMANDS: usize = 100;
-const MOST_ON_MESSAGES: usize = 5;
+const MOST_ON_MESSAGES: usize = 15;
+/// With more commands than this, only the everyday ones are listed.
+const MOST_BY_DEFAULT: usize = 20;
+const EVERYDAY: [&str; 14] = [
+    "help",
+    "status",
+    "usage",
+    "repo_add",
+    "repo_list",
+    "repo_task",
+    "repo_ask",
+    "repo_run",
+    "repo_report",
+    "repo_push",
+    "job_list",
+    "job_show",
+    "job_cancel",
+    "card_list",
+];
+/// The option for a file, on commands that take material.
+pub(super) const FILE: &str = "attachment";
 /// Changes come in bursts, and Discord rations writes.
 const GATHER_CHANGES: Duration = Duration::from_millis(500);
 
@@ -34,6 +57,32 @@ fn at_most(most: usize, what: &str, mut commands: Vec<Value>) -> Vec<Value> {
     commands
 }
 
+/// The commands that get a slash command of their own.
+fn listed(bot: &Bot) -> Vec<&Command> {
+    let all: Vec<&Command> = bot.host.commands().collect();
+    let is_configured = |name: &str| {
+        bot.slash_commands.iter().any(|wanted| match wanted.strip_suffix('*') {
+            Some(start) => name.starts_with(start),
+            None => wanted == name,
+        })
+    };
+    let all_fit = all.len() <= MOST_BY_DEFAULT;
+    let is_listed = |name: &str| name != MORE && (all_fit || EVERYDAY.contains(&name) || is_configured(name));
+    let mut listed: Vec<&Command> = all.into_iter().filter(|command| is_listed(command.name())).collect();
+    listed.sort_by_key(|command| !EVERYDAY.contains(&command.name()));
+    listed
+}
+
+fn taps(bot: &Bot, registered: &[discord::Command]) -> Taps {
+    let slash =
+        |name: &str| registered.iter().find(|it| it.name == name && it.kind == CommandType::ChatInput);
+    let tap = |command: &Command| {
+        let slash = slash(command.name()).or(slash(MORE))?;
+        Some((command.name().to_owned(), (slash.name.clone(), slash.id)))
+    };
+    bot.host.commands().filter_map(tap).collect()
+}
+
 async fn register(bot: &Bot, scope: Option<GuildId>) {
     let mut on_messages = Vec::new();
     for label in bot.host.commands().filter_map(Command::message_label) {
@@ -42,7 +91,11 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
             on_messages.push(definition);
         }
     }
-    let mut wanted = at_most(MOST_COMMANDS, "commands", bot.host.commands().map(definition).collect());
+    let mut wanted =
+        at_most(MOST_COMMANDS - 1, "commands", listed(bot).into_iter().map(definition).collect());
+    if wanted.len() < bot.host.commands().count() {
+        wanted.push(super::more::definition());
+    }
     wanted.extend(at_most(MOST_ON_MESSAGES, "commands on messages", on_messages));
     for definition in wanted.iter_mut().filter(|_| scope.is_none()) {
         // Otherwise every server would list these, and the configured ones would list each command twice.
@@ -51,7 +104,10 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
     }
     let place = scope.map_or("direct messages".to_owned(), |guild| format!("the server {guild}"));
     match persistently(|| update(bot, scope, &wanted)).await {
-        Ok(()) => tracing::info!("slash commands are up to date for {place}"),
+        Ok(registered) => {
+            bot.registered.insert(scope, Arc::new(taps(bot, &registered)));
+            tracing::info!("slash commands are up to date for {place}");
+        }
         Err(failure) => tracing::error!(
             "cannot register the commands for {place} ({failure}). Invite the bot again with the \
              applications.commands scope, and restart"
@@ -59,20 +115,24 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
     }
 }
 
-async fn update(bot: &Bot, scope: Option<GuildId>, wanted: &[Value]) -> Result<(), Failure> {
+async fn update(
+    bot: &Bot,
+    scope: Option<GuildId>,
+    wanted: &[Value],
+) -> Result<Vec<discord::Command>, Failure> {
     let rest = &bot.rest;
     let http = &bot.rest.http;
-    let present = match scope {
+    let registered = match scope {
         Some(guild) => rest.once(http.get_guild_commands(guild)).await?,
         None => rest.once(http.get_global_commands()).await?,
     };
-    let present: Vec<Value> = present.iter().map(|command| json!(command)).collect();
+    let present: Vec<Value> = registered.iter().map(|command| json!(command)).collect();
     if present.len() == wanted.len() && wanted.iter().all(|it| present.iter().any(|has| covers(has, it))) {
-        return Ok(());
+        return Ok(registered);
     }
     match scope {
-        Some(guild) => rest.once(http.create_guild_commands(guild, &wanted)).await.map(drop),
-        None => rest.once(http.create_global_commands(&wanted)).await.map(drop),
+        Some(guild) => rest.once(http.create_guild_commands(guild, &wanted)).await,
+        None => rest.once(http.create_global_commands(&wanted)).await,
     }
 }
 
@@ -90,6 +150,10 @@ fn covers(present: &Value, wanted: &Value) -> bool {
 fn definition(command: &Command) -> Value {
     let mut options: Vec<Value> = command.args().iter().map(option).collect();
     options.sort_by_key(|option| option["required"] == false);
+    if forms::takes_files(command) {
+        let about = "A screenshot or another file to go with it";
+        options.push(json!({ "type": CommandOptionType::Attachment, "name": FILE, "description": about }));
+    }
     json!({ "name": command.name(), "description": command.description().trim(), "options": options })
 }
 

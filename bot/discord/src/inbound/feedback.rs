@@ -6,7 +6,6 @@ use serenity::all::{Builder, CreateAttachment, CreateMessage, Message, MessageRe
 use threadwright_host::Text;
 
 use crate::bot::Bot;
-use crate::outbound::creation;
 use crate::render::{Part, width};
 use crate::rest::{code, persistently};
 
@@ -31,13 +30,13 @@ pub(super) fn react(bot: &Arc<Bot>, message: &Message) {
 }
 
 pub(super) fn reply(bot: &Arc<Bot>, message: &Message, text: &Text) {
-    bot.spawn(send(bot.clone(), message, &Part::notice(text), "re"));
+    bot.spawn(send(bot.clone(), message, &bot.notice(message.channel_id, text), "re"));
 }
 
 /// Shows what was heard in a voice note.
 pub(super) fn show_words(bot: &Arc<Bot>, message: &Message, words: &str) {
     let words = bot.host.redactor().redact(words);
-    let mut part = Part::notice(&Text::from(TRANSCRIPT).quote(&words));
+    let mut part = bot.notice(message.channel_id, &Text::from(TRANSCRIPT).quote(&words));
     let is_long = width(&words) > LONGEST_SHOWN;
     part.files.extend(is_long.then(|| CreateAttachment::bytes(words, "transcript.txt")));
     bot.spawn(send(bot.clone(), message, &part, "tr"));
@@ -51,7 +50,7 @@ pub(super) fn is_verdict(reply: &Message) -> bool {
 fn send(bot: Arc<Bot>, to: &Message, part: &Part, sort: &str) -> impl Future<Output = ()> + use<> {
     let channel = to.channel_id;
     let reference = MessageReference::from((channel, to.id)).fail_if_not_exists(false);
-    let plain = creation(part, format!("{sort}{}", to.id));
+    let plain = part.creation(format!("{sort}{}", to.id));
     async move {
         let rest = &bot.rest;
         let send = |post: CreateMessage| {

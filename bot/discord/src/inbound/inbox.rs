@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serenity::all::{ChannelId, Message, MessageId, MessageType, RoleId};
 use tokio::sync::Semaphore;
 
+use super::mentions::Names;
 use super::{feedback, reading};
 use crate::bot::Bot;
 use crate::directory::roles_of;
@@ -32,6 +33,8 @@ struct Lane {
     letters: BTreeMap<MessageId, InboundMessage>,
     /// History after this id must be read before anything newer is heard.
     gap_after: Option<u64>,
+    /// Whether all of that history is heard, and not only what addresses the bot.
+    hears_all: bool,
 }
 
 pub(super) struct Inbox {
@@ -65,7 +68,19 @@ impl Inbox {
     }
 
     pub fn read_after(self: &Arc<Self>, thread: ChannelId, from: u64) {
-        self.change(thread, |lane| lane.gap_after = Some(lane.gap_after.map_or(from, |it| it.min(from))));
+        self.change(thread, |lane| {
+            lane.gap_after = Some(lane.gap_after.map_or(from, |it| it.min(from)));
+            lane.hears_all = true;
+        });
+    }
+
+    /// Has the messages that address the bot read.
+    pub fn read_calls_after(self: &Arc<Self>, channel: ChannelId, from: u64) {
+        self.change(channel, |lane| lane.gap_after = lane.gap_after.or(Some(from)));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lanes.lock().is_empty()
     }
 
     fn change(self: &Arc<Self>, channel: ChannelId, change: impl FnOnce(&mut Lane)) {
@@ -81,7 +96,7 @@ impl Inbox {
     async fn work(self: Arc<Self>, channel: ChannelId) {
         loop {
             tokio::time::sleep(SETTLE).await;
-            let Lane { mut letters, gap_after } = {
+            let Lane { mut letters, gap_after, hears_all } = {
                 let mut lanes = self.lanes.lock();
                 match lanes.remove(&channel) {
                     Some(lane) if lane.gap_after.is_some() || !lane.letters.is_empty() => {
@@ -93,14 +108,15 @@ impl Inbox {
             };
             if let Some(from) = gap_after {
                 let _turn = self.catching_up.acquire().await;
-                match persistently(|| self.missed(channel, from)).await {
+                match persistently(|| self.missed(channel, from, hears_all)).await {
                     Ok(missed) => {
                         letters.extend(missed.into_iter().map(|letter| (letter.message.id, letter)))
                     }
                     Err(failure) if failure.code() == Some(code::UNKNOWN_CHANNEL) => {
                         super::logged(self.bot.host.thread_deleted(&channel.to_string()).await);
                     }
-                    Err(failure) => tracing::warn!("cannot catch up on the thread {channel}: {failure}"),
+                    Err(failure) if !hears_all && failure.code() == Some(code::MISSING_ACCESS) => {}
+                    Err(failure) => tracing::warn!("cannot catch up on the channel {channel}: {failure}"),
                 }
             }
             for InboundMessage { message, roles } in letters.values() {
@@ -109,10 +125,15 @@ impl Inbox {
         }
     }
 
-    async fn missed(&self, thread: ChannelId, from: u64) -> Result<Vec<InboundMessage>, Failure> {
+    async fn missed(
+        &self,
+        channel: ChannelId,
+        from: u64,
+        hears_all: bool,
+    ) -> Result<Vec<InboundMessage>, Failure> {
         let rest = &self.bot.rest;
         let user = self.bot.user().await?;
-        let mut messages = history::after(rest, thread, from).await?;
+        let mut messages = history::after(rest, channel, from).await?;
         // The bot's reply may be the only record of a message that was turned away.
         let replies =
             messages.iter().filter(|message| message.author.id == user && feedback::is_verdict(message));
@@ -124,9 +145,14 @@ impl Inbox {
         }
 
         // History names neither the server nor the writer's roles.
-        let guild =
-            self.bot.directory.room(rest, thread).await?.guild.filter(|it| self.bot.serves(Some(*it)));
-        let Some(guild) = guild else { return Ok(Vec::new()) };
+        let Some(guild) = self.bot.directory.room(rest, channel).await?.guild else {
+            return Ok(messages
+                .into_iter()
+                .map(|message| InboundMessage { message, roles: Vec::new() })
+                .collect());
+        };
+        let names = Names::for_messages(&self.bot, Some(guild), &messages.iter().collect::<Vec<_>>()).await?;
+        messages.retain(|message| self.bot.serves(Some(guild)) && (hears_all || names.is_addressed(message)));
         let mut members = HashMap::new();
         let mut letters = Vec::new();
         for mut message in messages {

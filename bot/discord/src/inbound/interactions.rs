@@ -2,23 +2,23 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use serenity::all::{
-    ChannelId, CommandData, CommandDataOptionValue, CommandInteraction, ComponentInteractionDataKind,
-    CreateAttachment, CreateAutocompleteResponse, CreateInteractionResponse, CreateModal, GuildId,
-    Interaction, Member, MessageId, ModalInteractionData, PartialChannel, ResolvedTarget, User,
+    Attachment, ChannelId, CommandData, CommandDataOptionValue, ComponentInteractionDataKind,
+    CreateAttachment, CreateAutocompleteResponse, CreateInteractionResponse, GuildId, Interaction, Member,
+    PartialChannel, ResolvedTarget, User,
 };
 use threadwright_host::{Admitted, Caller, Command, Error, Outcome, Press, Refusal, Text};
 use tokio::time::timeout;
 
-use super::forms::{self, Submitted};
-use super::{clicked, suggestions};
+use super::forms::{self, About, Draft, Submitted};
+use super::{clicked, more, suggestions, welcome};
 use crate::bot::Bot;
 use crate::directory::Room;
 use crate::exchange::Exchange;
-use crate::render::Part;
+use crate::render::MORE;
 
 /// When an answer is given even though the host has not decided, leaving half of the 3 s for the way there.
 const ANSWER_BY: Duration = Duration::from_millis(1500);
@@ -36,9 +36,7 @@ struct Asker<'a> {
 impl<'a> Asker<'a> {
     async fn caller(&self, bot: &Bot) -> Result<Caller, Refusal> {
         if let Some(guild) = self.guild.filter(|_| !bot.serves(self.guild)) {
-            return Err(Refusal::Invalid(format!(
-                "This bot does not serve this server. Its operator can add `{guild}` to `guilds` under `[discord]`."
-            )));
+            return Err(Refusal::Invalid(welcome::not_served(guild)));
         }
         let roles = self.member.map_or(&[][..], |member| &member.roles);
         if let Some((guild, channel)) = self.guild.zip(self.described) {
@@ -73,20 +71,21 @@ impl<'a> Asker<'a> {
     }
 }
 
-pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction) {
+/// `data` is the interaction's own, as Discord sent it.
+pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction, data: Value) {
     let Some(asker) = Asker::of(&interaction) else { return };
-    let exchange = Arc::new(Exchange::new(interaction.id(), interaction.token()));
+    let exchange = Arc::new(Exchange::new(&interaction));
     let work = async {
         let turn = Turn { bot: &bot, exchange: &exchange, asker: &asker, caller: &asker.caller(&bot).await? };
         match &interaction {
-            Interaction::Command(it) => turn.command(it).await,
+            Interaction::Command(it) => turn.command(&it.data).await,
             Interaction::Component(it) => match &it.data.kind {
                 ComponentInteractionDataKind::StringSelect { values } => {
                     turn.press(values.first().ok_or(Refusal::StaleButton)?, None).await
                 }
                 _ => turn.press(&it.data.custom_id, None).await,
             },
-            Interaction::Modal(it) => turn.submit(&it.data).await,
+            Interaction::Modal(_) => turn.submit(&data).await,
             _ => Ok(()),
         }
     };
@@ -104,11 +103,14 @@ pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction) {
         let response = CreateAutocompleteResponse::new().set_choices(choices);
         exchange.answer(&bot.rest, CreateInteractionResponse::Autocomplete(response)).await;
     } else if let Err(refusal) = if_slow(work, ANSWER_BY, stall).await {
-        let mut notice = Part::notice(&match refusal {
-            Refusal::NeedsWords { .. } => Text::from("The form was blank, so nothing was done."),
-            refusal => refusal.text(),
-        });
-        let typed = interaction.as_modal_submit().and_then(|it| forms::worth_keeping(&it.data));
+        let mut notice = bot.notice(
+            asker.channel,
+            &match refusal {
+                Refusal::NeedsWords { .. } => Text::from("The form was blank, so nothing was done."),
+                refusal => refusal.text(),
+            },
+        );
+        let typed = interaction.as_modal_submit().and_then(|_| forms::worth_keeping(&data));
         let typed = typed.map(|text| bot.host.redactor().redact(&text));
         notice.files.extend(typed.map(|text| CreateAttachment::bytes(text, "what-you-wrote.txt")));
         exchange.remark(&bot.rest, notice, true).await;
@@ -137,42 +139,52 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    async fn command(&self, used: &CommandInteraction) -> Result<(), Refusal> {
+    async fn command(&self, used: &CommandData) -> Result<(), Refusal> {
         let host = &self.bot.host;
-        let args = arguments(&used.data);
-        let (name, about) = match used.data.target() {
-            Some(ResolvedTarget::Message(message)) => {
-                let has_label =
-                    |it: &&Command| it.message_label().map(str::trim) == Some(used.data.name.as_str());
-                (host.commands().find(has_label).ok_or(Refusal::StaleButton)?.name(), Some(message))
+        let (name, given) = match used.target() {
+            Some(ResolvedTarget::Message(_)) => {
+                let has_label = |it: &&Command| it.message_label().map(str::trim) == Some(used.name.as_str());
+                let command = host.commands().find(has_label).ok_or(Refusal::StaleButton)?;
+                (command.name().to_owned(), Some(Map::new()))
             }
-            _ => (used.data.name.as_str(), None),
+            _ if used.name == MORE => more::read(host, self.caller, used).await?,
+            _ => (used.name.clone(), Some(arguments(used))),
         };
-        let admitted = host.admit(self.caller, name, &Value::Object(args.clone())).await;
-        if let (Ok(_) | Err(Refusal::Missing { .. }), Some(message)) = (&admitted, about) {
+        let is_blank = given.is_none();
+        let given = given.unwrap_or_default();
+        let admitted = host.admit(self.caller, &name, &Value::Object(given.clone())).await;
+        let (Ok(_) | Err(Refusal::Missing { .. }), Some(command)) = (&admitted, host.command(&name)) else {
+            return admitted.map(drop);
+        };
+        let about = self.remember_material(used);
+        if admitted.is_err() || (is_blank && !command.args().is_empty()) {
+            let offers = suggestions::for_form(host, self.caller, command, &given).await;
+            let draft = Draft { command, caller: self.caller, given: &given, offers, about, is_blank };
+            if let Some(form) = draft.form() {
+                self.show(form).await;
+                return Ok(());
+            }
+        }
+        self.run_about(admitted?, about, Vec::new()).await
+    }
+
+    fn remember_material(&self, used: &CommandData) -> Option<About> {
+        if let Some(ResolvedTarget::Message(message)) = used.target() {
             clicked::remember(self.bot, message);
+            return Some(About::Message(message.id));
         }
-        let about = about.map(|message| message.id);
-        let refusal = match admitted {
-            Ok(admitted) => return self.run_about(admitted, about).await,
-            Err(refusal) => refusal,
-        };
-        let (Refusal::Missing { arg, .. }, Some(command)) = (&refusal, host.command(name)) else {
-            return Err(refusal);
-        };
-        if about.is_none() && !command.args().iter().any(|it| it.name() == arg && forms::asks_for(it)) {
-            return Err(refusal);
-        }
-        let offers = suggestions::for_form(host, self.caller, command, &args).await;
-        self.show(forms::for_command(command, self.caller, &args, &offers, about).ok_or(refusal)?).await;
-        Ok(())
+        let files: Vec<Attachment> = used.resolved.attachments.values().cloned().collect();
+        (!files.is_empty()).then(|| {
+            self.bot.attached.insert(self.exchange.id, (Instant::now(), files));
+            About::Attachment(self.exchange.id)
+        })
     }
 
     /// `note` is `None` until the button's form has been submitted.
     async fn press(&self, button: &str, note: Option<&str>) -> Result<(), Refusal> {
         let press = match self.bot.host.press(self.caller, button, note).await {
-            Err(Refusal::NeedsWords { label, prompt }) if note.is_none() => {
-                self.show(forms::for_words(button, &label, &prompt)).await;
+            Err(Refusal::NeedsWords { label, prompt, is_long }) if note.is_none() => {
+                self.show(forms::for_words(button, &label, &prompt, is_long)).await;
                 return Ok(());
             }
             press => press?,
@@ -191,33 +203,57 @@ impl Turn<'_> {
         Ok(())
     }
 
-    async fn submit(&self, data: &ModalInteractionData) -> Result<(), Refusal> {
+    async fn submit(&self, data: &Value) -> Result<(), Refusal> {
         match forms::read(data).ok_or(Refusal::StaleButton)? {
-            Submitted::Command { name, args, about } => {
-                self.run_about(self.bot.host.admit(self.caller, &name, &args).await?, about).await
+            Submitted::Command { name, args, about, files } => {
+                self.run_about(self.bot.host.admit(self.caller, &name, &args).await?, about, files).await
             }
             Submitted::Note { button, note } => self.press(&button, Some(&note)).await,
         }
     }
 
-    async fn show(&self, form: CreateModal) {
-        if !self.exchange.answer(&self.bot.rest, CreateInteractionResponse::Modal(form)).await {
-            let sorry =
-                Text::from("The bot was too busy to open the form in time. Nothing was done: try again.");
-            self.exchange.whisper(&self.bot.rest, &sorry).await;
+    async fn show(&self, form: Value) {
+        if !self.exchange.open_form(&self.bot.rest, form).await {
+            self.whisper(&Text::from(
+                "The bot was too busy to open the form in time. Nothing was done: try again.",
+            ))
+            .await;
         }
     }
 
-    /// Runs a call, with the message that was right-clicked for it as its material.
-    async fn run_about(&self, admitted: Admitted, about: Option<MessageId>) -> Result<(), Refusal> {
-        let (Some(message), Self { bot, exchange, asker, .. }) = (about, *self) else {
-            return self.run(admitted).await;
+    /// Says something to that person alone.
+    async fn whisper(&self, text: &Text) {
+        self.exchange.remark(&self.bot.rest, self.bot.notice(self.asker.channel, text), true).await;
+    }
+
+    /// Runs a call with its material.
+    async fn run_about(
+        &self,
+        admitted: Admitted,
+        about: Option<About>,
+        files: Vec<Attachment>,
+    ) -> Result<(), Refusal> {
+        let Self { bot, exchange, asker, .. } = *self;
+        let reading = async {
+            let files = match about {
+                Some(About::Message(message)) => {
+                    return clicked::material(bot, asker.guild, asker.channel, message).await;
+                }
+                Some(About::Attachment(id)) => {
+                    bot.attached.get(&id).map(|kept| kept.1.clone()).ok_or_else(|| {
+                        Refusal::Invalid(
+                            "The bot no longer has the file, so nothing was done. Attach it again.".into(),
+                        )
+                    })?
+                }
+                None => files,
+            };
+            Ok((clicked::files(bot, &files).await?, Text::new()))
         };
-        let reading = clicked::material(bot, asker.guild, asker.channel, message);
         let (material, missing) =
             if_slow(reading, THINK_AFTER, exchange.defer(&bot.rest, admitted.is_private())).await?;
         if !missing.is_empty() {
-            exchange.whisper(&bot.rest, &missing.plain("The rest was taken.")).await;
+            self.whisper(&missing.plain("The rest was taken.")).await;
         }
         self.run(admitted.with_material(material)).await
     }
@@ -228,11 +264,14 @@ impl Turn<'_> {
         let private = admitted.is_private();
         let command = admitted.command().to_owned();
         let request = exchange.id.to_string();
+        if private && admitted.is_in_place() {
+            exchange.answer_in_place().await;
+        }
         bot.awaiting_result.insert(exchange.id, exchange.clone());
         match if_slow(admitted.run(&request), THINK_AFTER, exchange.defer(&bot.rest, private)).await {
             Ok(Outcome::Held(card)) => {
                 let waits = Text::new().code(command).plain(format!(" waits for an answer to card {card}."));
-                exchange.remark(&bot.rest, Part::notice(&waits), private).await;
+                exchange.remark(&bot.rest, bot.notice(self.asker.channel, &waits), private).await;
             }
             Ok(_) => exchange.defer(&bot.rest, private).await,
             Err(refusal) => {
@@ -251,5 +290,6 @@ pub(super) fn arguments(data: &CommandData) -> Map<String, Value> {
         CommandDataOptionValue::Boolean(flag) => Value::from(*flag),
         _ => Value::Null,
     };
-    data.options.iter().map(|option| (option.name.clone(), value(&option.value))).collect()
+    let typed = data.options.iter().filter(|option| option.value.as_attachment_id().is_none());
+    typed.map(|option| (option.name.clone(), value(&option.value))).collect()
 }

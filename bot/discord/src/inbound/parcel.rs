@@ -107,7 +107,7 @@ impl<'a> Parcel<'a> {
     ) -> bool {
         let mut lines = vec![content.to_owned()];
         for embed in embeds {
-            lines.extend(embed.title.iter().chain(&embed.description).cloned());
+            lines.extend(embed.title.iter().chain(&embed.url).chain(&embed.description).cloned());
             lines.extend(embed.fields.iter().map(|field| format!("{}: {}", field.name, field.value)));
         }
         lines.retain(|line| !line.trim().is_empty());

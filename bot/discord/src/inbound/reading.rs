@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use serenity::all::{Attachment, Message, MessageFlags, MessageType, RoleId};
 use threadwright_host::{Error, Hearing, InboundMessage, Result, Text};
 
@@ -28,6 +29,12 @@ const REPLIED_HIDDEN: &str = "The message that you replied to was not read: Disc
 pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) -> Result<()> {
     let host = &bot.host;
     let id = message.id.to_string();
+    if let Some(guild) = message.guild_id.filter(|_| !bot.serves(message.guild_id)) {
+        if !was_hinted(bot, message) {
+            hint(bot, message, &super::welcome::not_served(guild));
+        }
+        return Ok(());
+    }
     let room = match message.guild_id {
         Some(_) => {
             persistently(|| bot.directory.room(&bot.rest, message.channel_id)).await.map_err(Error::user)?
@@ -43,7 +50,7 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
         || names.is_addressed(message)
         || (forwards_from_here(message) && host.is_own_thread(&caller).await?);
     if message.mention_everyone && !is_addressed {
-        return host.pass_over(&caller, &id).await;
+        return host.pass_over(&caller, &id, is_addressed).await;
     }
     // Asked only where it matters, since for a stranger it goes through every command.
     let attends = async || host.attends_to(&caller, is_addressed).await;
@@ -52,7 +59,7 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
         if !was_hinted(bot, message) && attends().await? {
             hint(bot, message, NO_CONTENT);
         }
-        return host.pass_over(&caller, &id).await;
+        return host.pass_over(&caller, &id, is_addressed).await;
     }
 
     let fetches = has_files(message) && attends().await?;
@@ -66,8 +73,14 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
             reply(bot, message, &problems.plain("Nothing was done with this message."));
         } else if !was_hinted(bot, message) && is_unknown_in_dm().await? {
             hint(bot, message, NO_ROLES);
+        } else if is_addressed && !message.content.is_empty() {
+            match host.admit(&caller, "help", &Value::Null).await {
+                Ok(_) => return host.introduce(&caller, &id).await,
+                Err(refusal) if !was_hinted(bot, message) => hint(bot, message, &refusal.to_string()),
+                Err(_) => {}
+            }
         }
-        return host.pass_over(&caller, &id).await;
+        return host.pass_over(&caller, &id, is_addressed).await;
     };
     let mut letter = InboundMessage::default();
     letter.id = Some(id);
@@ -75,6 +88,8 @@ pub(super) async fn hear(bot: &Arc<Bot>, message: &Message, roles: &[RoleId]) ->
     letter.is_addressed = is_addressed;
     letter.files = files;
     letter.has_quotes = has_quotes;
+    let replied = message.message_reference.as_ref().filter(|_| message.kind == MessageType::InlineReply);
+    letter.replies_to = replied.and_then(|replied| replied.message_id).map(|id| id.to_string());
     match host.hear_message(caller.clone(), letter).await {
         Ok(Hearing::Taken) => {
             react(bot, message);
@@ -107,7 +122,7 @@ fn was_hinted(bot: &Bot, message: &Message) -> bool {
 
 fn hint(bot: &Arc<Bot>, message: &Message, why: &str) {
     bot.hinted.insert((message.channel_id, message.author.id), Instant::now());
-    reply(bot, message, &Text::from(why));
+    reply(bot, message, &Text::prose(why));
 }
 
 /// A forward has no text in which to mention the bot, and one to the place that it came from is for nobody else.

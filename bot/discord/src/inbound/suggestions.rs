@@ -9,7 +9,7 @@ use threadwright_host::{Caller, Command, Host, Suggestion};
 use tokio::time::{Instant, timeout_at};
 
 use super::interactions::arguments;
-use crate::render::{one_line, width};
+use crate::render::{MORE, one_line, width};
 
 const LONGEST_SUGGESTION: usize = 100;
 /// Discord's integers are those that JavaScript can hold.
@@ -23,6 +23,9 @@ pub(super) async fn while_typing(
     typing: &CommandData,
 ) -> Option<Vec<AutocompleteChoice>> {
     let focused = typing.autocomplete()?;
+    if typing.name == MORE {
+        return Some(super::more::suggest(host, caller, focused.value).await);
+    }
     let others = Value::Object(arguments(typing));
     let found = host.complete(caller, &typing.name, focused.name, focused.value, &others).await;
     let choice = |Suggestion { value, label, .. }| {
@@ -40,7 +43,7 @@ pub(super) async fn while_typing(
     Some(found.into_iter().filter_map(choice).collect())
 }
 
-/// The values for each required argument that a call lacks.
+/// The values for each argument that a call lacks.
 pub(super) async fn for_form<'a>(
     host: &Host,
     caller: &Caller,
@@ -50,7 +53,7 @@ pub(super) async fn for_form<'a>(
     let deadline = Instant::now() + FORM_PATIENCE;
     let others = Value::Object(given.clone());
     let mut offers = HashMap::new();
-    for arg in command.args().iter().filter(|arg| arg.is_required() && !given.contains_key(arg.name())) {
+    for arg in command.args().iter().filter(|arg| arg.has_suggestions() && !given.contains_key(arg.name())) {
         let found =
             timeout_at(deadline, host.complete(caller, command.name(), arg.name(), "", &others)).await;
         offers.insert(arg.name(), found.into_iter().flatten().map(|it| it.value).collect());

@@ -1,21 +1,20 @@
 //! The outbox's way to Discord. The host keeps the queue and retries; each call here is one careful try.
 
 mod post;
+mod requests;
+mod tags;
 mod thread;
-
-pub(crate) use post::creation;
 
 use std::str::FromStr;
 
 use async_trait::async_trait;
-use serenity::all::{Builder, ChannelId, EditMessage, MessageId};
-
+use serenity::all::{ChannelId, MessageId};
 use threadwright_host::surface::{self, Delivery, Kind, Surface, Thread};
 use threadwright_host::{CardState, Person};
 
 use crate::bot::Bot;
 use crate::directory::roles_of;
-use crate::render::{self, Purpose};
+use crate::render::{self, Purpose, Setting};
 use crate::rest::{Failure, Route, code};
 
 #[async_trait]
@@ -49,16 +48,10 @@ impl Surface for Bot {
         };
         let channel = channel_at(&delivery.address)?;
         let rest = &self.rest;
-        let parts =
-            render::parts(delivery, Purpose::Edit, &self.guilds).map_err(surface::Failure::Refused)?;
-        let part = parts.into_iter().next().unwrap_or_default();
-        let edit = EditMessage::new()
-            .content(part.content)
-            .embeds(part.embeds)
-            .components(part.rows)
-            .allowed_mentions(part.mentions);
+        let parts = render::parts(delivery, Purpose::Edit, &setting(self, channel, delivery));
+        let part = parts.map_err(surface::Failure::Refused)?.into_iter().next().unwrap_or_default();
         let _turn = rest.turn(Route::Edit, channel).await;
-        let send = || rest.once(edit.clone().execute(&rest.http, (channel, message, None)));
+        let send = || rest.once(part.edit(&rest.http, channel, message));
         let mut outcome = send().await;
         if let Err(Failure::Refused { code: code::ARCHIVED, .. }) = outcome {
             thread::set_archived(rest, channel, false).await?;
@@ -90,9 +83,30 @@ impl Surface for Bot {
         Ok(roles.iter().flatten().map(ToString::to_string).collect())
     }
 
+    async fn label(&self, address: &str, label: &str) -> Result<(), surface::Failure> {
+        Ok(tags::set(self, channel_at(address)?, label).await?)
+    }
+
+    async fn show_typing(&self, address: &str) {
+        if let Ok(channel) = channel_at(address) {
+            let _best_effort = self.rest.minor(self.rest.http.broadcast_typing(channel)).await;
+        }
+    }
+
     async fn archive(&self, address: &str) -> Result<(), surface::Failure> {
         Ok(thread::set_archived(&self.rest, channel_at(address)?, true).await?)
     }
+}
+
+fn setting<'a>(bot: &'a Bot, channel: ChannelId, delivery: &Delivery) -> Setting<'a> {
+    let mut links = bot.links(channel, &delivery.message.text);
+    match &delivery.kind {
+        // What a card asks about is shown exactly as it is.
+        Kind::Card { .. } => links.commands = Default::default(),
+        Kind::Result { command, .. } => links.names_only_commands = command == "help",
+        _ => {}
+    }
+    Setting { guilds: &bot.guilds, links, largest_file: render::LARGEST_FILE }
 }
 
 fn channel_at(address: &str) -> Result<ChannelId, surface::Failure> {

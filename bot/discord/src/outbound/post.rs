@@ -1,33 +1,57 @@
 //! Posting a message once: as an interaction's reply while that can be done, and otherwise in its channel.
 
-use serenity::all::{Builder, ChannelId, CreateMessage, InteractionId, Message, MessageId, Nonce};
-use threadwright_host::surface::{self, Delivery, Kind};
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::channel_at;
+use serenity::all::{ChannelId, InteractionId, Message, MessageId};
+use threadwright_host::surface::{self, Delivery, Kind};
+use threadwright_host::{Mention, Text};
+
+use super::{channel_at, setting};
 use crate::bot::Bot;
-use crate::exchange::Unsent;
+use crate::directory::{ALLOW_MENTIONS, unpingable};
+use crate::exchange::{Exchange, Unsent};
 use crate::history;
-use crate::render::{self, Part, Purpose};
+use crate::render::{self, Part, Purpose, Setting, gist};
 use crate::rest::{Failure, code};
 
-/// The id of the last message posted; none for a private result that can no longer be shown.
+const NOT_PINNED: &str =
+    "The bot may not pin this. Pin it yourself, or give the bot the Pin Messages permission.";
+
+/// The id of the last message posted; none for a result that is not shown.
 pub(super) async fn post(bot: &Bot, delivery: &Delivery) -> Result<Option<MessageId>, surface::Failure> {
-    let layout = |purpose| render::parts(delivery, purpose, &bot.guilds).map_err(surface::Failure::Refused);
+    let channel = channel_at(&delivery.address)?;
+    let delivery = &*with_unpingable_roles(bot, channel, delivery).await;
+    let setting = setting(bot, channel, delivery);
+    let layout = |purpose| render::parts(delivery, purpose, &setting).map_err(surface::Failure::Refused);
     let parts = layout(Purpose::Post)?;
     let mut look_first = delivery.maybe_sent;
     if let Kind::Result { request, command, private, .. } = &delivery.kind {
-        match reply(bot, request, &parts, *private).await? {
-            Some(id) => return Ok(Some(id)),
-            None if *private => {
-                tracing::warn!(command, "a private result was dropped, as its interaction is gone");
+        if let Some(exchange) = waiting_for(bot, request) {
+            if delivery.message.is_repetition && exchange.withdraw(&bot.rest).await {
+                bot.awaiting_result.remove(&exchange.id);
                 return Ok(None);
             }
-            None => look_first |= parts.len() > 1,
+            let roomier =
+                Setting { largest_file: exchange.largest_file, ..super::setting(bot, channel, delivery) };
+            let parts =
+                render::parts(delivery, Purpose::Post, &roomier).map_err(surface::Failure::Refused)?;
+            if let Some(id) = reply(bot, &exchange, &parts, *private).await? {
+                return Ok(Some(id));
+            }
         }
+        if *private {
+            tracing::warn!(command, "a private result was dropped, as its interaction is gone");
+            return Ok(None);
+        }
+        look_first |= parts.len() > 1;
     }
 
-    let channel = channel_at(&delivery.address)?;
     let failure = match send(bot, channel, delivery, &parts, look_first).await {
+        Ok(Some(id)) if delivery.message.is_pinned => {
+            pin(bot, channel, id).await?;
+            return Ok(Some(id));
+        }
         Ok(id) => return Ok(id),
         Err(failure) => failure,
     };
@@ -41,15 +65,53 @@ pub(super) async fn post(bot: &Bot, delivery: &Delivery) -> Result<Option<Messag
     Ok(send(bot, channel, delivery, &parts, true).await?)
 }
 
+/// Says on a message which of its pings notify nobody, since otherwise a card would expire unseen.
+async fn with_unpingable_roles<'a>(
+    bot: &Bot,
+    channel: ChannelId,
+    delivery: &'a Delivery,
+) -> Cow<'a, Delivery> {
+    let pings = &delivery.message.pings;
+    let look = async {
+        pings.iter().find(|ping| matches!(ping, Mention::Role(_)))?;
+        let guild = bot.directory.room(&bot.rest, channel).await.ok()?.guild?;
+        Some((guild, bot.directory.roles(&bot.rest, guild).await.ok()?, bot.user().await.ok()?))
+    };
+    let mut delivery = Cow::Borrowed(delivery);
+    if let Some((guild, roles, user)) = look.await {
+        for role in unpingable(&roles, guild, user, pings) {
+            let message = &mut delivery.to_mut().message;
+            let note = format!("The role {} gets no ping: {ALLOW_MENTIONS}.", role.name);
+            message.text = std::mem::take(&mut message.text).small().plain(note);
+        }
+    }
+    delivery
+}
+
+async fn pin(bot: &Bot, channel: ChannelId, message: MessageId) -> Result<(), Failure> {
+    let rest = &bot.rest;
+    match rest.call(|| rest.http.pin_message(channel, message, None)).await {
+        Err(failure) if failure.is_final() => {
+            let notice = bot.notice(channel, &Text::from(NOT_PINNED));
+            let _best_effort = rest.once(notice.post(&rest.http, channel, format!("pin{message}"))).await;
+            Ok(())
+        }
+        pinned => pinned,
+    }
+}
+
+fn waiting_for(bot: &Bot, request: &str) -> Option<Arc<Exchange>> {
+    let exchange = bot.awaiting_result.get(&request.parse::<InteractionId>().ok()?)?.clone();
+    exchange.is_alive().then_some(exchange)
+}
+
 /// Answers the interaction that asked, or gives `None` if that way is closed.
 async fn reply(
     bot: &Bot,
-    request: &str,
+    exchange: &Exchange,
     parts: &[Part],
     private: bool,
 ) -> Result<Option<MessageId>, Failure> {
-    let waiting = request.parse::<InteractionId>().ok().and_then(|id| bot.awaiting_result.get(&id));
-    let Some(exchange) = waiting.map(|it| it.clone()).filter(|it| it.is_alive()) else { return Ok(None) };
     let outcome = match exchange.deliver(&bot.rest, parts, private).await {
         Ok(id) => Ok(id),
         Err(Unsent { failure, .. }) if failure.is_final() => Ok(None),
@@ -75,25 +137,12 @@ async fn send(
         last = Some(match found {
             Some(message) => message.id,
             None => {
-                let message = creation(part, format!("{}-{n}", delivery.nonce));
-                let call = message.execute(&bot.rest.http, (channel, None));
+                let call = part.post(&bot.rest.http, channel, format!("{}-{n}", delivery.nonce));
                 bot.rest.uploading(part.upload_size(), call).await?.id
             }
         });
     }
     Ok(last)
-}
-
-/// A post that Discord makes only once, however often it is sent within a few minutes.
-pub(crate) fn creation(part: &Part, nonce: String) -> CreateMessage {
-    CreateMessage::new()
-        .content(&part.content)
-        .embeds(part.embeds.clone())
-        .components(part.rows.clone())
-        .files(part.files.clone())
-        .allowed_mentions(part.mentions.clone())
-        .nonce(Nonce::String(nonce))
-        .enforce_nonce(true)
 }
 
 /// The bot's messages that could be an earlier try of this delivery.
@@ -118,6 +167,8 @@ async fn earlier_tries(bot: &Bot, channel: ChannelId, delivery: &Delivery) -> Re
 fn shows(message: &Message, part: &Part) -> bool {
     match part.stamp {
         Some(stamp) => message.embeds.iter().any(|embed| embed.timestamp == Some(stamp)),
-        None => message.content == part.content && message.attachments.len() == part.files.len(),
+        None => {
+            gist(&message.content) == gist(&part.content) && message.attachments.len() == part.files.len()
+        }
     }
 }

@@ -2,15 +2,15 @@
 
 use serenity::all::{
     AutoArchiveDuration, Builder, Channel, ChannelId, ChannelType, CreateForumPost, CreateMessage,
-    CreateThread, EditThread, GuildId,
+    CreateThread, EditThread, GuildId, MessageId,
 };
 use threadwright_host::Text;
 use threadwright_host::surface::{self, Thread};
 
-use super::channel_at;
+use super::{channel_at, tags};
 use crate::bot::Bot;
 use crate::history;
-use crate::render::{Part, one_line};
+use crate::render::one_line;
 use crate::rest::{Failure, Rest, code};
 
 const LONGEST_NAME: usize = 100;
@@ -24,7 +24,17 @@ pub(super) async fn open(bot: &Bot, thread: &Thread) -> Result<ChannelId, surfac
     if let Some(guest) = &thread.guest {
         return open_privately(bot, thread, parent, guest).await;
     }
+    let opened = open_publicly(bot, thread, parent).await?;
+    if let Some(asker) = thread.asker.as_ref().and_then(|id| id.parse().ok())
+        && let Err(failure) = rest.call(|| rest.http.add_thread_channel_member(opened, asker)).await
+    {
+        tracing::warn!("whoever asked for a thread was not added to it: {failure}");
+    }
+    Ok(opened)
+}
 
+async fn open_publicly(bot: &Bot, thread: &Thread, parent: ChannelId) -> Result<ChannelId, surface::Failure> {
+    let rest = &bot.rest;
     let Channel::Guild(parent) = rest.call(|| rest.http.get_channel(parent)).await? else {
         return refused("direct messages have no threads");
     };
@@ -36,15 +46,21 @@ pub(super) async fn open(bot: &Bot, thread: &Thread) -> Result<ChannelId, surfac
     }
     let opened = match parent.kind {
         ChannelType::Text | ChannelType::News => {
+            if let Some(starter) = thread.starter.as_ref().and_then(|id| id.parse().ok())
+                && let Some(opened) = start_from(rest, parent.id, starter, &name).await?
+            {
+                return Ok(opened);
+            }
             let is_news = parent.kind == ChannelType::News;
             let kind = if is_news { ChannelType::NewsThread } else { ChannelType::PublicThread };
             let new = CreateThread::new(name).kind(kind).auto_archive_duration(ARCHIVE_AFTER);
             rest.once(new.execute(&rest.http, (parent.id, None))).await
         }
         ChannelType::Forum => {
-            let first = Part::notice(&Text::from(name.as_str()));
+            let first = bot.notice(parent.id, &Text::from(name.as_str()));
             let first = CreateMessage::new().content(first.content).allowed_mentions(first.mentions);
             let new = CreateForumPost::new(name, first).auto_archive_duration(ARCHIVE_AFTER);
+            let new = new.set_applied_tags(tags::named(&parent.available_tags, "Working"));
             rest.once(new.execute(&rest.http, parent.id)).await
         }
         _ if parent.thread_metadata.is_some() => return refused("this is a thread already"),
@@ -55,6 +71,24 @@ pub(super) async fn open(bot: &Bot, thread: &Thread) -> Result<ChannelId, surfac
             refused("the bot lacks the Create Public Threads permission")
         }
         opened => Ok(opened?.id),
+    }
+}
+
+/// `None` if Discord will not start one there, as when the message was deleted.
+async fn start_from(
+    rest: &Rest,
+    channel: ChannelId,
+    message: MessageId,
+    name: &str,
+) -> Result<Option<ChannelId>, Failure> {
+    let new = CreateThread::new(name).auto_archive_duration(ARCHIVE_AFTER);
+    match rest.once(new.execute(&rest.http, (channel, Some(message)))).await {
+        // Such a thread has its message's id.
+        Ok(_) | Err(Failure::Refused { code: code::HAS_THREAD, .. }) => {
+            Ok(Some(ChannelId::new(message.get())))
+        }
+        Err(failure) if failure.is_final() => Ok(None),
+        Err(failure) => Err(failure),
     }
 }
 

@@ -11,25 +11,25 @@ pub(super) const LONGEST_LABEL: usize = 80;
 /// About what a phone shows across, of one label or of a row's.
 const PHONE_WIDTH: usize = 38;
 
-/// The rows, and text for whatever their labels cannot show.
-pub(super) fn rows(buttons: &[Button]) -> (Vec<CreateActionRow>, Vec<Span>) {
+/// At most `room` rows, and text for whatever their labels cannot show.
+pub(super) fn rows(buttons: &[&Button], room: usize) -> (Vec<CreateActionRow>, Vec<Span>) {
     let mut legend = Vec::new();
     let mut made = Vec::new();
     for (n, one) in buttons.iter().enumerate() {
-        let longest = if n < ROWS * IN_A_ROW { LONGEST_LABEL } else { 0 };
+        let longest = if n < room * IN_A_ROW { LONGEST_LABEL } else { 0 };
         let label = label(n, one, longest, &mut legend);
         made.push((width(&label), button(one, label)));
     }
-    if made.len() > ROWS * IN_A_ROW {
-        made.truncate(ROWS * IN_A_ROW);
-        legend.push(Span::Plain("\nDiscord shows only 25 buttons.".into()));
+    if made.len() > room * IN_A_ROW {
+        made.truncate(room * IN_A_ROW);
+        legend.push(Span::Plain(format!("\nDiscord shows only {} buttons.", made.len())));
     }
 
     let mut rows: Vec<Vec<CreateButton>> = Vec::new();
     let mut used = 0;
     let total = made.len();
     for (n, (label_width, button)) in made.into_iter().enumerate() {
-        let rest_fits_below = total - n <= (ROWS - rows.len()) * IN_A_ROW;
+        let rest_fits_below = total - n <= (room - rows.len()) * IN_A_ROW;
         match rows.last_mut() {
             Some(row) if row.len() < IN_A_ROW && (used + label_width <= PHONE_WIDTH || !rest_fits_below) => {
                 row.push(button);
@@ -47,7 +47,7 @@ pub(super) fn rows(buttons: &[Button]) -> (Vec<CreateActionRow>, Vec<Span>) {
 /// The label of the `n`th button. One that does not fit is numbered, and given whole in the legend.
 pub(super) fn label(n: usize, button: &Button, longest: usize, legend: &mut Vec<Span>) -> String {
     let label = one_line(&button.label, longest.max(LONGEST_LABEL));
-    if width(&button.label) <= longest && !label.ends_with('…') {
+    if width(&button.label) <= longest && label == one_line(&button.label, usize::MAX) && label != "…" {
         return label;
     }
     legend.extend([Span::Strong(format!("\n{}.", n + 1)), Span::Plain(format!(" {}", button.label))]);

@@ -6,7 +6,7 @@ use regex::Regex;
 use threadwright_host::surface::escape_controls;
 use threadwright_host::{Span, reveal_hidden};
 
-use super::width;
+use super::{Links, width};
 
 /// Shows nothing, and keeps its neighbours from being read as markup.
 pub(super) const GUARD: &str = "\u{200b}";
@@ -18,6 +18,7 @@ const LONGEST_ATOM: usize = 400;
 pub(super) struct Line {
     pub atoms: Vec<String>,
     pub quoted: bool,
+    pub is_small: bool,
     pub fence: Option<Fence>,
 }
 
@@ -28,13 +29,16 @@ pub(super) struct Fence {
     pub language: String,
 }
 
-pub(super) fn lines(spans: &[Span]) -> Vec<Line> {
+pub(super) fn lines(spans: &[Span], links: &Links) -> Vec<Line> {
     let mut writer = Writer::default();
     for span in spans {
         match span {
             Span::Plain(text) => writer.words(text, false),
             Span::Strong(text) => writer.words(text, true),
-            Span::Code(text) => writer.code(text),
+            Span::Code(text) => match links.command(text) {
+                Some((tap, rest)) => writer.command(tap, rest),
+                None => writer.code(text),
+            },
             Span::Block { language, text } => writer.block(language, text),
             Span::Quote(text) => writer.quote(text),
             Span::Person { id, name } => writer.mention("@", id, &format!("@{name}")),
@@ -42,6 +46,12 @@ pub(super) fn lines(spans: &[Span]) -> Vec<Line> {
             Span::Place(address) => writer.mention("#", address, &format!("#{address}")),
             Span::Time(at) => writer.push(format!("<t:{}:f>", at.timestamp())),
             Span::Link { label, url } => writer.link(label, url),
+            Span::Posted { place, receipt } => match links.message(place, receipt) {
+                Some(url) => writer.push(url),
+                None => writer.mention("#", place, &format!("#{place}")),
+            },
+            Span::Small => writer.is_small = true,
+            Span::Beside(_) => {}
             _ => writer.words("(not shown here)", false),
         }
     }
@@ -54,6 +64,7 @@ struct Writer {
     lines: Vec<Line>,
     atoms: Vec<String>,
     quoted: bool,
+    is_small: bool,
 }
 
 impl Writer {
@@ -64,7 +75,9 @@ impl Writer {
     }
 
     fn end_line(&mut self) {
-        self.lines.push(Line { atoms: std::mem::take(&mut self.atoms), quoted: self.quoted, fence: None });
+        let atoms = std::mem::take(&mut self.atoms);
+        let is_small = std::mem::take(&mut self.is_small) && !atoms.is_empty() && !self.quoted;
+        self.lines.push(Line { atoms, quoted: self.quoted, is_small, fence: None });
     }
 
     fn end_line_if_begun(&mut self) {
@@ -104,6 +117,14 @@ impl Writer {
         }
     }
 
+    fn command(&mut self, tap: String, rest: &str) {
+        self.push(tap);
+        if !rest.is_empty() {
+            self.words(" ", false);
+            self.code(rest);
+        }
+    }
+
     fn block(&mut self, language: &str, text: &str) {
         self.end_line_if_begun();
         let known = language.len() <= 20 && language.bytes().all(|c| c.is_ascii_alphanumeric());
@@ -111,7 +132,8 @@ impl Writer {
         let fence = Some(Fence { first_line: self.lines.len(), language });
         let text = reveal_hidden(text);
         for line in text.strip_suffix('\n').unwrap_or(&text).split('\n') {
-            self.lines.push(Line { atoms: code_atoms(line), quoted: self.quoted, fence: fence.clone() });
+            let atoms = code_atoms(line);
+            self.lines.push(Line { atoms, quoted: self.quoted, is_small: false, fence: fence.clone() });
         }
     }
 

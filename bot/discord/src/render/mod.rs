@@ -4,6 +4,8 @@
 //! What may be edited later is always one Discord message; the rest may run to a few.
 
 mod buttons;
+mod layout;
+mod links;
 mod markdown;
 mod menus;
 mod pages;
@@ -11,11 +13,13 @@ mod shorten;
 
 use std::num::NonZeroU64;
 
+use serde_json::Value;
 use serenity::all::{CreateActionRow, CreateAllowedMentions, CreateAttachment, CreateEmbed, Timestamp};
 use threadwright_host::surface::escape_controls;
 use threadwright_host::surface::{Delivery, Kind};
 use threadwright_host::{CardState, Mention, Span, Text, Tone};
 
+pub(crate) use links::{Links, MORE, Taps, gist};
 pub(crate) use pages::pages;
 
 const CONTENT: usize = 2000;
@@ -25,9 +29,9 @@ const TITLE: usize = 256;
 const ALL_DESCRIPTIONS: usize = 6000 - TITLE;
 const MOST_PARTS: usize = 4;
 const MOST_PINGS: usize = 30;
-/// Discord takes 10 files of 10 MiB, and 25 MiB in all. Room is kept for [`FULL_TEXT`].
+/// Discord takes 10 files, of 10 MiB unless it says otherwise, and 25 MiB in all. Room is kept for [`FULL_TEXT`].
 const MOST_FILES: usize = 9;
-const LARGEST_FILE: usize = 10 << 20;
+pub(crate) const LARGEST_FILE: usize = 10 << 20;
 const ALL_FILES: usize = 24 << 20;
 const FULL_TEXT: &str = "full-text.txt";
 
@@ -37,6 +41,8 @@ pub(crate) struct Part {
     pub content: String,
     pub embeds: Vec<CreateEmbed>,
     pub rows: Vec<CreateActionRow>,
+    /// Components that take the place of all the above. `content` then has their text.
+    pub layout: Option<Value>,
     pub files: Vec<CreateAttachment>,
     /// Nobody, by default.
     pub mentions: CreateAllowedMentions,
@@ -46,11 +52,11 @@ pub(crate) struct Part {
 
 impl Part {
     /// A short remark of the surface's own.
-    pub fn notice(text: &Text) -> Self {
-        let fits = |spans: &[Span]| pages(spans, CONTENT).len() <= 1;
+    pub fn notice(text: &Text, links: &Links) -> Self {
+        let fits = |spans: &[Span]| pages(spans, CONTENT, links).len() <= 1;
         let spans =
             if fits(text.spans()) { text.spans().to_vec() } else { shorten::shortened(text.spans(), fits) };
-        Self { content: pages(&spans, CONTENT).concat(), ..Self::default() }
+        Self { content: pages(&spans, CONTENT, links).concat(), ..Self::default() }
     }
 
     pub fn upload_size(&self) -> usize {
@@ -67,13 +73,20 @@ pub(crate) enum Purpose<'a> {
     Edit,
 }
 
+/// Where a message is shown.
+pub(crate) struct Setting<'a> {
+    pub guilds: &'a [NonZeroU64],
+    pub links: Links,
+    pub largest_file: usize,
+}
+
 /// The Discord messages for a delivery, of which an edit has one; or why it cannot be shown.
-pub(crate) fn parts(
-    delivery: &Delivery,
-    purpose: Purpose,
-    guilds: &[NonZeroU64],
-) -> Result<Vec<Part>, String> {
+pub(crate) fn parts(delivery: &Delivery, purpose: Purpose, setting: &Setting) -> Result<Vec<Part>, String> {
     let message = &delivery.message;
+    let links = &setting.links;
+    if let Some(part) = layout::part(message, links) {
+        return Ok(vec![part]);
+    }
     let kind = &delivery.kind;
     let asks = matches!(kind, Kind::Card { state: CardState::Open, .. });
     let editable = purpose == Purpose::Edit
@@ -88,23 +101,22 @@ pub(crate) fn parts(
         shown
     });
     spans.extend_from_slice(message.text.spans());
-    let (rows, legend) =
-        menus::rows(&message.buttons, &delivery.choices).unwrap_or_else(|| buttons::rows(&message.buttons));
+    let (rows, legend) = menus::rows(&message.buttons.iter().collect::<Vec<_>>(), &delivery.choices);
     append(&mut spans, legend);
-    let (mut files, left_out) = attachments(delivery, purpose);
+    let (mut files, left_out) = attachments(delivery, purpose, setting.largest_file);
     if let Some(why) = left_out.first().filter(|_| asks) {
         return Err(format!("{why}, and a card must show all that it approves"));
     }
     append(&mut spans, left_out.iter().map(|why| Span::Plain(format!("\nNot attached: {why}."))).collect());
 
-    let (pings, mentions) = pings(&message.pings, guilds);
+    let (pings, mentions) = pings(&message.pings, setting.guilds);
     let limit = if framed { DESCRIPTION } else { CONTENT - pings.len() - usize::from(!pings.is_empty()) };
     let fits_one = |spans: &[Span]| {
-        let pages = pages(spans, limit);
+        let pages = pages(spans, limit, links);
         pages.len() <= if framed { 3 } else { 1 }
             && pages.iter().map(|page| width(page)).sum::<usize>() <= ALL_DESCRIPTIONS
     };
-    let several = !editable && is_modest(&spans) && pages(&spans, limit).len() <= MOST_PARTS;
+    let several = !editable && is_modest(&spans) && pages(&spans, limit, links).len() <= MOST_PARTS;
     let fits = several || (is_modest(&spans) && fits_one(&spans));
     if !fits {
         let attach = purpose != Purpose::Edit && *kind != Kind::Progress;
@@ -120,7 +132,7 @@ pub(crate) fn parts(
         spans = [&warning, &kept[..]].concat();
     }
 
-    let mut pages = pages(&spans, limit);
+    let mut pages = pages(&spans, limit, links);
     if pages.is_empty() {
         pages.push(markdown::GUARD.to_owned());
     }
@@ -132,7 +144,12 @@ pub(crate) fn parts(
         })
         .collect();
     if let Some(first) = parts.first_mut().filter(|_| !pings.is_empty()) {
-        first.content = format!("{pings}\n{}", first.content).trim_end().to_owned();
+        // A notification shows nothing of a frame.
+        let first_line = || heading(message.text.to_string().lines().next().unwrap_or_default()).0;
+        first.content = match framed {
+            true => format!("{pings} {}", title.clone().unwrap_or_else(first_line)),
+            false => format!("{pings}\n{}", first.content),
+        };
         if purpose != Purpose::Edit {
             first.mentions = mentions;
         }
@@ -189,16 +206,19 @@ fn is_modest(spans: &[Span]) -> bool {
     spans.iter().map(size).sum::<usize>() <= 4 * MOST_PARTS * DESCRIPTION
 }
 
-fn frame(pages: &[String], title: Option<&str>, tone: Tone, stamp: Option<Timestamp>) -> Part {
-    let colour: u32 = match tone {
+fn colour(tone: Tone) -> u32 {
+    match tone {
         Tone::Working => 0x5865f2,
         Tone::Good => 0x23a55a,
         Tone::Attention => 0xf0b232,
         Tone::Bad => 0xda373c,
         _ => 0x80848e,
-    };
+    }
+}
+
+fn frame(pages: &[String], title: Option<&str>, tone: Tone, stamp: Option<Timestamp>) -> Part {
     let embed = |(n, page): (usize, &String)| {
-        let mut embed = CreateEmbed::new().colour(colour).description(page);
+        let mut embed = CreateEmbed::new().colour(colour(tone)).description(page);
         if let Some(title) = title.filter(|_| n == 0) {
             embed = embed.title(title);
         }
@@ -235,7 +255,11 @@ fn pings(wanted: &[Mention], guilds: &[NonZeroU64]) -> (String, CreateAllowedMen
 }
 
 /// The files that can be attached, and a reason for each that cannot.
-fn attachments(delivery: &Delivery, purpose: Purpose) -> (Vec<CreateAttachment>, Vec<String>) {
+fn attachments(
+    delivery: &Delivery,
+    purpose: Purpose,
+    largest: usize,
+) -> (Vec<CreateAttachment>, Vec<String>) {
     let mut files = Vec::new();
     let mut left_out = Vec::new();
     let mut total = 0;
@@ -246,7 +270,7 @@ fn attachments(delivery: &Delivery, purpose: Purpose) -> (Vec<CreateAttachment>,
         match purpose {
             Purpose::Edit => {}
             Purpose::PostWithoutFiles(why) => left_out.push(format!("{name}, since {why}")),
-            _ if size > LARGEST_FILE => left_out.push(too_large(&name, size)),
+            _ if size > largest => left_out.push(too_large(&name, size, largest)),
             _ if files.len() == MOST_FILES || total + size > ALL_FILES => {
                 left_out.push(format!("{name} is more than one Discord message can carry"));
             }
@@ -259,8 +283,8 @@ fn attachments(delivery: &Delivery, purpose: Purpose) -> (Vec<CreateAttachment>,
     (files, left_out)
 }
 
-fn too_large(name: &str, size: usize) -> String {
-    format!("{name} is {} MiB, over Discord's limit of 10 MiB", size.div_ceil(1 << 20))
+fn too_large(name: &str, size: usize, largest: usize) -> String {
+    format!("{name} is {} MiB, over Discord's limit of {} MiB", size.div_ceil(1 << 20), largest >> 20)
 }
 
 fn full_text(delivery: &Delivery) -> Result<CreateAttachment, String> {
@@ -272,7 +296,7 @@ fn full_text(delivery: &Delivery) -> Result<CreateAttachment, String> {
     }
     let text = escape_controls(&text);
     if text.len() > LARGEST_FILE {
-        return Err(too_large("its text", text.len()));
+        return Err(too_large("its text", text.len(), LARGEST_FILE));
     }
     Ok(CreateAttachment::bytes(text, FULL_TEXT))
 }

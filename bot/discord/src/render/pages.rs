@@ -3,14 +3,14 @@
 use threadwright_host::Span;
 
 use super::markdown::{GUARD, Line, lines};
-use super::width;
+use super::{Links, width};
 
 /// Room for a fence with its language, its end, and their quote marks.
 const FRAME: usize = 48;
 
 /// The spans as Markdown, in pages of at most `limit`, which must be 1000 or more.
-pub(crate) fn pages(spans: &[Span], limit: usize) -> Vec<String> {
-    let lines = lines(spans);
+pub(crate) fn pages(spans: &[Span], limit: usize, links: &Links) -> Vec<String> {
+    let lines = lines(spans, links);
     let mut pages = Vec::new();
     let mut page = Page::default();
     for line in &lines {
@@ -39,7 +39,11 @@ struct Page<'a> {
 impl Page<'_> {
     /// What showing `text`, which is all or part of `line`, adds to the page.
     fn addition(&self, line: &Line, text: &str) -> String {
-        let mark = if line.quoted { "> " } else { "" };
+        let mark = match line {
+            Line { quoted: true, .. } => "> ",
+            Line { is_small: true, .. } => "-# ",
+            _ => "",
+        };
         let same_fence = self.last.is_some_and(|last| last.fence == line.fence);
         let mut added = match self.last {
             None => String::new(),

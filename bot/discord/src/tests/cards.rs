@@ -274,3 +274,20 @@ async fn many_choices_fill_several_menus() {
     stage.owner.choose(&shown, "Option 58").await;
     assert!(matches!(stage.settled(id).await, CardState::Answered(it) if it.choice == "58"));
 }
+
+#[tokio::test]
+async fn a_card_says_when_a_role_cannot_be_pinged() {
+    let stage = Stage::start().await;
+    stage.discord.person(301, "admin", &[300]);
+    let for_admins = |command| {
+        card(&general(), command)
+            .approvers(threadwright_host::Approvers::tier(threadwright_host::Tier::Admin))
+    };
+    stage.ask(for_admins("one")).await;
+    assert_snapshot!(stage.discord.wait_for(GENERAL, "one").await, @"");
+    stage.discord.allow_mentions(300);
+    stage.owner.run(GENERAL, "show", &[]).await;
+    stage.ask(for_admins("two")).await;
+    let pinged = stage.discord.wait_for(GENERAL, "two").await;
+    assert!(pinged.pings.contains("<@&300>") && !pinged.contains("gets no ping"), "{pinged}");
+}

@@ -15,7 +15,7 @@ fn section(text: &str) -> Result<DiscordConfig, String> {
     config.section("discord").map_err(|error| error.to_string())
 }
 
-/// For faults that serenity notices only at a heartbeat.
+/// For faults that show only at a heartbeat.
 async fn with_quick_heartbeats() -> Stage {
     let mut stage = Stage::set();
     stage.discord.change_limits(|limits| limits.heartbeat = Duration::from_secs(5));
@@ -68,12 +68,7 @@ async fn a_start_that_cannot_work_ends_with_the_fix() {
 async fn fatal_closes_end_the_bot_with_their_fix() {
     let mut errors = String::new();
     for code in [4004, 4011, 4012, 4013] {
-        let mut stage = with_quick_heartbeats().await;
-        match code {
-            4011 => stage.discord.change_limits(|limits| limits.shards = 3),
-            4012 => stage.discord.fail(Call::FindGateway, 1, Fault::Refuse(400, 50041)),
-            _ => {}
-        }
+        let mut stage = Stage::start().await;
         stage.discord.close_gateway(code);
         errors += &format!("{}\n", stage.ended().await.unwrap_err());
         assert_eq!(stage.discord.identifies(), 1);
@@ -97,7 +92,7 @@ async fn when_message_content_is_withdrawn_the_bot_goes_on_without_it() {
 
 #[tokio::test]
 async fn other_closes_are_recovered_from() {
-    let stage = with_quick_heartbeats().await;
+    let stage = Stage::start().await;
     for code in [4000, 1001, 1005, 4007, 4009] {
         stage.discord.close_gateway(code);
         assert_eq!(stage.owner.run(GENERAL, "show", &[]).await.content, "Done.", "after {code}");
@@ -105,13 +100,13 @@ async fn other_closes_are_recovered_from() {
 }
 
 #[tokio::test]
-async fn a_gateway_that_falls_silent_is_given_up_and_caught_up_on() {
+async fn a_gateway_that_falls_silent_is_given_up_and_resumed() {
     let stage = with_quick_heartbeats().await;
     let (_, thread) = stage.job().await;
     stage.discord.silence_gateway();
     stage.owner.say(thread, "during");
     assert_eq!(stage.heard(1).await, ["during"]);
-    assert_eq!(stage.discord.identifies(), 2);
+    assert_eq!((stage.discord.identifies(), stage.discord.resumes()), (1, 1));
 }
 
 #[tokio::test]

@@ -164,3 +164,14 @@ async fn the_stand_in_refuses_and_records_a_late_answer() {
     assert_eq!(stage.discord.violations(), ["no answer within 0ns to an interaction of type 2"]);
     stage.discord.change_limits(|limits| limits.answer_within = Duration::MAX);
 }
+
+#[tokio::test]
+async fn a_wait_that_outlasts_the_deadline_is_kept() {
+    let stage = Stage::start_with("timeout = \"2s\"").await;
+    stage.discord.fail(Call::Post, 1, Fault::RateLimit(Duration::from_secs(3600)));
+    stage.post(&general(), Message::new("Later.")).await;
+    let is_noted =
+        || super::stage::log().contains("will be tried again: Discord is limiting this bot's requests");
+    super::stage::until("the wait to be noted", is_noted).await;
+    assert_eq!(stage.discord.calls(Call::Post), 1);
+}

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use threadwright_host::{Span, Text, reveal_hidden};
 
-use crate::render::{pages, width};
+use crate::render::{Links, pages, width};
 
 const PIECES: [&str; 44] = [
     "`",
@@ -176,7 +176,7 @@ fn every_page_fits_and_stands_alone_and_together_they_show_the_text_as_it_was() 
         let random = &mut Rng::with_seed(seed);
         let text = random_text(random, [3, 12, 60, 900][seed as usize % 4]);
         let limit = [1000, 2000, 4096][random.usize(..3)];
-        let pages = pages(text.spans(), limit);
+        let pages = pages(text.spans(), limit, &Links::default());
         for page in &pages {
             assert!(width(page) <= limit && page.trim() == page && !page.is_empty(), "seed {seed}: {page:?}");
         }
@@ -198,7 +198,10 @@ fn the_reader_catches_what_escaping_must_prevent() {
 #[test]
 fn nothing_starts_a_line_or_turns_text_around_unseen() {
     let text = Text::new().quote("a\rb\u{2028}c\u{85}d\u{202e}e 👩\u{200d}💻");
-    assert_eq!(pages(text.spans(), 2000), ["> a\\\\u{d}b\\\\u{2028}c\\\\u{85}d\\\\u{202e}e 👩\u{200d}💻"]);
+    assert_eq!(
+        pages(text.spans(), 2000, &Links::default()),
+        ["> a\\\\u{d}b\\\\u{2028}c\\\\u{85}d\\\\u{202e}e 👩\u{200d}💻"]
+    );
 }
 
 #[test]
@@ -210,6 +213,6 @@ fn a_link_is_never_previewed_and_only_a_plain_one_is_masked() {
         ("Open", "steam://run", "Open: steam\\://run"),
     ];
     for (label, url, expected) in cases {
-        assert_eq!(pages(Text::new().link(label, url).spans(), 2000), [expected]);
+        assert_eq!(pages(Text::new().link(label, url).spans(), 2000, &Links::default()), [expected]);
     }
 }

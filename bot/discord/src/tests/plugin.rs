@@ -81,6 +81,7 @@ impl Plugin for Kit {
         }
         registry.command(
             Command::new("task", "Start a job", Tier::Owner, task)
+                .first_step(1, "starts a job")
                 .arg(Arg::text("repo", "Where to work").suggest(repos))
                 .arg(Arg::long_text("task", "What to do"))
                 .arg(Arg::integer("tries", "How often").optional().suggest(tries))

@@ -25,7 +25,7 @@ impl Host {
             None if choice.needs_note => {
                 let label = choice.label;
                 let prompt = choice.note.unwrap_or_default();
-                return Err(Refusal::NeedsWords { label, prompt });
+                return Err(Refusal::NeedsWords { label, prompt, is_long: false });
             }
             Some(note) if note.chars().count() > LONGEST_NOTE => {
                 return Err(Refusal::Invalid(format!(

@@ -57,6 +57,7 @@ pub struct Arg {
     kind: ArgKind,
     required: bool,
     verbatim: bool,
+    is_listed: bool,
     schema: Option<Value>,
     implied: Option<Implied>,
     pub(crate) redacted: bool,
@@ -71,6 +72,7 @@ impl Arg {
             kind,
             required: true,
             verbatim: false,
+            is_listed: false,
             schema: None,
             implied: None,
             redacted: false,
@@ -140,6 +142,17 @@ impl Arg {
         F: Future<Output = Result<Vec<Suggestion>>> + Send + 'static,
     {
         Self { suggest: Some(hook(move |(call, typed)| suggest(call, typed))), ..self }
+    }
+
+    /// Says that its [suggestions](Self::suggest) are all the values that it has, so a form can make them a menu.
+    #[must_use]
+    pub fn listed(self) -> Self {
+        Self { is_listed: true, ..self }
+    }
+
+    /// Whether it is [listed](Self::listed).
+    pub fn is_listed(&self) -> bool {
+        self.is_listed
     }
 
     /// Its name.

@@ -63,7 +63,7 @@ impl Host {
 
     /// Looks up the button with this [id](crate::Button::id) and checks that the caller may press it.
     ///
-    /// `words` are the presser's own, and fill the long text that a command button leaves out. Without them
+    /// `words` are the presser's own, and fill the text that a command button leaves out. Without them
     /// such a button gives [`Refusal::NeedsWords`].
     pub async fn press(&self, caller: &Caller, button: &str, words: Option<&str>) -> Result<Press, Refusal> {
         let Button { label, action, is_in_place, .. } =
@@ -74,14 +74,18 @@ impl Host {
             }
             Action::Command { name, mut args, pins, approves } => {
                 let blank = self.find(&name)?.args().iter().find(|arg| {
-                    arg.is_required() && arg.kind() == ArgKind::LongText && args[arg.name()].is_null()
+                    let is_text = matches!(arg.kind(), ArgKind::Text | ArgKind::LongText);
+                    let is_left_out = args[arg.name()].is_null() && arg.implied_for(caller).is_none();
+                    arg.is_required() && is_text && is_left_out
                 });
                 if let Some(blank) = blank.filter(|_| args.is_object() || args.is_null()) {
                     args[blank.name()] = words.into();
                 }
                 let Admitted { call, .. } = match (self.admit(caller, &name, &args).await, blank) {
                     (Err(Refusal::Missing { arg, .. }), Some(blank)) if arg == blank.name() => {
-                        return Err(Refusal::NeedsWords { label, prompt: blank.description().to_owned() });
+                        let prompt = blank.description().to_owned();
+                        let is_long = blank.kind() == ArgKind::LongText;
+                        return Err(Refusal::NeedsWords { label, prompt, is_long });
                     }
                     (admitted, _) => admitted?,
                 };

@@ -46,6 +46,8 @@ pub enum Refusal {
         label: String,
         /// What to ask them for.
         prompt: String,
+        /// Whether it may run to pages.
+        is_long: bool,
     },
     /// An argument or a choice is wrong.
     Invalid(String),

@@ -8,3 +8,9 @@ CREATE TABLE subjects (
     thread  TEXT NOT NULL
 );
 CREATE INDEX subjects_by_receipt ON subjects (receipt);
+
+-- Moments that surfaces remember, by name.
+CREATE TABLE marks (
+    name TEXT PRIMARY KEY,
+    at   TEXT NOT NULL
+);

@@ -24,7 +24,7 @@ const UNSHIPPED_PIN: &str = "unshipped";
 const PROGRESS_PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
-    let add = Command::new("repo_add", "Put a repository on the shelf", Tier::Owner, core.with(add))
+    let add = Command::new("repo_add", "Add a repository to the shelf", Tier::Owner, core.with(add))
         .arg(Arg::text("source", "owner/name, an https or ssh URL, or a path on the bot's machine"))
         .arg(Arg::text("name", "What to call it, as owner/name").optional())
         .prepare(core.with(async |core, call| source_of(&core, &call).map(|_| call)))

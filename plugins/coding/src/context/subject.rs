@@ -18,7 +18,7 @@ pub(crate) fn repo_arg(core: &Core) -> Arg {
 
 pub(crate) fn typed_repo_arg(core: &Core) -> Arg {
     let core = core.clone();
-    Arg::text("repo", "The repository, as owner/name").suggest(move |_, typed| {
+    Arg::text("repo", "The repository, as owner/name").listed().suggest(move |_, typed| {
         let names = core.shelf().map(|shelf| shelf.list()).map(|repos| {
             let fitting = repos
                 .iter()

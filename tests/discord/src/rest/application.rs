@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Incoming, Outcome, refuse};
 use crate::world::{GRANTED, World, id_of, items};
-use crate::{BOT, BOT_ROLE, checks};
+use crate::{BOT, checks};
 
 pub(super) fn gateway(world: &mut World, _: &Incoming) -> Outcome {
     Ok(json!({"url": world.gateway.url, "shards": world.limits.shards, "session_start_limit": {
@@ -84,25 +84,16 @@ pub(super) fn guilds(world: &mut World, _: &Incoming) -> Outcome {
 }
 
 pub(super) fn guild(world: &mut World, request: &Incoming) -> Outcome {
-    let id = joined(world, request)?;
-    let (mut guild, mut roles) = (world.guild_json(id), items(&world.roles_json()).to_vec());
-    // `@everyone` has the guild's id.
-    let mut everyone = roles[roles.len() - 1].clone();
-    (everyone["id"], everyone["name"], everyone["permissions"]) =
-        (json!(id.to_string()), json!("@everyone"), json!("0"));
-    everyone.as_object_mut().unwrap().remove("tags");
-    roles.push(everyone);
-    guild["roles"] = roles.into();
-    Ok(guild)
+    Ok(world.guild_json(joined(world, request)?))
 }
 
-/// Hidden channels are listed too. What a test has revoked is denied to the bot's role.
+/// Hidden channels are listed too.
 pub(super) fn channels(world: &mut World, request: &Incoming) -> Outcome {
-    let mut channels = world.channels_json(joined(world, request)?, false);
-    for channel in &mut channels {
-        let denied = world.channel(id_of(&channel["id"]).unwrap()).revoked;
-        channel["permission_overwrites"] =
-            json!([{"id": BOT_ROLE.to_string(), "type": 0, "allow": "0", "deny": denied.to_string()}]);
-    }
-    Ok(channels.into())
+    Ok(world.channels_json(joined(world, request)?, false).into())
+}
+
+pub(super) fn direct_channel(world: &mut World, request: &Incoming) -> Outcome {
+    let user = id_of(&request.body["recipient_id"]).filter(|id| world.users.contains_key(id));
+    let id = world.direct_channel(user.ok_or(refuse(400, 50033, "Invalid Recipient(s)"))?);
+    Ok(world.channel_json(world.channel(id)))
 }

@@ -112,7 +112,14 @@ pub(super) fn get(world: &mut World, request: &Incoming) -> Outcome {
 
 pub(super) fn edit(world: &mut World, request: &Incoming) -> Outcome {
     let message = world.reached_by_token(request)?;
-    world.rewrite(message, &request.body, &request.files)
+    let id = message.id;
+    let edited = world.rewrite(message, &request.body, &request.files)?;
+    // The message that was pressed becomes the reply.
+    let exchange = world.by_token(request)?;
+    if !exchange.replies.contains(&id) {
+        world.exchanges.get_mut(&exchange.id).unwrap().replies.push(id);
+    }
+    Ok(edited)
 }
 
 pub(super) fn delete(world: &mut World, request: &Incoming) -> Outcome {

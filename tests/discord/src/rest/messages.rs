@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Incoming, Outcome, Refusal, refuse};
 use crate::Permission::{self, *};
-use crate::message::{LOADING, pings};
+use crate::message::{COMPONENTS_V2, EPHEMERAL, LOADING, pings};
 use crate::world::{Channel, Kind, World, id_of, items, text};
 use crate::{BOT, File, Message, checks};
 
@@ -59,8 +59,22 @@ impl World {
         for file in files {
             message.files.push(File { id: self.new_id(), ..file.clone() });
         }
-        message.flags = body["flags"].as_u64().unwrap_or(message.flags) & !LOADING;
-        message.pings.extend(pings(&message.content, allowed));
+        // Whether a message is private never changes, and one that is made of components stays so.
+        let lasting = message.flags & (EPHEMERAL | COMPONENTS_V2);
+        message.flags = (body["flags"].as_u64().unwrap_or(message.flags) | lasting) & !LOADING;
+        if message.flags & COMPONENTS_V2 == 0 {
+            checks::rows(&message.rows)?;
+        } else if message.content.is_empty() && message.embeds.is_empty() {
+            checks::layout(&message.rows)?;
+        } else {
+            return Err("a message that is made of components has content or embeds".to_owned().into());
+        }
+        let is_silent_role = |ping: &String| {
+            let role = ping.strip_prefix("<@&").and_then(|it| it.strip_suffix('>')?.parse().ok());
+            role.is_some_and(|role| !self.mentionable_roles.contains(&role))
+        };
+        let said = format!("{} {}", message.content, Value::from(message.rows.clone()));
+        message.pings.extend(pings(&said, allowed).into_iter().filter(|ping| !is_silent_role(ping)));
         let parts = message.content.len() + message.embeds.len() + message.rows.len() + message.files.len();
         if parts == 0 {
             return Err(refuse(400, 50006, "Cannot send an empty message").blamed("an empty message"));
@@ -105,7 +119,8 @@ impl World {
     }
 
     pub(super) fn download(&self, request: &Incoming) -> Option<Vec<u8>> {
-        let mut files = self.channels.get(&request.id(0))?.messages.values().flat_map(|it| &it.files);
+        let posted = self.channels.get(&request.id(0))?.messages.values().flat_map(|it| &it.files);
+        let mut files = posted.chain(&self.uploads);
         request.query.get("hm")?;
         files.find(|it| it.id == request.id(1)).map(|it| it.bytes.clone())
     }
@@ -200,6 +215,17 @@ pub(super) fn react(world: &mut World, request: &Incoming) -> Outcome {
         reactions.push(request.params[2].clone());
     }
     Ok(Value::Null)
+}
+
+pub(super) fn pin(world: &mut World, request: &Incoming) -> Outcome {
+    let Message { id, channel, .. } = *world.addressed(request)?;
+    world.need(channel, PinMessages)?;
+    world.channel_mut(channel).messages.get_mut(&id).unwrap().is_pinned = true;
+    Ok(Value::Null)
+}
+
+pub(super) fn show_typing(world: &mut World, request: &Incoming) -> Outcome {
+    world.visible(request.id(0)).map(|_| Value::Null)
 }
 
 /// A page of history, newest first. Nonces are not kept in it.

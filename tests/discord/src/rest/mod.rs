@@ -173,6 +173,9 @@ impl World {
     }
 
     fn perform(&mut self, route: &Route, incoming: &Incoming, checked: Result<(), String>) -> Response {
+        let largest = if route.needs_token() { 10 << 20 } else { self.limits.largest_upload };
+        let too_large = incoming.files.iter().any(|file| file.bytes.len() > largest);
+        let checked = if too_large { Err(format!("a file is over {} MiB", largest >> 20)) } else { checked };
         match checked.map_err(Refusal::from).and_then(|()| (route.run)(self, incoming)) {
             Ok(Value::Null) => StatusCode::NO_CONTENT.into_response(),
             Ok(value) => Json(value).into_response(),

@@ -20,7 +20,7 @@ impl Route {
     }
 
     pub fn has_body(&self) -> bool {
-        matches!(self.method, "POST" | "PATCH") || self.call == WriteCommands
+        (matches!(self.method, "POST" | "PATCH") && self.call != Typing) || self.call == WriteCommands
     }
 }
 
@@ -50,7 +50,10 @@ static ROUTES: &[Route] = &[
     route("GET", "/users/@me/guilds", Other, application::guilds),
     route("GET", "/guilds/{guild_id}", Other, application::guild),
     route("GET", "/guilds/{guild_id}/channels", Other, application::channels),
-    route("GET", "/guilds/{guild_id}/roles", Other, |world, _| Ok(world.roles_json())),
+    route("GET", "/guilds/{guild_id}/roles", Other, |world, request| Ok(world.roles_json(request.id(0)))),
+    route("POST", "/users/@me/channels", Other, application::direct_channel),
+    route("POST", "/channels/{channel_id}/typing", Typing, messages::show_typing),
+    route("PUT", "/channels/{channel_id}/pins/{message_id}", Other, messages::pin),
     route("PUT", "/channels/{channel_id}/thread-members/{user_id}", Other, threads::add_member),
     route("GET", "/guilds/{guild_id}/threads/active", Other, threads::active),
     route("GET", "/channels/{channel_id}", Other, threads::channel),

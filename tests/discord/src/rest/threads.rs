@@ -1,11 +1,11 @@
 //! Channels, and opening and changing threads.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::messages::locked;
 use super::{Incoming, Outcome, refuse};
 use crate::Permission::{CreatePrivateThreads, CreatePublicThreads, SendMessages, SendMessagesInThreads};
-use crate::world::{Channel, Kind, World, items, text};
+use crate::world::{Channel, Kind, World, id_of, items, text};
 use crate::{Message, checks};
 
 pub(super) fn channel(world: &mut World, request: &Incoming) -> Outcome {
@@ -71,6 +71,7 @@ pub(super) fn open(world: &mut World, request: &Incoming) -> Outcome {
         guild,
         parent: Some(parent),
         archive_minutes,
+        applied_tags: tags(world, parent, body)?,
         members: (body["type"] == 12).then(|| [crate::BOT].into()),
         ..Channel::default()
     };
@@ -83,10 +84,16 @@ pub(super) fn open(world: &mut World, request: &Incoming) -> Outcome {
     Ok(value)
 }
 
+fn tags(world: &World, forum: u64, body: &Value) -> Outcome<Vec<u64>> {
+    let known = 1..=world.channel(forum).available_tags.len() as u64;
+    let tags = items(&body["applied_tags"]).iter().map(|tag| id_of(tag).filter(|id| known.contains(id)));
+    Ok(tags.collect::<Option<_>>().ok_or("a tag that the forum does not have".to_owned())?)
+}
+
 pub(super) fn change(world: &mut World, request: &Incoming) -> Outcome {
     let (id, body) = (request.id(0), &request.body);
     let thread = world.visible(id)?;
-    checks::fields("the change", body, "name archived locked auto_archive_duration")?;
+    checks::fields("the change", body, "name archived locked auto_archive_duration applied_tags")?;
     if thread.kind != Kind::Thread || body["locked"] == true {
         return Err(refuse(403, 50013, "Missing Permissions"));
     }
@@ -99,7 +106,11 @@ pub(super) fn change(world: &mut World, request: &Incoming) -> Outcome {
     if !body["name"].is_null() {
         checks::length("a thread's name", &body["name"], 1..=100)?;
     }
+    let tags = tags(world, thread.parent.unwrap(), body)?;
     world.change_thread(id, |thread| {
+        if !body["applied_tags"].is_null() {
+            thread.applied_tags = tags;
+        }
         thread.archived = body["archived"].as_bool().unwrap_or(thread.archived);
         thread.name = body["name"].as_str().unwrap_or(&thread.name).to_owned();
     });
@@ -115,8 +126,9 @@ pub(super) fn add_member(world: &mut World, request: &Incoming) -> Outcome {
     if !world.users.contains_key(&user) || world.left.contains(&user) {
         return Err(refuse(404, 10007, "Unknown Member"));
     }
+    world.channel_mut(id).added.insert(user);
     if let Some(members) = &mut world.channel_mut(id).members {
         members.insert(user);
     }
-    Ok(serde_json::Value::Null)
+    Ok(Value::Null)
 }
