@@ -13,26 +13,33 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
     .say("Completed: all of it.\nBlockers: None.");
     let ended = chat.task("Migrate").await;
     assert_snapshot!(ended, @"
-    Job 1 blocked · acme/app
+    The worker is blocked, or pushes back · job 1 · acme/app
+    Migrate
+    Read what is flagged before you push it to `main`.
+    No checks are set.
+    ⚠ The worker says that something blocked it, so the task may be unfinished.
     1 commit, 1 file, +1 -0
         <short> Start the schema
-    ⚠ The worker says that something blocked it, so the task may be unfinished.
-    The worker's own account
+        A schema.sql +1 -0
+    The worker's own summary
     > ## Completed
     > Half of it.
     >
     > **Blockers:** There is no database to try it on.
     >
     > Pushback: none
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     Used: <tokens>
-    [Report] [Discard]
+    (file job-1.diff)
+    [Push] [Diff] [Request changes] [Discard]
     ");
     assert_eq!(
         *ended.data("account"),
         json!({ "completed": "Half of it.", "blockers": "There is no database to try it on." })
     );
     chat.progress(1, "Blocked ·").await;
-    chat.run("job_list", json!({})).await.assert_has("Job 1 · acme/app · blocked");
+    chat.run("job_list", json!({})).await.assert_has("Needs you (1)").assert_has("The worker is blocked");
     let report = chat.report(1).await;
     report.assert_has("The worker says that something blocked it");
     chat.begin_push(&report).await;
@@ -40,7 +47,7 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
     chat.answer(card.assert_has("something blocked it"), "decline").await;
 
     chat.ok("job_amend", json!({ "job": 1, "note": "Go on without one" })).await;
-    chat.ended(1).await.assert_has("Job 1 done");
+    chat.ended(1).await.assert_has("Nothing has checked this");
     let report = chat.report(1).await;
     chat.ship(&report).await;
 }
@@ -67,7 +74,8 @@ async fn a_blocker_outlasts_a_repair_unless_the_worker_takes_it_back() {
     };
     repaired("Migrate", "Removed the junk.");
     let ended = chat.task("Migrate").await;
-    ended.assert_has("Job 1 blocked").assert_has("Checks passed");
+    ended.assert_has("The worker is blocked").assert_has("Checks passed");
+    assert_eq!(ended.buttons()[0], "Push anyway");
     assert_eq!(
         *ended.data("account"),
         json!({ "completed": "Removed the junk.", "blockers": "There is no database." })
@@ -75,7 +83,7 @@ async fn a_blocker_outlasts_a_repair_unless_the_worker_takes_it_back() {
     chat.progress(1, "Blocked ·").await;
 
     repaired("Upgrade", "Removed the junk.\nBlockers: none");
-    chat.task("Upgrade").await.assert_has("Job 2 done");
+    chat.task("Upgrade").await.assert_has("Checks passed, nothing flagged");
 }
 
 #[tokio::test]

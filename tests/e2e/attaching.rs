@@ -18,7 +18,7 @@ async fn an_operator_lists_answers_and_stops_jobs_while_discord_is_down() {
     discord.outage();
 
     let mut chat = guild.world.chat().await;
-    assert_eq!(chat.ok("job_list", json!({})).await.list("jobs").len(), 2);
+    assert_eq!(chat.ok("job_list", json!({})).await.data("jobs").as_array().unwrap().len(), 2);
     let card = chat.card("hold").await;
     assert_eq!(chat.answer(&card, "approve").await["user"], "local");
     chat.ok("job_cancel", json!({ "job": 2 })).await;

@@ -14,10 +14,13 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     help.assert_has("`repo_push <repo> <sha>` Land a reported commit, fast-forward only");
     assert_snapshot!(chat.as_user("300").run("help", json!({})).await, @"
     Your commands (admin)
+    Cards
     `card_answer <card> <choice> [note]` Answer an open card without its buttons
-    `card_list` Show the open cards that you can answer
+    `card_list [card]` Show the open cards that you can answer
+    Chat
     `chat_reset` Have the agent forget your conversation here
     `chat_stop` Stop the agent's answer here. Jobs that it started go on
+    Knowledge
     `memory_add <text>` Have the chat agents remember something
     `memory_edit <entry> <text>` Reword a memory
     `memory_export` Save your memory as Markdown
@@ -25,17 +28,20 @@ async fn every_repository_and_job_command_is_for_owners_unless_config_says_other
     `memory_import [text]` Add memories from a Markdown text or file
     `memory_list [page]` Show what the chat agents remember of you
     `memory_search <words>` Search your memory
+    Repositories
     `repo_list [fetch]` Show the repositories on the shelf
+    Schedule
     `schedule_add <when> <command> [zone]` Run a command later, once or regularly
     `schedule_cancel <schedule>` End a schedule
     `schedule_list` Show schedules and their next runs
     `schedule_run <schedule>` Run a schedule of yours now, and resume it if it is paused
+    Usage
     `usage [days] [by] [person] [repo] [job]` Show the tokens and money that models have used
     ");
     assert_snapshot!(chat.run("repo_run", json!({ "repo": APP, "command": "true" })).await, @"(refused) `repo_run` is for owners, and your tier is admin. An owner can add your id, `300`, under `[tiers]` in the config.");
     chat.as_user("400").ok("repo_list", json!({})).await;
     assert_eq!(chat.as_user("999").run("repo_list", json!({})).await["ok"], false);
-    chat.as_user("200").ok("job_list", json!({})).await.assert_has("There are no jobs yet");
+    chat.as_user("200").ok("job_list", json!({})).await.assert_has("There are no jobs to show");
 }
 
 #[tokio::test]
@@ -127,7 +133,7 @@ async fn silence_is_a_no_after_one_reminder() {
     Nothing changed, so there is nothing to ship.
     Refused
         $ touch ran.txt && git reset --hard (nobody answered)
-    The worker's own account
+    The worker's own summary
     > I was not allowed.
     Used: <tokens>
     ");
@@ -159,7 +165,7 @@ async fn strangers_bots_and_webhooks_move_nothing() {
     let thread = guild.task("Try").await;
     let card = guild.offering(thread, "Run this?", "Approve").await;
     let member = discord.person(400, "di", &[]);
-    assert_snapshot!(member.run(GENERAL, "repo_task", &[("repo", APP), ("task", "Mine")]).await, @"bot (only to di): `repo_task` is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.");
+    assert_snapshot!(member.run(GENERAL, "repo_task", &[("repo", APP), ("task", "Mine")]).await, @"bot (only to di): /repo_task is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.");
     assert_snapshot!(member.press(&card, "Approve").await.reply().await, @"bot (only to di): Only owners can answer this card.");
     member.say(thread, "from a member @everyone");
     discord.other_bot(201, "robot").say(thread, "from a bot with an owner's id");

@@ -9,19 +9,20 @@ async fn a_failure_is_shown_with_its_log_and_forces_a_card_on_an_owner_repositor
     let (world, mut chat) = World::with_app(&format!("owner_repos = [\"acme/app\"]\n{GREETS}")).await;
     let report = chat.reported("echo Yo > greeting.txt").await;
     assert_snapshot!(report, @"
-    Report: job 1 · acme/app
+    This job breaks a check · job 1 · acme/app
     $ echo Yo > greeting.txt
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
+    Pushing it to `main` anyway takes a card of its own.
     Checks failed
     ✗ `grep -x Helo greeting.txt || { echo wrong greeting; exit 4;…` exit code 4, <time>; this job broke it
+        wrong greeting
     1 commit, 1 file, +1 -1
         <short> Run echo Yo > greeting.txt
         M greeting.txt +1 -1
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     (file failed-checks.txt)
-    [Push…] [Diff] [Request changes] [Discard]
+    [Fix it] [Push anyway] [Diff] [Request changes] [Discard]
     ");
     assert!(report.file("failed-checks.txt").contains("\nwrong greeting\n[exit code 4]"));
     let push = chat.begin_press(&report, "Push anyway").await;

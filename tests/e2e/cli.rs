@@ -120,9 +120,9 @@ async fn the_audit_says_who_asked_who_approved_and_what_landed() {
     <date> local repo.added
     <date> 200 command
     <date> 200 job.started
+    <date> - job.reported
     <date> - job.ended
     <date> 200 command
-    <date> - job.reported
     <date> 201 command
     <date> 201 button.approved
     <date> 201 push.landed

@@ -59,7 +59,7 @@ async fn squashed_and_signed_commits_are_what_is_checked_reported_and_landed_als
     let failed = chat.command(&format!("{TWO_COMMITS}; ! cat {}", key.display())).await;
     failed.assert_state("failed").assert_has("could not be signed").assert_has("2 commits");
 
-    assert_eq!(chat.report(1).await.buttons()[0], "Push anyway");
+    assert_eq!(chat.report(1).await.buttons()[..2], ["Resume", "Push anyway"]);
     assert!(
         Command::new("ssh-keygen")
             .args(["-q", "-t", "ed25519", "-N", "", "-f"])

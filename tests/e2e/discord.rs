@@ -81,11 +81,7 @@ async fn request_changes_opens_a_form_and_the_diff_is_private() {
     let ada = &guild.ada;
     let script = guild.world.model.script("Greet").write("greeting.txt", "Hi\n").say("Done.").say("Noted.");
     let thread = guild.task("Greet").await;
-    let report = ada
-        .press(&guild.offering(thread, "Job 1 done", "Report").await, "Report")
-        .await
-        .reply_with("Report")
-        .await;
+    let report = guild.ended(thread, 1).await;
     assert_eq!(ada.press(&report, "Diff").await.reply_with("+Hi").await.private_to, Some(ada.id));
     ada.press(&report, "Request changes")
         .await
@@ -112,7 +108,7 @@ async fn a_workers_words_ping_nobody_and_cannot_pass_for_the_hosts() {
         .say(&long);
     let thread = guild.task("Shout").await;
     let ended = guild.ended(thread, 1).await;
-    assert_eq!(ended.files[0].bytes, long.as_bytes());
+    assert!(ended.files.iter().any(|file| file.bytes == long.as_bytes()));
     assert_snapshot!(stable(&ended).lines().take_while(|line| !line.contains('漢')).collect::<Vec<_>>().join("\n"), @"
     bot (pings @ada):
       @ada
@@ -148,7 +144,7 @@ async fn a_result_survives_an_outage_and_a_crash_and_comes_once() {
     guild.discord.calm();
     guild.start().await;
     guild.discord.wait_for(thread, "**Done**").await;
-    assert_eq!(guild.show(thread).matches("· job 1 ·").count(), 1);
+    assert_eq!(guild.show(thread).matches("(pings @ada)").count(), 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]

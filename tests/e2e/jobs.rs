@@ -65,14 +65,21 @@ async fn stop_is_confirmed_when_every_process_is_gone_and_a_follow_up_finds_the_
     assert_eq!(processes_with(&world.marker()), 0);
     let ended = chat.ended(1).await;
     assert_snapshot!(ended, @"
-    Job 1 stopped · acme/app
+    Stopped, with work saved · job 1 · acme/app
+    Hang
+    This is what it had when it broke off. Resume goes on from there.
     Stopped by @local. Nothing is running, and the work is kept.
+    No checks are set.
+    Files left uncommitted were saved in a last commit.
+    ⚠ The job was stopped, so the host's commit was made without hooks.
     1 commit, 1 file, +1 -0
         <short> Save files left uncommitted
-    ⚠ Files left uncommitted were saved in a last commit.
-    ⚠ The job was stopped, so the host's commit was made without hooks.
+        A work.txt +1 -0
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     Used: <tokens>
-    [Report] [Resume] [Discard]
+    (file job-1.diff)
+    [Resume] [Push] [Diff] [Request changes] [Discard]
     ");
 
     chat.go_to(&ended["place"]).send(json!({ "text": "Go on" })).await;
@@ -96,12 +103,19 @@ async fn stop_does_not_wait_behind_an_open_card() {
 async fn the_work_limit_ends_a_job_and_keeps_its_work() {
     let (_world, mut chat) = World::with_app("work_limit = \"10s\"").await;
     assert_snapshot!(chat.command("touch kept; sleep 600").await, @"
-    Job 1 failed · acme/app
+    The job failed, with work saved · job 1 · acme/app
+    $ touch kept; sleep 600
+    This is what it had when it broke off. Resume goes on from there.
     It reached the work limit of <time>. Resume gives it as long again, or raise `coding.work_limit`.
+    No checks are set.
+    Files left uncommitted were saved in a last commit.
     1 commit, 1 file, +0 -0
         <short> Save files left uncommitted
-    ⚠ Files left uncommitted were saved in a last commit.
-    [Report] [Resume] [Discard]
+        A kept +0 -0
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
+    (file job-1.diff)
+    [Resume] [Push] [Diff] [Request changes] [Discard]
     ");
 }
 
@@ -120,11 +134,15 @@ async fn waiting_for_a_person_is_not_work() {
 async fn a_failed_command_shows_its_output_and_keeps_its_files() {
     let (_world, mut chat) = World::with_app("").await;
     assert_snapshot!(chat.command("touch half; seq 40; exit 3").await, @"
-    Job 1 failed · acme/app
+    The job failed, with work saved · job 1 · acme/app
+    $ touch half; seq 40; exit 3
+    This is what it had when it broke off. Resume goes on from there.
     The command failed (exit code 3).
+    No checks are set.
+    Files left uncommitted were saved in a last commit.
     1 commit, 1 file, +0 -0
         <short> Save files left uncommitted
-    ⚠ Files left uncommitted were saved in a last commit.
+        A half +0 -0
     The command printed
         26
         27
@@ -141,8 +159,11 @@ async fn a_failed_command_shows_its_output_and_keeps_its_files() {
         38
         39
         40
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
+    (file job-1.diff)
     (file output.txt)
-    [Report] [Resume] [Discard]
+    [Resume] [Push] [Diff] [Request changes] [Discard]
     ");
 }
 

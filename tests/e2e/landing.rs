@@ -44,19 +44,19 @@ async fn five_jobs_land_one_by_one() {
         }
         if job == 4 {
             assert_snapshot!(report, @"
-            Report: job 4 · acme/app
+            Checks passed, nothing flagged · job 4 · acme/app
             $ echo Hi > greeting.txt
-            Commit `<sha>`
-            To `main` at `<world>/forge/acme/app.git`
-            Base `<short>`
+            Push lands it on `main`.
             ⚠ Updated, and the patch itself has changed.
             Checks passed
             ✓ `! grep '<<<<' greeting.txt` exit code 0, <time>
             1 commit, 1 file, +1 -1
                 <short> Run echo Hi > greeting.txt
                 M greeting.txt +1 -1
-            The worker's own account
+            The worker's own summary
             > I kept both greetings.
+            Commit `<sha>` on `<short>`
+            To `main` at `<world>/forge/acme/app.git`
             Used: <tokens>
             (file job-4.diff)
             [Push] [Diff] [Request changes] [Discard]
@@ -77,7 +77,9 @@ async fn five_jobs_land_as_a_stack_with_one_approval() {
     chat.ship(report.assert_has("Checks passed")).await;
     assert_eq!(world.app.tip(), report.sha());
     assert_all_landed_in_a_line(&world);
-    assert_eq!(chat.ok("job_list", json!({})).await.text().matches("· shipped").count(), 6);
+    let listed = chat.ok("job_list", json!({})).await;
+    let shipped = listed.data("jobs").as_array().unwrap().iter().filter(|job| job["fate"] == "shipped");
+    assert_eq!(shipped.count(), 6, "{}", listed.data("jobs"));
 }
 
 #[tokio::test]
@@ -88,16 +90,15 @@ async fn a_moved_branch_is_told_and_an_update_voids_the_old_card() {
     let card = chat.card("push").await;
     world.app.push("Newer", &[("newer", "")]);
     assert_snapshot!(chat.report(1).await, @"
-    Report: job 1 · acme/app
+    Needs an update first · job 1 · acme/app
     $ touch one
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
-    Cannot be pushed. The remote tip of `main` has moved since job 1 began, so this is no fast-forward. `job_update` rebases it.
+    The remote tip of `main` has moved since job 1 began, so this is no fast-forward. `job_update` rebases it.
     No checks are set.
     1 commit, 1 file, +0 -0
         <short> Run touch one
         A one +0 -0
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     [Update] [Diff] [Request changes] [Discard]
     ");
@@ -177,8 +178,8 @@ async fn a_message_starts_a_failed_stack_again_and_a_job_that_is_left_out_stays_
     assert_eq!(chat.result(push).await.sha(), world.app.tip());
     chat.ok("job_list", json!({}))
         .await
-        .assert_has("Job 2 · acme/app · done, unshipped")
-        .assert_has("Job 1 · acme/app · shipped");
+        .assert_has("Needs you (1)\n2. ")
+        .assert_has("Job 1 · acme/app · Pushed");
 }
 
 #[tokio::test]

@@ -68,12 +68,12 @@ async fn thanks_in_a_shipped_jobs_thread_leave_it_shipped() {
     assert_snapshot!(chat.ended(1).await, @"
     Job 1 done · acme/app
     Nothing changed since it shipped.
-    The worker's own account
+    The worker's own summary
     > You are welcome.
     Used: <tokens>
     ");
     let listed = chat.ok("job_list", json!({})).await;
-    listed.assert_has("Job 1 · acme/app · shipped");
+    listed.assert_has("Job 1 · acme/app · Pushed");
     assert_eq!(listed.data("jobs")[0]["sha"], report.sha());
 }
 
@@ -136,7 +136,7 @@ async fn a_push_whose_outcome_cannot_be_stored_does_not_lock_its_job() {
     store(&world).execute_batch(trigger).unwrap();
     assert_snapshot!(chat.press(&report, "Push").await, @"(refused) The outcome of the push could not be stored. `repo_report` finds out whether it landed. The bot's store failed: broken");
     chat.run("repo_report", json!({ "job": 1 })).await.assert_has("already has the commits of job 1");
-    chat.ok("job_list", json!({})).await.assert_has("Job 1 · acme/app · shipped");
+    chat.ok("job_list", json!({})).await.assert_has("Job 1 · acme/app · Pushed");
 }
 
 #[tokio::test]

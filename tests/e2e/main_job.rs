@@ -39,6 +39,7 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
       Repo: [acme/threadwright]
       Task: [What to do]
       Task, continued (optional): [If the box above is full]
+      Screenshots or files (optional): [Upload]
     ");
     let started = form.submit(&[("Task", "Say what the binary is")]).await.reply().await;
     assert!(started.contains("Job 1") && started.contains("acme/threadwright"), "{started}");
@@ -47,7 +48,7 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
     let card = guild.offering(thread, "git clean -fd", "Approve").await;
     assert_snapshot!(stable(&card), @"
     bot (pings @ada, @user-201):
-      @ada @user-201
+      @ada @user-201 Job 1: Run this?
       | # Job 1: Run this?
       | ```sh
       | git clean -fd
@@ -104,34 +105,25 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
       | **Declined** by @ada:
       | > Keep that commit
     bot (pings @ada):
-      @ada
-      | # Job 1 done · acme/threadwright
+      @ada Nothing has checked this · job 1 · acme/threadwright
+      | # Nothing has checked this · job 1 · acme/threadwright
+      | **Say what the binary is**
+      | Read the diff before you push it to `main`.
+      | No checks are set.
       | **1 commit, 1 file, +1 -1**
       | ```
       | <short> Say what the binary is
+      | M bot/cli/main.rs +1 -1
       | ```
       | **Refused**
       | ```
       | $ git reset --hard HEAD~1 (declined by ada)
       | ```
-      | **The worker's own account**
+      | **The worker's own summary**
       | > I reworded the comment, and `cargo fmt --check` passes.
-      | Used: <tokens>
-      | It has landed.
-    bot:
-      | # Report: job 1 · acme/threadwright
-      | Say what the binary is
-      | Commit `<sha>`
-      | To `main` at `<world>/forge/acme/threadwright.git`
-      | Base `<short>`
-      | No checks are set.
-      | **1 commit, 1 file, +1 -1**
-      | ```
-      | <short> Say what the binary is
-      | ```
-      | ```
-      | M bot/cli/main.rs +1 -1
-      | ```
+      | -# Commit `<sha>` on `<short>`
+      | -# To `main` at `<world>/forge/acme/threadwright.git`
+      | -# Used: <tokens>
       | It has landed.
       (file job-1.diff)
     bot:
@@ -158,24 +150,33 @@ async fn a_command_lands_at_the_terminal_with_no_model() {
     let args = json!({ "repo": APP, "command": "sed -i s/Helo/Hello/ greeting.txt; echo fixed", "message": "Fix a typo" });
     assert_snapshot!(chat.run("repo_run", args).await, @"Job 1 on acme/app is under way: #job-1");
     assert_snapshot!(chat.ended(1).await, @"
-    Job 1 done · acme/app
-    1 commit, 1 file, +1 -1
-        <short> Fix a typo
-    The command printed
-        fixed
-    [Report] [Discard]
-    ");
-    let report = chat.run("repo_report", json!({ "repo": APP })).await;
-    assert_snapshot!(report, @"
-    Report: job 1 · acme/app
+    Nothing has checked this · job 1 · acme/app
     $ sed -i s/Helo/Hello/ greeting.txt; echo fixed
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
+    Read the diff before you push it to `main`.
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix a typo
         M greeting.txt +1 -1
+    The command printed
+        fixed
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
+    (file job-1.diff)
+    [Push] [Diff] [Discard]
+    ");
+    let report = chat.run("repo_report", json!({ "repo": APP })).await;
+    assert_snapshot!(report, @"
+    Nothing has checked this · job 1 · acme/app
+    $ sed -i s/Helo/Hello/ greeting.txt; echo fixed
+    Read the diff before you push it to `main`.
+    No checks are set.
+    1 commit, 1 file, +1 -1
+        <short> Fix a typo
+        M greeting.txt +1 -1
+    The command printed
+        fixed
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     [Push] [Diff] [Discard]
     ");

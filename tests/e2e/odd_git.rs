@@ -13,15 +13,15 @@ async fn an_empty_repository_gets_its_first_commit_on_its_own_default_branch() {
     chat.ended(1).await;
     let report = chat.report(1).await;
     assert_snapshot!(report, @"
-    Report: job 1 · acme/new
+    Nothing has checked this · job 1 · acme/new
     $ echo new > README.md
-    Commit `<sha>`
-    To `trunk` (new) at `<world>/forge/acme/new.git`
-    No base: these are the first commits.
+    Read the diff before you push it to `trunk`.
     No checks are set.
     1 commit, 1 file, +1 -0
         <short> Run echo new > README.md
         A README.md +1 -0
+    Commit `<sha>`, the first
+    To `trunk` (new) at `<world>/forge/acme/new.git`
     (file job-1.diff)
     [Push] [Diff] [Request changes] [Discard]
     ");
@@ -119,17 +119,17 @@ async fn names_and_content_that_are_not_utf8_land_byte_for_byte() {
     let command = r#"printf 'caf\xe9\n' > $'caf\xe9.txt'; touch $'two\nlines' ./-rf; git add -A; git commit -qm "$(printf 'Odd \033[2J')""#;
     let report = chat.reported(command).await;
     assert_snapshot!(report, @r"
-    Report: job 1 · acme/app
+    Nothing has checked this · job 1 · acme/app
     $ printf 'caf\xe9\n' > $'caf\xe9.txt'; touch $'two\nlines' ./-rf; git…
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
+    Read the diff before you push it to `main`.
     No checks are set.
     1 commit, 3 files, +1 -0
         <short> Odd \u{1b}[2J
         A -rf +0 -0
         A caf\xe9.txt +1 -0
         A two\nlines +0 -0
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     [Push] [Diff] [Request changes] [Discard]
     ");

@@ -25,12 +25,37 @@ async fn a_plain_task_lands_with_one_press_and_one_ping() {
     let thread = guild.task("Spell the greeting right").await;
     let report = guild.ended(thread, 1).await;
     assert_eq!(guild.discord.threads()[0].added, [guild.ada.id]);
-    assert_snapshot!(stable(&report), @"");
+    assert_snapshot!(stable(&report), @"
+    bot (pings @ada):
+      @ada Checks passed, nothing flagged · job 1 · acme/app
+      | # Checks passed, nothing flagged · job 1 · acme/app
+      | **Spell the greeting right**
+      | Push lands it on `main`.
+      | **Checks passed**
+      | ✓ `if test -e broken; then echo 'expected 3, got 4'; exit 1; fi` exit code 0, <time>
+      | **1 commit, 1 file, +1 -1**
+      | ```
+      | <short> Spell hello
+      | M greeting.txt +1 -1
+      | ```
+      | **The worker's own summary**
+      | > It had one l too few.
+      | -# Commit `<sha>` on `<short>`
+      | -# To `main` at `<world>/forge/acme/app.git`
+      | -# Used: <tokens>
+      (file job-1.diff)
+      [Push] [Diff] [Request changes] [Discard]
+    ");
     assert_eq!(opening(&guild, 1, "Checks passed").await.id, thread, "the thread starts from the reply");
 
     guild.ada.press(&report, "Push").await.reply_with("Pushed: job 1").await;
     assert_eq!(guild.world.app.file("greeting.txt"), "Hello");
-    assert_snapshot!(stable(opening(&guild, 1, "Pushed").await), @"");
+    assert_snapshot!(stable(opening(&guild, 1, "Pushed").await), @"
+    bot:
+      | # Job 1 · acme/app
+      | Spell the greeting right
+      | **Pushed** · #acme/app #1: Spell the greeting right
+    ");
     assert_eq!(guild.discord.show_all().matches("(pings ").count(), 1);
     assert_eq!(guild.discord.wait_for_edit(&report, "It has landed.").await.buttons(), [""; 0]);
 }
@@ -55,11 +80,33 @@ async fn five_jobs_in_five_states_are_one_board_with_their_next_steps() {
     discord.wait_for(guild.task("Translate the docs").await, "Working").await;
 
     let board = ada.command(GENERAL, "job_list", &[]).await.reply_with("Needs you").await;
-    assert_snapshot!(stable(&board), @"");
+    assert_snapshot!(stable(&board), @"
+    bot:
+      | ### Jobs
+      | **Needs you (3)**
+      | **4.** Pick a licence
+      | Asks a question
+      | -# acme/app · #acme/app #4: Pick a licence  [Answer 4]
+      | **3.** Clear out old branches
+      | Waits for approval
+      | -# acme/app · #acme/app #3: Clear out old branches  [Answer 3]
+      | **2.** Round prices up
+      | This job breaks a check
+      | -# acme/app · #acme/app #2: Round prices up  [Report 2]
+      | **Ready (1)**
+      | **1.** Add a changelog
+      | Checks passed, nothing flagged
+      | -# acme/app · 1 commit, 1 file, +1 -0 · `<short>` to `main` · #acme/app #1: Add a changelog  [Push 1]
+      | **Working (1)**
+      | **5.** Translate the docs
+      | Working
+      | -# acme/app · #acme/app #5: Translate the docs
+    ");
     discord.wait_for_presence("3 need you · 1 ready · 1 working").await;
     let mut chat = guild.world.chat().await;
     let listed = chat.ok("job_list", json!({})).await;
-    let needs: Vec<_> = listed.list("jobs").iter().map(|job| job["needs"].clone()).collect();
+    let needs: Vec<_> =
+        listed.data("jobs").as_array().unwrap().iter().map(|job| job["needs"].clone()).collect();
     assert_eq!(json!(needs), json!([null, "answer", "approval", "attention", "push"]));
 
     let home = discord.add_channel("jobs");
@@ -81,7 +128,34 @@ async fn a_failed_check_shows_its_last_lines_and_one_press_has_it_fixed() {
     let script = script.bash("git rm -q broken; git commit -qm Mend").say("Mended.");
     let thread = guild.task("Round").await;
     let report = guild.ended(thread, 1).await;
-    assert_snapshot!(stable(&report), @"");
+    assert_snapshot!(stable(&report), @"
+    bot (pings @ada):
+      @ada This job breaks a check · job 1 · acme/app
+      | # This job breaks a check · job 1 · acme/app
+      | **Round**
+      | Pushing it to `main` anyway takes a card of its own.
+      | **Checks failed**
+      | ✗ `if test -e broken; then echo 'expected 3, got 4'; exit 1; fi` exit code 1, <time>; this job broke it
+      | ```
+      | expected 3, got 4
+      | ```
+      | Files left uncommitted were saved in a last commit.
+      | **1 commit, 2 files, +1 -0**
+      | ```
+      | <short> Save files left uncommitted
+      | A broken +0 -0
+      | A price +1 -0
+      | ```
+      | **The worker's own summary**
+      | > Done.
+      | -# Commit `<sha>` on `<short>`
+      | -# To `main` at `<world>/forge/acme/app.git`
+      | -# Used: <tokens>
+      (file job-1.diff)
+      (file failed-checks.txt)
+      [Fix it] [Push anyway] [Diff] [Request changes]
+      [Discard]
+    ");
 
     guild.ada.press(&report, "Push anyway").await;
     let card = guild.offering(thread, "Push to acme/app?", "Approve").await;
@@ -101,7 +175,21 @@ async fn the_diff_turns_in_place_and_ends_with_push() {
     ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", change)]).await;
     let report = guild.ended(guild.discord.wait_for_thread("#1").await, 1).await;
     let first = ada.press(&report, "Diff").await.reply_with("page 1 of 3").await;
-    assert_snapshot!(stable(&first), @"");
+    assert_snapshot!(stable(&first), @"
+    bot (only to ada):
+      | # Job 1 · page 1 of 3
+      | `greeting.txt` +1 -1
+      | ```diff
+      | -Helo
+      | +Hello
+      | ```
+      | `hi.sh` +1 -0 · new · runnable
+      | ```diff
+      | +echo hi
+      | ```
+      [Go to a file ▾ 1. greeting.txt | 2. hi.sh | 3. numbers | 4. z]
+      [Next]
+    ");
     let last = ada.choose(&first, "4. z").await.reply_with("page 3 of 3").await;
     assert_eq!((last.id, last.buttons()[..2].to_vec()), (first.id, vec!["Back", "Push"]));
     ada.press(&last, "Push").await.reply_with("Pushed: job 1").await;
@@ -158,7 +246,15 @@ async fn stop_is_confirmed_once_and_a_refused_push_is_not_green() {
 async fn help_fits_one_screen_and_has_its_topics_in_a_menu() {
     let guild = Guild::with_app("").await;
     let help = guild.ada.command(GENERAL, "help", &[]).await.reply_with("repo_add").await;
-    assert_snapshot!(stable(&help), @"");
+    assert_snapshot!(stable(&help), @"
+    bot (only to ada):
+      | # Your commands (owner)
+      | **1.** /repo_add adds a repository.
+      | **2.** /repo_task gives a worker a task there, in a thread of its own.
+      | **3.** /repo_report shows what changed, as the job's last message does. Press Push there to land it.
+      | Choose a topic for more.
+      [Topics ▾ Cards | Chat | Jobs | Knowledge | Operations | Repositories | Schedule | Skills | Tasks | Usage | Workflows]
+    ");
     guild.ada.choose(&help, "Jobs").await.reply_with("job_update").await;
     assert!(guild.discord.commands(GENERAL).len() <= 20);
 }

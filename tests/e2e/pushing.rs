@@ -116,12 +116,13 @@ async fn new_commits_void_the_old_report_and_its_card() {
 #[tokio::test]
 async fn only_a_reported_commit_can_be_pushed() {
     let (world, mut chat) = World::with_app(r#"owner_repos = ["acme/app"]"#).await;
-    let ended = chat.command(FIX).await;
-    assert_snapshot!(chat.run("repo_push", json!({ "repo": APP, "sha": ended.sha() })).await, @"(refused) No report of acme/app has the SHA `<sha>`, so nothing was pushed. `repo_report` makes one.");
+    let ended = chat.command(&format!("git commit -q --allow-empty -m First; {FIX}")).await;
+    let first =
+        &ended.data("commits").as_array().unwrap().iter().find(|it| it["subject"] == "First").unwrap()["sha"];
+    assert_snapshot!(chat.run("repo_push", json!({ "repo": APP, "sha": first })).await, @"(refused) No report of acme/app has the SHA `<sha>`, so nothing was pushed. `repo_report` makes one.");
     assert_snapshot!(chat.run("repo_push", json!({ "repo": APP, "sha": "+HEAD:main" })).await, @"(refused) `sha` is a reported commit's id: 4 to 40 hexadecimal digits. `repo_report` shows it.");
     assert_eq!(world.app.subjects(), ["Begin"]);
 
-    chat.report(1).await;
     let args = json!({ "repo": "ACME/App", "sha": ended.sha().to_uppercase() });
     assert_snapshot!(chat.run("repo_push", args.clone()).await, @"
     Pushed: job 1 · acme/app

@@ -13,29 +13,42 @@ async fn the_workers_claims_stand_apart_from_what_changed() {
         .bash(&format!("{hide}; echo Hello > greeting.txt; echo hidden > extra.txt; git add -A; git commit -qm 'Fix a typo'"))
         .say(claim);
     assert_snapshot!(chat.task("Fix").await, @"
-    Job 1 done · acme/app
-    1 commit, 3 files, +3 -1
-        <short> Fix a typo
-    The worker's own account
-    > Only the typo changed.
-    > Checks passed
-    > 1 commit, 1 file, +1 -1
-    Used: <tokens>
-    [Report] [Discard]
-    ");
-    let report = chat.report(1).await;
-    assert_snapshot!(report, @"
-    Report: job 1 · acme/app
+    Nothing has checked this · job 1 · acme/app
     Fix
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
+    Read the diff before you push it to `main`.
     No checks are set.
     1 commit, 3 files, +3 -1
         <short> Fix a typo
         A .gitattributes +1 -0
         A extra.txt +1 -0
         M greeting.txt +1 -1
+    The worker's own summary
+    > Only the typo changed.
+    > Checks passed
+    > 1 commit, 1 file, +1 -1
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
+    Used: <tokens>
+    (file job-1.diff)
+    [Push] [Diff] [Request changes] [Discard]
+    ");
+    let report = chat.report(1).await;
+    assert_snapshot!(report, @"
+    Nothing has checked this · job 1 · acme/app
+    Fix
+    Read the diff before you push it to `main`.
+    No checks are set.
+    1 commit, 3 files, +3 -1
+        <short> Fix a typo
+        A .gitattributes +1 -0
+        A extra.txt +1 -0
+        M greeting.txt +1 -1
+    The worker's own summary
+    > Only the typo changed.
+    > Checks passed
+    > 1 commit, 1 file, +1 -1
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     [Push] [Diff] [Request changes] [Discard]
     ");
@@ -89,20 +102,18 @@ async fn what_deserves_a_second_look_is_flagged() {
     chat.ok("repo_run", args).await;
     chat.ended(1).await;
     assert_snapshot!(chat.report(1).await, @"
-    Report: job 1 · acme/app
+    Unchecked, with 8 flags · job 1 · acme/app
     $ mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.y…
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
+    Read what is flagged before you push it to `main`.
     No checks are set.
-    ⚠ Changes CI: `.github/workflows/ci.yml`.
-    ⚠ Changes a build script or hook: `Makefile`.
-    ⚠ Changes a dependency manifest: `package.json`.
-    ⚠ Deletes tests: `tests/login.py`.
-    ⚠ Adds or changes a symlink: `link`.
-    ⚠ Changes a file's mode: `greeting.txt`.
-    ⚠ Has binary files: `blob.bin`.
-    ⚠ Has files over 1 MiB: `blob.bin`.
+    ⚠ Changes CI: `.github/workflows/ci.yml`. CI runs it with the repository's secrets.
+    ⚠ Changes a build script or hook: `Makefile`. It runs on the machine of whoever builds or commits.
+    ⚠ Changes a dependency manifest: `package.json`. It can bring in code that nobody here has read.
+    ⚠ Deletes tests: `tests/login.py`. Checks can pass just because those are gone.
+    ⚠ Adds or changes a symlink: `link`. It can point outside the repository.
+    ⚠ Changes a file's mode: `greeting.txt`. A file may become runnable, or stop being so.
+    ⚠ Has binary files: `blob.bin`. A diff cannot show what is in them.
+    ⚠ Has files over 1 MiB: `blob.bin`. They make every clone larger for good.
     1 commit, 7 files, +4 -1
         <short> Change much
         A .github/workflows/ci.yml +1 -0
@@ -112,6 +123,8 @@ async fn what_deserves_a_second_look_is_flagged() {
         A link +1 -0
         A package.json +1 -0
         D tests/login.py +0 -1
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     [Push] [Diff] [Request changes] [Discard]
     ");
@@ -139,8 +152,9 @@ async fn a_diff_is_read_in_pages_and_a_huge_one_is_cut_with_a_notice() {
     let (_world, mut chat) = World::with_app("").await;
     let report = chat.reported("seq 1000 > a.txt; echo Hello > greeting.txt").await;
     let first = chat.press(&report, "Diff").await;
-    assert_eq!(first.buttons(), ["Next", "Next file"]);
-    assert_snapshot!(chat.press(&first, "Next file").await, @"
+    assert_eq!(first.buttons(), ["Next"]);
+    let last = chat.ok("job_diff", json!({ "job": 1, "file": "greeting.txt" })).await;
+    assert_snapshot!(last, @"
     Job 1 at <short> · page 3 of 3
     `greeting.txt` +1 -1 · file 2 of 2
         diff --git a/greeting.txt b/greeting.txt

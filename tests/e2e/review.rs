@@ -25,11 +25,9 @@ async fn it_reads_the_change_alters_nothing_and_is_labelled_as_a_models() {
     chat.task("Greet").await;
     let report = chat.report(1).await;
     assert_snapshot!(report, @"
-    Report: job 1 · acme/app
+    Nothing has checked this · job 1 · acme/app
     Greet
-    Commit `<sha>`
-    To `main` at `<world>/forge/acme/app.git`
-    Base `<short>`
+    Read the diff before you push it to `main`.
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Greet
@@ -37,6 +35,10 @@ async fn it_reads_the_change_alters_nothing_and_is_labelled_as_a_models() {
     A model's review (critic; an opinion, not a check)
     > greeting.txt:1: too informal.
     > Checks passed
+    The worker's own summary
+    > Done.
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
     [Push] [Diff] [Request changes] [Discard]
     ");

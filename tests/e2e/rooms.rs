@@ -36,6 +36,7 @@ fn allowed(room: &str) -> &'static [&'static str] {
             "plugins/chat",
             "plugins/forge",
             "plugins/jobs",
+            "plugins/skills",
             "plugins/usage",
         ],
         _ if room.starts_with("tests/") || room == "bench" => &["tests/"],

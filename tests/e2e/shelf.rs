@@ -23,14 +23,21 @@ async fn the_list_says_what_each_repository_is_and_what_is_under_way() {
     A push triggers no CI.
     ");
     assert_snapshot!(chat.run("job_list", json!({})).await, @"
-    Job 2 · acme/app · running
-    $ git reset --hard
-    Job 1 · acme/app · done, unshipped
-    $ touch one
+    Jobs
+    Needs you (1)
+    2. $ git reset --hard
+    Waits for approval
+    acme/app · #job-2
+
+    Ready (1)
+    1. $ touch one
+    Nothing has checked this
+    acme/app · 1 commit, 1 file, +0 -0 · `<short>` to `main` · #job-1
+    [Answer 2] [Push 1]
     ");
     assert_snapshot!(chat.run("job_show", json!({ "job": 1 })).await, @"
     Job 1 · acme/app
-    done, unshipped · asked by @local, <date> · #job-1
+    Nothing has checked this · asked by @local, <date> · #job-1
         touch one
     Worked <time>
     Commit `<sha>` for `main`

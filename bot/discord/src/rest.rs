@@ -218,7 +218,7 @@ impl Rest {
     where
         F: Future<Output = serenity::Result<T>>,
     {
-        retried(|| self.once(call())).await
+        retried(|| Box::pin(self.once(call()))).await
     }
 
     fn classify(&self, error: serenity::Error) -> Failure {

@@ -65,7 +65,8 @@ async fn bodies_are_checked_against_discords_own_document() {
 #[tokio::test]
 async fn an_edit_does_not_inherit_allowed_mentions() {
     let discord = Discord::start();
-    discord.person(200, "owner", &[]);
+    discord.person(200, "owner", &[300]);
+    discord.allow_mentions(300);
     let content = "@everyone <@200> <@&300>";
     let body = json!({"content": content, "allowed_mentions": {"users": ["200"]}});
     let posted = call(&discord, Method::POST, MESSAGES, body).await;

@@ -78,13 +78,20 @@ async fn one_that_exits_hangs_or_errs_fails_with_the_reason_and_can_be_resumed()
         chat.start_task(task).await;
     }
     assert_snapshot!(chat.ended(1).await, @"
-    Job 1 failed · acme/app
+    The job failed, with work saved · job 1 · acme/app
+    Crash
+    This is what it had when it broke off. Resume goes on from there.
     Worker `puppet` exited before it was done (exit code 3). Resume starts it again.
         Error: out of cheese
+    No checks are set.
+    Files left uncommitted were saved in a last commit.
     1 commit, 1 file, +1 -0
         <short> Save files left uncommitted
-    ⚠ Files left uncommitted were saved in a last commit.
-    [Report] [Resume] [Discard]
+        A kept.txt +1 -0
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
+    (file job-1.diff)
+    [Resume] [Push] [Diff] [Request changes] [Discard]
     ");
     assert_snapshot!(chat.ended(2).await, @"
     Job 2 failed · acme/app

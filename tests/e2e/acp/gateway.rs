@@ -43,7 +43,7 @@ async fn only_this_turns_key_and_the_configured_models_pass() {
     assert_snapshot!(chat.task("Try").await, @"
     Job 1 done · acme/app
     Nothing changed, so there is nothing to ship.
-    The worker's own account
+    The worker's own summary
     > 200
     > 200
     > 400 This job may not use `costly` in this format, only: scripted, small. The operator can add models to the worker's `other_models`.
@@ -60,7 +60,7 @@ async fn only_this_turns_key_and_the_configured_models_pass() {
     assert_snapshot!(chat.ended(1).await, @"
     Job 1 done · acme/app
     Nothing changed, so there is nothing to ship.
-    The worker's own account
+    The worker's own summary
     > 401 That is not this job's stand-in key.
     > 401
     Used: <tokens>
@@ -178,7 +178,7 @@ async fn the_real_key_never_comes_back_in_and_no_secret_goes_out() {
     assert_snapshot!(chat.task("Go").await, @"
     Job 1 done · acme/app
     Nothing changed, so there is nothing to ship.
-    The worker's own account
+    The worker's own summary
     > 400, keys: 0
     > 200, keys: 0
     > 200, keys: 1

@@ -43,7 +43,7 @@ async fn harmless_calls_bother_nobody_and_the_rest_pass_the_rules() {
     Refused
         $ git push origin HEAD:main (refused by the rules)
         edit ci/deploy.yml (declined by local)
-    The worker's own account
+    The worker's own summary
     > Done.
     ");
     assert_snapshot!(transcript(&world, job), @r#"

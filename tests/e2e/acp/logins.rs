@@ -86,7 +86,7 @@ async fn a_usage_limit_pauses_a_job_which_frees_its_slot_and_survives_a_restart(
     chat.kill().await;
     let mut chat = world.chat().await;
     chat.command("true").await.assert_state("done");
-    chat.ok("job_list", json!({})).await.assert_has("paused");
+    chat.ok("job_list", json!({})).await.assert_has("Paused");
     assert_eq!(script.requests().len(), 1);
     assert_snapshot!(chat.run("repo_ask", json!({ "repo": APP, "question": "Work" })).await, @"(refused) There is no answer. Worker `puppet` has reached the usage limit of its login.");
     chat.ok("job_cancel", json!({ "job": job })).await;

@@ -23,12 +23,19 @@ async fn its_plan_words_and_steps_are_shown_and_stored() {
     ] });
     let (world, mut chat) = puppet_chat("", plays).await;
     assert_snapshot!(chat.task("Fix it").await, @"
-    Job 1 done · acme/app
+    Nothing has checked this · job 1 · acme/app
+    Fix it
+    Read the diff before you push it to `main`.
+    No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix
-    The worker's own account
+        M greeting.txt +1 -1
+    The worker's own summary
     > Fixed.
-    [Report] [Discard]
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
+    (file job-1.diff)
+    [Push] [Diff] [Request changes] [Discard]
     ");
     assert_snapshot!(chat.progress(1, "Done").await, @"
     Job 1 · acme/app

@@ -29,7 +29,7 @@ async fn in_a_bound_channel_nobody_types_the_repository() {
     let other = guild.discord.add_channel("other");
     assert_snapshot!(guild.ada.command(other, "repo_run", &[("command", "touch c")]).await.form().await, @"
     form: /repo_run
-      Repo: [acme/app]
+      Repo: [acme/app ▾ acme/app]
       Command: [touch c]
     ");
 }
@@ -54,13 +54,16 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
       | A small app.
       | `main` at `<short>` Begin, <time>
       | A push triggers no CI.
-      | `repo_task` gives a worker a task in it.
+      | /repo_task gives a worker a task in it.
     di: Delete everything
     ada (pings @everyone): @everyone Lunch is here
     ada:
       Fix the greeting
       (reactions 👀)
-    bot: Job 1 on acme/app is under way: #acme/app #1: Fix the greeting
+    bot:
+      | # Job 1 · acme/app
+      | Fix the greeting
+      | **Working** · #acme/app #1: Fix the greeting
     ");
 }
 
@@ -93,16 +96,18 @@ async fn a_confined_repository_is_not_used_listed_or_suggested_elsewhere() {
     }
     assert_snapshot!(stable(said.join("\n").replace(&staff.to_string(), "<staff>")), @"
     bot: No repository is open to you here.
-    bot: There are no jobs yet. `repo_task` or `repo_run` starts one.
+    bot:
+      | # Jobs
+      | There are no jobs to show. /repo_task or /repo_run starts one.
     bot (only to ada): The config keeps that repository to the channel `<staff>` or private threads and DMs. Ask there.
-    bot: Say which `repo`. `repo_list` shows them.
+    bot: Say which `repo`. /repo_list shows them.
     bot (only to ada): The config keeps that repository to the channel `<staff>` or private threads and DMs. Ask there.
     bot (only to ada): acme/ap is not on the shelf.
     ");
     for (place, offered) in [(GENERAL, 0), (staff, 1), (thread, 1), (ada.dm(), 1)] {
         assert_eq!(ada.autocomplete(place, "repo_run", &[("repo", "")]).await.len(), offered);
         assert_eq!(ada.autocomplete(place, "job_show", &[("job", "")]).await.len(), offered);
-        assert_eq!(ada.run(place, "job_list", &[]).await.contains("Job 1"), offered == 1);
+        assert_eq!(ada.run(place, "job_list", &[]).await.contains(APP), offered == 1);
     }
     assert!(guild.discord.messages(results).is_empty());
 }
@@ -123,11 +128,11 @@ async fn someone_below_the_tier_can_request_a_task_now_and_then() {
     assert_snapshot!(stable(refusals.map(|refusal| refusal.to_string()).join("\n")), @"
     bot (only to di): Only owners can answer this card.
     bot: You made a request a moment ago. Try again in <time>.
-    bot (only to stranger): The config keeps this use of `repo_request` for members.
+    bot (only to stranger): The config keeps this use of /more `repo_request` for members.
     ");
     assert_snapshot!(stable(card.to_string()), @"
     bot (pings @ada, @user-201):
-      @ada @user-201
+      @ada @user-201 Start a job on acme/app?
       | # Start a job on acme/app?
       | @di requests this task:
       | ```

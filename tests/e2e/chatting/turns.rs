@@ -36,34 +36,43 @@ async fn a_request_becomes_a_job_whose_end_wakes_the_conversation_once() {
       | A small app.
       | `main` at `<short>` Begin, <time>
       | A push triggers no CI.
-      | `repo_task` gives a worker a task in it.
+      | /repo_task gives a worker a task in it.
     ada (pings @bot):
       @bot fix the greeting in acme/app and show me the diff
       (reactions 👀)
-    bot: Job 1 on acme/app is under way: #acme/app #1: Spell Hello right
+    bot:
+      | # Job 1 · acme/app
+      | Spell Hello right
+      | **Nothing has checked this** · #acme/app #1: Spell Hello right
     bot: > On it.
     bot:
-      | # Job 1 at <short> · page 1 of 1
-      | `greeting.txt` +1 -1 · file 1 of 1
+      | # Job 1 · page 1 of 1
+      | `greeting.txt` +1 -1
       | ```diff
-      | diff --git a/greeting.txt b/greeting.txt
-      | --- a/greeting.txt
-      | +++ b/greeting.txt
-      | @@ -1 +1 @@
       | -Helo
       | +Hello
       | ```
+      | **Nothing has checked this.** Read the diff before you push it to `main`.
+      | -# Commit `<sha>` on `<short>`
+      | -# To `main` at `<world>/forge/acme/app.git`
+      [Push]
     bot: > One letter was missing.
-    bot: The agent is not answering anyone here. `job_cancel` stops a job.
+    bot: The agent is not answering anyone here. /job_cancel stops a job.
     ");
     assert_snapshot!(stable(agent.user_texts().last().unwrap()), @"
     From the host: The work that your `repo_task` started has ended. The person has been shown this:
 
-    Job 1 done · acme/app
+    Nothing has checked this · job 1 · acme/app
+    Spell Hello right
+    Read the diff before you push it to `main`.
+    No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix the greeting
-    The worker's own account
+        M greeting.txt +1 -1
+    The worker's own summary
     > Fixed.
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     Used: <tokens>
     ");
     assert_eq!(agent.requests().len(), 4);
@@ -130,7 +139,11 @@ async fn a_question_is_answered_from_a_read_only_sandbox_with_no_job() {
     [exit code 1]
     ");
     assert!(agent.tool_results()[0].text.contains("greeting.txt:1 has `Helo`."));
-    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.to_string(), @"bot: There are no jobs yet. `repo_task` or `repo_run` starts one.");
+    assert_snapshot!(guild.ada.run(GENERAL, "job_list", &[]).await.to_string(), @"
+    bot:
+      | # Jobs
+      | There are no jobs to show. /repo_task or /repo_run starts one.
+    ");
     assert!(guild.discord.threads().is_empty());
     until("its folder is gone", || !guild.world.path("data/jobs/-1").exists()).await;
     let asked =
@@ -184,7 +197,8 @@ async fn a_turn_that_is_killed_goes_on_and_repeats_no_call() {
     guild.start().await;
     guild.discord.wait_for(GENERAL, "It is running.").await;
     assert_eq!(guild.world.audited("job.started").len(), 1);
-    assert_eq!(guild.show(GENERAL).matches("is under way").count(), 1);
+    guild.discord.wait_for(GENERAL, "# Job 1 ·").await;
+    assert_eq!(guild.show(GENERAL).matches("Job 1").count(), 1);
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ async fn a_chat_turn_pauses_at_its_budget_and_usage_is_shown_privately() {
     let card = guild.offering(GENERAL, "Raise the budget?", "Raise to $0.50").await;
     assert_snapshot!(stable(&card), @"
     bot (pings @ada, @user-201):
-      @ada @user-201
+      @ada @user-201 Raise the budget?
       | # Raise the budget?
       | The budget for this answer is used up: $0.25 of $0.25.
       | It is paused until you choose.

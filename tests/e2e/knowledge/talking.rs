@@ -40,7 +40,7 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
     let thread = guild.discord.wait_for_thread("Look around").await;
     assert_snapshot!(stable(guild.offering(thread, "2 discoveries", "Accept all").await), @"
     bot (pings @ada, @user-201):
-      @ada @user-201
+      @ada @user-201 Job 1: 2 discoveries · acme/app
       | # Job 1: 2 discoveries · acme/app
       | **#1 quirk** → Knowledge
       | The `cache` is **cold** @everyone

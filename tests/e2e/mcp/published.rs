@@ -11,7 +11,7 @@ use crate::support::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     let program = installed().join("node_modules/.bin/mcp-server-everything");
-    let guild = Guild::with_app(&format!(
+    let guild = Guild::listing("demo_*", &format!(
         "[mcp.demo]\ncommand = [{program:?}]\nonly = ['echo', 'get-sum', 'get-tiny-image', 'get-structured-content']\n\
          tools.get-sum = {{ hold = false, workers = ['acme/app'] }}\n\
          tools.get-tiny-image = {{ hold = false, workers = ['*'] }}\ntools.echo.workers = ['acme/app']"
@@ -19,6 +19,7 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     .await;
 
     let (ada, discord, model) = (&guild.ada, &guild.discord, &guild.world.model);
+    until("its tools are listed", || discord.commands(GENERAL).concat().contains("/demo_get_sum")).await;
     ada.command(GENERAL, "demo_get_sum", &[("a", "1.5"), ("b", "2")]).await.reply_with("3.5").await;
     ada.command(GENERAL, "demo_get_sum", &[("a", "one"), ("b", "2")]).await.reply_with("Check").await;
     ada.command(GENERAL, "demo_get_tiny_image", &[]).await.reply_with("result-1.png").await;
@@ -27,7 +28,7 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     discord.wait_for(GENERAL, "Echo:").await;
     ada.command(GENERAL, "mcp_status", &[("server", "demo")]).await.reply_with("is up").await;
     // The card and this reply go out side by side, in either order.
-    let waits = discord.wait_for(GENERAL, "`demo_echo` waits for an answer to card 1.").await;
+    let waits = discord.wait_for(GENERAL, "/demo_echo waits for an answer to card 1.").await;
     assert_snapshot!(guild.show(GENERAL).replace(&format!("{waits}\n"), ""), @r#"
     bot:
       | # Added acme/app
@@ -77,7 +78,7 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     discord.wait_for(GENERAL, "It is 42.").await;
     assert!(turn.tool_results()[0].text.contains("The sum of 20 and 22 is 42."));
     assert_eq!(turn.last_request().images().len(), 1);
-    assert_eq!(discord.wait_for(GENERAL, "From `demo_get_tiny_image`").await.files[0].name, "result-1.png");
+    assert_eq!(discord.wait_for(GENERAL, "From /demo_get_tiny_image").await.files[0].name, "result-1.png");
 
     let work = model.script("Count").call("demo_get_sum", json!({ "a": 2, "b": 3 }));
     let work = work

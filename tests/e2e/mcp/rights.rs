@@ -105,7 +105,7 @@ async fn a_members_words_do_not_reach_an_owners_tools_through_the_owners_job() {
     )
     .await;
     let (di, gate) = (guild.discord.person(400, "di", &[]), Gate::new());
-    assert_snapshot!(di.run(GENERAL, "moody_peek", &[]).await, @"bot (only to di): `moody_peek` is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.");
+    assert_snapshot!(di.run(GENERAL, "moody_peek", &[]).await, @"bot (only to di): /more `moody_peek` is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.");
     let work = guild.world.model.script("Look").call("moody_peek", json!({})).wait(&gate);
     let work = work.call("moody_peek", json!({})).call("moody_refuse", json!({})).say("Done.");
     let thread = guild.task("Look").await;

@@ -87,7 +87,7 @@ async fn buttons_on_discord_work_on_the_new_machine_and_a_job_goes_on_without_it
         .bash("cp greeting.txt copy.txt")
         .say("Copied.");
     let thread = guild.task("Fix it").await;
-    let done = guild.offering(thread, "Job 1 done", "Report").await;
+    let done = guild.ended(thread, 1).await;
     printed(&guild.world, &["backup", "bot.tar.gz"], "");
     guild.kill().await;
     lose_the_machine(&guild.world).await;
@@ -95,10 +95,8 @@ async fn buttons_on_discord_work_on_the_new_machine_and_a_job_goes_on_without_it
     assert!(!guild.world.path("data/jobs/1/sandbox-0").exists());
 
     guild.start().await;
-    guild.ada.press(&done, "Report").await;
-    guild.offering(thread, "· job 1 ·", "Push").await;
+    guild.ada.press(&done, "Diff").await.reply_with("+Hello").await;
     guild.ada.run(GENERAL, "job_amend", &[("job", "1"), ("note", "And copy it")]).await;
-    guild.ada.press(&guild.offering(thread, "2 commits", "Report").await, "Report").await;
     guild.ada.press(&guild.offering(thread, "copy.txt", "Push").await, "Push").await;
     until("it has landed", || guild.world.audited("push.landed").len() == 1).await;
     assert_eq!(guild.world.app.file("copy.txt").trim(), "Hello");

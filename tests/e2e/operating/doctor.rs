@@ -79,7 +79,7 @@ async fn each_failure_comes_with_its_fix() {
     FAIL  Owners: nobody owns the bot on Discord. Put `owner = { users = ["200"] }` under `[tiers]`.
     FAIL  Server guild 100: no channel gives the bot all that it needs; hidden from it: 1. Add its role to one, under Edit Channel, Permissions.
     warn  Server guild 100: in #general the bot lacks Create Public Threads, Embed Links. To use it there, allow that under Edit Channel, Permissions.
-    FAIL  Server 999: the bot is not in it. Invite it: https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=<short>
+    FAIL  Server 999: the bot is not in it. Invite it: https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=2252177770925120
     <disk>
     ok    Store: it is sound
     ok    Git: it runs, and so does the push guard

@@ -35,14 +35,14 @@ async fn a_pasted_token_is_all_that_it_takes_to_land_a_commit() {
     threadwright: There is no config at <world>/home/.threadwright/config.toml, and no DISCORD_TOKEN. Run `threadwright init` to set both up.
     (exit status: 1)
     ");
-    assert_snapshot!(init(&guild, &[], &format!("a-wrong-one\n\u{feff} {TOKEN}\r\n")), @r"
+    assert_snapshot!(init(&guild, &[], &format!("a-wrong-one\n\u{feff} {TOKEN}\r\n")), @"
     At https://discord.com/developers/applications, create an application. On its Bot page, switch on Message
     Content Intent, switch off Public Bot, and choose Reset Token.
     Paste the token:
     Paste the token:
     That is the token of bot.
     This invites it to a server, with the least permissions that it needs:
-      https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=<short>
+      https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=2252177770925120
     It will serve guild 100.
     Its owner, ada, will own the bot.
     No model key was found. For `repo_task` and chat, set one of these before you start: ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY.
@@ -96,10 +96,10 @@ async fn flags_answer_every_question_and_keys_and_agents_are_found() {
     ];
     guild.world.env.extend(keys.map(|(name, value)| (name.into(), value.into())));
     let flags = "--yes --config etc/bot.toml --token-env BOT_TOKEN --owner 201 --owner 202 --guild 100 --data-dir st\"ate";
-    assert_snapshot!(init(&guild, &flags.split(' ').collect::<Vec<_>>(), ""), @r"
+    assert_snapshot!(init(&guild, &flags.split(' ').collect::<Vec<_>>(), ""), @"
     That is the token of bot.
     This invites it to a server, with the least permissions that it needs:
-      https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=<short>
+      https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=2252177770925120
     ANTHROPIC_API_KEY is set, so the model `default` is claude-sonnet-5-6.
     OPENAI_API_KEY is set, so the model `openai` is gpt-6.2-sol.
     codex is installed, so a task can name it as its worker.
@@ -157,11 +157,11 @@ async fn of_several_servers_none_is_served_unasked_and_a_failure_writes_nothing(
     ");
     assert!(!guild.world.path("home/.threadwright").exists());
 
-    assert_snapshot!(init(&guild, &[], "7\n2\n"), @r"
+    assert_snapshot!(init(&guild, &[], "7\n2\n"), @"
     That is the token of bot.
     warn  Intents: the Message Content intent is off, so in threads the bot reads only messages that mention it or reply to it. To change that, switch it on in the developer portal (Bot, Privileged Gateway Intents) and restart.
     This invites it to a server, with the least permissions that it needs:
-      https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=<short>
+      https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=2252177770925120
     It is in several servers:
       1. guild 100 (100)
       2. guild 101 (101)

@@ -29,7 +29,7 @@ async fn transcripts_and_workspaces_of_closed_jobs_go_and_unshipped_work_stays()
     })
     .await;
     assert_snapshot!(chat.run("job_amend", json!({ "job": 1, "note": "More" })).await, @"(refused) Job 1's transcript was removed under `retention.transcripts`, so it cannot go on. Start a new job.");
-    chat.ok("job_show", json!({ "job": 1 })).await.assert_has("shipped");
+    chat.ok("job_show", json!({ "job": 1 })).await.assert_has("Pushed");
     assert_eq!(world.audited("push.landed").len(), 1);
     chat.ok("job_amend", json!({ "job": 2, "note": "More" })).await;
     chat.ended(2).await.assert_has("2 files");

@@ -152,8 +152,8 @@ async fn json_logs_name_the_job_and_hold_no_secret() {
     let told: Vec<_> = of_job.map(|line| format!("{} by {}", line["message"], line["user"])).collect();
     assert_snapshot!(told.join("\n"), @r#"
     "job.started" by "200"
-    "job.ended" by null
     "job.reported" by null
+    "job.ended" by null
     "button.approved" by "[redacted]"
     "push.landed" by "[redacted]"
     "#);

@@ -124,7 +124,7 @@ async fn in_discord_a_failure_pings_the_asker_and_the_thread_stays_open_until_th
     app.status(&app.pulls().await[0].sha, "@everyone", Outcome::Failed, "<@201> look").await;
     assert_snapshot!(shown(guild.offering(thread, "CI failed", "Fix it").await), @"
     bot (pings @ada):
-      @ada
+      @ada CI failed: job 1 · acme/app
       | # CI failed: job 1 · acme/app
       | On `<short>`
       | ✗ `@everyone` <@201> look

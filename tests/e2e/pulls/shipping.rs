@@ -131,17 +131,19 @@ async fn a_moved_base_blocks_nothing_and_a_published_branch_is_only_ever_added_t
     app.commit(Owner, "main", "notes.txt", "Theirs\n").await;
     let report = chat.report(1).await;
     assert_snapshot!(shown(&report), @"
-    Report: job 1 · acme/app
+    Nothing has checked this · job 1 · acme/app
     Keep notes for @all, fixes #1
-    Commit `<sha>`
-    To `threadwright/job-N` (new) at `<url>`
-    This is for a pull request into `main`.
-    Base `<short>`
+    Read the diff before you push it to `threadwright/job-N`.
     No checks are set.
-    ⚠ Files left uncommitted were saved in a last commit.
+    Files left uncommitted were saved in a last commit.
     1 commit, 1 file, +1 -0
         <short> Save files left uncommitted
         A notes.txt +1 -0
+    The worker's own summary
+    > Done.
+    Commit `<sha>` on `<short>`
+    To `threadwright/job-N` (new) at `<url>`
+    This is for a pull request into `main`.
     (file job-1.diff)
     [Push] [Diff] [Request changes] [Discard]
     ");

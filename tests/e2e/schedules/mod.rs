@@ -18,7 +18,7 @@ async fn listed(chat: &mut Chat, holds: impl Fn(&serde_json::Value) -> bool) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_weekly_bump_is_silent_until_something_changes_and_is_listed_and_cancelled_in_chat() {
-    let guild = Guild::with_app("[schedule]\nzone = 'Berlin'").await;
+    let guild = Guild::listing("schedule_*", "[schedule]\nzone = 'Berlin'").await;
     let (ada, discord) = (&guild.ada, &guild.discord);
     let offered = ada.autocomplete(GENERAL, "schedule_add", &[("when", "dec 31 2033 6pm")]).await;
     assert_eq!(offered[0].0, "dec 31 2033 6pm · first run Sat 31 Dec 2033, 18:00 CET");

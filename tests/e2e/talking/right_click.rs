@@ -18,11 +18,11 @@ async fn a_whole_thread_becomes_the_quoted_material_of_a_task() {
     ada.send(talk, Draft::new("Renamed it").system(4));
     ada.say(talk, "Since Tuesday");
 
-    assert_snapshot!(eve.right_click(&bug, SEND).await.reply().await, @"bot (only to eve): `repo_task` is for owners, and you have no tier. An owner can add your id, `500`, under `[tiers]` in the config.");
+    assert_snapshot!(eve.right_click(&bug, SEND).await.reply().await, @"bot (only to eve): /repo_task is for owners, and you have no tier. An owner can add your id, `500`, under `[tiers]` in the config.");
     let form = ada.right_click(&bug, SEND).await.form().await;
     assert_snapshot!(form, @"
     form: Send to a worker
-      Repo: [acme/app]
+      Repo: [acme/app ▾ acme/app]
       Task: [What to do]
       Task, continued (optional): [If the box above is full]
     ");
@@ -31,7 +31,7 @@ async fn a_whole_thread_becomes_the_quoted_material_of_a_task() {
     guild.kill().await;
     guild.start().await;
     let script = guild.world.model.script("Fix the login").bash("ls .attachments").say("Done.");
-    assert_snapshot!(form.submit(&[("Task", "Fix the login")]).await.reply().await, @"bot: Job 1 on acme/app is under way: #acme/app #1: Fix the login");
+    assert_snapshot!(form.submit(&[("Task", "Fix the login")]).await.reply().await, @"bot: Job 1 on acme/app is under way:");
     guild.ended(discord.wait_for_thread("Fix the login").await, 1).await;
     assert_snapshot!(script.user_texts().join("\n---\n"), @"
     Fix the login
@@ -72,7 +72,7 @@ async fn a_post_in_a_bound_forum_needs_no_repository_and_one_reply_in_it_goes_al
     }
     assert_snapshot!(ada.right_click(&eve.say(GENERAL, "Hi"), SEND).await.form().await, @"
     form: Send to a worker
-      Repo: [Such as acme/app, acme/site]
+      Repo: [▾ acme/app | acme/site]
       Task: [What to do]
       Task, continued (optional): [If the box above is full]
     ");

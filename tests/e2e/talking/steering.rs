@@ -77,7 +77,7 @@ async fn once_several_people_talk_only_mentions_and_replies_steer() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_message_continues_an_ended_job_and_only_new_commits_void_its_report() {
+async fn a_message_continues_an_ended_job_and_only_its_latest_report_has_buttons() {
     let guild = Guild::with_app("").await;
     let (ada, discord) = (&guild.ada, &guild.discord);
     let script = guild.world.model.script("Greet").write("greeting.txt", "Hi\n").say("Done.");
@@ -87,13 +87,13 @@ async fn a_message_continues_an_ended_job_and_only_new_commits_void_its_report()
     let report = ada.command(thread, "repo_report", &[]).await.reply_with("· job 1 ·").await;
 
     ada.say(thread, "What does it say?");
-    discord.wait_for(thread, "It says Hi.").await;
+    let again = guild.offering(thread, "It says Hi.", "Push").await;
     assert!(script.tool_results()[1].text.contains("Hi"));
-    assert!(discord.message(&report).unwrap().buttons().contains(&"Push"));
+    until("the first report is void", || discord.message(&report).unwrap().buttons().is_empty()).await;
 
     ada.say(thread, "Add more");
     discord.wait_for(thread, "Added more.").await;
-    until("the report is void", || discord.message(&report).unwrap().buttons().is_empty()).await;
+    until("the report is void", || discord.message(&again).unwrap().buttons().is_empty()).await;
     assert_eq!(script.user_texts(), ["Greet", "What does it say?", "Add more"]);
     assert_snapshot!(ada.press_stale(&report, "Push").await.reply().await, @"bot (only to ada): That button no longer applies, so nothing was done.");
 }
@@ -109,9 +109,9 @@ async fn questions_come_as_buttons_a_menu_or_a_form_and_neither_answers_nor_stop
 
     ada.press(&guild.offering(thread, "Tabs?", "1. Yes").await, "2. No").await;
     let menu = guild.offering(thread, "Which store?", "Write an answer").await;
-    assert_snapshot!(stable(&menu), @r"
+    assert_snapshot!(stable(&menu), @"
     bot (pings @ada, @user-201):
-      @ada @user-201
+      @ada @user-201 Job 1: The worker asks
       | # Job 1: The worker asks
       | > Which store?
       | > 1. SQLite

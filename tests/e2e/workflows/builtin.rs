@@ -29,7 +29,7 @@ async fn a_review_keeps_only_the_findings_that_another_agent_confirms() {
     let thread = guild.discord.wait_for_thread("Run 1, review: job 1 of acme/app").await;
     assert_snapshot!(stable(guild.discord.wait_for(thread, "Run 1 done").await), @"
     bot (pings @ada):
-      @ada
+      @ada Run 1 done · review
       | # Run 1 done · review
       | 7 agents: 6 done, 1 failed.
       | ✗ Agent 3, `tests`: The request to model `default` failed. Check its section in the config. (HTTP 405: no)
@@ -66,7 +66,7 @@ async fn best_of_ranks_by_the_hosts_checks_and_then_by_a_judge_and_ships_nothing
     let thread = guild.discord.wait_for_thread("Run 1, best_of").await;
     let result = guild.discord.wait_for(thread, "Run 1 done").await;
     guild.discord.wait_for(thread, "**Done**").await;
-    assert_snapshot!(guild.show(thread), @r"
+    assert_snapshot!(guild.show(thread), @"
     bot:
       | # Run 1 · best_of
       | @ada: Fix the typo (acme/app)
@@ -82,7 +82,7 @@ async fn best_of_ranks_by_the_hosts_checks_and_then_by_a_judge_and_ships_nothing
       |  ✓ 5 judge
       | ```
     bot (pings @ada):
-      @ada
+      @ada Run 1 done · best_of
       | # Run 1 done · best_of
       | 5 agents: 4 done, 1 blocked.
       | Used: <tokens>
@@ -127,9 +127,9 @@ async fn a_sweep_gives_one_summary_and_its_failures_can_be_retried() {
     ada.run(GENERAL, "repo_sweep", &[("repos", "acme/*"), ("task", "Add a licence")]).await;
     let thread = guild.discord.wait_for_thread("Run 1, sweep: Add a licence (4 repos)").await;
     let result = guild.discord.wait_for(thread, "Run 1 done").await;
-    assert_snapshot!(stable(&result), @r"
+    assert_snapshot!(stable(&result), @"
     bot (pings @ada):
-      @ada
+      @ada Run 1 done · sweep
       | # Run 1 done · sweep
       | 4 agents: 2 done, 1 blocked, 1 failed.
       | ✗ Agent 1, `acme/api`: The request to model `default` failed. Check its section in the config. (HTTP 405: no)

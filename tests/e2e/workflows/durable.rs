@@ -68,7 +68,7 @@ async fn fifty_agents_killed_halfway_finish_with_no_finished_agent_called_again(
       | Pieces 50/50
       | ```
     bot (pings @ada):
-      @ada
+      @ada Run 1 done · fifty
       | # Run 1 done · fifty
       | 50 agents done.
       | Used: <tokens>

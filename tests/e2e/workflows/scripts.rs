@@ -50,7 +50,10 @@ async fn an_agent_answers_by_its_schema_or_is_reminded_and_gets_only_what_its_op
     Its answer
     > 3
     ");
-    assert_snapshot!(chat.ok("job_list", json!({})).await, @"There are no jobs yet. `repo_task` or `repo_run` starts one.");
+    assert_snapshot!(chat.ok("job_list", json!({})).await, @"
+    Jobs
+    There are no jobs to show. `repo_task` or `repo_run` starts one.
+    ");
 }
 
 #[tokio::test]
@@ -219,7 +222,7 @@ async fn a_writer_that_objects_and_a_change_that_fails_its_checks_never_show_as_
         results.push(guild.discord.wait_for(thread, &format!("Run {run} done")).await);
     }
     guild.discord.wait_for(results[0].channel, "**Done**").await;
-    assert_snapshot!(guild.show(results[0].channel), @r"
+    assert_snapshot!(guild.show(results[0].channel), @"
     bot:
       | # Run 1 · all
       | @ada: a script with no description
@@ -231,7 +234,7 @@ async fn a_writer_that_objects_and_a_change_that_fails_its_checks_never_show_as_
       |  ! 2 Delete (met pushback)
       | ```
     bot (pings @ada):
-      @ada
+      @ada Run 1 done · all
       | # Run 1 done · all
       | 2 agents: 1 met pushback, 1 blocked.
       | Used: <tokens>

@@ -1,6 +1,6 @@
 //! Commands, presses, forms and autocomplete. Each is authorised anew and answered within Discord's 3 s.
 
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -75,20 +75,20 @@ impl<'a> Asker<'a> {
 pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction, data: Value) {
     let Some(asker) = Asker::of(&interaction) else { return };
     let exchange = Arc::new(Exchange::new(&interaction));
-    let work = async {
+    let work = Box::pin(async {
         let turn = Turn { bot: &bot, exchange: &exchange, asker: &asker, caller: &asker.caller(&bot).await? };
         match &interaction {
-            Interaction::Command(it) => turn.command(&it.data).await,
+            Interaction::Command(it) => Box::pin(turn.command(&it.data)).await,
             Interaction::Component(it) => match &it.data.kind {
                 ComponentInteractionDataKind::StringSelect { values } => {
                     turn.press(values.first().ok_or(Refusal::StaleButton)?, None).await
                 }
                 _ => turn.press(&it.data.custom_id, None).await,
             },
-            Interaction::Modal(_) => turn.submit(&data).await,
+            Interaction::Modal(_) => Box::pin(turn.submit(&data)).await,
             _ => Ok(()),
         }
-    };
+    });
     let stall = async {
         match &interaction {
             Interaction::Command(_) => exchange.defer(&bot.rest, true).await,
@@ -117,16 +117,16 @@ pub(super) async fn handle(bot: Arc<Bot>, interaction: Interaction, data: Value)
     }
 }
 
-/// Runs `work`, and beside it `meanwhile` once `patience` has run out.
+/// Runs `work`, and beside it `meanwhile` once `patience` has run out. It is boxed since these nest, and an
+/// unoptimised build would copy each onto the stack.
 async fn if_slow<T>(
-    work: impl Future<Output = T>,
+    mut work: Pin<Box<impl Future<Output = T>>>,
     patience: Duration,
     meanwhile: impl Future<Output = ()>,
 ) -> T {
-    let mut work = pin!(work);
     match timeout(patience, &mut work).await {
         Ok(done) => done,
-        Err(_) => tokio::join!(work, meanwhile).0,
+        Err(_) => tokio::join!(work, Box::pin(meanwhile)).0,
     }
 }
 
@@ -234,7 +234,7 @@ impl Turn<'_> {
         files: Vec<Attachment>,
     ) -> Result<(), Refusal> {
         let Self { bot, exchange, asker, .. } = *self;
-        let reading = async {
+        let reading = Box::pin(async {
             let files = match about {
                 Some(About::Message(message)) => {
                     return clicked::material(bot, asker.guild, asker.channel, message).await;
@@ -249,7 +249,7 @@ impl Turn<'_> {
                 None => files,
             };
             Ok((clicked::files(bot, &files).await?, Text::new()))
-        };
+        });
         let (material, missing) =
             if_slow(reading, THINK_AFTER, exchange.defer(&bot.rest, admitted.is_private())).await?;
         if !missing.is_empty() {
@@ -268,7 +268,8 @@ impl Turn<'_> {
             exchange.answer_in_place().await;
         }
         bot.awaiting_result.insert(exchange.id, exchange.clone());
-        match if_slow(admitted.run(&request), THINK_AFTER, exchange.defer(&bot.rest, private)).await {
+        match if_slow(Box::pin(admitted.run(&request)), THINK_AFTER, exchange.defer(&bot.rest, private)).await
+        {
             Ok(Outcome::Held(card)) => {
                 let waits = Text::new().code(command).plain(format!(" waits for an answer to card {card}."));
                 exchange.remark(&bot.rest, bot.notice(self.asker.channel, &waits), private).await;

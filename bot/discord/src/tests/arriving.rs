@@ -13,8 +13,17 @@ async fn a_new_server_is_greeted_once_with_a_button_for_the_first_step() {
     stage.connect().await;
     let lobby = stage.discord.add_guild(888);
     let greeting = stage.discord.wait_for(lobby, "How to begin").await;
-    assert_snapshot!(greeting, @"");
-    assert_snapshot!(stage.owner.press(&greeting, "Start a job").await.form().await, @"");
+    assert_snapshot!(greeting, @"
+    bot:
+      | # How to begin
+      | **1.** `task` starts a job.
+      | `help` shows all commands.
+      [Start a job]
+    ");
+    assert_snapshot!(stage.owner.press(&greeting, "Start a job").await.form().await, @"
+    form: Start a job
+      Which one?: [Where to work]
+    ");
 
     stage.restart().await;
     stage.owner.run(lobby, "show", &[]).await;
@@ -26,10 +35,14 @@ async fn a_new_server_is_greeted_once_with_a_button_for_the_first_step() {
 async fn a_server_that_is_not_in_the_config_is_told_to_the_owner_and_to_whoever_calls_there() {
     let mut stage = Stage::start().await;
     let lobby = stage.discord.add_guild(777);
-    assert_snapshot!(stage.discord.wait_for(stage.owner.dm(), "777").await, @"");
+    assert_snapshot!(stage.discord.wait_for(stage.owner.dm(), "777").await, @"
+    bot:
+      | # A server is not in the config
+      | The bot is in the server **guild 777**, and does nothing there. To serve it, add `777` to `guilds` under `[discord]`, and restart.
+    ");
     stage.restart().await;
     stage.owner.say(lobby, "<@900> hello");
-    assert_snapshot!(stage.discord.wait_for(lobby, "777").await, @"");
+    assert_snapshot!(stage.discord.wait_for(lobby, "777").await, @"bot: This bot does not serve this server. Its operator can add `777` to `guilds` under `[discord]`.");
     stage.quiet().await;
     assert_eq!(stage.discord.messages(stage.owner.dm()).len(), 1);
     assert!(stage.kit.heard.lock().is_empty());
@@ -41,7 +54,7 @@ async fn a_bare_mention_is_answered() {
     for person in [&stage.member, &stage.member, &stage.stranger] {
         person.say(GENERAL, "<@900>");
     }
-    assert_snapshot!(stage.discord.wait_for(GENERAL, "no tier").await, @"");
+    assert_snapshot!(stage.discord.wait_for(GENERAL, "no tier").await, @"bot: /help is for members, and you have no tier. An owner can add your id, `500`, under `[tiers]` in the config.");
     stage.quiet().await;
     assert_eq!(stage.discord.show(GENERAL).matches("How to begin").count(), 2);
 }
@@ -95,7 +108,19 @@ async fn another_bots_alert_is_read_whatever_it_is_made_of() {
         let alert = monitor.send(GENERAL, alert);
         stage.owner.send(GENERAL, Draft::new("<@900> look").reply_to(&alert));
     }
-    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @"");
+    assert_snapshot!(stage.heard(2).await.join("\n---\n"), @"
+    look
+
+    In reply to this message by monitor (a bot):
+    > Disk full
+    > on db1
+    ---
+    look
+
+    In reply to this message by monitor (a bot):
+    > Crash
+    > https://errors.example/7
+    ");
 }
 
 #[tokio::test]

@@ -13,9 +13,9 @@ async fn two_owners_press_at_once_and_one_decides() {
     let second = stage.discord.person(201, "second", &[]);
     stage.ask(card(&general(), "git reset --hard")).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(shown, @r"
+    assert_snapshot!(shown, @"
     bot (pings @owner, @second):
-      @owner @second
+      @owner @second Run this?
       | # Run this?
       | ```sh
       | git reset --hard
@@ -78,7 +78,7 @@ async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
     let shown = stage.discord.next_message(GENERAL).await;
     assert_snapshot!(shown, @"
     bot (pings @owner, @user-201):
-      @owner @user-201
+      @owner @user-201 A question
       | # A question
       | Which store?
       | Card 1, open until <time>
@@ -139,7 +139,7 @@ async fn a_card_shows_hidden_characters_and_its_block_cannot_be_closed() {
     let shown = stage.discord.next_message(GENERAL).await;
     assert_snapshot!(shown, @r"
     bot (pings @owner, @user-201):
-      @owner @user-201
+      @owner @user-201 Run this?
       | # Run this?
       | ```sh
       | echo \u{202e}ko\u{200b}\u{1b}[2J
@@ -158,9 +158,9 @@ async fn a_command_too_long_to_show_is_attached_whole_and_stays_attached() {
     let command = format!("echo {0}; rm -rf important; echo {0} done", "x".repeat(9000));
     stage.ask(card(&general(), &command)).await;
     let shown = stage.discord.next_message(GENERAL).await;
-    assert_snapshot!(regex::Regex::new("x{9,}|\\d{5}").unwrap().replace_all(&shown.to_string(), "…"), @r"
+    assert_snapshot!(regex::Regex::new("x{9,}|\\d{5}").unwrap().replace_all(&shown.to_string(), "…"), @"
     bot (pings @owner, @user-201):
-      @owner @user-201
+      @owner @user-201 Run this?
       | # Run this?
       | **Too long to show. Read full-text.txt before you answer.**
       | ```sh
@@ -198,14 +198,9 @@ async fn a_rejected_card_is_tried_again_and_can_be_answered_by_command_meanwhile
     stage.discord.fail(Call::Post, usize::MAX, Fault::ErrorBefore);
     stage.ask(card(&general(), "git clean -fd")).await;
     stage.discord.wait_for_calls(Call::Post, 2).await;
-    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @r"
-    bot (only to owner):
-      **Card 1: Run this?**
-      ```sh
-      git clean -fd
-      ```
-      `card_answer 1 approve|decline`
-    ");
+    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @"bot (only to owner): | **Card 1: Run this?** #general  [Open 1]");
+    let copy = stage.owner.run(GENERAL, "card_list", &[("card", "1")]).await;
+    assert!(copy.contains("git clean -fd") && copy.buttons() == ["Approve", "Decline"], "{copy}");
     stage.owner.run(GENERAL, "card_answer", &[("card", "1"), ("choice", "decline")]).await;
     stage.discord.calm();
     assert!(stage.discord.wait_for(GENERAL, "| **Declined**").await.buttons().is_empty());
@@ -284,10 +279,31 @@ async fn a_card_says_when_a_role_cannot_be_pinged() {
             .approvers(threadwright_host::Approvers::tier(threadwright_host::Tier::Admin))
     };
     stage.ask(for_admins("one")).await;
-    assert_snapshot!(stage.discord.wait_for(GENERAL, "one").await, @"");
+    assert_snapshot!(stage.discord.wait_for(GENERAL, "one").await, @r#"
+    bot (pings @owner, @user-201):
+      @owner @user-201 @role-300 Run this?
+      | # Run this?
+      | ```sh
+      | one
+      | ```
+      | Card 1, open until <time>
+      | -# The role role-300 gets no ping: switch on "Allow anyone to @mention this role" in its settings.
+      [Approve] [Decline]
+    "#);
     stage.discord.allow_mentions(300);
     stage.owner.run(GENERAL, "show", &[]).await;
     stage.ask(for_admins("two")).await;
     let pinged = stage.discord.wait_for(GENERAL, "two").await;
     assert!(pinged.pings.contains("<@&300>") && !pinged.contains("gets no ping"), "{pinged}");
+}
+
+#[tokio::test]
+async fn the_list_of_cards_links_to_each() {
+    let stage = Stage::start().await;
+    stage.ask(card(&general(), "one")).await;
+    let posted = stage.discord.wait_for(GENERAL, "one").await;
+    stage.quiet().await;
+    let listed = stage.owner.run(stage.owner.dm(), "card_list", &[]).await;
+    let link = format!("https://discord.com/channels/100/110/{}", posted.id);
+    assert!(listed.rows[0].to_string().contains(&link), "{listed}");
 }

@@ -12,12 +12,12 @@ async fn commands_are_offered_in_configured_servers_and_direct_messages_only() {
     let elsewhere = stage.discord.add_guild(777);
     assert_snapshot!(stage.owner.run(GENERAL, "show", &[]).await, @"bot: Done.");
     assert_snapshot!(stage.owner.run(stage.owner.dm(), "show", &[]).await, @"bot: Done.");
-    assert_snapshot!(stage.discord.commands(GENERAL).join("\n"), @r"
+    assert_snapshot!(stage.discord.commands(GENERAL).join("\n"), @"
+    /card_list card?
+    /help command?
     /card_answer card choice note?
-    /card_list
     /deploy
     /guarded
-    /help command?
     /peek
     /show
     /slow
@@ -183,9 +183,9 @@ async fn a_held_command_says_so_and_replies_once_approved() {
     let deploy = stage.member.command(GENERAL, "deploy", &[]).await;
     assert_snapshot!(deploy.reply().await, @"bot: `deploy` waits for an answer to card 1.");
     let card = stage.discord.wait_for(GENERAL, "[Approve]").await;
-    assert_snapshot!(card, @r"
+    assert_snapshot!(card, @"
     bot (pings @owner, @user-201):
-      @owner @user-201
+      @owner @user-201 Allow deploy?
       | # Allow deploy?
       | @member asks to run `deploy`.
       | Deploying needs an owner.

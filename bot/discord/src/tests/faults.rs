@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use discord_standin::{Call, Fault, GENERAL};
-use threadwright_host::{Message, PlaceId};
+use discord_standin::{Call, Discord, Fault, GENERAL};
+use threadwright_host::{Config, Message, PlaceId};
 
 use super::plugin::progress;
 use super::stage::{Stage, card, general, log, until};
+use crate::rest::{Failure, Rest};
 
 fn contents(stage: &Stage, channel: u64) -> Vec<String> {
     stage.discord.messages(channel).into_iter().map(|it| it.content).collect()
@@ -166,12 +167,13 @@ async fn the_stand_in_refuses_and_records_a_late_answer() {
 }
 
 #[tokio::test]
-async fn a_wait_that_outlasts_the_deadline_is_kept() {
-    let stage = Stage::start_with("timeout = \"2s\"").await;
-    stage.discord.fail(Call::Post, 1, Fault::RateLimit(Duration::from_secs(3600)));
-    stage.post(&general(), Message::new("Later.")).await;
-    let is_noted =
-        || super::stage::log().contains("will be tried again: Discord is limiting this bot's requests");
-    super::stage::until("the wait to be noted", is_noted).await;
-    assert_eq!(stage.discord.calls(Call::Post), 1);
+async fn a_wait_that_outlasts_the_deadline_is_handed_to_the_caller() {
+    let discord = Discord::start();
+    let text = format!("{}timeout = \"3s\"", discord.config());
+    let config = Config::from_text("/config.toml".as_ref(), &text).unwrap().section("discord").unwrap();
+    let rest = Rest::new(&config, discord_standin::TOKEN).unwrap();
+    discord.fail(Call::Any, 1, Fault::RateLimit(Duration::from_secs(3600)));
+    let failure = rest.call(|| rest.http.get_current_user()).await.unwrap_err();
+    assert!(matches!(failure, Failure::Paused(wait) if wait > Duration::from_secs(3000)), "{failure:?}");
+    assert_eq!(discord.calls(Call::Any), 1);
 }

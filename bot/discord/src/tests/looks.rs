@@ -119,12 +119,12 @@ async fn only_those_whom_the_host_names_are_pinged_and_never_by_an_edit() {
     *stage.kit.reply.lock() = Message::new(noisy());
     stage.owner.run(GENERAL, "show", &[]).await;
     stage.quiet().await;
-    assert_snapshot!(stage.discord.show(GENERAL), @r"
+    assert_snapshot!(stage.discord.show(GENERAL), @"
     bot (pings @owner):
       @owner
       @everyone <@&300> <@400> `@here <@400>`@role-300
     bot:
-      @member
+      @member @everyone
       | # @everyone
       | @everyone <@&300> <@400> `@here <@400>`@role-300
     bot: @everyone <@&300> <@400> `@here <@400>`@role-300

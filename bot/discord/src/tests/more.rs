@@ -31,17 +31,37 @@ async fn crowded(keys: &str) -> Stage {
 #[tokio::test]
 async fn commands_that_are_not_listed_are_found_and_run_through_more() {
     let stage = crowded("slash_commands = [\"show\", \"filler_1*\"]").await;
-    assert_snapshot!(stage.discord.commands(GENERAL).join("\n"), @"");
+    assert_snapshot!(stage.discord.commands(GENERAL).join("\n"), @"
+    /card_list card?
+    /help command?
+    /show
+    /filler_1
+    /filler_10
+    /filler_11
+    /more command arguments?
+    ");
     let found = stage.member.autocomplete(GENERAL, "more", &[("command", "fil")]).await;
     assert_eq!(found, [("bug_file · Report a fault".to_owned(), "bug_file".to_owned())]);
 
     let form = stage.member.command(GENERAL, "more", &[("command", "bug_file")]).await.form().await;
-    assert_snapshot!(form, @"");
+    assert_snapshot!(form, @"
+    form: /bug_file
+      Repo: [▾ acme/app | acme/site]
+      What: [What happens]
+      What, continued (optional): [If the box above is full]
+      Urgent (optional): [yes or no: Whether it can wait]
+      Screenshots or files (optional): [Upload]
+    ");
     form.submit(&[("Repo", "acme/site"), ("What", "It leans"), ("Urgent", "yes")]).await.reply().await;
     for line in ["bug_file acme/app It hums", "filler_2", "bug_fiel"] {
         stage.member.run(GENERAL, "more", &[("command", line)]).await;
     }
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @r#"
+    bot: {"repo":"acme/site","what":"It leans","urgent":true} []
+    bot: {"repo":"acme/app","what":"It hums"} []
+    bot (only to member): /more `filler_2` is for owners, and your tier is member. An owner can add your id, `400`, under `[tiers]` in the config.
+    bot (only to member): There is no command `bug_fiel`. Did you mean /more `bug_file`?
+    "#);
 }
 
 #[tokio::test]
@@ -63,5 +83,5 @@ async fn a_command_in_a_hint_can_be_tapped_and_a_plain_word_stays_text() {
     let stage = crowded("slash_commands = [\"show\"]").await;
     *stage.kit.reply.lock() =
         Message::new(Text::prose("`card_list 3`, `bug_file acme/app`, `help`, `show`, `no_such`"));
-    assert_snapshot!(stage.owner.run(GENERAL, "show", &[]).await, @"");
+    assert_snapshot!(stage.owner.run(GENERAL, "show", &[]).await, @"bot: /card_list `3`, /more `bug_file acme/app`, /help, `show`, `no_such`");
 }

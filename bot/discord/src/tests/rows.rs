@@ -19,7 +19,16 @@ async fn a_row_has_its_own_button_whose_press_comes_back() {
     let stage = Stage::start().await;
     *stage.kit.reply.lock() = board(2).button(Button::command("Again", "show", json!({})));
     let shown = stage.owner.run(GENERAL, "show", &[]).await;
-    assert_snapshot!(shown, @"");
+    assert_snapshot!(shown, @"
+    bot:
+      | ### Jobs
+      | **Open**
+      | Job 1
+      | -# acme/app  [Stop 1]
+      | Job 2
+      | -# acme/app  [Stop 2]
+      | [Again]
+    ");
     assert!(stage.owner.press(&shown, "Stop 2").await.reply().await.contains("Stopped by @owner"));
 
     // With too many for that, every button is still there.
@@ -55,7 +64,17 @@ async fn only_a_private_message_is_replaced_by_what_its_button_brings() {
         *stage.kit.reply.lock() = page(2);
         stage.owner.press(&first, "Next…").await.reply_with("Page 2").await;
     }
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @"
+    bot (only to owner):
+      | Page 2
+      [Next…]
+    bot:
+      | Page 1
+      [Next…]
+    bot (only to owner):
+      | Page 2
+      [Next…]
+    ");
 }
 
 #[tokio::test]

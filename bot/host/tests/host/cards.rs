@@ -60,7 +60,7 @@ async fn a_named_group_answers_whatever_its_tier_and_an_unknown_one_is_nobody() 
     bot.open(card("a", &lobby()).approvers(Approvers::named("keeper", "nia"))).await;
     assert_snapshot!(bot.said().await, @"post lobby: *A question* Go on? / Card 1, open until (time) [Approve] [Decline] ping:nia");
     assert_eq!(bot.press("olga", "Approve").await, "refused: Only @nia can answer this card.");
-    assert_snapshot!(bot.run("nia", "card_list").await, @"post lobby: Card 1: A question / Go on? / `card_answer 1 approve|decline`");
+    assert_snapshot!(bot.run("nia", "card_list").await, @"post lobby: Card 1: A question #lobby [Open 1]");
     let answer = json!({ "card": 1, "choice": "Decline", "note": "not now" });
     assert!(bot.call("nia", "card_answer", answer).await.contains("Declined by @nia: / > not now"));
 

@@ -44,7 +44,7 @@ async fn a_step_of_a_command_that_hangs_refuses_that_command_alone() {
     post lobby: ✗ The bot ran into a fault: the `prepare` step in the command `cook` of the plugin `broken` gave no answer in 200ms.
     post lobby: ✗ The bot ran into a fault: the hold rule `ponder` of the plugin `broken` gave no answer in 200ms.
     post lobby: Ran ping.
-    post lobby: *Your commands (member)* `card_answer <card> <choice> [note]` Answer an open card without its buttons / `card_list` Show the open cards that you can answer / `cook` A command / `pick <flavour>` A command / `ping` A command
+    post lobby: *Your commands (member)* Broken / `cook` A command / `pick <flavour>` A command / Cards / `card_answer <card> <choice> [note]` Answer an open card without its buttons / `card_list [card]` Show the open cards that you can answer / Healthy / `ping` A command
     ");
     assert_eq!(bot.host.complete(&bot.caller("member").await, "pick", "flavour", "", &Value::Null).await, []);
 }

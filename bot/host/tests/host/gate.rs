@@ -36,7 +36,7 @@ fn plugin(registry: &mut Registry) -> Result<()> {
 
 async fn admitted(bot: &Bot, command: &str, args: Value) -> String {
     let mut names = Vec::new();
-    for name in ["local", "olga", "ada", "max", "nia"] {
+    for name in ["olga", "ada", "max", "nia"] {
         if bot.host.admit(&bot.caller(name).await, command, &args).await.is_ok() {
             names.push(name);
         }
@@ -49,16 +49,16 @@ async fn tiers_come_by_user_or_role_and_config_overrides_them() {
     let bot = Bot::start(plugin).await;
     let with = |more: &str| format!("{TIERS}{more}");
     let cases = [
-        (with(""), "look", "local olga ada max"),
-        (with(""), "tune", "local olga ada"),
-        (with(""), "wipe", "local olga"),
-        (with("[commands.wipe]\ntier = 'admin'"), "wipe", "local olga ada"),
-        (with("[commands.look]\ntier = 'owner'"), "look", "local olga"),
-        (String::new(), "look", "local"),
-        ("tiers.member.everyone = true".into(), "look", "local olga ada max nia"),
-        ("tiers.member.everyone = true".into(), "tune", "local"),
-        ("tiers.member.users = ['ada']\ntiers.owner.roles = ['staff']".into(), "wipe", "local ada"),
-        ("tiers.owner = { users = ['staff'], roles = ['max'] }".into(), "wipe", "local"),
+        (with(""), "look", "olga ada max"),
+        (with(""), "tune", "olga ada"),
+        (with(""), "wipe", "olga"),
+        (with("[commands.wipe]\ntier = 'admin'"), "wipe", "olga ada"),
+        (with("[commands.look]\ntier = 'owner'"), "look", "olga"),
+        (String::new(), "look", ""),
+        ("tiers.member.everyone = true".into(), "look", "olga ada max nia"),
+        ("tiers.member.everyone = true".into(), "tune", ""),
+        ("tiers.member.users = ['ada']\ntiers.owner.roles = ['staff']".into(), "wipe", "ada"),
+        ("tiers.owner = { users = ['staff'], roles = ['max'] }".into(), "wipe", ""),
     ];
     for (config, command, expected) in cases {
         bot.configure(&config);
@@ -70,8 +70,8 @@ async fn tiers_come_by_user_or_role_and_config_overrides_them() {
 async fn access_widens_or_replaces_the_tier_and_fails_closed() {
     let bot = Bot::start(plugin).await;
     let cases = [
-        ("front", "local olga ada"),
-        ("shared", "local olga ada nia"),
+        ("front", "olga ada"),
+        ("shared", "olga ada nia"),
         ("private", "max"),
         ("broken", ""),
         ("cursed", ""),
@@ -124,7 +124,7 @@ async fn arguments_are_read_leniently_and_checked() {
 #[tokio::test]
 async fn help_and_suggestions_offer_only_what_the_caller_may_use() {
     let bot = Bot::start(plugin).await;
-    assert_snapshot!(bot.run("max", "help").await, @"post lobby: *Your commands (member)* `card_answer <card> <choice> [note]` Answer an open card without its buttons / `card_list` Show the open cards that you can answer / `echo <text> [times] [upper]` Repeat / `look` A command / `trip` Panic");
+    assert_snapshot!(bot.run("max", "help").await, @"post lobby: *Your commands (member)* `card_answer <card> <choice> [note]` Answer an open card without its buttons / `card_list [card]` Show the open cards that you can answer / `echo <text> [times] [upper]` Repeat / `look` A command / `trip` Panic");
     assert!(bot.run("nia", "help").await.starts_with("refused"));
     for (who, expected) in [("ada", vec!["front", "shared"]), ("nia", vec![])] {
         let offered = bot.host.complete(&bot.caller(who).await, "enter", "door", "", &Value::Null).await;

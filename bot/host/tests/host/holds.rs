@@ -60,7 +60,7 @@ async fn a_held_command_runs_once_an_owner_approves_and_both_are_on_record() {
 #[tokio::test]
 async fn config_can_add_a_hold_but_not_lift_one() {
     let bot = bot_with("commands.look.hold = true\ncommands.wipe.hold = false").await;
-    assert_snapshot!(bot.run("olga", "look").await, @"post lobby: *Allow look?* @olga asks to run `look`. / The config holds this command for an owner. / Card 1, open until (time) [Approve] [Decline] ping:olga ping:omar");
+    assert_snapshot!(bot.run("olga", "look").await, @"post lobby: *Allow look?* @olga asks to run `look`. / The config holds this command for an owner. / Card 1, open until (time) [Approve] [Decline] ping:omar");
     assert_snapshot!(bot.press("olga", "Decline").await, @r"
     edit lobby: *Allow look?* @olga asks to run `look`. / The config holds this command for an owner. / Declined by @olga.
     post lobby: ✗ `look` was not run. Declined by @olga.
@@ -93,7 +93,7 @@ async fn the_strictest_rule_wins_in_either_order() {
 #[tokio::test]
 async fn each_rule_gets_its_own_answer_and_the_pin_stays() {
     let bot = bot_with("first = 'ask'\nsecond = 'ask another'\nversion = 1").await;
-    assert_snapshot!(bot.run("olga", "ship").await, @"post lobby: first? / Card 1, open until (time) [Approve] [Decline] ping:olga ping:omar");
+    assert_snapshot!(bot.run("olga", "ship").await, @"post lobby: first? / Card 1, open until (time) [Approve] [Decline] ping:omar");
     assert_snapshot!(bot.press("olga", "Approve").await, @r"
     edit lobby: first? / Approved by @olga.
     post lobby: second? / Card 2, open until (time) [Approve] [Decline] ping:omar

@@ -80,7 +80,9 @@ async fn show(core: Core, call: Call) -> Result<Reply> {
             text.plain(format!("Waiting for a person · {}", words::span_of_time(now.worked())))
         }
         Some(now) => text.plain(format!("{} · {}", now.phase, words::span_of_time(now.worked()))),
-        None => text.plain(format!("Worked {}", words::span_of_time(job.turn.worked))),
+        None => {
+            text.plain(format!("Worked {}", words::span_of_time(job.worker.worked_before + job.turn.worked)))
+        }
     };
     let reader = core.clone();
     let shown = job.clone();

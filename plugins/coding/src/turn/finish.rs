@@ -30,11 +30,12 @@ enum Commits {
 
 impl Runner<'_> {
     pub(super) async fn finish(&self) -> Result<()> {
-        let job = self.job().await?;
+        let id = self.id;
+        // The report must know of them, since they keep its Push from counting as an approval.
+        let job = self.core.host.write_retrying(move |tx| Job::change(tx, id, note_objections)).await?;
         let commits = self.commits(&job).await.unwrap_or_else(|error| Commits::Unreadable(error.to_string()));
         let core = self.core.clone();
         let now = self.live.now();
-        let id = self.id;
         let job = self.core.host.write_retrying(move |tx| conclude(&core, tx, id, &now, &commits)).await?;
         if !job.workspace.exists {
             cleanup::tidy(self.core, &job).await;
@@ -68,13 +69,16 @@ impl Runner<'_> {
     }
 }
 
-fn conclude(core: &Core, tx: &Tx<'_>, id: i64, now: &Now, commits: &Commits) -> Result<Job> {
-    let mut job = Job::load(tx, id)?;
-    job.turn.worked = now.worked();
-    if let Some(parts) = ending::parts_of(&job).filter(|_| job.turn.needs_worker()) {
+fn note_objections(job: &mut Job) {
+    if let Some(parts) = ending::parts_of(job).filter(|_| job.turn.needs_worker()) {
         job.notes.retain(|note| !note.is_objection());
         job.notes.extend(parts.objections());
     }
+}
+
+fn conclude(core: &Core, tx: &Tx<'_>, id: i64, now: &Now, commits: &Commits) -> Result<Job> {
+    let mut job = Job::load(tx, id)?;
+    job.turn.worked = now.worked();
     super::review::abandon(core, tx, &job)?;
     core.apply(tx, &mut job, Event::Conclude { has_unheard: journal::has_unheard(tx, id)? })?;
     if !job.is_reader() {
@@ -99,7 +103,7 @@ fn announce(core: &Core, tx: &Tx<'_>, job: &Job, message: Message) -> Result<()>
 fn last_message(core: &Core, tx: &Tx<'_>, job: &Job, commits: &Commits) -> Result<Message> {
     let refused = journal::refusals(tx, job)?;
     let mut message = match commits {
-        Commits::Reported(draft) => draft.publish(core, tx, job)?,
+        Commits::Reported(draft) if draft.is_current(job) => draft.publish(core, tx, job)?,
         _ => without_report(core, tx, job, commits, &refused)?,
     };
     for (name, value) in ending::data(job, &refused) {

@@ -219,9 +219,13 @@ fn same_patch(one: &ChangeSet, other: &ChangeSet) -> bool {
 }
 
 impl Draft {
+    pub fn is_current(&self, job: &Job) -> bool {
+        !job.is_active() && job.shippable() == Some(self.saved)
+    }
+
     /// Stores it as the job's latest report, and returns what to show.
     pub fn publish(&self, core: &Core, tx: &Tx<'_>, job: &Job) -> Result<Message> {
-        if job.is_active() || job.shippable() != Some(self.saved) {
+        if !self.is_current(job) {
             return Err(Error::user(format!(
                 "Job {} changed while its report was being made. Ask again.",
                 job.id
