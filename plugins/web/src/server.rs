@@ -1,4 +1,4 @@
-//! The HTTP side: one route, which only reads.
+//! The HTTP side: one kind of page, which only reads.
 
 use std::sync::{Arc, OnceLock};
 
@@ -75,6 +75,7 @@ impl Server {
         let socket = TcpListener::from_std(self.socket.get().ok_or(Error::NotRunning)?.try_clone()?)?;
         let routes = Router::new()
             .route("/job/{job}/{token}", get(answer))
+            .route("/job/{job}/{token}/", get(answer))
             .fallback(async || notice(Notice::Unknown))
             .layer(axum::middleware::map_response(async |response| protected(response)));
         Ok(axum::serve(socket, routes.with_state(self)).await?)

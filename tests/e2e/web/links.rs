@@ -45,6 +45,18 @@ async fn a_link_opens_its_own_job_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_link_may_end_in_a_slash() {
+    let (_world, mut chat) = World::with_app(WEB).await;
+    let link = link_in(chat.command("touch one").await.text());
+    for query in ["", "?view=diff"] {
+        let (status, page) = get(&format!("{link}/{query}")).await;
+        assert_eq!(status, 200);
+        assert_eq!(page, get(&format!("{link}{query}")).await.1);
+    }
+    assert_eq!(get(&format!("{link}x/")).await.0, 404);
+}
+
+#[tokio::test]
 async fn no_answer_is_kept_framed_or_previewed() {
     let (_world, mut chat) = World::with_app(WEB).await;
     let link = link_in(chat.reported("touch private-name").await.text());
@@ -144,8 +156,7 @@ async fn in_discord_links_are_masked_public_and_never_previewed() {
     .await;
     guild.world.model.script("Fix it").bash("echo Hello > greeting.txt; git commit -qam Fix").say("Fixed.");
     let thread = guild.task("Fix it").await;
-    let ended = guild.offering(thread, "Job 1 done", "Report").await;
-    let report = guild.ada.press(&ended, "Report").await.reply_with("Report: job 1").await;
+    let report = guild.offering(thread, "job 1", "Push").await;
     let given = guild.ada.command(thread, "job_link", &[]).await.reply_with("Anyone with").await;
     for message in [&guild.discord.wait_for(thread, "**Done**").await, &report, &given] {
         let link = link_in(message);
