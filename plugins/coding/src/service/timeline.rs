@@ -50,7 +50,11 @@ fn tell(entry: &audit::Entry) -> Option<(Tone, Text)> {
             false => (Tone::Bad, Text::from("Checks failed on ").code(short(&detail["sha"]))),
         },
         "job.ended" => match field("state") {
-            "done" => (Tone::Good, "The work ended".into()),
+            // Never green: that a job is done says nothing of its work.
+            "done" => match detail["verdict"].as_str() {
+                Some(verdict) => (Tone::Neutral, format!("The work ended. {verdict}").into()),
+                None => (Tone::Neutral, "The work ended".into()),
+            },
             "failed" => (Tone::Bad, "The job failed".into()),
             _ => (Tone::Neutral, "The job was stopped".into()),
         },
