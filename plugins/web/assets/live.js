@@ -3,6 +3,8 @@
 const PAUSE_WHILE_ACTIVE = 1500;
 const PAUSE_AT_REST = 5000;
 const LONGEST_REQUEST = 60000;
+/** These follow the reader, so a newer page has no say in them. */
+const READER_ATTRIBUTES = ["open", "aria-current"];
 
 /** @param {Document} page */
 function localiseTimes(page) {
@@ -30,7 +32,7 @@ function morph(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (READER_ATTRIBUTES.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -51,6 +53,9 @@ function morph(old, fresh) {
 async function refresh(page) {
   const url = new URL(location.href);
   url.searchParams.set("since", page.dataset.revision ?? "");
+  // A running job's transcript opens on its last page, which must not turn under the reader.
+  const shown = page.querySelector("[data-page]")?.getAttribute("data-page");
+  if (shown) url.searchParams.set("page", shown);
   const response = await fetch(url, { signal: AbortSignal.timeout(LONGEST_REQUEST) });
   if (response.status === 204) return "current";
   const parsed = new DOMParser().parseFromString(await response.text(), "text/html");

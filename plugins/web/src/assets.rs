@@ -17,8 +17,9 @@ pub(crate) static STYLE: LazyLock<String> = LazyLock::new(|| {
     .concat()
     .replace('\r', "")
 });
-pub(crate) static SCRIPT: LazyLock<String> =
-    LazyLock::new(|| include_str!("../assets/live.js").replace('\r', ""));
+pub(crate) static SCRIPT: LazyLock<String> = LazyLock::new(|| {
+    [include_str!("../assets/live.js"), include_str!("../assets/diff.js")].concat().replace('\r', "")
+});
 
 pub(crate) static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
     let [style, script] = [&STYLE, &SCRIPT].map(|text| STANDARD.encode(digest(&SHA256, text.as_bytes())));

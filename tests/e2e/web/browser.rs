@@ -22,8 +22,25 @@ static BROWSERS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Screen {
+    SmallPhone,
     Phone,
     Desktop,
+}
+
+impl Screen {
+    fn width(self) -> u32 {
+        match self {
+            Self::SmallPhone => 360,
+            Self::Phone => 390,
+            Self::Desktop => 1280,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Key {
+    Tab,
+    Enter,
 }
 
 pub struct Browser {
@@ -91,8 +108,9 @@ impl Browser {
     }
 
     pub async fn show_on(&self, screen: Screen, scheme: &str) {
-        let (width, height, scale) = if screen == Screen::Phone { (360, 740, 2) } else { (1280, 800, 1) };
-        let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": scale, "mobile": screen == Screen::Phone });
+        let is_phone = screen != Screen::Desktop;
+        let (height, scale) = if is_phone { (740, 2) } else { (800, 1) };
+        let metrics = json!({ "width": screen.width(), "height": height, "deviceScaleFactor": scale, "mobile": is_phone });
         self.devtools("Emulation.setDeviceMetricsOverride", metrics).await;
         let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
         self.devtools("Emulation.setEmulatedMedia", features).await;
@@ -143,6 +161,53 @@ impl Browser {
         self.post(&format!("/element/{id}/click"), json!({})).await;
     }
 
+    /// The middle of an element, if it is on the screen and nothing covers it.
+    async fn visible_point(&self, selector: &str) -> Option<(f64, f64)> {
+        let locate = "(it => {
+            if (!it) return null;
+            const box = it.getBoundingClientRect();
+            const point = [box.x + box.width / 2, box.y + box.height / 2];
+            return it.contains(document.elementFromPoint(...point)) ? point : null;
+        })";
+        let point = self.eval(&format!("{locate}(document.querySelector({}))", json!(selector))).await;
+        serde_json::from_value(point).unwrap()
+    }
+
+    pub async fn is_in_sight(&self, selector: &str) -> bool {
+        self.visible_point(selector).await.is_some()
+    }
+
+    /// Clicks without scrolling first, so what is out of sight fails.
+    pub async fn tap(&self, selector: &str) {
+        let (x, y) =
+            self.visible_point(selector).await.unwrap_or_else(|| panic!("{selector} is out of sight"));
+        let actions = json!([
+            { "type": "pointerMove", "x": x.round(), "y": y.round() },
+            { "type": "pointerDown", "button": 0 },
+            { "type": "pointerUp", "button": 0 },
+        ]);
+        self.post(
+            "/actions",
+            json!({ "actions": [{ "type": "pointer", "id": "pointer", "actions": actions }] }),
+        )
+        .await;
+    }
+
+    pub async fn press(&self, keys: &[Key]) {
+        for key in keys {
+            let code = match key {
+                Key::Tab => "\u{e004}",
+                Key::Enter => "\u{e007}",
+            };
+            let actions = ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": code }));
+            self.post(
+                "/actions",
+                json!({ "actions": [{ "type": "key", "id": "keys", "actions": actions }] }),
+            )
+            .await;
+        }
+    }
+
     pub async fn tab(&self, view: &str) {
         self.click(&format!(".tabs a[href='?view={view}']")).await;
         self.wait_for(".tabs [aria-current]", &view[1..]).await;
@@ -156,7 +221,7 @@ impl Browser {
 
     /// The text that reaches past the screen's edge, whether it makes the page scroll or is clipped.
     pub async fn overflow(&self, screen: Screen) -> Vec<String> {
-        let width = if screen == Screen::Phone { 360 } else { 1280 };
+        let width = screen.width();
         let mut wide = self.each("html", &format!("scrollWidth > {width} ? 'the page' : ''")).await;
         let past_edge = format!("getBoundingClientRect().right > {width}.5 ? it.outerHTML.slice(0, 80) : ''");
         wide.extend(self.each("body *", &past_edge).await);
@@ -164,20 +229,24 @@ impl Browser {
         wide
     }
 
-    /// Checks the page on both screens, and saves it in both schemes.
-    pub async fn inspect(&self, name: &str) {
+    /// Saves what is on the screen.
+    pub async fn save(&self, name: &str) {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
         fs::create_dir_all(&folder).unwrap();
+        let picture = self.devtools("Page.captureScreenshot", json!({})).await;
+        let picture = base64::engine::general_purpose::STANDARD.decode(picture["data"].as_str().unwrap());
+        fs::write(folder.join(format!("{name}.png").to_lowercase()), picture.unwrap()).unwrap();
+    }
+
+    /// Checks the page on every screen, and saves it in both schemes.
+    pub async fn inspect(&self, name: &str) {
+        self.show_on(Screen::SmallPhone, "light").await;
+        assert_eq!(self.overflow(Screen::SmallPhone).await, [""; 0], "{name} on a small phone");
         for screen in [Screen::Desktop, Screen::Phone] {
             let mut backgrounds = Vec::new();
             for scheme in ["dark", "light"] {
                 self.show_on(screen, scheme).await;
-                let picture = self.devtools("Page.captureScreenshot", json!({})).await;
-                let picture = base64::engine::general_purpose::STANDARD
-                    .decode(picture["data"].as_str().unwrap())
-                    .unwrap();
-                fs::write(folder.join(format!("{name}-{screen:?}-{scheme}.png").to_lowercase()), &picture)
-                    .unwrap();
+                self.save(&format!("{name}-{screen:?}-{scheme}")).await;
                 backgrounds.push(self.each("body", "computedStyleMap().get('background-color')").await);
             }
             assert_ne!(backgrounds[0], backgrounds[1], "{name} looks the same in the dark");

@@ -1,5 +1,7 @@
 //! What the page shows of a job, whatever its worker wrote.
 
+mod navigation;
+
 use scripted_model::{Call, ScriptedModel};
 
 use super::*;
@@ -58,13 +60,12 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     chat.start_task("Lock an account after five failed logins").await;
     let card = chat.card("hold").await;
     chat.answer(&card, "approve").await;
-    chat.ended(1).await;
-    let report = chat.report(1).await;
+    let report = chat.ended(1).await;
 
     let browser = Browser::at(&link_in(report.text())).await;
     assert_snapshot!(stable(browser.text("main").await), @"
     Checks passed, nothing flagged
-    To land <short> on main, press Push on the report in chat.
+    Push lands it on main.
     Checks
     2 passed
     Flags
@@ -94,7 +95,7 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     main
     Remote
     <world>/forge/acme/app.git
-    The worker's own account not checked by the host
+    The worker's summary not checked by the host
     Logins now fail after five wrong passwords in 15 minutes. The count is in app/throttle.py, in memory.
     ");
     assert_eq!(
@@ -166,8 +167,8 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     local approved a held call
     git commit -qam 'Lock an account after five failures' && git clean -fd
     No check failed on <short>
-    The work ended
     Reported <short>
+    The work ended. Checks passed, nothing flagged
     local approved the push of <short>
     local pushed <short> to main
     ");
@@ -206,7 +207,7 @@ async fn markup_stays_text_and_secrets_and_hidden_characters_do_not_hide() {
             "echo {head}''{tail} {token} >> page.html; cat page.html; git add -A; git commit -qF page.html"
         ))
         .ask(&all, &[])
-        .say(&format!("[a link](https://example.test) `{all}`"));
+        .say(&format!("[a link](ftp://example.test) `{all}`"));
     chat.start_task(&format!("Mark up {all}")).await;
     let question = chat.card("question").await;
     let browser = Browser::at(&link_to(&mut chat, 1).await).await;
@@ -217,13 +218,14 @@ async fn markup_stays_text_and_secrets_and_hidden_characters_do_not_hide() {
 
     let places = [
         ("summary", &["h1", "#checks", "#files", "#commits", "#request", "#account", "#flags"][..]),
-        ("diff", &[".file > summary", ".lines", ".index.narrow"]),
+        ("diff", &[".file > summary", ".lines", "#file-list"]),
         ("timeline", &[".timeline"]),
         ("transcript", &[".told", ".said", ".call summary", ".call dd"]),
     ];
     for (view, selectors) in places {
         browser.tab(view).await;
         browser.each("details", "open = true").await;
+        browser.each("#file-list", "showPopover()").await;
         for selector in selectors {
             // A flag keeps only the end of a long path, and a path's backslash is doubled.
             let text = browser.text(selector).await.replace(r"\\", r"\");
@@ -238,6 +240,7 @@ async fn markup_stays_text_and_secrets_and_hidden_characters_do_not_hide() {
             assert!(!source.contains(hidden), "{view} holds {hidden:?}");
         }
         browser.inspect(&format!("markup-{view}")).await;
+        browser.each("#file-list", "hidePopover()").await;
     }
     browser.tab("summary").await;
     assert!(

@@ -6,7 +6,7 @@ mod links;
 mod live;
 mod verdicts;
 
-use browser::{Browser, Screen};
+use browser::{Browser, Key, Screen};
 
 use crate::support::*;
 
