@@ -14,12 +14,6 @@ pub struct Change {
     pub branch: String,
     /// Where that branch is.
     pub destination: String,
-    /// Whether a report of just this is out, and still stands.
-    pub is_reported: bool,
-    /// Whether the branch has left the job's base behind.
-    pub has_moved: bool,
-    /// Why it cannot be pushed as it is.
-    pub obstacle: Option<String>,
     /// What deserves a second look, gravest first.
     pub flags: Vec<Flag>,
     /// How its checks went.

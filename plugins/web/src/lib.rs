@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod diff;
 mod links;
+mod markdown;
 mod pages;
 mod server;
 mod words;

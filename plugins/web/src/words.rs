@@ -10,7 +10,7 @@ pub(crate) use threadwright_host::words::span_of_time;
 use threadwright_host::{Redactor, Span, Text, Tone, reveal_hidden};
 
 /// Longer text loses its middle. A diff's lines never do.
-const LONGEST_TEXT: usize = 60_000;
+pub(crate) const LONGEST_TEXT: usize = 60_000;
 
 static COLOUR_CODES: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*[mK]").ok());
 

@@ -1,5 +1,6 @@
 //! What the page shows of a job, whatever its worker wrote.
 
+mod markdown;
 mod navigation;
 
 use scripted_model::{Call, ScriptedModel};

@@ -23,8 +23,9 @@ async fn each_state_of_a_job_has_its_verdict() {
         "exit 3",
         "true",
     ];
+    let mut reports = Vec::new();
     for command in jobs {
-        chat.command(command).await;
+        reports.push(chat.command(command).await);
     }
     let browser = Browser::at(&link_to(&mut chat, 2).await).await;
     assert!(browser.text("#checks .log").await.ends_with("test login ... FAILED"));
@@ -34,9 +35,12 @@ async fn each_state_of_a_job_has_its_verdict() {
         seen.push(verdict(&browser, &mut chat, job).await);
     }
 
-    let report = chat.report(1).await;
-    seen.push(verdict(&browser, &mut chat, 1).await);
-    chat.ship(&report).await;
+    for (report, on_page) in reports[..5].iter().zip(&seen) {
+        let in_chat = report.data("verdict").as_str().unwrap();
+        assert!(on_page.contains(&format!(": {in_chat}. ")), "{on_page} is not {in_chat}");
+    }
+
+    chat.ship(&reports[0]).await;
     browser.open(&link_to(&mut chat, 3).await).await;
     browser.wait_for(".verdict", "Needs an update").await;
     chat.ok("job_discard", json!({ "job": 5 })).await;
@@ -60,21 +64,20 @@ async fn each_state_of_a_job_has_its_verdict() {
     chat.answer(&card, "approve").await;
     browser.wait_for(".verdict", "Repository removed").await;
     assert_snapshot!(seen.join("\n"), @"
-    1 good: Checks passed, nothing flagged. To land <short> on main, press Report in chat, then Push.
-    2 bad: This job breaks a check. Pushing <short> to main anyway takes a card of its own in chat.
-    3 attention: Checks passed, with 1 flag. To land <short> on main, press Report in chat, then Push.
-    4 bad: Read the flags before you push. Pushing <short> to main anyway takes a card of its own in chat.
-    5 attention: The work is unfinished. <short> is what it had when it broke off. job_resume goes on from there.
+    1 good: Checks passed, nothing flagged. Push lands it on main.
+    2 bad: This job breaks a check. Pushing it to main anyway takes a card of its own.
+    3 attention: Checks passed, with 1 flag. Read what is flagged before you push it to main.
+    4 bad: Read the flags before you push. Pushing it to main anyway takes a card of its own.
+    5 bad: The job failed, with work saved. This is what it had when it broke off. Resume goes on from there.
     6 bad: The job failed. There is nothing to push.
     7 neutral: Nothing to push. The job changed nothing.
-    1 good: Checks passed, nothing flagged. To land <short> on main, press Push on the report in chat.
     1 good: Pushed. This work has landed.
     3 attention: Needs an update first. The remote tip of main has moved since job 3 began, so this is no fast-forward. job_update rebases it.
     5 neutral: Discarded. job_resume brings it back.
-    8 attention: Checks fail, as they do on the base. Pushing <short> to main anyway takes a card of its own in chat.
+    8 attention: Checks fail, as they do on the base. Pushing it to main anyway takes a card of its own.
     8 bad: Cannot be pushed. Its checks failed. require_checks lets only a commit with passing checks land.
-    8 attention: Nothing has checked this. job_check runs the checks on <short>.
-    8 attention: Nothing has checked this. To land <short> on main, press Report in chat, then Push.
+    8 attention: Nothing has checked this. Run the checks before you push.
+    8 attention: Nothing has checked this. Read the diff before you push it to main.
     ");
 }
 
@@ -98,7 +101,7 @@ async fn a_review_and_a_refusal_are_shown_and_only_the_refusal_counts() {
     let browser = Browser::at(&link_to(&mut chat, 1).await).await;
     assert_snapshot!(stable(browser.text(".ruling, #refused, #review").await), @"
     Checks passed, but a step was refused
-    To land <short> on main, press Report in chat, then Push. A model's review is below.
+    Read the diff before you push it to main.
     Refused
     $ git clean -fd
     declined by local
@@ -114,7 +117,8 @@ async fn a_review_and_a_refusal_are_shown_and_only_the_refusal_counts() {
     Not run: declined by local
     $ git clean -fd
     No check failed on <short>
-    The work ended
+    Reported <short>
+    The work ended. Checks passed, but a step was refused
     ");
 }
 
@@ -124,12 +128,70 @@ async fn the_page_has_the_reports_flags_and_knows_an_outdated_stack() {
     let report =
         chat.reported("touch Makefile; git add -A; git commit -qm Add --author 'Bo <bo@example.test>'").await;
     let (_, page) = get(&link_in(report.text())).await;
-    assert!(page.contains("claims another author") && page.contains("press Push on the report"), "{page}");
+    assert!(page.contains("claims another author") && page.contains("Unchecked, with 2 flags"), "{page}");
 
     chat.command("touch two").await;
     chat.ok("repo_stack", json!({ "repo": APP, "jobs": "1 2" })).await;
     let stack = link_in(chat.ended(3).await.text());
-    assert!(get(&stack).await.1.contains("press Push on the report"));
+    assert!(get(&stack).await.1.contains("Read what is flagged before you push"));
     chat.ok("job_discard", json!({ "job": 2 })).await;
     assert!(get(&stack).await.1.contains("Job 2 was changed or discarded since it was stacked"));
+}
+
+#[tokio::test]
+async fn a_flag_gives_its_reason_and_leads_to_its_files() {
+    let (_world, mut chat) = World::with_app(WEB).await;
+    // The binary file is only in the history, and the manifest is on the diff's second page.
+    let change = "head -c 9 /dev/zero > blob; git add -A; git commit -qm Add; git rm -q blob
+        seq 2000 > long.txt; mkdir web; echo {} > web/package.json; echo all: > Makefile; git add -A; git commit -qm More";
+    chat.command(change).await;
+    let browser = Browser::at(&link_to(&mut chat, 1).await).await;
+    browser.inspect("flags").await;
+    assert_snapshot!(browser.text(".ruling h2, #flags li").await, @"
+    Unchecked, with 3 flags
+    Changes a build script or hook: Makefile.
+    It runs on the machine of whoever builds or commits.
+    Makefile
+    +1
+    Changes a dependency manifest: web/package.json.
+    It can bring in code that nobody here has read.
+    web/package.json
+    +1
+    Has binary files: blob.
+    A diff cannot show what is in them.
+    ");
+    browser.click("#flags li:nth-child(2) a").await;
+    browser.wait_for(".file:target", "web/package.json").await;
+    assert!(browser.is_in_sight(".file:target .plus").await);
+}
+
+#[tokio::test]
+async fn a_failed_check_that_printed_nothing_says_so() {
+    let repo = "[coding.repos.\"acme/app\"]\nchecks = [\"true\", \"test ! -e broken\"]\n";
+    let (_world, mut chat) = World::with_app(&format!("{repo}{WEB}")).await;
+    chat.command("touch broken").await;
+    let browser = Browser::at(&link_to(&mut chat, 1).await).await;
+    browser.inspect("silent-check").await;
+    assert_snapshot!(stable(browser.text("#checks li").await), @"
+    true
+    Passed · exit code 0 · <time>
+    test ! -e broken
+    This job broke it · exit code 1 · <time> · it printed nothing
+    ");
+}
+
+#[tokio::test]
+async fn the_timeline_of_a_broken_job_has_no_green_tick() {
+    let repo = "[coding.repos.\"acme/app\"]\nchecks = [\"test ! -e broken\"]\n";
+    let (_world, mut chat) = World::with_app(&format!("{repo}{WEB}")).await;
+    chat.command("touch broken").await;
+    let browser = Browser::at(&format!("{}?view=timeline", link_to(&mut chat, 1).await)).await;
+    browser.inspect("broken-timeline").await;
+    let described = "firstChild.classList[1] + ': ' + it.querySelector('p').innerText";
+    assert_snapshot!(stable(browser.each(".timeline li", described).await.join("\n")), @"
+    neutral: local started the job
+    bad: Checks failed on <short>
+    neutral: Reported <short>
+    neutral: The work ended. This job breaks a check
+    ");
 }

@@ -87,13 +87,12 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let report =
         core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
     let upstream = is_upstream.then(|| format!("`{}` has these commits already.", report.branch));
-    let obstacle = upstream.or(stale_part).or_else(|| report.obstacle(core)).filter(|_| is_open);
-    let is_reported = stored.is_some_and(|stored| stored.report == report);
+    let obstacle = upstream.or(stale_part).or_else(|| report.obstacle(core));
     let mut verdict = None;
     if is_open && !job.is_active() {
-        let judged = (job.clone(), report.clone(), obstacle.clone());
-        let judge =
-            move |sql: &Connection| verdict::of_change(sql, &judged.0, &judged.1, judged.2.as_deref());
+        let job = job.clone();
+        let report = report.clone();
+        let judge = move |sql: &Connection| verdict::of_change(sql, &job, &report, obstacle.as_deref());
         verdict = Some(core.host.read(judge).await?);
     }
     let flag = |flag: &report::Flag| Flag {
@@ -110,9 +109,6 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     });
     let change = Change {
         changes,
-        is_reported,
-        has_moved: report.has_moved,
-        obstacle,
         flags: unsealed.into_iter().chain(report.flags.iter().map(flag)).collect(),
         checks: checks_of(&report),
         review: review.map(|it| Review { model: it.model, findings: it.findings }),

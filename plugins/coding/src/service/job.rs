@@ -42,8 +42,11 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
     });
     let (change, on_change) = judged.unzip();
     let verdict = on_change.flatten().unwrap_or(verdict);
-    if change.as_ref().is_some_and(|change| change.changes.patch_is_cut) {
-        notes.push("The diff is too large to show whole. `job_export` has all of it.".to_owned());
+    if let Some(change) = &change {
+        notes.retain(|note| change.flags.iter().all(|flag| flag.sentence != *note));
+        if change.changes.patch_is_cut {
+            notes.push("The diff is too large to show whole. `job_export` has all of it.".to_owned());
+        }
     }
 
     // The clock counts only as far as it is shown, or a running job would differ at every look.
@@ -51,7 +54,8 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
     (serde_json::to_string(&job)?, words::span_of_time(worked), &activity, entries).hash(&mut revision);
     change.as_ref().and_then(|it| Some(&it.review.as_ref()?.findings)).hash(&mut revision);
     cards.iter().for_each(|card| card.id.hash(&mut revision));
-    change.as_ref().map(|it| (it.changes.base, it.is_reported, &it.obstacle, &it.checks)).hash(&mut revision);
+    change.as_ref().map(|it| (it.changes.base, &it.checks)).hash(&mut revision);
+    (&verdict.headline, &verdict.advice).hash(&mut revision);
 
     Ok(Some(JobView {
         id,

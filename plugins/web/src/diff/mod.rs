@@ -75,14 +75,6 @@ pub(crate) fn rows(patch: &str, ink: &Ink) -> Vec<Row> {
     rows
 }
 
-/// Whether a patch adds characters that reorder code or carry unseen text. Joiners and odd spaces are
-/// revealed too, but are too common in honest text to warn of.
-pub(crate) fn adds_deceptive_characters(patch: &str) -> bool {
-    let deceives =
-        |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e0fff}');
-    patch.split('\n').any(|line| line.starts_with('+') && !line.is_ascii() && line.chars().any(deceives))
-}
-
 #[cfg(test)]
 mod tests {
     use threadwright_host::Redactor;

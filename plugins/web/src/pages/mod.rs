@@ -6,7 +6,6 @@ mod pager;
 mod summary;
 mod timeline;
 mod transcript;
-mod verdict;
 
 use askama::Template;
 use chrono::{DateTime, Utc};

@@ -1,10 +1,11 @@
 //! The summary: the verdict, the host's evidence for it, and last, apart, what the worker says.
 
 use askama::Template;
-use threadwright_jobs::{Change, Check, Checks, JobView, LastWords};
+use threadwright_jobs::{Change, Check, Checks, FileChange, Flag, JobView, LastWords};
 
+use super::LONGEST_HEADLINE;
 use super::files::File;
-use super::{LONGEST_HEADLINE, verdict};
+use crate::markdown::Markdown;
 use crate::words::{Ink, Prose, Words, count, number, span_of_time, tone_class};
 
 const MOST_FILES: usize = 30;
@@ -14,19 +15,18 @@ const MOST_COMMITS: usize = 100;
 #[template(path = "summary.html")]
 struct Summary {
     tone: &'static str,
-    headline: String,
+    headline: Words,
     advice: Prose,
     steps: Vec<Words>,
     cards: Vec<(Words, Prose)>,
     failure: Option<(Prose, Words)>,
-    /// Each with its tone.
-    flags: Vec<(&'static str, Prose)>,
+    flags: Vec<FlagLine>,
     refused: Vec<(Words, Words)>,
     change: Option<Evidence>,
     exposure: Option<Prose>,
     /// Unless the headline is all of it.
     request: Option<Words>,
-    account: Option<Prose>,
+    account: Option<Markdown>,
     output: Option<Words>,
 }
 
@@ -42,7 +42,7 @@ struct Evidence {
     checks: Vec<CheckLine>,
     about_checks: Option<Prose>,
     /// The model's name, and its findings.
-    review: Option<(Words, Prose)>,
+    review: Option<(Words, Markdown)>,
     file_count: String,
     added: String,
     removed: String,
@@ -58,6 +58,13 @@ struct Evidence {
     destination: Words,
 }
 
+struct FlagLine {
+    tone: &'static str,
+    sentence: Prose,
+    why: Words,
+    files: Vec<File>,
+}
+
 struct CheckLine {
     tone: &'static str,
     command: Words,
@@ -66,31 +73,27 @@ struct CheckLine {
 }
 
 pub(super) fn render(job: &JobView, ink: &Ink) -> askama::Result<String> {
-    let warnings = verdict::warnings(job);
-    let verdict = verdict::of(job, &warnings);
-    let flag =
-        |(is_grave, text): &(bool, String)| (if *is_grave { "bad" } else { "attention" }, ink.prose(text));
     let cards = job
         .cards
         .iter()
         .map(|card| (ink.words(card.title.as_deref().unwrap_or_default()), ink.text(&card.text)));
     let summary = Summary {
-        tone: tone_class(verdict.tone),
-        headline: verdict.headline,
-        advice: ink.prose(&verdict.advice),
+        tone: tone_class(job.verdict.tone),
+        headline: ink.words(&job.verdict.headline),
+        advice: ink.prose(&job.verdict.advice),
         steps: job.activity.iter().flat_map(|activity| &activity.steps).map(|step| ink.words(step)).collect(),
         cards: cards.collect(),
         failure: job
             .failure
             .as_ref()
             .map(|it| (ink.prose(&it.why), ink.output(it.output.as_deref().unwrap_or_default()))),
-        flags: warnings.iter().map(flag).collect(),
+        flags: flag_lines(job, ink),
         refused: job.refused.iter().map(|(what, why)| (ink.words(what), ink.words(why))).collect(),
         change: job.change.as_ref().map(|change| evidence(change, ink)),
         exposure: (!job.exposure.is_empty()).then(|| ink.text(&job.exposure)),
         request: (!ink.first_line(&job.request, LONGEST_HEADLINE).1).then(|| ink.words(job.request.trim())),
         account: match &job.account {
-            Some(LastWords::Worker(text)) if !text.trim().is_empty() => Some(ink.prose(text)),
+            Some(LastWords::Worker(text)) if !text.trim().is_empty() => Some(Markdown::new(text, ink)),
             _ => None,
         },
         output: match &job.account {
@@ -99,6 +102,34 @@ pub(super) fn render(job: &JobView, ink: &Ink) -> askama::Result<String> {
         },
     };
     summary.render()
+}
+
+fn flag_lines(job: &JobView, ink: &Ink) -> Vec<FlagLine> {
+    let flags =
+        job.change.iter().flat_map(|change| change.flags.iter().map(|flag| flag_line(flag, change, ink)));
+    let notes = job.notes.iter().map(|note| FlagLine {
+        tone: "attention",
+        sentence: ink.prose(note),
+        why: Words::default(),
+        files: Vec::new(),
+    });
+    flags.chain(notes).collect()
+}
+
+fn flag_line(flag: &Flag, change: &Change, ink: &Ink) -> FlagLine {
+    let changes = &change.changes;
+    // A file that a later commit took out again is flagged, but has no place in the diff.
+    let indexes = (0..changes.files.len()).filter(|index| is_flagged(&changes.files[*index], flag));
+    FlagLine {
+        tone: if flag.is_grave { "bad" } else { "attention" },
+        sentence: ink.prose(&flag.sentence),
+        why: ink.words(&flag.why),
+        files: indexes.map(|index| File::new(changes, index, ink)).collect(),
+    }
+}
+
+fn is_flagged(file: &FileChange, flag: &Flag) -> bool {
+    file.old_path.iter().chain([&file.path]).any(|path| flag.paths.contains(path))
 }
 
 fn evidence(change: &Change, ink: &Ink) -> Evidence {
@@ -126,7 +157,7 @@ fn evidence(change: &Change, ink: &Ink) -> Evidence {
         review: change
             .review
             .as_ref()
-            .and_then(|it| Some((ink.words(&it.model), ink.prose(it.findings.as_ref().ok()?)))),
+            .and_then(|it| Some((ink.words(&it.model), Markdown::new(it.findings.as_ref().ok()?, ink)))),
         file_count: count(changes.files.len(), "file"),
         added: number(changes.added),
         removed: number(changes.removed),
@@ -149,11 +180,8 @@ fn check_line(check: &Check, ink: &Ink) -> CheckLine {
         (false, false) => ("bad", "This job broke it"),
     };
     let setup = if check.is_setup { " · it is the setup, so no check ran" } else { "" };
-    let outcome = format!("{blame} · {} · {}{setup}", check.status, span_of_time(check.time));
-    CheckLine {
-        tone,
-        command: ink.words(&check.command),
-        outcome: ink.words(&outcome),
-        log: ink.output(&check.log),
-    }
+    let log = ink.output(&check.log);
+    let silence = if !check.has_passed && log.is_empty() { " · it printed nothing" } else { "" };
+    let outcome = format!("{blame} · {} · {}{silence}{setup}", check.status, span_of_time(check.time));
+    CheckLine { tone, command: ink.words(&check.command), outcome: ink.words(&outcome), log }
 }
