@@ -8,7 +8,8 @@ use threadwright_jobs::{Entry, JobView, ToolCall};
 
 use super::is_active;
 use super::pager::Pager;
-use crate::words::{Ink, Prose, Words};
+use crate::markdown::Markdown;
+use crate::words::{Ink, Prose, Words, count};
 
 const STEPS_A_PAGE: usize = 60;
 /// The argument that says most about a call.
@@ -18,13 +19,16 @@ const SUBJECTS: [&str; 4] = ["command", "path", "question", "name"];
 #[template(path = "transcript.html")]
 struct Transcript {
     steps: Vec<Step>,
+    /// How many steps follow this page.
+    later: Option<String>,
+    is_active: bool,
     pager: Pager,
 }
 
 enum Step {
     Told(Prose),
     /// With the label that says whose words they are.
-    Said(&'static str, Prose),
+    Said(&'static str, Markdown),
     Called(Call),
 }
 
@@ -67,15 +71,24 @@ pub(super) fn render(
             _ => {}
         }
     }
-    let pager =
-        Pager::new("view=transcript".to_owned(), page.unwrap_or(1), steps.len().div_ceil(STEPS_A_PAGE));
+    let pages = steps.len().div_ceil(STEPS_A_PAGE);
+    // Whoever opens a running job wants to see what it is doing now.
+    let opening_page = if is_active(job) { pages } else { 1 };
+    let pager = Pager::new("view=transcript".to_owned(), page.unwrap_or(opening_page), pages);
+    let later = steps.len().saturating_sub(pager.current * STEPS_A_PAGE);
     let shown =
         steps.iter().skip((pager.current - 1) * STEPS_A_PAGE).take(STEPS_A_PAGE).map(|step| match step {
             Raw::Told(text) => Step::Told(ink.prose(text)),
-            Raw::Said(label, text) => Step::Said(label, ink.prose(text)),
+            Raw::Said(label, text) => Step::Said(label, Markdown::new(text, ink)),
             Raw::Called(it) => Step::Called(call(it, results.get(&it.key).copied(), is_active(job), ink)),
         });
-    Transcript { steps: shown.collect(), pager }.render()
+    Transcript {
+        steps: shown.collect(),
+        later: (later > 0).then(|| count(later, "later step")),
+        is_active: is_active(job),
+        pager,
+    }
+    .render()
 }
 
 fn call(call: &ToolCall, result: Option<(&str, bool)>, is_active: bool, ink: &Ink) -> Call {
