@@ -15,7 +15,7 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
     assert_snapshot!(ended, @"
     The worker is blocked, or pushes back · job 1 · acme/app
     Migrate
-    Read what is flagged before you push it to `main`.
+    Pushing it to `main` anyway takes a card of its own.
     No checks are set.
     ⚠ The worker says that something blocked it, so the task may be unfinished.
     1 commit, 1 file, +1 -0
@@ -32,7 +32,7 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
     To `main` at `<world>/forge/acme/app.git`
     Used: <tokens>
     (file job-1.diff)
-    [Push] [Diff] [Request changes] [Discard]
+    [Push anyway] [Diff] [Request changes] [Discard]
     ");
     assert_eq!(
         *ended.data("account"),

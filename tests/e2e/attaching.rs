@@ -26,7 +26,7 @@ async fn an_operator_lists_answers_and_stops_jobs_while_discord_is_down() {
     chat.stop().await;
 
     discord.calm();
-    discord.wait_for(asking, "Approved by local").await;
+    discord.wait_for(asking, "**Approved** by @local").await;
     discord.wait_for(sleeping, "Job 2 stopped").await;
     assert!(!discord.show_all().contains("touch mine"));
     guild.ada.command(GENERAL, "job_show", &[("job", "3")]).await.reply_with("touch mine").await;

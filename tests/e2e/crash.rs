@@ -155,8 +155,7 @@ fn judge(seed: u64, guild: &Guild, owner: &Owner) -> [usize; 3] {
     let landed_files = world.app.git(&["ls-tree", "--name-only", "HEAD"]);
     for request in &owner.requests {
         let (threads, name) = (owner.threads_of(request), &request.name);
-        let is_acknowledged =
-            request.interaction.replies().iter().any(|reply| reply.contains("is under way"));
+        let is_acknowledged = request.interaction.replies().iter().any(|reply| reply.contains("Job "));
         assert!(
             threads.len() == 1 || (threads.is_empty() && !is_acknowledged),
             "seed {seed}: {name} has {threads:?}"

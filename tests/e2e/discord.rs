@@ -111,13 +111,17 @@ async fn a_workers_words_ping_nobody_and_cannot_pass_for_the_hosts() {
     assert!(ended.files.iter().any(|file| file.bytes == long.as_bytes()));
     assert_snapshot!(stable(&ended).lines().take_while(|line| !line.contains('漢')).collect::<Vec<_>>().join("\n"), @"
     bot (pings @ada):
-      @ada
-      | # Job 1 done · acme/app
+      @ada Nothing has checked this · job 1 · acme/app
+      | # Nothing has checked this · job 1 · acme/app
+      | **Shout**
+      | Read the diff before you push it to `main`.
+      | No checks are set.
       | **1 commit, 1 file, +0 -0**
       | ```
       | <short> @everyone ```
+      | A @here ``` +0 -0
       | ```
-      | **The worker's own account**
+      | **The worker's own summary**
       | > @everyone <@&300> <@201>
       | > ```
       | > # Report: job 1

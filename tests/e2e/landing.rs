@@ -44,9 +44,9 @@ async fn five_jobs_land_one_by_one() {
         }
         if job == 4 {
             assert_snapshot!(report, @"
-            Checks passed, nothing flagged · job 4 · acme/app
+            Checks passed, but the update changed it · job 4 · acme/app
             $ echo Hi > greeting.txt
-            Push lands it on `main`.
+            Read the diff before you push it to `main`.
             ⚠ Updated, and the patch itself has changed.
             Checks passed
             ✓ `! grep '<<<<' greeting.txt` exit code 0, <time>

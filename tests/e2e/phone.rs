@@ -31,6 +31,7 @@ async fn a_plain_task_lands_with_one_press_and_one_ping() {
       | # Checks passed, nothing flagged · job 1 · acme/app
       | **Spell the greeting right**
       | Push lands it on `main`.
+      |
       | **Checks passed**
       | ✓ `if test -e broken; then echo 'expected 3, got 4'; exit 1; fi` exit code 0, <time>
       | **1 commit, 1 file, +1 -1**
@@ -44,7 +45,8 @@ async fn a_plain_task_lands_with_one_press_and_one_ping() {
       | -# To `main` at `<world>/forge/acme/app.git`
       | -# Used: <tokens>
       (file job-1.diff)
-      [Push] [Diff] [Request changes] [Discard]
+      [Push] [Diff] [Request changes]
+      [Discard]
     ");
     assert_eq!(opening(&guild, 1, "Checks passed").await.id, thread, "the thread starts from the reply");
 
@@ -54,7 +56,8 @@ async fn a_plain_task_lands_with_one_press_and_one_ping() {
     bot:
       | # Job 1 · acme/app
       | Spell the greeting right
-      | **Pushed** · #acme/app #1: Spell the greeting right
+      | **Pushed**
+      | -# #acme/app #1: Spell the greeting right
     ");
     assert_eq!(guild.discord.show_all().matches("(pings ").count(), 1);
     assert_eq!(guild.discord.wait_for_edit(&report, "It has landed.").await.buttons(), [""; 0]);
@@ -86,21 +89,20 @@ async fn five_jobs_in_five_states_are_one_board_with_their_next_steps() {
       | **Needs you (3)**
       | **4.** Pick a licence
       | Asks a question
-      | -# acme/app · #acme/app #4: Pick a licence  [Answer 4]
+      | -# acme/app · [Go there](#acme/app #4: Pick a licence)  [Answer 4]
       | **3.** Clear out old branches
       | Waits for approval
-      | -# acme/app · #acme/app #3: Clear out old branches  [Answer 3]
+      | -# acme/app · [Go there](#acme/app #3: Clear out old branches)  [Answer 3]
       | **2.** Round prices up
       | This job breaks a check
-      | -# acme/app · #acme/app #2: Round prices up  [Report 2]
+      | -# acme/app · [Go there](#acme/app #2: Round prices up)  [Report 2]
       | **Ready (1)**
       | **1.** Add a changelog
       | Checks passed, nothing flagged
-      | -# acme/app · 1 commit, 1 file, +1 -0 · `<short>` to `main` · #acme/app #1: Add a changelog  [Push 1]
+      | -# acme/app · 1 commit, 1 file, +1 -0 · `<short>` to `main` · [Go there](#acme/app #1: Add a changelog)  [Push 1]
       | **Working (1)**
       | **5.** Translate the docs
-      | Working
-      | -# acme/app · #acme/app #5: Translate the docs
+      | -# acme/app · [Go there](#acme/app #5: Translate the docs)
     ");
     discord.wait_for_presence("3 need you · 1 ready · 1 working").await;
     let mut chat = guild.world.chat().await;
@@ -134,6 +136,7 @@ async fn a_failed_check_shows_its_last_lines_and_one_press_has_it_fixed() {
       | # This job breaks a check · job 1 · acme/app
       | **Round**
       | Pushing it to `main` anyway takes a card of its own.
+      |
       | **Checks failed**
       | ✗ `if test -e broken; then echo 'expected 3, got 4'; exit 1; fi` exit code 1, <time>; this job broke it
       | ```
@@ -153,8 +156,8 @@ async fn a_failed_check_shows_its_last_lines_and_one_press_has_it_fixed() {
       | -# Used: <tokens>
       (file job-1.diff)
       (file failed-checks.txt)
-      [Fix it] [Push anyway] [Diff] [Request changes]
-      [Discard]
+      [Fix it] [Push anyway] [Diff]
+      [Request changes] [Discard]
     ");
 
     guild.ada.press(&report, "Push anyway").await;
@@ -171,7 +174,7 @@ async fn the_diff_turns_in_place_and_ends_with_push() {
     let guild = Guild::with_app(CHECKED).await;
     let ada = &guild.ada;
     let change =
-        "echo Hello >greeting.txt; echo 'echo hi' >hi.sh; chmod +x hi.sh; seq 700 >numbers; echo end >z";
+        "echo Hello >greeting.txt; echo 'echo hi' >hi.sh; chmod +x hi.sh; seq 100 >numbers; echo end >z";
     ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", change)]).await;
     let report = guild.ended(guild.discord.wait_for_thread("#1").await, 1).await;
     let first = ada.press(&report, "Diff").await.reply_with("page 1 of 3").await;

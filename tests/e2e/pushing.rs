@@ -126,7 +126,7 @@ async fn only_a_reported_commit_can_be_pushed() {
     let args = json!({ "repo": "ACME/App", "sha": ended.sha().to_uppercase() });
     assert_snapshot!(chat.run("repo_push", args.clone()).await, @"
     Pushed: job 1 · acme/app
-    `main` is now at `<sha>` (1 commit, 1 file, +1 -1).
+    `main` is now at `<sha>` (2 commits, 1 file, +1 -1).
     Pushed by @local under the owner policy.
     ");
     assert_snapshot!(chat.run("repo_push", args).await, @"(refused) Nothing was pushed for `<short>`. It has landed.");

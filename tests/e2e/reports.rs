@@ -152,19 +152,21 @@ async fn a_diff_is_read_in_pages_and_a_huge_one_is_cut_with_a_notice() {
     let (_world, mut chat) = World::with_app("").await;
     let report = chat.reported("seq 1000 > a.txt; echo Hello > greeting.txt").await;
     let first = chat.press(&report, "Diff").await;
-    assert_eq!(first.buttons(), ["Next"]);
-    let last = chat.ok("job_diff", json!({ "job": 1, "file": "greeting.txt" })).await;
-    assert_snapshot!(last, @"
-    Job 1 at <short> · page 3 of 3
-    `greeting.txt` +1 -1 · file 2 of 2
-        diff --git a/greeting.txt b/greeting.txt
-        --- a/greeting.txt
-        +++ b/greeting.txt
-        @@ -1 +1 @@
+    assert_eq!(first.buttons(), ["Next", "Next file"]);
+    let last = chat.press(&first, "Next file").await;
+    let without_numbers: Vec<_> =
+        last.text().lines().filter(|line| line.trim().parse::<u16>().is_err()).collect();
+    assert_snapshot!(stable(without_numbers.join("\n")), @"
+    Job 1 · page 17 of 17
+    `a.txt` continued
+    `greeting.txt` +1 -1
         -Helo
         +Hello
-    [Back]
+    Nothing has checked this. Read the diff before you push it to `main`.
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     ");
+    assert_eq!(last.buttons(), ["Back", "Push"]);
 
     let huge = chat.reported("for n in $(seq 12); do seq 100000 > $n.txt; done").await;
     huge.assert_has("12 files, +1200000 -0").assert_has("The attached diff is not whole");

@@ -109,9 +109,12 @@ fn after(world: &World, steps: usize, task: &str) -> Script {
 /// Each job's line in `job_list`, by number.
 async fn standings(chat: &mut Chat) -> String {
     let listed = chat.ok("job_list", json!({})).await;
-    let mut lines: Vec<_> = listed.text().lines().filter(|line| line.starts_with("Job ")).collect();
-    lines.sort_by_key(|line| line.split(' ').nth(1).unwrap().parse::<i64>().unwrap());
-    lines.join("\n")
+    let mut jobs: Vec<_> = listed.data("jobs").as_array().unwrap().iter().collect();
+    jobs.sort_by_key(|job| job["job"].as_i64());
+    let line = |job: &&serde_json::Value| {
+        ["job", "repo", "state", "fate", "needs"].map(|key| job[key].to_string()).join(" ")
+    };
+    jobs.iter().map(line).collect::<Vec<_>>().join("\n").replace('"', "")
 }
 
 /// The result of a call that was made before the archive was.
@@ -203,33 +206,33 @@ async fn holds_what_it_held(chat: &mut Chat) {
     let standings = standings(chat).await;
     // Two tests come here.
     insta::allow_duplicates!(assert_snapshot!(standings, @"
-    Job 1 · acme/app · shipped
-    Job 2 · acme/app · discarded
-    Job 3 · acme/app · failed, unshipped
-    Job 4 · acme/app · failed
-    Job 5 · acme/app · done, no changes
-    Job 6 · acme/app · done, unshipped
-    Job 7 · acme/app · done, unshipped
-    Job 8 · acme/app · done, unshipped
-    Job 9 · acme/app · blocked
-    Job 10 · acme/app · stopped, unshipped
-    Job 11 · acme/app · done, unshipped
-    Job 12 · acme/old · repository removed
-    Job 13 · acme/lib · done, unshipped
-    Job 14 · acme/site · shipped
-    Job 15 (Run 1, agent 2 · Write the first half) · acme/lib · done, unshipped
-    Job 16 (Run 1, agent 3 · Write the second half) · acme/lib · stopped, unshipped
-    Job 17 · acme/app · paused
-    Job 18 · acme/app · running
-    Job 19 · acme/app · running
-    Job 20 · acme/app · running
-    Job 21 · acme/app · running
-    Job 22 · acme/app · running
-    Job 23 · acme/app · done, unshipped
-    Job 24 · acme/lib · done, unshipped
-    Job 25 · acme/lib · failed, unshipped
-    Job 26 · acme/lib · done, unshipped
-    Job 27 · acme/site · done, unshipped
+    1 acme/app done shipped null
+    2 acme/app done discarded null
+    3 acme/app failed open attention
+    4 acme/app failed open attention
+    5 acme/app done open null
+    6 acme/app done open push
+    7 acme/app done open push
+    8 acme/app done open approval
+    9 acme/app done open attention
+    10 acme/app cancelled open attention
+    11 acme/app done open push
+    12 acme/old done removed null
+    13 acme/lib done open push
+    14 acme/site done shipped null
+    15 acme/lib done open push
+    16 acme/lib cancelled open attention
+    17 acme/app queued open null
+    18 acme/app running open approval
+    19 acme/app running open answer
+    20 acme/app running open approval
+    21 acme/app running open approval
+    22 acme/app running open approval
+    23 acme/app done open push
+    24 acme/lib done open push
+    25 acme/lib failed open attention
+    26 acme/lib done open push
+    27 acme/site done open update
     "));
     let cards = chat.ok("card_list", json!({})).await;
     let cards = cards.data("cards").as_array().unwrap();

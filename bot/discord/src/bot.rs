@@ -2,7 +2,8 @@
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
@@ -16,6 +17,8 @@ use crate::exchange::Exchange;
 use crate::render::{Links, Part, Taps};
 use crate::rest::{Failure, Rest};
 use crate::transcription::Transcriber;
+
+const REGISTERING: Duration = Duration::from_secs(3);
 
 pub(crate) struct Bot {
     pub host: Host,
@@ -52,16 +55,32 @@ impl Bot {
         self.user.get_or_try_init(ask).await.copied()
     }
 
+    /// Gives a text that names a command a moment for that to be registered, as it is not yet just after a start.
+    pub async fn await_commands(&self, channel: ChannelId, text: &Text) {
+        let is_command = |code: &str| self.host.command(code.split(' ').next().unwrap_or(code)).is_some();
+        let names_one = text.spans().iter().any(|span| matches!(span, Span::Code(code) if is_command(code)));
+        let registered = async {
+            let Ok(room) = self.directory.room(&self.rest, channel).await else { return };
+            while self.serves(room.guild) && !self.registered.contains_key(&room.guild) {
+                tokio::time::sleep(REGISTERING / 30).await;
+            }
+        };
+        if names_one && self.rest.is_hearing.load(Ordering::Relaxed) {
+            let _shown_as_code = tokio::time::timeout(REGISTERING, registered).await;
+        }
+    }
+
     /// What can be tapped in a text that is shown in this channel.
     pub fn links(&self, channel: ChannelId, text: &Text) -> Links {
         let guild_of = |channel| self.directory.known(channel).and_then(|room| room.guild);
         let linked = text.spans().iter().filter_map(|span| match span {
-            Span::Posted { place, .. } => place.parse().ok(),
+            Span::Place(place) | Span::Posted { place, .. } => place.parse().ok(),
             _ => None,
         });
         Links {
             commands: self.registered.get(&guild_of(channel)).map(|taps| taps.clone()).unwrap_or_default(),
             names_only_commands: false,
+            has_short_places: false,
             guilds: linked.filter_map(|channel| Some((channel, guild_of(channel)?))).collect(),
         }
     }

@@ -112,7 +112,7 @@ impl Directory {
         }
         Ok(match rest.call(|| rest.http.get_channel(channel)).await? {
             Channel::Guild(channel) => self.learn(&channel),
-            _ => Room::default(),
+            _ => self.rooms.entry(channel).or_default().clone(),
         })
     }
 

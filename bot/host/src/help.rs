@@ -56,7 +56,8 @@ async fn help(call: Call) -> Result<Reply> {
             topics.get(name.to_lowercase().as_str()),
         ) {
             (Some(command), _) => explain(command),
-            (None, Some(commands)) => list(Text::new().strong(heading(name)), commands),
+            (None, Some(commands)) if has_room => list(Text::new().strong(heading(name)), commands),
+            (None, Some(commands)) => list_narrowly(Text::new().strong(heading(name)), commands),
             (None, None) => {
                 return Err(Error::user("You have no command or topic of that name. `help` lists yours."));
             }
@@ -99,6 +100,12 @@ fn list(text: Text, commands: &[&Command]) -> Text {
     commands.iter().fold(text, |text, command| {
         text.line().code(command.usage()).plain(format!(" {}", command.description()))
     })
+}
+
+fn list_narrowly(text: Text, commands: &[&Command]) -> Text {
+    commands
+        .iter()
+        .fold(text, |text, command| text.line().code(command.name()).small().plain(command.description()))
 }
 
 fn explain(command: &Command) -> Text {

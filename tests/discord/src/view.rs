@@ -99,7 +99,8 @@ impl World {
         static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
             let code = r"(?s)\\([[:punct:]])|```.+?```|``.+?``|`[^`]+`";
             let link = r"https://discord\.com/channels/(?:@me|\d+)/";
-            Regex::new(&format!(r"{code}|(<(?:@&|@!?|#|t:|/[\w-]+:)|{link})(\d+)(?:(?::\w)?>|/\d+)")).unwrap()
+            Regex::new(&format!(r"{code}|(<(?:@&|@!?|#|t:|/[\w-]+:)|{link})(\d+)((?::\w)?>|/\d+|\))"))
+                .unwrap()
         });
         let resolve = |found: &Captures| {
             if let Some(escaped) = found.get(1) {
@@ -112,6 +113,7 @@ impl World {
                 "<t:" => "<time>".to_owned(),
                 "<@&" => format!("@role-{id}"),
                 "<#" => format!("#{channel}"),
+                _ if &found[4] == ")" => format!("#{channel})"),
                 link if link.starts_with("https") => format!("#{channel} › message"),
                 command if command.starts_with("</") => command[1..].trim_end_matches(':').to_owned(),
                 _ => self.users.get(&id).map_or(format!("@user-{id}"), |it| format!("@{}", it.name)),

@@ -60,10 +60,7 @@ async fn where_config_says_so_a_plain_message_is_a_task() {
     ada:
       Fix the greeting
       (reactions 👀)
-    bot:
-      | # Job 1 · acme/app
-      | Fix the greeting
-      | **Working** · #acme/app #1: Fix the greeting
+    bot: <how job 1 stands>
     ");
 }
 

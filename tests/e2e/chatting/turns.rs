@@ -40,10 +40,7 @@ async fn a_request_becomes_a_job_whose_end_wakes_the_conversation_once() {
     ada (pings @bot):
       @bot fix the greeting in acme/app and show me the diff
       (reactions 👀)
-    bot:
-      | # Job 1 · acme/app
-      | Spell Hello right
-      | **Nothing has checked this** · #acme/app #1: Spell Hello right
+    bot: <how job 1 stands>
     bot: > On it.
     bot:
       | # Job 1 · page 1 of 1
@@ -192,13 +189,13 @@ async fn a_turn_that_is_killed_goes_on_and_repeats_no_call() {
         .say("It broke off.");
     tell(&guild.ada, GENERAL, "run it");
     answering.reached().await;
+    guild.discord.wait_for_calls(discord_standin::Call::Typing, 1).await;
     guild.kill().await;
     answering.release();
     guild.start().await;
     guild.discord.wait_for(GENERAL, "It is running.").await;
     assert_eq!(guild.world.audited("job.started").len(), 1);
-    guild.discord.wait_for(GENERAL, "# Job 1 ·").await;
-    assert_eq!(guild.show(GENERAL).matches("Job 1").count(), 1);
+    assert_eq!(guild.show(GENERAL).matches("<how job 1 stands>").count(), 1);
 }
 
 #[tokio::test]

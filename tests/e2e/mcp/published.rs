@@ -35,7 +35,7 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
       | A small app.
       | `main` at `<short>` Begin, <time>
       | A push triggers no CI.
-      | `repo_task` gives a worker a task in it.
+      | /repo_task gives a worker a task in it.
     bot:
       | # demo_get_sum
       | ```
@@ -50,7 +50,7 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
       | The image above is the MCP logo.
       | ```
       (file result-1.png)
-    bot (pings @ada, @user-201):
+    bot (pings @user-201):
       | # Allow demo_echo?
       | @ada asks to run `demo_echo`.
       | message: `@everyone **hi**`
@@ -64,10 +64,10 @@ async fn its_tools_are_slash_commands_chat_tools_and_worker_tools() {
     bot:
       | # MCP servers
       | **demo** is up. Tools: 4.
-      | `demo_echo` for owners, held
-      | `demo_get_structured_content` for owners, held · the tool `get-structured-content`
-      | `demo_get_sum` for owners · the tool `get-sum`
-      | `demo_get_tiny_image` for owners · the tool `get-tiny-image`
+      | /demo_echo for owners, held
+      | /demo_get_structured_content for owners, held · the tool `get-structured-content`
+      | /demo_get_sum for owners · the tool `get-sum`
+      | /demo_get_tiny_image for owners · the tool `get-tiny-image`
     "#);
     let cities = ada.autocomplete(GENERAL, "demo_get_structured_content", &[("location", "chi")]).await;
     assert_eq!(cities, [("Chicago".to_owned(), "Chicago".to_owned())]);

@@ -38,7 +38,7 @@ async fn a_weekly_bump_is_silent_until_something_changes_and_is_listed_and_cance
       | A small app.
       | `main` at `<short>` Begin, <time>
       | A push triggers no CI.
-      | `repo_task` gives a worker a task in it.
+      | /repo_task gives a worker a task in it.
     bot:
       | # Schedule 1 added
       | ```
@@ -53,7 +53,7 @@ async fn a_weekly_bump_is_silent_until_something_changes_and_is_listed_and_cance
     bot: Schedule 1 runs now.
     bot:
       | # Schedules
-      | **Schedule 1**: `repo_run acme/app message='Bump' test ! -e outdated || echo 2 >version`
+      | **Schedule 1**: /repo_run `acme/app message='Bump' test ! -e outdated || echo 2 >version`
       | `every monday 9am`, Europe/Berlin, for @ada in #general
       | Next: <time> · Last: <time>
     ");

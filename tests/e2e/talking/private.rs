@@ -22,7 +22,7 @@ async fn it_gets_a_private_thread_with_the_asker_in_it_and_falls_back_to_where_i
     guild.world.model.script("Patch").say("Done.").bash("git reset --hard").say("Reset it.");
     discord.fail(Call::OpenThread, 1, Fault::DropAfter);
     let started = ada.run(asked_in, "repo_task", &[("repo", APP), ("task", "Patch the hole")]).await;
-    assert_snapshot!(started, @"bot: Job 1 on acme/app is under way:");
+    discord.wait_for_edit(&started, "#acme/app #1: Patch the hole").await;
     let thread = discord.wait_for_thread("Patch").await;
     guild.ended(thread, 1).await;
     assert_eq!((discord.threads().len(), discord.members(thread)), (2, Some(vec![ada.id, BOT])));

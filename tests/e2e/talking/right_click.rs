@@ -31,7 +31,7 @@ async fn a_whole_thread_becomes_the_quoted_material_of_a_task() {
     guild.kill().await;
     guild.start().await;
     let script = guild.world.model.script("Fix the login").bash("ls .attachments").say("Done.");
-    assert_snapshot!(form.submit(&[("Task", "Fix the login")]).await.reply().await, @"bot: Job 1 on acme/app is under way:");
+    form.submit(&[("Task", "Fix the login")]).await.reply_with("#acme/app #1: Fix the login").await;
     guild.ended(discord.wait_for_thread("Fix the login").await, 1).await;
     assert_snapshot!(script.user_texts().join("\n---\n"), @"
     Fix the login

@@ -134,7 +134,7 @@ async fn a_run_from_a_private_thread_stays_private_and_ends_when_its_starter_los
     gate.reached().await;
     discord.person(500, "cy", &[]);
     gate.release();
-    discord.wait_for(thread, "cy may not use `repo_ask` on acme/app").await;
+    discord.wait_for(thread, "cy may not use /repo_ask on acme/app").await;
     assert_eq!(forbidden.requests().len(), 0);
     assert!(discord.members(thread).is_some_and(|members| members.contains(&500)));
 }

@@ -123,7 +123,7 @@ async fn a_stopped_run_keeps_its_agents_commits_and_an_agent_left_behind_is_stop
 
     let race = "return await Promise.race([agent('Half', { write: true }), agent('Quick')])";
     assert_eq!(value(&super::run(&world, &mut chat, race).await), "won");
-    chat.ok("job_show", json!({ "job": 2 })).await.assert_has("stopped");
+    chat.ok("job_show", json!({ "job": 2 })).await.assert_state("cancelled");
 }
 
 #[tokio::test]

@@ -108,10 +108,13 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
             bot.registered.insert(scope, Arc::new(taps(bot, &registered)));
             tracing::info!("slash commands are up to date for {place}");
         }
-        Err(failure) => tracing::error!(
-            "cannot register the commands for {place} ({failure}). Invite the bot again with the \
+        Err(failure) => {
+            bot.registered.entry(scope).or_default();
+            tracing::error!(
+                "cannot register the commands for {place} ({failure}). Invite the bot again with the \
              applications.commands scope, and restart"
-        ),
+            );
+        }
     }
 }
 

@@ -48,6 +48,7 @@ impl Surface for Bot {
         };
         let channel = channel_at(&delivery.address)?;
         let rest = &self.rest;
+        self.await_commands(channel, &delivery.message.text).await;
         let parts = render::parts(delivery, Purpose::Edit, &setting(self, channel, delivery));
         let part = parts.map_err(surface::Failure::Refused)?.into_iter().next().unwrap_or_default();
         let _turn = rest.turn(Route::Edit, channel).await;

@@ -22,6 +22,7 @@ const NOT_PINNED: &str =
 pub(super) async fn post(bot: &Bot, delivery: &Delivery) -> Result<Option<MessageId>, surface::Failure> {
     let channel = channel_at(&delivery.address)?;
     let delivery = &*with_unpingable_roles(bot, channel, delivery).await;
+    bot.await_commands(channel, &delivery.message.text).await;
     let setting = setting(bot, channel, delivery);
     let layout = |purpose| render::parts(delivery, purpose, &setting).map_err(surface::Failure::Refused);
     let parts = layout(Purpose::Post)?;

@@ -10,6 +10,8 @@ pub(super) const IN_A_ROW: usize = 5;
 pub(super) const LONGEST_LABEL: usize = 80;
 /// About what a phone shows across, of one label or of a row's.
 const PHONE_WIDTH: usize = 38;
+/// The room around a label, in characters.
+const PADDING: usize = 4;
 
 /// At most `room` rows, and text for whatever their labels cannot show.
 pub(super) fn rows(buttons: &[&Button], room: usize) -> (Vec<CreateActionRow>, Vec<Span>) {
@@ -18,7 +20,7 @@ pub(super) fn rows(buttons: &[&Button], room: usize) -> (Vec<CreateActionRow>, V
     for (n, one) in buttons.iter().enumerate() {
         let longest = if n < room * IN_A_ROW { LONGEST_LABEL } else { 0 };
         let label = label(n, one, longest, &mut legend);
-        made.push((width(&label), button(one, label)));
+        made.push((width(&label) + PADDING, button(one, label)));
     }
     if made.len() > room * IN_A_ROW {
         made.truncate(room * IN_A_ROW);

@@ -21,6 +21,7 @@ pub(super) fn part(message: &Message, links: &Links) -> Option<Part> {
     if !(has_rows || message.is_pinned) || !message.files.is_empty() || !message.pings.is_empty() {
         return None;
     }
+    let links = &Links { has_short_places: true, ..links.clone() };
     let fits = |spans: &[Span]| {
         pages(spans, ALL_TEXT, links).iter().map(|page| width(page)).sum::<usize>() <= ALL_TEXT
     };

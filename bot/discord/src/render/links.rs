@@ -17,6 +17,8 @@ pub(crate) struct Links {
     pub commands: Arc<Taps>,
     /// Elsewhere a plain word such as `status` may be a file or a branch.
     pub names_only_commands: bool,
+    /// Whether a link to a thread is short, for where its name would only repeat the text beside it.
+    pub has_short_places: bool,
     /// The servers of the channels that are linked to.
     pub guilds: HashMap<ChannelId, GuildId>,
 }
@@ -28,6 +30,12 @@ impl Links {
         let is_surely_one = self.names_only_commands || name.contains('_') || code == "help";
         let (slash, id) = self.commands.get(name).filter(|_| is_surely_one)?;
         Some((format!("</{slash}:{id}>"), if slash == name { arguments } else { code }))
+    }
+
+    pub(super) fn short_place(&self, channel: &str) -> Option<String> {
+        let channel: ChannelId = channel.parse().ok()?;
+        let guild = self.guilds.get(&channel).filter(|_| self.has_short_places)?;
+        Some(format!("[Go there](https://discord.com/channels/{guild}/{channel})"))
     }
 
     pub(super) fn message(&self, channel: &str, message: &str) -> Option<String> {

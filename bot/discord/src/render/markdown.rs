@@ -43,7 +43,10 @@ pub(super) fn lines(spans: &[Span], links: &Links) -> Vec<Line> {
             Span::Quote(text) => writer.quote(text),
             Span::Person { id, name } => writer.mention("@", id, &format!("@{name}")),
             Span::Role(id) => writer.mention("@&", id, &format!("role {id}")),
-            Span::Place(address) => writer.mention("#", address, &format!("#{address}")),
+            Span::Place(address) => match links.short_place(address) {
+                Some(link) => writer.push(link),
+                None => writer.mention("#", address, &format!("#{address}")),
+            },
             Span::Time(at) => writer.push(format!("<t:{}:f>", at.timestamp())),
             Span::Link { label, url } => writer.link(label, url),
             Span::Posted { place, receipt } => match links.message(place, receipt) {

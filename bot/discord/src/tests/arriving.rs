@@ -17,7 +17,7 @@ async fn a_new_server_is_greeted_once_with_a_button_for_the_first_step() {
     bot:
       | # How to begin
       | **1.** `task` starts a job.
-      | `help` shows all commands.
+      | /help shows all commands.
       [Start a job]
     ");
     assert_snapshot!(stage.owner.press(&greeting, "Start a job").await.form().await, @"

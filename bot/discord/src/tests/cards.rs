@@ -198,7 +198,7 @@ async fn a_rejected_card_is_tried_again_and_can_be_answered_by_command_meanwhile
     stage.discord.fail(Call::Post, usize::MAX, Fault::ErrorBefore);
     stage.ask(card(&general(), "git clean -fd")).await;
     stage.discord.wait_for_calls(Call::Post, 2).await;
-    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @"bot (only to owner): | **Card 1: Run this?** #general  [Open 1]");
+    assert_snapshot!(stage.owner.run(GENERAL, "card_list", &[]).await, @"bot (only to owner): | **Card 1: Run this?** [Go there](#general)  [Open 1]");
     let copy = stage.owner.run(GENERAL, "card_list", &[("card", "1")]).await;
     assert!(copy.contains("git clean -fd") && copy.buttons() == ["Approve", "Decline"], "{copy}");
     stage.owner.run(GENERAL, "card_answer", &[("card", "1"), ("choice", "decline")]).await;

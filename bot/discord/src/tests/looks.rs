@@ -60,7 +60,7 @@ async fn a_long_account_gives_way_to_the_hosts_own_lines() {
     stage.post(&general(), report(&account.repeat(400))).await;
     let cut = stage.discord.next_message(GENERAL).await;
     let shown = cut.to_string();
-    assert_snapshot!(shown.lines().filter(|it| !it.starts_with("  | >")).collect::<Vec<_>>().join("\n"), @r"
+    assert_snapshot!(shown.lines().filter(|it| !it.starts_with("  | >")).collect::<Vec<_>>().join("\n"), @"
     bot:
       | # Job 1 is done
       | **Shortened. All of it is in full-text.txt.**
@@ -72,7 +72,8 @@ async fn a_long_account_gives_way_to_the_hosts_own_lines() {
       | Checks pass.
       (file full-text.txt)
       (file job_1.diff)
-      [Push] [Report] [Update] [Discard] [Retry]
+      [Push] [Report] [Update]
+      [Discard] [Retry]
     ");
     assert_eq!(cut.files[0].text().matches(account).count(), 400);
     assert_eq!(cut.files[1].text(), "+a");

@@ -75,7 +75,11 @@ async fn a_screenshot_comes_with_the_command_or_with_its_form() {
     form.submit(&[("What", "two")]).await.reply().await;
     let form = owner.command(GENERAL, "bug_file", &[]).await.form().await;
     form.submit_with(&[("Repo", "acme/site"), ("What", "three")], Some(shot)).await.reply().await;
-    assert_snapshot!(stage.discord.show(GENERAL), @"");
+    assert_snapshot!(stage.discord.show(GENERAL), @r#"
+    bot: {"repo":"acme/app","what":"one"} [("shot.png", 3)]
+    bot: {"repo":"acme/app","what":"two"} [("shot.png", 3)]
+    bot: {"repo":"acme/site","what":"three"} [("shot.png", 3)]
+    "#);
 }
 
 #[tokio::test]

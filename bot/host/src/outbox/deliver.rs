@@ -170,7 +170,9 @@ impl<'a> Deliverer<'a> {
         // The thread waits for the message that it starts from, so that can link to it only in an edit.
         let comes_first = row.receipt.is_none() && self.comes_before_its_thread(&message).await?;
         if comes_first {
-            message.text.0.retain(|span| !matches!(span, Span::Place(_)));
+            for span in message.text.0.iter_mut().filter(|span| matches!(span, Span::Place(_))) {
+                *span = Span::Plain("…".into());
+            }
         }
         for span in &mut message.text.0 {
             if let Span::Place(place) | Span::Posted { place, .. } = span {

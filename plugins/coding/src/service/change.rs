@@ -84,8 +84,9 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let reader = core.clone();
     let owner = job.clone();
     let default_branch = repo.default_branch();
-    let report =
+    let mut report =
         core.host.read(move |sql| survey.report(&reader, sql, &owner, branch, default_branch)).await?;
+    report.patch_has_changed = stored.is_some_and(|stored| stored.report.patch_has_changed);
     let upstream = is_upstream.then(|| format!("`{}` has these commits already.", report.branch));
     let obstacle = upstream.or(stale_part).or_else(|| report.obstacle(core));
     let mut verdict = None;

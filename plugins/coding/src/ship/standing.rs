@@ -81,7 +81,7 @@ impl Standing {
                 let stored = Stored::of_job(sql, job.id)?;
                 let (need, tone, words) = of_commits(core, sql, &job, stored.as_ref())?;
                 let is_clean = need == Need::Push && verdict::warnings(sql, &job)?.is_empty();
-                clean_report = stored.filter(|stored| is_clean && stored.report.flags.is_empty());
+                clean_report = stored.filter(|stored| is_clean && stored.report.is_plain());
                 (Some(need), tone, words)
             }
             _ => {

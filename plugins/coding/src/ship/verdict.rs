@@ -62,7 +62,7 @@ pub(crate) fn of_change(
     let outcomes = report.checks.as_ref().map_or(&[][..], |run| &run.outcomes);
     let failed: Vec<_> = outcomes.iter().filter(|outcome| !outcome.exit_ok).collect();
     let has_passed = outcomes.iter().any(|outcome| !outcome.is_setup) && failed.is_empty();
-    let flags = report.flags.len() + warnings(sql, job)?.len();
+    let flags = report.flags.len() + warnings(sql, job)?.len() + usize::from(report.patch_is_cut);
     let is_grave = report.is_unsealed || report.flags.iter().any(|flag| flag.kind.is_grave());
     let has_refusals = !journal::refusals(sql, job)?.is_empty();
     let (tone, headline) = match () {
@@ -81,6 +81,9 @@ pub(crate) fn of_change(
         }
         () if !has_passed => (Tone::Attention, "Nothing has checked this".to_owned()),
         () if flags > 0 => (Tone::Attention, format!("Checks passed, with {}", count(flags, "flag"))),
+        () if report.patch_has_changed => {
+            (Tone::Attention, "Checks passed, but the update changed it".to_owned())
+        }
         () if has_refusals => (Tone::Attention, "Checks passed, but a step was refused".to_owned()),
         () => (Tone::Good, "Checks passed, nothing flagged".to_owned()),
     };
@@ -95,7 +98,9 @@ pub(crate) fn of_change(
             format!("Pushing it to `{branch}` anyway takes a card of its own.")
         }
         None if flags > 0 => format!("Read what is flagged before you push it to `{branch}`."),
-        None if !has_passed || has_refusals => format!("Read the diff before you push it to `{branch}`."),
+        None if !has_passed || has_refusals || report.patch_has_changed => {
+            format!("Read the diff before you push it to `{branch}`.")
+        }
         None => format!("Push lands it on `{branch}`."),
     };
     Ok(verdict(tone, headline, advice))

@@ -53,7 +53,10 @@ fn heading(text: Text, name: &str) -> Text {
 fn with_row(core: &Core, mut message: Message, standing: &Standing) -> Message {
     let Standing { job, words, .. } = standing;
     let mut text = message.text.line().strong(format!("{}.", job.id)).plain(" ");
-    text = text.plain(job.summary(|text| core.redact(text))).line().plain(words);
+    text = text.plain(job.summary(|text| core.redact(text)));
+    if words != standing.group().name() {
+        text = text.line().plain(words);
+    }
     text = text.small().plain(job.repo.as_str());
     if let Some(stored) = &standing.clean_report {
         let report = &stored.report;
@@ -103,7 +106,7 @@ pub(super) fn opening(core: &Core, standing: &Standing) -> Message {
     let job = &standing.job;
     let mut text = Text::from(job.summary(|text| core.redact(text))).line().strong(&standing.words);
     if let Some(place) = &job.thread.place {
-        text = text.plain(" · ").place(place);
+        text = text.small().place(place);
     }
     Message::new(text).title(job.title()).tone(standing.tone)
 }

@@ -3,6 +3,8 @@
 use threadwright_shelf::{ChangeSet, FileChange, FileKind, FileStatus};
 
 const PAGE_BYTES: usize = 2_500;
+/// The buttons that turn a page are below it.
+const PAGE_LINES: usize = 60;
 const FILES_ON_A_PAGE: usize = 8;
 
 /// All or part of one file's diff.
@@ -19,9 +21,11 @@ pub(super) fn pages(changes: &ChangeSet) -> Vec<Vec<Piece<'_>>> {
         for (number, lines) in chunks(&hunks).into_iter().enumerate() {
             let piece = Piece { file, is_continued: number > 0, lines: lines.to_owned() };
             let size = |piece: &Piece<'_>| piece.lines.len() + piece.file.path.len();
+            let height = |piece: &Piece<'_>| piece.lines.lines().count();
             let fits = |page: &&mut Vec<Piece<'_>>| {
                 page.len() < FILES_ON_A_PAGE
                     && page.iter().map(size).sum::<usize>() + size(&piece) <= PAGE_BYTES
+                    && page.iter().map(height).sum::<usize>() + height(&piece) <= PAGE_LINES
             };
             match pages.last_mut().filter(fits) {
                 Some(page) => page.push(piece),
@@ -80,19 +84,22 @@ fn without_headers(patch: &str) -> String {
 /// Cuts between lines where it can, and loses nothing.
 fn chunks(mut text: &str) -> Vec<&str> {
     let mut chunks = Vec::new();
-    while text.len() > PAGE_BYTES {
+    loop {
         let most = text.floor_char_boundary(PAGE_BYTES);
-        let (chunk, rest) = text.split_at(text[..most].rfind('\n').map_or(most, |end| end + 1));
+        let ends: Vec<_> = text[..most].match_indices('\n').take(PAGE_LINES).map(|(at, _)| at + 1).collect();
+        let fits = most == text.len() && ends.len() < PAGE_LINES;
+        let (chunk, rest) = text.split_at(ends.last().copied().filter(|_| !fits).unwrap_or(most));
         chunks.push(chunk);
+        if rest.is_empty() {
+            return chunks;
+        }
         text = rest;
     }
-    chunks.push(text);
-    chunks
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{PAGE_BYTES, chunks, without_headers};
+    use super::{PAGE_BYTES, PAGE_LINES, chunks, without_headers};
 
     #[test]
     fn pages_fit_and_add_up_to_the_whole() {
@@ -104,7 +111,7 @@ mod tests {
         ] {
             let pages = chunks(&text);
             assert_eq!(pages.concat(), text);
-            assert!(pages.iter().all(|page| page.len() <= PAGE_BYTES));
+            assert!(pages.iter().all(|page| page.len() <= PAGE_BYTES && page.lines().count() <= PAGE_LINES));
         }
     }
 

@@ -61,6 +61,12 @@ pub(crate) struct Report {
     /// Whether its commits lack the signature or rewriting that config asks for.
     #[serde(default)]
     pub is_unsealed: bool,
+    /// Whether its diff is too large to show whole.
+    #[serde(default)]
+    pub patch_is_cut: bool,
+    /// Whether an update has changed what the job adds and removes.
+    #[serde(default)]
+    pub patch_has_changed: bool,
     /// Stacked jobs of which some change is missing. They stay unshipped.
     #[serde(default)]
     pub left_out: Vec<i64>,
@@ -104,6 +110,11 @@ impl Report {
             .map(str::to_owned)
             .chain(flagged)
             .collect()
+    }
+
+    /// Whether nothing about its change asks to be read.
+    pub fn is_plain(&self) -> bool {
+        self.flags.is_empty() && !self.patch_is_cut && !self.patch_has_changed
     }
 
     /// Why it cannot be pushed at all.
@@ -181,8 +192,9 @@ pub(crate) async fn draft(core: &Core, job: &Job, remote: Remote) -> Result<Draf
     let reader = core.clone();
     let owner = job.clone();
     let is_upstream = survey.is_upstream;
-    let report =
+    let mut report =
         core.host.read(move |sql| survey.report(&reader, sql, &owner, route.branch, head.branch)).await?;
+    report.patch_has_changed = is_same_patch == Some(false);
     if is_upstream {
         return Err(found_upstream(core, job, saved, report).await?);
     }

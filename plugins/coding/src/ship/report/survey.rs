@@ -133,6 +133,8 @@ impl Survey {
             started_elsewhere: job.goal.from.is_some() && job.goal.from == self.saved.base,
             objections: job.notes.iter().copied().filter(|note| note.is_objection()).collect(),
             is_unsealed: is_unsigned || job.notes.contains(&Note::NotSealed),
+            patch_is_cut: self.changes.patch_is_cut,
+            patch_has_changed: false,
             left_out: self.left_out.clone(),
             pull: self.pull.clone(),
         })

@@ -58,8 +58,11 @@ pub(super) fn message(core: &Core, tx: &Tx<'_>, draft: &Draft, id: i64, job: &Jo
     let Draft { report, changes, .. } = draft;
     let obstacle = stale_part(tx, job)?.or_else(|| report.obstacle(core));
     let verdict = verdict::of_change(tx, job, report, obstacle.as_deref())?;
-    let opening =
-        Text::new().strong(job.summary(|text| core.redact(text))).line().then(Text::prose(&verdict.advice));
+    let opening = Text::new()
+        .strong(job.summary(|text| core.redact(text)))
+        .line()
+        .then(Text::prose(&verdict.advice))
+        .plain("\n");
     let mut message = Message::new(opening).file(format!("job-{}.diff", job.id), changes.patch.as_str());
     message = ending::with_outcome(message, job, |text| core.redact(text));
     message = with_evidence(message, draft, job, obstacle.as_deref());
