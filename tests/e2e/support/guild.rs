@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Child;
 
 use discord_standin::{Discord, GENERAL, Message, Person};
+use regex::Regex;
 
 use super::{APP, World, stable};
 
@@ -29,10 +30,22 @@ impl Guild {
     }
 
     pub async fn with_app(config: &str) -> Self {
-        let mut guild = Self::new(config).await;
-        guild.start().await;
-        guild.ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
+        Self::new(config).await.add_app().await
+    }
+
+    /// Like [`Self::with_app`], with more commands as slash commands of their own.
+    pub async fn listing(commands: &str, config: &str) -> Self {
+        let guild = Self::new(config).await;
         guild
+            .world
+            .configure(&format!("{config}\n{}slash_commands = [{commands:?}]", guild.discord.config()));
+        guild.add_app().await
+    }
+
+    async fn add_app(mut self) -> Self {
+        self.start().await;
+        self.ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
+        self
     }
 
     pub fn spawn(&mut self) {
@@ -76,8 +89,12 @@ impl Guild {
         self.discord.wait_for_match(channel, &format!("the end of job {job}"), is_last).await
     }
 
+    /// The message that a job's thread starts from changes as the job goes on, so it is only named.
     pub fn show(&self, channel: u64) -> String {
-        stable(self.discord.show(channel))
+        let at_first = r"bot: Job (\d+) on \S+ is under way.*";
+        let later = r"bot:\n  \| # Job (\d+) · \S+\n  \| [^@].*\n  \| \*\*.*\*\*\n  \| -# #.*";
+        let opening = Regex::new(&format!("{at_first}|{later}")).unwrap();
+        stable(opening.replace_all(&self.discord.show(channel), "bot: <how job $1$2 stands>"))
     }
 
     pub fn log(&self) -> String {

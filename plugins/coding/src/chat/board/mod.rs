@@ -20,7 +20,7 @@ const GATHER_CHANGES: Duration = Duration::from_millis(500);
 const LONGEST_NAP: Duration = Duration::from_hours(1);
 /// At a start, jobs that ended before this are taken to be shown as they are.
 const RECENT: TimeDelta = TimeDelta::days(2);
-const MOST_PINNED_ROWS: usize = 15;
+const MOST_PINNED_ROWS: usize = 12;
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
     let about = "Keep a pinned board of the open jobs in this channel";
