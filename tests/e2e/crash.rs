@@ -136,7 +136,7 @@ async fn round(seed: u64) -> [usize; 3] {
         }
         let shown = guild.discord.show_all();
         assert_eq!(
-            shown.matches(" failed · ").count(),
+            shown.lines().filter(|line| line.contains("| # ") && line.contains(" failed")).count(),
             shown.matches("its outcome is unknown. It was").count(),
             "seed {seed}"
         );
