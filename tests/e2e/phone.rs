@@ -50,6 +50,8 @@ async fn a_plain_task_lands_with_one_press_and_one_ping() {
     ");
     assert_eq!(opening(&guild, 1, "Checks passed").await.id, thread, "the thread starts from the reply");
 
+    guild.ada.say(thread, "LGTM!");
+    guild.discord.wait_for(thread, "Words do not push anything").await;
     guild.ada.press(&report, "Push").await.reply_with("Pushed: job 1").await;
     assert_eq!(guild.world.app.file("greeting.txt"), "Hello");
     assert_snapshot!(stable(opening(&guild, 1, "Pushed").await), @"
@@ -115,12 +117,16 @@ async fn five_jobs_in_five_states_are_one_board_with_their_next_steps() {
     ada.command(home, "job_board", &[]).await.reply_with("keeps a pinned board").await;
     let pinned = discord.wait_for(home, "Needs you (3)").await;
     let card = ada.press(&pinned, "Answer 3").await.reply_with("git reset --hard").await;
-    ada.press(&card, "Approve").await;
+    assert!(ada.press(&card, "Approve").await.acknowledged().await);
+    assert_eq!(discord.message(&card).unwrap().buttons(), [""; 0]);
     let pinned = discord.wait_for_edit(&pinned, "Needs you (2)").await;
     ada.press(&pinned, "Push 1").await.reply_with("Pushed: job 1").await;
     assert_eq!(guild.world.app.file("CHANGELOG.md"), "# Changes");
     let pinned = discord.wait_for_edit(&pinned, "Needs an update first").await;
     assert_eq!(pinned.buttons(), ["Answer 4", "Update 2"]);
+    discord.wait_for(discord.wait_for_thread("Round").await, "Its branch has moved since").await;
+    let diff = ada.run(GENERAL, "job_diff", &[("job", "2")]).await;
+    assert!(diff.contains("Needs an update first") && diff.buttons() == ["Update"], "{diff}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -242,6 +248,7 @@ async fn stop_is_confirmed_once_and_a_refused_push_is_not_green() {
     let refused = discord.wait_for_edit(&report, "Its push did not go through.").await;
     assert_ne!(refused.embeds[0]["color"], report.embeds[0]["color"]);
     opening(&guild, 2, "Its push was refused").await;
+    ada.press(&refused, "Diff").await.reply_with("Its push was refused").await;
     assert_eq!(guild.show(thread).matches("is running").count(), 1, "{}", guild.show(thread));
 }
 
@@ -283,4 +290,46 @@ async fn a_forum_can_be_the_home_of_jobs_but_not_of_private_ones() {
     ada.press(&report, "Push").await;
     let is_shipped = |post: &discord_standin::Thread| post.tags == ["Shipped"] && post.archived;
     until("the post is put away", || is_shipped(&discord.threads()[0])).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn work_from_a_direct_message_reaches_no_board_and_no_results_channel() {
+    let mut guild = Guild::new("").await;
+    let results = guild.discord.add_channel("results");
+    guild.world.configure(&format!("results_channel = {results}\n{}", guild.discord.config()));
+    guild.start().await;
+    let (ada, discord) = (&guild.ada, &guild.discord);
+    ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
+    ada.command(results, "job_board", &[]).await.reply_with("keeps a pinned board").await;
+
+    let dm = ada.dm();
+    ada.run(dm, "repo_run", &[("repo", APP), ("command", "touch secret")]).await;
+    guild.ended(dm, 1).await;
+    guild.world.model.script("Keep a secret").write("secret", "").say("Done.");
+    let script = r#"return await agent("Keep a secret", { repo: "acme/app", write: true })"#;
+    ada.run(dm, "workflow_run", &[("script", script)]).await;
+    ada.press(&guild.offering(dm, "Keep a secret", "Approve").await, "Approve").await;
+    discord.wait_for(dm, "Run 1 done").await;
+
+    ada.run(GENERAL, "repo_run", &[("repo", APP), ("command", "touch public")]).await;
+    guild.ended(results, 3).await;
+    discord.wait_for(results, "Ready (1)").await;
+    assert!(!discord.show(results).contains("secret"), "{}", discord.show(results));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_yes_in_a_channel_is_about_a_card_only_while_that_is_the_bots_last_word() {
+    let guild = Guild::with_app("[commands.repo_list]\nhold = true").await;
+    let (ada, discord) = (&guild.ada, &guild.discord);
+    ada.run(GENERAL, "repo_list", &[]).await;
+    let card = guild.offering(GENERAL, "repo_list", "Approve").await;
+    ada.say(GENERAL, "go 2");
+    ada.say(GENERAL, "yes");
+    discord.wait_for(GENERAL, "Words do not approve").await;
+
+    guild.world.model.script("ok").say("Glad to hear it.");
+    ada.say(GENERAL, "<@900> ok");
+    discord.wait_for(GENERAL, "Glad to hear it.").await;
+    ada.send(GENERAL, Draft::new("yes").reply_to(&card));
+    until("it says so again", || discord.show(GENERAL).matches("Words do not approve").count() == 2).await;
 }

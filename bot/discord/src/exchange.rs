@@ -122,6 +122,16 @@ impl Exchange {
         }
     }
 
+    /// Ends a press that has settled a card. A private copy of one can lose its buttons only now.
+    pub async fn settle(&self, rest: &Rest) {
+        let bare = CreateInteractionResponseMessage::new().components(Vec::new());
+        let response = match self.pressed {
+            Some(true) => CreateInteractionResponse::UpdateMessage(bare.allowed_mentions(Default::default())),
+            _ => CreateInteractionResponse::Acknowledge,
+        };
+        self.answer(rest, response).await;
+    }
+
     /// Ends a press with no reply. False for a command, which Discord insists has one.
     pub async fn withdraw(&self, rest: &Rest) -> bool {
         if self.pressed.is_none() {

@@ -103,30 +103,35 @@ impl Heard {
             })
             .await
     }
-}
 
-impl Heard {
-    /// Words never approve anything, and whoever says yes under a card must not be left thinking that they did.
-    async fn point_to_approve(&self) -> Result<Option<Hearing>> {
+    /// Whether the writer's own words are one of these phrases, which are in lower case, and nothing came with them.
+    pub fn says_only(&self, phrases: &[&str]) -> bool {
         // What the surface has quoted follows the person's own words.
         let words =
             if self.has_quotes { self.text.split("\n\n").next().unwrap_or_default() } else { &self.text };
-        let words = words.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
-        if !ASSENTS.contains(&words.as_str()) || !self.files.is_empty() {
+        let words = words.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        phrases.contains(&words.as_str()) && self.files.is_empty()
+    }
+
+    /// Words never approve anything, and whoever says yes under a card must not be left thinking that they did.
+    async fn point_to_approve(&self, replies_to: Option<String>) -> Result<Option<Hearing>> {
+        if !self.says_only(&ASSENTS) {
             return Ok(None);
         }
-        let mut cards = self.host.open_cards().await?;
+        // In a channel much else is said, so there the card must be what the bot said last, or be replied to.
+        let query = "SELECT cards.id FROM cards JOIN places ON places.id = cards.place
+                     JOIN outbox ON outbox.key = 'card:' || cards.id
+                     WHERE open AND (places.id = ?1 OR (in_parent AND parent = ?1))
+                       AND (parent IS NOT NULL OR receipt IS NULL OR receipt IN (last_receipt, ?2))";
         let about = self.about.clone();
-        let query = "SELECT id FROM places WHERE id IN (SELECT place FROM cards WHERE open)
-                     AND (id = ?1 OR (in_parent AND parent = ?1))";
         let here = self.host.read(move |sql| {
-            Ok(sql
-                .prepare(query)?
-                .query_map([about], |row| row.get(0))?
-                .collect::<Result<Vec<PlaceId>, _>>()?)
+            let mut query = sql.prepare(query)?;
+            let ids = query.query_map(params![about, replies_to], |row| row.get(0))?;
+            Ok(ids.collect::<Result<Vec<i64>, _>>()?)
         });
         let here = here.await?;
-        cards.retain(|card| here.contains(&card.place) && self.host.may_answer(&self.caller, card));
+        let mut cards = self.host.open_cards().await?;
+        cards.retain(|card| here.contains(&card.id.0) && self.host.may_answer(&self.caller, card));
         let takes_words = cards.iter().flat_map(|card| &card.choices).any(|choice| choice.needs_note);
         let approval = cards.iter().rev().find_map(|card| {
             Some((card, card.choices.iter().find(|choice| choice.name == Choice::APPROVE)?))
@@ -213,9 +218,9 @@ impl Host {
     /// Like [`Self::hear`], for a surface that has files, or messages that may be meant for someone else.
     pub async fn hear_message(&self, caller: Caller, letter: InboundMessage) -> Result<Hearing> {
         let InboundMessage { id, text, is_addressed, files, has_quotes, replies_to } = letter;
-        let about = self.subject_of(replies_to).await?.unwrap_or(caller.place.clone());
+        let about = self.subject_of(replies_to.clone()).await?.unwrap_or(caller.place.clone());
         let heard = Heard { caller, text, is_addressed, files, has_quotes, about, host: self.clone(), id };
-        if let Some(hearing) = heard.point_to_approve().await? {
+        if let Some(hearing) = heard.point_to_approve(replies_to).await? {
             return Ok(hearing);
         }
         for listen in &self.plugins().listeners {

@@ -108,8 +108,7 @@ impl Tx<'_> {
     /// is private too, and whatever it cannot take goes to where they asked rather than to `parent`.
     pub fn thread_for(&self, by: &Caller, parent: &PlaceId, id: &str, title: &str) -> Result<PlaceId> {
         let in_private_thread = by.venue.is_private && by.venue.channel.is_some();
-        let on_a_stream = self.host.surface_of(self, &by.place)?.is_some_and(|surface| surface.is_stream());
-        let is_private = in_private_thread && !on_a_stream;
+        let is_private = in_private_thread && !self.is_on_a_stream(&by.place)?;
         let place = self.thread(if is_private { &by.place } else { parent }, id, title)?;
         let guest = is_private.then_some(&by.person.id);
         // Nobody is drawn into what a schedule starts.
@@ -122,6 +121,11 @@ impl Tx<'_> {
     /// elsewhere.
     pub fn is_private(&self, thread: &PlaceId) -> Result<bool> {
         Ok(Place::load(self, thread)?.is_some_and(|place| place.guest.is_some()))
+    }
+
+    /// See [`Host::is_on_a_stream`].
+    pub fn is_on_a_stream(&self, place: &PlaceId) -> Result<bool> {
+        Ok(self.host.surface_of(self, place)?.is_some_and(|surface| surface.is_stream()))
     }
 
     /// Whether what is said in this place goes out now, rather than waiting for another surface.

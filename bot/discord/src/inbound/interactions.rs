@@ -195,7 +195,7 @@ impl Turn<'_> {
                 (Some(prompt), None) => self.show(forms::for_note(button, &choice, prompt)).await,
                 _ => {
                     self.bot.host.answer(self.caller, card, &choice.name, note).await?;
-                    self.exchange.answer(&self.bot.rest, CreateInteractionResponse::Acknowledge).await;
+                    self.exchange.settle(&self.bot.rest).await;
                 }
             },
             _ => return Err(Refusal::StaleButton),

@@ -14,6 +14,9 @@ use crate::ship::pull;
 const CROWDED: &str = "Several people are talking here, so a message reaches the worker only if it mentions the \
 bot or replies to it. 👀 marks those that did.";
 
+/// A plain "yes" is not among them, since a worker's summary often ends with a question.
+const APPROVALS: [&str; 7] = ["lgtm", "approve", "approved", "push", "push it", "ship it", "land it"];
+
 pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
     let place = heard.about.clone();
     let config = core.config();
@@ -66,6 +69,12 @@ async fn in_thread(core: &Core, heard: &Heard, job: Job) -> Result<Hearing> {
     let is_crowded = is_in_thread && note_speaker(core, heard, &job).await?;
     if (is_crowded && !heard.is_addressed) || !may_give(core, heard, &job.repo, "job_amend").await? {
         return Ok(Hearing::Ignored);
+    }
+    if job.shippable().is_some() && !job.is_active() && heard.says_only(&APPROVALS) {
+        let place = heard.caller.place.clone();
+        let text =
+            Text::prose("Words do not push anything. Press Push on the job's report, or see `repo_report`.");
+        return heard.commit(move |tx| tx.post(&place, Message::new(text)).map(|()| Hearing::Answered)).await;
     }
     let (core, Heard { caller, text, files, .. }) = (core.clone(), heard.clone());
     heard

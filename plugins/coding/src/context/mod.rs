@@ -186,7 +186,12 @@ impl Core {
             return Ok(());
         };
         let channel = tx.configured_channel(address.as_str())?;
-        if channel == *said_in || job.thread.place.as_ref().map_or(Ok(false), |place| tx.is_private(place))? {
+        let is_private = match &job.thread.place {
+            // A terminal counts as private, but only for want of other readers.
+            Some(place) => tx.is_private(place)? || (job.thread.is_private && !tx.is_on_a_stream(place)?),
+            None => job.thread.is_private,
+        };
+        if channel == *said_in || is_private {
             return Ok(());
         }
         let mut copy = message.clone();

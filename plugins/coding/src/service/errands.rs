@@ -145,6 +145,7 @@ async fn draft(core: &Core, caller: &Caller, errand: Errand) -> Result<Job> {
     let channel = caller.venue.channel.as_ref().map_or_else(|| caller.place.clone(), PlaceId::channel);
     job.thread.place = Some(caller.place.clone());
     job.thread.origin = Some(channel);
+    job.thread.is_private = caller.venue.is_private;
     job.worker.staff = staff;
     let label = words::first_line(&core.redact(&label), 60);
     let mut terms = Terms { label, writes, tools, schema, within, is_for_a_person, ..Terms::default() };

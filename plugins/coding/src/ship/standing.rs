@@ -80,8 +80,8 @@ impl Standing {
             _ if job.shippable().is_some() => {
                 let stored = Stored::of_job(sql, job.id)?;
                 let (need, tone, words) = of_commits(core, sql, &job, stored.as_ref())?;
-                let is_clean = need == Need::Push && verdict::warnings(sql, &job)?.is_empty();
-                clean_report = stored.filter(|stored| is_clean && stored.report.is_plain());
+                // A row has no room to say that a push opens a pull request.
+                clean_report = stored.filter(|stored| tone == Tone::Good && stored.report.pull.is_none());
                 (Some(need), tone, words)
             }
             _ => {
@@ -119,10 +119,8 @@ fn of_commits(
 ) -> Result<(Need, Tone, String)> {
     let is_done = job.state() == State::Done;
     match job.push_trouble().filter(|_| is_done) {
-        Some(PushTrouble::Behind) => {
-            return Ok((Need::Update, Tone::Attention, "Needs an update first".into()));
-        }
-        Some(PushTrouble::Refused) => return Ok((Need::Attention, Tone::Bad, "Its push was refused".into())),
+        Some(PushTrouble::Behind) => return Ok((Need::Update, Tone::Attention, verdict::BEHIND.into())),
+        Some(PushTrouble::Refused) => return Ok((Need::Attention, Tone::Bad, verdict::REFUSED.into())),
         None => {}
     }
     let Some(Stored { report, .. }) = stored else {

@@ -6,10 +6,12 @@ use threadwright_jobs::Verdict;
 
 use super::report::Report;
 use crate::evidence::review::Review;
-use crate::model::{Delivery, Job, Note, State};
+use crate::model::{Delivery, Job, Note, PushTrouble, State};
 use crate::store::journal;
 use crate::words::count;
 
+pub(crate) const BEHIND: &str = "Needs an update first";
+pub(crate) const REFUSED: &str = "Its push was refused";
 const OBJECTION: &str = "The worker is blocked, or pushes back";
 
 fn verdict(tone: Tone, headline: impl Into<String>, advice: impl Into<String>) -> Verdict {
@@ -65,10 +67,12 @@ pub(crate) fn of_change(
     let flags = report.flags.len() + warnings(sql, job)?.len() + usize::from(report.patch_is_cut);
     let is_grave = report.is_unsealed || report.flags.iter().any(|flag| flag.kind.is_grave());
     let has_refusals = !journal::refusals(sql, job)?.is_empty();
+    let was_refused = job.push_trouble() == Some(PushTrouble::Refused);
     let (tone, headline) = match () {
         () if job.state() == State::Failed => (Tone::Bad, "The job failed, with work saved".to_owned()),
         () if job.state() == State::Cancelled => (Tone::Attention, "Stopped, with work saved".to_owned()),
-        () if report.has_moved => (Tone::Attention, "Needs an update first".to_owned()),
+        () if report.is_behind(job) => (Tone::Attention, BEHIND.to_owned()),
+        () if was_refused => (Tone::Bad, REFUSED.to_owned()),
         () if failed.iter().any(|check| !check.fails_on_base) => {
             (Tone::Bad, "This job breaks a check".to_owned())
         }
@@ -93,6 +97,10 @@ pub(crate) fn of_change(
         None if job.state() != State::Done => {
             "This is what it had when it broke off. Resume goes on from there.".to_owned()
         }
+        None if report.is_behind(job) => {
+            format!("`{branch}` has moved since this job began. `job_update` catches up.")
+        }
+        None if was_refused => "Mend the cause, then push again.".to_owned(),
         None if report.lacks_checks() => "Run the checks before you push.".to_owned(),
         None if !report.concerns().is_empty() => {
             format!("Pushing it to `{branch}` anyway takes a card of its own.")

@@ -26,6 +26,11 @@ impl Board {
         Ok(())
     }
 
+    pub fn update(&self, tx: &Tx<'_>) -> Result<()> {
+        tx.execute("UPDATE boards SET caller = ? WHERE call = ?", params![Json(&self.caller), self.call])?;
+        Ok(())
+    }
+
     /// Returns the board that the place had.
     pub fn remove(tx: &Tx<'_>, place: &PlaceId) -> Result<Option<Self>> {
         let board = Self::all(tx)?.into_iter().find(|board| board.caller.place == *place);

@@ -3,7 +3,7 @@
 pub(super) mod view;
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 use serde_json::json;
@@ -20,6 +20,7 @@ const GATHER_CHANGES: Duration = Duration::from_millis(500);
 const LONGEST_NAP: Duration = Duration::from_hours(1);
 /// At a start, jobs that ended before this are taken to be shown as they are.
 const RECENT: TimeDelta = TimeDelta::days(2);
+const ROLES_LAST: Duration = Duration::from_mins(5);
 const MOST_PINNED_ROWS: usize = 12;
 
 pub(super) fn commands(core: &Core) -> Vec<Command> {
@@ -69,7 +70,12 @@ pub(super) async fn keep_up(core: Core) -> Result<()> {
     let mut jobs_changed = core.queue.watch_changes();
     let mut cards_changed = core.host.watch_cards();
     let mut shown = HashMap::new();
+    let mut roles_due = Instant::now();
     loop {
+        if roles_due <= Instant::now() {
+            refresh_roles(&core).await?;
+            roles_due = Instant::now() + ROLES_LAST;
+        }
         // A change is noted from inside a transaction, and an empty write waits until that is committed.
         core.host.write_retrying(|_| Ok(())).await?;
         let all = standings(&core, None).await?;
@@ -84,6 +90,16 @@ pub(super) async fn keep_up(core: Core) -> Result<()> {
         jobs_changed.mark_unchanged();
         cards_changed.mark_unchanged();
     }
+}
+
+/// A board shows what its maker may see, so it must learn of roles that they lose.
+async fn refresh_roles(core: &Core) -> Result<()> {
+    for board in core.host.read(Board::all).await? {
+        if let Ok(caller) = core.host.refreshed(&board.caller).await {
+            core.host.write(move |tx| Board { caller, ..board }.update(tx)).await?;
+        }
+    }
+    Ok(())
 }
 
 /// `shown` has the message that each job's thread was last given. Returns the same for next time.
@@ -119,7 +135,9 @@ async fn show(
 fn pinned_board(core: &Core, board: &Board, all: &[Standing]) -> Message {
     let caller = &board.caller;
     let may_show = |job: &Job| {
-        let is_for_here = !job.thread.is_private || job.thread.origin.as_ref() == Some(&caller.place);
+        // An assignment's origin is its channel, whichever thread it was asked for in.
+        let was_asked_here = job.terms().is_none() && job.thread.origin.as_ref() == Some(&caller.place);
+        let is_for_here = !job.thread.is_private || was_asked_here;
         is_for_here && !job.turn.is_quiet && access::may_see_listed(core, caller, "job_list", &job.repo)
     };
     let mut open: Vec<_> =

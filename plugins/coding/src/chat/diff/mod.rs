@@ -128,9 +128,12 @@ async fn with_next_step(core: &Core, mut message: Message, job: Job) -> Result<M
         let obstacle = report::stale_part(sql, &job)?.or_else(|| report.obstacle(&reader));
         let verdict = verdict::of_change(sql, &job, &report, obstacle.as_deref())?;
         let text = message.text.line().strong(format!("{}.", verdict.headline)).plain(" ");
-        message.text = report::small_print(text.then(Text::prose(&verdict.advice)), &report);
+        let text = report::with_flags(text.then(Text::prose(&verdict.advice)), &report, obstacle.as_deref());
+        message.text = report::small_print(text, &report);
         let message = message.tone(verdict.tone).tag(reports::tag(id));
-        Ok(report::next_step(&report, id, obstacle.is_none()).into_iter().fold(message, Message::button))
+        Ok(report::next_step(&report, &job, id, obstacle.is_none())
+            .into_iter()
+            .fold(message, Message::button))
     });
     read.await
 }

@@ -150,11 +150,11 @@ fn mark_landed(core: &Core, tx: &Tx<'_>, landed: &Landed, stacked: &[ReplayStep]
         let how = if report.pull.is_some() { Landing::ForPullRequest } else { Landing::Direct };
         core.apply(tx, &mut job, event(span, how))?;
     }
-    if report.pull.is_none() {
-        mark_others_behind(tx, report)?;
-    }
     for part in stacked {
         core.apply(tx, &mut Job::load(tx, part.job)?, event(part.span, Landing::InStack(job.id)))?;
+    }
+    if report.pull.is_none() {
+        mark_others_behind(tx, report)?;
     }
     Ok(job)
 }
@@ -166,6 +166,12 @@ fn mark_others_behind(tx: &Tx<'_>, landed: &Report) -> Result<()> {
         if let Some(span) =
             job.shippable().filter(|span| is_for_that_branch && span.base != Some(landed.span.tip))
         {
+            if let Some(stored) = Stored::of_job(tx, job.id)?.filter(|it| !it.report.is_behind(&job)) {
+                tx.mark_failed(
+                    &reports::tag(stored.id),
+                    "Its branch has moved since. `job_update` comes first.",
+                )?;
+            }
             job.push_trouble = Some((span.tip, PushTrouble::Behind));
             job.save(tx)?;
         }

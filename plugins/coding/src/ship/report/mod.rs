@@ -19,7 +19,7 @@ pub(crate) use flag::{Flag, Kind as FlagKind};
 pub(crate) use stack::stale_part;
 pub(crate) use store::Stored;
 pub(crate) use survey::Survey;
-pub(crate) use view::{FIX_PIN, heading, next_step, push_button, small_print, update_button};
+pub(crate) use view::{FIX_PIN, heading, next_step, push_button, small_print, update_button, with_flags};
 
 use crate::context::Core;
 use crate::evidence::checks::CheckRun;
@@ -112,9 +112,9 @@ impl Report {
             .collect()
     }
 
-    /// Whether nothing about its change asks to be read.
-    pub fn is_plain(&self) -> bool {
-        self.flags.is_empty() && !self.patch_is_cut && !self.patch_has_changed
+    /// Whether its branch had moved when it was made, or is known to have moved since.
+    pub fn is_behind(&self, job: &Job) -> bool {
+        self.has_moved || job.push_trouble() == Some(PushTrouble::Behind)
     }
 
     /// Why it cannot be pushed at all.
@@ -244,10 +244,12 @@ impl Draft {
             )));
         }
         let id = self.report.store(tx)?;
-        let message = view::message(core, tx, self, id, job)?;
         // It knows better than any earlier push or guess.
         let trouble = self.report.has_moved.then_some((self.saved.tip, PushTrouble::Behind));
         Job::change(tx, job.id, |job| job.push_trouble = trouble)?;
+        let mut job = job.clone();
+        job.push_trouble = trouble;
+        let message = view::message(core, tx, self, id, &job)?;
         core.queue.note_change();
         Ok(core.worded(Moment::Report, message))
     }

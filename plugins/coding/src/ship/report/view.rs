@@ -37,7 +37,7 @@ pub(crate) fn update_button(job: i64) -> Button {
     Button::command("Update", "job_update", json!({ "job": job })).style(ButtonStyle::Go)
 }
 
-/// The same facts as [`heading`], which a message must show if its Push is to count as the approval.
+/// The same facts as [`heading`], for a message whose Push counts as the approval.
 pub(crate) fn small_print(text: Text, report: &Report) -> Text {
     let mut text = text.small().plain("Commit ").code(report.span.tip.to_string());
     text = match report.span.base {
@@ -93,11 +93,7 @@ fn with_evidence(mut message: Message, draft: &Draft, job: &Job, obstacle: Optio
         None if report.lacks_checks() => text = text.line().strong("Checks not run"),
         None => text = text.line().plain("No checks are set."),
     }
-    for flag in &report.flags {
-        let sentence = flag.sentence();
-        let said = if Some(sentence.as_str()) == obstacle { String::new() } else { format!("{sentence} ") };
-        text = text.line().then(Text::prose(&format!("⚠ {said}{}", flag.kind.why())));
-    }
+    text = with_flags(text, report, obstacle);
     for warning in job.warnings() {
         let mark = if warning == Note::Leftovers.sentence() { "" } else { "⚠ " };
         text = text.line().then(Text::prose(&format!("{mark}{warning}")));
@@ -111,6 +107,15 @@ fn with_evidence(mut message: Message, draft: &Draft, job: &Job, obstacle: Optio
     let lists = format!("{}\n{}", words::commit_lines(changes), words::file_lines(changes));
     message.text = text.line().strong(&report.totals).block("", lists.trim_end());
     message
+}
+
+/// Each flag with its reason. One that is the `obstacle` has been named already.
+pub(crate) fn with_flags(text: Text, report: &Report, obstacle: Option<&str>) -> Text {
+    report.flags.iter().fold(text, |text, flag| {
+        let sentence = flag.sentence();
+        let said = if Some(sentence.as_str()) == obstacle { String::new() } else { format!("{sentence} ") };
+        text.line().then(Text::prose(&format!("⚠ {said}{}", flag.kind.why())))
+    })
 }
 
 fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool) -> Value {
@@ -137,9 +142,9 @@ pub(crate) fn push_button(label: &str, report: &Report, id: i64) -> Button {
 }
 
 /// The button that takes a report towards its branch, if one can.
-pub(crate) fn next_step(report: &Report, id: i64, is_pushable: bool) -> Option<Button> {
+pub(crate) fn next_step(report: &Report, job: &Job, id: i64, is_pushable: bool) -> Option<Button> {
     let label = if report.concerns().is_empty() { "Push" } else { "Push anyway" };
-    match report.has_moved {
+    match report.is_behind(job) {
         true => Some(update_button(report.job)),
         false => is_pushable.then(|| push_button(label, report, id)),
     }
@@ -158,7 +163,7 @@ fn buttons(core: &Core, report: &Report, job: &Job, id: i64, is_pushable: bool) 
         job.is_unfinished().then(|| Button::command("Resume", "job_resume", args.clone())),
         (has_failed && has_worker && !report.has_moved)
             .then(|| fix.pin(FIX_PIN, true).style(ButtonStyle::Go)),
-        next_step(report, id, is_pushable),
+        next_step(report, job, id, is_pushable),
         (report.lacks_checks() && !report.has_moved)
             .then(|| Button::command("Run checks", "job_check", args.clone())),
         Some(Button::command("Diff", "job_diff", args.clone())),
