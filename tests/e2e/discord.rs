@@ -115,6 +115,7 @@ async fn a_workers_words_ping_nobody_and_cannot_pass_for_the_hosts() {
       | # Nothing has checked this · job 1 · acme/app
       | **Shout**
       | Read the diff before you push it to `main`.
+      |
       | No checks are set.
       | **1 commit, 1 file, +0 -0**
       | ```

@@ -47,6 +47,7 @@ async fn five_jobs_land_one_by_one() {
             Checks passed, but the update changed it · job 4 · acme/app
             $ echo Hi > greeting.txt
             Read the diff before you push it to `main`.
+
             ⚠ Updated, and the patch itself has changed.
             Checks passed
             ✓ `! grep '<<<<' greeting.txt` exit code 0, <time>
@@ -93,6 +94,7 @@ async fn a_moved_branch_is_told_and_an_update_voids_the_old_card() {
     Needs an update first · job 1 · acme/app
     $ touch one
     The remote tip of `main` has moved since job 1 began, so this is no fast-forward. `job_update` rebases it.
+
     No checks are set.
     1 commit, 1 file, +0 -0
         <short> Run touch one
