@@ -1,6 +1,6 @@
 //! The toolchains that can be had, and where each comes from.
 
-pub struct RepoEnvironment {
+pub struct Recipe {
     pub name: &'static str,
     pub source: Source,
     /// The toolchain that it cannot do without.
@@ -39,7 +39,7 @@ impl Source {
     }
 }
 
-impl RepoEnvironment {
+impl Recipe {
     const fn new(name: &'static str, source: Source, probe: &'static str) -> Self {
         let runs_on = match source {
             Source::Npm => Some("node"),
@@ -73,53 +73,44 @@ const COMPILERS: &[&str] = match cfg!(target_arch = "aarch64") {
 };
 
 /// Each comes after the one that it runs on, and before it on the `PATH`.
-pub const RECIPES: &[RepoEnvironment] = &[
-    RepoEnvironment::new(
-        "java",
-        runtime("openjdk", &[], 1),
-        "javac -version 2>&1 | sed 's/javac 1\\./javac /'",
-    )
-    .usually("21 || 17 || 11 || 8"),
-    RepoEnvironment::new("ruby", runtime("ruby", COMPILERS, 2), "ruby --version && command -v bundle")
+pub const RECIPES: &[Recipe] = &[
+    Recipe::new("java", runtime("openjdk", &[], 1), "javac -version 2>&1 | sed 's/javac 1\\./javac /'")
+        .usually("21 || 17 || 11 || 8"),
+    Recipe::new("ruby", runtime("ruby", COMPILERS, 2), "ruby --version && command -v bundle")
         .located("ruby -e 'puts RbConfig::CONFIG[%(bindir)]'")
         .usually("<=3.4"),
-    RepoEnvironment::new("rust", runtime("rust", &[], 2), "rustc --version && cargo --version")
+    Recipe::new("rust", runtime("rust", &[], 2), "rustc --version && cargo --version")
         .located(r#"root=$(rustc --print sysroot) && echo "$root/bin""#),
-    RepoEnvironment::new("go", runtime("go-nocgo", &[], 2), "GOTOOLCHAIN=local go version")
+    Recipe::new("go", runtime("go-nocgo", &[], 2), "GOTOOLCHAIN=local go version")
         .located(r#"root=$(go env GOROOT) && echo "$root/bin""#),
-    RepoEnvironment::new("node", runtime("nodejs", &[], 1), "node --version && command -v npm")
+    Recipe::new("node", runtime("nodejs", &[], 1), "node --version && command -v npm")
         .located("node -p 'path.dirname(process.execPath)'")
         .usually("24 || 22 || 20 || 18"),
-    RepoEnvironment::new(
+    Recipe::new(
         "python",
         runtime("python", &["pip"], 2),
         "python3 -V && python3 -c 'import venv, ensurepip'",
     )
     .located("python3 -c 'import os, sys; print(os.path.dirname(sys.executable))'")
     .usually("<=3.13"),
-    RepoEnvironment::new("maven", Source::Conda("maven"), "mvn --batch-mode --version")
-        .on_java()
-        .usually("3"),
-    RepoEnvironment::new("gradle", Source::Conda("gradle"), "gradle --version | grep ^Gradle")
-        .on_java()
-        .usually("8"),
+    Recipe::new("maven", Source::Conda("maven"), "mvn --batch-mode --version").on_java().usually("3"),
+    Recipe::new("gradle", Source::Conda("gradle"), "gradle --version | grep ^Gradle").on_java().usually("8"),
     // CMake 4 refuses projects that were written for versions before 3.5.
-    RepoEnvironment::new("cmake", Source::Conda("cmake"), "cmake --version").usually("3"),
-    RepoEnvironment::new("meson", Source::Conda("meson"), "meson --version"),
-    RepoEnvironment::new("ninja", Source::Conda("ninja"), "ninja --version"),
-    RepoEnvironment::new("make", Source::Conda("make"), "make --version"),
-    RepoEnvironment::new("postgresql", Source::Conda("postgresql"), "initdb --version")
-        .located("pg_config --bindir"),
-    RepoEnvironment::new("redis", Source::Conda("redis-server"), "redis-server --version"),
-    RepoEnvironment::new("npm", Source::Npm, "npm --version").usually("<=10"),
-    RepoEnvironment::new("pnpm", Source::Npm, "pnpm --version").usually("<=10"),
-    RepoEnvironment::new("yarn", Source::Npm, "yarn --version").usually("1"),
-    RepoEnvironment::new("bun", Source::Npm, "bun --version"),
-    RepoEnvironment::new("uv", Source::PyPi, "uv --version"),
-    RepoEnvironment::new("poetry", Source::PyPi, "poetry --version"),
-    RepoEnvironment::new("pdm", Source::PyPi, "pdm --version"),
-    RepoEnvironment::new("hatch", Source::PyPi, "hatch --version"),
-    RepoEnvironment::new("tox", Source::PyPi, "tox --version"),
+    Recipe::new("cmake", Source::Conda("cmake"), "cmake --version").usually("3"),
+    Recipe::new("meson", Source::Conda("meson"), "meson --version"),
+    Recipe::new("ninja", Source::Conda("ninja"), "ninja --version"),
+    Recipe::new("make", Source::Conda("make"), "make --version"),
+    Recipe::new("postgresql", Source::Conda("postgresql"), "initdb --version").located("pg_config --bindir"),
+    Recipe::new("redis", Source::Conda("redis-server"), "redis-server --version"),
+    Recipe::new("npm", Source::Npm, "npm --version").usually("<=10"),
+    Recipe::new("pnpm", Source::Npm, "pnpm --version").usually("<=10"),
+    Recipe::new("yarn", Source::Npm, "yarn --version").usually("1"),
+    Recipe::new("bun", Source::Npm, "bun --version"),
+    Recipe::new("uv", Source::PyPi, "uv --version"),
+    Recipe::new("poetry", Source::PyPi, "poetry --version"),
+    Recipe::new("pdm", Source::PyPi, "pdm --version"),
+    Recipe::new("hatch", Source::PyPi, "hatch --version"),
+    Recipe::new("tox", Source::PyPi, "tox --version"),
 ];
 
 /// The names of the toolchains that can be asked for, sorted.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use threadwright_sandbox::{Command, Error, Sandbox, Sandboxes, Spec, remove_state};
 use tokio::sync::Mutex;
 
-use crate::catalog::RepoEnvironment;
+use crate::catalog::Recipe;
 use crate::version;
 
 /// So long after the operator changes a toolchain, it is noticed.
@@ -31,7 +31,7 @@ impl Probes {
     pub async fn find(
         &self,
         sandboxes: &Sandboxes,
-        recipes: &[&'static RepoEnvironment],
+        recipes: &[&'static Recipe],
     ) -> Result<HashMap<&'static str, Own>, Error> {
         let mut seen = self.0.lock().await;
         seen.retain(|_, (when, _)| when.elapsed() < REMEMBERED_FOR);
@@ -49,7 +49,7 @@ impl Probes {
     }
 }
 
-async fn probe(sandbox: &Sandbox, recipe: &RepoEnvironment) -> Result<Option<Own>, Error> {
+async fn probe(sandbox: &Sandbox, recipe: &Recipe) -> Result<Option<Own>, Error> {
     let located = match recipe.locate {
         Some(script) => output(sandbox, Command::bash(script)).await?,
         None => None,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use threadwright_sandbox::{Spec, ToolchainSet};
 
-use crate::catalog::{RepoEnvironment, Source};
+use crate::catalog::{Recipe, Source};
 use crate::store::Entry;
 
 /// The toolchains for one repository. None of them is collected while this, or a sandbox that has them, exists.
@@ -61,7 +61,7 @@ pub(crate) struct Found {
 }
 
 impl Found {
-    pub fn stored(recipe: &RepoEnvironment, entry: Entry) -> Self {
+    pub fn stored(recipe: &Recipe, entry: Entry) -> Self {
         let programs = match recipe.source {
             Source::Runtime { .. } | Source::Npm => "bin",
             Source::Conda(_) | Source::PyPi => crate::install::PROGRAMS,
@@ -74,7 +74,7 @@ impl Found {
         }
     }
 
-    pub fn tool(&self, recipe: &RepoEnvironment) -> Tool {
+    pub fn tool(&self, recipe: &Recipe) -> Tool {
         Tool { name: recipe.name, version: self.version.clone(), origin: self.origin }
     }
 }
@@ -92,7 +92,7 @@ impl Provided {
         tools.chain(folders).collect::<Vec<_>>().join("\n")
     }
 
-    pub(crate) fn add(&mut self, recipe: &RepoEnvironment, found: Found) {
+    pub(crate) fn add(&mut self, recipe: &Recipe, found: Found) {
         self.tools.push(found.tool(recipe));
         if recipe.name == "python" {
             self.python = found.programs.clone().unwrap_or_default();
@@ -119,7 +119,7 @@ fn npm_version(node: &Path) -> Option<String> {
 }
 
 /// What a stored toolchain needs set, or must not take over from the operator's.
-fn variables(recipe: &RepoEnvironment, entry: &Entry) -> Vec<(&'static str, String)> {
+fn variables(recipe: &Recipe, entry: &Entry) -> Vec<(&'static str, String)> {
     let inside = |below: &str| entry.inside.join(below).display().to_string();
     match recipe.name {
         "node" => vec![("NODE_EXTRA_CA_CERTS", inside(crate::certificates::BUNDLE))],

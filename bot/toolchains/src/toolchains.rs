@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use threadwright_environment::Requirement;
 use threadwright_sandbox::{Backend, Sandboxes};
 
-use crate::catalog::{RECIPES, RepoEnvironment, Source, names};
+use crate::catalog::{RECIPES, Recipe, Source, names};
 use crate::install::{Installer, find_micromamba};
 use crate::own::{Own, Probes};
 use crate::provided::{Found, Origin, Provided};
@@ -54,7 +54,7 @@ struct Listing {
 
 /// One toolchain to find, after those that are `provided` already.
 struct Search<'a> {
-    recipe: &'static RepoEnvironment,
+    recipe: &'static Recipe,
     own: Option<&'a Own>,
     provided: &'a Provided,
 }
@@ -119,7 +119,7 @@ impl Toolchains {
         findings
     }
 
-    fn what_is_to_come(&self, recipe: &RepoEnvironment, wanted: &Requirement) -> String {
+    fn what_is_to_come(&self, recipe: &Recipe, wanted: &Requirement) -> String {
         let is_conda = matches!(recipe.source, Source::Runtime { .. } | Source::Conda(_));
         let first = match is_conda && find_micromamba(&self.store.folder).is_none() {
             true => ", after micromamba has been fetched from GitHub",
@@ -141,7 +141,7 @@ impl Toolchains {
     /// A cluster's nodes may differ from this machine and from each other, so there all comes from the store.
     async fn own(
         &self,
-        wanted: &[(&'static RepoEnvironment, Requirement)],
+        wanted: &[(&'static Recipe, Requirement)],
     ) -> Result<HashMap<&'static str, Own>, String> {
         if self.sandboxes.is_remote() {
             return Ok(HashMap::new());
@@ -309,10 +309,10 @@ impl Search<'_> {
 }
 
 /// The needs, and the runtimes that they imply, in the order in which they are to be found.
-fn with_runtimes(needs: &Needs) -> Vec<(&'static RepoEnvironment, Requirement)> {
+fn with_runtimes(needs: &Needs) -> Vec<(&'static Recipe, Requirement)> {
     let is_implied =
         |name| RECIPES.iter().any(|other| other.runs_on == Some(name) && needs.contains_key(other.name));
-    let wanted = |recipe: &'static RepoEnvironment| {
+    let wanted = |recipe: &'static Recipe| {
         let implied = || is_implied(recipe.name).then(Requirement::any);
         Some((recipe, needs.get(recipe.name).cloned().or_else(implied)?))
     };
@@ -325,11 +325,11 @@ fn unknown(needs: &Needs) -> Vec<String> {
     unknown.map(|name| format!("No toolchain is called {name:?}. There are: {}.", known.join(", "))).collect()
 }
 
-fn named(recipe: &RepoEnvironment, wanted: &Requirement) -> String {
+fn named(recipe: &Recipe, wanted: &Requirement) -> String {
     if wanted.is_any() { recipe.name.to_owned() } else { format!("{} {wanted}", recipe.name) }
 }
 
-fn refresh(recipe: &RepoEnvironment, found: &Found) {
+fn refresh(recipe: &Recipe, found: &Found) {
     let Some(entry) = &found.entry else { return };
     entry.note_use();
     if matches!(recipe.source, Source::Runtime { .. })

@@ -2,7 +2,7 @@
 
 use threadwright_environment::Requirement;
 
-use crate::catalog::{RepoEnvironment, Source};
+use crate::catalog::{Recipe, Source};
 
 /// `None` for anything but a release: `3.14.0rc1` has no numbers.
 fn numbers(version: &str) -> Option<Vec<u32>> {
@@ -30,7 +30,7 @@ pub fn choose<'a>(offered: &'a [String], wanted: &Requirement, usual: &str) -> O
 }
 
 /// The series of a runtime's pinned version, such as `22` for Node.js 22.14.0.
-pub fn series(recipe: &RepoEnvironment, wanted: &Requirement) -> Option<Requirement> {
+pub fn series(recipe: &Recipe, wanted: &Requirement) -> Option<Requirement> {
     let Source::Runtime { line, .. } = recipe.source else { return None };
     let pinned = wanted.pinned().map_or_else(|| wanted.to_string(), str::to_owned);
     let numbers = numbers(&pinned).filter(|numbers| numbers.len() > line)?;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tokio::process::Command;
 
 use super::{Installer, micromamba, run};
-use crate::catalog::RepoEnvironment;
+use crate::catalog::Recipe;
 use crate::store::Record;
 
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ pub async fn offered(installer: &Installer<'_>, package: &str) -> io::Result<Vec
 
 pub async fn install(
     installer: &Installer<'_>,
-    recipe: &RepoEnvironment,
+    recipe: &Recipe,
     package: &str,
     with: &[&str],
     record: &Record,

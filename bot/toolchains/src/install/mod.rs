@@ -17,7 +17,7 @@ use tokio::process::Command;
 
 pub use micromamba::find as find_micromamba;
 
-use crate::catalog::{RepoEnvironment, Source};
+use crate::catalog::{Recipe, Source};
 use crate::store::{Record, Writer};
 
 /// The folder of links to an installation's own programs.
@@ -37,7 +37,7 @@ pub struct Installer<'a> {
 
 impl Installer<'_> {
     /// The versions that the toolchain's registry has.
-    pub async fn offered(&self, recipe: &RepoEnvironment) -> io::Result<Vec<String>> {
+    pub async fn offered(&self, recipe: &Recipe) -> io::Result<Vec<String>> {
         fs::create_dir_all(self.writer.scratch())?;
         match recipe.source {
             Source::Runtime { package, .. } | Source::Conda(package) => conda::offered(self, package).await,
@@ -47,7 +47,7 @@ impl Installer<'_> {
     }
 
     /// Fills the record's folder, which must not exist.
-    pub async fn install(&self, recipe: &RepoEnvironment, record: &Record) -> io::Result<()> {
+    pub async fn install(&self, recipe: &Recipe, record: &Record) -> io::Result<()> {
         fs::create_dir_all(self.writer.scratch())?;
         if threadwright_support::disk_space(self.writer.scratch())?.free < LEAST_FREE_DISK {
             return Err(io::Error::other("less than 1 GiB of the bot's disk is free"));

@@ -29,7 +29,7 @@ struct Round {
     output: String,
 }
 
-/// `site` has run `checks`, which hold. It is stopped when this returns.
+/// `checkout` has run `checks`, which hold. It is stopped when this returns.
 pub(super) async fn plant(
     bench: &Workbench,
     checkout: Checkout,
