@@ -202,7 +202,8 @@ async fn a_version_that_cannot_be_had_is_said_aloud_and_the_config_overrides() {
     chat.command("touch NEWS").await.assert_has("Checks passed");
     chat.stop().await;
 
-    world.configure("[coding.repos.\"acme/app\"]\ntoolchains = { node = 998 }");
+    // `doctor` would call the model, which cannot answer while this thread waits for `doctor`.
+    world.configure_without_model("[coding.repos.\"acme/app\"]\ntoolchains = { node = 998 }");
     let mut chat = world.chat().await;
     chat.command("touch NEWS").await.assert_state("failed").assert_has("998").assert_has("`toolchains`");
     assert!(world.printed(&["doctor"], "").contains("Toolchains of acme/app"));

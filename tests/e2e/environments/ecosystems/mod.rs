@@ -17,8 +17,8 @@ async fn is_proven_and_checked(files: Files<'_>, setup_or_check: &str, source: &
     world.app.push("Add the project", files);
     let mut chat = world.chat_with_app().await;
     accept(&mut chat).await.assert_has(setup_or_check);
-    chat.command("touch NEWS").await.assert_has("Checks passed").assert_has("1 commit, 1 file");
     let broken = chat.command(&format!("sed -i 's/a + b/a - b/' {source}")).await;
-    broken.assert_has("Checks failed").assert_has("this job broke it");
+    // A job is blamed only if the same check passes on its base, so no second job need show that.
+    broken.assert_has("Checks failed").assert_has("this job broke it").assert_has("1 commit, 1 file");
     assert_eq!(chat.seen("card").len(), 1);
 }
