@@ -19,6 +19,9 @@ const USUAL_SCRIPTS: [&str; 7] = [
     "tests/run.sh",
 ];
 
+/// The package does not name its program under `bin`, so npm may put no link to it on `PATH`.
+const BATS: &str = "~/.local/lib/node_modules/bats/bin/bats";
+
 fn read(project: &mut Project<'_>) {
     let runs_tests = |command: &&Command| {
         let program = command.words.iter().find(|word| !is_among(word, "bash sh"));
@@ -35,6 +38,6 @@ fn read(project: &mut Project<'_>) {
             project.need_exactly("node", node);
         }
         project.install("npm install --global --prefix ~/.local bats");
-        project.check(CheckKind::Test, "bats", format!("bats --tap {}", quote(&format!("./{folder}"))));
+        project.check(CheckKind::Test, "bats", format!("{BATS} --tap {}", quote(&format!("./{folder}"))));
     }
 }

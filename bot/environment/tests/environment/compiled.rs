@@ -136,6 +136,8 @@ fn a_project_with_no_manifest_of_its_own_runs_its_test_script() {
     check(&[("run-tests", ""), for_publishing, (WORKFLOW, &in_ci)], "tools: \ntest: ./run-tests --all");
     check(
         &[("test/box.bats", "")],
-        "tools: node *\nsetup: npm install --global --prefix ~/.local bats\ntest: bats --tap ./test",
+        "tools: node *
+        setup: npm install --global --prefix ~/.local bats
+        test: ~/.local/lib/node_modules/bats/bin/bats --tap ./test",
     );
 }
