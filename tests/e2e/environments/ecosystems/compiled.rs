@@ -29,6 +29,15 @@ async fn make() {
 }
 
 #[tokio::test]
+async fn autotools() {
+    let configure = "AC_INIT([app], [1])\nAM_INIT_AUTOMAKE([foreign subdir-objects no-dependencies])
+AC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    let makefile = "check_PROGRAMS = add_test\nadd_test_SOURCES = add.c tests/add_test.c\nTESTS = add_test\n";
+    let files = [("configure.ac", configure), ("Makefile.am", makefile), ADD_C, TEST_C];
+    is_proven_and_checked(&files, "autoreconf --install", "add.c").await;
+}
+
+#[tokio::test]
 async fn installed_cmake() {
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nenable_testing()
 add_executable(add_test add.c tests/add_test.c)\nadd_test(NAME adds COMMAND add_test)\n";

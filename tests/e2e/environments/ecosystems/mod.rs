@@ -7,6 +7,8 @@ mod java;
 mod javascript;
 mod python;
 mod ruby;
+mod services;
+mod shell;
 
 use super::*;
 

@@ -35,3 +35,9 @@ async fn installed_pdm() {
     let files = [("pyproject.toml", pyproject.as_str()), ("pdm.lock", lock), CALC, TEST];
     is_proven_and_checked(&files, "pdm sync", "calc.py").await;
 }
+
+#[tokio::test]
+async fn pipenv() {
+    let files = [("Pipfile", "[dev-packages]\npytest = '==8.3.3'\n"), CALC, TEST];
+    is_proven_and_checked(&files, "pipenv install", "calc.py").await;
+}
