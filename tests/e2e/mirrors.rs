@@ -67,7 +67,7 @@ async fn a_secret_that_upstream_purged_is_read_by_no_later_job_and_earlier_work_
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_damaged_mirror_fails_doctor_and_backup_and_is_mended() {
     let (world, mut chat) = World::with_app("[coding.repos.\"acme/app\"]\nsnapshots = false").await;
     let report = chat.reported("touch one").await;

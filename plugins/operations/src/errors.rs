@@ -56,7 +56,7 @@ impl ErrorLog {
 
     fn add(&self, text: String) {
         let mut state = self.state.lock();
-        state.count = state.count + 1;
+        state.count += 1;
         state.latest = Some((Utc::now(), text.clone()));
         let untold = &mut state.untold;
         match untold.errors.iter().position(|(known, _)| *known == text) {

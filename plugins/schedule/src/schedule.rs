@@ -116,7 +116,7 @@ impl Schedule {
 
     pub fn begin_run(&mut self, now: Time) {
         let state = &mut self.state;
-        state.runs = state.runs + 1;
+        state.runs += 1;
         state.last_run = Some(now);
         state.skipped = 0;
         state.run = Some(Run::Calling { is_held: false, ended: None });

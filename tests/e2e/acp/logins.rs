@@ -228,7 +228,7 @@ async fn codexs_login_is_renewed_once_in_the_host_and_no_sandbox_can_spend_it() 
     paused(&mut chat).await.assert_has("Run `codex login`");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_old_node_is_refused_and_an_old_agent_is_pointed_out() {
     let world = puppet_world(&format!("preset = \"codex\"\n{INSIDE}"), json!({})).await;
     world.write("auth.json", TOKEN);

@@ -192,7 +192,7 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
         edited.iter().try_for_each(|script| run.set_script(tx, script))?;
         tx.execute("DELETE FROM workflow_log WHERE run = ?", [id])?;
         run.leave(State::Running);
-        run.pass = run.pass + 1;
+        run.pass += 1;
         run.waits = 0;
         run.tickets.extend(caller.ticket.clone());
         let text = Text::from(format!(
