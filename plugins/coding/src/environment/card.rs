@@ -68,7 +68,8 @@ pub(super) fn verdict(trial: &Trial) -> Text {
             .plain("⚠ These tests fail already, and will not fail a job: ")
             .then(words::names(&failing));
     }
-    for note in &trial.notes {
+    let why_not = trial.shortfall.as_ref().map_or("", |shortfall| &shortfall.why);
+    for note in trial.notes.iter().filter(|note| !why_not.contains(note.as_str())) {
         text = text.line().then(Text::prose(&format!("⚠ {note}")));
     }
     if !trial.refused_hosts.is_empty() {
