@@ -16,6 +16,7 @@ async fn a_blocked_job_says_so_everywhere_and_needs_a_card_until_the_blocker_is_
     The worker is blocked, or pushes back · job 1 · acme/app
     Migrate
     Pushing it to `main` anyway takes a card of its own.
+
     No checks are set.
     ⚠ The worker says that something blocked it, so the task may be unfinished.
     1 commit, 1 file, +1 -0

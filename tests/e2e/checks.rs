@@ -12,6 +12,7 @@ async fn a_failure_is_shown_with_its_log_and_forces_a_card_on_an_owner_repositor
     This job breaks a check · job 1 · acme/app
     $ echo Yo > greeting.txt
     Pushing it to `main` anyway takes a card of its own.
+
     Checks failed
     ✗ `grep -x Helo greeting.txt || { echo wrong greeting; exit 4;…` exit code 4, <time>; this job broke it
         wrong greeting

@@ -68,6 +68,7 @@ async fn stop_is_confirmed_when_every_process_is_gone_and_a_follow_up_finds_the_
     Stopped, with work saved · job 1 · acme/app
     Hang
     This is what it had when it broke off. Resume goes on from there.
+
     Stopped by @local. Nothing is running, and the work is kept.
     No checks are set.
     Files left uncommitted were saved in a last commit.
@@ -106,6 +107,7 @@ async fn the_work_limit_ends_a_job_and_keeps_its_work() {
     The job failed, with work saved · job 1 · acme/app
     $ touch kept; sleep 600
     This is what it had when it broke off. Resume goes on from there.
+
     It reached the work limit of <time>. Resume gives it as long again, or raise `coding.work_limit`.
     No checks are set.
     Files left uncommitted were saved in a last commit.
@@ -137,6 +139,7 @@ async fn a_failed_command_shows_its_output_and_keeps_its_files() {
     The job failed, with work saved · job 1 · acme/app
     $ touch half; seq 40; exit 3
     This is what it had when it broke off. Resume goes on from there.
+
     The command failed (exit code 3).
     No checks are set.
     Files left uncommitted were saved in a last commit.

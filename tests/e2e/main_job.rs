@@ -109,6 +109,7 @@ async fn a_task_in_discord_lands_on_this_projects_own_repository() {
       | # Nothing has checked this · job 1 · acme/threadwright
       | **Say what the binary is**
       | Read the diff before you push it to `main`.
+      |
       | No checks are set.
       | **1 commit, 1 file, +1 -1**
       | ```
@@ -153,6 +154,7 @@ async fn a_command_lands_at_the_terminal_with_no_model() {
     Nothing has checked this · job 1 · acme/app
     $ sed -i s/Helo/Hello/ greeting.txt; echo fixed
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix a typo
@@ -169,6 +171,7 @@ async fn a_command_lands_at_the_terminal_with_no_model() {
     Nothing has checked this · job 1 · acme/app
     $ sed -i s/Helo/Hello/ greeting.txt; echo fixed
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix a typo

@@ -16,6 +16,7 @@ async fn an_empty_repository_gets_its_first_commit_on_its_own_default_branch() {
     Nothing has checked this · job 1 · acme/new
     $ echo new > README.md
     Read the diff before you push it to `trunk`.
+
     No checks are set.
     1 commit, 1 file, +1 -0
         <short> Run echo new > README.md
@@ -122,6 +123,7 @@ async fn names_and_content_that_are_not_utf8_land_byte_for_byte() {
     Nothing has checked this · job 1 · acme/app
     $ printf 'caf\xe9\n' > $'caf\xe9.txt'; touch $'two\nlines' ./-rf; git…
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 3 files, +1 -0
         <short> Odd \u{1b}[2J

@@ -16,6 +16,7 @@ async fn the_workers_claims_stand_apart_from_what_changed() {
     Nothing has checked this · job 1 · acme/app
     Fix
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 3 files, +3 -1
         <short> Fix a typo
@@ -37,6 +38,7 @@ async fn the_workers_claims_stand_apart_from_what_changed() {
     Nothing has checked this · job 1 · acme/app
     Fix
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 3 files, +3 -1
         <short> Fix a typo
@@ -105,6 +107,7 @@ async fn what_deserves_a_second_look_is_flagged() {
     Unchecked, with 8 flags · job 1 · acme/app
     $ mkdir -p .github/workflows; echo 'on: push' > .github/workflows/ci.y…
     Read what is flagged before you push it to `main`.
+
     No checks are set.
     ⚠ Changes CI: `.github/workflows/ci.yml`. CI runs it with the repository's secrets.
     ⚠ Changes a build script or hook: `Makefile`. It runs on the machine of whoever builds or commits.

@@ -28,6 +28,7 @@ async fn it_reads_the_change_alters_nothing_and_is_labelled_as_a_models() {
     Nothing has checked this · job 1 · acme/app
     Greet
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Greet

@@ -32,8 +32,8 @@ async fn the_list_says_what_each_repository_is_and_what_is_under_way() {
     Ready (1)
     1. $ touch one
     Nothing has checked this
-    acme/app · 1 commit, 1 file, +0 -0 · `<short>` to `main` · #job-1
-    [Answer 2] [Push 1]
+    acme/app · #job-1
+    [Answer 2] [Report 1]
     ");
     assert_snapshot!(chat.run("job_show", json!({ "job": 1 })).await, @"
     Job 1 · acme/app
@@ -183,4 +183,17 @@ async fn removal_asks_first_only_if_work_would_be_lost() {
     until("the job's folder is gone", || !world.path("data/jobs/1").exists()).await;
     chat.ok("repo_add", json!({ "source": APP })).await;
     assert_eq!(chat.run("repo_push", json!({ "repo": APP, "sha": report.sha() })).await["ok"], false);
+}
+
+#[tokio::test]
+async fn only_the_latest_lists_are_kept_for_their_buttons() {
+    let (_world, mut chat) = World::with_app("").await;
+    let report = chat.command("touch one").await;
+    let mut lists = Vec::new();
+    for _ in 0..55 {
+        lists.push(chat.ok("job_list", json!({})).await);
+    }
+    chat.press(&lists[0], "Report 1").await.assert_has("no longer applies");
+    chat.press(&lists[10], "Report 1").await.assert_has("touch one");
+    chat.press(&report, "Push").await.assert_has("Pushed");
 }

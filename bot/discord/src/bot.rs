@@ -1,5 +1,6 @@
 //! What the two directions share.
 
+use std::collections::HashMap;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -7,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use serenity::all::{Attachment, ChannelId, GuildId, InteractionId, Message, MessageId, UserId};
+use serenity::all::{Attachment, ChannelId, CommandId, GuildId, InteractionId, Message, MessageId, UserId};
 use threadwright_host::{Host, Span, Text};
 use tokio::sync::{Notify, OnceCell};
 use tokio_util::sync::CancellationToken;
 
 use crate::directory::Directory;
 use crate::exchange::Exchange;
-use crate::render::{Links, Part, Taps};
+use crate::render::{Links, MORE, Part};
 use crate::rest::{Failure, Rest};
 use crate::transcription::Transcriber;
 
@@ -25,8 +26,8 @@ pub(crate) struct Bot {
     pub rest: Rest,
     pub guilds: Vec<NonZeroU64>,
     pub slash_commands: Vec<String>,
-    /// What reaches each command in a server, or with `None` in direct messages.
-    pub registered: DashMap<Option<GuildId>, Arc<Taps>>,
+    /// The ids of the slash commands in a server, or with `None` in direct messages.
+    pub registered: DashMap<Option<GuildId>, HashMap<String, CommandId>>,
     /// Files that came with a slash command whose form is open.
     pub attached: DashMap<InteractionId, (Instant, Vec<Attachment>)>,
     pub transcriber: Option<Transcriber>,
@@ -57,8 +58,7 @@ impl Bot {
 
     /// Gives a text that names a command a moment for that to be registered, as it is not yet just after a start.
     pub async fn await_commands(&self, channel: ChannelId, text: &Text) {
-        let is_command = |code: &str| self.host.command(code.split(' ').next().unwrap_or(code)).is_some();
-        let names_one = text.spans().iter().any(|span| matches!(span, Span::Code(code) if is_command(code)));
+        let names_one = self.commands_in(text).next().is_some();
         let registered = async {
             let Ok(room) = self.directory.room(&self.rest, channel).await else { return };
             while self.serves(room.guild) && !self.registered.contains_key(&room.guild) {
@@ -70,6 +70,14 @@ impl Bot {
         }
     }
 
+    fn commands_in<'a>(&self, text: &'a Text) -> impl Iterator<Item = &'a str> {
+        let first_words = text.spans().iter().filter_map(|span| match span {
+            Span::Code(code) => code.split(' ').next(),
+            _ => None,
+        });
+        first_words.filter(|word| self.host.command(word).is_some())
+    }
+
     /// What can be tapped in a text that is shown in this channel.
     pub fn links(&self, channel: ChannelId, text: &Text) -> Links {
         let guild_of = |channel| self.directory.known(channel).and_then(|room| room.guild);
@@ -77,8 +85,13 @@ impl Bot {
             Span::Place(place) | Span::Posted { place, .. } => place.parse().ok(),
             _ => None,
         });
+        let ids = self.registered.get(&guild_of(channel)).map(|ids| ids.clone()).unwrap_or_default();
+        let tap = |name: &str| {
+            let (slash, id) = ids.get_key_value(name).or(ids.get_key_value(MORE))?;
+            Some((name.to_owned(), (slash.clone(), *id)))
+        };
         Links {
-            commands: self.registered.get(&guild_of(channel)).map(|taps| taps.clone()).unwrap_or_default(),
+            commands: self.commands_in(text).filter_map(tap).collect(),
             names_only_commands: false,
             has_short_places: false,
             guilds: linked.filter_map(|channel| Some((channel, guild_of(channel)?))).collect(),

@@ -81,6 +81,7 @@ async fn one_that_exits_hangs_or_errs_fails_with_the_reason_and_can_be_resumed()
     The job failed, with work saved · job 1 · acme/app
     Crash
     This is what it had when it broke off. Resume goes on from there.
+
     Worker `puppet` exited before it was done (exit code 3). Resume starts it again.
         Error: out of cheese
     No checks are set.

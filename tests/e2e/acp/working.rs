@@ -26,6 +26,7 @@ async fn its_plan_words_and_steps_are_shown_and_stored() {
     Nothing has checked this · job 1 · acme/app
     Fix it
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix

@@ -62,6 +62,7 @@ async fn a_request_becomes_a_job_whose_end_wakes_the_conversation_once() {
     Nothing has checked this · job 1 · acme/app
     Spell Hello right
     Read the diff before you push it to `main`.
+
     No checks are set.
     1 commit, 1 file, +1 -1
         <short> Fix the greeting

@@ -53,15 +53,22 @@ pub async fn a_task_is_set_up_asks_is_checked_and_lands(nomad: &Nomad) {
     let card = chat.card("hold").await;
     chat.answer(&card, "approve").await;
     assert_snapshot!(chat.ended(1).await, @"
-    Job 1 done · acme/app
-    1 commit, 1 file, +1 -1
-        <short> Fix the greeting
+    Checks passed, nothing flagged · job 1 · acme/app
+    Fix the greeting
+    Push lands it on `main`.
+
     Checks passed
     ✓ `grep -q Hello greeting.txt && grep -q ready deps/state` exit code 0, <time>
-    The worker's own account
+    1 commit, 1 file, +1 -1
+        <short> Fix the greeting
+        M greeting.txt +1 -1
+    The worker's own summary
     > Fixed.
+    Commit `<sha>` on `<short>`
+    To `main` at `<world>/forge/acme/app.git`
     Used: <tokens>
-    [Report] [Discard]
+    (file job-1.diff)
+    [Push] [Diff] [Request changes] [Discard]
     ");
     let results: Vec<_> = script.tool_results().into_iter().map(|result| result.text).collect();
     assert_eq!(results[1..], ["ready\n400000\n0", "served\nserved", "Removing stray.txt"]);

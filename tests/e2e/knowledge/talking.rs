@@ -51,8 +51,8 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
       | It leaks
       | These are a worker's words. No job sees them until you accept.
       | Card 1, open until <time>
-      [Accept all] [Change #1] [Change #2]
-      [Discard all]
+      [Accept all] [Change #1]
+      [Change #2] [Discard all]
     ");
 
     ada.say(GENERAL, &format!("<@{BOT}> keep the first"));

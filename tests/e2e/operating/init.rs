@@ -36,8 +36,8 @@ async fn a_pasted_token_is_all_that_it_takes_to_land_a_commit() {
     (exit status: 1)
     ");
     assert_snapshot!(init(&guild, &[], &format!("a-wrong-one\n\u{feff} {TOKEN}\r\n")), @"
-    At https://discord.com/developers/applications, create an application. On its Bot page, switch on Message
-    Content Intent, switch off Public Bot, and choose Reset Token.
+    At https://discord.com/developers/applications, create an application. On its Installation page, set Install
+    Link to None. On its Bot page, switch on Message Content Intent, switch off Public Bot, and choose Reset Token.
     Paste the token:
     Paste the token:
     That is the token of bot.

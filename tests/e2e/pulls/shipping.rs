@@ -134,6 +134,7 @@ async fn a_moved_base_blocks_nothing_and_a_published_branch_is_only_ever_added_t
     Nothing has checked this · job 1 · acme/app
     Keep notes for @all, fixes #1
     Read the diff before you push it to `threadwright/job-N`.
+
     No checks are set.
     Files left uncommitted were saved in a last commit.
     1 commit, 1 file, +1 -0

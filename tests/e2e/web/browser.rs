@@ -63,9 +63,10 @@ impl Browser {
     pub async fn at(url: &str) -> Self {
         let (turn, folder) = (BROWSERS.acquire().await.unwrap(), TempDir::new().unwrap());
         let log = folder.path().join("driver.log");
-        let mut driver = Command::new(program("chromedriver"));
-        driver.arg("--port=0").env("HOME", folder.path()).env("TMPDIR", folder.path()).process_group(0);
-        let driver = driver.stdout(File::create(&log).unwrap()).spawn().unwrap();
+        let mut command = Command::new(program("chromedriver"));
+        command.arg("--port=0").env("HOME", folder.path()).env("TMPDIR", folder.path()).process_group(0);
+        let mut start = || command.stdout(File::create(&log).unwrap()).spawn().unwrap();
+        let driver = start();
         let mut browser = Self { driver, http: super::client(), session: String::new(), folder, _turn: turn };
         let port = || {
             Some(
@@ -78,7 +79,14 @@ impl Browser {
                     .to_owned(),
             )
         };
-        until("chromedriver listens", || port().is_some()).await;
+        until("chromedriver listens", || {
+            // It picks a port that is free for IPv6, and ends if that one is taken for IPv4.
+            if browser.driver.try_wait().unwrap().is_some() {
+                browser.driver = start();
+            }
+            port().is_some()
+        })
+        .await;
         browser.session = format!("http://127.0.0.1:{}/session", port().unwrap());
 
         let mut flags: Vec<_> = FLAGS.split_whitespace().map(str::to_owned).collect();

@@ -150,9 +150,10 @@ async fn only_those_who_may_see_a_job_get_its_link() {
 #[tokio::test(flavor = "multi_thread")]
 async fn in_discord_links_are_masked_public_and_never_previewed() {
     let listen = fixed_listen(18_002);
-    let guild = Guild::with_app(&format!(
-        "[web]\nlisten = \"{listen}\"\npublic_url = \"https://bot.example/pages/\""
-    ))
+    let guild = Guild::listing(
+        "job_link",
+        &format!("[web]\nlisten = \"{listen}\"\npublic_url = \"https://bot.example/pages/\""),
+    )
     .await;
     guild.world.model.script("Fix it").bash("echo Hello > greeting.txt; git commit -qam Fix").say("Fixed.");
     let thread = guild.task("Fix it").await;

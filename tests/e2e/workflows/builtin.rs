@@ -99,7 +99,8 @@ async fn best_of_ranks_by_the_hosts_checks_and_then_by_a_judge_and_ships_nothing
       | > 4. Job 1: checks failed
       | > The judge: It does not shout.
       (file result.json)
-      [Report 3] [Report 1] [Report 2] [Report 4]
+      [Report 3] [Report 1] [Report 2]
+      [Report 4]
     ");
     let shown = &judge.user_texts()[0];
     assert!(shown.contains("+Hello!!") && !shown.contains("Hallo") && !shown.contains("perfect"), "{shown}");

@@ -11,7 +11,7 @@ use threadwright_host::{Arg, ArgKind, Command};
 
 use super::forms;
 use crate::bot::Bot;
-use crate::render::{MORE, Taps};
+use crate::render::MORE;
 use crate::rest::{Failure, persistently};
 
 const MOST_COMMANDS: usize = 100;
@@ -73,16 +73,6 @@ fn listed(bot: &Bot) -> Vec<&Command> {
     listed
 }
 
-fn taps(bot: &Bot, registered: &[discord::Command]) -> Taps {
-    let slash =
-        |name: &str| registered.iter().find(|it| it.name == name && it.kind == CommandType::ChatInput);
-    let tap = |command: &Command| {
-        let slash = slash(command.name()).or(slash(MORE))?;
-        Some((command.name().to_owned(), (slash.name.clone(), slash.id)))
-    };
-    bot.host.commands().filter_map(tap).collect()
-}
-
 async fn register(bot: &Bot, scope: Option<GuildId>) {
     let mut on_messages = Vec::new();
     for label in bot.host.commands().filter_map(Command::message_label) {
@@ -105,7 +95,8 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
     let place = scope.map_or("direct messages".to_owned(), |guild| format!("the server {guild}"));
     match persistently(|| update(bot, scope, &wanted)).await {
         Ok(registered) => {
-            bot.registered.insert(scope, Arc::new(taps(bot, &registered)));
+            let slash = registered.into_iter().filter(|command| command.kind == CommandType::ChatInput);
+            bot.registered.insert(scope, slash.map(|command| (command.name, command.id)).collect());
             tracing::info!("slash commands are up to date for {place}");
         }
         Err(failure) => {

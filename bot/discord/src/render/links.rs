@@ -1,7 +1,7 @@
 //! What can be tapped in a message: commands, and links to other messages.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serenity::all::{ChannelId, CommandId, GuildId};
@@ -9,12 +9,10 @@ use serenity::all::{ChannelId, CommandId, GuildId};
 /// The slash command through which all others are reached.
 pub(crate) const MORE: &str = "more";
 
-/// For each command, the name and the id of the slash command that reaches it.
-pub(crate) type Taps = HashMap<String, (String, CommandId)>;
-
 #[derive(Clone, Default)]
 pub(crate) struct Links {
-    pub commands: Arc<Taps>,
+    /// For each command that the text names, the name and the id of the slash command that reaches it.
+    pub commands: HashMap<String, (String, CommandId)>,
     /// Elsewhere a plain word such as `status` may be a file or a branch.
     pub names_only_commands: bool,
     /// Whether a link to a thread is short, for where its name would only repeat the text beside it.

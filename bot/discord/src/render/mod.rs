@@ -19,7 +19,7 @@ use threadwright_host::surface::escape_controls;
 use threadwright_host::surface::{Delivery, Kind};
 use threadwright_host::{CardState, Mention, Span, Text, Tone};
 
-pub(crate) use links::{Links, MORE, Taps, gist};
+pub(crate) use links::{Links, MORE, gist};
 pub(crate) use pages::pages;
 
 const CONTENT: usize = 2000;

@@ -24,6 +24,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 const PROMPT_OPENING: Duration = Duration::from_millis(200);
 /// How long a thread waits for the message that it starts from, before it opens without.
 const STARTER_PATIENCE: Duration = Duration::from_secs(5);
+const KEPT_LISTINGS: u32 = 50;
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const PARKED_RETRY: Duration = Duration::from_secs(300);
 
@@ -392,7 +393,19 @@ impl Tx<'_> {
                 "DELETE FROM outbox WHERE id = ? AND key IS NULL AND sent_version = version",
             )?
             .execute([row.id])?;
+        } else if row.class == "result" {
+            self.forget_old_listings(&row.place)?;
         }
+        Ok(())
+    }
+
+    /// Nothing retires the buttons of a result with no tag, and a script may ask for a list every few seconds.
+    fn forget_old_listings(&self, place: &PlaceId) -> Result<()> {
+        let delete = "DELETE FROM outbox WHERE sent_version = version AND id IN (
+                          SELECT id FROM outbox INDEXED BY outbox_listings
+                          WHERE place = ? AND class = 'result' AND key IS NULL AND tag IS NULL
+                          ORDER BY id DESC LIMIT -1 OFFSET ?)";
+        self.prepare_cached(delete)?.execute(params![place, KEPT_LISTINGS])?;
         Ok(())
     }
 

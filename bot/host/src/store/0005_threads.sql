@@ -14,3 +14,6 @@ CREATE TABLE marks (
     name TEXT PRIMARY KEY,
     at   TEXT NOT NULL
 );
+
+-- Results that are kept only for their buttons.
+CREATE INDEX outbox_listings ON outbox (place, id) WHERE class = 'result' AND key IS NULL AND tag IS NULL;

@@ -13,7 +13,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 use super::FILE_NAME;
 
 pub(super) const SPARE_NAME: &str = "reserve";
-const SPARE_BYTES: u64 = 4 << 20;
+const SPARE_BYTES: u64 = 8 << 20;
 /// Some hundreds of commands, even if none of the log can be written back and used again.
 const AHEAD_OF_LOG: u64 = 8 << 20;
 /// The log's room is renewed once it has used this much, and has run low when only this much is left.

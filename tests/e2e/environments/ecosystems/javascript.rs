@@ -27,7 +27,7 @@ async fn installed_yarn_4() {
 
 #[tokio::test]
 async fn installed_bun() {
-    package_works("bun@1.2.2", &[], "bun install").await;
+    package_works("bun@1.5.0", &[], "bun install").await;
 }
 
 /// The first member has a test that fails already, which must not keep the second's from running.
