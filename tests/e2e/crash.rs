@@ -181,13 +181,8 @@ fn judge(seed: u64, guild: &Guild, owner: &Owner) -> [usize; 3] {
     assert_eq!(world.audited("job.started").len(), jobs, "seed {seed}: a job has no thread");
 
     let shown = guild.discord.show_all();
-    let endings =
-        world.audited("job.ended").into_iter().filter(|entry| entry["detail"]["pushable"].is_null()).count();
-    assert_eq!(
-        shown.matches(" done · acme").count() + shown.matches(" failed · acme").count(),
-        endings,
-        "seed {seed}"
-    );
+    // A job's last message is the only one that pings its asker alone.
+    assert_eq!(shown.matches("bot (pings @ada):").count(), world.audited("job.ended").len(), "seed {seed}");
     let pushes = std::fs::read_to_string(world.path("pushes")).unwrap_or_default();
     let audited: Vec<_> =
         world.audited("push.landed").iter().map(|entry| entry["detail"]["sha"].clone()).collect();

@@ -51,6 +51,8 @@ async fn a_server_that_is_not_in_the_config_is_told_to_the_owner_and_to_whoever_
 #[tokio::test]
 async fn a_bare_mention_is_answered() {
     let stage = Stage::start().await;
+    // Whether a stranger has any command is asked of `guarded` too.
+    stage.kit.go.add_permits(1);
     for person in [&stage.member, &stage.member, &stage.stranger] {
         person.say(GENERAL, "<@900>");
     }
