@@ -172,6 +172,17 @@ async fn what_a_checkout_would_write_over_is_copied_and_stays_named() {
     assert!(!world.app.git(&["log", "--format=", "--name-only"]).contains(".threadwright-kept"));
 }
 
+#[tokio::test]
+async fn an_update_keeps_all_that_was_left_behind_however_much_it_is() {
+    let (world, mut chat) = World::with_app("").await;
+    world.app.push("Ignore", &[(".gitignore", "data/\n"), (".gitattributes", "*.bat text eol=crlf\n")]);
+    chat.command("mkdir data; touch data/{1..1100}.csv load.py").await;
+    world.app.push("Stop ignoring", &[(".gitignore", "")]);
+    chat.ok("job_update", json!({ "job": 1 })).await;
+    chat.ended(1).await;
+    assert_eq!(fs::read_dir(world.path("data/jobs/1/sandbox-0/workspace/data")).unwrap().count(), 1100);
+}
+
 /// A command that writes a random tree, and what it writes where.
 fn random_tree(seed: u64) -> (String, BTreeMap<Vec<u8>, Vec<u8>>) {
     const FOLDERS: [&[u8]; 7] = [b"", b"a/", b"a/lib/", b"a/b c/", b"caf\xe9/", b"-x[1]/", b"-x[1]/build/"];

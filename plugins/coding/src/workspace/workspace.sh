@@ -128,9 +128,8 @@ switch_to() {
     ! is_rebasing || bare rebase --quit
     mark_private --no-skip-worktree
     bare checkout -q -f -B "$BRANCH" "$1"
-    local kept=()
-    [[ ! -f $NOTES/left-behind ]] || mapfile -t kept < <(as_patterns <"$NOTES/left-behind" | sed -n 1,1000p)
-    bare clean -qfd "${kept[@]/#/--exclude=}"
+    git ls-files -z --others --exclude-standard | sort -z |
+        comm -z -23 - <(sort -z "$NOTES/left-behind" 2>/dev/null) | xargs -0r git clean -qf --
 }
 
 # Tells the worker's tools where upstream's branch now stands.
