@@ -94,3 +94,13 @@ async fn a_submodule_of_another_owner_or_of_the_jobs_own_naming_needs_an_owners_
     chat.ended(job).await.assert_has("Checks failed");
     chat.report(job).await.assert_has("Points a submodule at a commit that cannot be verified: `payroll`");
 }
+
+#[tokio::test]
+async fn an_environments_card_names_the_submodule_that_its_proof_lacked() {
+    let world = World::new("").await;
+    world.app.push("Add a test", &[("Makefile", "test:\n\tcat cases/first.txt\n")]);
+    link(&world.app, "cases", "../gone.git", &library(&world, "acme/cases", "first.txt"));
+    let mut chat = world.chat_with_app().await;
+    let card = chat.card("environment").await;
+    card.assert_has("Not proven.").assert_has("⚠ The submodule `cases` is not checked out.");
+}

@@ -55,7 +55,7 @@ pub(super) async fn plant(
         return Ok(Noticed { path, missed, needs_setup: false });
     }
 
-    let checkout = bench.check_out(recipe, &checkout.toolchains).await?;
+    let (checkout, _) = bench.check_out(recipe, &checkout.toolchains).await?;
     let is_noticed = is_noticed_from_clean(bench, &checkout, recipe, checks, first).await;
     checkout.sandbox.stop().await;
     if is_noticed? {

@@ -123,7 +123,9 @@ impl Trial {
         let mut making = bench.offer_to_share().filter(|_| self.recipe.setup.is_some());
         let toolchains = self.bring_toolchains(bench).await?;
         loop {
-            let mut checkout = bench.check_out(&self.recipe, &toolchains).await?;
+            let (mut checkout, missing) = bench.check_out(&self.recipe, &toolchains).await?;
+            self.notes.retain(|note| !missing.contains(note));
+            self.notes.extend(missing);
             checkout.start_services().await?;
             self.set_up(bench, &checkout).await?;
             let may_skip_setup = self.recipe.setup.is_some()

@@ -83,17 +83,17 @@ impl Workbench {
         folder_of(&self.core, self.repo.name()).join("sandbox")
     }
 
-    /// Starts a sandbox on a new checkout.
+    /// Starts a sandbox on a new checkout. Also returns a sentence on each submodule that it lacks.
     pub async fn check_out(
         &self,
         recipe: &RepoEnvironment,
         toolchains: &Provided,
-    ) -> Result<Checkout, Failure> {
+    ) -> Result<(Checkout, Vec<String>), Failure> {
         self.status.begin("Checking out", "");
         sandbox::remove_state(self.sandbox_folder()).await?;
         let checkout = self.start(recipe, toolchains).await?;
-        checkout.take_over(&self.stand_in, None, &Restored::default()).await?;
-        Ok(checkout)
+        let missing = checkout.take_over(&self.stand_in, None, &Restored::default()).await?;
+        Ok((checkout, missing))
     }
 
     async fn start(&self, recipe: &RepoEnvironment, toolchains: &Provided) -> Result<Checkout, Failure> {
