@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
+use futures::FutureExt;
 use parking_lot::Mutex;
 use serenity::all::{Attachment, ChannelId, CommandId, GuildId, InteractionId, Message, MessageId, UserId};
 use threadwright_host::{Host, Span, Text};
@@ -105,6 +106,6 @@ impl Bot {
 
     /// Runs work that is dropped when the surface ends.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.ended.clone().run_until_cancelled_owned(work));
+        tokio::spawn(self.ended.clone().run_until_cancelled_owned(work.boxed()));
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
+use futures::FutureExt;
 use parking_lot::{Mutex, RwLock};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -212,7 +213,7 @@ impl Host {
 
     /// Runs work that a shutdown waits for. It should watch [`Self::stopping`] and wind down within seconds.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.0.work.spawn(work);
+        self.0.work.spawn(work.boxed());
     }
 
     /// Resolves once a shutdown has begun.

@@ -170,7 +170,7 @@ impl Call {
         &self,
         change: impl FnOnce(&Tx<'_>) -> Result<Reply> + Clone + Send + 'static,
     ) -> Result<Reply> {
-        crate::store::retrying(move || self.commit(change.clone())).await
+        crate::store::retrying(Box::new(move || Box::pin(self.commit(change.clone())))).await
     }
 }
 

@@ -4,12 +4,14 @@ pub(crate) mod damage;
 mod open;
 mod reserve;
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ToSql, TransactionBehavior};
@@ -76,6 +78,11 @@ pub(crate) struct Signals {
 
 type Work = Box<dyn FnOnce(&mut Connection) + Send>;
 
+// Plugins have hundreds of reads and writes. With their types erased, the way to the store is compiled once.
+type Erased = Box<dyn Any + Send>;
+type Query = Box<dyn FnOnce(&mut Connection) -> Result<Erased> + Send>;
+type Change = Box<dyn FnOnce(&Tx<'_>) -> Result<Erased> + Send>;
+
 pub(crate) struct Store {
     writer: mpsc::Sender<Work>,
     reader: mpsc::Sender<Work>,
@@ -99,103 +106,123 @@ impl Store {
 
 impl Host {
     /// Runs `change` in one transaction, which is on disk when this returns. An error rolls it back.
-    pub async fn write<T: Send + 'static>(
+    pub fn write<T: Send + 'static>(
         &self,
         change: impl FnOnce(&Tx<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let host = self.clone();
-        let outcome = self
-            .on_thread(
-                |store| &store.writer,
-                move |sql| {
-                    let transaction = sql.transaction_with_behavior(TransactionBehavior::Immediate)?;
-                    let tx = Tx { sql: &transaction, host: &host, touched: Touched::default() };
-                    let value = change(&tx)?;
-                    let Touched { outbox, cards, events, audited } = tx.touched;
-                    transaction.commit()?;
-                    audited.into_inner().iter().for_each(crate::audit::Line::log);
-                    let signals = &host.0.signals;
-                    for (touched, signal) in
-                        [(outbox, &signals.outbox), (cards, &signals.cards), (events, &signals.events)]
-                    {
-                        if touched.get() {
-                            signal.send_replace(());
-                        }
-                    }
-                    Ok(value)
-                },
-            )
-            .await;
-        if let (Err(Error::DiskFull), Some(store)) = (&outcome, self.0.store.read().as_ref())
-            && store.reserve.lock().release_spare()
-        {
-            tracing::error!(
-                "the disk is full; using the store's reserve so that results and Stop still work"
-            );
-        }
-        outcome
+    ) -> BoxFuture<'_, Result<T>> {
+        typed(self.write_any(Box::new(|tx| change(tx).map(erased))))
     }
 
     /// Like [`Self::write`], for a change that must not be lost: it is tried again until the store takes it.
-    pub async fn write_retrying<T: Send + 'static>(
+    pub fn write_retrying<T: Send + 'static>(
         &self,
         change: impl FnOnce(&Tx<'_>) -> Result<T> + Clone + Send + 'static,
-    ) -> Result<T> {
-        retrying(move || self.write(change.clone())).await
+    ) -> BoxFuture<'_, Result<T>> {
+        retrying(Box::new(move || self.write(change.clone())))
     }
 
     /// Runs `query` on one consistent view of the store, without waiting for writers.
-    pub async fn read<T: Send + 'static>(
+    pub fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.on_thread(|store| &store.reader, move |sql| query(&*sql.transaction()?)).await
+    ) -> BoxFuture<'_, Result<T>> {
+        let read = |sql: &mut Connection| query(&*sql.transaction()?).map(erased);
+        typed(self.on_thread(|store| &store.reader, Box::new(read)))
     }
 
     /// Waits for the reads and writes that are queued now.
     pub(crate) async fn store_caught_up(&self) {
-        let _closed = self.on_thread(|store| &store.reader, |_| Ok(())).await;
-        let _closed = self.on_thread(|store| &store.writer, |_| Ok(())).await;
+        let _closed = self.on_thread(|store| &store.reader, Box::new(|_| Ok(erased(())))).await;
+        let _closed = self.on_thread(|store| &store.writer, Box::new(|_| Ok(erased(())))).await;
     }
 
-    async fn on_thread<T: Send + 'static>(
+    fn write_any(&self, change: Change) -> BoxFuture<'_, Result<Erased>> {
+        let host = self.clone();
+        Box::pin(async move {
+            let write = Box::new(move |sql: &mut Connection| host.commit(sql, change));
+            let outcome = self.on_thread(|store| &store.writer, write).await;
+            if let (Err(Error::DiskFull), Some(store)) = (&outcome, self.0.store.read().as_ref())
+                && store.reserve.lock().release_spare()
+            {
+                tracing::error!(
+                    "the disk is full; using the store's reserve so that results and Stop still work"
+                );
+            }
+            outcome
+        })
+    }
+
+    fn commit(&self, sql: &mut Connection, change: Change) -> Result<Erased> {
+        let transaction = sql.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let tx = Tx { sql: &transaction, host: self, touched: Touched::default() };
+        let value = change(&tx)?;
+        let Touched { outbox, cards, events, audited } = tx.touched;
+        transaction.commit()?;
+        audited.into_inner().iter().for_each(crate::audit::Line::log);
+        let signals = &self.0.signals;
+        for (touched, signal) in
+            [(outbox, &signals.outbox), (cards, &signals.cards), (events, &signals.events)]
+        {
+            if touched.get() {
+                signal.send_replace(());
+            }
+        }
+        Ok(value)
+    }
+
+    fn on_thread(
         &self,
         thread: fn(&Store) -> &mpsc::Sender<Work>,
-        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+        work: Query,
+    ) -> BoxFuture<'_, Result<Erased>> {
         let (done, outcome) = oneshot::channel();
         let work: Work = Box::new(move |sql| {
             let value = catch_unwind(AssertUnwindSafe(|| work(sql)));
             // Nobody is left to tell if the caller has gone.
             let _ = done.send(value.unwrap_or_else(|_| Err(Error::fault("a plugin panicked in the store"))));
         });
-        let sent = self.0.store.read().as_ref().is_some_and(|store| thread(store).send(work).is_ok());
-        if !sent {
-            return Err(Error::NotRunning);
-        }
-        let outcome = outcome.await.map_err(|_| Error::NotRunning)?;
-        if let Err(Error::Store(error)) = &outcome {
-            self.note_failure(error);
-        }
-        outcome
+        Box::pin(async move {
+            let sent = self.0.store.read().as_ref().is_some_and(|store| thread(store).send(work).is_ok());
+            if !sent {
+                return Err(Error::NotRunning);
+            }
+            let outcome = outcome.await.map_err(|_| Error::NotRunning)?;
+            if let Err(Error::Store(error)) = &outcome {
+                self.note_failure(error);
+            }
+            outcome
+        })
     }
 }
 
+fn erased<T: Send + 'static>(value: T) -> Erased {
+    Box::new(value)
+}
+
+fn typed<T: 'static>(outcome: BoxFuture<'_, Result<Erased>>) -> BoxFuture<'_, Result<T>> {
+    Box::pin(async move {
+        let value = outcome.await?.downcast().map_err(|_| Error::fault("the store gave another type"))?;
+        Ok(*value)
+    })
+}
+
 /// Tries a write again for as long as the disk is full or the store is busy.
-pub(crate) async fn retrying<T, Write: Future<Output = Result<T>>>(
-    mut write: impl FnMut() -> Write,
-) -> Result<T> {
-    let mut retries = 0;
-    loop {
-        match write().await {
-            Err(error) if is_passing(&error) => tracing::warn!(%error, "a write will be tried again"),
-            outcome => return outcome,
+pub(crate) fn retrying<'a, T: Send + 'a>(
+    mut write: Box<dyn FnMut() -> BoxFuture<'a, Result<T>> + Send + 'a>,
+) -> BoxFuture<'a, Result<T>> {
+    Box::pin(async move {
+        let mut retries = 0;
+        loop {
+            match write().await {
+                Err(error) if is_passing(&error) => tracing::warn!(%error, "a write will be tried again"),
+                outcome => return outcome,
+            }
+            let pause =
+                threadwright_support::backoff(Duration::from_millis(100), retries, Duration::from_secs(5));
+            tokio::time::sleep(pause).await;
+            retries += 1;
         }
-        let pause =
-            threadwright_support::backoff(Duration::from_millis(100), retries, Duration::from_secs(5));
-        tokio::time::sleep(pause).await;
-        retries += 1;
-    }
+    })
 }
 
 fn is_passing(error: &Error) -> bool {
