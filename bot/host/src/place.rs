@@ -125,7 +125,7 @@ impl Tx<'_> {
 
     /// See [`Host::is_on_a_stream`].
     pub fn is_on_a_stream(&self, place: &PlaceId) -> Result<bool> {
-        Ok(self.host.surface_of(self, place)?.is_some_and(|surface| surface.is_stream()))
+        self.host.has_stream_at(self, place)
     }
 
     /// Whether what is said in this place goes out now, rather than waiting for another surface.

@@ -61,8 +61,7 @@ impl Host {
     pub async fn is_on_a_stream(&self, place: &PlaceId) -> Result<bool> {
         let place = place.clone();
         let host = self.clone();
-        self.read(move |sql| Ok(host.surface_of(sql, &place)?.is_some_and(|surface| surface.is_stream())))
-            .await
+        self.read(move |sql| host.has_stream_at(sql, &place)).await
     }
 
     /// Changes whenever a card opens or settles.

@@ -159,6 +159,10 @@ impl Host {
             None => self.surface_for_id(place.as_str()).ok(),
         })
     }
+
+    pub(crate) fn has_stream_at(&self, sql: &Connection, place: &PlaceId) -> Result<bool> {
+        Ok(self.surface_of(sql, place)?.is_some_and(|surface| surface.is_stream()))
+    }
 }
 
 /// The name of a stored place's surface.
