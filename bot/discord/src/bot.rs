@@ -86,8 +86,9 @@ impl Bot {
             Span::Place(place) | Span::Posted { place, .. } => place.parse().ok(),
             _ => None,
         });
-        let ids = self.registered.get(&guild_of(channel)).map(|ids| ids.clone()).unwrap_or_default();
+        let ids = self.registered.get(&guild_of(channel));
         let tap = |name: &str| {
+            let ids = ids.as_ref()?;
             let (slash, id) = ids.get_key_value(name).or(ids.get_key_value(MORE))?;
             Some((name.to_owned(), (slash.clone(), *id)))
         };

@@ -95,7 +95,9 @@ pub(super) async fn keep_up(core: Core) -> Result<()> {
 /// A board shows what its maker may see, so it must learn of roles that they lose.
 async fn refresh_roles(core: &Core) -> Result<()> {
     for board in core.host.read(Board::all).await? {
-        if let Ok(caller) = core.host.refreshed(&board.caller).await {
+        if let Ok(caller) = core.host.refreshed(&board.caller).await
+            && caller != board.caller
+        {
             core.host.write(move |tx| Board { caller, ..board }.update(tx)).await?;
         }
     }
