@@ -43,12 +43,8 @@ async fn where_no_thread_can_open_the_job_says_so_and_its_cards_come_there() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn results_can_go_to_another_channel_but_cards_never_do() {
-    let mut guild = Guild::new("").await;
-    let results = guild.discord.add_channel("results");
-    guild.world.configure(&format!("results_channel = {results}\n{}", guild.discord.config()));
-    guild.start().await;
+    let (mut guild, results) = Guild::with_results_channel().await;
     let (ada, discord) = (&guild.ada, &guild.discord);
-    ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
     guild.world.model.script("Try").bash(RISKY).say("Done.");
     let thread = guild.task("Try").await;
     ada.press(&guild.offering(thread, "Run this?", "Approve").await, "Approve").await;

@@ -294,12 +294,8 @@ async fn a_forum_can_be_the_home_of_jobs_but_not_of_private_ones() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn work_from_a_direct_message_reaches_no_board_and_no_results_channel() {
-    let mut guild = Guild::new("").await;
-    let results = guild.discord.add_channel("results");
-    guild.world.configure(&format!("results_channel = {results}\n{}", guild.discord.config()));
-    guild.start().await;
+    let (guild, results) = Guild::with_results_channel().await;
     let (ada, discord) = (&guild.ada, &guild.discord);
-    ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
     ada.command(results, "job_board", &[]).await.reply_with("keeps a pinned board").await;
 
     let dm = ada.dm();

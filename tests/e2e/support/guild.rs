@@ -42,6 +42,14 @@ impl Guild {
         guild.add_app().await
     }
 
+    /// Like [`Self::with_app`], with a `results_channel`, which it returns too.
+    pub async fn with_results_channel() -> (Self, u64) {
+        let guild = Self::new("").await;
+        let results = guild.discord.add_channel("results");
+        guild.world.configure(&format!("results_channel = {results}\n{}", guild.discord.config()));
+        (guild.add_app().await, results)
+    }
+
     async fn add_app(mut self) -> Self {
         self.start().await;
         self.ada.command(GENERAL, "repo_add", &[("source", APP)]).await.reply_with("Added").await;
