@@ -24,7 +24,8 @@ fn ask(question: &str) -> Result<Option<String>> {
 pub(super) fn token(find: impl Fn(&str) -> Result<Application>) -> Result<(String, Application)> {
     say(
         "At https://discord.com/developers/applications, create an application. On its Installation page, set Install\n\
-         Link to None. On its Bot page, switch on Message Content Intent, switch off Public Bot, and choose Reset Token.",
+         Link to None. On its Bot page, switch on Message Content Intent, switch off Public Bot, \
+         and choose Reset Token.",
     )?;
     let mut failure = Error::user("No token was given. Paste one, or give `--token-env` or `--token-file`.");
     for tries_left in (0..TRIES).rev() {

@@ -103,7 +103,7 @@ async fn register(bot: &Bot, scope: Option<GuildId>) {
             bot.registered.entry(scope).or_default();
             tracing::error!(
                 "cannot register the commands for {place} ({failure}). Invite the bot again with the \
-             applications.commands scope, and restart"
+                 applications.commands scope, and restart"
             );
         }
     }
