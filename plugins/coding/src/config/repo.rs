@@ -11,6 +11,7 @@ use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use threadwright_environment::Requirement;
 use threadwright_host::{Audience, Caller, Id, Person, SecretSource};
+use threadwright_shelf::RepoName;
 
 use super::Mode;
 
@@ -32,6 +33,10 @@ pub(crate) struct RepoConfig {
     pub model: Option<String>,
     pub review_model: Option<String>,
     pub squash: Option<bool>,
+    /// Whether a worker needs an approved plan before it writes, unless the task says otherwise.
+    pub plan: bool,
+    /// The repositories that its workers usually read too.
+    pub with: Vec<String>,
     #[serde(deserialize_with = "versions")]
     pub toolchains: BTreeMap<String, Requirement>,
     pub setup: Option<String>,
@@ -75,6 +80,8 @@ impl Default for RepoConfig {
             model: None,
             review_model: None,
             squash: None,
+            plan: false,
+            with: Vec::new(),
             toolchains: BTreeMap::new(),
             setup: None,
             setup_inputs: None,
@@ -238,6 +245,9 @@ impl RepoConfig {
         }
         let inputs = scope_of(self.setup_inputs.iter().flatten());
         inputs.map_err(|error| ("setup_inputs", format!("a path is not a valid glob: {error}.")))?;
+        if let Some(name) = self.with.iter().find(|name| name.parse::<RepoName>().is_err()) {
+            return Err(("with", format!("`{name}` is not a repository's name. Write it as owner/name.")));
+        }
         if self.warm.is_some() && !self.snapshots {
             return Err(("warm", "`warm` builds into a snapshot. Remove it, or `snapshots = false`.".into()));
         }

@@ -8,8 +8,9 @@ use threadwright_shelf::Sha;
 
 use super::delivery::History;
 use super::{
-    Cause, CommandState, CommitRange, Delivery, Effect, Event, Failure, Job, Landing, Note, Outcome, Owner,
-    Pause, Phase, Purpose, Refusal, Replay, ReplayStep, Request, Sealed, Shipped, State, Turn, Work,
+    ApprovedPlan, Cause, CommandState, CommitRange, Delivery, Effect, Event, Failure, Handover, Job, Landing,
+    Note, Outcome, Owner, Pause, Phase, Plan, Purpose, Refusal, Replay, ReplayStep, Request, Reviews, Sealed,
+    Shipped, State, Turn, Work,
 };
 
 /// With no end in sight, a pause grows with each try, up to this many times the first.
@@ -36,6 +37,9 @@ impl Job {
             Event::Start => next.start(),
             Event::Interrupted(by) => Ok(next.interrupted(by)),
             Event::Pause { why, wait, is_certain } => next.pause(why, wait, is_certain, now),
+            Event::PlanProposed(plan) => next.plan_proposed(plan),
+            Event::PlanApproved(by) => next.plan_answered(Some(by)),
+            Event::PlanDropped => next.plan_answered(None),
             Event::WorkEnded(outcome) => next.work_ended(outcome),
             Event::Fail(failure) => next.fail(failure),
             Event::CommitsSaved(span) => next.commits_saved(span),
@@ -95,6 +99,7 @@ impl Job {
             Request::Resume => self.resume(by, now)?,
             Request::Update => self.update(by, now)?,
             Request::Check => self.check(by, now)?,
+            Request::Import(tip) => self.import(by, tip, now)?,
             Request::Message => {
                 let effects = self.message(by, now)?;
                 ticket.into_iter().for_each(|ticket| self.turn.add_message_ticket(ticket));
@@ -118,7 +123,10 @@ impl Job {
             _ if self.turn.command_succeeded => Purpose::Checks,
             _ => self.turn.purpose,
         };
-        self.go_on(by, purpose, now)
+        let import = self.turn.import;
+        let effects = self.go_on(by, purpose, now)?;
+        self.turn.import = import;
+        Ok(effects)
     }
 
     fn update(&mut self, by: Person, now: DateTime<Utc>) -> Applied {
@@ -139,6 +147,15 @@ impl Job {
         Ok(effects)
     }
 
+    fn import(&mut self, by: Person, tip: Sha, now: DateTime<Utc>) -> Applied {
+        self.check_at_rest()?;
+        require(!self.workspace.unsaved, Refusal::UnsavedWork)?;
+        self.add_requester(&by);
+        let effects = self.go_on(by, Purpose::Checks, now)?;
+        self.turn.import = Some(tip);
+        Ok(effects)
+    }
+
     fn message(&mut self, by: Person, now: DateTime<Utc>) -> Applied {
         self.add_requester(&by);
         let mut effects = Vec::new();
@@ -148,6 +165,9 @@ impl Job {
                 self.turn.purpose == Purpose::Replay && !self.phase.is_done() && self.saved().is_none();
             let purpose = if was_never_replayed { Purpose::Replay } else { Purpose::Worker };
             effects = self.go_on(by.clone(), purpose, now)?;
+            self.planning.proposed = None;
+        } else if self.proposed_plan().is_some() {
+            effects.push(Effect::VoidCards(Cause::PlanQuestioned));
         } else if self.turn.has_listener() && self.phase.outcome().is_none() {
             effects.push(Effect::AnswerQuestions(by.clone()));
         }
@@ -219,6 +239,10 @@ impl Job {
             Delivery::Shipped(_) => {
                 self.delivery = Delivery::Empty;
                 self.history.before_update = None;
+                // All of these were about the commits that have landed.
+                self.planning.approved = None;
+                self.reviews = Reviews::default();
+                self.handover = Handover::default();
                 self.notes.retain(|note| note.is_about_the_workspace());
             }
             Delivery::Discarded(saved) => self.delivery = Delivery::of(saved),
@@ -295,6 +319,22 @@ impl Job {
         self.turn.is_quiet = false;
         self.phase = Phase::Paused(Pause { why, since: now, until: now + wait });
         Ok(vec![Effect::VoidCards(Cause::Paused)])
+    }
+
+    fn plan_proposed(&mut self, plan: Plan) -> Applied {
+        require(self.is_working() && self.turn.needs_worker(), Refusal::OutOfPlace)?;
+        self.planning.proposals += 1;
+        self.planning.proposed = Some(plan);
+        Ok(Vec::new())
+    }
+
+    /// An earlier plan stands until another is approved.
+    fn plan_answered(&mut self, approver: Option<Person>) -> Applied {
+        let plan = self.planning.proposed.take().ok_or(Refusal::OutOfPlace)?;
+        if let Some(by) = approver {
+            self.planning.approved = Some(ApprovedPlan { plan, by });
+        }
+        Ok(Vec::new())
     }
 
     /// The first outcome stands, since a Stop may have come before this one.

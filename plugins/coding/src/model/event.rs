@@ -5,7 +5,7 @@ use std::time::Duration;
 use threadwright_host::Person;
 use threadwright_shelf::Sha;
 
-use super::{CommitRange, Failure, Outcome, Purpose};
+use super::{CommitRange, Failure, Outcome, Plan, Purpose};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
@@ -39,6 +39,10 @@ pub(crate) enum Event {
         /// Whether the login is known to work again after `wait`.
         is_certain: bool,
     },
+    PlanProposed(Plan),
+    PlanApproved(Person),
+    /// The proposed plan was declined, or people want changes to it.
+    PlanDropped,
     WorkEnded(Outcome),
     /// Saving or checking broke off.
     Fail(Failure),
@@ -81,6 +85,8 @@ pub(crate) enum Request {
     Resume,
     Update,
     Check,
+    /// Taking up the commits of a bundle or a patch, which end at this one.
+    Import(Sha),
     /// Words for its worker.
     Message,
 }
@@ -121,6 +127,7 @@ pub(crate) enum Cause {
     Updating,
     Checking,
     NewCommits,
+    PlanQuestioned,
     Discarded(Person),
     Landed(Landing),
     RepoRemoved,

@@ -2,13 +2,13 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use threadwright_host::{Person, PlaceId};
+use threadwright_host::{Caller, Person, PlaceId};
 use threadwright_shelf::{RepoName, Sha};
 
 use super::delivery::History;
 use super::{
-    CommitRange, Delivery, Goal, Note, Outcome, Owner, Phase, PullLink, ReplayStep, Sealed, Shipped, State,
-    Target, Terms, Turn, WorkerRecord, Workspace,
+    CommitRange, Delivery, Goal, Handover, Note, Outcome, Owner, Phase, Planning, PullLink, ReplayStep,
+    Reviews, Sealed, Shipped, State, Target, Terms, Turn, WorkerRecord, Workspace,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +34,17 @@ pub(crate) struct Job {
     pub notes: Vec<Note>,
     /// Why the commit with this id is known not to land as it is.
     pub push_trouble: Option<(Sha, PushTrouble)>,
+    #[serde(default)]
+    pub planning: Planning,
+    #[serde(default)]
+    pub reviews: Reviews,
+    #[serde(default)]
+    pub handover: Handover,
+    #[serde(default)]
+    pub companions: Option<Companions>,
+    /// The jobs that must land before it.
+    #[serde(default)]
+    pub after: Vec<i64>,
     pub(super) phase: Phase,
     pub(super) delivery: Delivery,
     pub(super) history: History,
@@ -56,6 +67,14 @@ pub(crate) enum PushTrouble {
     Behind,
     /// The remote did not take it, for another reason.
     Refused,
+}
+
+/// The other repositories that a job's worker may read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Companions {
+    pub repos: Vec<RepoName>,
+    /// Whose right to read them it uses, and from where.
+    pub caller: Caller,
 }
 
 /// Where a job speaks.
@@ -91,6 +110,11 @@ impl Job {
             turn: Turn::default(),
             notes: Vec::new(),
             push_trouble: None,
+            planning: Planning::default(),
+            reviews: Reviews::default(),
+            handover: Handover::default(),
+            companions: None,
+            after: Vec::new(),
             phase: Phase::Ended(Outcome::Done),
             delivery: Delivery::Empty,
             history: History::default(),
@@ -247,6 +271,10 @@ impl Job {
     /// A copy whose checkouts start from `base`.
     pub fn based_on(&self, base: Option<Sha>) -> Self {
         Self { target: self.target.clone().map(|target| Target { base, ..target }), ..self.clone() }
+    }
+
+    pub fn companion_repos(&self) -> &[RepoName] {
+        self.companions.as_ref().map_or(&[], |companions| &companions.repos)
     }
 
     pub fn pull(&self) -> Option<&PullLink> {

@@ -31,4 +31,7 @@ pub(crate) struct Terms {
     pub is_for_a_person: bool,
     pub answer: Option<Value>,
     pub reminders: u32,
+    /// The question that it follows up.
+    #[serde(default)]
+    pub follows: Option<i64>,
 }

@@ -8,7 +8,7 @@ use threadwright_host::Person;
 use threadwright_jobs::LastWords;
 use threadwright_shelf::Sha;
 
-use super::ReplayStep;
+use super::{HandedIn, ReplayStep};
 
 /// One stretch of work, from the queue to a last message.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub(crate) struct Turn {
     pub by: Option<Person>,
     pub queued_at: DateTime<Utc>,
     pub replay: Option<Replay>,
+    /// The tip of a bundle or a patch that it has yet to take up.
+    #[serde(default)]
+    pub import: Option<Sha>,
     pub command: Option<CommandState>,
     /// If so, resuming must not run it again.
     pub command_succeeded: bool,
@@ -100,4 +103,6 @@ pub(crate) struct Replay {
     pub reached: Option<Sha>,
     /// Whether the first part's conflicts are with the worker.
     pub conflicted: bool,
+    #[serde(default)]
+    pub handed_in: Option<HandedIn>,
 }

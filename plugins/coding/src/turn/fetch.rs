@@ -62,7 +62,7 @@ impl Runner<'_> {
             parts.push(merge(job, start, route.branch.clone()));
             parts.extend(route.goal.map(|goal| merge(job, goal, plan.into)));
         }
-        Ok(Replay { parts, base: Some(start), reached: Some(reached), conflicted: false })
+        Ok(Replay { parts, base: Some(start), reached: Some(reached), ..Replay::default() })
     }
 
     /// Leaves out the stacked jobs that have shipped on their own since.

@@ -137,6 +137,7 @@ impl Cause {
             Self::Updating => "The job is being updated, and gets a new report.",
             Self::Checking => "Its checks are being run, and it gets a new report.",
             Self::NewCommits => "This report is out of date: the job has newer commits.",
+            Self::PlanQuestioned => "A message came, so the worker will go over the plan again.",
             Self::Discarded(by) => return format!("Discarded by {}.", by.name),
             Self::Landed(Landing::Direct) => "It has landed.",
             Self::Landed(Landing::ForPullRequest) => "It has been pushed.",

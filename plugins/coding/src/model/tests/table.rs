@@ -19,6 +19,10 @@ fn event(word: &str, job: &Job) -> Event {
         "discard-late" => Event::Discard { by: person("2"), turn: job.turn.number - 1 },
         "start" => Event::Start,
         "pause" => pause(),
+        "import" => ask(Request::Import(sha(50)), None),
+        "propose" => Event::PlanProposed(Plan { summary: "Mend".into(), paths: Vec::new(), tests: None }),
+        "approve" => Event::PlanApproved(person("2")),
+        "decline" => Event::PlanDropped,
         "done" => Event::WorkEnded(Outcome::Done),
         "failed" => Event::WorkEnded(failed()),
         "break" => Event::Fail(Failure::new("It was not saved.")),
@@ -42,6 +46,7 @@ fn event(word: &str, job: &Job) -> Event {
 /// The job after a story, and what its last event gave. `write` stands for a worker that changes files.
 fn play(owner: Owner, story: &str) -> (Job, Result<Vec<Effect>, Refusal>) {
     let mut job = new_job(owner);
+    job.planning.is_required = story.contains("propose");
     let mut last = Ok(Vec::new());
     let story = story.replace("SHIPPED", "FINISHED push landed").replace("FINISHED", FINISHED);
     for word in story.split(' ') {
@@ -113,6 +118,10 @@ fn guards_refuse_what_would_lose_or_repeat_work() {
         ("FINISHED discard push", Refusal::OtherCommits),
         ("FINISHED discard discard", Refusal::NothingToDiscard),
         ("FINISHED remove message", Refusal::RepoRemoved),
+        ("begin start approve", Refusal::OutOfPlace),
+        ("begin start stop propose", Refusal::OutOfPlace),
+        ("begin start import", Refusal::Active),
+        ("FINISHED message start write done break conclude import", Refusal::UnsavedWork),
         ("SHIPPED resume", Refusal::NothingToResume),
         ("SHIPPED forget message", Refusal::Forgotten),
     ];
@@ -154,6 +163,31 @@ fn an_assignment_is_retried_by_its_caller_or_taken_over_by_a_person() {
 
     let effects = |rest: &str| play(caller(true), &format!("{failed} {rest}")).1;
     assert_eq!([effects("retry"), effects("forget retry")], [Ok(vec![]), Ok(vec![Effect::DropTranscript])]);
+}
+
+#[test]
+fn only_an_approval_ends_planning_and_it_lasts_until_the_work_ships() {
+    let approved = "begin start propose approve done commits saved conclude";
+    let stories = [
+        ("begin start propose", true),
+        ("begin start propose message decline", true),
+        ("begin start propose stop saved conclude resume", true),
+        ("begin start propose approve", false),
+        ("begin start propose approve propose decline", false),
+        (&format!("{approved} message"), false),
+        (&format!("{approved} push landed message"), true),
+    ];
+    for (story, is_planning) in stories {
+        let (job, last) = play(Owner::People, story);
+        assert_eq!((job.is_planning(), last.err()), (is_planning, None), "{story}");
+    }
+}
+
+#[test]
+fn an_import_that_failed_is_tried_again_by_resume_alone() {
+    let failed = "FINISHED import start failed saved conclude";
+    let import = |next: &str| play(Owner::People, &format!("{failed} {next}")).0.turn.import;
+    assert_eq!([import("resume"), import("message")], [Some(sha(50)), None]);
 }
 
 #[test]
