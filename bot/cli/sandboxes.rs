@@ -37,7 +37,9 @@ pub(crate) fn read(config: &Config) -> Result<SandboxSection, ConfigError> {
 pub(crate) fn make(host: &Host, section: SandboxSection, hidden: Vec<PathBuf>) -> Sandboxes {
     let token = section.nomad.token_source().map(|source| token_reader(host.clone(), source));
     let cluster = ClusterBackend::nomad(section.nomad, section.sandbox.limits, token);
-    Sandboxes::new(section.sandbox, hidden).with_remote(cluster)
+    // The caches of repositories, beside it, all have a `+` in their names.
+    let downloads = host.data_dir().join("caches/downloads");
+    Sandboxes::new(section.sandbox, hidden, downloads).with_remote(cluster)
 }
 
 fn token_reader(host: Host, source: SecretSource) -> TokenSource {

@@ -91,31 +91,17 @@ async fn a_check_with_paths_runs_only_when_they_change() {
 }
 
 #[tokio::test]
-async fn a_check_does_not_find_the_bases_copy_of_the_project_in_the_download_cache() {
-    // As `mvn install` and its like do, beside a download that is worth keeping.
-    let setup = r#"
-        put() { mkdir -p ~/"$(dirname "$1")"; echo "$2" > ~/"$1"; }
-        if test -d module; then
-            for cache in .m2/repository/acme/module/1 .m2/repository .nuget/packages/module/1 .cache/uv/sdists-v9/path/1 \
-                .cache/yarn/v6/npm-module-1 .gradle/caches/modules-2 .npm/_cacache .cache/pip; do
-                put $cache/own.jar own
-            done
-            put .m2/repository/acme/module/1/_remote.repositories 'own.jar>='
-            put .m2/repository/other/lib/1/_remote.repositories 'lib.jar>central='
-            put .m2/repository/other/lib/1/lib.jar lib
-            put .npm/_cacache/content-v2/lib lib
-        fi"#;
-    let checks = [
-        "find ~ -name own.jar | grep .",
-        "ls ~/.m2/repository/other/lib/1/lib.jar ~/.npm/_cacache/content-v2/lib",
-    ];
+async fn a_check_does_not_find_the_bases_copy_of_the_project_in_its_home() {
+    // As `mvn install` and its like do.
+    let setup = "if test -d module; then install -D module/source ~/.m2/repository/acme/own.jar; fi";
+    let checks = ["find ~ -name own.jar | grep ."];
     let world =
         World::new(&format!("[coding.repos.\"acme/app\"]\nsetup = {setup:?}\nchecks = {checks:?}")).await;
     world.app.push("Add a module", &[("module/source", "")]);
     let mut chat = world.chat_with_app().await;
     chat.command("touch other").await.assert_has("Checks passed");
     let without = chat.command("git rm -rq module").await;
-    without.assert_has("✗ `find ~").assert_has("this job broke it").assert_has("✓ `ls ~");
+    without.assert_has("✗ `find ~").assert_has("this job broke it");
 }
 
 #[tokio::test]

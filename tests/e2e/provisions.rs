@@ -26,16 +26,17 @@ pub async fn server() -> (u16, Arc<AtomicUsize>) {
     (port, requests)
 }
 
-async fn behind_a_proxy() -> (World, Chat, Arc<AtomicUsize>) {
+async fn behind_a_proxy(more: &str) -> (World, Chat, Arc<AtomicUsize>) {
     let (port, requests) = server().await;
-    let config = format!("[sandbox.network]\nregistries = false\nproxy = \"http://127.0.0.1:{port}\"");
+    let config =
+        format!("[sandbox.network]\nregistries = false\nproxy = \"http://127.0.0.1:{port}\"\n{more}");
     let (world, chat) = World::with_app(&config).await;
     (world, chat, requests)
 }
 
 #[tokio::test]
 async fn a_new_host_raises_one_card_and_a_decline_reaches_the_worker() {
-    let (world, mut chat, requests) = behind_a_proxy().await;
+    let (world, mut chat, requests) = behind_a_proxy("").await;
     let script = world
         .model
         .script("Fetch")
@@ -46,11 +47,11 @@ async fn a_new_host_raises_one_card_and_a_decline_reaches_the_worker() {
     let card = chat.card("network").await;
     assert_snapshot!(card, @"
     Job 1: Allow this host?
-    The sandbox wants to connect to `files.example.test`, and could send it anything in the workspace.
+    The sandbox wants to connect to `files.example.test`. Read only lets it download. With uploads, it could send anything in the workspace.
     Its last step:
         $ for n in 1 2 3; do curl -sS http://files.example.test/ & done; wait
     Card 1, open until <date>
-    [This job] [Always for this repository] [Always everywhere] [Decline]
+    [Read only] [Read only, always for this repository] [With uploads, for this job] [With uploads, always for this repository] [With uploads, always everywhere] [Decline]
     ");
     chat.answer_with(&card, "decline", Some("Not that one")).await;
     chat.ended(1).await.assert_has("connect to files.example.test (declined by local)");
@@ -60,7 +61,7 @@ async fn a_new_host_raises_one_card_and_a_decline_reaches_the_worker() {
 
 #[tokio::test]
 async fn a_host_is_allowed_for_a_job_a_repository_or_everywhere() {
-    let (world, mut chat, _) = behind_a_proxy().await;
+    let (world, mut chat, _) = behind_a_proxy("").await;
     world.remote("acme/other", "main").push("Begin", &[]);
     world.remote("acme/third", "main").push("Begin", &[]);
     chat.ok("repo_add", json!({ "source": "acme/other" })).await;
@@ -82,12 +83,45 @@ async fn a_host_is_allowed_for_a_job_a_repository_or_everywhere() {
         chat.ended(job).await.assert_has("served\n    served");
     }
     assert_snapshot!(chat.run("network_list", json!({})).await, @"
-    `files.example.test` everywhere
-    `files.example.test` for acme/app
+    `files.example.test` everywhere, with uploads
+    `files.example.test` for acme/app, with uploads
     ");
     chat.ok("network_forget", json!({ "host": "files.example.test" })).await;
     chat.start_command(FETCH).await;
     chat.card("network").await;
+}
+
+#[tokio::test]
+async fn read_only_lets_downloads_in_and_nothing_out() {
+    let (_world, mut chat, requests) = behind_a_proxy("[policy.risks]\nexternal = \"allow\"").await;
+    let upload = format!("{FETCH} -X PUT");
+    for (job, answer) in [(1, Some("read")), (2, Some("read_repo")), (3, None)] {
+        chat.start_command(&format!("{FETCH}; {upload}; {FETCH}")).await;
+        if let Some(choice) = answer {
+            let card = chat.card("network").await;
+            chat.answer(&card, choice).await;
+        }
+        chat.ended(job)
+            .await
+            .assert_has("served\n    This sandbox may only download from files.example.test.")
+            .assert_has("upload to files.example.test (it is read only)");
+    }
+    assert_eq!(requests.load(Ordering::SeqCst), 6);
+    assert_snapshot!(chat.run("network_list", json!({})).await, @"`files.example.test` for acme/app, read only");
+
+    chat.ok("network_forget", json!({ "host": "files.example.test" })).await;
+    chat.start_command(&upload).await;
+    let card = chat.card("network").await;
+    assert_snapshot!(card, @"
+    Job 4: Allow this host?
+    The sandbox wants to connect to `files.example.test`, and not just to download. A yes lets it upload anything in the workspace.
+    Its last step:
+        $ curl -sS http://files.example.test/ -X PUT
+    Card 3, open until <date>
+    [This job] [Always for this repository] [Always everywhere] [Decline]
+    ");
+    chat.answer(&card, "approve").await;
+    chat.ended(4).await.assert_has("served");
 }
 
 #[tokio::test]
@@ -192,7 +226,7 @@ async fn under_a_strict_umask_a_job_reads_the_mirror_and_other_users_do_not() {
 /// The stand-in proxy plays the far end, so nothing is sent to the address.
 #[tokio::test]
 async fn a_yes_to_a_private_address_is_acted_on() {
-    let (_world, mut chat, _) = behind_a_proxy().await;
+    let (_world, mut chat, _) = behind_a_proxy("").await;
     chat.start_command("curl -sS http://198.51.100.7/").await;
     let card = chat.card("network").await;
     card.assert_has("in a private network, so an owner must decide");

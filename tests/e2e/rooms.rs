@@ -9,12 +9,13 @@ use toml::Table;
 /// What a room may depend on, besides `bot/support`. A plugin may also use the plugins whose services it needs.
 fn allowed(room: &str) -> &'static [&'static str] {
     match room {
-        "bot/support" | "bot/http" | "bot/host" | "bot/policy" | "bot/sandbox" | "shelf" | "quality" => &[],
+        "bot/support" | "bot/http" | "bot/host" | "bot/policy" | "shelf" | "quality" => &[],
         "bot/environment" => &[],
-        "bot/agent" => &["bot/http"],
+        "bot/agent" | "bot/downloads" => &["bot/http"],
+        "bot/sandbox" => &["bot/downloads"],
         "bot/cluster" => &["bot/http", "bot/sandbox"],
         "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
-        "bot/toolchains" => &["bot/environment", "bot/http", "bot/sandbox"],
+        "bot/toolchains" => &["bot/downloads", "bot/environment", "bot/http", "bot/sandbox"],
         "bot/worker" => &["bot/agent", "bot/http", "bot/policy", "bot/sandbox"],
         "plugins/coding" => &[
             "bot/environment",

@@ -79,10 +79,12 @@ impl Default for Limits {
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct NetworkConfig {
-    /// Hosts reached without asking. Only an exact entry may resolve to a private or local address.
+    /// Hosts reached without asking, for uploads too. Only an exact entry may resolve to a private or local address.
     pub allow: Vec<HostPattern>,
-    /// Whether the registries of the operator's package managers are allowed, and their mirrors passed in.
+    /// Whether the registries of the operator's package managers may be read, and their mirrors passed in.
     pub registries: bool,
+    /// The most that the cache of registries' packages takes. Zero turns it off.
+    pub cache_size: ByteSize,
     /// The HTTP proxy to go out through, in place of `HTTPS_PROXY` and `HTTP_PROXY`. Empty means none.
     pub proxy: Option<String>,
     /// Hosts reached without that proxy, besides those in `NO_PROXY`.
@@ -99,6 +101,7 @@ impl Default for NetworkConfig {
         Self {
             allow: Vec::new(),
             registries: true,
+            cache_size: ByteSize::gib(10),
             proxy: None,
             no_proxy: Vec::new(),
             max_connections: 128,

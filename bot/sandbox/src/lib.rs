@@ -3,7 +3,6 @@
 //! Call [`run_helper_if_asked`] first thing in `main`: the helper is the program's own executable. Then make
 //! one [`Sandboxes`], and [`start`](Sandboxes::start) a [`Sandbox`] from a [`Spec`] for each assignment.
 
-mod cache;
 mod checkpoint;
 mod command;
 mod config;
@@ -25,14 +24,13 @@ mod state;
 mod tree;
 mod wire;
 
-pub use cache::publish_cache;
 pub use checkpoint::pack_state;
 pub use command::{Captured, Command, Exit, Output};
 pub use config::{Backend, Limits, NetworkConfig, SandboxConfig};
 pub use error::{Ended, Error, Limit, Result};
 pub use files::FileContents;
 pub use helper::run_helper_if_asked;
-pub use network::{Decision, Gatekeeper, HostPattern, HostPort, RegistryCredential};
+pub use network::{Decision, Gatekeeper, HostPattern, HostPort, Need, RegistryCredential};
 pub use news::News;
 pub use process::Process;
 pub use sandbox::Sandbox;

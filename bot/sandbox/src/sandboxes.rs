@@ -42,9 +42,16 @@ struct StartedHelper {
 impl Sandboxes {
     /// `hidden` names the config file, secret files and the data folder. No sandbox sees them, even where they
     /// lie in a folder that it does see, except for a part that its own [`Spec::mount`] names.
-    pub fn new(config: SandboxConfig, hidden: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+    ///
+    /// `downloads` is a folder for the cache of packages and for the certificates that sandboxes trust. It is made
+    /// when the first sandbox with a network starts, and from then on no other `Sandboxes` may use it.
+    pub fn new(
+        config: SandboxConfig,
+        hidden: impl IntoIterator<Item = impl Into<PathBuf>>,
+        downloads: impl AsRef<Path> + Send + Sync + 'static,
+    ) -> Self {
         let launcher = Arc::new(Launcher::new(&config, hidden.into_iter().map(Into::into).collect()));
-        let network = Arc::new(Network::new(config.network.clone()));
+        let network = Arc::new(Network::new(config.network.clone(), Box::new(downloads)));
         Self { config: Arc::new(config), launcher, network, remote: None }
     }
 
@@ -76,7 +83,7 @@ impl Sandboxes {
         &self.config.network
     }
 
-    /// Whether sandboxes run on other machines. If so, no cache or snapshot is taken from one or given to one.
+    /// Whether sandboxes run on other machines. If so, no snapshot is taken from one or given to one.
     pub fn is_remote(&self) -> bool {
         self.backend() == Backend::Nomad
     }
@@ -132,7 +139,7 @@ impl Sandboxes {
     }
 
     /// Starts a sandbox, and returns once it takes commands.
-    pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
+    pub async fn start(&self, mut spec: Spec) -> Result<Sandbox> {
         if !helper::is_available() {
             return Err(Error::Unavailable {
                 cause: "this program cannot act as the sandbox's helper".into(),
@@ -143,12 +150,12 @@ impl Sandboxes {
         let limits = spec.limits.unwrap_or(self.config.limits);
         let backend = self.backend();
         let network = self.network.clone();
-        let (mut egress, spec) = blocking(move || Ok((Egress::new(network, &spec, backend)?, spec))).await?;
+        let (mut egress, spec) =
+            blocking(move || Ok((Egress::new(network, &mut spec, backend)?, spec))).await?;
 
-        let trust_files = egress.trust_files();
         let StartedHelper { link, incoming, layout, mounts, info, remote } = match self.remote()? {
-            Some(remote) => self.start_remotely(remote, spec.clone(), limits, trust_files).await?,
-            None => self.start_here(spec.clone(), limits, trust_files).await?,
+            Some(remote) => self.start_remotely(remote, spec.clone(), limits).await?,
+            None => self.start_here(spec.clone(), limits).await?,
         };
         let connections = spec.has_host_port.then(|| egress.open_host_port());
         let setup = Setup {
@@ -185,7 +192,7 @@ impl Sandboxes {
         sandbox.host_port = connections
             .zip(egress.host_port_number(&ports))
             .map(|(connections, number)| HostPort { number, connections: connections.into() });
-        sandbox.env.extend(egress.env(&ports));
+        sandbox.env.extend(egress.env(&ports, &sandbox));
         sandbox.env.extend(spec.env);
         write_settings(&sandbox, egress.settings_files()).await;
         // Only now, since settings are written at each start and need no checkpoint of their own.
@@ -205,14 +212,9 @@ impl Sandboxes {
         })
     }
 
-    async fn start_here(
-        &self,
-        spec: Spec,
-        limits: Limits,
-        trust_files: Vec<PathBuf>,
-    ) -> Result<StartedHelper> {
+    async fn start_here(&self, spec: Spec, limits: Limits) -> Result<StartedHelper> {
         let launcher = self.launcher.clone();
-        let plan = blocking(move || launcher.plan(&spec, &limits, &trust_files)).await?;
+        let plan = blocking(move || launcher.plan(&spec, &limits)).await?;
         let layout = plan.layout.clone();
         let mounts = plan.mounts.clone();
         let info = plan.info();
@@ -226,14 +228,12 @@ impl Sandboxes {
         backend: &dyn RemoteBackend,
         spec: Spec,
         limits: Limits,
-        trust_files: Vec<PathBuf>,
     ) -> Result<StartedHelper> {
         let layout = launch::layout(&spec)?;
         let mounts = spec.mounts.clone();
         let hidden = self.launcher.hidden.lock().clone();
         let read_only = self.config.read_only.clone();
-        let spec =
-            blocking(move || RemoteSpec::open(&spec, limits, &hidden, &read_only, &trust_files)).await?;
+        let spec = blocking(move || RemoteSpec::open(&spec, limits, &hidden, &read_only)).await?;
         let helper = backend.start(spec).await.map_err(|error| match error {
             Error::Ended(Ended::HelperDied(cause)) => launch::diagnose(self.backend(), cause),
             error => error,

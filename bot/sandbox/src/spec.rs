@@ -23,7 +23,6 @@ pub struct Spec {
     pub(crate) gatekeeper: Option<Arc<dyn Gatekeeper>>,
     pub(crate) forwards: Vec<Forward>,
     pub(crate) credentials: Vec<RegistryCredential>,
-    pub(crate) cache: Option<PathBuf>,
     pub(crate) limits: Option<Limits>,
     pub(crate) is_disposable: bool,
     pub(crate) listener: Option<NewsListener>,
@@ -89,7 +88,6 @@ impl Spec {
             gatekeeper: None,
             forwards: Vec::new(),
             credentials: Vec::new(),
-            cache: None,
             limits: None,
             is_disposable: false,
             listener: None,
@@ -169,15 +167,9 @@ impl Spec {
         self
     }
 
-    /// Writes a registry's token into the private home, where the worker can read it, and allows its host.
+    /// Lets the sandbox read from a private registry. The proxy adds the token, which stays outside.
     pub fn registry_credential(mut self, credential: RegistryCredential) -> Self {
         self.credentials.push(credential);
-        self
-    }
-
-    /// Gives a new home a private copy of what [`publish_cache`](crate::publish_cache) put in `cache`, if any.
-    pub fn seed_from(mut self, cache: impl Into<PathBuf>) -> Self {
-        self.cache = Some(cache.into());
         self
     }
 

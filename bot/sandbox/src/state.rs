@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result, cache, tree};
+use crate::{Error, Result, tree};
 
 /// A sandbox that was dropped, not stopped, needs a moment to go.
 const RELEASE_WAIT: Duration = Duration::from_secs(2);
@@ -59,16 +59,10 @@ impl State {
     }
 
     /// Makes what is missing. A host that is root names the `owner` that the worker's folders must have.
-    pub fn prepare(root: &Path, cache: Option<&Path>, owner: Option<u32>) -> Result<Self> {
+    pub fn prepare(root: &Path, owner: Option<u32>) -> Result<Self> {
         fs::create_dir_all(root).map_err(Error::host("create", root))?;
         let state = Self::lock(root)?;
         fs::set_permissions(root, Permissions::from_mode(0o700)).map_err(Error::host("protect", root))?;
-        if let Some(cache) = cache
-            && !state.home().exists()
-            && let Err(error) = cache::seed(cache, &state.home())
-        {
-            tracing::warn!(%error, cache = %cache.display(), "starting without the download cache");
-        }
         for folder in [state.workspace(), state.home(), state.tmp()] {
             prepare_folder(&folder, owner).map_err(Error::host("prepare", &folder))?;
         }

@@ -42,14 +42,14 @@ pub async fn a_task_is_set_up_asks_is_checked_and_lands(nomad: &Nomad) {
         .script("Fix the greeting")
         .edit("greeting.txt", "Helo", "Hello")
         .bash(&format!("cat deps/state; wc -c < data.txt; {look}; true"))
-        .bash("curl -sS http://files.example.test/ localhost:5000")
+        .bash("test -s $SSL_CERT_FILE && curl -sS http://files.example.test/ localhost:5000")
         .bash("git commit -qam 'Fix the greeting' && touch stray.txt && git clean -f")
         .say("Fixed.");
     let mut chat = world.chat_with_app().await;
     chat.start_task("Fix the greeting").await;
     let card = chat.card("network").await;
     assert!(nomad.node_running("files.example.test").is_some());
-    chat.answer(&card, "approve").await;
+    chat.answer(&card, "read").await;
     let card = chat.card("hold").await;
     chat.answer(&card, "approve").await;
     assert_snapshot!(chat.ended(1).await, @"
@@ -76,7 +76,13 @@ pub async fn a_task_is_set_up_asks_is_checked_and_lands(nomad: &Nomad) {
     assert!(!world.path("data/jobs/1/sandbox-0/workspace").exists());
     chat.ship(&report).await;
     assert_eq!((world.app.tip(), world.app.file("greeting.txt")), (report.sha().into(), "Hello".into()));
-    assert_eq!(fs::read_dir(cache).unwrap().count(), 1, "the mirror's one large file is kept once");
+    let is_certificates = |file: &Vec<u8>| file.starts_with(b"-----BEGIN") || file.starts_with(b"\xfe\xed");
+    let kept = fs::read_dir(cache).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+    assert_eq!(
+        kept.filter(|file| !is_certificates(file)).count(),
+        1,
+        "the mirror's one large file is kept once"
+    );
     assert!(!world.store_holds(&nomad.token) && !chat.log().contains(&nomad.token));
 }
 

@@ -128,10 +128,10 @@ async fn a_host_that_a_proof_was_refused_is_allowed_with_one_press() {
     let mut chat = world.chat_with_app().await;
     let refused = chat.card("environment").await;
     refused.assert_has("Not proven.").assert_has("It was refused these hosts: `files.example.test`");
-    assert_eq!(refused["choices"], json!(["approve", "decline", "repair", "allow"]));
+    assert_eq!(refused["choices"], json!(["approve", "decline", "repair", "read", "allow"]));
     assert_eq!(requests.load(Ordering::SeqCst), 0);
 
-    chat.answer(&refused, "allow").await;
+    chat.answer(&refused, "read").await;
     assert_eq!(accept(&mut chat).await.data("refused_hosts"), &json!([]));
     // The yes holds for jobs too.
     chat.command("touch NEWS").await.assert_has("Checks passed");

@@ -38,7 +38,7 @@ async fn transcripts_and_workspaces_of_closed_jobs_go_and_unshipped_work_stays()
 #[tokio::test]
 async fn caches_go_when_they_are_unused_or_too_large() {
     let (world, mut chat) = World::with_app(SETUP).await;
-    let cache = world.path("data/caches/acme+app/current");
+    let cache = world.path("data/caches/acme+app/snapshot");
     for limit in ["cache_size = \"50KiB\"", "caches = \"1ms\""] {
         world.configure(SETUP);
         chat.ok("config_reload", json!({})).await;

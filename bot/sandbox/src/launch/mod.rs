@@ -64,8 +64,8 @@ impl Launcher {
         }
     }
 
-    /// Prepares the state folder. `trust_files` are certificates that commands must be able to read.
-    pub fn plan(&self, spec: &Spec, limits: &Limits, trust_files: &[PathBuf]) -> Result<Plan> {
+    /// Prepares the state folder.
+    pub fn plan(&self, spec: &Spec, limits: &Limits) -> Result<Plan> {
         let toolchains = self.toolchains.get_or_init(|| Toolchains::find(&|name| std::env::var_os(name)));
         let identity = Identity::of_this_process();
         let mut mounts = spec.mounts.clone();
@@ -75,10 +75,10 @@ impl Launcher {
             _ => rustix::process::geteuid().is_root().then_some(0),
         };
         crate::checkpoint::unpack_checkpoint(&spec.state)?;
-        let state = State::prepare(&spec.state, spec.cache.as_deref(), owner)?;
+        let state = State::prepare(&spec.state, owner)?;
         let (layout, bubblewrap) = match self.backend {
             Backend::Bubblewrap | Backend::Nomad => {
-                let view = self.view(spec, &toolchains.with_programs(&spec.programs), trust_files)?;
+                let view = self.view(spec, &toolchains.with_programs(&spec.programs))?;
                 (bubblewrap::layout(spec)?, Some(Bubblewrap::new(identity, &view, spec, &state, limits)?))
             }
             Backend::None => {
@@ -103,7 +103,7 @@ impl Launcher {
         Ok(Plan { layout, mounts, env, watched, bubblewrap, cgroup, reserve, state })
     }
 
-    fn view(&self, spec: &Spec, toolchains: &Toolchains, trust_files: &[PathBuf]) -> Result<View> {
+    fn view(&self, spec: &Spec, toolchains: &Toolchains) -> Result<View> {
         let mut view =
             View::new(self.hidden.lock().iter().chain(&toolchains.credentials).chain([&spec.state]));
         for path in &self.read_only {
@@ -116,7 +116,7 @@ impl Launcher {
                 )));
             }
         }
-        let shown = toolchains.paths.iter().chain(&self.read_only).chain(trust_files);
+        let shown = toolchains.paths.iter().chain(&self.read_only);
         view.show_in_place(
             shown.filter(|path| !bubblewrap::is_reserved(path) && !toolchains.is_too_wide(path)),
         );

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use threadwright_downloads::is_read_method;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use url::{Position, Url};
 
@@ -95,6 +96,10 @@ impl Plain {
         let own = upstream_headers.unwrap_or_default();
         let start = format!("{method} {origin}{path} HTTP/1.{version}\r\nHost: {authority}\r\n{own}");
         [start.as_bytes(), &self.headers, b"Connection: close\r\n\r\n"].concat()
+    }
+
+    pub fn may_be_read(&self) -> bool {
+        is_read_method(&self.method, self.url.path())
     }
 
     /// Such a request is sent back as it arrived, with an upstream proxy's credentials in it.

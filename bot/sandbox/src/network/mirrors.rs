@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use threadwright_downloads::TrustSources;
 use url::Url;
 
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -14,7 +15,6 @@ const TRUST_VARIABLES: &[&str] = &[
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
     "NIX_SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
     "PIP_CERT",
     "REQUESTS_CA_BUNDLE",
     "SSL_CERT_DIR",
@@ -34,8 +34,7 @@ pub struct Mirrors {
     pub cargo_home: Option<PathBuf>,
     pub go_proxy: Option<String>,
     go_urls: Vec<Url>,
-    /// Certificate files and folders, by the variable that names them inside.
-    pub trust: BTreeMap<&'static str, PathBuf>,
+    pub trust: TrustSources,
 }
 
 impl Mirrors {
@@ -48,12 +47,10 @@ impl Mirrors {
         found.read_pip(variable, &home, &config);
         found.read_cargo(variable, &home);
         found.read_go(variable, &config);
-        found.trust.extend(TRUST_VARIABLES.iter().filter_map(|&name| Some((name, variable(name)?.into()))));
-        found.trust.retain(|_, path| path.is_absolute() && path.exists());
-        // Yarn 2 and Corepack do not read npm's settings.
-        if let Some(file) = found.trust.get("npm_config_cafile").cloned() {
-            found.trust.entry("NODE_EXTRA_CA_CERTS").or_insert(file);
+        for list in TRUST_VARIABLES.iter().filter_map(|name| variable(name)) {
+            found.trust.paths.extend(std::env::split_paths(&list));
         }
+        found.trust.node_files.extend(variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from));
         if registries { found } else { Self { trust: found.trust, ..Self::default() } }
     }
 
@@ -82,7 +79,7 @@ impl Mirrors {
             ["registry", "cafile"].into_iter().filter_map(|key| Some((key.to_owned(), setting(key)?)));
         for (key, value) in in_files.chain(in_env) {
             if key == "cafile" {
-                self.trust.insert("npm_config_cafile", value.into());
+                self.trust.node_files.insert(value.into());
             } else if key == "registry" || key.starts_with('@') && key.ends_with(":registry") {
                 self.npm.extend(public_url(&value).map(|url| (key, url)));
             }
@@ -104,7 +101,7 @@ impl Mirrors {
                     self.pip_extra = value.split_whitespace().filter_map(public_url).collect()
                 }
                 "trusted-host" => self.pip_trusted_hosts = Some(value),
-                "cert" => drop(self.trust.insert("PIP_CERT", value.into())),
+                "cert" => drop(self.trust.paths.insert(value.into())),
                 _ => {}
             }
         }
@@ -117,7 +114,7 @@ impl Mirrors {
         let config: toml::Table = text.and_then(|text| text.parse().ok()).unwrap_or_default();
         self.cargo_home = Some(folder);
         if let Some(file) = config.get("http").and_then(|http| http.get("cainfo")?.as_str()) {
-            self.trust.insert("CARGO_HTTP_CAINFO", file.into());
+            self.trust.paths.insert(file.into());
         }
         for (section, key) in [("source", "registry"), ("registries", "index")] {
             for (name, entry) in config.get(section).and_then(toml::Value::as_table).into_iter().flatten() {

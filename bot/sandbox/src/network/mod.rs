@@ -14,9 +14,11 @@ mod upstream;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
+use threadwright_downloads::{BUNDLE, Downloads};
 use tokio::io::DuplexStream;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
@@ -25,10 +27,14 @@ pub use host_port::HostPort;
 pub use hosts::HostPattern;
 pub use settings::RegistryCredential;
 
-use crate::spec::Forward;
+use crate::spec::{Forward, Mount};
 use crate::wire::{self, CHUNK, Incoming, Request};
-use crate::{Backend, Error, NetworkConfig, Result, Spec};
+use crate::{Backend, Error, NetworkConfig, Result, Sandbox, Spec};
+use hosts::Target;
 use mirrors::Mirrors;
+
+/// Where a sandbox sees the certificates that it trusts.
+const TRUST_FOLDER: &str = "/etc/threadwright";
 
 /// Decides on hosts that neither the config nor the operator's package managers name.
 #[async_trait::async_trait]
@@ -38,11 +44,12 @@ pub trait Gatekeeper: Send + Sync + 'static {
     ///
     /// `host` is a lower-case ASCII name or an IP address (IPv6 in brackets). Connections wait for the answer,
     /// and the future is dropped if all their clients give up first.
-    async fn allow(&self, host: &str, port: u16) -> Decision;
+    async fn allow(&self, host: &str, port: u16, need: Need) -> Decision;
 
     /// Asked when a host that was allowed turns out to lead to `address`, in a private network. It is asked for
     /// each of the host's addresses, in the same way as [`allow`](Self::allow).
-    async fn allow_private(&self, host: &str, port: u16, address: IpAddr) -> Decision {
+    async fn allow_private(&self, host: &str, port: u16, address: IpAddr, need: Need) -> Decision {
+        let _ = need;
         Decision::Deny(format!(
             "{host} leads to the private address {address}. To reach it, add \"{host}:{port}\" to \
              `sandbox.network.allow`."
@@ -53,14 +60,30 @@ pub trait Gatekeeper: Send + Sync + 'static {
     fn refused(&self, host: &str, port: u16, reason: &str) {
         let _ = (host, port, reason);
     }
+
+    /// Told when a request that is no read is refused, at a host that may only be read.
+    fn refused_upload(&self, host: &str, port: u16) {
+        let _ = (host, port);
+    }
+}
+
+/// What a connection needs, as far as can be told before it is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// It looks like HTTP, and [`Decision::ReadOnly`] may be enough.
+    Reads,
+    /// It is an upload, or is not to a web port.
+    More,
 }
 
 /// A [`Gatekeeper`]'s answer.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
-    /// Connect.
+    /// Connect, and pass on whatever is sent.
     Allow,
+    /// Let only HTTP requests through that read.
+    ReadOnly,
     /// Answer 403, with this reason.
     Deny(String),
 }
@@ -70,7 +93,7 @@ struct NoOthers;
 
 #[async_trait::async_trait]
 impl Gatekeeper for NoOthers {
-    async fn allow(&self, _host: &str, _port: u16) -> Decision {
+    async fn allow(&self, _host: &str, _port: u16, _need: Need) -> Decision {
         Decision::Deny("This sandbox has no network.".into())
     }
 }
@@ -80,11 +103,35 @@ pub(crate) struct Network {
     config: NetworkConfig,
     mirrors: OnceLock<Mirrors>,
     discovery: discovery::Discovery,
+    downloads_folder: Box<dyn AsRef<Path> + Send + Sync>,
+    downloads: Mutex<Option<Arc<Downloads>>>,
 }
 
 impl Network {
-    pub fn new(config: NetworkConfig) -> Self {
-        Self { config, mirrors: OnceLock::new(), discovery: discovery::Discovery::default() }
+    pub fn new(config: NetworkConfig, downloads_folder: Box<dyn AsRef<Path> + Send + Sync>) -> Self {
+        Self {
+            config,
+            mirrors: OnceLock::new(),
+            discovery: discovery::Discovery::default(),
+            downloads_folder,
+            downloads: Mutex::default(),
+        }
+    }
+
+    /// Also returns the folder of certificates that sandboxes trust. This blocks.
+    fn downloads(&self) -> Result<(Arc<Downloads>, PathBuf)> {
+        let folder = (*self.downloads_folder).as_ref();
+        let failed = || Error::host("prepare", folder);
+        let mut made = self.downloads.lock();
+        let downloads = match made.take() {
+            Some(downloads) => downloads,
+            None => Downloads::new(folder, self.config.cache_size.0, &self.mirrors().trust)
+                .map_err(failed())?
+                .into(),
+        };
+        *made = Some(downloads.clone());
+        let trust = downloads.trust_folder().map_err(failed())?;
+        Ok((downloads, trust))
     }
 
     /// Reads a few small files and runs nothing, so a sandbox's start need not wait for it.
@@ -102,13 +149,13 @@ struct Registries {
 
 impl Registries {
     /// Runs the package managers, so it is asked only when a connection is not allowed by something cheaper.
-    async fn contains(&self, target: &hosts::Target) -> bool {
+    async fn contains(&self, target: &Target) -> bool {
         self.network.discovery.is_registry(target, self.network.mirrors(), &self.search_path).await
     }
 
     /// Those that have been learnt so far.
-    fn known(&self) -> Vec<hosts::Target> {
-        let mirrors = self.network.mirrors().urls().filter_map(hosts::Target::of_url);
+    fn known(&self) -> Vec<Target> {
+        let mirrors = self.network.mirrors().urls().filter_map(Target::of_url);
         mirrors.chain(self.network.discovery.learnt()).collect()
     }
 }
@@ -117,17 +164,24 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// One sandbox's ways out. Its listeners are the forwards, in order, then the host port, then the proxy.
+/// One sandbox's ways out. Its listeners are the forwards, the local registries, the host port and the proxy, in
+/// that order.
 pub(crate) struct Egress {
     network: Arc<Network>,
     forwards: Vec<Forward>,
+    /// Clients do not use the proxy for loopback, so a registry there needs a port of its own.
+    local_registries: Vec<Target>,
+    /// As they are written into the home.
     credentials: Vec<RegistryCredential>,
     host_port: Option<mpsc::Sender<DuplexStream>>,
     proxy: Option<proxy::Proxy>,
+    /// The host's path of the certificates that the sandbox trusts.
+    trust_folder: Option<PathBuf>,
 }
 
 impl Egress {
-    pub fn new(network: Arc<Network>, spec: &Spec, backend: Backend) -> Result<Self> {
+    /// Adds the mount of the certificates to `spec`.
+    pub fn new(network: Arc<Network>, spec: &mut Spec, backend: Backend) -> Result<Self> {
         let mut forwards = spec.forwards.clone();
         if let Some(low) = forwards.iter().find(|forward| forward.inside_port < 1024) {
             return Err(Error::Invalid(format!(
@@ -135,36 +189,55 @@ impl Egress {
                 low.inside_port
             )));
         }
-        let mut proxy = None;
-        if let Some(gatekeeper) = spec.gatekeeper.clone() {
-            let urls = network.mirrors().urls().chain(spec.credentials.iter().map(RegistryCredential::url));
-            let registries: Vec<_> = urls.filter_map(hosts::Target::of_url).collect();
-            // Clients do not use the proxy for loopback, so a mirror there needs a port of its own.
-            for local in registries.iter().filter(|registry| registry.is_loopback() && registry.port >= 1024)
-            {
-                if forwards.iter().all(|forward| forward.inside_port != local.port) {
-                    forwards.push(Forward {
-                        inside_port: local.port,
-                        host: local.bare_host(),
-                        port: local.port,
-                    });
-                }
+        // Without a backend, inside is the host, where a loopback port is reached as it is.
+        let shares_loopback = backend == Backend::None;
+        forwards.retain(|it| !(shares_loopback && it.inside_port == it.port && hosts::is_loopback(&it.host)));
+        let as_written = |credential: &RegistryCredential| {
+            let is_local = Target::of_url(credential.url()).is_some_and(|target| target.is_loopback());
+            if shares_loopback && is_local {
+                credential.clone()
+            } else {
+                credential.clone().with_placeholder()
             }
-            let listed = registries.into_iter().map(HostPattern::from).chain(spec.allowed.clone());
-            let listed = listed.chain(network.config.allow.clone()).collect();
+        };
+        let mut egress = Self {
+            network,
+            forwards,
+            local_registries: Vec::new(),
+            credentials: spec.credentials.iter().map(as_written).collect(),
+            host_port: None,
+            proxy: None,
+            trust_folder: None,
+        };
+        if spec.gatekeeper.is_some() || !spec.allowed.is_empty() {
+            egress.open_proxy(spec, shares_loopback)?;
+        }
+        Ok(egress)
+    }
+
+    fn open_proxy(&mut self, spec: &mut Spec, shares_loopback: bool) -> Result<()> {
+        let network = self.network.clone();
+        let mut hosts = proxy::Hosts { allowed: spec.allowed.clone(), ..proxy::Hosts::default() };
+        if spec.gatekeeper.is_some() {
+            let urls = spec.credentials.iter().map(RegistryCredential::url).chain(network.mirrors().urls());
+            hosts.registries = urls.filter_map(Target::of_url).collect();
+            hosts.tokens = spec.credentials.iter().map(|credential| credential.token().clone()).collect();
+            hosts.allowed.extend(network.config.allow.clone());
             let search_path = spec.toolchains.host_search_path();
-            let defaults =
+            hosts.defaults =
                 network.config.registries.then(|| Registries { network: network.clone(), search_path });
-            proxy = Some(proxy::Proxy::new(&network.config, listed, defaults, gatekeeper)?);
-        } else if !spec.allowed.is_empty() {
-            proxy = Some(proxy::Proxy::new(&network.config, spec.allowed.clone(), None, Arc::new(NoOthers))?);
         }
-        if backend == Backend::None {
-            // Inside is the host, where such a port is reached as it is.
-            forwards
-                .retain(|forward| forward.inside_port != forward.port || !hosts::is_loopback(&forward.host));
+        for local in hosts.registries.iter().filter(|registry| registry.is_loopback() && !shares_loopback) {
+            if local.port >= 1024 && !self.inside_ports().contains(&local.port) {
+                self.local_registries.push(local.clone());
+            }
         }
-        Ok(Self { network, forwards, credentials: spec.credentials.clone(), host_port: None, proxy })
+        let (downloads, trust) = network.downloads()?;
+        let gatekeeper = spec.gatekeeper.clone().unwrap_or_else(|| Arc::new(NoOthers));
+        self.proxy = Some(proxy::Proxy::new(&network.config, hosts, gatekeeper, downloads)?);
+        spec.mounts.push(Mount { host: trust.clone(), inside: TRUST_FOLDER.into(), is_fixed: true });
+        self.trust_folder = Some(trust);
+        Ok(())
     }
 
     /// Adds the host port. Its number is for [`host_port_number`](Self::host_port_number) to find.
@@ -175,29 +248,33 @@ impl Egress {
     }
 
     pub fn host_port_number(&self, ports: &[u16]) -> Option<u16> {
-        ports.get(self.forwards.len()).copied()
+        ports.get(self.host_port_listener()).copied()
+    }
+
+    fn host_port_listener(&self) -> usize {
+        self.forwards.len() + self.local_registries.len()
     }
 
     pub fn inside_ports(&self) -> Vec<u16> {
         self.forwards
             .iter()
             .map(|forward| forward.inside_port)
+            .chain(self.local_registries.iter().map(|registry| registry.port))
             .chain(self.host_port.as_ref().map(|_| 0))
             .chain(self.proxy.as_ref().map(|_| 0))
             .collect()
     }
 
-    /// The certificates that [`env`](Self::env) names.
-    pub fn trust_files(&self) -> Vec<PathBuf> {
-        self.proxy.iter().flat_map(|_| self.network.mirrors().trust.values().cloned()).collect()
-    }
-
     /// `ports` are those that the helper really listens on.
-    pub fn env(&self, ports: &[u16]) -> Vec<(String, String)> {
-        match (&self.proxy, ports.last()) {
-            (Some(_), Some(&port)) => settings::env(port, &self.network.config, self.network.mirrors()),
-            _ => Vec::new(),
+    pub fn env(&self, ports: &[u16], sandbox: &Sandbox) -> Vec<(String, String)> {
+        let trust = self.trust_folder.as_ref().and_then(|folder| sandbox.mount_path(folder));
+        let Some((trust, &port)) = trust.zip(ports.last()) else { return Vec::new() };
+        let mut env = settings::env(port, &trust, &self.network.config, self.network.mirrors());
+        // A Node.js that the bot installed is to trust all that the machine does.
+        if sandbox.env.contains_key(settings::NODE_VARIABLE) {
+            env.push((settings::NODE_VARIABLE.to_owned(), trust.join(BUNDLE).display().to_string()));
         }
+        env
     }
 
     /// Package managers' settings, by path within the home.
@@ -241,14 +318,17 @@ impl Egress {
                 Ok(mut server) => drop(tokio::io::copy_bidirectional(&mut client, &mut server).await),
                 Err(error) => tracing::warn!(%error, host, port, "a forwarded port cannot be reached"),
             }
-        } else if let Some(port) = self.host_port.as_ref().filter(|_| listener == self.forwards.len()) {
+        } else if let Some(port) = self.host_port.as_ref().filter(|_| listener == self.host_port_listener()) {
             // Copying tells when whoever serves it is done.
             let (mut near, far) = tokio::io::duplex(CHUNK);
             if port.send(far).await.is_ok() {
                 drop(tokio::io::copy_bidirectional(&mut client, &mut near).await);
             }
         } else if let Some(proxy) = &self.proxy {
-            proxy.serve(client).await;
+            match self.local_registries.get(listener - self.forwards.len()) {
+                Some(registry) => proxy.serve_local(registry, client).await,
+                None => proxy.serve(client).await,
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The egress proxy: reads one request, decides on its host, and only then looks the host up and connects.
+//! The egress proxy: reads one request, decides on its host, and only then looks the host up and connects. A host
+//! that may only be read, or that needs a token, is left to [`Downloads`].
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -6,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{FuturesUnordered, StreamExt};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use threadwright_downloads::{Destination, Downloads, Route, Token};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::net::TcpStream;
 
 use super::address::{is_private_network, known_locally, special_kind};
@@ -14,7 +16,7 @@ use super::hosts::Target;
 use super::http::{self, Plain, Request};
 use super::questions::Questions;
 use super::upstream::{self, Upstream};
-use super::{Decision, Gatekeeper, HostPattern, Registries};
+use super::{Decision, Gatekeeper, HostPattern, Need, Registries};
 use crate::NetworkConfig;
 
 /// How long one side of a connection is kept once the other has gone.
@@ -23,16 +25,29 @@ const REQUEST_WAIT: Duration = Duration::from_secs(60);
 /// Each further address of a host is tried this much later, so that a dead one costs little.
 const STAGGER: Duration = Duration::from_millis(250);
 const MOST_ADDRESSES: usize = 16;
+/// A tunnel to any other port is not taken to carry HTTP.
+const WEB_PORTS: [u16; 3] = [80, 443, 8443];
+const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
 
 type Client = BufReader<DuplexStream>;
 
 pub struct Proxy {
-    /// The hosts that need no question.
-    listed: Vec<HostPattern>,
-    /// Set if the package managers' default registries need none either.
-    defaults: Option<Registries>,
+    hosts: Hosts,
     upstream: Upstream,
     questions: Questions,
+    downloads: Arc<Downloads>,
+}
+
+/// The hosts that need no question.
+#[derive(Default)]
+pub struct Hosts {
+    /// These take uploads too.
+    pub allowed: Vec<HostPattern>,
+    /// These may be read.
+    pub registries: Vec<Target>,
+    /// Set if the package managers' default registries may be read too.
+    pub defaults: Option<Registries>,
+    pub tokens: Arc<[Token]>,
 }
 
 /// Which addresses a host may lead to with no further question.
@@ -42,17 +57,39 @@ enum Reach {
     Public,
 }
 
+/// In rising order, so that of two answers the stricter is their minimum.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Reads,
+    Uploads,
+}
+
 struct Refusal(u16, String);
 
 impl Proxy {
     pub fn new(
         config: &NetworkConfig,
-        listed: Vec<HostPattern>,
-        defaults: Option<Registries>,
+        hosts: Hosts,
         gatekeeper: Arc<dyn Gatekeeper>,
+        downloads: Arc<Downloads>,
     ) -> crate::Result<Self> {
         let upstream = Upstream::new(config, &super::variable)?;
-        Ok(Self { listed, defaults, upstream, questions: Questions::new(gatekeeper) })
+        Ok(Self { hosts, upstream, questions: Questions::new(gatekeeper), downloads })
+    }
+
+    /// Serves a connection that a client made straight to a registry's loopback port.
+    pub async fn serve_local(&self, registry: &Target, mut client: DuplexStream) {
+        let Some((_, access)) = self.listed(registry).await else { return };
+        let served = match self.destination(registry, access, Route::Direct) {
+            Some(destination) => {
+                self.downloads.clone().serve_tunnel(BufReader::new(client), destination).await
+            }
+            None => match upstream::dial((registry.bare_host(), registry.port)).await {
+                Ok(mut server) => tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop),
+                Err(error) => Err(error),
+            },
+        };
+        note_failure(registry, served);
     }
 
     pub async fn serve(&self, client: DuplexStream) {
@@ -73,30 +110,40 @@ impl Proxy {
         if plain.as_ref().is_some_and(Plain::is_trace) {
             return Err(Refusal(405, "TRACE is not passed on.".into()));
         }
-        let reach = match self.listed(&target).await {
-            Some(reach) => reach,
-            None => self.ask_about_host(&target, client).await?,
+        let may_be_read = plain.as_ref().map_or(WEB_PORTS.contains(&target.port), Plain::may_be_read);
+        let need = if may_be_read { Need::Reads } else { Need::More };
+        let (reach, mut access) = match self.listed(&target).await {
+            Some(listed) => listed,
+            None => (Reach::Public, self.ask_about_host(&target, need, client).await?),
         };
 
         let unreachable = |error: io::Error| Refusal(502, format!("Cannot reach {target}: {error}."));
         let hop = self.upstream.hop(&target, plain.is_none());
-        let mut server = match hop {
-            None => {
-                let addresses = look_up(&target).await.map_err(unreachable)?;
-                if reach == Reach::Public {
-                    self.check(&target, &addresses, client).await?;
-                }
-                BufReader::new(dial_any(addresses).await.map_err(unreachable)?)
+        let mut route = hop.map_or(Route::Direct, |hop| Route::Proxy(hop.url.clone()));
+        let mut checked = None;
+        if reach == Reach::Public {
+            let found = look_up(&target).await;
+            // An upstream proxy does the lookup that counts, and behind one ours may well fail.
+            let addresses =
+                if hop.is_some() { found.unwrap_or_default() } else { found.map_err(unreachable)? };
+            access = access.min(self.check(&target, &addresses, need, client).await?);
+            if hop.is_none() {
+                route = Route::Addresses(addresses.clone());
+                checked = Some(addresses);
             }
-            Some(hop) => {
-                // The upstream proxy does the lookup that counts, and behind one ours may well fail.
-                if reach == Reach::Public {
-                    self.check(&target, &look_up(&target).await.unwrap_or_default(), client).await?;
-                }
-                if plain.is_none() { hop.tunnel(&target).await } else { hop.connect().await }
-                    .map_err(unreachable)?
-            }
+        }
+        if let Some(destination) = self.destination(&target, access, route) {
+            note_failure(&target, self.hand_over(destination, plain.map(|_| head), client).await);
+            return Ok(());
+        }
+
+        let server = match (hop, checked) {
+            (Some(hop), _) if plain.is_none() => hop.tunnel(&target).await,
+            (Some(hop), _) => hop.connect().await,
+            (None, Some(addresses)) => dial_any(addresses).await.map(BufReader::new),
+            (None, None) => dial_any(look_up(&target).await.map_err(unreachable)?).await.map(BufReader::new),
         };
+        let mut server = server.map_err(unreachable)?;
         match plain {
             Some(plain) => {
                 server
@@ -106,27 +153,62 @@ impl Proxy {
                 exchange(plain.body, client, server).await;
             }
             None => {
-                let _ = client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await;
+                let _ = client.write_all(ESTABLISHED).await;
                 let _ = tokio::io::copy_bidirectional(client, &mut server).await;
             }
         }
         Ok(())
     }
 
-    async fn listed(&self, target: &Target) -> Option<Reach> {
+    /// `None` if the connection can pass unopened.
+    fn destination(&self, target: &Target, access: Access, route: Route) -> Option<Destination> {
+        let has_token =
+            self.hosts.tokens.iter().any(|it| Target::of_url(&it.prefix).as_ref() == Some(target));
+        (access == Access::Reads || has_token).then(|| Destination {
+            host: target.host.clone(),
+            port: target.port,
+            route,
+            tokens: self.hosts.tokens.clone(),
+            allows_uploads: access == Access::Uploads,
+            on_refused_upload: self.questions.upload_teller(target),
+        })
+    }
+
+    /// `plain_head` is what has been read of a request that is not for a tunnel.
+    async fn hand_over(
+        &self,
+        destination: Destination,
+        plain_head: Option<Vec<u8>>,
+        client: &mut Client,
+    ) -> io::Result<()> {
+        let downloads = self.downloads.clone();
+        let Some(head) = plain_head else {
+            client.write_all(ESTABLISHED).await?;
+            return downloads.serve_tunnel(client, destination).await;
+        };
+        let (rest, answer) = tokio::io::split(client);
+        downloads.serve_one(tokio::io::join(head.as_slice().chain(rest), answer), destination).await
+    }
+
+    async fn listed(&self, target: &Target) -> Option<(Reach, Access)> {
+        let Hosts { allowed, registries, defaults, .. } = &self.hosts;
         // Others may choose where a name below a wildcard leads, so only an exact entry vouches for that.
-        let exact =
-            self.listed.iter().filter(|pattern| pattern.matches(target)).map(HostPattern::is_exact).max();
-        match (exact, &self.defaults) {
-            (Some(true), _) => Some(Reach::Any),
-            (_, Some(defaults)) if defaults.contains(target).await => Some(Reach::Any),
-            (Some(false), _) => Some(Reach::Public),
-            (None, _) => None,
+        let exact = allowed.iter().filter(|pattern| pattern.matches(target)).map(HostPattern::is_exact).max();
+        let access = if exact.is_some() { Access::Uploads } else { Access::Reads };
+        match defaults {
+            _ if exact == Some(true) || registries.contains(target) => Some((Reach::Any, access)),
+            Some(defaults) if defaults.contains(target).await => Some((Reach::Any, access)),
+            _ => exact.map(|_| (Reach::Public, access)),
         }
     }
 
     /// A lookup could carry data out, so a name that only DNS knows is asked about first.
-    async fn ask_about_host(&self, target: &Target, client: &mut Client) -> Result<Reach, Refusal> {
+    async fn ask_about_host(
+        &self,
+        target: &Target,
+        need: Need,
+        client: &mut Client,
+    ) -> Result<Access, Refusal> {
         let known = match target.ip() {
             Some(address) => vec![address],
             None => {
@@ -137,16 +219,16 @@ impl Proxy {
         // No question is put to a person whose yes could not be acted on.
         self.refuse_local(target, &known)?;
         let private = self.unvouched(target, &known).await.first().copied();
-        self.ask(target, private, client).await?;
-        Ok(Reach::Public)
+        self.ask(target, private, need, client).await
     }
 
     async fn ask(
         &self,
         target: &Target,
         private: Option<IpAddr>,
+        need: Need,
         client: &mut Client,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Access, Refusal> {
         let client_gone = async {
             if client.fill_buf().await.is_ok_and(|early| !early.is_empty()) {
                 std::future::pending().await
@@ -154,8 +236,9 @@ impl Proxy {
         };
         tokio::select! {
             biased;
-            decision = self.questions.ask(target, private) => match decision {
-                Decision::Allow => Ok(()),
+            decision = self.questions.ask(target, private, need) => match decision {
+                Decision::Allow => Ok(Access::Uploads),
+                Decision::ReadOnly => Ok(Access::Reads),
                 Decision::Deny(reason) => Err(Refusal(403, reason)),
             },
             () = client_gone => Err(Refusal(408, format!("{target} was not allowed before the client left."))),
@@ -163,13 +246,20 @@ impl Proxy {
     }
 
     /// Lets public addresses through, and asks about each private one.
-    async fn check(&self, target: &Target, found: &[SocketAddr], client: &mut Client) -> Result<(), Refusal> {
+    async fn check(
+        &self,
+        target: &Target,
+        found: &[SocketAddr],
+        need: Need,
+        client: &mut Client,
+    ) -> Result<Access, Refusal> {
         let addresses: Vec<_> = found.iter().map(SocketAddr::ip).collect();
         self.refuse_local(target, &addresses)?;
+        let mut access = Access::Uploads;
         for address in self.unvouched(target, &addresses).await {
-            self.ask(target, Some(address), client).await?;
+            access = access.min(self.ask(target, Some(address), need, client).await?);
         }
-        Ok(())
+        Ok(access)
     }
 
     fn refuse_local(&self, target: &Target, addresses: &[IpAddr]) -> Result<(), Refusal> {
@@ -188,7 +278,7 @@ impl Proxy {
     async fn unvouched(&self, target: &Target, addresses: &[IpAddr]) -> Vec<IpAddr> {
         let mut private = addresses.to_vec();
         private.retain(|address| special_kind(*address).is_some());
-        let registries = self.defaults.as_ref().map(Registries::known).unwrap_or_default();
+        let registries = self.hosts.defaults.as_ref().map(Registries::known).unwrap_or_default();
         for registry in registries.iter().filter(|registry| registry.port == target.port) {
             if private.is_empty() {
                 break;
@@ -197,6 +287,12 @@ impl Proxy {
             private.retain(|address| reached.iter().all(|other| other.ip() != *address));
         }
         private
+    }
+}
+
+fn note_failure(target: &Target, served: io::Result<()>) {
+    if let Err(error) = served {
+        tracing::debug!(%error, %target, "a sandbox's connection ended badly");
     }
 }
 

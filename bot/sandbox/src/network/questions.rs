@@ -8,7 +8,7 @@ use futures::future::{BoxFuture, FutureExt, Shared, WeakShared};
 use parking_lot::Mutex;
 
 use super::hosts::Target;
-use super::{Decision, Gatekeeper};
+use super::{Decision, Gatekeeper, Need};
 
 type Question = BoxFuture<'static, Decision>;
 /// A host, its port, and the private address that it leads to.
@@ -27,7 +27,7 @@ impl Questions {
     }
 
     /// About a host, or with `private` about that address of it.
-    pub fn ask(&self, target: &Target, private: Option<IpAddr>) -> Shared<Question> {
+    pub fn ask(&self, target: &Target, private: Option<IpAddr>, need: Need) -> Shared<Question> {
         let host = target.host.to_string();
         let port = target.port;
         let mut open = self.open.lock();
@@ -39,8 +39,8 @@ impl Questions {
         let asked = host.clone();
         let question = async move {
             match private {
-                None => gatekeeper.allow(&asked, port).await,
-                Some(address) => gatekeeper.allow_private(&asked, port, address).await,
+                None => gatekeeper.allow(&asked, port, need).await,
+                Some(address) => gatekeeper.allow_private(&asked, port, address, need).await,
             }
         };
         let question = question.boxed().shared();
@@ -50,5 +50,11 @@ impl Questions {
 
     pub fn tell_refused(&self, target: &Target, reason: &str) {
         self.gatekeeper.refused(&target.host.to_string(), target.port, reason);
+    }
+
+    pub fn upload_teller(&self, target: &Target) -> Box<dyn Fn() + Send + Sync> {
+        let gatekeeper = self.gatekeeper.clone();
+        let Target { host, port } = target.clone();
+        Box::new(move || gatekeeper.refused_upload(&host.to_string(), port))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use threadwright_downloads::{BUNDLE, JAVA_STORE, NODE_BUNDLE, PLACEHOLDER, Token};
 use url::{Position, Url};
 
 use super::mirrors::{Mirrors, public_url, set_cargo};
@@ -12,13 +14,24 @@ use crate::{Error, NetworkConfig, Result};
 /// Clients keep their timeouts as 32-bit milliseconds.
 const LONGEST_TIMEOUT_SECONDS: u64 = 20 * 24 * 60 * 60;
 
+const BUNDLE_VARIABLES: &[&str] = &[
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GIT_SSL_CAINFO",
+    "HEX_CACERTS_PATH",
+    "NIX_SSL_CERT_FILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+];
+pub const NODE_VARIABLE: &str = "NODE_EXTRA_CA_CERTS";
+
 /// A token for a private registry, for [`Spec::registry_credential`](crate::Spec::registry_credential).
 #[derive(Clone)]
 #[must_use]
 pub struct RegistryCredential {
-    url: Url,
-    token: String,
-    username: String,
+    token: Token,
     npm_scope: Option<String>,
     cargo_name: Option<String>,
 }
@@ -26,19 +39,20 @@ pub struct RegistryCredential {
 impl RegistryCredential {
     /// A token for the addresses that start with `url_prefix`.
     ///
-    /// npm and pnpm send it to that prefix; pip, uv, Go and git to the whole host, by `.netrc`; cargo to each
-    /// of the operator's named registries under the prefix. Which registry a project uses is not changed.
+    /// The proxy adds it to reads of those addresses, and of packages elsewhere on the same host. Which registry a
+    /// project uses is not changed.
     pub fn new(url_prefix: &str, token: impl Into<String>) -> Result<Self> {
-        let url = public_url(url_prefix).ok_or_else(|| {
+        let prefix = public_url(url_prefix).ok_or_else(|| {
             Error::Invalid("A registry's address must look like https://packages.example.test/npm/.".into())
         })?;
-        let token = word(token.into().trim(), "token")?;
-        Ok(Self { url, token, username: "__token__".into(), npm_scope: None, cargo_name: None })
+        let secret = word(token.into().trim(), "token")?;
+        Ok(Self { token: Token { prefix, secret, username: None }, npm_scope: None, cargo_name: None })
     }
 
     /// Sets the user name that goes with the token where one is needed. `__token__` by default.
-    pub fn username(self, name: &str) -> Result<Self> {
-        Ok(Self { username: word(name, "user name")?, ..self })
+    pub fn username(mut self, name: &str) -> Result<Self> {
+        self.token.username = Some(word(name, "user name")?);
+        Ok(self)
     }
 
     /// Also makes npm fetch a scope, such as `@acme`, from this registry.
@@ -52,18 +66,23 @@ impl RegistryCredential {
     }
 
     pub(crate) fn url(&self) -> &Url {
-        &self.url
+        &self.token.prefix
     }
 
-    fn covers(&self, address: &str) -> bool {
-        let rest = address.strip_prefix(self.url.as_str().trim_end_matches('/'));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    pub(crate) fn token(&self) -> &Token {
+        &self.token
+    }
+
+    /// What a sandbox gets. Cargo asks a private registry for nothing unless it holds some token.
+    pub(crate) fn with_placeholder(mut self) -> Self {
+        self.token.secret = PLACEHOLDER.to_owned();
+        self
     }
 }
 
 impl fmt::Debug for RegistryCredential {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RegistryCredential").field("url", &self.url.as_str()).finish_non_exhaustive()
+        f.debug_struct("RegistryCredential").field("url", &self.url().as_str()).finish_non_exhaustive()
     }
 }
 
@@ -77,7 +96,13 @@ fn word(text: &str, what: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(String, String)> {
+/// `trust` is the folder of certificates, as commands see it.
+pub fn env(
+    proxy_port: u16,
+    trust: &Path,
+    config: &NetworkConfig,
+    mirrors: &Mirrors,
+) -> Vec<(String, String)> {
     let proxy = format!("http://127.0.0.1:{proxy_port}");
     let seconds = config.client_timeout.as_secs().clamp(1, LONGEST_TIMEOUT_SECONDS);
     let mut env = Vec::new();
@@ -94,6 +119,9 @@ pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(S
     let java = ["http", "https"]
         .map(|scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={proxy_port}"))
         .join(" ");
+    let store = trust.join(JAVA_STORE);
+    let java =
+        format!("{java} -Djavax.net.ssl.trustStore={} -Djavax.net.ssl.trustStoreType=JKS", store.display());
     set(&["GRADLE_OPTS"], &java);
     // Maven 3.9 and Maven 4 heed those only when told to.
     let heed =
@@ -102,6 +130,8 @@ pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(S
     // Their advice is to upgrade a toolchain that is read-only.
     set(&["PIP_DISABLE_PIP_VERSION_CHECK"], &1);
     set(&["npm_config_update_notifier"], &false);
+    // An audit posts the list of dependencies, which a registry is not sent.
+    set(&["npm_config_audit"], &false);
     set(&["CARGO_HTTP_TIMEOUT", "PIP_TIMEOUT", "UV_HTTP_TIMEOUT"], &seconds);
     set(&["npm_config_fetch_timeout", "pnpm_config_fetch_timeout", "YARN_HTTP_TIMEOUT"], &(seconds * 1000));
     if let Some(list) = &mirrors.go_proxy {
@@ -110,16 +140,16 @@ pub fn env(proxy_port: u16, config: &NetworkConfig, mirrors: &Mirrors) -> Vec<(S
     if let Some(registry) = mirrors.npm.get("registry") {
         set(&["COREPACK_NPM_REGISTRY", "YARN_NPM_REGISTRY_SERVER"], &registry.as_str().trim_end_matches('/'));
     }
-    for (name, path) in &mirrors.trust {
-        set(&[name], &path.display());
-    }
+    set(BUNDLE_VARIABLES, &trust.join(BUNDLE).display());
+    set(&[NODE_VARIABLE], &trust.join(NODE_BUNDLE).display());
     env
 }
 
-/// The files that have anything to say, by path within the home.
+/// The files that have anything to say, by path within the home. `credentials` are written as they are.
 pub fn files(mirrors: &Mirrors, credentials: &[RegistryCredential]) -> BTreeMap<&'static str, String> {
-    let netrc = credentials.iter().map(|RegistryCredential { url, username, token, .. }| {
-        format!("machine {} login {username} password {token}\n", url.host_str().unwrap_or_default())
+    let netrc = credentials.iter().map(|RegistryCredential { token, .. }| {
+        let host = token.prefix.host_str().unwrap_or_default();
+        format!("machine {host} login {} password {}\n", token.login_name(), token.secret)
     });
     let files = [
         (".npmrc", npmrc(mirrors, credentials)),
@@ -133,8 +163,9 @@ pub fn files(mirrors: &Mirrors, credentials: &[RegistryCredential]) -> BTreeMap<
 
 fn npmrc(mirrors: &Mirrors, credentials: &[RegistryCredential]) -> String {
     let mut text: String = mirrors.npm.iter().map(|(key, url)| format!("{key}={url}\n")).collect();
-    for RegistryCredential { url, token, npm_scope, .. } in credentials {
-        text += &format!("//{}/:_authToken=\"{token}\"\n", url[Position::BeforeHost..].trim_end_matches('/'));
+    for RegistryCredential { token: Token { prefix: url, secret, .. }, npm_scope, .. } in credentials {
+        text +=
+            &format!("//{}/:_authToken=\"{secret}\"\n", url[Position::BeforeHost..].trim_end_matches('/'));
         if let Some(scope) = npm_scope {
             text += &format!("@{scope}:registry={url}\n");
         }
@@ -144,9 +175,10 @@ fn npmrc(mirrors: &Mirrors, credentials: &[RegistryCredential]) -> String {
 
 fn pip_conf(mirrors: &Mirrors, credentials: &[RegistryCredential]) -> String {
     // In the address too, since `.netrc` has room for only one login for each host.
-    let address = |url: &Url| match credentials.iter().find(|credential| credential.covers(url.as_str())) {
-        Some(RegistryCredential { username, token, .. }) => {
-            let [username, token] = [username, token].map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC));
+    let address = |url: &Url| match credentials.iter().find(|credential| credential.token.covers(url)) {
+        Some(RegistryCredential { token, .. }) => {
+            let [username, token] =
+                [token.login_name(), &token.secret].map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC));
             format!("{}://{username}:{token}@{}", url.scheme(), &url[Position::BeforeHost..])
         }
         None => url.to_string(),
@@ -168,10 +200,11 @@ fn cargo_tokens(mirrors: &Mirrors, credentials: &[RegistryCredential]) -> Vec<(S
             mirrors.cargo.get("registries").and_then(toml::Value::as_table).into_iter().flatten();
         let covered = registries.filter(|(_, registry)| {
             let index = registry.get("index").and_then(toml::Value::as_str);
-            index.is_some_and(|index| credential.covers(index.trim_start_matches("sparse+")))
+            let url = index.and_then(|index| public_url(index.trim_start_matches("sparse+")));
+            url.is_some_and(|url| credential.token.covers(&url))
         });
         let names = covered.map(|(name, _)| name).chain(&credential.cargo_name);
-        tokens.extend(names.map(|name| (name.clone(), credential.token.clone())));
+        tokens.extend(names.map(|name| (name.clone(), credential.token.secret.clone())));
     }
     tokens
 }

@@ -30,6 +30,8 @@ pub struct Upstream {
 
 pub struct Hop {
     address: Target,
+    /// With its login.
+    pub url: Url,
     /// Header lines for each request to it.
     pub headers: String,
 }
@@ -89,7 +91,7 @@ impl Hop {
             let login: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();
             headers = format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode(login));
         }
-        Ok(Self { address, headers })
+        Ok(Self { address, url, headers })
     }
 
     pub async fn connect(&self) -> io::Result<BufReader<TcpStream>> {

@@ -19,11 +19,10 @@ pub struct LaunchSettings {
     checkout_name: Option<String>,
     /// The name of each mount in its folder, and where it is seen inside.
     mounts: Vec<(OsString, OsString)>,
-    /// These four are paths on the runner's machine.
+    /// These three are paths on the runner's machine.
     hidden: Vec<OsString>,
     read_only: Vec<OsString>,
     programs: Vec<OsString>,
-    trust_files: Vec<OsString>,
     /// Memory, processes, disk and output.
     limits: [u64; 4],
 }
@@ -43,7 +42,6 @@ impl LaunchSettings {
         limits: Limits,
         hidden: &[PathBuf],
         read_only: &[PathBuf],
-        trust_files: &[PathBuf],
     ) -> Self {
         let texts = |paths: &[PathBuf]| paths.iter().map(Into::into).collect();
         Self {
@@ -54,7 +52,6 @@ impl LaunchSettings {
             hidden: hidden.iter().flat_map(std::path::absolute).map(Into::into).collect(),
             read_only: texts(read_only),
             programs: texts(&spec.programs),
-            trust_files: texts(trust_files),
             limits: [limits.memory.0, limits.processes, limits.disk.0, limits.output.0],
         }
     }
@@ -81,8 +78,7 @@ impl LaunchSettings {
         let mut config = SandboxConfig::default();
         config.read_only.extend(paths(self.read_only));
         hidden.extend(paths(self.hidden));
-        let trust_files = paths(self.trust_files);
-        blocking(move || Launcher::new(&config, hidden).plan(&spec, &limits, &trust_files)).await
+        blocking(move || Launcher::new(&config, hidden).plan(&spec, &limits)).await
     }
 }
 

@@ -37,13 +37,12 @@ pub struct MountSource {
 }
 
 impl RemoteSpec {
-    /// The three lists of paths are as for a sandbox on this machine. This blocks.
+    /// The two lists of paths are as for a sandbox on this machine. This blocks.
     pub(crate) fn open(
         spec: &Spec,
         limits: Limits,
         hidden: &[PathBuf],
         read_only: &[PathBuf],
-        trust_files: &[PathBuf],
     ) -> Result<Self> {
         spec.mounts.iter().try_for_each(check_mount)?;
         let store = LayerStore::open(&spec.state)?;
@@ -51,7 +50,7 @@ impl RemoteSpec {
         let open =
             |mount: &Mount| MountSource::open(mount, &real_hidden).map_err(Error::host("mount", &mount.host));
         let mounts = spec.mounts.iter().map(open).collect::<Result<Vec<_>>>()?;
-        let settings = LaunchSettings::new(spec, &mounts, limits, hidden, read_only, trust_files);
+        let settings = LaunchSettings::new(spec, &mounts, limits, hidden, read_only);
         let listener = spec.listener.clone().unwrap_or_else(|| Arc::new(drop));
         Ok(Self { store, mounts, settings, is_disposable: spec.is_disposable, listener })
     }

@@ -1,8 +1,8 @@
-//! Files inside, state folders and download caches.
+//! Files inside, and state folders.
 
 use std::fs;
 
-use threadwright_sandbox::{Backend, Error, Spec, measure_state, publish_cache, remove_state};
+use threadwright_sandbox::{Backend, Error, measure_state, remove_state};
 
 use crate::support::*;
 
@@ -13,7 +13,7 @@ pub fn all() -> Vec<libtest_mimic::Trial> {
         large_files_stream_within_a_cap,
         work_goes_on_in_the_same_state_folder,
     ];
-    let others = trials![removing_state_follows_no_link, each_home_gets_its_own_copy_of_the_downloads];
+    let others = trials![removing_state_follows_no_link];
     both.into_iter().chain(others).collect()
 }
 
@@ -102,28 +102,4 @@ async fn removing_state_follows_no_link() {
         remove_state(folder.path("state")).await.unwrap();
     }
     assert!(kept.exists() && !folder.path("state").exists());
-}
-
-async fn each_home_gets_its_own_copy_of_the_downloads() {
-    let (folder, setup) = plain(Backend::Bubblewrap).await;
-    plant(folder.path("outside/pip/canary"), "", 0o644);
-    let script = format!(
-        "mkdir target; touch target/app; cd; mkdir -p .cargo/registry/{{cache,src}}; cd .cargo; ln -s {} ~/.cache
-         echo good > registry/cache/a; touch -d @1000000000 registry/cache/a; mkfifo registry/cache/fifo
-         touch registry/src/lib.rs config.toml credentials.toml ~/.npmrc",
-        folder.path("outside").display()
-    );
-    sh(&setup, &script).await;
-    setup.stop().await;
-    for _ in 0..2 {
-        publish_cache(folder.path("state"), folder.path("cache")).await.unwrap();
-    }
-    for job in ["one", "two"] {
-        let spec = Spec::new(folder.path(job)).seed_from(folder.path("cache"));
-        let sandbox = sandboxes(Backend::Bubblewrap, "").start(spec).await.unwrap();
-        let look = "ls -A; cd; find . ! -type d; cd .cargo/registry/cache; stat -c %Y a; cat a; echo bad > a";
-        assert_eq!(sh(&sandbox, look).await, "./.cargo/registry/cache/a\n1000000000\ngood");
-    }
-    let unseeded = Spec::new(folder.path("three")).seed_from(folder.path("no cache yet"));
-    assert_eq!(sh(&sandboxes(Backend::Bubblewrap, "").start(unseeded).await.unwrap(), "ls -A ~").await, "");
 }

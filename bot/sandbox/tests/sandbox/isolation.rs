@@ -44,7 +44,11 @@ async fn planted_files_are_found_only_without_a_backend(backend: Backend) {
         canaries.push(plant(at("tools/root-only"), "canary", 0o640));
     }
     let hidden = [config_file.clone(), at("token"), at("tools/data"), at("tools/etc/later")];
-    let sandboxes = Sandboxes::new(config(backend, &format!("read_only = [{:?}]", at("tools"))), hidden);
+    let sandboxes = Sandboxes::new(
+        config(backend, &format!("read_only = [{:?}]", at("tools"))),
+        hidden,
+        at("tools/data/downloads"),
+    );
     let other = sandboxes.start(Spec::new(at("tools/data/other"))).await.unwrap();
     other.write_file("work", "canary").await.unwrap();
     let spec = Spec::new(at("tools/data/own")).mount(at("tools/data/mirror"), "/mnt/mirror");

@@ -15,13 +15,16 @@ macro_rules! trials {
     ($($test:ident),* $(,)?) => { [$(crate::support::trial(stringify!($test).to_owned(), $test)),*] };
 }
 
+mod clients;
 mod commands;
+mod downloads;
 mod files;
 mod isolation;
 mod lifetime;
 mod limits;
 mod network;
 mod registries;
+mod stand_in;
 mod support;
 mod toolchains;
 
@@ -36,7 +39,9 @@ fn main() {
     // Most of a test is waiting.
     arguments.test_threads.get_or_insert(4);
     let modules = [
+        clients::all,
         commands::all,
+        downloads::all,
         files::all,
         isolation::all,
         lifetime::all,
@@ -59,5 +64,6 @@ async fn all_again_as_an_ordinary_user() {
     let path = format!("{}:/usr/local/bin:/usr/bin:/bin", toolchains::rust_for_everyone(&folder).display());
     let mut again = std::process::Command::new("/proc/self/exe");
     again.uid(65534).gid(65534).current_dir("/").env_clear().env("PATH", path);
-    support::succeed(&mut again);
+    // Those package managers are installed in this user's folders.
+    support::succeed(again.args(["--skip", "clients::"]));
 }

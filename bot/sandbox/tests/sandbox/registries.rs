@@ -12,7 +12,7 @@ pub fn all() -> Vec<libtest_mimic::Trial> {
         mirrors_are_passed_in_without_their_credentials,
         maven_finds_the_proxy_and_its_registry,
         the_upstream_proxys_credentials_stay_outside,
-        a_registry_credential_is_written_for_each_tool,
+        each_tool_gets_a_placeholder_for_a_token,
     ]
     .into()
 }
@@ -38,7 +38,8 @@ async fn default_registries_are_learnt_once_and_only_when_needed() {
         let sandbox = sandboxes.start(folder.spec().network(keeper.clone())).await.unwrap();
         assert!(works(&sandbox, "true").await && !home.join("asked").exists());
         for server in &servers {
-            let answer = via_proxy(&sandbox, &tunnel_to(&format!("localhost:{}", server.port))).await;
+            let answer =
+                via_proxy(&sandbox, &format!("GET http://localhost:{}/ HTTP/1.1\r\n\r\n", server.port)).await;
             assert_eq!(answer.ends_with("served"), is_on, "{answer}");
         }
         assert_eq!(keeper.heard.lock().is_empty(), is_on);
@@ -86,26 +87,31 @@ async fn mirrors_are_passed_in_without_their_credentials() {
                  registries.corp = { index = 'sparse+https://u:canary@cargo.example.test/i/', token = 'canary' }\n\
                  build.rustc-wrapper = 'canary'";
     plant(home.join(".cargo/config.toml"), cargo, 0o600);
-    plant(home.join("ca.pem"), "a certificate", 0o644);
+    let block = |kind, text| format!("-----BEGIN {kind}-----\n{text}\n-----END {kind}-----\n");
+    plant(
+        home.join("ca.pem"),
+        &(block("CERTIFICATE", "operatorsOwn") + &block("PRIVATE KEY", "canary")),
+        0o644,
+    );
 
     let folder = Folder::new();
     let sandbox =
         sandboxes(Backend::Bubblewrap, "").start(folder.spec().network(Keeper::denying())).await.unwrap();
     let seen =
-        sh(&sandbox, "cd; env; cat .npmrc .config/pip/pip.conf .cargo/config.toml $SSL_CERT_FILE").await;
+        sh(&sandbox, "cd; env; cat .npmrc .config/pip/pip.conf .cargo/config.toml; grep -e operators -e canary $SSL_CERT_FILE").await;
     for expected in [
         "GOPROXY=https://go.example.test/,direct\n",
         "@acme:registry=https://npm.example.test/\n",
         "index-url = https://pip.example.test/simple\nextra-index-url = https://a.test/s\n",
         "[registries.corp]\nindex = \"sparse+https://cargo.example.test/i/\"\n",
         "[source.crates-io]\nreplace-with = \"corp\"\n",
-        "a certificate",
+        "operatorsOwn",
     ] {
         assert!(seen.contains(expected), "{expected} is not in {seen}");
     }
     assert!(!seen.contains("canary"), "{seen}");
     let direct = format!(
-        "exec 3<>/dev/tcp/localhost/{}; printf 'GET / HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3",
+        "exec 3<>/dev/tcp/localhost/{}; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3",
         local.port
     );
     assert!(sh(&sandbox, &direct).await.ends_with("served"));
@@ -137,9 +143,9 @@ async fn the_upstream_proxys_credentials_stay_outside() {
     assert!(!sh(&sandbox, "env").await.contains("u:can"));
 }
 
-async fn a_registry_credential_is_written_for_each_tool() {
+async fn each_tool_gets_a_placeholder_for_a_token() {
     let env = [("PIP_INDEX_URL", "https://pkg.example.test/acme/simple")];
-    let Some(home) = with_own_home("a_registry_credential_is_written_for_each_tool", &env) else { return };
+    let Some(home) = with_own_home("each_tool_gets_a_placeholder_for_a_token", &env) else { return };
     let cargo = "registries.ours.index = 'sparse+https://pkg.example.test/acme/cargo/'\n\
                  registries.theirs.index = 'sparse+https://pkg.example.test/acme-two/cargo/'";
     plant(home.join(".cargo/config.toml"), cargo, 0o600);
@@ -152,14 +158,14 @@ async fn a_registry_credential_is_written_for_each_tool() {
     for (file, expected) in [
         (
             ".npmrc",
-            "//pkg.example.test/acme/:_authToken=\"s3/cret\"\n@acme:registry=https://pkg.example.test/acme",
+            "//pkg.example.test/acme/:_authToken=\"added-by-the-host\"\n@acme:registry=https://pkg.example.test/acme",
         ),
-        (".netrc", "machine pkg.example.test login __token__ password s3/cret"),
+        (".netrc", "machine pkg.example.test login __token__ password added-by-the-host"),
         (
             ".config/pip/pip.conf",
-            "index-url = https://%5F%5Ftoken%5F%5F:s3%2Fcret@pkg.example.test/acme/simple",
+            "index-url = https://%5F%5Ftoken%5F%5F:added%2Dby%2Dthe%2Dhost@pkg.example.test/acme/simple",
         ),
-        (".cargo/credentials.toml", "[registries.ours]\ntoken = \"s3/cret\""),
+        (".cargo/credentials.toml", "[registries.ours]\ntoken = \"added-by-the-host\""),
     ] {
         let text = sh(&sandbox, &format!("stat -c %a ~/{file}; cat ~/{file}")).await;
         assert!(text.starts_with("600\n") && text.contains(expected) && !text.contains("theirs"), "{text}");

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use libtest_mimic::Trial;
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use threadwright_sandbox::{Backend, Command, Decision, Gatekeeper, Sandbox, SandboxConfig, Sandboxes, Spec};
+use threadwright_sandbox::{
+    Backend, Command, Decision, Gatekeeper, Need, Sandbox, SandboxConfig, Sandboxes, Spec,
+};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
@@ -88,7 +90,7 @@ pub fn config(backend: Backend, text: &str) -> SandboxConfig {
 }
 
 pub fn sandboxes(backend: Backend, text: &str) -> Sandboxes {
-    Sandboxes::new(config(backend, text), None::<PathBuf>)
+    Sandboxes::new(config(backend, text), None::<PathBuf>, tempfile::tempdir().unwrap())
 }
 
 pub async fn plain(backend: Backend) -> (Folder, Sandbox) {
@@ -150,7 +152,7 @@ impl Keeper {
 
 #[async_trait::async_trait]
 impl Gatekeeper for Keeper {
-    async fn allow(&self, host: &str, port: u16) -> Decision {
+    async fn allow(&self, host: &str, port: u16, _: Need) -> Decision {
         struct Done<'a>(&'a Keeper);
         impl Drop for Done<'_> {
             fn drop(&mut self) {
@@ -163,13 +165,17 @@ impl Gatekeeper for Keeper {
         self.answer.clone()
     }
 
-    async fn allow_private(&self, _: &str, _: u16, address: std::net::IpAddr) -> Decision {
+    async fn allow_private(&self, _: &str, _: u16, address: std::net::IpAddr, _: Need) -> Decision {
         self.heard.lock().push(format!("asked privately {address}"));
         self.answer.clone()
     }
 
     fn refused(&self, host: &str, port: u16, _: &str) {
         self.heard.lock().push(format!("refused {host}:{port}"));
+    }
+
+    fn refused_upload(&self, host: &str, port: u16) {
+        self.heard.lock().push(format!("refused an upload to {host}:{port}"));
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use libtest_mimic::{Arguments, Trial};
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use threadwright_sandbox::{Command, Decision, Gatekeeper, Sandbox, SandboxConfig, Sandboxes, Spec};
+use threadwright_sandbox::{Command, Decision, Gatekeeper, Need, Sandbox, SandboxConfig, Sandboxes, Spec};
 use threadwright_toolchains::{Needs, Origin, Provided, Toolchains};
 
 /// Small, and older than any that a machine has of its own.
@@ -104,7 +104,7 @@ fn block_on<T>(test: impl Future<Output = T>) -> T {
 fn sandboxes(proxy: &str) -> Sandboxes {
     let mut config = SandboxConfig::default();
     config.network.proxy = Some(proxy.to_owned()).filter(|proxy| !proxy.is_empty());
-    Sandboxes::new(config, None::<PathBuf>)
+    Sandboxes::new(config, None::<PathBuf>, tempfile::tempdir().unwrap())
 }
 
 fn needs(list: &str) -> Needs {
@@ -123,7 +123,7 @@ struct NoOtherHost;
 
 #[async_trait::async_trait]
 impl Gatekeeper for NoOtherHost {
-    async fn allow(&self, host: &str, _: u16) -> Decision {
+    async fn allow(&self, host: &str, _: u16, _: Need) -> Decision {
         Decision::Deny(format!("{host} was asked about."))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use threadwright_host::{
     Approvers, ButtonStyle, Card, CardState, Choice, Message, NewCard, Result, Text, Tier, Tx,
 };
-use threadwright_worker::sandbox::{Decision, Gatekeeper};
+use threadwright_worker::sandbox::{Decision, Gatekeeper, Need};
 
 use super::cards::why_not;
 use crate::context::{Core, access};
@@ -18,6 +18,8 @@ use crate::model::Job;
 use crate::store::{grants, journal};
 
 pub(crate) const HANDLER: &str = "coding.network";
+const READ: &str = "read";
+const READ_FOR_THE_REPO: &str = "read_repo";
 const FOR_THE_REPO: &str = "allow_repo";
 const EVERYWHERE: &str = "allow_everywhere";
 /// Past this many hosts in one turn the rest are refused, so that a job cannot flood its thread.
@@ -48,19 +50,13 @@ impl Gate {
     }
 
     /// `host` is what the grant would cover. Only an owner can open the way into a private network.
-    async fn decide(&self, host: String, is_private: bool) -> Result<Decision> {
+    async fn decide(&self, host: String, is_private: bool, need: Need) -> Result<Decision> {
         let job = &self.job;
         let core = &self.core;
         let scopes = [grants::for_job(job.id), grants::for_repo(&job.repo), grants::EVERYWHERE.into()];
         let wanted = host.clone();
-        let is_granted = core.host.read(move |sql| {
-            let mut query = sql.prepare_cached(
-                "SELECT 1 FROM grants WHERE kind = ? AND subject = ? AND scope IN (?, ?, ?)",
-            )?;
-            Ok(query.exists([grants::HOST, &wanted, &scopes[0], &scopes[1], &scopes[2]])?)
-        });
-        if is_granted.await? {
-            return Ok(Decision::Allow);
+        if let Some(decision) = core.host.read(move |sql| grants::for_host(sql, &scopes, &wanted)).await? {
+            return Ok(decision);
         }
         if !self.live.may_ask_about(&host, MOST_CARDS) {
             let (job, why) = (job.clone(), format!("the job has asked about {MOST_CARDS} hosts already"));
@@ -69,9 +65,12 @@ impl Gate {
             core.host.write(move |tx| journal::refuse(tx, &job, &key, "further hosts", &why)).await?;
             return Ok(denial);
         }
-        let mut text = Text::from("The sandbox wants to connect to ")
-            .code(&host)
-            .plain(", and could send it anything in the workspace.");
+        let mut text = Text::from("The sandbox wants to connect to ").code(&host).plain(match need {
+            Need::Reads => {
+                ". Read only lets it download. With uploads, it could send anything in the workspace."
+            }
+            Need::More => ", and not just to download. A yes lets it upload anything in the workspace.",
+        });
         let mut approvers = Approvers::named(access::ANSWERERS, job.repo.as_str());
         if is_private {
             text = text.plain(" That address is in a private network, so an owner must decide.");
@@ -83,12 +82,6 @@ impl Gate {
         let about = json!({ "job": job.id, "host": host });
         let message =
             Message::new(text).title(format!("{}: Allow this host?", job.name())).data(about.clone());
-        let choices = vec![
-            Choice::new(Choice::APPROVE, "This job").style(ButtonStyle::Go),
-            Choice::new(FOR_THE_REPO, "Always for this repository"),
-            Choice::new(EVERYWHERE, "Always everywhere"),
-            Choice::decline(),
-        ];
         let key = format!("job:{}:{}:host:{host}", job.id, job.turn.number);
         let card = NewCard::new(
             key,
@@ -96,7 +89,7 @@ impl Gate {
             job.place()?,
             core.worded(Moment::Card, message.tag(job.cards_tag())),
         )
-        .choices(choices)
+        .choices(choices(need))
         .approvers(approvers)
         .action(HANDLER, about)
         .described_by_data();
@@ -109,51 +102,91 @@ impl Gate {
         let job = job.id;
         let settled = state.clone();
         core.host.write(move |tx| conclude(&teller, tx, job, &host, &settled)).await?;
-        Ok(if is_yes(&state) { Decision::Allow } else { Decision::Deny(why_not(&state).0) })
-    }
-}
-
-#[async_trait]
-impl Gatekeeper for Gate {
-    async fn allow(&self, host: &str, port: u16) -> Decision {
-        self.decide(subject(host, port), false)
-            .await
-            .unwrap_or_else(|error| Decision::Deny(error.to_string()))
+        Ok(match granted_kind(&state) {
+            Some(grants::HOST) => Decision::Allow,
+            Some(_) => Decision::ReadOnly,
+            None => Decision::Deny(why_not(&state).0),
+        })
     }
 
-    async fn allow_private(&self, host: &str, port: u16, address: IpAddr) -> Decision {
-        let subject = private_subject(host, port, address);
-        self.decide(subject, true).await.unwrap_or_else(|error| Decision::Deny(error.to_string()))
-    }
-
-    fn refused(&self, host: &str, port: u16, reason: &str) {
+    /// Notes a refusal for the report, and tells the worker, once for each `key` in a turn.
+    fn note_refusal(&self, key: String, what: String, why: &'static str, told: String) {
         let job = self.job.clone();
-        let host = subject(host, port);
         let core = self.core.clone();
-        let told = format!("From the host: connections to {host} are refused. {reason}");
         tokio::spawn(async move {
             let note = core.host.write(move |tx| {
-                let key = format!("address:{}:{host}", job.turn.number);
-                let what = format!("connect to {host}");
                 let is_new = journal::refusals(tx, &job)?.len() < 2 * MOST_CARDS
-                    && journal::refuse(
-                        tx,
-                        &job,
-                        &key,
-                        &what,
-                        "a private address, not in `sandbox.network.allow`",
-                    )?;
+                    && journal::refuse(tx, &job, &key, &what, why)?;
                 if is_new { tell(tx, &Job::load(tx, job.id)?, &told) } else { Ok(()) }
             });
             if let Err(error) = note.await {
-                tracing::debug!(%error, "a refused address was not noted");
+                tracing::debug!(%error, "a refused connection was not noted");
             }
         });
     }
 }
 
-fn is_yes(state: &CardState) -> bool {
-    matches!(state, CardState::Answered(answer) if [Choice::APPROVE, FOR_THE_REPO, EVERYWHERE].contains(&answer.choice.as_str()))
+fn choices(need: Need) -> Vec<Choice> {
+    let mut choices = match need {
+        Need::Reads => vec![
+            Choice::new(READ, "Read only").style(ButtonStyle::Go),
+            Choice::new(READ_FOR_THE_REPO, "Read only, always for this repository"),
+            Choice::new(Choice::APPROVE, "With uploads, for this job"),
+            Choice::new(FOR_THE_REPO, "With uploads, always for this repository"),
+            Choice::new(EVERYWHERE, "With uploads, always everywhere"),
+        ],
+        Need::More => vec![
+            Choice::new(Choice::APPROVE, "This job").style(ButtonStyle::Go),
+            Choice::new(FOR_THE_REPO, "Always for this repository"),
+            Choice::new(EVERYWHERE, "Always everywhere"),
+        ],
+    };
+    choices.push(Choice::decline());
+    choices
+}
+
+#[async_trait]
+impl Gatekeeper for Gate {
+    async fn allow(&self, host: &str, port: u16, need: Need) -> Decision {
+        self.decide(subject(host, port), false, need)
+            .await
+            .unwrap_or_else(|error| Decision::Deny(error.to_string()))
+    }
+
+    async fn allow_private(&self, host: &str, port: u16, address: IpAddr, need: Need) -> Decision {
+        let subject = private_subject(host, port, address);
+        self.decide(subject, true, need).await.unwrap_or_else(|error| Decision::Deny(error.to_string()))
+    }
+
+    fn refused(&self, host: &str, port: u16, reason: &str) {
+        let host = subject(host, port);
+        self.note_refusal(
+            format!("address:{}:{host}", self.job.turn.number),
+            format!("connect to {host}"),
+            "a private address, not in `sandbox.network.allow`",
+            format!("From the host: connections to {host} are refused. {reason}"),
+        );
+    }
+
+    fn refused_upload(&self, host: &str, port: u16) {
+        let host = subject(host, port);
+        self.note_refusal(
+            format!("upload:{}:{host}", self.job.turn.number),
+            format!("upload to {host}"),
+            "it is read only",
+            format!("From the host: {host} may only be downloaded from. Do not retry or work around it."),
+        );
+    }
+}
+
+/// The kind of grant that a card's answer makes, if it is a yes.
+fn granted_kind(state: &CardState) -> Option<&'static str> {
+    let CardState::Answered(answer) = state else { return None };
+    match answer.choice.as_str() {
+        READ | READ_FOR_THE_REPO => Some(grants::HOST_TO_READ),
+        Choice::APPROVE | FOR_THE_REPO | EVERYWHERE => Some(grants::HOST),
+        _ => None,
+    }
 }
 
 /// Only a worker that is at work hears of it: the news must not start one.
@@ -168,21 +201,20 @@ fn tell(tx: &Tx<'_>, job: &Job, news: &str) -> Result<()> {
 /// Stores what a settled card means. Doing it twice changes nothing.
 fn conclude(core: &Core, tx: &Tx<'_>, id: i64, host: &str, state: &CardState) -> Result<()> {
     let job = Job::load(tx, id)?;
-    let CardState::Answered(answer) = state.clone() else { return refuse(tx, &job, host, state) };
-    if !is_yes(state) {
+    let (CardState::Answered(answer), Some(kind)) = (state, granted_kind(state)) else {
         return refuse(tx, &job, host, state);
-    }
-    if !grants::add(tx, &grants::for_job(id), grants::HOST, host)? {
+    };
+    if !grants::add(tx, &grants::for_job(id), kind, host)? {
         return Ok(());
     }
     let lasting = match answer.choice.as_str() {
-        FOR_THE_REPO => Some(grants::for_repo(&job.repo)),
+        FOR_THE_REPO | READ_FOR_THE_REPO => Some(grants::for_repo(&job.repo)),
         EVERYWHERE => Some(grants::EVERYWHERE.to_owned()),
         _ => None,
     };
     match lasting {
         Some(scope) if core.host.tier_of(&answer.by) == Some(Tier::Owner) => {
-            grants::add(tx, &scope, grants::HOST, host)?;
+            grants::add(tx, &scope, kind, host)?;
         }
         Some(_) => {
             let text = Text::from("Only an owner can allow a host for good, so ")
@@ -192,12 +224,11 @@ fn conclude(core: &Core, tx: &Tx<'_>, id: i64, host: &str, state: &CardState) ->
         }
         None => {}
     }
+    let what = if kind == grants::HOST { "connections to" } else { "downloads from" };
     tell(
         tx,
         &job,
-        &format!(
-            "From the host: a person allowed connections to {host}. Retry if a command gave up waiting."
-        ),
+        &format!("From the host: a person allowed {what} {host}. Retry if a command gave up waiting."),
     )
 }
 

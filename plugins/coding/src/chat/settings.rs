@@ -7,7 +7,7 @@ use threadwright_shelf::Repo;
 use crate::context::access::Right;
 use crate::context::{Core, subject};
 use crate::environment;
-use crate::store::grants;
+use crate::store::grants::{self, LastingHost};
 use crate::workspace::recipe::RepoEnvironment;
 
 const NOTHING: &str = "none";
@@ -120,11 +120,12 @@ fn describe(core: &Core, repo: &Repo, recipe: &RepoEnvironment) -> Message {
 async fn list_hosts(core: Core, call: Call) -> Result<Reply> {
     let mut hosts = core.host.read(grants::lasting_hosts).await?;
     let repo_of = |scope: &str| scope.strip_prefix("repo:")?.parse().ok();
-    hosts.retain(|(_, scope)| {
+    hosts.retain(|LastingHost { scope, .. }| {
         repo_of(scope).is_none_or(|repo| core.repo_config(&repo).is_open_to(call.caller()))
     });
-    let line = |text: Text, (host, scope): &(String, String)| {
-        text.line().code(host).plain(format!(" {}", scope.replacen("repo:", "for ", 1)))
+    let line = |text: Text, LastingHost { host, scope, is_read_only }: &LastingHost| {
+        let access = if *is_read_only { "read only" } else { "with uploads" };
+        text.line().code(host).plain(format!(" {}, {access}", scope.replacen("repo:", "for ", 1)))
     };
     let text = if hosts.is_empty() {
         Text::from("No host has been allowed beyond one job.")
@@ -133,7 +134,7 @@ async fn list_hosts(core: Core, call: Call) -> Result<Reply> {
     };
     let listed: Vec<_> = hosts
         .iter()
-        .map(|(host, scope)| json!({ "host": host, "repo": scope.strip_prefix("repo:") }))
+        .map(|it| json!({ "host": it.host, "repo": it.scope.strip_prefix("repo:"), "read_only": it.is_read_only }))
         .collect();
     Ok(Reply::new(Message::new(text).data(json!({ "hosts": listed }))))
 }
@@ -141,7 +142,7 @@ async fn list_hosts(core: Core, call: Call) -> Result<Reply> {
 async fn forget_host(_: Core, call: Call) -> Result<Reply> {
     let host = call.required("host")?.to_lowercase();
     call.commit(move |tx| {
-        if tx.execute("DELETE FROM grants WHERE kind = ? AND subject = ?", [grants::HOST, &host])? == 0 {
+        if !grants::forget_host(tx, &host)? {
             return Err(Error::user("Nobody has allowed that host in chat. `network_list` shows those that are; the rest are in the config."));
         }
         Ok(Reply::new(Message::new(Text::new().code(&host).plain(" is no longer allowed.")).data(json!({ "host": host }))))

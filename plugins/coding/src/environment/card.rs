@@ -3,7 +3,7 @@
 use serde_json::json;
 use threadwright_host::{ButtonStyle, Choice, Message, NewCard, Text};
 
-use super::decision::{ALLOW, HANDLER, REPAIR};
+use super::decision::{ALLOW, HANDLER, READ, REPAIR};
 use super::preparation::{Origin, Preparation};
 use super::status::without_colour;
 use super::trial::Trial;
@@ -142,7 +142,8 @@ fn choices(core: &Core, preparation: &Preparation, trial: &Trial) -> Vec<Choice>
         choices.push(Choice::new(REPAIR, "Have a worker repair it").style(ButtonStyle::Go));
     }
     if !trial.refused_hosts.is_empty() {
-        choices.push(Choice::new(ALLOW, "Allow those hosts and try again"));
+        choices.push(Choice::new(READ, "Allow those hosts, read only"));
+        choices.push(Choice::new(ALLOW, "Allow those hosts, with uploads"));
     }
     choices
 }

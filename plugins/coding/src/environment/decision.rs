@@ -11,6 +11,7 @@ use crate::workspace::recipe::RepoEnvironment;
 
 pub(super) const HANDLER: &str = "coding.environment";
 pub(super) const REPAIR: &str = "repair";
+pub(super) const READ: &str = "read";
 pub(super) const ALLOW: &str = "allow";
 
 pub(super) async fn on_settled(core: Core, card: Card) -> Result<()> {
@@ -60,9 +61,10 @@ fn apply(core: &Core, tx: &Tx<'_>, id: i64, state: CardState) -> Result<()> {
             preparation.stage = Stage::Repairing;
             preparation.begin(tx)
         }
-        ALLOW => {
+        READ | ALLOW => {
+            let kind = if answer.choice == READ { grants::HOST_TO_READ } else { grants::HOST };
             for host in &trial.refused_hosts {
-                grants::add(tx, &grants::for_repo(&preparation.repo), grants::HOST, host)?;
+                grants::add(tx, &grants::for_repo(&preparation.repo), kind, host)?;
             }
             preparation.stage = Stage::UNTRIED;
             preparation.begin(tx)

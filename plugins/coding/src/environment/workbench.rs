@@ -1,4 +1,4 @@
-//! The sandboxes in which a candidate is tried: a clean checkout of one commit, with no secrets and no cache.
+//! The sandboxes in which a candidate is tried: a clean checkout of one commit, with no secrets and no snapshot.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -149,7 +149,7 @@ impl Workbench {
         is_like_a_jobs.then(|| snapshot::begin_making(&self.core, self.repo.name())).flatten()
     }
 
-    /// Keeps the downloads and a snapshot of a sandbox that has run only setup, and goes on in a new one.
+    /// Keeps a snapshot of a sandbox that has run only setup, and goes on in a new one.
     pub async fn share(&self, checkout: Checkout, recipe: &RepoEnvironment) -> Result<Checkout, Failure> {
         let Some(snapshots) = SnapshotCache::open(&self.core, &self.stand_in, recipe).await else {
             return Ok(checkout);
@@ -158,13 +158,10 @@ impl Workbench {
         checkout.steps(&self.stand_in).note_setup().await?;
         checkout.sandbox.stop().await;
         let folder = self.sandbox_folder();
-        let cache = self.core.cache_folder(self.repo.name());
         let commit = self.commit;
         // In a task of its own, since a copy goes on though its future is dropped.
-        let shared = self.sharing.spawn(async move {
-            sandbox::publish_cache(&folder, cache).await?;
-            snapshots.capture(&folder, commit, &Restored::default()).await
-        });
+        let shared =
+            self.sharing.spawn(async move { snapshots.capture(&folder, commit, &Restored::default()).await });
         if let Err(failure) = shared.await? {
             tracing::warn!("what setup made was not shared: {}", failure.why);
         }

@@ -1,7 +1,5 @@
 //! Makes a job's workspace ready for work: from a snapshot or a checkout, with its files, services and setup.
 
-use std::path::PathBuf;
-
 use threadwright_host::{Message, Text, Tone, Tx};
 use threadwright_shelf::Sha;
 use threadwright_worker::Assignment;
@@ -186,9 +184,7 @@ impl Runner<'_> {
         if !is_set_up || warm.is_some() {
             checkout.steps(job).note_setup().await?;
         }
-        let (marker, edition) = self.cache_marker(job, &start.recipe);
-        let has_downloads = setup.is_some() && tokio::fs::read_to_string(marker).await.ok() != Some(edition);
-        Ok(newest.filter(|_| is_wanted || has_downloads))
+        Ok(newest.filter(|_| is_wanted))
     }
 
     async fn run_step(
@@ -211,25 +207,15 @@ impl Runner<'_> {
         let repo = self.core.repo(&job.repo)?;
         let base = job.target.as_ref().and_then(|target| target.base);
         let newest = repo.branch_tip(&repo.default_branch()).await?;
-        let is_here = !self.core.crew()?.sandboxes().is_remote();
-        Ok(newest.filter(|_| is_here && newest == base && !job.workspace.used && !job.is_untrusted))
+        Ok(newest.filter(|_| newest == base && !job.workspace.used && !job.is_untrusted))
     }
 
-    /// The file that says which setup of which commit filled the cache, and what it would say for this job.
-    fn cache_marker(&self, job: &Job, recipe: &RepoEnvironment) -> (PathBuf, String) {
-        let base = job.target.as_ref().and_then(|target| target.base);
-        (self.core.cache_folder(&job.repo).join("edition"), format!("{base:?} {:?}", recipe.setup))
-    }
-
-    /// Keeps the downloads and a snapshot of a stopped sandbox for later jobs.
+    /// Keeps a snapshot of a stopped sandbox for later jobs.
     pub(super) async fn share(&self, commit: Sha, start: &Start) {
         self.live.phase("Saving the setup for later jobs");
         let share = async {
             let job = self.job().await?;
             let folder = self.core.workspace_folder(&job);
-            sandbox::publish_cache(&folder, self.core.cache_folder(&job.repo)).await?;
-            let (marker, edition) = self.cache_marker(&job, &start.recipe);
-            tokio::fs::write(marker, edition).await?;
             match (&start.snapshots, &start.new) {
                 (Some(snapshots), Some(from)) => snapshots.capture(&folder, commit, from).await,
                 _ => Ok(()),

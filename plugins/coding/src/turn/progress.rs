@@ -92,7 +92,7 @@ pub(crate) fn exposure(core: &Core, sql: &rusqlite::Connection, job: &Job) -> Re
     let config = core.sandbox_config(job);
     let given = config.files.keys().chain(config.env.keys()).cloned();
     let given = given
-        .chain(config.registries.iter().map(|registry| format!("a token for {}", registry.url)))
+        .chain(config.registries.iter().map(|registry| format!("read access to {}", registry.url)))
         .chain(config.forward.keys().map(|name| format!("the port {name}")))
         .chain(
             grants::list(sql, &grants::for_job(job.id), grants::SECRET)?

@@ -75,10 +75,6 @@ pub(crate) async fn describe(
     let bare = describe_bare(core, job, folder).await?;
     let config = core.sandbox_config(job);
     let mut spec = bare.network(gatekeeper).envs(config.env.clone());
-    // The cache may hold packages from a private registry.
-    if !job.is_untrusted {
-        spec = spec.seed_from(core.cache_folder(&job.repo));
-    }
     for (inside, host, port) in config.forward.values().filter_map(|forward| forward.route()) {
         spec = spec.forward(inside, host, port);
     }
