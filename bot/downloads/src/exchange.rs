@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::stream::{self, StreamExt, TryStreamExt};
-use http_body_util::StreamBody;
+use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::ext::ReasonPhrase;
 use hyper::header::{self, HeaderMap, HeaderValue};
@@ -79,16 +79,19 @@ impl Exchange {
     }
 
     async fn try_answer(&self, request: Request<Incoming>) -> Result<Answer, Refusal> {
-        let (head, body) = request.into_parts();
-        let url = self.url_of(&head)?;
+        let (head, mut body) = request.into_parts();
+        let url = match self.url_of(&head) {
+            Ok(url) => url,
+            Err(refusal) => return Err(refusal.after(body).await),
+        };
         if self.destination.allows_uploads && !self.gets_token(&head, &url) {
             return self.pass_on(head, url, body).await;
         }
-        let Some(read) = ReadRequest::take(&head, body).await else {
+        let Some(read) = ReadRequest::take(&head, &mut body).await else {
             (self.destination.on_refused_upload)();
             let host = &self.destination.host;
             let why = format!("This sandbox may only download from {host}. It cannot send anything there.");
-            return Err(Refusal(StatusCode::FORBIDDEN, why));
+            return Err(Refusal(StatusCode::FORBIDDEN, why).after(body).await);
         };
         self.read(read, url).await
     }
@@ -224,6 +227,12 @@ fn mask_headers(headers: &mut HeaderMap, spellings: &[Vec<u8>]) {
 }
 
 impl Refusal {
+    /// Drops what the client sends. One that is cut off while it sends shows that, and not the reason.
+    async fn after(self, mut body: Incoming) -> Self {
+        while let Some(Ok(_)) = body.frame().await {}
+        self
+    }
+
     /// The reason is in the status line too, since that is all that some clients show.
     fn into_answer(self) -> Answer {
         let Self(status, why) = self;

@@ -47,7 +47,7 @@ pub struct ReadRequest {
 
 impl ReadRequest {
     /// `None` if the request is not a read.
-    pub async fn take(head: &Parts, body: Incoming) -> Option<Self> {
+    pub async fn take(head: &Parts, body: &mut Incoming) -> Option<Self> {
         if !is_read_method(head.method.as_str(), head.uri.path()) {
             return None;
         }

@@ -65,7 +65,7 @@ async fn a_registry_gives_and_takes_nothing() {
         );
         let passed = registry.take();
         assert!(passed.len() == 1 && !passed[0].headers.contains_key("x-http-method-override"), "{passed:?}");
-        for upload in ["-d code", "-T /etc/hosts", "-X DELETE", "-X GET -d code", "-X TRACE", "-X get"] {
+        for upload in ["-d code", "-T /bin/bash", "-X DELETE", "-X GET -d code", "-X TRACE", "-X get"] {
             let said = curl(&sandbox, &format!("{upload} {way}/index")).await;
             assert!(
                 said.starts_with("403 This sandbox may only") || said.starts_with("405"),
