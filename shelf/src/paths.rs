@@ -1,4 +1,4 @@
-//! The paths in which two commits differ, without reading any file.
+//! The paths in which two commits differ, and commits that take some of them from each.
 
 use crate::bare::{self, with_repo};
 use crate::{JobRepo, Result, Sha};
@@ -33,6 +33,41 @@ impl JobRepo {
                     .any(|file| file.mode() == git2::FileMode::Commit),
             };
             Ok(diff.deltas().map(describe).collect())
+        })
+        .await
+    }
+
+    /// Makes a commit on `parent` with the files of `onto`, but for these paths. Each gets its text, or with none
+    /// becomes as it is in `donor`. No ref leads to the commit, and the same arguments give the same one.
+    pub async fn graft(
+        &self,
+        parent: Sha,
+        onto: Sha,
+        donor: Sha,
+        paths: Vec<(String, Option<String>)>,
+    ) -> Result<Sha> {
+        with_repo(&self.dir, move |repo| {
+            let index_of = |commit| -> Result<git2::Index> {
+                let mut index = git2::Index::new()?;
+                index.read_tree(&bare::commit(repo, commit)?.tree()?)?;
+                Ok(index)
+            };
+            let mut index = index_of(onto)?;
+            let donor = index_of(donor)?;
+            for (path, text) in paths {
+                let Some(mut entry) = donor.get_path(path.as_ref(), 0) else {
+                    index.remove_path(path.as_ref())?;
+                    continue;
+                };
+                if let Some(text) = text {
+                    entry.id = repo.blob(text.as_bytes())?;
+                }
+                index.add(&entry)?;
+            }
+            let tree = repo.find_tree(index.write_tree_to(repo)?)?;
+            let parent = bare::commit(repo, parent)?;
+            let author = git2::Signature::new("Threadwright", "threadwright@localhost", &parent.time())?;
+            Ok(Sha(repo.commit(None, &author, &author, "Replay tests\n", &tree, &[&parent])?))
         })
         .await
     }

@@ -23,6 +23,8 @@ pub struct Environment {
     pub services: Vec<Service>,
     /// Variables for setup, workers and checks. Values are literal.
     pub env: BTreeMap<String, String>,
+    /// How to serve its web app, if it has one.
+    pub preview: Option<Preview>,
     /// What was left out or changed, and why, in plain sentences.
     pub notes: Vec<String>,
 }
@@ -68,4 +70,17 @@ pub struct Service {
     pub run: String,
     /// Succeeds once it answers.
     pub ready: String,
+}
+
+/// A web app to look at.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preview {
+    /// Serves it, after setup.
+    pub run: String,
+    /// Where it listens, on `localhost`.
+    pub port: u16,
+    /// The pages to take pictures of. With none, that is `/`.
+    #[serde(default)]
+    pub paths: Vec<String>,
 }

@@ -140,6 +140,12 @@ fn merge(environment: &mut Environment, project: Project<'_>) {
         }
         environment.checks.push(check);
     }
+    if let Some(mut preview) = project.found.preview.filter(|_| environment.preview.is_none()) {
+        if !project.folder.is_empty() {
+            preview.run = format!("cd {} && {}", quote(&project.folder), preview.run);
+        }
+        environment.preview = Some(preview);
+    }
     environment.inputs.extend(project.found.inputs);
     environment.env.extend(project.found.env);
     environment.notes.extend(project.found.notes);

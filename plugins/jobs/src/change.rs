@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use threadwright_host::Tone;
 use threadwright_shelf::ChangeSet;
 
 /// What pushing a job would land, or did.
@@ -20,6 +21,50 @@ pub struct Change {
     pub checks: Checks,
     /// A second model's review, if it has had one.
     pub review: Option<Review>,
+    /// What its tests say, one by one.
+    pub tests: Vec<Line>,
+    /// What the pictures of its web app say.
+    pub looks: Vec<Line>,
+    /// The pages that look different.
+    pub pictures: Vec<PicturePair>,
+}
+
+/// One thing that the host found out.
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// Whether it is good or bad news.
+    pub tone: Tone,
+    /// A sentence, or a label for the names. Code is in backticks.
+    pub words: String,
+    /// The first of the tests, pages or errors that it is about. They are not the host's words.
+    pub names: Vec<String>,
+    /// How many there are in all.
+    pub count: usize,
+}
+
+impl Line {
+    /// One that names nothing.
+    pub fn new(tone: Tone, words: impl Into<String>) -> Self {
+        Self { tone, words: words.into(), names: Vec::new(), count: 0 }
+    }
+
+    /// The same, about these.
+    pub fn naming(self, names: Vec<String>) -> Self {
+        Self { count: names.len(), names, ..self }
+    }
+}
+
+/// One page at one width, as the host pictured it. [`Apps`](crate::Apps) gives a picture by its id.
+#[derive(Clone, Debug, Hash)]
+pub struct PicturePair {
+    /// The page's path.
+    pub path: String,
+    /// Whether it is at a phone's width, rather than a desktop's.
+    pub is_phone: bool,
+    /// At the base, if the app runs there.
+    pub before: Option<i64>,
+    /// At the job's commit.
+    pub after: i64,
 }
 
 /// A model's opinion of one commit. It decides nothing.
@@ -70,7 +115,7 @@ pub struct Check {
     pub is_setup: bool,
     /// Whether it succeeded.
     pub has_passed: bool,
-    /// Whether it fails without the job's commits too.
+    /// Whether it fails without the job's commits too, and no test shows that the job made it worse.
     pub fails_on_base: bool,
     /// How it ended, in words.
     pub status: String,

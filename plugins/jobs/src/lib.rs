@@ -2,6 +2,7 @@
 //!
 //! Text comes as it is stored. Whoever shows it outside a [`Message`](threadwright_host::Message) must redact it.
 
+mod apps;
 mod change;
 mod errand;
 mod events;
@@ -10,7 +11,8 @@ mod service;
 mod view;
 mod worker_choice;
 
-pub use change::{Change, Check, Checks, Flag, Review};
+pub use apps::{App, AppService, AppVersion, Apps, Stream};
+pub use change::{Change, Check, Checks, Flag, Line, PicturePair, Review};
 pub use errand::{Errand, ErrandEnd, ErrandService, ErrandState, Errands};
 pub use events::{JobEnded, PushLanded};
 pub use extension::{Extension, JobLink, Kit, Task};

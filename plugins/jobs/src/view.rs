@@ -45,6 +45,8 @@ pub struct JobView {
     pub exposure: Text,
     /// The last words of its latest turn, which are not the host's.
     pub account: Option<LastWords>,
+    /// The id and caption of each picture that its worker posted.
+    pub posted_pictures: Vec<(i64, String)>,
     /// "blocked" or "met pushback", if the worker's account says so. Such a job is no success.
     pub objection: Option<&'static str>,
     /// Differs once the job, its evidence or its transcript does. Compare it; do not store it.

@@ -25,6 +25,6 @@ pub(crate) static CONTENT_POLICY: LazyLock<String> = LazyLock::new(|| {
     let [style, script] = [&STYLE, &SCRIPT].map(|text| STANDARD.encode(digest(&SHA256, text.as_bytes())));
     format!(
         "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; connect-src 'self'; \
-         img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+         img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
 });

@@ -1,6 +1,6 @@
 //! The `[web]` section.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -19,6 +19,11 @@ pub(crate) struct WebConfig {
     #[serde(with = "humantime_serde")]
     pub link_lifetime: Duration,
     pub post_links: bool,
+    /// An origin with a `*` in its host name, for which each link puts a label of its own.
+    pub preview_url: Option<String>,
+    pub preview_listen: SocketAddr,
+    #[serde(with = "humantime_serde")]
+    pub preview_idle: Duration,
 }
 
 impl Default for WebConfig {
@@ -28,6 +33,9 @@ impl Default for WebConfig {
             public_url: None,
             link_lifetime: Duration::from_hours(72),
             post_links: true,
+            preview_url: None,
+            preview_listen: (Ipv4Addr::LOCALHOST, 8378).into(),
+            preview_idle: Duration::from_mins(10),
         }
     }
 }
@@ -42,10 +50,22 @@ impl WebConfig {
         }
     }
 
+    /// Where each preview gets a port of its own, if they have no `preview_url`.
+    pub fn preview_ip(&self) -> IpAddr {
+        Some(self.listen.ip()).filter(|ip| !ip.is_unspecified()).unwrap_or(Ipv4Addr::LOCALHOST.into())
+    }
+
     fn mistake(&self) -> Option<(&'static str, &'static str)> {
         let is_plain = |url: &Url| {
             let has_extras = url.authority().contains('@') || url.query().or(url.fragment()).is_some();
             matches!(url.scheme(), "http" | "https") && !has_extras && url.as_str().len() <= LONGEST_URL
+        };
+        // As a browser writes it, since that is compared with what a browser sends.
+        let is_origin_pattern = |pattern: &String| {
+            let origin = pattern.trim_end_matches('/').replacen('*', "a", 1);
+            let is_origin = Url::parse(&origin)
+                .is_ok_and(|url| is_plain(&url) && url.origin().ascii_serialization() == origin);
+            is_origin && pattern.matches('*').count() == 1
         };
         if self.public_url.as_ref().is_some_and(|url| !is_plain(url)) {
             Some((
@@ -56,6 +76,14 @@ impl WebConfig {
             Some(("listen", "names no address that a link could use. Set `public_url` too."))
         } else if !(Duration::from_secs(1)..=LONGEST_LIFETIME).contains(&self.link_lifetime) {
             Some(("link_lifetime", "must be from \"1s\" to \"365d\"."))
+        } else if self.preview_url.as_ref().is_some_and(|pattern| !is_origin_pattern(pattern)) {
+            Some((
+                "preview_url",
+                "must be like \"https://*.preview.example.com\", in lower case and with no path. \
+                 The `*` keeps one job's app from reading another's.",
+            ))
+        } else if self.preview_idle < Duration::from_secs(1) {
+            Some(("preview_idle", "must be \"1s\" or more."))
         } else {
             None
         }

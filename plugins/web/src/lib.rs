@@ -1,4 +1,5 @@
-//! Threadwright's web plugin: a read-only page for each job, behind a signed link that expires.
+//! Threadwright's web plugin: a read-only page for each job, behind a signed link that expires, and
+//! links to a job's running web app.
 //!
 //! It reads jobs through [`Jobs`], and has its link added to their messages through [`JobLink`]. With no
 //! `[web]` section in the config it does nothing at all.
@@ -10,16 +11,18 @@ mod diff;
 mod links;
 mod markdown;
 mod pages;
+mod preview;
 mod server;
 mod words;
 
 use std::sync::Arc;
 
 use threadwright_host::{Error, Host, Plugin, Registry, Result, Share};
-use threadwright_jobs::{JobLink, Jobs, PushLanded};
+use threadwright_jobs::{Apps, JobLink, Jobs, PushLanded};
 
 use crate::config::WebConfig;
 use crate::links::Links;
+use crate::preview::Previews;
 use crate::server::Server;
 
 /// The web plugin. It reads the `[web]` section, once, and needs the coding plugin.
@@ -43,7 +46,10 @@ impl Plugin for Web {
             registry.provide::<dyn JobLink>(links.clone());
         }
         registry.migrations(links::MIGRATIONS);
-        commands::register(registry, &links);
+        let previews = Arc::new(Previews::new(host.clone(), config.clone(), registry.require::<Apps>()));
+        registry.on_start(previews.alone(Previews::open));
+        registry.task("web.previews", previews.alone(Previews::serve));
+        commands::register(registry, &links, &previews);
         registry.on_event(host.with(catch_up));
         let server = Arc::new(Server::new(host, config, jobs, links));
         registry.on_start(server.alone(Server::open));

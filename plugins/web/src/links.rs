@@ -50,7 +50,7 @@ impl Links {
     /// Loads the key, or makes the first. `address` is where the server listens.
     pub async fn open(&self, address: SocketAddr) -> Result<()> {
         self.base.get_or_init(|| format!("http://{address}"));
-        let first = new_key()?;
+        let first = random_bytes()?;
         let key = self.host.write(move |tx| {
             tx.execute("INSERT OR IGNORE INTO web_key VALUES (1, ?)", [&first[..]])?;
             Ok(tx.query_row("SELECT key FROM web_key", [], |row| row.get::<_, Vec<u8>>(0))?)
@@ -62,7 +62,7 @@ impl Links {
 
     /// Ends every link given so far.
     pub async fn revoke(&self, by: Person) -> Result<()> {
-        let key = new_key()?;
+        let key = random_bytes()?;
         let store = self.host.write(move |tx| {
             tx.execute("UPDATE web_key SET key = ?", [&key[..]])?;
             tx.audit(Some(&by), "web.revoked", serde_json::json!({}))
@@ -98,7 +98,7 @@ impl JobLink for Links {
 
 pub(crate) const LABEL: &str = "Open in the browser";
 
-fn new_key() -> Result<[u8; 32]> {
+pub(crate) fn random_bytes() -> Result<[u8; 32]> {
     let random = ring::rand::generate(&SystemRandom::new());
     Ok(random.map_err(|_| Error::fault("the system gave no random bytes"))?.expose())
 }

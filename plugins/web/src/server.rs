@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use threadwright_host::{Error, Host, Result, Service};
-use threadwright_jobs::Jobs;
+use threadwright_jobs::{Apps, Jobs};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
@@ -87,6 +87,11 @@ impl Server {
             Err(Invalid::Expired) => return Ok(notice(Notice::Expired)),
             Err(Invalid::Wrong) => return Ok(notice(Notice::Unknown)),
         };
+        if let Some(picture) = wanted.picture {
+            let found = self.host.service::<Apps>().ok_or(Error::NotRunning)?.picture(id, picture).await?;
+            let typed = |(kind, bytes)| ([(header::CONTENT_TYPE, kind)], bytes).into_response();
+            return Ok(found.map_or_else(|| notice(Notice::Unknown), typed));
+        }
         let jobs = self.jobs.get()?;
         let Some(job) = jobs.view(id).await? else { return Ok(notice(Notice::Unknown)) };
         if wanted.since == Some(job.revision) {
@@ -109,9 +114,7 @@ async fn answer(
     path: Result<Path<(i64, String)>, PathRejection>,
     query: Result<Query<Wanted>, QueryRejection>,
 ) -> Response {
-    let agent = headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
-    let agent = agent.unwrap_or_default().to_ascii_lowercase();
-    if PREVIEWERS.split_whitespace().any(|name| agent.contains(name)) {
+    if is_from_a_previewer(&headers) {
         return notice(Notice::Preview);
     }
     let Ok(Path((job, token))) = path else { return notice(Notice::Unknown) };
@@ -124,10 +127,16 @@ async fn answer(
     })
 }
 
-fn notice(notice: Notice) -> Response {
+pub(crate) fn is_from_a_previewer(headers: &HeaderMap) -> bool {
+    let agent = headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok());
+    let agent = agent.unwrap_or_default().to_ascii_lowercase();
+    PREVIEWERS.split_whitespace().any(|name| agent.contains(name))
+}
+
+pub(crate) fn notice(notice: Notice) -> Response {
     let status = match notice {
         Notice::Preview => StatusCode::OK,
-        Notice::Unknown => StatusCode::NOT_FOUND,
+        Notice::Unknown | Notice::UnknownApp => StatusCode::NOT_FOUND,
         Notice::Expired => StatusCode::GONE,
         Notice::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
     };

@@ -4,6 +4,7 @@ mod browser;
 mod content;
 mod links;
 mod live;
+mod preview;
 mod verdicts;
 
 use browser::{Browser, Key, Screen};

@@ -4,10 +4,13 @@ mod causes;
 mod ci;
 mod compiled;
 mod faults;
+mod findings;
 mod layout;
 mod node;
 mod output;
+mod parting;
 mod python;
+mod results;
 mod unreached;
 mod versions;
 

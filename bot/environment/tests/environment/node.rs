@@ -124,3 +124,25 @@ fn installs_download_no_browser_and_set_no_git_hook() {
     let env = propose(&tree(&[("package.json", manifest)])).unwrap().env;
     assert_eq!(env.keys().collect::<Vec<_>>(), ["HUSKY", "PUPPETEER_SKIP_DOWNLOAD"]);
 }
+
+#[test]
+fn a_web_app_gets_a_preview_and_a_library_does_not() {
+    let cases = [
+        ("", "dev", "vite", "index.html", Some(("npm run dev -- --port 5173", 5173))),
+        ("web/", "start", "vite --port 3000", "index.html", Some(("cd web && npm run start", 3000))),
+        ("", "dev", "next dev --turbo", "pnpm-lock.yaml", Some(("pnpm run dev --port 3000", 3000))),
+        ("", "start", "react-scripts start", "a.js", Some(("npm run start", 3000))),
+        ("", "dev", "vite", "a.js", None),
+        ("", "dev", "vite build --watch", "index.html", None),
+        ("", "start", "node server.js", "index.html", None),
+    ];
+    for (folder, name, script, file, expected) in cases {
+        let scripts = serde_json::json!({ name: script, "test": "jest" });
+        let package = serde_json::json!({ "scripts": scripts, "dependencies": { "a": "1" } }).to_string();
+        let paths = [format!("{folder}package.json"), format!("{folder}{file}")];
+        let found =
+            threadwright_environment::propose(&crate::tree(&[(&paths[0], &package), (&paths[1], "")]));
+        let preview = found.unwrap().preview;
+        assert_eq!(preview.as_ref().map(|it| (it.run.as_str(), it.port)), expected, "{script}");
+    }
+}

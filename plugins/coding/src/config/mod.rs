@@ -2,6 +2,7 @@
 
 pub(crate) mod machine;
 mod mode;
+mod preview;
 mod repo;
 pub(crate) mod secrets;
 
@@ -15,6 +16,7 @@ use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
 
 pub(crate) use mode::Mode;
+pub(crate) use preview::check_page_paths;
 pub(crate) use repo::check_toolchain_names;
 pub(crate) use repo::{Check, RepoConfig, Service, scope_of};
 

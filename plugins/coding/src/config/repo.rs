@@ -9,7 +9,7 @@ use std::time::Duration;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
-use threadwright_environment::Requirement;
+use threadwright_environment::{Preview, Requirement};
 use threadwright_host::{Audience, Caller, Id, Person, SecretSource};
 use threadwright_shelf::RepoName;
 
@@ -52,6 +52,9 @@ pub(crate) struct RepoConfig {
     pub check_timeout: Duration,
     pub repairs: u32,
     pub require_checks: bool,
+    pub preview: Option<Preview>,
+    /// Whether the host takes pictures of the preview for each job.
+    pub pictures: bool,
     #[serde(deserialize_with = "variables")]
     pub env: BTreeMap<String, String>,
     /// The path in the workspace, and the host's file.
@@ -91,6 +94,8 @@ impl Default for RepoConfig {
             check_timeout: Duration::from_mins(30),
             repairs: 2,
             require_checks: false,
+            preview: None,
+            pictures: true,
             env: BTreeMap::new(),
             files: BTreeMap::new(),
             registries: Vec::new(),
@@ -243,6 +248,7 @@ impl RepoConfig {
                 return Err(("checks", "a check is empty. Give it a command, or remove it.".into()));
             }
         }
+        self.preview.iter().try_for_each(super::preview::check).map_err(|why| ("preview", why))?;
         let inputs = scope_of(self.setup_inputs.iter().flatten());
         inputs.map_err(|error| ("setup_inputs", format!("a path is not a valid glob: {error}.")))?;
         if let Some(name) = self.with.iter().find(|name| name.parse::<RepoName>().is_err()) {

@@ -10,7 +10,7 @@ use threadwright_worker::agent::{Image, ToolDefinition, ToolResult};
 use threadwright_worker::sandbox::{self, Sandbox};
 
 use crate::model::{Attachment, Job};
-use crate::store::journal;
+use crate::store::{journal, pictures};
 use crate::words;
 
 const FOLDER: &str = ".attachments";
@@ -89,13 +89,21 @@ impl Post {
         }
         let name = words::first_line(path.rsplit('/').next().unwrap_or(path), 80);
         let mut text = Text::from("The worker posts ").code(&name).plain(".");
-        if let Some(caption) = arguments["caption"].as_str().filter(|caption| !caption.trim().is_empty()) {
-            text = text.quote(words::start_of(&self.host.redactor().redact(caption)));
-        }
-        let message =
-            Message::new(text).data(json!({ "job": self.job, "file": name })).file(name, file.bytes);
+        let caption = arguments["caption"].as_str().filter(|caption| !caption.trim().is_empty());
+        let caption = caption.map(|caption| words::start_of(&self.host.redactor().redact(caption)));
+        text = caption.iter().fold(text, Text::quote);
+        let job = self.job;
         let thread = self.thread.clone();
-        self.host.write(move |tx| tx.post(&thread, message)).await.map_err(|error| error.to_string())
+        let post = self.host.write(move |tx| {
+            if Image::media_type_of(&file.bytes).is_some() {
+                pictures::add(tx, job, Some(caption.as_ref().unwrap_or(&name)), &file.bytes)?;
+            }
+            tx.post(
+                &thread,
+                Message::new(text).data(json!({ "job": job, "file": name })).file(name, file.bytes),
+            )
+        });
+        post.await.map_err(|error| error.to_string())
     }
 }
 

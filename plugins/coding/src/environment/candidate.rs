@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use threadwright_environment::{CheckKind, Environment, LONGEST_TEXT, Tree, propose};
+use threadwright_environment::{CheckKind, Environment, propose};
 use threadwright_host::{Error, Result};
 use threadwright_shelf::{Repo, Sha};
 
 use crate::config::Service;
+use crate::evidence::tree::from_files;
 use crate::workspace::recipe::RepoEnvironment;
-
-const MOST_FILES: usize = 200_000;
 
 /// Settings that installers read. A job may add one, so they count as inputs though the repository has none yet.
 const SETTINGS: [&str; 11] = [
@@ -63,27 +62,12 @@ impl From<Environment> for Candidate {
             setup_inputs: (!found.inputs.is_empty()).then(|| inputs.into_iter().collect()),
             services: services.collect(),
             env: found.env,
+            preview: found.preview,
             ..RepoEnvironment::default()
         };
         let kinds = found.checks.into_iter().map(|check| (check.run, check.kind)).collect();
         Self { recipe, kinds, notes: found.notes }
     }
-}
-
-/// What `read` makes of a commit's files. That is slow enough to need a thread of its own.
-pub(super) async fn from_files<T: Send + 'static>(
-    repo: &Repo,
-    commit: Sha,
-    read: impl FnOnce(&Tree) -> T + Send + 'static,
-) -> Result<T> {
-    let files = repo.list_files(commit, "", MOST_FILES).await.map_err(Error::user)?;
-    let mut tree = Tree::new(files.into_iter().map(|file| file.path));
-    for path in tree.wanted_paths() {
-        if let Some(file) = repo.read_file(commit, &path, LONGEST_TEXT).await.map_err(Error::user)? {
-            tree.insert(path, file.bytes);
-        }
-    }
-    tokio::task::spawn_blocking(move || read(&tree)).await.map_err(Error::fault)
 }
 
 /// The tip of the default branch, as last fetched.

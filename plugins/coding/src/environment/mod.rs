@@ -2,6 +2,7 @@
 //!
 //! A [`Preparation`] is one attempt at that. Its stage is stored, so it goes on after a restart.
 
+mod apps;
 mod candidate;
 mod card;
 mod command;
@@ -32,6 +33,8 @@ use crate::workspace::toolchains;
 
 pub(crate) fn register(core: &Core, registry: &mut Registry) {
     core.extensions.add(Arc::new(repair::GivesTool(core.clone())));
+    registry.provide::<threadwright_jobs::Apps>(Arc::new(apps::Apps::new(core)));
+    registry.on_start(core.alone(apps::clear_all));
     registry.command(command::command(core));
     registry.card_handler(decision::HANDLER, core.with(decision::on_settled));
     registry.task("coding.environments", core.alone(driver::drive));

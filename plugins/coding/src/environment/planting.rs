@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use threadwright_environment::{CheckKind, Fault, faults};
 
-use super::candidate::from_files;
 use super::trial::Tried;
 use super::workbench::Workbench;
+use crate::evidence::tree::from_files;
 use crate::model::Failure;
 use crate::workspace::Checkout;
 use crate::workspace::recipe::RepoEnvironment;

@@ -73,6 +73,7 @@ fn read_answer(answer: &Value, last: &Candidate) -> Result<Candidate, String> {
         checks: checks.unwrap_or(old.checks),
         services: answer.services.unwrap_or(old.services),
         env: answer.env.unwrap_or(old.env),
+        preview: old.preview,
         ..RepoEnvironment::default()
     };
     check_toolchain_names(&recipe.toolchains)?;

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use threadwright_environment::{CheckKind, Requirement, Unreached, cause_of_failure, unreached};
 use threadwright_toolchains::Provided;
 
-use super::candidate::{Candidate, from_files};
+use super::candidate::Candidate;
 use super::planting;
 use super::status::without_colour;
 use super::workbench::Workbench;
+use crate::evidence::preview::app;
+use crate::evidence::tree::from_files;
 use crate::model::Failure;
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
@@ -138,6 +140,7 @@ impl Trial {
             drop(making.take());
 
             let tried = self.run_checks(bench, &checkout, candidate).await?;
+            self.try_preview(bench, &checkout).await;
             let lacks_a_build = tried.iter().any(|it| it.kind == Some(CheckKind::Build) && !it.holds());
             let kept = self.weigh(tried)?;
             if lacks_a_build {
@@ -200,6 +203,18 @@ impl Trial {
         }
         self.setup_time = Some(time);
         Ok(())
+    }
+
+    /// Leaves out a preview that does not start, unless the config asks for it.
+    async fn try_preview(&mut self, bench: &Workbench, checkout: &Checkout) {
+        let Some(preview) = self.recipe.preview.as_ref().filter(|_| bench.config.preview.is_none()) else {
+            return;
+        };
+        bench.status.begin("Starting the web app", &format!("$ {}", preview.run));
+        if let Err(failure) = app::serve(&bench.core, &checkout.sandbox, preview).await {
+            self.notes.push(format!("The web app is left out: {}", failure.why));
+            self.recipe.preview = None;
+        }
     }
 
     async fn run_checks(

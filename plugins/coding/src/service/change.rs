@@ -11,6 +11,7 @@ use threadwright_shelf::Sha;
 use tokio::sync::OnceCell;
 
 use crate::context::Core;
+use crate::evidence::preview::Comparison;
 use crate::evidence::review;
 use crate::model::{CommitRange, Job, Note};
 use crate::ship::report::{self, Report, Stored, Survey};
@@ -51,9 +52,10 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
     let owner = job.clone();
     let evidence = core.host.read(move |sql| {
         let review = review::Review::find(sql, owner.id, saved.tip)?;
-        Ok((Stored::of_job(sql, owner.id)?, review, report::stale_part(sql, &owner)?))
+        let looks = Comparison::find(sql, owner.id, saved.tip)?.unwrap_or_default();
+        Ok((Stored::of_job(sql, owner.id)?, review, looks, report::stale_part(sql, &owner)?))
     });
-    let (stored, review, stale_part) = evidence.await?;
+    let (stored, review, looks, stale_part) = evidence.await?;
     let stored = stored.filter(|stored| stored.report.span.tip == saved.tip);
     let repo = core.repo(&job.repo)?;
     let is_open = job.delivery().is_open();
@@ -112,6 +114,9 @@ pub(super) async fn of(core: &Core, recent: &Recent, job: &Job) -> Result<Option
         changes,
         flags: unsealed.into_iter().chain(report.flags.iter().map(flag)).collect(),
         checks: checks_of(&report),
+        tests: report.checks.iter().flat_map(|run| run.lines(job.base_name())).collect(),
+        looks: looks.lines(),
+        pictures: looks.pairs(),
         review: review.map(|it| Review { model: it.model, findings: it.findings }),
         branch: report.branch,
         destination: report.destination,

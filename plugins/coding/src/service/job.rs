@@ -9,7 +9,7 @@ use super::change::{self, Recent};
 use crate::context::Core;
 use crate::model::{Delivery, Job, State, Work};
 use crate::ship::verdict;
-use crate::store::journal;
+use crate::store::{journal, pictures};
 use crate::{turn, words};
 
 pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option<JobView>> {
@@ -22,6 +22,7 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
         Ok(Some((journal::refusals(sql, &job)?, verdict::warnings(sql, &job)?, exposure, entries, job)))
     });
     let Some((refused, mut notes, exposure, entries, mut job)) = stored.await? else { return Ok(None) };
+    let posted_pictures = core.host.read(move |sql| pictures::posted(sql, id)).await?;
     let mut cards = core.host.open_cards().await?;
     cards.retain(|card| card.message.data["job"] == id);
     let now = core.queue.live(id).filter(|_| job.is_active()).map(|live| live.now());
@@ -54,7 +55,10 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
     (serde_json::to_string(&job)?, words::span_of_time(worked), &activity, entries).hash(&mut revision);
     change.as_ref().and_then(|it| Some(&it.review.as_ref()?.findings)).hash(&mut revision);
     cards.iter().for_each(|card| card.id.hash(&mut revision));
-    change.as_ref().map(|it| (it.changes.base, &it.checks)).hash(&mut revision);
+    change.as_ref().map(|it| (it.changes.base, &it.checks, &it.pictures)).hash(&mut revision);
+    let lines = change.iter().flat_map(|it| it.tests.iter().chain(&it.looks));
+    lines.for_each(|line| (&line.words, line.count).hash(&mut revision));
+    posted_pictures.hash(&mut revision);
     (&verdict.headline, &verdict.advice).hash(&mut revision);
 
     Ok(Some(JobView {
@@ -79,6 +83,7 @@ pub(super) async fn view(core: &Core, recent: &Recent, id: i64) -> Result<Option
         verdict,
         refused,
         exposure,
+        posted_pictures,
         account: job.turn.account,
         revision: revision.finish(),
     }))

@@ -49,6 +49,13 @@ fn tell(entry: &audit::Entry) -> Option<(Tone, Text)> {
             true => (Tone::Good, Text::from("No check failed on ").code(short(&detail["sha"]))),
             false => (Tone::Bad, Text::from("Checks failed on ").code(short(&detail["sha"]))),
         },
+        "job.tests_replayed" => (
+            Tone::Neutral,
+            Text::from("Compared the tests of ").code(short(&detail["sha"])).plain(" with the base's"),
+        ),
+        "job.pictured" => {
+            (Tone::Neutral, Text::from("Looked at the web app of ").code(short(&detail["sha"])))
+        }
         "job.ended" => match field("state") {
             // Never green: that a job is done says nothing of its work.
             "done" => match detail["verdict"].as_str() {

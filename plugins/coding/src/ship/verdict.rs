@@ -5,6 +5,8 @@ use threadwright_host::{Result, Tone};
 use threadwright_jobs::Verdict;
 
 use super::report::Report;
+use crate::evidence::checks::CheckRun;
+use crate::evidence::preview::Comparison;
 use crate::evidence::review::Review;
 use crate::model::{Delivery, Job, Note, PushTrouble, State};
 use crate::store::journal;
@@ -64,7 +66,11 @@ pub(crate) fn of_change(
     let outcomes = report.checks.as_ref().map_or(&[][..], |run| &run.outcomes);
     let failed: Vec<_> = outcomes.iter().filter(|outcome| !outcome.exit_ok).collect();
     let has_passed = outcomes.iter().any(|outcome| !outcome.is_setup) && failed.is_empty();
-    let flags = report.flags.len() + warnings(sql, job)?.len() + usize::from(report.patch_is_cut);
+    let about_tests = report.checks.iter().flat_map(CheckRun::warnings).count();
+    let about_looks = Comparison::find(sql, job.id, report.span.tip)?.map_or(0, |it| it.warnings().len());
+    let about_commits = report.flags.len() + warnings(sql, job)?.len() + usize::from(report.patch_is_cut);
+    let flags = about_tests + about_looks + about_commits;
+    let doubt = report.checks.iter().flat_map(CheckRun::doubts).next();
     let is_grave = report.is_unsealed || report.flags.iter().any(|flag| flag.kind.is_grave());
     let has_refusals = !journal::refusals(sql, job)?.is_empty();
     let was_refused = job.push_trouble() == Some(PushTrouble::Refused);
@@ -77,9 +83,16 @@ pub(crate) fn of_change(
             (Tone::Bad, "This job breaks a check".to_owned())
         }
         () if obstacle.is_some() => (Tone::Bad, "Cannot be pushed".to_owned()),
+        () if doubt.as_ref().is_some_and(|it| it.tone == Tone::Bad) => {
+            (Tone::Bad, "This job weakens the tests".to_owned())
+        }
         () if is_grave => (Tone::Bad, "Read the flags before you push".to_owned()),
         () if job.objection().is_some() => (Tone::Attention, OBJECTION.to_owned()),
-        () if !failed.is_empty() => (Tone::Attention, "Checks fail, as they do on the base".to_owned()),
+        () if failed.iter().any(|check| !check.fails_as_on_base) => {
+            (Tone::Attention, "Checks fail, as they do on the base".to_owned())
+        }
+        () if doubt.is_some() => (Tone::Attention, "Its tests were not replayed".to_owned()),
+        () if !failed.is_empty() => (Tone::Attention, "This job breaks no test, but some fail".to_owned()),
         () if !has_passed && flags > 0 => {
             (Tone::Attention, format!("Unchecked, with {}", count(flags, "flag")))
         }
@@ -106,7 +119,7 @@ pub(crate) fn of_change(
             format!("Pushing it to `{branch}` anyway takes a card of its own.")
         }
         None if flags > 0 => format!("Read what is flagged before you push it to `{branch}`."),
-        None if !has_passed || has_refusals || report.patch_has_changed => {
+        None if (!has_passed && failed.is_empty()) || has_refusals || report.patch_has_changed => {
             format!("Read the diff before you push it to `{branch}`.")
         }
         None => format!("Push lands it on `{branch}`."),

@@ -7,7 +7,15 @@ use threadwright_worker::agent::{Entry, Steering};
 use crate::model::{Attachment, Job};
 
 /// All that retention removes of a job.
-pub(super) const TABLES: [&str; 4] = ["job_transcript", "job_prompts", "job_inbox", "job_refusals"];
+pub(super) const TABLES: [&str; 7] = [
+    "job_transcript",
+    "job_prompts",
+    "job_inbox",
+    "job_refusals",
+    "job_pictures",
+    "job_pages",
+    "comparisons",
+];
 
 pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     let mut query = sql.prepare_cached("SELECT entry FROM job_transcript WHERE job = ? ORDER BY id")?;

@@ -5,6 +5,7 @@ pub(crate) mod boards;
 pub(crate) mod grants;
 mod jobs;
 pub(crate) mod journal;
+pub(crate) mod pictures;
 pub(crate) mod removals;
 pub(crate) mod reports;
 mod transition;
@@ -19,4 +20,5 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("0005_lifecycle.sql"),
     include_str!("0006_environments.sql"),
     include_str!("0007_boards.sql"),
+    include_str!("0008_evidence.sql"),
 ];

@@ -143,7 +143,7 @@ fn without_report(
         text = text.line().then(Text::prose(&format!("⚠ {warning}")));
     }
     if let Some(run) = run {
-        (text, message) = run.show(text, message);
+        (text, message) = run.show(text, message, job.base_name());
     }
     message.text = text;
     message = ending::with_last_words(ending::with_refusals(message, refused), job);

@@ -35,7 +35,7 @@ pub(crate) use progress::{exposure, show_queued};
 
 use crate::assignment::{Interrupt, Runner};
 use crate::context::Core;
-use crate::evidence::checks;
+use crate::evidence::{checks, preview};
 use crate::live::Live;
 use crate::model::{Event, Failure, Job, Outcome, Phase};
 
@@ -154,6 +154,7 @@ impl Runner<'_> {
         if is_sent_back {
             return Ok(Next::Step);
         }
+        Box::pin(preview::compare(self, job, span)).await?;
         Box::pin(self.review(job, span)).await?;
         Ok(Next::Finish)
     }

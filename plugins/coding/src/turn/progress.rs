@@ -9,7 +9,7 @@ use threadwright_host::{Message, Result, Text, Tone, Tx};
 use crate::context::{Core, billing};
 use crate::evidence::checks;
 use crate::live::{Live, Now};
-use crate::model::{Job, Note, State};
+use crate::model::{Job, Note, Phase, State};
 use crate::store::grants;
 use crate::{hooks, words};
 
@@ -49,6 +49,11 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
     let (used, usage) = billing::used(core, tx, job)?.unzip();
     if let Some(used) = used {
         text = text.plain(format!(" · {used}"));
+    }
+    if let (Phase::Checking, Some(span)) = (job.phase(), job.shippable())
+        && let Some(run) = checks::stored(core, tx, job, span.tip)?
+    {
+        text = text.line().strong(run.first_verdict(job.base_name()));
     }
     text = text.then(super::cluster::notices(job, now));
     if !now.plan.is_empty() {

@@ -1,10 +1,9 @@
 //! Tells a worker where it is, so that it does not spend steps on finding out.
 
 use chrono::Utc;
-use threadwright_worker::sandbox::{Backend, Command, Sandbox};
+use threadwright_worker::sandbox::{Backend, Sandbox};
 
-/// Debian's wrapper reads files that a sandbox lacks, so the program behind it comes first.
-const FIND_BROWSER: &str = "for name in /usr/lib/chromium/chromium chromium chromium-browser google-chrome; do command -v $name && break; done";
+use crate::evidence::preview::browser;
 
 const CONFINED: &str = "
 - This is a Linux sandbox with no root, sudo, Docker or system packages. You can write in the checkout, in ~ and in /tmp. \
@@ -31,11 +30,10 @@ pub(super) async fn describe(sandbox: &Sandbox, toolchains: &[String], can_post:
         text += CONFINED;
     }
     text += ALWAYS;
-    let found = sandbox.run(Command::bash(FIND_BROWSER)).await.map(|found| found.stdout.text());
-    match found.unwrap_or_default().trim() {
-        "" => text += "\n- No browser was found on the PATH.",
+    match browser::find(sandbox).await {
+        None => text += "\n- No browser was found on the PATH.",
         // Without the proxy, its calls to its vendor fail at once, and raise no cards.
-        browser => {
+        Some(browser) => {
             text += &format!(
                 "\n- For a screenshot of a local page, run `{browser} --headless --no-sandbox --no-proxy-server \
                  --window-size=1280,800 --screenshot=/tmp/shot.png URL`, and read the file to see it."

@@ -9,10 +9,12 @@ use super::prompt;
 use crate::assignment::{JobSupervisor, Runner};
 use crate::context::attachments::Post;
 use crate::context::workers::Worker;
+use crate::evidence::preview::ShowPages;
 use crate::model::{Failure, LastWords};
 use crate::store::journal;
 use crate::words::summary;
 use crate::workspace::Checkout;
+use crate::workspace::recipe::RepoEnvironment;
 
 impl Runner<'_> {
     /// Has the worker go on with its transcript until it gives a last message.
@@ -32,6 +34,10 @@ impl Runner<'_> {
         let mut tools = checkout.kit.tools.clone();
         if let Some(thread) = job.own_thread() {
             tools.insert(0, Arc::new(Post::new(&self.core.host, id, thread)));
+            if checkout.config.pictures && RepoEnvironment::of(self.core, &job.repo).await?.preview.is_some()
+            {
+                tools.push(Arc::new(ShowPages { host: self.core.host.clone(), job: id }));
+            }
         }
         let supervisor = JobSupervisor::new(self, &job).steering_in(&checkout.sandbox);
         let assignment = Assignment::new(&crew, &checkout.sandbox, &supervisor)

@@ -19,6 +19,7 @@ pub(crate) fn begin(core: &Core, tx: &Tx<'_>, repo: &RepoName) -> Result<Vec<i64
     }
     // Another repository may take the name, and must not inherit trust.
     environment::forget(tx, repo)?;
+    tx.execute("DELETE FROM test_results WHERE repo = ?", [repo.key()])?;
     tx.execute("DELETE FROM shipping WHERE repo = ?", [repo.key()])?;
     tx.execute("DELETE FROM grants WHERE scope = ?", [grants::for_repo(repo)])?;
     Ok(jobs.iter().map(|job| job.id).collect())

@@ -156,11 +156,11 @@ impl Checkout {
     }
 
     pub(super) async fn bring(&self, job: &Job, from: &JobRepo, span: CommitRange) -> Result<(), Failure> {
-        let outside = self.transfer_file();
+        // A job's app may be starting while its turn runs.
+        let outside = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
         let inside = self.sandbox.tmp_path().join("threadwright-in.bundle");
         if from.export_bundle(span.base, span.tip, &outside).await? {
             self.sandbox.copy_in(&outside, &inside, u64::MAX).await?;
-            tokio::fs::remove_file(&outside).await?;
             self.steps(job).take_bundle(&inside, span.tip).await?;
         }
         Ok(())

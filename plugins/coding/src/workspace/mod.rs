@@ -62,6 +62,8 @@ pub(crate) fn with_git(core: &Core, commits: &JobRepo, folder: &Path) -> Spec {
         ("GIT_TERMINAL_PROMPT", "0"),
         ("GIT_EDITOR", "true"),
         ("GIT_PAGER", "cat"),
+        // So that a check also works for a worker or a proof. The host's own runs get a folder each.
+        ("THREADWRIGHT_REPORTS", "/tmp"),
     ])
 }
 
@@ -190,7 +192,7 @@ impl Checkout {
         Ok(None)
     }
 
-    /// A file of the host's, for something on its way in or out.
+    /// A file of the host's, for something on its way out.
     fn transfer_file(&self) -> PathBuf {
         self.folder.join("transfer")
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use threadwright_environment::Requirement;
+use threadwright_environment::{Preview, Requirement};
 use threadwright_host::{Json, Result, Tx};
 use threadwright_shelf::RepoName;
 
@@ -29,6 +29,8 @@ pub(crate) struct RepoEnvironment {
     pub services: Vec<Service>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Preview>,
     /// By a check's command, the tests that failed already when it was accepted.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub known_failures: BTreeMap<String, KnownFailures>,
@@ -103,6 +105,7 @@ impl RepoEnvironment {
         }
         self.setup = config.setup.clone().or(self.setup).filter(|setup| !setup.trim().is_empty());
         self.checks = config.checks.clone().unwrap_or(self.checks);
+        self.preview = config.preview.clone().or(self.preview);
         self.toolchains.extend(config.toolchains.clone());
         self.env.retain(|name, _| !config.env.contains_key(name));
         self
@@ -119,7 +122,7 @@ impl RepoEnvironment {
 
     /// The same with nothing that judges a commit.
     pub fn without_checks(&self) -> Self {
-        Self { checks: Vec::new(), known_failures: BTreeMap::new(), ..self.clone() }
+        Self { checks: Vec::new(), known_failures: BTreeMap::new(), preview: None, ..self.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -138,12 +141,14 @@ impl RepoEnvironment {
             None => service.run.clone(),
         });
         let checks = self.checks.iter().map(|check| check.run.as_str());
+        let preview = self.preview.as_ref().map(|it| format!("{}\n# on port {}", it.run, it.port));
         let parts = [
             ("Toolchains", toolchains.collect::<Vec<_>>().join(", ")),
             ("Variables", variables.collect::<Vec<_>>().join("\n")),
             ("Services", services.collect::<Vec<_>>().join("\n")),
             ("Setup", self.setup.clone().unwrap_or_default()),
             ("Checks", checks.collect::<Vec<_>>().join("\n")),
+            ("Preview", preview.unwrap_or_default()),
         ];
         parts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
     }
@@ -152,7 +157,7 @@ impl RepoEnvironment {
         let checks: Vec<_> = self.checks.iter().map(|check| &check.run).collect();
         json!({
             "toolchains": self.toolchains, "setup": self.setup, "checks": checks,
-            "services": self.services, "env": self.env,
+            "services": self.services, "env": self.env, "preview": self.preview,
         })
     }
 }

@@ -28,6 +28,12 @@ impl Printed {
         kept.drain(..excess);
     }
 
+    /// All of it, unless its start is no longer kept.
+    pub fn whole(&self) -> Option<String> {
+        let is_whole = self.0.lock().len() < KEPT_BYTES;
+        is_whole.then(|| self.end(KEPT_BYTES))
+    }
+
     /// Up to `most` bytes from the end. A cut falls between words, since half a secret would not be redacted.
     pub fn end(&self, most: usize) -> String {
         let kept = self.0.lock();
@@ -41,6 +47,8 @@ impl Printed {
 /// How a command ended.
 pub(crate) struct Step {
     pub exit_ok: bool,
+    /// Whether it came to its end by itself, rather than by a signal or a limit.
+    pub has_exited: bool,
     pub status: String,
     /// The head and tail of its output, redacted.
     pub log: String,
@@ -57,15 +65,30 @@ impl Step {
         printed: &Printed,
         limit: impl Future<Output = ()>,
     ) -> Result<Self, sandbox::Error> {
+        Self::run_command(core, sandbox, Command::bash(script), printed, limit).await
+    }
+
+    pub async fn run_command(
+        core: &Core,
+        sandbox: &Sandbox,
+        command: Command,
+        printed: &Printed,
+        limit: impl Future<Output = ()>,
+    ) -> Result<Self, sandbox::Error> {
         let sink = printed.clone();
-        let command =
-            Command::bash(script).merge_output().output_limit(0).on_output(move |bytes| sink.push(bytes));
+        let command = command.merge_output().output_limit(0).on_output(move |bytes| sink.push(bytes));
         let exit = tokio::select! {
             output = sandbox.run(command) => output?.exit,
             () = limit => Exit::TimedOut,
         };
         let log = head_and_tail(core.redact(&printed.end(KEPT_BYTES)));
-        Ok(Self { exit_ok: exit.success(), status: exit.to_string(), log, tests: None })
+        let has_exited = matches!(exit, Exit::Code(_));
+        Ok(Self { exit_ok: exit.success(), has_exited, status: exit.to_string(), log, tests: None })
+    }
+
+    pub fn of_ended_sandbox(why: &sandbox::Ended) -> Self {
+        let status = "its sandbox ended".to_owned();
+        Self { exit_ok: false, has_exited: false, status, log: why.to_string(), tests: None }
     }
 
     /// Fills in `tests` from all that was printed. That is slow enough to need a thread of its own.
@@ -101,8 +124,7 @@ impl KnownFailures {
     pub fn of(step: &Step) -> Option<Self> {
         let tests = step.tests.as_ref().filter(|tests| !step.exit_ok && !tests.failing.is_empty())?;
         let few = (tests.passed / 10).clamp(3, 50).min(tests.passed);
-        let has_ended = step.status != Exit::TimedOut.to_string();
-        (has_ended && tests.failed.max(tests.failing.len()) <= few).then(|| Self {
+        (step.has_exited && tests.failed.max(tests.failing.len()) <= few).then(|| Self {
             failing: tests.failing.clone(),
             failed: tests.failed,
             passed: tests.passed,
@@ -129,7 +151,13 @@ mod tests {
     fn step(status: &str, passed: usize, failed: usize, failing: &[&str]) -> Step {
         let failing = failing.iter().map(|name| (*name).to_owned()).collect();
         let tests = Some(TestRun { passed, failed, failing });
-        Step { exit_ok: false, status: status.to_owned(), log: String::new(), tests }
+        Step {
+            exit_ok: false,
+            has_exited: status != "timed out",
+            status: status.to_owned(),
+            log: String::new(),
+            tests,
+        }
     }
 
     #[test]

@@ -28,6 +28,8 @@ pub(crate) struct Wanted {
     at: Option<String>,
     /// The revision that the script has.
     pub since: Option<u64>,
+    /// One of the job's pictures, in place of a page.
+    pub picture: Option<i64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -152,6 +154,7 @@ fn standing(job: &JobView) -> (Tone, &'static str) {
 #[derive(Clone, Copy)]
 pub(crate) enum Notice {
     Unknown,
+    UnknownApp,
     Expired,
     Preview,
     Unavailable,
@@ -169,6 +172,10 @@ pub(crate) fn notice(notice: Notice) -> askama::Result<String> {
         Notice::Unknown => {
             ("This link does not work", "It may be cut short or revoked. In chat, job_link gives a new one.")
         }
+        Notice::UnknownApp => (
+            "This link does not work",
+            "It may be cut short, or have ended. In chat, job_preview gives a new one.",
+        ),
         Notice::Expired => ("This link has expired", "In chat, job_link gives a new one."),
         Notice::Preview => ("A private page", "Open the link in a browser."),
         Notice::Unavailable => {

@@ -1,7 +1,7 @@
 //! The summary: the verdict, the host's evidence for it, and last, apart, what the worker says.
 
 use askama::Template;
-use threadwright_jobs::{Change, Check, Checks, FileChange, Flag, JobView, LastWords};
+use threadwright_jobs::{Change, Check, Checks, FileChange, Flag, JobView, LastWords, Line};
 
 use super::LONGEST_HEADLINE;
 use super::files::File;
@@ -9,6 +9,7 @@ use crate::markdown::Markdown;
 use crate::words::{Ink, Prose, Words, count, number, span_of_time, tone_class};
 
 const MOST_FILES: usize = 30;
+const MOST_NAMES: usize = 30;
 const MOST_COMMITS: usize = 100;
 
 #[derive(Template)]
@@ -28,6 +29,8 @@ struct Summary {
     request: Option<Words>,
     account: Option<Markdown>,
     output: Option<Words>,
+    /// The id and caption of each picture that the worker posted.
+    posted: Vec<(i64, Words)>,
 }
 
 impl Summary {
@@ -41,6 +44,9 @@ struct Evidence {
     score: (&'static str, String),
     checks: Vec<CheckLine>,
     about_checks: Option<Prose>,
+    tests: Vec<Finding>,
+    looks: Vec<Finding>,
+    pictures: Vec<Pair>,
     /// The model's name, and its findings.
     review: Option<(Words, Markdown)>,
     file_count: String,
@@ -56,6 +62,20 @@ struct Evidence {
     base: Option<String>,
     branch: Words,
     destination: Words,
+}
+
+struct Finding {
+    tone: &'static str,
+    words: Prose,
+    names: Vec<Words>,
+    more: usize,
+}
+
+struct Pair {
+    path: Words,
+    screen: &'static str,
+    /// The label and the id of each picture.
+    sides: Vec<(&'static str, i64)>,
 }
 
 struct FlagLine {
@@ -100,6 +120,7 @@ pub(super) fn render(job: &JobView, ink: &Ink) -> askama::Result<String> {
             Some(LastWords::Output(text)) if !text.trim().is_empty() => Some(ink.output(text)),
             _ => None,
         },
+        posted: job.posted_pictures.iter().map(|(id, caption)| (*id, ink.words(caption))).collect(),
     };
     summary.render()
 }
@@ -154,6 +175,17 @@ fn evidence(change: &Change, ink: &Ink) -> Evidence {
         },
         checks: outcomes.iter().map(|check| check_line(check, ink)).collect(),
         about_checks: about_checks.map(|text| ink.prose(&text)),
+        tests: change.tests.iter().map(|line| finding(line, ink)).collect(),
+        looks: change.looks.iter().map(|line| finding(line, ink)).collect(),
+        pictures: change
+            .pictures
+            .iter()
+            .map(|it| Pair {
+                path: ink.words(&it.path),
+                screen: if it.is_phone { "phone" } else { "desktop" },
+                sides: it.before.map(|id| ("Before", id)).into_iter().chain([("After", it.after)]).collect(),
+            })
+            .collect(),
         review: change
             .review
             .as_ref()
@@ -170,6 +202,15 @@ fn evidence(change: &Change, ink: &Ink) -> Evidence {
         base: changes.base.map(|base| base.short()),
         branch: ink.words(&change.branch),
         destination: ink.words(&change.destination),
+    }
+}
+
+fn finding(line: &Line, ink: &Ink) -> Finding {
+    Finding {
+        tone: tone_class(line.tone),
+        words: ink.prose(&line.words),
+        names: line.names.iter().take(MOST_NAMES).map(|name| ink.words(name)).collect(),
+        more: line.count.saturating_sub(MOST_NAMES),
     }
 }
 

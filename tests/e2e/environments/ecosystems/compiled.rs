@@ -41,7 +41,8 @@ AC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
 async fn installed_cmake() {
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nenable_testing()
 add_executable(add_test add.c tests/add_test.c)\nadd_test(NAME adds COMMAND add_test)\n";
-    is_proven_and_checked(&[("CMakeLists.txt", lists), ADD_C, TEST_C], "ctest", "add.c").await;
+    let broken = is_proven_and_checked(&[("CMakeLists.txt", lists), ADD_C, TEST_C], "ctest", "add.c").await;
+    broken.assert_has("Broken: `adds`").assert_has("not ok 1 - adds");
 }
 
 #[tokio::test]
@@ -63,5 +64,7 @@ func TestAdds(t *testing.T) { if Add(1, 2) != 3 { t.Fail() } }
         ("add.go", "package app\n\nfunc Add(a, b int) int { return a + b }\n"),
         ("add_test.go", test),
     ];
-    is_proven_and_checked(&files, "go test", "add.go").await;
+    is_proven_and_checked(&files, "go test", "add.go")
+        .await
+        .assert_has("Broken: `example.test/app::TestAdds`");
 }

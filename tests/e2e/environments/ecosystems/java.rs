@@ -37,7 +37,7 @@ async fn maven() {
         CALC,
         TEST,
     ];
-    is_proven_and_checked(&files, "mvn --batch-mode", CALC.0).await;
+    is_proven_and_checked(&files, "mvn --batch-mode", CALC.0).await.assert_has("Broken: `CalcTest::adds`");
 }
 
 #[tokio::test]
@@ -46,5 +46,5 @@ async fn installed_gradle() {
 dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n";
     let properties = "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n";
     let files = [("build.gradle", build), ("gradle.properties", properties), CALC, TEST];
-    is_proven_and_checked(&files, "gradle --no-daemon", CALC.0).await;
+    is_proven_and_checked(&files, "gradle --no-daemon", CALC.0).await.assert_has("Broken: `CalcTest::adds`");
 }

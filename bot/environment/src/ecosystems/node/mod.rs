@@ -1,6 +1,7 @@
 //! JavaScript and TypeScript: npm, pnpm, Yarn and Bun.
 
 mod checks;
+mod preview;
 mod scripts;
 
 use serde_json::Value;
@@ -88,6 +89,7 @@ fn read(project: &mut Project<'_>) {
     project.add_inputs(members.iter().copied());
     project.add_inputs(project.files().filter(|path| path.starts_with("patches/")));
     checks::add_checks(project, manager, &package, &members);
+    project.found.preview = preview::find(project, manager, &Scripts::of(&package));
 }
 
 fn choose_manager(project: &mut Project<'_>, package: &Value) -> Manager {

@@ -5,24 +5,35 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use threadwright_environment::Findings;
 use threadwright_host::{Json, Message, Result, Text, Tx};
 use threadwright_shelf::Sha;
 
 use crate::context::Core;
+use crate::evidence::lines;
 use crate::model::Job;
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
 
 const LINES_SHOWN: usize = 8;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A stored format: add fields, and rename nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct CheckRun {
     pub outcomes: Vec<Outcome>,
     /// How many checks had no changed file in their paths.
     pub out_of_scope: usize,
+    /// Whether this is only the verdict, and the tests are yet to be compared with the base's.
+    pub is_replay_due: bool,
+    /// Whether setup failed where the base's tests were to be run on the job's code.
+    pub is_replay_incomplete: bool,
+    /// Whether the job changes a program, and no test that passes now failed before.
+    pub lacks_a_test: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Outcome {
     pub command: String,
     pub is_setup: bool,
@@ -31,10 +42,21 @@ pub(crate) struct Outcome {
     pub time: Duration,
     /// The head and tail of a failure's output.
     pub log: String,
+    /// Whether it fails there too, and nothing shows that the job made it worse.
     pub fails_on_base: bool,
+    /// Whether all that is wrong with it is tests that fail on the base too.
+    pub fails_as_on_base: bool,
+    /// If it fails there too but not known to be alike, the reason.
+    pub not_compared: Option<String>,
     /// The tests that failed, if it counts as passed since an owner accepted it with those failing.
-    #[serde(default)]
     pub known_failures: Vec<String>,
+    /// Whether it failed, and then passed.
+    pub is_flaky: bool,
+    /// Why its result files could not be read.
+    pub unread: Option<String>,
+    pub tests: Findings,
+    /// The tests that the job broke, each with its own output.
+    pub broken_output: String,
 }
 
 /// The results for a commit under the recipe and conditions that are in force now.
@@ -54,7 +76,23 @@ pub(crate) fn have_failed(core: &Core, sql: &Connection, job: &Job) -> Result<bo
 }
 
 impl Outcome {
+    /// The start of what the first broken test said, or else the end of the check's output.
+    fn excerpt(&self) -> String {
+        let first_test = self.broken_output.split("\nFAILED ").nth(1).unwrap_or_default();
+        let said: Vec<_> =
+            first_test.lines().skip(1).filter(|it| !it.trim().is_empty()).take(LINES_SHOWN).collect();
+        words::last_lines(&if said.is_empty() { self.log.clone() } else { said.join("\n") }, LINES_SHOWN)
+    }
+
     fn for_worker(&self) -> String {
+        if !self.broken_output.is_empty() {
+            let broken = words::count(self.tests.broken.count, "test");
+            return format!(
+                "\n\n$ {}\nYour commits break {broken}:\n{}",
+                self.command,
+                self.broken_output.trim_end()
+            );
+        }
         let end = &self.log[self.log.ceil_char_boundary(self.log.len().saturating_sub(8_000))..];
         format!("\n\n$ {}\n{}\n[{}]", self.command, end.trim_end(), self.status)
     }
@@ -74,6 +112,11 @@ impl CheckRun {
         self.failed().next().is_none()
     }
 
+    /// Whether nothing fails but tests that fail on the base too.
+    pub fn fails_only_as_the_base(&self) -> bool {
+        self.failed().all(|outcome| outcome.fails_as_on_base)
+    }
+
     /// What to tell the worker, if it broke something.
     pub(super) fn repair_request(&self) -> Option<String> {
         let broken = self.failed().filter(|outcome| !outcome.fails_on_base).map(Outcome::for_worker);
@@ -89,8 +132,8 @@ impl CheckRun {
         format!("From the host: on a clean checkout of your commits, this fails.{failures}")
     }
 
-    /// Adds a line for each check to the text, and the logs of failures to the message.
-    pub fn show(&self, mut text: Text, message: Message) -> (Text, Message) {
+    /// Adds a line for each check and what its tests say to the text, and the logs of failures to the message.
+    pub fn show(&self, mut text: Text, message: Message, base: &str) -> (Text, Message) {
         text = text.line().strong(match self.has_passed() {
             true if self.outcomes.is_empty() => "No check applies",
             true => "Checks passed",
@@ -111,9 +154,11 @@ impl CheckRun {
                     .then(words::names(&outcome.known_failures));
             }
         }
+        text = lines::show(text, &self.lines(base));
         // The likeliest cause. The attached file has the rest.
-        if let Some(failure) = self.failed().min_by_key(|outcome| outcome.fails_on_base) {
-            text = match words::last_lines(&failure.log, LINES_SHOWN) {
+        let unexplained = self.failed().filter(|outcome| !outcome.fails_as_on_base);
+        if let Some(failure) = unexplained.min_by_key(|outcome| outcome.fails_on_base) {
+            text = match failure.excerpt() {
                 end if end.is_empty() => text.line().plain("It printed nothing."),
                 end => text.block("", end),
             };
@@ -136,7 +181,7 @@ impl CheckRun {
             json!({
                 "command": it.command, "setup": it.is_setup, "passed": it.exit_ok, "status": it.status,
                 "seconds": it.time.as_secs_f64(), "fails_on_base": it.fails_on_base,
-                "known_failures": it.known_failures,
+                "known_failures": it.known_failures, "flaky": it.is_flaky,
             })
         };
         self.outcomes.iter().map(one).collect()

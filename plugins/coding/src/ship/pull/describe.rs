@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use threadwright_host::{Error, Result};
 
 use crate::context::Core;
+use crate::evidence::lines::marked_sentence;
+use crate::evidence::preview::Comparison;
 use crate::model::{Job, Work};
 use crate::ship::report::Report;
 use crate::words;
@@ -60,6 +62,13 @@ pub(super) async fn describe(core: &Core, job: &Job, report: &Report) -> Result<
     if evidence.is_empty() {
         evidence.push("No check was run.".to_owned());
     }
+    evidence.extend(
+        report.checks.iter().flat_map(|run| run.lines(job.base_name())).map(|it| marked_sentence(&it)),
+    );
+    let id = job.id;
+    let sha = report.span.tip;
+    let looks = core.host.read(move |sql| Comparison::find(sql, id, sha)).await?;
+    evidence.extend(looks.iter().flat_map(Comparison::lines).map(|it| marked_sentence(&it)));
     // A flag about a secret would point everyone at it.
     evidence.extend(
         report

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use threadwright_environment::is_test_file;
 use threadwright_host::Redactor;
 use threadwright_shelf::{
     ChangeSet, FileChange, FileKind, FileStatus, Gitlink, JobRepo, Result, Sha, Shelf, escape_path,
@@ -166,17 +167,10 @@ fn by_name(path: &str) -> Option<Kind> {
     }
 }
 
-fn is_test(path: &str) -> bool {
-    let is_word =
-        |word: &str| ["test", "tests", "spec", "specs"].iter().any(|known| word.eq_ignore_ascii_case(known));
-    path.split(['/', '.', '_', '-'])
-        .any(|word| is_word(word) || word.ends_with("Test") || word.ends_with("Tests"))
-}
-
 fn by_nature(file: &FileChange) -> impl Iterator<Item = Kind> {
     let loses_test = match &file.old_path {
-        Some(old) => is_test(old) && !is_test(&file.path),
-        None => file.status == FileStatus::Deleted && is_test(&file.path),
+        Some(old) => is_test_file(old) && !is_test_file(&file.path),
+        None => file.status == FileStatus::Deleted && is_test_file(&file.path),
     };
     let kinds = [
         (loses_test, Kind::TestsDeleted),
@@ -190,7 +184,7 @@ fn by_nature(file: &FileChange) -> impl Iterator<Item = Kind> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Kind, by_name, is_test};
+    use super::{Kind, by_name, is_test_file};
 
     #[test]
     fn paths_are_known_by_their_names() {
@@ -208,7 +202,7 @@ mod tests {
             ("src/latest.rs", None, false),
         ];
         for (path, kind, test) in cases {
-            assert_eq!((by_name(path), is_test(path)), (kind, test), "{path}");
+            assert_eq!((by_name(path), is_test_file(path)), (kind, test), "{path}");
         }
     }
 }

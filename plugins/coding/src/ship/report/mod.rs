@@ -23,6 +23,7 @@ pub(crate) use view::{FIX_PIN, heading, next_step, push_button, small_print, upd
 
 use crate::context::Core;
 use crate::evidence::checks::CheckRun;
+use crate::evidence::lines;
 use crate::hooks::Moment;
 use crate::model::{CommitRange, Event, Job, Landing, Note, PushTrouble, Refusal};
 use crate::ship::pull::{self, Plan, Published};
@@ -103,11 +104,15 @@ impl Report {
     pub fn concerns(&self) -> Vec<String> {
         let flagged = self.flags.iter().filter(|flag| flag.kind.forces_card()).map(Flag::sentence);
         let unsealed = self.is_unsealed.then(|| Note::NotSealed.sentence());
+        let is_as_on_base = self.checks.as_ref().is_some_and(CheckRun::fails_only_as_the_base);
+        let doubts = self.checks.iter().flat_map(CheckRun::doubts).map(|doubt| lines::sentence(&doubt));
         self.check_trouble()
+            .filter(|_| !is_as_on_base)
             .into_iter()
             .chain(unsealed)
             .chain(self.objections.iter().map(|note| note.sentence()))
             .map(str::to_owned)
+            .chain(doubts)
             .chain(flagged)
             .collect()
     }

@@ -5,10 +5,12 @@ use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tx};
 
 use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report, stale_part};
 use crate::context::Core;
+use crate::evidence::lines;
+use crate::evidence::preview::Comparison;
 use crate::evidence::review::Review;
 use crate::model::{Job, Note};
 use crate::ship::verdict;
-use crate::store::{journal, reports};
+use crate::store::{journal, pictures, reports};
 use crate::words::ending;
 use crate::{hooks, words};
 
@@ -65,8 +67,10 @@ pub(super) fn message(core: &Core, tx: &Tx<'_>, draft: &Draft, id: i64, job: &Jo
         .plain("\n");
     let mut message = Message::new(opening).file(format!("job-{}.diff", job.id), changes.patch.as_str());
     message = ending::with_outcome(message, job, |text| core.redact(text));
-    message = with_evidence(message, draft, job, obstacle.as_deref());
     message.data = data(draft, obstacle.is_none());
+    message = with_checks(message, draft, job);
+    message = with_pictures(message, tx, report)?;
+    message = with_commits(message, draft, job, obstacle.as_deref());
     if let Some(review) = Review::find(tx, job.id, report.span.tip)? {
         message = review.show(message);
     }
@@ -80,8 +84,8 @@ pub(super) fn message(core: &Core, tx: &Tx<'_>, draft: &Draft, id: i64, job: &Jo
     Ok(buttons(core, report, job, id, obstacle.is_none()).into_iter().fold(message, Message::button))
 }
 
-fn with_evidence(mut message: Message, draft: &Draft, job: &Job, obstacle: Option<&str>) -> Message {
-    let Draft { report, changes, .. } = draft;
+fn with_checks(mut message: Message, draft: &Draft, job: &Job) -> Message {
+    let report = &draft.report;
     let mut text = std::mem::take(&mut message.text);
     match draft.is_same_patch {
         Some(true) => text = text.line().plain("Updated, and the patch is the same."),
@@ -89,11 +93,37 @@ fn with_evidence(mut message: Message, draft: &Draft, job: &Job, obstacle: Optio
         None => {}
     }
     match &report.checks {
-        Some(run) => (text, message) = run.show(text, message),
+        Some(run) => (text, message) = run.show(text, message, job.base_name()),
         None if report.lacks_checks() => text = text.line().strong("Checks not run"),
         None => text = text.line().plain("No checks are set."),
     }
-    text = with_flags(text, report, obstacle);
+    message.text = text;
+    message
+}
+
+/// The pictures themselves have messages of their own.
+fn with_pictures(mut message: Message, tx: &Tx<'_>, report: &Report) -> Result<Message> {
+    let comparison = Comparison::find(tx, report.job, report.span.tip)?;
+    message.data["preview"] = json!(comparison.as_ref().map(Comparison::data));
+    if let Some(comparison) = comparison {
+        message.text = lines::show(message.text, &comparison.lines());
+        message = words::show_output(message, comparison.output().unwrap_or_default(), "app.txt");
+    }
+    let posted: Vec<_> = pictures::posted(tx, report.job)?.into_iter().map(|(_, caption)| caption).collect();
+    if !posted.is_empty() {
+        let own = words::count(posted.len(), "picture");
+        message.text = message
+            .text
+            .line()
+            .plain(format!("The worker posted {own} of its own, not checked by the host."));
+    }
+    message.data["workers_pictures"] = json!(posted);
+    Ok(message)
+}
+
+fn with_commits(mut message: Message, draft: &Draft, job: &Job, obstacle: Option<&str>) -> Message {
+    let Draft { report, changes, .. } = draft;
+    let mut text = with_flags(std::mem::take(&mut message.text), report, obstacle);
     for warning in job.warnings() {
         let mark = if warning == Note::Leftovers.sentence() { "" } else { "⚠ " };
         text = text.line().then(Text::prose(&format!("{mark}{warning}")));
@@ -131,6 +161,7 @@ fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool)
         "pull_request_into": report.pull.as_ref().map(|plan| &plan.into), "moved": report.has_moved, "same_patch": is_same_patch,
         "commits": commits.collect::<Vec<_>>(), "files": files.collect::<Vec<_>>(), "flags": report.flags,
         "checks": report.checks.as_ref().map(|run| run.data()),
+        "tests": report.checks.as_ref().map(|run| run.tests_data()),
     })
 }
 
@@ -159,13 +190,20 @@ fn buttons(core: &Core, report: &Report, job: &Job, id: i64, is_pushable: bool) 
         "job_amend",
         json!({ "job": job.id, "note": "Make the failing checks pass." }),
     );
+    // Where the job broke nothing, the next step is the push.
+    let fix = if report.concerns().is_empty() { fix } else { fix.style(ButtonStyle::Go) };
+    let lacks_a_test =
+        report.checks.as_ref().is_some_and(|run| run.lacks_a_test && run.fails_only_as_the_base());
+    let ask_for_a_test =
+        json!({ "job": job.id, "note": "Add a test that fails without your change and passes with it." });
+    let is_replay_due = report.checks.as_ref().is_some_and(|run| run.is_replay_due);
     let offered = [
         job.is_unfinished().then(|| Button::command("Resume", "job_resume", args.clone())),
-        (has_failed && has_worker && !report.has_moved)
-            .then(|| fix.pin(FIX_PIN, true).style(ButtonStyle::Go)),
+        (has_failed && has_worker && !report.has_moved).then(|| fix.pin(FIX_PIN, true)),
         next_step(report, job, id, is_pushable),
-        (report.lacks_checks() && !report.has_moved)
+        ((report.lacks_checks() || is_replay_due) && !report.has_moved)
             .then(|| Button::command("Run checks", "job_check", args.clone())),
+        (lacks_a_test && has_worker).then(|| Button::command("Ask for a test", "job_amend", ask_for_a_test)),
         Some(Button::command("Diff", "job_diff", args.clone())),
         has_worker.then(|| Button::command("Request changes", "job_amend", args.clone())),
         Some(Button::command("Discard", "job_discard", args)),

@@ -1,0 +1,45 @@
+//! Shows what the host found out, in chat and as plain text.
+
+use threadwright_host::{Text, Tone};
+use threadwright_jobs::Line;
+
+use crate::words;
+
+const MOST_NAMED: usize = 5;
+
+fn mark(line: &Line) -> &'static str {
+    match line.tone {
+        Tone::Good => "✓ ",
+        Tone::Bad | Tone::Attention => "⚠ ",
+        _ => "",
+    }
+}
+
+/// The names that are shown, and the words for the rest.
+fn names(line: &Line) -> (impl Iterator<Item = String>, String) {
+    let more = line.count.saturating_sub(MOST_NAMED);
+    let shown = line.names.iter().take(MOST_NAMED).map(|name| words::first_line(name, 120));
+    (shown, if more > 0 { format!(" and {more} more") } else { String::new() })
+}
+
+pub(crate) fn show(text: Text, lines: &[Line]) -> Text {
+    lines.iter().fold(text, |text, line| {
+        let mut text = text.line().plain(mark(line)).then(Text::prose(&line.words));
+        let (shown, more) = names(line);
+        for (place, name) in shown.enumerate() {
+            text = text.plain(if place == 0 { ": " } else { ", " }).code(name);
+        }
+        text.plain(more)
+    })
+}
+
+/// With code in backticks, which no name can close.
+pub(crate) fn sentence(line: &Line) -> String {
+    let (shown, more) = names(line);
+    let shown: Vec<_> = shown.map(|name| format!("`{}`", name.replace('`', "'"))).collect();
+    if shown.is_empty() { line.words.clone() } else { format!("{}: {}{more}.", line.words, shown.join(", ")) }
+}
+
+pub(crate) fn marked_sentence(line: &Line) -> String {
+    format!("{}{}", mark(line), sentence(line))
+}
