@@ -53,9 +53,8 @@ use crate::wiring::Bot;
 
 /// Runs the command line, with these plugins beside the stock ones.
 ///
-/// Call it first thing in `main`, before any thread starts: the same program is the helper inside each sandbox.
+/// Call it first thing in `main`, before any thread starts: the same program also runs each workflow's script.
 pub fn main(plugins: &[&dyn Plugin]) -> ExitCode {
-    threadwright_sandbox::run_helper_if_asked();
     threadwright_workflows::run_interpreter_if_asked();
     match act(Arguments::parse(), plugins) {
         Ok(()) => ExitCode::SUCCESS,

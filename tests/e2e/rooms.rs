@@ -10,9 +10,9 @@ use toml::Table;
 fn allowed(room: &str) -> &'static [&'static str] {
     match room {
         "bot/support" | "bot/http" | "bot/host" | "bot/policy" | "shelf" | "quality" => &[],
-        "bot/environment" => &[],
+        "bot/environment" | "bot/helper" => &[],
         "bot/agent" | "bot/downloads" => &["bot/http"],
-        "bot/sandbox" => &["bot/downloads"],
+        "bot/sandbox" => &["bot/downloads", "bot/helper"],
         "bot/cluster" => &["bot/http", "bot/sandbox"],
         "bot/discord" | "bot/terminal" | "bot/testkit" => &["bot/host"],
         "bot/toolchains" => &["bot/downloads", "bot/environment", "bot/http", "bot/sandbox"],

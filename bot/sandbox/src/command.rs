@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use crate::Exit;
 
 pub(crate) type OutputCallback = Box<dyn FnMut(&[u8]) + Send + Sync>;
 
@@ -104,35 +104,6 @@ impl Command {
     pub fn on_output(mut self, callback: impl FnMut(&[u8]) + Send + Sync + 'static) -> Self {
         self.on_output = Some(Box::new(callback));
         self
-    }
-}
-
-/// How a command ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Exit {
-    /// It exited with this code.
-    Code(i32),
-    /// This signal killed it.
-    Signal(i32),
-    /// It was killed at its timeout.
-    TimedOut,
-}
-
-impl Exit {
-    /// Whether it exited with code 0.
-    pub fn success(self) -> bool {
-        self == Self::Code(0)
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exit code {code}"),
-            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
-            Self::TimedOut => f.write_str("timed out"),
-        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Serialize};
+
+use crate::Limit;
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -69,7 +70,7 @@ pub enum Ended {
     #[error("The sandbox was stopped.")]
     Stopped,
     /// It passed a limit.
-    #[error("{}", .0.explain())]
+    #[error("{}", explain(*.0))]
     Limit(Limit),
     /// Its helper died, or broke the protocol.
     #[error("The sandbox ended unexpectedly: {0}")]
@@ -84,39 +85,19 @@ pub enum Ended {
     },
 }
 
-/// A limit, with the value that it had.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Limit {
-    /// Bytes of memory.
-    Memory(u64),
-    /// Processes and threads.
-    Processes(u64),
-    /// Bytes on disk.
-    Disk(u64),
-    /// Bytes printed.
-    Output(u64),
-    /// Bytes of the disk that must stay free for the bot.
-    Reserve(u64),
-}
-
-impl Limit {
-    fn explain(self) -> String {
-        let (limit, key) = match self {
-            Self::Memory(bytes) => (format!("memory limit of {}", ByteSize(bytes)), "memory"),
-            Self::Processes(count) => (format!("limit of {count} processes and threads"), "processes"),
-            Self::Disk(bytes) => (format!("disk limit of {}", ByteSize(bytes)), "disk"),
-            Self::Output(bytes) => (format!("output limit of {}", ByteSize(bytes)), "output"),
-            Self::Reserve(bytes) => {
-                return format!(
-                    "The disk is nearly full, so the sandbox was stopped before it took the last {}, which the \
+fn explain(limit: Limit) -> String {
+    let (limit, key) = match limit {
+        Limit::Memory(bytes) => (format!("memory limit of {}", ByteSize(bytes)), "memory"),
+        Limit::Processes(count) => (format!("limit of {count} processes and threads"), "processes"),
+        Limit::Disk(bytes) => (format!("disk limit of {}", ByteSize(bytes)), "disk"),
+        Limit::Output(bytes) => (format!("output limit of {}", ByteSize(bytes)), "output"),
+        Limit::Reserve(bytes) => {
+            return format!(
+                "The disk is nearly full, so the sandbox was stopped before it took the last {}, which the \
                      bot needs. Free some space there, or discard jobs.",
-                    ByteSize(bytes)
-                );
-            }
-        };
-        format!(
-            "The sandbox passed its {limit} and was stopped. To allow more, raise `sandbox.limits.{key}`."
-        )
-    }
+                ByteSize(bytes)
+            );
+        }
+    };
+    format!("The sandbox passed its {limit} and was stopped. To allow more, raise `sandbox.limits.{key}`.")
 }

@@ -1,7 +1,6 @@
-//! One bubblewrap sandbox per assignment, the helper that runs inside it, and the egress proxy.
+//! One bubblewrap sandbox per assignment, the way to the helper inside it, and the egress proxy.
 //!
-//! Call [`run_helper_if_asked`] first thing in `main`: the helper is the program's own executable. Then make
-//! one [`Sandboxes`], and [`start`](Sandboxes::start) a [`Sandbox`] from a [`Spec`] for each assignment.
+//! Make one [`Sandboxes`], and [`start`](Sandboxes::start) a [`Sandbox`] from a [`Spec`] for each assignment.
 
 mod checkpoint;
 mod command;
@@ -9,7 +8,6 @@ mod config;
 mod disk;
 mod error;
 mod files;
-mod helper;
 mod launch;
 mod layer;
 mod network;
@@ -21,15 +19,14 @@ mod sandboxes;
 mod snapshot;
 mod spec;
 mod state;
-mod tree;
-mod wire;
+
+use threadwright_helper::{tree, wire};
 
 pub use checkpoint::pack_state;
-pub use command::{Captured, Command, Exit, Output};
+pub use command::{Captured, Command, Output};
 pub use config::{Backend, Limits, NetworkConfig, SandboxConfig};
-pub use error::{Ended, Error, Limit, Result};
+pub use error::{Ended, Error, Result};
 pub use files::FileContents;
-pub use helper::run_helper_if_asked;
 pub use network::{Decision, Gatekeeper, HostPattern, HostPort, Need, RegistryCredential};
 pub use news::News;
 pub use process::Process;
@@ -38,3 +35,4 @@ pub use sandboxes::Sandboxes;
 pub use snapshot::{copy_state, keep_workspace_only};
 pub use spec::{Spec, ToolchainSet};
 pub use state::{measure_state, remove_state};
+pub use threadwright_helper::{Exit, Limit};

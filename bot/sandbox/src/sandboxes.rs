@@ -17,7 +17,6 @@ use crate::state::blocking;
 use crate::wire::{self, CHUNK, Incoming, Item, Note, Request, Setup};
 use crate::{
     Backend, Command, Ended, Error, HostPort, Limits, NetworkConfig, Result, Sandbox, SandboxConfig, Spec,
-    helper,
 };
 
 /// Starts sandboxes. Cheap to make and to clone; what it learns of the machine, it learns once, when needed.
@@ -140,12 +139,6 @@ impl Sandboxes {
 
     /// Starts a sandbox, and returns once it takes commands.
     pub async fn start(&self, mut spec: Spec) -> Result<Sandbox> {
-        if !helper::is_available() {
-            return Err(Error::Unavailable {
-                cause: "this program cannot act as the sandbox's helper".into(),
-                fix: "Call `threadwright_sandbox::run_helper_if_asked()` first thing in `main`.".into(),
-            });
-        }
         check_env(&spec.env)?;
         let limits = spec.limits.unwrap_or(self.config.limits);
         let backend = self.backend();

@@ -26,8 +26,6 @@ const CONNECT_WAIT: Duration = Duration::from_secs(10);
 const FIRST_SILENCE: Duration = Duration::from_secs(60);
 
 /// Serves one sandbox to the host that this process's variables name, and returns once all of it is gone.
-///
-/// The program must have called [`run_helper_if_asked`](threadwright_sandbox::run_helper_if_asked).
 pub fn run_runner() -> Result<()> {
     let started_by_hand = || {
         let words = "The bot starts `runner` on a cluster's nodes, and there is no need to run it by hand. \

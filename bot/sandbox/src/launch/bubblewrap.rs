@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, geteuid};
 
-use super::Layout;
 use super::view::{Entry, View};
+use super::{Layout, helper};
 use crate::state::State;
-use crate::{Error, Limits, Result, Spec, helper, tree};
+use crate::{Error, Limits, Result, Spec, tree};
 
 pub const USER: &str = "worker";
 const WORKSPACE: &str = "/workspace";
@@ -186,10 +186,10 @@ impl Bubblewrap {
         Ok(())
     }
 
-    /// Ends the command line. The helper is run by descriptor, which holds when the file on disk is replaced.
+    /// Ends the command line.
     pub fn add_helper(&mut self) -> io::Result<()> {
-        let program = self.inherit(File::open("/proc/self/exe")?);
-        self.add(["--", &format!("/proc/self/fd/{program}"), helper::ARGUMENT, helper::CONFINED]);
+        let program = self.inherit(helper::program()?.try_clone()?);
+        self.add(["--", &format!("/proc/self/fd/{program}"), threadwright_helper::CONFINED]);
         if let Identity::Borrowed(id) = self.identity {
             self.add([id.to_string()]);
         }

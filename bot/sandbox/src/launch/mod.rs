@@ -3,6 +3,7 @@
 
 mod bubblewrap;
 mod cgroup;
+mod helper;
 mod running;
 mod toolchains;
 mod view;
@@ -175,7 +176,7 @@ pub fn diagnose(backend: Backend, cause: String) -> Error {
     };
     let fix = match backend {
         Backend::Bubblewrap => machine.fix(&cause),
-        Backend::None => "Check that /proc is mounted and that this program may be run again.",
+        Backend::None => "Check that /proc is mounted and that `vm.memfd_noexec` is below 2.",
         Backend::Nomad => "Check that every node has what docs/cluster.md lists.",
     };
     Error::Unavailable { cause: cause.trim_end_matches('.').to_owned(), fix: fix.to_owned() }
@@ -191,6 +192,8 @@ impl Machine {
         let refused = ["ermission", "not permitted", "namespace"].iter().any(|words| cause.contains(words));
         if cause.contains("Unknown option") {
             "Install bubblewrap 0.8 or later."
+        } else if cause.contains("memfd_noexec") {
+            "The sandbox's helper runs from memory. As root, run `sysctl vm.memfd_noexec=1`."
         } else if !refused {
             "Check the paths in `sandbox.read_only`, and that `bwrap --unshare-all --ro-bind / / true` works."
         } else if self.apparmor_restricts {
@@ -223,6 +226,7 @@ mod tests {
             ("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", true, false, "apparmor_parser"),
             ("bwrap: No permissions to create new namespace", false, true, "sysctl"),
             ("bwrap: Can't mount proc on /newroot/proc: Operation not permitted", false, false, "Docker"),
+            ("`vm.memfd_noexec` is 2", true, true, "memfd_noexec=1"),
             ("bwrap: Can't find source path /opt/x: No such file", true, true, "sandbox.read_only"),
         ];
         for (cause, apparmor_restricts, namespaces_off, expected) in cases {

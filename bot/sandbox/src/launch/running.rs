@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use threadwright_helper::kill_descendants;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Interest};
 use tokio::net::UnixStream;
@@ -16,9 +17,8 @@ use tokio::process::{Child, Command};
 
 use super::bubblewrap::{self, Bubblewrap, Identity};
 use super::cgroup::Cgroup;
-use super::{Plan, diagnose};
+use super::{Plan, diagnose, helper};
 use crate::disk::Reserve;
-use crate::helper::{self, processes};
 use crate::state::State;
 use crate::{Backend, Ended, Limit, Result};
 
@@ -46,9 +46,8 @@ impl Plan {
                 (Backend::Bubblewrap, start_confined(command, bubblewrap, cgroup.as_ref()).await)
             }
             None => {
-                let mut command = Command::new("/proc/self/exe");
-                command.arg(helper::ARGUMENT);
-                let started = spawn(command, Vec::new(), cgroup.as_ref());
+                let command = helper::program().map(|program| Command::new(helper::path_of(program)));
+                let started = command.and_then(|command| spawn(command, Vec::new(), cgroup.as_ref()));
                 (Backend::None, started.map(|(stream, child)| (stream, child, None)))
             }
         };
@@ -149,7 +148,7 @@ impl Launched {
         }
         if tokio::time::timeout(EXIT_WAIT, self.child.wait()).await.is_err() {
             if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-                let _ = tokio::task::spawn_blocking(move || processes::kill_descendants(pid)).await;
+                let _ = tokio::task::spawn_blocking(move || kill_descendants(pid)).await;
             }
             let _ = self.child.kill().await;
         }

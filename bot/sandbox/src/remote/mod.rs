@@ -6,7 +6,6 @@
 
 mod settings;
 mod spec;
-mod transport;
 
 use std::sync::Arc;
 
@@ -14,14 +13,13 @@ use async_trait::async_trait;
 
 pub use settings::{HelperInfo, LaunchSettings};
 pub use spec::{MountSource, RemoteSpec};
-pub use transport::Orders;
 
 pub use crate::checkpoint::LayerStore;
 pub use crate::launch::{Launched, Plan};
 pub use crate::layer::{FileStamp, FolderIndex, LayerSource, LayerTarget};
 pub use crate::news::NewsListener;
 pub use crate::tree::remove as remove_tree;
-pub use crate::wire::{Channel, Mux, Receiver, Sender, relay};
+pub use crate::wire::{Channel, Mux, Orders, Receiver, Sender, relay};
 use crate::{Ended, Result};
 
 /// Starts helpers on other machines. See [`Sandboxes::with_remote`](crate::Sandboxes::with_remote).

@@ -1,4 +1,4 @@
-//! Real sandboxes, driven through the public API. This program is their helper, so it has its own `main`.
+//! Real sandboxes, driven through the public API. This program also plays a host, so it has its own `main`.
 //!
 //! Tests look only for what they planted, and connect only to loopback servers that they started.
 
@@ -33,7 +33,6 @@ use std::os::unix::process::CommandExt;
 use libtest_mimic::{Arguments, Trial};
 
 fn main() {
-    threadwright_sandbox::run_helper_if_asked();
     lifetime::play_host_if_asked();
     let mut arguments = Arguments::from_args();
     // Most of a test is waiting.

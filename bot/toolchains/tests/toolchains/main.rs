@@ -58,7 +58,6 @@ const LARGE: [(&str, &str, &str); 8] = [
 const STORE_TO_FILL: &str = "TEST_STORE_TO_FILL";
 
 fn main() {
-    threadwright_sandbox::run_helper_if_asked();
     if rustix::process::geteuid().is_root() {
         again_as_an_ordinary_user();
     }

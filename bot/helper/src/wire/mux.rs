@@ -91,7 +91,7 @@ impl Drop for CloseAllOnDrop {
 
 impl Mux {
     /// Also returns the future that moves the bytes. When it ends or is dropped, every channel closes.
-    pub(crate) fn new(
+    pub fn new(
         stream: impl AsyncRead + AsyncWrite,
         side: Side,
     ) -> (Self, Incoming, impl Future<Output = io::Error>) {
@@ -123,7 +123,7 @@ impl Mux {
         self.0.slots.lock().is_none()
     }
 
-    pub(crate) fn open(&self, request: &Request) -> io::Result<Channel> {
+    pub fn open(&self, request: &Request) -> io::Result<Channel> {
         let payload = postcard::to_stdvec(request).map_err(io::Error::other)?;
         if payload.len() > LARGEST_REQUEST {
             return Err(io::ErrorKind::ArgumentListTooLong.into());
@@ -263,30 +263,30 @@ impl Drop for Handle {
 pub struct Sender(Arc<Handle>);
 
 impl Sender {
-    pub(crate) async fn data(&self, bytes: &[u8]) -> Result<(), Closed> {
+    pub async fn data(&self, bytes: &[u8]) -> Result<(), Closed> {
         self.send(DATA, bytes).await
     }
 
-    pub(crate) async fn error_data(&self, bytes: &[u8]) -> Result<(), Closed> {
+    pub async fn error_data(&self, bytes: &[u8]) -> Result<(), Closed> {
         self.send(ERROR_DATA, bytes).await
     }
 
-    pub(crate) async fn note(&self, note: &Note) -> Result<(), Closed> {
+    pub async fn note(&self, note: &Note) -> Result<(), Closed> {
         let payload = postcard::to_stdvec(note).ok().filter(|payload| payload.len() <= CHUNK);
         self.send(NOTE, &payload.ok_or(Closed)?).await
     }
 
     /// Signals the peer, ahead of any messages that it has not read.
-    pub(crate) fn interrupt(&self) {
+    pub fn interrupt(&self) {
         self.0.mux.queue(INTERRUPT, self.0.id, &[], None);
     }
 
     /// Returns once the peer has interrupted or closed the channel.
-    pub(crate) async fn interrupted(&self) {
+    pub async fn interrupted(&self) {
         self.0.interrupted.cancelled().await;
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.0.credit.is_closed()
     }
 
@@ -310,7 +310,7 @@ pub struct Receiver {
 
 impl Receiver {
     /// The next message, or `None` once the channel has closed and all were read. Safe to cancel.
-    pub(crate) async fn next(&mut self) -> Option<Item> {
+    pub async fn next(&mut self) -> Option<Item> {
         let item = self.items.recv().await?;
         self.taken += 1;
         if self.taken.is_multiple_of(CREDIT_STEP) {

@@ -1,6 +1,9 @@
 //! The one byte stream between host and helper: what is said on it. `mux` is how.
 
+#![allow(missing_docs, reason = "only the sandbox crate uses it, and what is not plain is said")]
+
 mod mux;
+mod orders;
 
 use std::ffi::OsString;
 use std::io;
@@ -10,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub use mux::{CHUNK, Channel, Closed, Incoming, Mux, Receiver, Sender, Side};
+pub use orders::Orders;
 
 use crate::{Exit, Limit};
 

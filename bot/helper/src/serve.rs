@@ -1,52 +1,19 @@
-//! The helper: the first process inside a sandbox. It serves the host's requests, and exits at the end of its
-//! input, taking every other process with it.
-
-mod commands;
-mod confine;
-mod files;
-pub(crate) mod processes;
-mod watch;
+//! Takes the host's requests, and the connections that are to go to it.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, UnixStream};
 use tokio::sync::{Semaphore, mpsc};
 
+use crate::commands::Commands;
 use crate::wire::{self, Channel, Incoming, Mux, Note, Request, Sender, Setup, Side};
-use commands::Commands;
+use crate::{confine, files, processes, watch};
 
-/// The first argument that makes the program the helper. Then may come [`CONFINED`], and a user id to become.
-pub(crate) const ARGUMENT: &str = "--sandbox-helper";
-pub(crate) const CONFINED: &str = "confined";
-
-static AVAILABLE: AtomicBool = AtomicBool::new(false);
-
-/// Becomes a sandbox's helper, and never returns, if this process was started as one.
-///
-/// Call it first thing in `main`, before any thread or runtime starts.
-pub fn run_helper_if_asked() {
-    let mut args = std::env::args_os().skip(1);
-    if args.next().is_none_or(|arg| arg != ARGUMENT) {
-        AVAILABLE.store(true, Ordering::Relaxed);
-        return;
-    }
-    let confined = args.next().is_some_and(|arg| arg == CONFINED);
-    let user = args.next().and_then(|arg| arg.to_str()?.parse().ok());
-    let Err(error) = run(confined, user);
-    eprintln!("the sandbox's helper failed: {error}");
-    std::process::exit(1);
-}
-
-/// Whether this program is known to act as the helper when asked.
-pub(crate) fn is_available() -> bool {
-    AVAILABLE.load(Ordering::Relaxed)
-}
-
-fn run(confined: bool, user: Option<u32>) -> io::Result<std::convert::Infallible> {
+/// Becomes the helper. Call it while the process has one thread.
+pub fn run(confined: bool, user: Option<u32>) -> io::Result<std::convert::Infallible> {
     let stream = confine::enter(confined, user)?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let (mux, incoming, driver) = Mux::new(UnixStream::from_std(stream)?, Side::Helper);

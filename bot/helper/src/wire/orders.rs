@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
-use crate::wire::{CHUNK, Channel, Incoming, Item, Mux, Note, Receiver, Request, Sender, Side};
+use super::{CHUNK, Channel, Incoming, Item, Mux, Note, Receiver, Request, Sender, Side};
 
 const LONGEST_FAILURE: usize = 2000;
 

@@ -1,14 +1,13 @@
 //! Watches memory, processes and disk use from inside, on threads that a busy helper does not hold up.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use rustix::process::{self, Resource, Signal, WaitId, WaitIdOptions};
-use threadwright_support::disk_space;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::processes::{self, Process};
+use crate::processes::{self, Process};
 use crate::wire::Setup;
 use crate::{Limit, tree};
 
@@ -20,6 +19,10 @@ const REST_FACTOR: u32 = 20;
 /// In bytes a second. The reserve is looked at again before a writer this fast could reach it.
 const FASTEST_WRITER: f64 = 8e9;
 const SHORTEST_TICK: Duration = Duration::from_millis(2);
+
+fn free_disk(folder: &OsStr) -> Option<u64> {
+    rustix::fs::statvfs(folder).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
 
 /// The free disk that commands must leave.
 pub struct Floor {
@@ -38,7 +41,7 @@ impl Floor {
 
     /// The bytes that may still be written, or else the limit that has been passed.
     pub fn room(&self) -> Result<u64, Limit> {
-        let free = disk_space(&self.folder).map_or(u64::MAX, |disk| disk.free);
+        let free = free_disk(&self.folder).unwrap_or(u64::MAX);
         free.checked_sub(self.bytes).ok_or(Limit::Reserve(self.bytes))
     }
 
@@ -156,7 +159,7 @@ fn own_memory(process: &Process) -> u64 {
 
 /// Walks the folders only when the file system has lost enough free space for the limit to be within reach.
 fn watch_disk(folders: &[OsString], limit: u64) -> Limit {
-    let free = || folders.first().and_then(|folder| disk_space(folder).ok()).map_or(0, |disk| disk.free);
+    let free = || folders.first().and_then(|folder| free_disk(folder)).unwrap_or(0);
     let mut last_free = free();
     let mut at_most = u64::MAX;
     let mut measured_at = Instant::now();

@@ -18,9 +18,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{processes, watch};
 use crate::wire::{self, CHUNK, Channel, Note, Run, Sender, Setup};
-use crate::{Exit, Limit};
+use crate::{Exit, Limit, processes, watch};
 
 pub struct Commands {
     waiting: Mutex<HashMap<Pid, oneshot::Sender<Exit>>>,
