@@ -16,7 +16,7 @@ use crate::{Destination, Downloads};
 
 /// The first byte of a TLS handshake.
 const HANDSHAKE: u8 = 0x16;
-/// Each may need a connection of its own to the real server.
+/// On one connection. Each may need one of its own to the real server.
 const MOST_REQUESTS_AT_ONCE: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::ext::ReasonPhrase;
@@ -24,6 +24,7 @@ use crate::token::is_placeholder;
 use crate::{Destination, Downloads, Route, Token};
 
 const CONNECT_WAIT: Duration = Duration::from_secs(30);
+const MOST_IDLE_CONNECTIONS: usize = 4;
 /// Headers of one connection, which mean nothing on the next.
 const OF_ONE_HOP: &[&str] = &[
     "alt-svc",
@@ -40,7 +41,7 @@ const OF_ONE_HOP: &[&str] = &[
 ];
 
 type Answer = Response<Pieces>;
-type Frames = StreamBody<stream::MapOk<Pieces, fn(Bytes) -> Frame<Bytes>>>;
+type Frames = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;
 
 struct Refusal(StatusCode, String);
 
@@ -61,6 +62,7 @@ impl Exchange {
             .tls_backend_preconfigured(downloads.client_tls().map_err(io::Error::other)?)
             .redirect(Policy::none())
             .connect_timeout(CONNECT_WAIT)
+            .pool_max_idle_per_host(MOST_IDLE_CONNECTIONS)
             .no_gzip()
             .no_proxy();
         let client = match route {
@@ -74,8 +76,13 @@ impl Exchange {
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> Response<Frames> {
+        let permit = self.destination.requests.clone().acquire_owned().await;
         let answer = self.try_answer(request).await.unwrap_or_else(Refusal::into_answer);
-        answer.map(|body| StreamBody::new(body.map_ok(Frame::data as _)))
+        let frame = move |bytes| {
+            let _until_the_body_ends = &permit;
+            Frame::data(bytes)
+        };
+        answer.map(|body| StreamBody::new(body.map_ok(frame).boxed()))
     }
 
     async fn try_answer(&self, request: Request<Incoming>) -> Result<Answer, Refusal> {

@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustls::ClientConfig;
+use tokio::sync::Semaphore;
 use url::{Host, Url};
 
 pub use reads::is_read_method;
@@ -52,6 +53,8 @@ pub struct Destination {
     pub route: Route,
     /// The sandbox's tokens. Each is added only to reads that it covers.
     pub tokens: Arc<[Token]>,
+    /// Has a permit for each request that the sandbox may have under way. Each takes memory and a socket of the host.
+    pub requests: Arc<Semaphore>,
     /// Whether requests that are not reads pass too. They never get a token.
     pub allows_uploads: bool,
     /// Called when a request is refused for not being a read.

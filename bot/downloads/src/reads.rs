@@ -27,7 +27,7 @@ const PASSED_ON: &[&str] = &[
     "user-agent",
 ];
 const GIT_FETCH_TYPE: &str = "application/x-git-upload-pack-request";
-const LARGEST_GIT_FETCH: usize = 4 << 20;
+const LARGEST_GIT_FETCH: usize = 2 << 20;
 /// How the lines of a fetch begin, in versions 0 and 2 of git's protocol.
 const GIT_FETCH_WORDS: &str = "agent command deepen deepen-not deepen-relative deepen-since done filter have \
     include-tag no-progress object-format ofs-delta packfile-uris peel ref-prefix session-id shallow sideband-all \

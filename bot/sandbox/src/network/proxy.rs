@@ -10,6 +10,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use threadwright_downloads::{Destination, Downloads, Route, Token};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
 
 use super::address::{is_private_network, known_locally, special_kind};
 use super::hosts::Target;
@@ -36,6 +37,8 @@ pub struct Proxy {
     upstream: Upstream,
     questions: Questions,
     downloads: Arc<Downloads>,
+    /// With HTTP/2, a limit on connections alone would be none on requests.
+    requests: Arc<Semaphore>,
 }
 
 /// The hosts that need no question.
@@ -74,7 +77,8 @@ impl Proxy {
         downloads: Arc<Downloads>,
     ) -> crate::Result<Self> {
         let upstream = Upstream::new(config, &super::variable)?;
-        Ok(Self { hosts, upstream, questions: Questions::new(gatekeeper), downloads })
+        let requests = Arc::new(Semaphore::new(config.max_connections.max(1).into()));
+        Ok(Self { hosts, upstream, questions: Questions::new(gatekeeper), downloads, requests })
     }
 
     /// Serves a connection that a client made straight to a registry's loopback port.
@@ -169,6 +173,7 @@ impl Proxy {
             port: target.port,
             route,
             tokens: self.hosts.tokens.clone(),
+            requests: self.requests.clone(),
             allows_uploads: access == Access::Uploads,
             on_refused_upload: self.questions.upload_teller(target),
         })

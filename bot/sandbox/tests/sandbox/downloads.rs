@@ -148,7 +148,9 @@ async fn a_package_is_fetched_once_and_a_private_one_is_kept_apart() {
     let test = "a_package_is_fetched_once_and_a_private_one_is_kept_apart";
     let Some((_, registry)) = registry(test).await else { return };
     let keeper = Keeper::denying();
-    let sandboxes = sandboxes(Backend::Bubblewrap, &registry.as_proxy());
+    // With one request at a time, the next would wait for ever on one that had not ended.
+    let sandboxes =
+        sandboxes(Backend::Bubblewrap, &format!("{}network.max_connections = 1", registry.as_proxy()));
     let prefix = format!("https://{HOST}/private");
     let (_folder, public) = start(&sandboxes, &keeper, None).await;
     let (_folder, private) = start(&sandboxes, &keeper, Some((&prefix, TOKEN))).await;
