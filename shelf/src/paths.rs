@@ -11,6 +11,8 @@ pub struct ChangedPath {
     pub path: String,
     /// Whether the second commit lacks it.
     pub is_deleted: bool,
+    /// Whether both commits have it, with the same mode.
+    pub is_edit: bool,
     /// Whether it is a submodule in either.
     pub is_submodule: bool,
     /// Whether it is a symbolic link in the second.
@@ -27,6 +29,7 @@ impl JobRepo {
             let describe = |delta: git2::DiffDelta<'_>| ChangedPath {
                 path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
                 is_deleted: delta.status() == git2::Delta::Deleted,
+                is_edit: delta.old_file().mode() == delta.new_file().mode(),
                 is_link: delta.new_file().mode() == git2::FileMode::Link,
                 is_submodule: [delta.old_file(), delta.new_file()]
                     .iter()

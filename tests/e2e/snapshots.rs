@@ -152,6 +152,68 @@ async fn setup_runs_again_and_from_clean_when_the_commit_or_the_config_changes()
 }
 
 #[tokio::test]
+async fn a_check_skips_setup_only_if_setup_used_nothing_that_changed() {
+    // It installs, generates from and links to the project's own files, looks for one, and installs hooks.
+    let setup = format!(
+        "{STAMP}; cp src/copied out; sh src/generate > out/generated; ln src/linked out; test ! -e optional || touch out/on
+         test ! -s src/empty || touch out/on; test ! -x greeting.txt || touch out/on; git config core.hooksPath hooks"
+    );
+    let is_current =
+        "cmp src/copied out/copied && sh src/generate | cmp - out/generated && cmp src/linked out/linked";
+    // The second passes only on the snapshot's own stamp, and so says whether setup was skipped.
+    let lines = format!("setup = {setup:?}\nchecks = [{is_current:?}, \"cmp out/stamp seen\"]");
+    let files = [
+        ("src/copied", "1"),
+        ("src/generate", "echo 1"),
+        ("src/linked", "1"),
+        ("src/empty", ""),
+        ("seen", "-"),
+    ];
+    let (world, mut chat) = stage(&lines, &files).await;
+    for (change, skips) in [
+        ("echo Hi > greeting.txt", true),
+        ("echo 2 > src/copied", false),
+        ("echo 'echo 2' > src/generate", false),
+        ("rm src/linked; echo 2 > src/linked", false),
+        ("echo 2 > src/empty", false),
+        ("chmod +x greeting.txt", false),
+        ("touch optional", false),
+        ("rm README.md", false),
+    ] {
+        let ended = chat.command(&format!("cp out/stamp seen; {change}")).await;
+        ended.assert_has("✓ `cmp src/copied").assert_has(if skips {
+            "Checks passed"
+        } else {
+            "✗ `cmp out/stamp"
+        });
+    }
+    let first = stamp(&mut chat).await;
+    world.app.push("Move on", &[("greeting.txt", "Hey\n")]);
+    assert_eq!(printed(&mut chat, "cat out/stamp greeting.txt").await, format!("{first}\nHey"));
+
+    // Through git, setup reads a file without opening it.
+    let setup = "mkdir -p out; git show HEAD:greeting.txt > out/greeting.txt";
+    world.configure(&config(&format!("setup = {setup:?}\nchecks = [\"grep Hey out/greeting.txt\"]")));
+    chat.ok("config_reload", json!({})).await;
+    chat.command("echo Bye > greeting.txt").await.assert_has("this job broke it");
+}
+
+#[tokio::test]
+async fn a_setup_that_builds_on_an_earlier_build_is_never_skipped() {
+    let files = [
+        ("Cargo.toml", "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
+        ("Cargo.lock", "version = 4\n\n[[package]]\nname = \"app\"\nversion = \"0.1.0\"\n"),
+        ("src/main.rs", "fn main() {}"),
+    ];
+    let (world, mut chat) =
+        stage("setup = \"cargo build --locked\"\nchecks = [\"target/debug/app\"]", &files).await;
+    chat.command("true").await.assert_state("done");
+    // The next snapshot's setup finds the build up to date, and opens no source.
+    world.app.push("Add a file", &[("new.txt", "")]);
+    chat.command("echo 'fn main() { panic!() }' > src/main.rs").await.assert_has("this job broke it");
+}
+
+#[tokio::test]
 async fn with_setup_inputs_a_check_skips_setup_unless_an_input_or_a_lock_file_changes() {
     let lines = format!("setup = \"{STAMP}\"\nsetup_inputs = [\"needs\"]\nchecks = [\"cmp out/stamp seen\"]");
     let (world, mut chat) = stage(&lines, &[("needs", ""), ("web/yarn.lock", "")]).await;

@@ -6,6 +6,7 @@
 mod commands;
 mod confine;
 mod files;
+mod opens;
 mod outcome;
 mod processes;
 mod serve;

@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use crate::commands::Commands;
 use crate::wire::{self, Channel, Incoming, Mux, Note, Request, Sender, Setup, Side};
-use crate::{confine, files, processes, watch};
+use crate::{confine, files, opens, processes, watch};
 
 /// Becomes the helper. Call it while the process has one thread.
 pub fn run(confined: bool, user: Option<u32>) -> io::Result<std::convert::Infallible> {
@@ -65,6 +65,9 @@ async fn answer(request: Request, channel: Channel, commands: Arc<Commands>) {
         }
         Request::Write { path, mode } => {
             report(&sender, "write", &path, files::write(path.as_ref(), mode, channel).await).await;
+        }
+        Request::WatchOpens { folder } => {
+            report(&sender, "watch", &folder, opens::watch(folder.as_ref(), channel).await).await;
         }
         Request::Setup(_) | Request::Connection { .. } | Request::Runner(_) => {}
     }

@@ -1,12 +1,17 @@
 //! Files inside a sandbox. The helper follows each path, so the host never follows one that a worker made.
 
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::wire::{self, Channel, Item, Note, Receiver, Request};
 use crate::{Backend, Error, Result, Sandbox};
+
+/// About 20,000 paths.
+const LONGEST_FILE_LIST: u64 = 1 << 20;
 
 /// What [`Sandbox::read_file`] found.
 #[derive(Debug, Clone)]
@@ -87,6 +92,33 @@ impl Sandbox {
             self.receive(&mut channel.receiver, tokio::fs::File::from_std(file), &inside, limit).await?;
         draft.persist(host).map_err(|failure| Error::host("write", host)(failure.error))?;
         Ok(size)
+    }
+
+    /// Runs `work`, and also returns which of the workspace's files any command opened, moved, linked or changed
+    /// meanwhile. Those that were empty count too, and those that are new do not. An error means that it is not known.
+    pub async fn files_used_during<T>(&self, work: impl Future<Output = T>) -> (T, Result<Vec<PathBuf>>) {
+        let watch = self.begin_watch().await;
+        let outcome = work.await;
+        (outcome, async { self.end_watch(watch?).await }.await)
+    }
+
+    async fn begin_watch(&self) -> Result<Channel> {
+        let mut channel =
+            self.link.open(Request::WatchOpens { folder: self.workspace_path().into() }).await?;
+        match self.link.answer(&mut channel.receiver).await {
+            Some(Item::Note(Note::Started)) => Ok(channel),
+            other => Err(self.link.failure(other).await),
+        }
+    }
+
+    async fn end_watch(&self, mut channel: Channel) -> Result<Vec<PathBuf>> {
+        // If the helper closed the channel, it said why first.
+        let _ = channel.sender.note(&Note::End).await;
+        let mut list = Vec::new();
+        self.receive(&mut channel.receiver, &mut list, "the list of files".as_ref(), LONGEST_FILE_LIST)
+            .await?;
+        let paths = list.split(|byte| *byte == 0).filter(|path| !path.is_empty());
+        Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     pub(crate) async fn write(

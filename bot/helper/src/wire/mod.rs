@@ -18,7 +18,7 @@ pub use orders::Orders;
 use crate::{Exit, Limit};
 
 /// Each side writes this first. The number changes with any change to the frames or to the types below.
-const GREETING: &[u8; 24] = b"threadwright-sandbox/02\n";
+const GREETING: &[u8; 24] = b"threadwright-sandbox/03\n";
 
 /// What a channel is opened for.
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,6 +37,9 @@ pub enum Request {
     Connection { listener: usize },
     /// An order for a runner, on the connection that carries a helper's stream to another machine.
     Runner(Vec<u8>),
+    /// Answered by `Started`. After the host's `End` come the paths of the files that were used meanwhile, each
+    /// ended by a NUL, and `End`.
+    WatchOpens { folder: OsString },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ pub fn all() -> Vec<libtest_mimic::Trial> {
         large_files_stream_within_a_cap,
         work_goes_on_in_the_same_state_folder,
     ];
-    let others = trials![removing_state_follows_no_link];
+    let others = trials![removing_state_follows_no_link, each_way_of_using_a_file_is_seen];
     both.into_iter().chain(others).collect()
 }
 
@@ -102,4 +102,22 @@ async fn removing_state_follows_no_link() {
         remove_state(folder.path("state")).await.unwrap();
     }
     assert!(kept.exists() && !folder.path("state").exists());
+}
+
+async fn each_way_of_using_a_file_is_seen() {
+    let (_folder, sandbox) = plain(Backend::Bubblewrap).await;
+    let make = "mkdir -p a/b moved-folder; ln -s target link; touch empty; echo 'true' | tee a/b/{read,unused} copied linked \
+                moved moved-folder/file sized target run unused; chmod +x run";
+    sh(&sandbox, make).await;
+    let work = "cat a/b/read link; cp copied /tmp; ln linked new; mv moved away; mv away moved; wc -c sized; ./run
+                mv moved-folder other; cat other/file; mv other moved-folder; ls -lR; echo new > made; cat made";
+    let (_, used) = sandbox.files_used_during(sh(&sandbox, work)).await;
+    let expected =
+        ["a/b/read", "copied", "empty", "linked", "moved", "moved-folder/file", "run", "sized", "target"];
+    assert_eq!(used.unwrap(), expected.map(std::path::PathBuf::from));
+
+    sh(&sandbox, "mkdir closed; echo x > closed/file; chmod 311 closed").await;
+    let (said, used) = sandbox.files_used_during(sh(&sandbox, "cat closed/file")).await;
+    assert!(said == "x" && used.is_err(), "{used:?}");
+    sh(&sandbox, "chmod 755 closed").await;
 }

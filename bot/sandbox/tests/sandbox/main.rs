@@ -63,6 +63,7 @@ async fn all_again_as_an_ordinary_user() {
     let path = format!("{}:/usr/local/bin:/usr/bin:/bin", toolchains::rust_for_everyone(&folder).display());
     let mut again = std::process::Command::new("/proc/self/exe");
     again.uid(65534).gid(65534).current_dir("/").env_clear().env("PATH", path);
-    // Those package managers are installed in this user's folders.
-    support::succeed(again.args(["--skip", "clients::"]));
+    // The package managers are installed in this user's folders, and the proxy's rules are the same for all users.
+    let skipped = ["clients::", "a_registry_gives", "a_token_stays"];
+    support::succeed(again.args(skipped.iter().flat_map(|name| ["--skip", name])));
 }

@@ -16,6 +16,7 @@ use crate::evidence::tree::from_files;
 use crate::model::Failure;
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
+use crate::workspace::snapshot::UsedFiles;
 use crate::workspace::step::{KnownFailures, Step};
 use crate::workspace::{Checkout, toolchains};
 
@@ -129,13 +130,14 @@ impl Trial {
             self.notes.retain(|note| !missing.contains(note));
             self.notes.extend(missing);
             checkout.start_services().await?;
-            self.set_up(bench, &checkout).await?;
+            let (set_up, used) = UsedFiles::during(&checkout.sandbox, self.set_up(bench, &checkout)).await;
+            set_up?;
             let may_skip_setup = self.recipe.setup.is_some()
                 && self.recipe.services.is_empty()
                 && !bench.holds_own_code(&checkout).await?;
             // What setup did to a server is in no snapshot.
             if making.is_some() && checkout.config.services.is_empty() {
-                checkout = bench.share(checkout, &self.recipe).await?;
+                checkout = bench.share(checkout, &self.recipe, used).await?;
             }
             drop(making.take());
 

@@ -19,7 +19,7 @@ use crate::config::RepoConfig;
 use crate::context::Core;
 use crate::model::{Failure, Job, Target, Work};
 use crate::workspace::recipe::RepoEnvironment;
-use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock};
+use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock, UsedFiles};
 use crate::workspace::step::Step;
 use crate::workspace::{self, Checkout};
 
@@ -150,7 +150,12 @@ impl Workbench {
     }
 
     /// Keeps a snapshot of a sandbox that has run only setup, and goes on in a new one.
-    pub async fn share(&self, checkout: Checkout, recipe: &RepoEnvironment) -> Result<Checkout, Failure> {
+    pub async fn share(
+        &self,
+        checkout: Checkout,
+        recipe: &RepoEnvironment,
+        used: Option<UsedFiles>,
+    ) -> Result<Checkout, Failure> {
         let Some(snapshots) = SnapshotCache::open(&self.core, &self.stand_in, recipe).await else {
             return Ok(checkout);
         };
@@ -160,8 +165,9 @@ impl Workbench {
         let folder = self.sandbox_folder();
         let commit = self.commit;
         // In a task of its own, since a copy goes on though its future is dropped.
-        let shared =
-            self.sharing.spawn(async move { snapshots.capture(&folder, commit, &Restored::default()).await });
+        let shared = self
+            .sharing
+            .spawn(async move { snapshots.capture(&folder, commit, &Restored::default(), used).await });
         if let Err(failure) = shared.await? {
             tracing::warn!("what setup made was not shared: {}", failure.why);
         }

@@ -1,5 +1,7 @@
 //! Makes a job's workspace ready for work: from a snapshot or a checkout, with its files, services and setup.
 
+use std::sync::OnceLock;
+
 use threadwright_host::{Message, Text, Tone, Tx};
 use threadwright_shelf::Sha;
 use threadwright_worker::Assignment;
@@ -11,7 +13,7 @@ use crate::model::{Failure, Job, Note};
 use crate::store::journal;
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
-use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock};
+use crate::workspace::snapshot::{self, Restored, SnapshotCache, SnapshotLock, UsedFiles};
 use crate::workspace::{Checkout, toolchains};
 
 /// What a workspace holds as its sandbox starts.
@@ -20,6 +22,8 @@ pub(super) struct Start {
     snapshots: Option<SnapshotCache>,
     /// `None` if it was there already.
     new: Option<Restored>,
+    /// What its setup was seen to use.
+    used: OnceLock<Option<UsedFiles>>,
 }
 
 fn is_new(job: &Job) -> bool {
@@ -106,7 +110,7 @@ impl Runner<'_> {
             Some(snapshots) if is_new => Some(snapshots.restore(job, job.saved(), &folder).await?),
             _ => is_new.then(Restored::default),
         };
-        Ok(Start { recipe, snapshots, new })
+        Ok(Start { recipe, snapshots, new, used: OnceLock::new() })
     }
 
     /// Returns upstream's newest commit if the sandbox, which has run nothing else, is to stop and be shared.
@@ -154,7 +158,15 @@ impl Runner<'_> {
         if let Some(setup) = setup {
             // A Resume after a failure then goes on from what was downloaded.
             self.change(|job| job.workspace.checked_out = true).await?;
-            let ran = self.run_step(checkout, job, "Setting up", setup, None).await?;
+            let step = self.run_step(checkout, job, "Setting up", setup, None);
+            // What `warm` builds must not outlive a change to its sources, unless the operator says that it may.
+            let ran = if start.snapshots.is_some() && checkout.config.warm.is_none() {
+                let (ran, used) = UsedFiles::during(&checkout.sandbox, step).await;
+                start.used.get_or_init(|| used);
+                ran?
+            } else {
+                step.await?
+            };
             if !ran.exit.success() {
                 let why = format!("The repository's `setup` failed ({}).", ran.exit);
                 if !job.turn.needs_worker() && !start.recipe.is_provisional {
@@ -217,7 +229,9 @@ impl Runner<'_> {
             let job = self.job().await?;
             let folder = self.core.workspace_folder(&job);
             match (&start.snapshots, &start.new) {
-                (Some(snapshots), Some(from)) => snapshots.capture(&folder, commit, from).await,
+                (Some(snapshots), Some(from)) => {
+                    snapshots.capture(&folder, commit, from, start.used.get().cloned().flatten()).await
+                }
                 _ => Ok(()),
             }
         };

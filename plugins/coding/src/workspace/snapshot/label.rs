@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use threadwright_shelf::{ChangedPath, Sha};
 
+use super::UsedFiles;
 use crate::config::{RepoConfig, scope_of};
 use crate::context::Core;
 use crate::model::{Failure, Job};
@@ -43,6 +44,8 @@ pub(super) struct Label {
     pub made: SystemTime,
     pub set_up: SystemTime,
     pub line_began: SystemTime,
+    /// What setup was seen to use, if that is known.
+    pub used: Option<UsedFiles>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,14 +100,21 @@ impl Label {
             return Reuse::Nothing;
         }
         let deletes = changes.iter().any(|change| change.is_deleted);
+        let used = self.used.as_ref();
+        let changes_what_was_used =
+            used.is_some_and(|used| changes.iter().any(|change| used.include(change)));
         let holds = match &config.setup_inputs {
             _ if !has_steps(config, recipe) => !touches(changes, &[".githooks"]),
             // What setup did to a server is in no snapshot.
-            None => changes.is_empty() && config.services.is_empty() && config.forward.is_empty(),
+            None if !config.services.is_empty() || !config.forward.is_empty() => false,
+            None => {
+                let is_unseen = |change| used.is_some_and(|used| used.are_blind_to(change));
+                changes.iter().all(is_unseen) && !touches(changes, ALWAYS_INPUTS)
+            }
             // Few build tools remove what they made of a source that is gone.
             Some(_) if config.warm.is_some() && deletes => false,
-            // A list that was worked out cannot name every file that setup needs to be there.
-            Some(_) if recipe.setup_inputs.is_some() && deletes => false,
+            // A list that was worked out cannot name every file that setup needs.
+            Some(_) if recipe.setup_inputs.is_some() && (deletes || changes_what_was_used) => false,
             Some(inputs) => !touches(changes, inputs) && !touches(changes, ALWAYS_INPUTS),
         };
         let is_fresh = !has_steps(config, recipe) || is_within(SETUP_LASTS, self.set_up);

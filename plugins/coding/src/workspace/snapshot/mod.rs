@@ -5,6 +5,7 @@
 //! this is a cache. Whatever fails here, the job starts from nothing instead.
 
 mod label;
+mod observed;
 mod restore;
 mod spare;
 
@@ -17,6 +18,7 @@ use threadwright_shelf::{Repo, RepoName, Sha};
 use threadwright_worker::sandbox::{self, Backend};
 use tokio::sync::OwnedMutexGuard;
 
+pub(crate) use observed::UsedFiles;
 pub(crate) use restore::Restored;
 
 use crate::config::RepoConfig;
@@ -85,7 +87,13 @@ impl SnapshotCache {
     }
 
     /// Makes the snapshot of a stopped sandbox that ran only `setup` and `warm`, on upstream's `commit`.
-    pub async fn capture(&self, folder: &Path, commit: Sha, from: &Restored) -> Result<(), Failure> {
+    pub async fn capture(
+        &self,
+        folder: &Path,
+        commit: Sha,
+        from: &Restored,
+        used: Option<UsedFiles>,
+    ) -> Result<(), Failure> {
         let spare = self.slot.spare.lock().await;
         let snapshot = self.slot.snapshot.write().await;
         let now = SystemTime::now();
@@ -99,6 +107,7 @@ impl SnapshotCache {
             made: now,
             set_up: earlier.filter(|_| from.is_set_up).map_or(now, |earlier| earlier.set_up),
             line_began: earlier.map_or(now, |earlier| earlier.line_began),
+            used,
         };
         discard(&spare).await?;
         discard(&snapshot).await?;

@@ -55,7 +55,7 @@ impl SnapshotCache {
         let uses_lfs = self.repo.fetch_lfs(commit).await?;
         let fingerprint = self.fingerprint.clone();
         let now = SystemTime::now();
-        let label = Label { commit, fingerprint, made: now, set_up: now, line_began: now };
+        let label = Label { commit, fingerprint, made: now, set_up: now, line_began: now, used: None };
         let snapshots = async |draft: PathBuf| {
             let sandbox = self.start(&draft).await?;
             let stocked = self.steps(&sandbox).snapshots(commit, uses_lfs).await;
