@@ -87,6 +87,8 @@ pub enum Error {
     LfsMismatch(String),
     #[error("The job's commits were refused: {0}")]
     BadBundle(String),
+    #[error("{0}")]
+    BadPatch(String),
     #[error(
         "The pre-push guard in {} does not run, so pushes would not be safe. Keep the shelf on a file system that allows programs to run (no `noexec`). Git said: {detail}", dir.display()
     )]

@@ -132,9 +132,11 @@ async fn a_revert_is_a_new_commit_through_the_same_gate() {
     chat.ship(&revert).await;
     assert_eq!([world.app.file("greeting.txt"), world.app.file("newer")], ["Helo", "kept"]);
     assert_snapshot!(stable(world.app.git(&["log", "-1", "--format=%B"])), @r#"
-    Revert "$ echo Hi > greeting.txt"
+    Revert "Run echo Hi > greeting.txt"
 
-    This undoes job 1, up to <sha>.
+    This reverts commit <sha>.
+
+    That was job 1.
 
     Requested-by: local
     "#);

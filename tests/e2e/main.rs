@@ -10,6 +10,7 @@ mod checks;
 mod cli;
 mod cluster;
 mod commits;
+mod conversation;
 mod costs;
 mod crash;
 mod discord;

@@ -34,14 +34,14 @@ async fn it_reads_the_change_alters_nothing_and_is_labelled_as_a_models() {
         <short> Greet
         M greeting.txt +1 -1
     A model's review (critic; an opinion, not a check)
-    > greeting.txt:1: too informal.
+    > 1. greeting.txt:1: too informal.
     > Checks passed
     The worker's own summary
     > Done.
     Commit `<sha>` on `<short>`
     To `main` at `<world>/forge/acme/app.git`
     (file job-1.diff)
-    [Push] [Diff] [Request changes] [Discard]
+    [Push] [Fix these] [Diff] [Request changes] [Discard]
     ");
     assert_snapshot!(script.user_texts()[0], @"
     Review this change. The task was:

@@ -48,6 +48,7 @@ mod presence;
 mod reading;
 mod redact;
 mod sharing;
+mod shown;
 mod store;
 pub mod surface;
 mod surfaces;

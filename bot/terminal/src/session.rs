@@ -9,12 +9,14 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use threadwright_host::surface::{Delivery, Failure, Surface, Thread};
-use threadwright_host::{Attachment, Caller, CardId, Error, Hearing, Host, Person, Press, Refusal, Result};
+use threadwright_host::{
+    Attachment, Caller, CardId, Error, Hearing, Host, Material, Person, Press, Refusal, Result,
+};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::letter::letter;
+use crate::letter::{letter, upload};
 use crate::stdio::Output;
 
 /// The place of whoever names none.
@@ -73,7 +75,7 @@ impl Surface for Terminal {
 /// Something that a person asks of the host.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Ask {
-    Command { name: String, args: Value },
+    Command { name: String, args: Value, files: Vec<PathBuf> },
     Press { button: String, note: Option<String> },
     Answer { card: CardId, choice: String, note: Option<String> },
     Say { text: String, files: Vec<PathBuf> },
@@ -207,7 +209,7 @@ impl Session {
         mut ask: Ask,
         refuse: impl FnOnce(Refusal) -> String + Send + 'static,
     ) {
-        if let Ask::Say { files, .. } = &mut ask {
+        if let Ask::Say { files, .. } | Ask::Command { files, .. } = &mut ask {
             files.iter_mut().for_each(|file| *file = self.locate(file));
         }
         let is_urgent = match self.triage(&origin, &ask).await {
@@ -290,11 +292,20 @@ impl Origin {
     }
 }
 
+pub(crate) fn takes_files(host: &Host, command: &str) -> bool {
+    host.command(command).is_some_and(|command| command.reads_files())
+}
+
 async fn carry_out(host: &Host, origin: &Origin, ask: Ask) -> Result<(), Refusal> {
     let caller = origin.caller(host).await?;
     match ask {
-        Ask::Command { name, args } => {
-            host.admit(&caller, &name, &args).await?.run(&origin.request).await.map(drop)
+        Ask::Command { name, args, files } => {
+            let admitted = host.admit(&caller, &name, &args).await?;
+            if !files.is_empty() && !takes_files(host, &name) {
+                return Err(Refusal::Invalid(format!("`{name}` takes no files, so it was not run.")));
+            }
+            let material = Material::new("", upload(host, &files).await?);
+            admitted.with_material(material).run(&origin.request).await.map(drop)
         }
         Ask::Answer { card, choice, note } => {
             host.answer(&caller, card, &choice, note.as_deref()).await.map(drop)

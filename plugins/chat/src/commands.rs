@@ -80,6 +80,7 @@ async fn reset(core: Arc<Core>, call: Call) -> Result<Reply> {
     let caller = call.caller().clone();
     let forget = move |tx: &Tx<'_>, _| {
         tx.execute("DELETE FROM chat_conversations WHERE id = ?", [store::find_conversation(tx, &caller)?])?;
+        tx.forget_shown(&caller)?;
         Ok(Reply::new(Message::new(
             "Your conversation here is forgotten. The next message starts a new one.",
         )))

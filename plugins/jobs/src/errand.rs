@@ -4,11 +4,11 @@
 //! a job, with a number and reports. One that only reads is in no list.
 
 use async_trait::async_trait;
-use serde_json::Value;
-use threadwright_host::{Caller, Person, Result};
+use serde_json::{Value, json};
+use threadwright_host::{Button, Caller, Person, Result};
 use threadwright_usage::Work;
 
-use crate::WorkerChoice;
+use crate::{Review, Sha, WorkerChoice};
 
 /// An assignment to give. It only reads, unless `writes` is set.
 #[derive(Clone, Debug)]
@@ -107,7 +107,29 @@ pub trait ErrandService: Send + Sync {
     /// [Stops](Self::stop) all the assignments with these keys, but for any that a person has taken over as a job.
     async fn dismiss(&self, keys: Vec<String>, by: &Person) -> Result<()>;
 
+    /// All that people asked of a job, as one text for a reviewer: the task, later messages, answers and the plan.
+    async fn asked_of(&self, job: i64) -> Result<String>;
+
+    /// Makes these a job's latest findings, which people can then name by their numbers. It starts no work.
+    async fn record_findings(&self, job: i64, reviewed: Sha, findings: Vec<String>) -> Result<()>;
+
     /// Has an assignment that failed or was stopped go on with its history, or start over if retention has removed
     /// that. Any other is left as it is.
     async fn resume(&self, id: i64) -> Result<()>;
+}
+
+impl Review {
+    /// Under this name a button carries the findings that its message shows, which a later review does not change.
+    pub const FINDINGS_PIN: &str = "coding.findings";
+
+    /// "Fix these", and a choice among several. The message must number the findings from 1, in this order.
+    pub fn fix_buttons(job: i64, reviewed: Sha, findings: &[String]) -> Vec<Button> {
+        let button = |label, args| {
+            Button::command(label, "job_fix_findings", args)
+                .pin(Self::FINDINGS_PIN, json!([reviewed, findings]))
+        };
+        let all = (!findings.is_empty()).then(|| button("Fix these", json!({ "job": job, "which": "all" })));
+        let some = (findings.len() > 1).then(|| button("Choose which", json!({ "job": job })));
+        all.into_iter().chain(some).collect()
+    }
 }

@@ -10,6 +10,7 @@ use threadwright_host::{
 
 use crate::rule::{Plan, Rule};
 use crate::schedule::{Run, Schedule};
+use crate::unquoted::{self, Regrouped};
 use crate::zone::Zone;
 use crate::{Core, list, phrase};
 
@@ -114,15 +115,26 @@ async fn draft(core: &Core, call: &Call) -> Result<Draft> {
     let caller = call.caller();
     let now = Utc::now();
     check_present(caller)?;
-    let when = call.required("when")?;
-    let line = call.required("command")?;
-    let zone = zone_of(core, call)?;
+    let is_command = |word: &str| host.command(&word.trim_start_matches('/').to_lowercase()).is_some();
+    let Regrouped { when, zone, line } =
+        unquoted::regroup(call.required("when")?, call.required("command")?, is_command);
+    let when = when.as_str();
+    let zone = match zone {
+        Some(name) => Zone::named(name).map_err(Error::User)?,
+        None => zone_of(core, call)?,
+    };
     if host.redactor().redact_typed(line) != line {
         return Err(Error::user(
             "The command has a secret in it, which a schedule would keep and show. Leave it out.",
         ));
     }
-    let rule = phrase::read(when, zone, now).map_err(Error::User)?;
+    let rule = phrase::read(when, zone, now).map_err(|why| match is_command(typed::split(line).0) {
+        true => Error::User(why),
+        false => Error::user(format!(
+            "{why} No command's name follows it either. Put the time in quotes, as in \
+             `schedule_add \"every monday 9am\" repo_list`."
+        )),
+    })?;
     let shortest = core.settings.get().shortest_interval;
     if rule.shortest_gap(now).is_some_and(|gap| gap < shortest) {
         return Err(Error::user(format!(

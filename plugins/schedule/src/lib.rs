@@ -10,6 +10,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 mod ticker;
+mod unquoted;
 mod zone;
 
 use std::sync::Arc;

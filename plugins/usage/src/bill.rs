@@ -24,6 +24,8 @@ pub enum Work {
 pub struct Bill {
     /// What it is for.
     pub work: Work,
+    /// What people know it as, unless that is its kind and its number.
+    pub name: Option<String>,
     /// The larger work that this is a part of.
     pub within: Option<Work>,
     /// Who pays.
@@ -37,9 +39,17 @@ pub struct Bill {
 }
 
 impl Bill {
-    /// A bill with no repository, larger work or tag.
+    /// A bill with no name, repository, larger work or tag.
     pub fn new(work: Work, person: &Person, place: &PlaceId) -> Self {
-        Self { work, within: None, person: person.clone(), repo: None, place: place.clone(), tag: None }
+        Self {
+            work,
+            name: None,
+            within: None,
+            person: person.clone(),
+            repo: None,
+            place: place.clone(),
+            tag: None,
+        }
     }
 }
 

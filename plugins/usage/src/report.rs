@@ -12,7 +12,7 @@ use crate::config::{Budgets, Limit};
 use crate::scope::Scope;
 use crate::standing::Standing;
 use crate::total::COLUMNS;
-use crate::{Total, Work};
+use crate::{Total, Work, store};
 
 /// The ways to split a total: what people type, the heading and the column.
 const SPLITS: [(&str, &str, &str); 6] = [
@@ -166,7 +166,7 @@ fn report(sql: &Connection, filter: &Filter, budgets: &Budgets) -> Result<Messag
         for (part, key, person_name) in rows.iter().take(most) {
             let label = match name {
                 "person" => Text::new().person(&Person::new(key, person_name, Vec::new())),
-                "job" | "run" => work_name(key).into(),
+                "job" | "run" => store::name_of(sql, key)?.into(),
                 _ => key.as_str().into(),
             };
             text = text

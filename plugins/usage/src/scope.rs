@@ -22,6 +22,9 @@ impl Scope {
     pub fn all(bill: &Bill, budgets: &Budgets) -> Vec<Self> {
         let works = [&bill.work].into_iter().chain(bill.within.iter().filter(|within| **within != bill.work));
         let mut scopes: Vec<_> = works.map(|work| Self::work(work, budgets)).collect();
+        if let Some(name) = bill.name.as_ref().filter(|_| matches!(bill.work, Work::Job(_))) {
+            scopes[0].name = name.as_str().into();
+        }
         scopes.push(Self::person(&bill.person, budgets));
         scopes.extend(bill.repo.iter().map(|repo| Self::repo(repo, budgets)));
         scopes.push(Self::day(budgets));

@@ -5,17 +5,29 @@ use serde::{Deserialize, Serialize};
 use threadwright_host::rusqlite::{Connection, OptionalExtension, ToSql, params};
 use threadwright_host::{CardId, Json, PlaceId, Result, Tx};
 
+use crate::bill::work_name;
 use crate::config::Limit;
 use crate::total::COLUMNS;
 use crate::{Bill, Total, Work};
 
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("0001_usage.sql"), include_str!("0002_weighed.sql")];
+pub(crate) const MIGRATIONS: &[&str] =
+    &[include_str!("0001_usage.sql"), include_str!("0002_weighed.sql"), include_str!("0003_names.sql")];
 
 pub(crate) fn add_line(tx: &Tx<'_>, day: NaiveDate, bill: &Bill, model: &str, call: &Total) -> Result<()> {
     let run = bill.within.as_ref().map(Work::key).unwrap_or_default();
     let repo = bill.repo.as_deref().unwrap_or_default();
     let key = params![day, bill.work.key(), run, bill.person.id, repo, model, bill.person.name];
+    if let Some(name) = &bill.name {
+        tx.prepare_cached("INSERT OR REPLACE INTO usage_names VALUES (?, ?)")?
+            .execute([&bill.work.key(), name])?;
+    }
     add(tx, "usage_lines", key, call)
+}
+
+/// What people call the work with this key.
+pub(crate) fn name_of(sql: &Connection, key: &str) -> Result<String> {
+    let mut query = sql.prepare_cached("SELECT name FROM usage_names WHERE work = ?")?;
+    Ok(query.query_row([key], |row| row.get(0)).optional()?.unwrap_or_else(|| work_name(key)))
 }
 
 pub(crate) fn add_total(tx: &Tx<'_>, scope: &str, call: &Total) -> Result<()> {

@@ -26,7 +26,7 @@ interface AgentOptions {
 interface Change {
   job: number;
   repo: string;
-  /** The start of what the job was asked to do. */
+  /** What the job was asked to do. From `job()`, also later messages, answers and the approved plan. */
   request: string;
   sha: string;
   /** Null in a repository that was empty. */

@@ -6,7 +6,7 @@ use threadwright_jobs::{Checks, JobView, Sha};
 use crate::view::words::cut;
 
 const LONGEST_PATCH: usize = 60_000;
-const LONGEST_REQUEST: usize = 10_000;
+const LONGEST_REQUEST: usize = 30_000;
 const MOST_FLAGS: usize = 5;
 
 /// `Change` in `scripts/workflow.d.ts`.
@@ -39,6 +39,11 @@ pub(crate) enum Verdict {
 }
 
 impl Change {
+    /// With all that people asked for, in place of the first request.
+    pub fn asked_for(self, asked: &str) -> Self {
+        Self { request: cut(asked, LONGEST_REQUEST), ..self }
+    }
+
     pub fn of(job: &JobView) -> Option<Self> {
         let change = job.change.as_ref()?;
         let ran = match &change.checks {

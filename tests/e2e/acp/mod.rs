@@ -21,7 +21,7 @@ async fn puppet_world(settings: &str, plays: Value) -> World {
     world
 }
 
-async fn puppet_chat(settings: &str, plays: Value) -> (World, Chat) {
+pub async fn puppet_chat(settings: &str, plays: Value) -> (World, Chat) {
     let world = puppet_world(settings, plays).await;
     let chat = world.chat_with_app().await;
     (world, chat)

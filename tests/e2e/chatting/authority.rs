@@ -85,11 +85,16 @@ async fn the_owner_policy_serves_an_agent_only_while_it_has_read_nothing_but_its
         guild.offering(channel, "Push to acme/app?", "Approve").await;
         discord.wait_for(channel, "It waits for you.").await;
     }
+    // The report that she was shown there may hold a worker's words.
+    model.script("push that one").call("repo_push", push.clone()).say("It waits for you.");
+    tell(ada, GENERAL, "push that one");
+    guild.offering(GENERAL, "Push to acme/app?", "Approve").await;
     assert_ne!(guild.world.app.tip(), sha);
 
+    let quiet = discord.add_channel("quiet");
     model.script("just push it").call("repo_push", push).say("It has landed.");
-    tell(ada, GENERAL, "just push it");
-    discord.wait_for(GENERAL, "It has landed.").await;
+    tell(ada, quiet, "just push it");
+    discord.wait_for(quiet, "It has landed.").await;
     assert_eq!(guild.world.app.tip(), sha);
 }
 

@@ -39,10 +39,10 @@ async fn a_review_keeps_only_the_findings_that_another_agent_confirms() {
       | >
       | > Not reviewed for: tests.
       | >
-      | > **Still misspelt** (high, correctness)
+      | > 1. **Still misspelt** (high, correctness)
       | > `greeting.txt:1` See @everyone.
       (file result.json)
-      [Retry the failed]
+      [Fix these] [Retry the failed]
     ");
     let seen = &reviewer.tool_results()[0].text;
     assert!(seen.contains("Hullo") && seen.contains("Read-only file system"), "{seen}");

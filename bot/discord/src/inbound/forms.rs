@@ -65,7 +65,7 @@ pub(super) fn asks_for(arg: &Arg) -> bool {
 }
 
 pub(super) fn takes_files(command: &Command) -> bool {
-    command.message_label().is_some() && command.args().iter().all(|arg| arg.name() != FILE)
+    command.reads_files() && command.args().iter().all(|arg| arg.name() != FILE)
 }
 
 impl Draft<'_> {

@@ -127,6 +127,7 @@ impl Tx<'_> {
         card.message.files = new.message.files;
         card.message.pings = self.host.mentions_for(&card.approvers);
         card.message.pings.retain(|ping| Some(ping) != new.present.as_ref());
+        self.note_shown(&card.place, None, &card.message)?;
         self.show(&card)?;
         Ok(id)
     }

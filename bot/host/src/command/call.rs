@@ -185,6 +185,9 @@ impl Tx<'_> {
         if is_kept {
             return self.keep_result(&request, &caller, reply);
         }
+        if !private {
+            self.note_shown(&caller.place, Some(&caller.person), &reply.message)?;
+        }
         self.enqueue(
             &caller.place,
             &Kind::Result { request, command, ok: reply.ok, private },

@@ -37,6 +37,7 @@ fn class_of(kind: &Kind) -> &'static str {
 impl Tx<'_> {
     /// Says something. It is delivered at least once, in order, whatever happens to the process.
     pub fn post(&self, place: &PlaceId, message: Message) -> Result<()> {
+        self.note_shown(place, None, &message)?;
         self.enqueue(place, &Kind::Message, None, message)
     }
 

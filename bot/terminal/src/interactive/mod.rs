@@ -3,19 +3,20 @@
 pub(crate) mod advice;
 mod complete;
 mod editor;
+mod files;
 mod implied;
 mod paint;
 mod screen;
 mod typed;
 
-use std::io::{IsTerminal, Write, stdin, stdout};
-use std::path::{Path, PathBuf};
+use std::io::{IsTerminal, stdin, stdout};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use threadwright_host::surface::escape_controls;
-use threadwright_host::{File, Host, Refusal, Result, Text, Tone};
+use threadwright_host::{Host, Refusal, Result, Text, Tone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -38,6 +39,7 @@ A task or a shell command takes the rest of the line as it stands, so other argu
 `#job-3 words` speaks in that place, and `#job-3 /command` runs a command there.
 `y3` approves card 3, and `n3 reason` declines it. While only one card is open, `y` and `n` will do.
 `b1` presses a button, and `b1 words` one that asks for some. `a1` shows an attachment, and `a1 PATH` saves it.
+`attach PATH` sends a file with your next words, or with the next command that takes files.
 Ctrl-D or `exit` leaves once running work is done. Ctrl-C clears the line; twice more, it leaves at once.";
 
 /// Starts the host, shows `welcome`, and takes commands from a person or a pipe, as `docs/terminal.md`
@@ -124,6 +126,7 @@ pub(crate) async fn converse(
 ) -> Result<()> {
     let paint = screen.paint;
     let refuse = move |refusal| paint.notice(Tone::Bad, &explain(refusal));
+    let mut attached = files::Attached::default();
     while let Some(line) = lines.recv().await {
         if is_piped {
             wait_like_a_person(session, &typed::read(&line.text, &session.host, screen)).await?;
@@ -142,9 +145,16 @@ pub(crate) async fn converse(
             Ok(Typed::Manual) => {
                 drop(session.output.print(paint.notice(Tone::Neutral, &Text::prose(MANUAL))))
             }
-            Ok(Typed::Show(file)) => drop(session.output.print(paint.file(&file))),
-            Ok(Typed::Save(file, path)) => drop(session.output.print(save(session, paint, &file, &path))),
-            Ok(Typed::Ask { place, ask }) => {
+            Ok(Typed::Show(file)) => drop(session.output.print(files::show(session, paint, &file))),
+            Ok(Typed::Save(file, path)) => {
+                drop(session.output.print(files::save(session, paint, &file, &path)))
+            }
+            Ok(Typed::Attach(path)) => {
+                let notice = attached.add(session, paint, &path).await;
+                session.output.print(notice);
+            }
+            Ok(Typed::Ask { place, mut ask }) => {
+                attached.give_to(&session.host, &mut ask);
                 session.submit(Origin::local(&place), ask, refuse).await;
             }
             Err(why) => session.complain(refuse(Refusal::Invalid(why))),
@@ -179,18 +189,4 @@ async fn wait_like_a_person(session: &Session, next: &Result<Typed, String>) -> 
     }
     session.caught_up().await;
     session.host.delivered().await
-}
-
-fn save(session: &Session, paint: Paint, file: &File, path: &str) -> String {
-    let target = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => session.locate(Path::new(path)),
-    };
-    match std::fs::File::create_new(target).and_then(|mut new| new.write_all(&file.bytes)) {
-        Ok(()) => paint.notice(Tone::Good, &Text::from("Saved ").code(path).plain(".")),
-        Err(error) => {
-            let fix = format!(" was not written: {error}. Name a new file in a folder that you can write.");
-            paint.notice(Tone::Bad, &Text::new().code(path).plain(fix))
-        }
-    }
 }

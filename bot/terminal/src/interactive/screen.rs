@@ -98,7 +98,7 @@ impl Screen {
 }
 
 impl View for Screen {
-    fn show(&self, delivery: &Delivery, receipt: &str, _is_edit: bool) -> String {
+    fn show(&self, delivery: &Delivery, receipt: &str, is_edit: bool) -> String {
         let paint = self.paint;
         let message = &delivery.message;
         let place = delivery.place.as_str();
@@ -114,6 +114,8 @@ impl View for Screen {
         let frame = |lines: Vec<String>| paint.frame(message.tone, place, &lines);
 
         let shown = match (memory.editable.get(receipt), &now.steps) {
+            // Its buttons were taken away. Under its old title and mark, that would read as a new failure.
+            _ if is_edit && is_past_failure(delivery) => String::new(),
             (None, _) => frame(title.chain(now.lines.clone()).chain(keys).collect()),
             (Some(Shown { steps: Some(before), .. }), Some(steps)) if delivery.kind == Kind::Progress => {
                 steps.since(before, paint, message.tone, place) + &frame(keys)
@@ -135,6 +137,11 @@ impl View for Screen {
         }
         shown
     }
+}
+
+fn is_past_failure(delivery: &Delivery) -> bool {
+    let is_final = matches!(delivery.kind, Kind::Message | Kind::Result { .. });
+    is_final && delivery.message.tone == Tone::Bad && delivery.message.buttons.is_empty()
 }
 
 impl Memory {

@@ -13,6 +13,7 @@ pub(super) enum Typed {
     Ask { place: String, ask: Ask },
     Show(Arc<File>),
     Save(Arc<File>, String),
+    Attach(String),
     Manual,
     Exit,
 }
@@ -38,6 +39,7 @@ pub(super) fn read(line: &str, host: &Host, screen: &Screen) -> Result<Typed, St
     if find(host, first).is_none() {
         match first.trim_start_matches('/') {
             "exit" | "quit" if rest.is_empty() => return Ok(Typed::Exit),
+            "attach" => return Ok(Typed::Attach(arguments::unquoted(rest))),
             "?" => return Ok(Typed::Manual),
             _ => {}
         }
@@ -115,10 +117,9 @@ fn use_key(letter: char, number: &str, words: &str, screen: &Screen) -> Result<T
 /// An unknown command goes to the gate too, which names the nearest.
 fn command(host: &Host, line: &str) -> Result<Ask, String> {
     let (word, rest) = first_word(line);
-    Ok(match find(host, word) {
-        Some(command) => {
-            Ask::Command { name: command.name().to_owned(), args: arguments::read(command, rest)?.into() }
-        }
-        None => Ask::Command { name: word.trim_start_matches('/').to_owned(), args: Value::Null },
-    })
+    let (name, args) = match find(host, word) {
+        Some(command) => (command.name(), arguments::read(command, rest)?.into()),
+        None => (word.trim_start_matches('/'), Value::Null),
+    };
+    Ok(Ask::Command { name: name.to_owned(), args, files: Vec::new() })
 }

@@ -56,9 +56,12 @@ impl Request {
 }
 
 fn ask(mut fields: Fields) -> Result<Ask, String> {
+    let files = fields.remove("files").map(serde_json::from_value::<Vec<_>>).transpose();
+    let files =
+        files.map_err(|_| r#"`files` must be a list of paths, such as ["shot.png"]."#)?.unwrap_or_default();
     if let Some(command) = name(&fields, "command")? {
         let args = fields.remove("args").unwrap_or_default();
-        return Ok(Ask::Command { name: command.trim_start_matches('/').to_owned(), args });
+        return Ok(Ask::Command { name: command.trim_start_matches('/').to_owned(), args, files });
     }
     let note = text(&fields, "note")?;
     if let Some(card) = name(&fields, "card")? {
@@ -70,9 +73,6 @@ fn ask(mut fields: Fields) -> Result<Ask, String> {
     if let Some(button) = name(&fields, "button")? {
         return Ok(Ask::Press { button, note });
     }
-    let files = fields.remove("files").map(serde_json::from_value::<Vec<_>>).transpose();
-    let files =
-        files.map_err(|_| r#"`files` must be a list of paths, such as ["shot.png"]."#)?.unwrap_or_default();
     match text(&fields, "text")? {
         text if !files.is_empty() => Ok(Ask::Say { text: text.unwrap_or_default(), files }),
         Some(text) if text.trim().is_empty() => Err("`text` is blank. Give the words to say.".into()),

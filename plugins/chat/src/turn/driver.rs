@@ -57,6 +57,8 @@ impl<'a> ChatDriver<'a> {
     ) -> Self {
         let mut bill = Bill::new(Work::ChatTurn(turn.id), &caller.person, &caller.place);
         bill.tag = Some(turn.tag());
+        // Owners see everyone's rows, so it has none of the person's words.
+        bill.name = Some(format!("chat with {}, {}", caller.person.name, turn.prompt.at.format("%F %R UTC")));
         let staff = agent.staff();
         let model_calls = AtomicU32::new(0);
         Self { core, turn, live, staff, caller, bill, unread, model_calls, known: Mutex::default() }

@@ -2,6 +2,7 @@
 //! transcript.
 
 mod driver;
+mod shown;
 mod tools;
 
 use std::sync::Arc;
@@ -92,7 +93,8 @@ async fn converse(
                 .iter()
                 .map(|(id, note)| Steering::new(id.to_string(), format!("{FROM_THE_HOST} {}", note.0.text))),
         );
-        let briefings = briefings(core, prompt, agent, &transcript).await;
+        let mut briefings = briefings(core, prompt, agent, &transcript).await;
+        briefings.extend(shown::unknown_to_the_model(host, prompt, &transcript, &unread).await?);
         if !prompt.is_own_words || !notes.is_empty() || !briefings.is_empty() {
             host.write(move |tx| store::note_others_words(tx, conversation)).await?;
         }

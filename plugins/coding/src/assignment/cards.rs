@@ -9,6 +9,7 @@ use super::JobSupervisor;
 
 use crate::context::access;
 use crate::hooks::Moment;
+use crate::model::Plan;
 use crate::store::{grants, journal};
 use crate::words;
 
@@ -43,11 +44,10 @@ impl JobSupervisor<'_> {
         if job.is_review() {
             return Ok(CardState::Void { why: "Nobody can be asked here.".to_owned() });
         }
+        let with_asker = || Approvers::named(access::ASKED, &format!("{} {}", job.repo, job.asker.id));
         let (tag, approvers) = match kind {
-            "question" => (
-                job.questions_tag(),
-                Approvers::named(access::ASKED, &format!("{} {}", job.repo, job.asker.id)),
-            ),
+            "question" => (job.questions_tag(), with_asker()),
+            "plan" => (job.cards_tag(), with_asker()),
             _ => (job.cards_tag(), Approvers::named(access::ANSWERERS, job.repo.as_str())),
         };
         let message = self.core.worded(Moment::Card, message.tag(tag));
@@ -195,6 +195,29 @@ impl JobSupervisor<'_> {
             }
             state => Err(why_not(&state).0),
         })
+    }
+
+    /// `number` counts the job's plans. A Resume offers the same one again, on a new card.
+    pub async fn offer_plan(&self, number: u32, plan: &Plan) -> Result<CardState> {
+        let mut message = words::show_quoted(Message::default(), &plan.summary, "plan.md");
+        message.text = message.text.line().strong("It will change only");
+        message = words::show_whole(message, "", &plan.paths.join("\n"), "paths.txt");
+        match &plan.tests {
+            Some(tests) => {
+                message.text = message.text.line().strong("How it will be tested");
+                message = words::show_quoted(message, tests, "tests.md");
+            }
+            None => message.text = message.text.line().plain("It does not say how it will be tested."),
+        }
+        message.text =
+            message.text.line().plain("To have the plan changed, write here, or decline with a reason.");
+        let data =
+            json!({ "job": self.job.id, "summary": plan.summary, "paths": plan.paths, "tests": plan.tests });
+        let message = message.title(format!("{}: Go ahead with this plan?", self.job.name())).data(data);
+        let mut decline = Choice::decline();
+        decline.note = Some("What should change? Blank stops the job".to_owned());
+        let key = format!("plan:{}:{number}", self.job.turn.number);
+        self.settle(&key, "plan", message, vec![Choice::approve(), decline]).await
     }
 
     pub(super) async fn secret(

@@ -82,11 +82,16 @@ impl Supervisor for JobSupervisor<'_> {
                     }
                 })?;
             }
-            Ok(())
+            Ok(ends && Job::load(tx, id)?.proposed_plan().is_some())
         });
-        store.await?;
+        let has_proposed_plan = store.await?;
         if ends {
             self.live.in_call.send_replace(false);
+        }
+        if has_proposed_plan {
+            // The worker is dropped here, so that it takes no step before the plan has its answer.
+            self.live.answered.notify_one();
+            std::future::pending::<()>().await;
         }
         self.live.update(|now| now.thinking = !begins);
         Ok(())

@@ -1,6 +1,5 @@
 //! What people write outside commands: words for a worker in its thread, and tasks in a bound channel.
 
-use chrono::Utc;
 use serde_json::json;
 use threadwright_host::{Caller, Error, Heard, Hearing, Message, Result, Text, Tone, Tx};
 use threadwright_shelf::RepoName;
@@ -10,6 +9,7 @@ use crate::context::Core;
 use crate::model::{Job, Purpose, Work};
 use crate::service::requests;
 use crate::ship::pull;
+use crate::words;
 
 const CROWDED: &str = "Several people are talking here, so a message reaches the worker only if it mentions the \
 bot or replies to it. 👀 marks those that did.";
@@ -24,7 +24,7 @@ pub(super) async fn listen(core: Core, heard: Heard) -> Result<Hearing> {
         Some(job) => in_thread(&core, &heard, job).await,
         None => match config.takes_messages_in(&heard.caller.place) {
             Some(repo) => as_task(&core, &heard, repo).await,
-            None => return Ok(Hearing::Ignored),
+            None => to_assigned_jobs(&core, &heard).await,
         },
     };
     let Err(Error::User(why)) = outcome else { return outcome };
@@ -84,6 +84,33 @@ async fn in_thread(core: &Core, heard: &Heard, job: Job) -> Result<Hearing> {
         .await
 }
 
+/// A workflow's jobs speak in its thread, and all that are at work there get what is said to the bot or by its starter.
+async fn to_assigned_jobs(core: &Core, heard: &Heard) -> Result<Hearing> {
+    if !core.host.is_own_thread(&heard.caller).await? {
+        return Ok(Hearing::Ignored);
+    }
+    let mut jobs = Vec::new();
+    for job in core.host.read(Job::active).await? {
+        let works_here = !job.is_reader() && job.thread.place.as_ref() == Some(&heard.caller.place);
+        let is_meant = heard.is_addressed || job.asker.id == heard.caller.person.id;
+        if works_here && is_meant && may_give(core, heard, &job.repo, "job_amend").await? {
+            jobs.push(job.id);
+        }
+    }
+    if jobs.is_empty() {
+        return Ok(Hearing::Ignored);
+    }
+    let (core, Heard { caller, text, files, .. }) = (core.clone(), heard.clone());
+    let pass_on = move |tx: &Tx<'_>| {
+        for id in &jobs {
+            requests::pass_on(&core, tx, *id, &caller, &text, &files)?;
+        }
+        let text = format!("That goes to {}.", words::numbered("job", &jobs));
+        tx.post(&caller.place, Message::new(text).data(json!({ "jobs": jobs }))).map(|()| Hearing::Taken)
+    };
+    heard.commit(pass_on).await
+}
+
 /// Says whether several people have written in the thread by now, and tells them when that first matters.
 async fn note_speaker(core: &Core, heard: &Heard, job: &Job) -> Result<bool> {
     let id = job.id;
@@ -113,7 +140,7 @@ async fn as_task(core: &Core, heard: &Heard, repo: &RepoName) -> Result<Hearing>
     }
     requests::check_length(&heard.text)?;
     let work = Work::Task { text: core.redact(heard.text.trim()) };
-    let mut job = Job::new(core.repo(repo)?.name().clone(), work, heard.caller.person.clone(), Utc::now());
+    let mut job = start::new_job(core, core.repo(repo)?.name().clone(), work, &heard.caller);
     core.host.check_disk()?;
     core.check_sandbox().await?;
     start::admit(core, &job).await?;

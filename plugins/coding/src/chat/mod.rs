@@ -4,8 +4,11 @@ mod ask;
 mod board;
 mod control;
 mod diff;
+mod findings;
+mod import;
 mod jobs;
 mod listen;
+mod order;
 mod pulls;
 mod repos;
 mod request;
@@ -29,6 +32,9 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         board::commands,
         control::commands,
         review::commands,
+        findings::commands,
+        import::commands,
+        order::commands,
         diff::commands,
         settings::commands,
     ];

@@ -29,12 +29,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 
 fn job_of(core: &Core, call: &Call) -> Result<Job> {
     let work = Work::Task { text: call.required("task")?.to_owned() };
-    Ok(Job::new(
-        core.repo(call.required("repo")?)?.name().clone(),
-        work,
-        call.caller().person.clone(),
-        Utc::now(),
-    ))
+    Ok(start::new_job(core, core.repo(call.required("repo")?)?.name().clone(), work, call.caller()))
 }
 
 /// The cooldown starts here, the one step that a call takes exactly once.

@@ -6,9 +6,10 @@ use threadwright_shelf::BUNDLE_REF;
 
 use super::guarded;
 use crate::context::access::{self, Right};
-use crate::context::{Core, subject};
-use crate::model::Job;
-use crate::ship::report;
+use crate::context::{Core, companions, subject};
+use crate::model::{Job, Request};
+use crate::service::requests;
+use crate::ship::{handover, report};
 
 const LARGEST_ATTACHMENT: u64 = 8 << 20;
 
@@ -55,6 +56,7 @@ async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
     let name = repo.clone();
     let mut jobs = core.host.read(move |sql| Job::open_in(sql, &name)).await?;
     jobs.retain(|job| (job.is_active() && !job.is_reader()) || job.shippable().is_some());
+    jobs.retain(|job| companions::may_be_shown(core, job, call.caller()));
     jobs.sort_by_key(|job| (job.shippable().is_some(), job.id));
     jobs.pop().ok_or_else(|| {
         Error::user(format!("{repo} has nothing to ship. `repo_task` or `repo_run` makes a change."))
@@ -64,15 +66,40 @@ async fn job_to_report(core: &Core, call: &Call) -> Result<Job> {
 async fn report(core: Core, call: Call) -> Result<Reply> {
     let job = job_to_report(&core, &call).await?;
     subject::check_at_rest(&job)?;
+    let turn = job.turn.number;
+    let job = with_peoples_commits(&core, &call, job).await?;
     let draft = report::draft(&core, &job, report::Remote::Ask).await?;
     let place = call.caller().place.clone();
     call.commit(move |tx| {
         let job = Job::load(tx, job.id)?;
         let message = draft.publish(&core, tx, &job)?;
-        core.copy_to_results(tx, &job, &place, &message)?;
+        if job.turn.number == turn {
+            core.copy_to_results(tx, &job, &place, &message)?;
+        } else if job.own_thread() == Some(&place) {
+            // The turn that took up people's commits has just ended with this report.
+            return Ok(Reply::new(message.repetition()));
+        }
         Ok(Reply::new(message))
     })
     .await
+}
+
+/// Has the job take up and check what people have pushed to its shared branch, and waits for that.
+async fn with_peoples_commits(core: &Core, call: &Call, job: Job) -> Result<Job> {
+    if job.shippable().is_none() || job.workspace.unsaved || handover::incoming(core, &job).await?.is_none() {
+        return Ok(job);
+    }
+    let mut caller = call.caller().clone();
+    // The result of this call is all that its caller waits for.
+    caller.ticket = None;
+    let asker = core.clone();
+    let begin = core.host.write(move |tx| {
+        let mut job = Job::load(tx, job.id)?;
+        requests::ask(&asker, tx, &mut job, &caller, Request::Check).map(|()| job)
+    });
+    let job = begin.await?;
+    let job = requests::until_turn_is_over(core, job.id, job.turn.number).await?;
+    subject::check_at_rest(&job).map(|()| job)
 }
 
 async fn export(core: Core, call: Call) -> Result<Reply> {

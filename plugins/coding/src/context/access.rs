@@ -4,7 +4,7 @@ use threadwright_host::{Access, Audience, Call, Caller, Command, Person, Registr
 use threadwright_shelf::RepoName;
 
 use crate::config::RepoConfig;
-use crate::context::{Core, subject};
+use crate::context::{Core, companions, subject};
 use crate::model::Job;
 
 /// Who answers a job's holds. The subject is the repository.
@@ -74,6 +74,11 @@ impl Right {
             (Self::Watch, Some(audience)) => Access::Also(audience),
             (_, Some(audience)) => Access::Only(audience),
         };
+        let job = subject::job_if_any(&core, &call).await?;
+        if job.is_some_and(|job| !companions::may_be_shown(&core, &job, call.caller())) {
+            let why = "That job reads a repository that the config keeps to other places. Ask in its thread.";
+            return Ok(Access::Elsewhere(Box::new(access), why.to_owned()));
+        }
         let place = call.caller().place.clone();
         let in_its_thread =
             core.host.read(move |sql| Ok(Job::in_place(sql, &place)?.is_some_and(|job| job.repo == repo)));
@@ -125,7 +130,16 @@ pub(crate) fn may_see_listed(core: &Core, caller: &Caller, command: &str, repo: 
 
 /// Whether a person may start jobs in a repository now, with a worker or a command.
 pub(crate) fn may_start(core: &Core, repo: &RepoName, person: &Person) -> bool {
-    let starters = core.host.commands().filter(|command| ["repo_task", "repo_run"].contains(&command.name()));
+    may_use_one_of(&["repo_task", "repo_run"], core, repo, person)
+}
+
+/// Whether a person may have a worker read a repository for them.
+pub(crate) fn may_ask(core: &Core, repo: &RepoName, person: &Person) -> bool {
+    may_use_one_of(&["repo_ask", "repo_task"], core, repo, person)
+}
+
+fn may_use_one_of(commands: &[&str], core: &Core, repo: &RepoName, person: &Person) -> bool {
+    let starters = core.host.commands().filter(|command| commands.contains(&command.name()));
     let by_tier = union(starters.map(|command| Some(Audience::tier(core.host.tier_for(command)))));
     Right::Start
         .listed(&core.repo_config(repo))

@@ -13,6 +13,10 @@ use crate::words;
 
 fn bill(job: &Job) -> Result<Bill> {
     let mut bill = Bill::new(Work::Job(job.id), job.payer(), job.place()?);
+    bill.name = match job.question_number() {
+        Some(number) => Some(format!("question {number} on {}", job.repo)),
+        None => job.is_reader().then(|| job.name()),
+    };
     bill.within = job.terms().and_then(|terms| terms.within.clone());
     bill.repo = Some(job.repo.key().to_owned());
     bill.tag = Some(job.cards_tag());

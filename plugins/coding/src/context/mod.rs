@@ -1,8 +1,10 @@
 //! What all parts of the plugin share.
 
 pub(crate) mod access;
+pub(crate) mod asked;
 pub(crate) mod attachments;
 pub(crate) mod billing;
+pub(crate) mod companions;
 pub(crate) mod subject;
 pub(crate) mod workers;
 
@@ -191,7 +193,7 @@ impl Core {
             Some(place) => tx.is_private(place)? || (job.thread.is_private && !tx.is_on_a_stream(place)?),
             None => job.thread.is_private,
         };
-        if channel == *said_in || is_private {
+        if channel == *said_in || is_private || companions::reads_confined(self, job) {
             return Ok(());
         }
         let mut copy = message.clone();

@@ -22,7 +22,7 @@ pub(crate) struct Live {
     /// Cancelled by a Stop, before the turn's cards are void.
     pub stop: CancellationToken,
     pub changed: Notify,
-    /// Notified when an assignment's worker has given its `final_answer`.
+    /// Notified when a worker has given its `final_answer`, or has proposed a plan.
     pub answered: Notify,
     /// Whether a tool call or the job's command is running, which a shutdown gives a moment to end.
     pub in_call: watch::Sender<bool>,

@@ -11,6 +11,11 @@ pub(crate) struct Plan {
     pub tests: Option<String>,
 }
 
+impl Plan {
+    /// What a worker proposes one with.
+    pub const TOOL: &str = "propose_plan";
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ApprovedPlan {
     pub plan: Plan,

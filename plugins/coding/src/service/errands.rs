@@ -5,11 +5,13 @@ use chrono::Utc;
 use futures::future::try_join_all;
 use serde_json::json;
 use threadwright_host::{Caller, Error, Person, PlaceId, Result, Tx};
-use threadwright_jobs::{Entry, Errand, ErrandEnd, ErrandService, ErrandState};
+use threadwright_jobs::{Entry, Errand, ErrandEnd, ErrandService, ErrandState, Sha};
 
-use crate::context::Core;
+use crate::context::{Core, asked, companions};
+use crate::evidence::review;
 use crate::model::{
-    self, Event, Job, LastWords, Outcome, Owner, Purpose, Refusal, ReplayStep, Request, State, Target, Terms,
+    self, Event, Findings, Job, LastWords, Outcome, Owner, Plan, Purpose, Refusal, ReplayStep, Request,
+    State, Target, Terms,
 };
 use crate::service::requests;
 use crate::store::{assignments, journal};
@@ -18,30 +20,7 @@ use crate::{turn, words};
 #[async_trait]
 impl ErrandService for Core {
     async fn start(&self, key: &str, caller: &Caller, errand: Errand) -> Result<i64> {
-        let core = self;
-        let key = key.to_owned();
-        let known = key.clone();
-        if let Some(id) = core.host.read(move |sql| assignments::find(sql, &known)).await? {
-            return Ok(id);
-        }
-        let writes = errand.writes;
-        let person = caller.person.clone();
-        let starter = core.clone();
-        let mut job = draft(self, caller, errand).await?;
-        let store = move |tx: &Tx<'_>| {
-            if let Some(id) = assignments::find(tx, &key)? {
-                return Ok(id);
-            }
-            job.id = if writes { Job::next_id(tx)? } else { Job::next_reader_id(tx)? };
-            requests::check_on_shelf(&starter, tx, &job)?;
-            let request = Request::Begin(Purpose::Worker);
-            starter.apply(tx, &mut job, Event::Ask { by: person.clone(), ticket: None, request })?;
-            assignments::add(tx, &key, job.id)?;
-            let action = if writes { "job.started" } else { "assignment.started" };
-            tx.audit(Some(&person), action, json!({ "job": job.id, "repo": job.repo, "for": key }))?;
-            Ok(job.id)
-        };
-        core.host.write(store).await
+        start(self, key, draft(self, caller, errand)).await
     }
 
     async fn check(&self, caller: &Caller, errand: Errand) -> Result<()> {
@@ -102,6 +81,15 @@ impl ErrandService for Core {
         try_join_all(jobs.iter().map(|job| self.stop(job.id, by))).await.map(drop)
     }
 
+    async fn asked_of(&self, job: i64) -> Result<String> {
+        self.host.read(move |sql| asked::everything(sql, job)).await
+    }
+
+    async fn record_findings(&self, job: i64, reviewed: Sha, findings: Vec<String>) -> Result<()> {
+        let findings = Findings::new(reviewed, findings.iter().map(|finding| self.redact(finding)));
+        self.host.write_retrying(move |tx| review::record_findings(tx, job, findings)).await
+    }
+
     async fn resume(&self, id: i64) -> Result<()> {
         // One whose stop was cut short by a crash would otherwise end as stopped after this.
         let job = self.job(id).await?;
@@ -125,7 +113,44 @@ impl ErrandService for Core {
     }
 }
 
-async fn draft(core: &Core, caller: &Caller, errand: Errand) -> Result<Job> {
+/// Queues an assignment, unless one with this key exists. Then `draft` is not even made.
+pub(crate) async fn start(core: &Core, key: &str, draft: impl Future<Output = Result<Job>>) -> Result<i64> {
+    let key = key.to_owned();
+    let known = key.clone();
+    if let Some(id) = core.host.read(move |sql| assignments::find(sql, &known)).await? {
+        return Ok(id);
+    }
+    let mut job = draft.await?;
+    let starter = core.clone();
+    let store = move |tx: &Tx<'_>| {
+        if let Some(id) = assignments::find(tx, &key)? {
+            return Ok(id);
+        }
+        job.id = if job.is_reader() { Job::next_reader_id(tx)? } else { Job::next_id(tx)? };
+        requests::check_on_shelf(&starter, tx, &job)?;
+        let by = job.asker.clone();
+        starter.apply(
+            tx,
+            &mut job,
+            Event::Ask { by, ticket: None, request: Request::Begin(Purpose::Worker) },
+        )?;
+        assignments::add(tx, &key, job.id)?;
+        if let Some(earlier) = job.terms().and_then(|terms| terms.follows) {
+            if !assignments::copy_transcript(tx, earlier, job.id)? {
+                return Err(Error::user(
+                    "That question's history was removed under `retention.transcripts`. Ask afresh.",
+                ));
+            }
+            journal::pass_on(tx, job.id, &job.task(), &[])?;
+        }
+        let action = if job.is_reader() { "assignment.started" } else { "job.started" };
+        tx.audit(Some(&job.asker), action, json!({ "job": job.id, "repo": job.repo, "for": key }))?;
+        Ok(job.id)
+    };
+    core.host.write(store).await
+}
+
+pub(crate) async fn draft(core: &Core, caller: &Caller, errand: Errand) -> Result<Job> {
     let Errand {
         repo, task, label, writes, looks_at, staff, mut tools, schema, is_for_a_person, within, ..
     } = errand;
@@ -136,6 +161,7 @@ async fn draft(core: &Core, caller: &Caller, errand: Errand) -> Result<Job> {
     if let Some(tools) = tools.as_mut().filter(|_| schema.is_some()) {
         tools.push(turn::ANSWER_TOOL.to_owned());
     }
+    tools.iter_mut().for_each(|tools| tools.push(Plan::TOOL.to_owned()));
     core.host.check_disk()?;
     core.check_sandbox().await?;
     core.check_worker(&staff, &repo)?;
@@ -163,6 +189,8 @@ async fn draft(core: &Core, caller: &Caller, errand: Errand) -> Result<Job> {
         job.is_untrusted = other.is_untrusted;
         job.goal.branch = other.goal.branch;
     }
+    job.planning.is_required = writes && core.repo_config(&job.repo).plan;
+    job.companions = companions::usual(core, &job, caller).filter(|_| looks_at.is_none());
     job.owner = Owner::Caller(Box::new(terms));
     core.extensions.admit(&job).await?;
     Ok(job)

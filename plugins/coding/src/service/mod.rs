@@ -1,7 +1,7 @@
 //! What other plugins may read about jobs, add to them and assign. It is all of the crate `threadwright-jobs`.
 
 mod change;
-mod errands;
+pub(crate) mod errands;
 mod job;
 pub(crate) mod reading;
 pub(crate) mod requests;

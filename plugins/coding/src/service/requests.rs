@@ -3,7 +3,7 @@
 use serde_json::json;
 use threadwright_host::{Caller, Error, Person, Result, Tx, Upload, Via};
 
-use crate::context::{Core, attachments};
+use crate::context::{Core, attachments, companions};
 use crate::hooks::Wording;
 use crate::model::{Event, Job, Request, State};
 use crate::store::removals;
@@ -52,7 +52,8 @@ fn open_thread(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller) -> Result<(
         title = wording.thread(job.repo.as_str(), job.id, title);
     }
     job.thread.is_private = by.venue.is_private;
-    let may_move = !by.venue.is_private && !core.repo_config(&job.repo).is_confined();
+    let is_confined = core.repo_config(&job.repo).is_confined() || companions::reads_confined(core, job);
+    let may_move = !by.venue.is_private && !is_confined;
     let home = match core.config().jobs_channel.as_ref().filter(|_| may_move) {
         Some(channel) => tx.configured_channel(channel.as_str())?,
         None => parent.clone(),
@@ -81,6 +82,7 @@ pub(crate) fn pass_on(
 ) -> Result<Job> {
     let mut job = Job::load(tx, id)?;
     check_length(text)?;
+    companions::check_may_steer(core, &job, &by.person)?;
     core.check_worker(&job.worker.staff, &job.repo)?;
     if !job.is_active() {
         core.host.check_disk()?;
@@ -95,14 +97,18 @@ pub(crate) fn pass_on(
 
 /// Stops a job, and returns only once its turn is over, and with it every process of its sandbox.
 pub(crate) async fn stop(core: &Core, id: i64, by: Person) -> Result<()> {
+    let turn = core.send(id, Event::Stop(by)).await?.turn.number;
+    until_turn_is_over(core, id, turn).await.map(drop)
+}
+
+pub(crate) async fn until_turn_is_over(core: &Core, id: i64, turn: u32) -> Result<Job> {
     let mut turn_ended = core.queue.watch_turn_ends();
-    let mut job = core.send(id, Event::Stop(by)).await?;
-    let turn = job.turn.number;
+    let mut job = core.job(id).await?;
     while job.is_active() && job.turn.number == turn {
         tokio::select! {
             _ = turn_ended.changed() => job = core.job(id).await?,
             () = core.host.stopping() => return Err(Error::NotRunning),
         }
     }
-    Ok(())
+    Ok(job)
 }

@@ -1,5 +1,9 @@
 //! How a job's commits get upstream: the report, the push and the pull request.
 
+mod agreed;
+pub(crate) mod handover;
+pub(crate) mod order;
+pub(crate) mod plan;
 pub(crate) mod pull;
 pub(crate) mod push;
 pub(crate) mod report;

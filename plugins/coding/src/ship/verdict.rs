@@ -4,6 +4,7 @@ use rusqlite::Connection;
 use threadwright_host::{Result, Tone};
 use threadwright_jobs::Verdict;
 
+use super::order;
 use super::report::Report;
 use crate::evidence::checks::CheckRun;
 use crate::evidence::preview::Comparison;
@@ -74,6 +75,7 @@ pub(crate) fn of_change(
     let is_grave = report.is_unsealed || report.flags.iter().any(|flag| flag.kind.is_grave());
     let has_refusals = !journal::refusals(sql, job)?.is_empty();
     let was_refused = job.push_trouble() == Some(PushTrouble::Refused);
+    let waits_for = order::waits_for(sql, job)?;
     let (tone, headline) = match () {
         () if job.state() == State::Failed => (Tone::Bad, "The job failed, with work saved".to_owned()),
         () if job.state() == State::Cancelled => (Tone::Attention, "Stopped, with work saved".to_owned()),
@@ -82,12 +84,13 @@ pub(crate) fn of_change(
         () if failed.iter().any(|check| !check.fails_on_base) => {
             (Tone::Bad, "This job breaks a check".to_owned())
         }
-        () if obstacle.is_some() => (Tone::Bad, "Cannot be pushed".to_owned()),
+        () if obstacle.is_some() && waits_for.is_empty() => (Tone::Bad, "Cannot be pushed".to_owned()),
         () if doubt.as_ref().is_some_and(|it| it.tone == Tone::Bad) => {
             (Tone::Bad, "This job weakens the tests".to_owned())
         }
         () if is_grave => (Tone::Bad, "Read the flags before you push".to_owned()),
         () if job.objection().is_some() => (Tone::Attention, OBJECTION.to_owned()),
+        () if !waits_for.is_empty() => (Tone::Attention, format!("Waits for {}", order::named(&waits_for))),
         () if failed.iter().any(|check| !check.fails_as_on_base) => {
             (Tone::Attention, "Checks fail, as they do on the base".to_owned())
         }

@@ -23,14 +23,6 @@ pub(crate) fn transcript(sql: &Connection, job: i64) -> Result<Vec<Entry>> {
     Ok(entries.collect::<Result<_, _>>()?)
 }
 
-/// What people told the worker after its task.
-pub(crate) fn later_requests(sql: &Connection, job: i64) -> Result<Vec<String>> {
-    let mut query = sql.prepare_cached(
-        "SELECT entry ->> 'text' FROM job_transcript WHERE job = ? AND from_person ORDER BY id",
-    )?;
-    Ok(query.query_map([job], |row| row.get(0))?.collect::<Result<_, _>>()?)
-}
-
 /// The places in the transcript of what people told the worker.
 pub(crate) fn places_from_people(sql: &Connection, job: i64) -> Result<Vec<usize>> {
     let mut query = sql.prepare_cached("SELECT from_person FROM job_transcript WHERE job = ? ORDER BY id")?;

@@ -3,14 +3,15 @@
 use threadwright_shelf::Sha;
 
 use crate::assignment::Runner;
-use crate::model::{CommitRange, Failure, Job, Replay, ReplayStep, Target};
+use crate::model::{CommitRange, Failure, Job, Purpose, Replay, ReplayStep, Target};
 use crate::ship::pull::{self, Plan};
 use crate::ship::target::{self, Route};
 
 impl Runner<'_> {
     pub(super) async fn fetch(&self, job: Job) -> Result<(), Failure> {
         let new_replay = job.turn.replay.clone().filter(|replay| replay.base.is_none());
-        if job.target.is_some() && new_replay.is_none() {
+        let only_checks = job.turn.purpose == Purpose::Checks && job.turn.import.is_none();
+        if only_checks || (job.target.is_some() && new_replay.is_none()) {
             return Ok(());
         }
         self.live.phase("Fetching");

@@ -43,6 +43,7 @@ impl Runner<'_> {
         let is_own = !matches!(job.work, Work::Stack { .. } | Work::Adopted { .. });
         let squashes = is_own
             && job.goal.pull_branch.is_none()
+            && !job.handover.has_begun()
             && config.repo(&job.repo).squash.unwrap_or(config.squash);
         let names_asker = is_own && config.trailer;
         let mut how = Rewrite::new(&config.author_name, &config.author_email).squash(squashes);

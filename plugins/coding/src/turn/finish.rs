@@ -160,6 +160,7 @@ fn describe(job: &Job, commits: &Commits) -> Text {
         }
         Commits::Unreadable(why) => return Text::prose(&format!("Its commits cannot be listed. {why}")),
         _ if job.workspace.unsaved => "No commits have been saved.",
+        _ if job.is_planning() && job.shipped().is_none() => "No plan was approved, so nothing was changed.",
         _ if has_replayed && job.goal.pull_branch.is_some() => "The branch is up to date already.",
         _ if has_replayed => "The branch has this change already, so there is nothing to ship.",
         _ if job.shipped().is_some() => "Nothing changed since it shipped.",

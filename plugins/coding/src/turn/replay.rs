@@ -1,4 +1,8 @@
-//! Puts commits on top of a branch's fresh tip: for an update, a stack or a revert. Conflicts go to the worker.
+//! Puts commits on top of a branch's fresh tip: for an update, a stack, a revert or people's commits.
+//! Conflicts go to the worker.
+
+use threadwright_host::Tx;
+use threadwright_shelf::Sha;
 
 use crate::assignment::Runner;
 use crate::model::{Failure, Job, ReplayStep};
@@ -15,13 +19,8 @@ impl Runner<'_> {
             };
             let Some(part) = replay.parts.first() else {
                 checkout.place_files(&job).await?;
-                self.change(move |job| {
-                    job.turn.replay = None;
-                    job.workspace.unsaved = true;
-                    job.target.iter_mut().for_each(|target| target.base = Some(base));
-                })
-                .await?;
-                return Ok(());
+                let id = self.id;
+                return Ok(self.core.host.write_retrying(move |tx| complete(tx, id, base)).await?);
             };
             if !replay.conflicted {
                 let (phase, step) = match &part.merge {
@@ -101,4 +100,18 @@ impl Runner<'_> {
         });
         Ok(store.await?)
     }
+}
+
+fn complete(tx: &Tx<'_>, id: i64, base: Sha) -> threadwright_host::Result<()> {
+    let mut job = Job::load(tx, id)?;
+    if let Some(handed_in) = job.turn.replay.take().and_then(|replay| replay.handed_in) {
+        let note =
+            "From the host: people have added commits to your branch, which `git log` shows. Keep them.";
+        journal::tell(tx, id, note)?;
+        job.handover.take(handed_in);
+        job.turn.import = None;
+    }
+    job.workspace.unsaved = true;
+    job.target.iter_mut().for_each(|target| target.base = Some(base));
+    job.save(tx)
 }

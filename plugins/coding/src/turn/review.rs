@@ -8,12 +8,12 @@ use threadwright_host::{Error, Result, Tx};
 
 use crate::assignment::{Interrupt, Runner};
 use crate::config::BUILT_IN;
-use crate::context::Core;
-use crate::evidence::review::Review;
+use crate::context::{Core, asked};
+use crate::evidence::review::{Review, record_findings};
 use crate::model::{
-    CommitRange, Event, Job, LastWords, Outcome, Owner, Purpose, ReplayStep, Request, Terms, Work,
+    CommitRange, Event, Findings, Job, LastWords, Outcome, Owner, Purpose, ReplayStep, Request, Terms, Work,
 };
-use crate::store::{assignments, journal};
+use crate::store::assignments;
 
 pub(super) const TIME_LIMIT: Duration = Duration::from_mins(15);
 /// The model reads the rest with its tools.
@@ -44,7 +44,11 @@ impl Runner<'_> {
             _ => Err("It ended with no findings.".to_owned()),
         };
         let review = Review { model, findings };
-        Ok(self.core.host.write_retrying(move |tx| review.store(tx, id, span.tip)).await?)
+        let store = move |tx: &Tx<'_>| {
+            review.store(tx, id, span.tip)?;
+            record_findings(tx, id, Findings::new(span.tip, review.listed()))
+        };
+        Ok(self.core.host.write_retrying(store).await?)
     }
 }
 
@@ -88,8 +92,7 @@ async fn task(core: &Core, job: &Job, span: CommitRange) -> Result<String> {
     let changes = core.commits_of(job).await?.changes(span.base, span.tip, LONGEST_DIFF).await;
     let changes = changes.map_err(Error::user)?;
     let id = job.id;
-    let later = core.host.read(move |sql| journal::later_requests(sql, id)).await?;
-    let asked = [job.task()].into_iter().chain(later).collect::<Vec<_>>().join("\n\n");
+    let asked = core.host.read(move |sql| asked::everything(sql, id)).await?;
     let mut task = format!("Review this change. The task was:\n\n{asked}\n\nThe diff:\n\n{}", changes.patch);
     if changes.patch_is_cut {
         let start = span.base.map_or("--root".to_owned(), |base| format!("{base}.."));

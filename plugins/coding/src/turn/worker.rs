@@ -10,7 +10,7 @@ use crate::assignment::{JobSupervisor, Runner};
 use crate::context::attachments::Post;
 use crate::context::workers::Worker;
 use crate::evidence::preview::ShowPages;
-use crate::model::{Failure, LastWords};
+use crate::model::{Failure, Job, LastWords};
 use crate::store::journal;
 use crate::words::summary;
 use crate::workspace::Checkout;
@@ -21,8 +21,11 @@ impl Runner<'_> {
     pub(crate) async fn run_worker(&self, checkout: &Checkout) -> Result<(), Failure> {
         let crew = self.core.crew()?;
         let id = self.id;
-        let job =
-            self.change(|job| (job.workspace.used, job.workspace.unsaved) = (true, !job.is_reader())).await?;
+        let begin = |job: &mut Job| {
+            job.workspace.used = true;
+            job.workspace.unsaved |= !job.is_reader() && !job.is_planning();
+        };
+        let job = self.change(begin).await?;
         let worker = Worker::of(self.core, &job)?;
         let transcript = self.core.host.read(move |sql| journal::transcript(sql, id)).await?;
         let began = transcript.len();

@@ -15,6 +15,11 @@ impl Job {
         }
     }
 
+    /// What people call it by, if it answers a person's question.
+    pub fn question_number(&self) -> Option<i64> {
+        self.terms().filter(|terms| terms.is_for_a_person && !terms.writes).map(|_| -self.id)
+    }
+
     pub fn title(&self) -> String {
         format!("{} · {}", self.name(), self.repo)
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod account;
 pub(crate) mod ending;
+pub(crate) mod findings;
 mod job;
 pub(crate) mod summary;
 
@@ -43,6 +44,22 @@ pub(crate) fn names(names: &[String]) -> Text {
         text = text.plain(if place == 0 { "" } else { ", " }).code(first_line(name, 80));
     }
     if names.len() > MOST { text.plain(format!(" and {} more", names.len() - MOST)) } else { text }
+}
+
+/// Such as "finding 2", or "findings 1, 2 and 4".
+pub(crate) fn numbered(thing: &str, numbers: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut numbers: Vec<_> = numbers.into_iter().map(|number| number.to_string()).collect();
+    let last = numbers.pop().unwrap_or_default();
+    if numbers.is_empty() {
+        format!("{thing} {last}")
+    } else {
+        format!("{thing}s {} and {last}", numbers.join(", "))
+    }
+}
+
+/// Sets someone's words apart in a text for a model.
+pub(crate) fn quoted_lines(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
 }
 
 pub(crate) fn tokens(tokens: u64) -> String {

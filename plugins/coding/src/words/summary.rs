@@ -15,7 +15,8 @@ pub(crate) fn of(transcript: &[Entry], from_people: &[usize], began: usize, late
     let request_before = |end: usize| from_people.iter().copied().rfind(|place| *place < end);
     let first_answer = began + transcript.iter().skip(began).take_while(|entry| !is_answer(entry)).count();
     let request = match request_before(first_answer) {
-        Some(request) if request >= began => request,
+        // It may lie before `began`, if a restart came between the request and the first answer.
+        Some(request) if !transcript.iter().take(first_answer).skip(request).any(is_answer) => request,
         // The host set it going, so the summary is that of the latest request that led to any work.
         _ => {
             let last_work = transcript.iter().take(first_answer).rposition(is_work).unwrap_or(first_answer);

@@ -42,7 +42,7 @@ const given = /** @type {{ job: number, lenses?: string[], model?: string }} */ 
 const { model, lenses = Object.keys(LENSES) } = given;
 const change = await job(given.job);
 const showsAll = change.base ? `git diff ${change.base} HEAD` : "git log -p";
-const setting = `HEAD has a change, which \`${showsAll}\` shows. It was made for this request:
+const setting = `HEAD has a change, which \`${showsAll}\` shows. People asked for all of this:
 
 ${change.request}`;
 
@@ -95,22 +95,24 @@ const confirmed = all.filter(({ verdict }) => verdict?.real);
 const refuted = all.filter(({ verdict }) => verdict && !verdict.real);
 const unverified = all.filter(({ verdict }) => !verdict);
 
-/** @param {Finding & { lens: string }} finding */
-function describe(finding) {
+// People choose among these by number.
+const findings = [...confirmed, ...unverified].map((finding) => {
   const heading = `**${finding.title}** (${finding.severity}, ${finding.lens})`;
   return `${heading}\n\`${where(finding)}\` ${finding.detail}`;
-}
+});
+const numbered = findings.map((finding, index) => `${index + 1}. ${finding}`);
 
 const tally = `${confirmed.length} confirmed, ${refuted.length} refuted`;
 const parts = [`Findings on job ${change.job} at ${change.sha.slice(0, 7)}: ${all.length ? tally : "none"}.`];
 if (missing.length > 0) parts.push(`Not reviewed for: ${missing.join(", ")}.`);
-parts.push(...confirmed.map(describe));
-if (unverified.length > 0) parts.push("Nobody verified these:", ...unverified.map(describe));
+parts.push(...numbered.slice(0, confirmed.length));
+if (unverified.length > 0) parts.push("Nobody verified these:", ...numbered.slice(confirmed.length));
 
 export default {
   summary: parts.join("\n\n"),
   job: change.job,
   sha: change.sha,
+  findings,
   confirmed,
   refuted,
   unverified,

@@ -67,7 +67,9 @@ pub(super) async fn start(core: &Core, run: &Run, step: &Step) -> Result<News> {
 pub(crate) async fn change_of(core: &Core, job: i64) -> Result<Change> {
     let view = core.jobs.get()?.view(job).await?.filter(|_| job > 0);
     let view = view.ok_or_else(|| Error::user(format!("There is no job {job}. `job_list` shows them.")))?;
-    Change::of(&view).ok_or_else(|| Error::user(format!("Job {job} has no saved commits to look at.")))
+    let change = Change::of(&view)
+        .ok_or_else(|| Error::user(format!("Job {job} has no saved commits to look at.")))?;
+    Ok(change.asked_for(&core.errands.get()?.asked_of(job).await?))
 }
 
 async fn assign(

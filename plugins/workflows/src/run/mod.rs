@@ -134,6 +134,9 @@ async fn settle(core: &Core, run: &Run) -> Result<()> {
     let keys = steps.iter().filter(|step| step.may_be_at_work()).map(|step| step.key.clone());
     core.errands.get()?.dismiss(keys.collect(), by).await?;
     let changes = if run.has_ended() { result::changes(core, &steps).await? } else { Vec::new() };
+    if let Some(review) = result::Reviewed::by(run) {
+        core.errands.get()?.record_findings(review.job, review.sha, review.findings).await?;
+    }
     let teller = Arc::clone(core);
     let conclude = move |tx: &Tx<'_>| {
         let mut run = Run::load(tx, id)?;

@@ -1,20 +1,39 @@
 //! A run's last message: first the host's facts, and then, quoted, what the script made of its agents' words.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use threadwright_host::rusqlite::Connection;
 use threadwright_host::{Button, ButtonStyle, Mention, Message, Person, Result, Text, Tone};
-use threadwright_jobs::Stage;
+use threadwright_jobs::{Review, Sha, Stage};
 
 use super::tree::{Mark, States, tally};
 use super::used;
 use super::words::{count, cut, quoted};
 use crate::change::{Change, Verdict};
 use crate::core::Core;
+use crate::library::builtin;
 use crate::run::{End, Run, State, Step};
 
 /// Each has a button. More go in further messages.
 const CHANGES_IN_A_MESSAGE: usize = 12;
 const MOST_FAILURES: usize = 3;
+
+/// The result of the built-in review.
+#[derive(Deserialize)]
+pub(crate) struct Reviewed {
+    pub job: i64,
+    pub sha: Sha,
+    pub findings: Vec<String>,
+}
+
+impl Reviewed {
+    pub fn by(run: &Run) -> Option<Self> {
+        match &run.state {
+            State::Done(value) if run.name == builtin::REVIEW => Self::deserialize(value).ok(),
+            _ => None,
+        }
+    }
+}
 
 /// The unshipped commits of a run's agents, with whether each agent finished.
 pub(crate) async fn changes(core: &Core, steps: &[Step]) -> Result<Vec<(Change, bool)>> {
@@ -77,6 +96,9 @@ pub(crate) fn messages(
         message = with_changes(message, page, pick);
     }
     message = with_value(message, value).tone(tone).data(data);
+    if let Some(review) = Reviewed::by(run) {
+        message.buttons.extend(Review::fix_buttons(review.job, review.sha, &review.findings));
+    }
     if has_failures || !matches!(run.state, State::Done(_)) {
         let label = if matches!(run.state, State::Done(_)) { "Retry the failed" } else { "Resume" };
         message = message.button(Button::command(label, "workflow_resume", json!({ "run": run.id })));

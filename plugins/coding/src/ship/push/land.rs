@@ -11,6 +11,7 @@ use crate::context::Core;
 use crate::model::{Delivery, Event, Job, Landing, PushTrouble, ReplayStep};
 use crate::ship::pull::{self, Published};
 use crate::ship::report::{Report, Stored};
+use crate::ship::{handover, order};
 use crate::store::reports;
 use crate::workspace::cleanup;
 
@@ -67,6 +68,9 @@ async fn push(core: &Core, call: &Call, report: Report, job: &Job) -> Result<Rep
     if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) && pull::is_closed(core, job).await {
         let why = "Its pull request is no longer open. Nothing was pushed. Make a new report.";
         return refuse(core, call, report, Refused { is_stale: true, ..Refused::plain(why) }).await;
+    }
+    if let Err(why) = handover::check_none_left_behind(core, job).await {
+        return refuse(core, call, report, Refused::plain(why)).await;
     }
     let outcome = match pull::commits(core, job, report.pull.as_ref()).await {
         Ok(commits) => commits.push(&report.request()).await,
@@ -156,6 +160,8 @@ fn mark_landed(core: &Core, tx: &Tx<'_>, landed: &Landed, stacked: &[ReplayStep]
     if report.pull.is_none() {
         mark_others_behind(tx, report)?;
     }
+    let ids: Vec<_> = stacked.iter().map(|part| part.job).chain([job.id]).collect();
+    order::tell_followers(tx, &ids)?;
     Ok(job)
 }
 

@@ -2,6 +2,7 @@
 
 mod land;
 mod news;
+mod share;
 
 use rusqlite::Connection;
 use serde_json::json;
@@ -36,6 +37,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
             .recover(core.with(land::recover));
     registry.command(command.access(core.with(access)));
     registry.hold_rule(RULE, core.with(hold));
+    share::register(core, registry);
 }
 
 /// Whether config lets this person push this report because it goes to their own job's branch.
@@ -166,7 +168,7 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     }
     let id = pinned(&call)?;
     let reader = core.clone();
-    let (report, mut job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
+    let (report, job) = core.host.read(move |sql| pushable(&reader, sql, id)).await?;
     let caller = call.caller();
     let concerns = report.concerns();
     let needs_second = core.repo_config(&job.repo).second_approver;
@@ -193,11 +195,22 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
     for concern in &concerns {
         text = text.line().then(Text::prose(&format!("⚠ {concern}")));
     }
+    let (text, approvers) = with_approvers(&core, text, job.clone(), &caller.person);
+    let data = json!({
+        "job": job.id, "repo": job.repo, "sha": report.span.tip, "base": report.span.base, "branch": report.branch,
+        "destination": report.destination, "expected_tip": report.expected_tip, "concerns": concerns,
+    });
+    let message = Message::new(text).title(format!("Push to {}?", job.repo)).data(data).tag(reports::tag(id));
+    Ok(Some(Hold::card("push", core.worded(Moment::PushCard, message), approvers)))
+}
+
+/// Who may approve a push of this job. Where that must be a second person, the text says so.
+fn with_approvers(core: &Core, mut text: Text, mut job: Job, pusher: &Person) -> (Text, Approvers) {
     let mut approvers = Approvers::named(access::SHIPPERS, job.repo.as_str());
-    if needs_second {
+    if core.repo_config(&job.repo).second_approver {
         if matches!(job.work, Work::Adopted { .. }) {
             let steered = job.requesters.iter().filter(|person| person.id != Person::LOCAL).cloned();
-            job.set_requesters(steered.chain([caller.person.clone()]).collect::<Vec<_>>());
+            job.set_requesters(steered.chain([pusher.clone()]).collect::<Vec<_>>());
         }
         text = text.line().plain("Someone other than ");
         for (number, person) in job.requesters().iter().enumerate() {
@@ -206,10 +219,5 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
         }
         text = text.plain(" must approve.");
     }
-    let data = json!({
-        "job": job.id, "repo": job.repo, "sha": report.span.tip, "base": report.span.base, "branch": report.branch,
-        "destination": report.destination, "expected_tip": report.expected_tip, "concerns": concerns,
-    });
-    let message = Message::new(text).title(format!("Push to {}?", job.repo)).data(data).tag(reports::tag(id));
-    Ok(Some(Hold::card("push", core.worded(Moment::PushCard, message), approvers)))
+    (text, approvers)
 }

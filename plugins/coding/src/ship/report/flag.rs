@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::words::short_path;
 
 const MOST_PATHS: usize = 3;
+/// Its card is where a person agrees to them.
+const MOST_UNPLANNED_PATHS: usize = 15;
 
 /// Gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +20,7 @@ pub(crate) enum Kind {
     Secret,
     Unsearched,
     Protected,
+    OutsidePlan,
     LeftOut,
     BaseGone,
     Submodule,
@@ -55,6 +58,7 @@ impl Kind {
             Self::Secret => "Once pushed, it stays in the history and must be replaced.",
             Self::Unsearched => "A secret in it would go unnoticed.",
             Self::Protected => "The config asks for a person's eye on it.",
+            Self::OutsidePlan => "Nobody has agreed to that.",
             Self::LeftOut => "The stack is not all that its jobs made.",
             Self::BaseGone => "Someone may have taken those commits off on purpose.",
             Self::Submodule => "It may exist nowhere that others can reach.",
@@ -78,6 +82,7 @@ impl Kind {
             Self::Secret
                 | Self::Unsearched
                 | Self::Protected
+                | Self::OutsidePlan
                 | Self::LeftOut
                 | Self::BaseGone
                 | Self::Submodule
@@ -96,7 +101,8 @@ pub(crate) struct Flag {
 impl Flag {
     pub fn of(kind: Kind, paths: BTreeSet<String>) -> Option<Self> {
         let count = paths.len();
-        (count > 0).then(|| Self { kind, count, paths: paths.into_iter().take(MOST_PATHS).collect() })
+        let most = if kind == Kind::OutsidePlan { MOST_UNPLANNED_PATHS } else { MOST_PATHS };
+        (count > 0).then(|| Self { kind, count, paths: paths.into_iter().take(most).collect() })
     }
 
     pub fn sentence(&self) -> String {
@@ -109,6 +115,7 @@ impl Flag {
             Kind::Secret => "A commit holds a likely secret",
             Kind::Unsearched => "Too large to search wholly for secrets",
             Kind::Protected => "Changes a protected path",
+            Kind::OutsidePlan => "Changes paths outside the approved plan",
             Kind::LeftOut => "Lacks a change of a stacked job, which will stay unshipped",
             Kind::BaseGone => "Also publishes its base, which the branch that it is for does not have",
             Kind::OtherAuthor => "A commit claims another author",

@@ -7,6 +7,7 @@ use threadwright_host::{Error, Result};
 
 use crate::context::Core;
 use crate::model::{CommitRange, Job};
+use crate::ship::order;
 
 const LONGEST_COMPARED: usize = 16 << 20;
 
@@ -41,7 +42,7 @@ pub(super) async fn left_out(core: &Core, stack: &Job, span: CommitRange) -> Res
     Ok(missing)
 }
 
-/// Why a stack no longer stands for its jobs.
+/// Why other jobs keep this one from landing: a stack no longer stands for its jobs, or some must land first.
 pub(crate) fn stale_part(sql: &Connection, stack: &Job) -> Result<Option<String>> {
     for part in stack.stacked() {
         let now = Job::load(sql, part.job)?;
@@ -52,5 +53,5 @@ pub(crate) fn stale_part(sql: &Connection, stack: &Job) -> Result<Option<String>
             )));
         }
     }
-    Ok(None)
+    order::obstacle(sql, stack)
 }

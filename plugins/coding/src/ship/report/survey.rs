@@ -12,6 +12,7 @@ use super::{LONGEST_PATCH, Report, flags, stack};
 use crate::context::Core;
 use crate::evidence::checks;
 use crate::model::{CommitRange, Job, Note, Work};
+use crate::ship::plan;
 use crate::ship::pull::{self, Plan};
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
@@ -77,7 +78,8 @@ impl Survey {
             };
             let mut authors = BTreeSet::new();
             for commit in changes.commits.iter().filter(|_| !matches!(job.work, Work::Adopted { .. })) {
-                if commit.author_email != config.author_email && !is_in_goal(commit.sha).await? {
+                let is_known = commit.author_email == config.author_email || job.handover.has_taken(commit);
+                if !is_known && !is_in_goal(commit.sha).await? {
                     authors.insert(commit.author_email.clone());
                 }
             }
@@ -90,7 +92,6 @@ impl Survey {
             }
             let missing = left_out.iter().map(|(job, path)| format!("job {job}: {path}"));
             flags.extend(Flag::of(Kind::LeftOut, missing.collect()));
-            flags.sort_by_key(|flag| flag.kind);
             Ok::<_, threadwright_shelf::Error>(Self {
                 is_upstream,
                 saved,
@@ -103,7 +104,12 @@ impl Survey {
                 changes: Arc::new(changes),
             })
         };
-        compute.await.map_err(Error::user)
+        let mut survey = compute.await.map_err(Error::user)?;
+        survey
+            .flags
+            .extend(Flag::of(Kind::OutsidePlan, plan::paths_outside(core, job, &survey.changes).await?));
+        survey.flags.sort_by_key(|flag| flag.kind);
+        Ok(survey)
     }
 
     /// Adds what the store and the config say now.

@@ -9,7 +9,7 @@ use crate::evidence::lines;
 use crate::evidence::preview::Comparison;
 use crate::evidence::review::Review;
 use crate::model::{Job, Note};
-use crate::ship::verdict;
+use crate::ship::{agreed, verdict};
 use crate::store::{journal, pictures, reports};
 use crate::words::ending;
 use crate::{hooks, words};
@@ -68,11 +68,14 @@ pub(super) fn message(core: &Core, tx: &Tx<'_>, draft: &Draft, id: i64, job: &Jo
     let mut message = Message::new(opening).file(format!("job-{}.diff", job.id), changes.patch.as_str());
     message = ending::with_outcome(message, job, |text| core.redact(text));
     message.data = data(draft, obstacle.is_none());
+    message = agreed::show(tx, message, job, changes)?;
     message = with_checks(message, draft, job);
     message = with_pictures(message, tx, report)?;
     message = with_commits(message, draft, job, obstacle.as_deref());
+    let mut findings = Vec::new();
     if let Some(review) = Review::find(tx, job.id, report.span.tip)? {
         message = review.show(message);
+        findings = review.listed();
     }
     message = ending::with_refusals(message, &journal::refusals(tx, job)?);
     message = ending::with_last_words(message, job);
@@ -81,7 +84,9 @@ pub(super) fn message(core: &Core, tx: &Tx<'_>, draft: &Draft, id: i64, job: &Jo
     message.data["verdict"] = json!(verdict.headline);
     let title = format!("{} · job {} · {}", verdict.headline, job.id, job.repo);
     let message = job.mark(message.title(title).tone(verdict.tone).tag(reports::tag(id)));
-    Ok(buttons(core, report, job, id, obstacle.is_none()).into_iter().fold(message, Message::button))
+    Ok(buttons(core, report, job, id, obstacle.is_none(), &findings)
+        .into_iter()
+        .fold(message, Message::button))
 }
 
 fn with_checks(mut message: Message, draft: &Draft, job: &Job) -> Message {
@@ -181,7 +186,14 @@ pub(crate) fn next_step(report: &Report, job: &Job, id: i64, is_pushable: bool) 
     }
 }
 
-fn buttons(core: &Core, report: &Report, job: &Job, id: i64, is_pushable: bool) -> Vec<Button> {
+fn buttons(
+    core: &Core,
+    report: &Report,
+    job: &Job,
+    id: i64,
+    is_pushable: bool,
+    findings: &[String],
+) -> Vec<Button> {
     let args = json!({ "job": job.id });
     let has_worker = core.check_worker(&job.worker.staff, &job.repo).is_ok();
     let has_failed = report.checks.as_ref().is_some_and(|run| !run.has_passed());
@@ -197,16 +209,20 @@ fn buttons(core: &Core, report: &Report, job: &Job, id: i64, is_pushable: bool) 
     let ask_for_a_test =
         json!({ "job": job.id, "note": "Add a test that fails without your change and passes with it." });
     let is_replay_due = report.checks.as_ref().is_some_and(|run| run.is_replay_due);
-    let offered = [
+    let findings = if has_worker { findings } else { &[] };
+    let fix_findings = threadwright_jobs::Review::fix_buttons(job.id, report.span.tip, findings);
+    let steps = [
         job.is_unfinished().then(|| Button::command("Resume", "job_resume", args.clone())),
         (has_failed && has_worker && !report.has_moved).then(|| fix.pin(FIX_PIN, true)),
         next_step(report, job, id, is_pushable),
         ((report.lacks_checks() || is_replay_due) && !report.has_moved)
             .then(|| Button::command("Run checks", "job_check", args.clone())),
         (lacks_a_test && has_worker).then(|| Button::command("Ask for a test", "job_amend", ask_for_a_test)),
+    ];
+    let always = [
         Some(Button::command("Diff", "job_diff", args.clone())),
         has_worker.then(|| Button::command("Request changes", "job_amend", args.clone())),
         Some(Button::command("Discard", "job_discard", args)),
     ];
-    offered.into_iter().flatten().collect()
+    steps.into_iter().flatten().chain(fix_findings).chain(always.into_iter().flatten()).collect()
 }

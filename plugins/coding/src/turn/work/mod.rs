@@ -1,10 +1,15 @@
 //! The working part of a turn: fetch, workspace, setup, then a replay, a command or the model.
 
+mod companions;
+mod plan;
+mod take_up;
+
 use threadwright_host::{Result, Tx};
 use threadwright_jobs::Kit;
 use threadwright_worker::Assignment;
 use threadwright_worker::sandbox::Command;
 
+use self::companions::Companion;
 use super::{answer, outside, review};
 use crate::assignment::{Interrupt, JobSupervisor, Runner};
 use crate::context::billing;
@@ -21,17 +26,28 @@ impl Runner<'_> {
         if job.turn.command == Some(CommandState::Started) {
             return Err(Failure::new(INTERRUPTED).into());
         }
+        self.within_limit(Box::pin(self.fetch(job))).await?;
+        let job = self.within_limit(Box::pin(self.line_up_peoples_commits())).await?;
         if job.turn.command.is_none() && job.turn.replay.is_none() && !job.turn.needs_worker() {
             return Ok(());
         }
-        self.within_limit(Box::pin(self.fetch(job))).await?;
-        // The sandbox stops before the work if what setup made is to be shared, or the workspace is to be read-only.
-        while self.in_workspace().await? {}
+        let outcome = Box::pin(self.in_sandboxes(&job)).await;
+        self.remove_companions().await;
+        outcome
+    }
+
+    /// A sandbox is followed by another once setup is shared, and whenever the workspace is locked or unlocked.
+    async fn in_sandboxes(&self, job: &Job) -> Result<(), Interrupt> {
+        self.settle_plan().await?;
+        let companions = self.within_limit(Box::pin(self.bring_companions(job))).await?;
+        while self.in_workspace(&companions).await? {
+            self.settle_plan().await?;
+        }
         Ok(())
     }
 
-    /// Works in one sandbox, which is gone when this returns. Says whether it stopped after setup.
-    async fn in_workspace(&self) -> Result<bool, Interrupt> {
+    /// Works in one sandbox, which is gone when this returns. Says whether another must follow.
+    async fn in_workspace(&self, companions: &[Companion]) -> Result<bool, Interrupt> {
         let mut making = self.unless_cut(Box::pin(self.make_or_await_snapshot())).await?;
         let start = async {
             self.live.phase("Preparing the workspace");
@@ -44,8 +60,9 @@ impl Runner<'_> {
                 true => workspace::describe_bare(self.core, &job, &folder)
                     .await?
                     .read_only_workspace(job.workspace.checked_out),
-                false => self.describe(&job, &folder).await?,
+                false => self.describe(&job, &folder).await?.read_only_workspace(plan::locks_workspace(&job)),
             };
+            companions::mount(companions, &mut kit);
             let spec = kit.mounts.iter().fold(spec, |spec, (outside, inside)| spec.mount(outside, inside));
             let spec = outside::equip(self.core, &job, spec, &mut kit);
             if kit.disclosures != job.worker.disclosures {
@@ -53,7 +70,10 @@ impl Runner<'_> {
                 self.change(|job| job.worker.disclosures = disclosures).await?;
             }
             kit.tools.extend(answer::answer_tool(self, &job));
-            Checkout::start(self.core, &job, spec).await.map(|checkout| (checkout.with_kit(kit), start))
+            plan::equip(self.core, &job, &mut kit);
+            let checkout = Checkout::start(self.core, &job, spec).await?;
+            kit.prompt.extend(companions::describe(companions, &checkout.sandbox));
+            Ok::<_, Failure>((checkout.with_kit(kit), start))
         };
         let (checkout, start) = Box::pin(start).await?;
         let mut shared = None;
@@ -63,9 +83,14 @@ impl Runner<'_> {
                 if self.prepare_to_read(&checkout, &job).await? {
                     return Ok(true);
                 }
-            } else {
+            } else if !plan::locks_workspace(&job) {
+                let is_planning = job.is_planning();
                 shared = self.prepare(&checkout, job, &start).await?;
                 if shared.is_some() {
+                    return Ok(true);
+                }
+                if is_planning {
+                    self.change(|job| job.workspace.used = true).await?;
                     return Ok(true);
                 }
             }
@@ -73,7 +98,7 @@ impl Runner<'_> {
             self.replay(&checkout).await?;
             self.run_command(&checkout).await?;
             self.run_worker_if_needed(&checkout).await?;
-            Ok(false)
+            Ok(self.job().await?.proposed_plan().is_some())
         });
         let outcome = self
             .within_limit(Box::pin(async {
@@ -153,7 +178,10 @@ impl Runner<'_> {
                 outcome = self.run_worker(checkout) => outcome,
                 () = self.live.after_working(review::TIME_LIMIT) => Err(Failure::new("It took over 15 minutes.")),
             },
-            _ => self.run_worker(checkout).await,
+            _ => tokio::select! {
+                outcome = self.run_worker(checkout) => outcome,
+                () = self.live.answered.notified() => Ok(()),
+            },
         }
     }
 }

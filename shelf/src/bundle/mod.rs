@@ -1,5 +1,7 @@
 //! Bundles: the only way that commits cross the wall of a sandbox.
 
+mod patch;
+
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -34,10 +36,20 @@ impl JobRepo {
     ///
     /// The bundle must be a regular file that carries [`BUNDLE_REF`] alone. Importing again is harmless.
     pub async fn import_bundle(&self, bundle: &Path) -> Result<Sha> {
+        self.import(bundle, own_tip).await
+    }
+
+    /// Like [`Self::import_bundle`], for one that a person made: its refs may have any names.
+    pub async fn import_persons_bundle(&self, bundle: &Path) -> Result<Sha> {
+        self.import(bundle, only_tip).await
+    }
+
+    async fn import(&self, bundle: &Path, tip_of: fn(&[String]) -> Result<Sha>) -> Result<Sha> {
         let path = bundle.to_owned();
         let job = self.dir.clone();
         let (tip, pack, quarantine) = blocking(move || {
-            let (tip, pack) = read_header(open_untrusted(&path)?)?;
+            let (refs, pack) = read_header(open_untrusted(&path)?)?;
+            let tip = tip_of(&refs)?;
             let quarantine = Scratch::new(&job)?;
             bare::init(quarantine.path())?;
             bare::borrow(&quarantine.path().join("objects"), &job.join("objects"))?;
@@ -115,8 +127,8 @@ pub(crate) fn open_untrusted(path: &Path) -> Result<File> {
     Err(std::io::Error::other("it is not a regular file")).at(path)
 }
 
-/// The bundle's tip, and the file positioned at its pack.
-fn read_header(mut file: File) -> Result<(Sha, File)> {
+/// The bundle's lines of refs, and the file positioned at its pack.
+fn read_header(mut file: File) -> Result<(Vec<String>, File)> {
     let not_a_bundle = || refused("the file is not a complete git bundle.");
     let mut lines = Vec::new();
     let mut length = 0;
@@ -133,18 +145,29 @@ fn read_header(mut file: File) -> Result<(Sha, File)> {
         return Err(not_a_bundle());
     }
     // Prerequisites are only claims. What the pack really needs is checked later.
-    let refs: Vec<&str> =
-        lines.filter(|line| !line.starts_with('-') && *line != "@object-format=sha1").collect();
-    let tip = match refs.as_slice() {
+    let refs = lines.filter(|line| !line.starts_with('-') && *line != "@object-format=sha1");
+    file.seek(SeekFrom::Start(length)).map_err(|_| not_a_bundle())?;
+    Ok((refs.map(str::to_owned).collect(), file))
+}
+
+fn own_tip(refs: &[String]) -> Result<Sha> {
+    let tip = match refs {
         [only] => {
             only.split_once(' ').filter(|(_, name)| *name == BUNDLE_REF).and_then(|(id, _)| id.parse().ok())
         }
         _ => None,
     };
-    let tip =
-        tip.ok_or_else(|| refused(format!("the bundle must be a full SHA-1 bundle of {BUNDLE_REF} alone.")))?;
-    file.seek(SeekFrom::Start(length)).map_err(|_| not_a_bundle())?;
-    Ok((tip, file))
+    tip.ok_or_else(|| refused(format!("the bundle must be a full SHA-1 bundle of {BUNDLE_REF} alone.")))
+}
+
+/// Of several, `HEAD` is the one that its maker was working on.
+fn only_tip(refs: &[String]) -> Result<Sha> {
+    let mut ids: Vec<_> = refs.iter().filter_map(|line| line.split(' ').next()).collect();
+    ids.dedup();
+    let head = refs.iter().find_map(|line| line.strip_suffix(" HEAD"));
+    let only = ids.first().copied().filter(|_| ids.len() == 1);
+    let tip = head.or(only).and_then(|id| id.parse().ok());
+    tip.ok_or_else(|| refused("the bundle must hold `HEAD`, or else one branch."))
 }
 
 pub(crate) fn check_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Result<()> {
@@ -156,6 +179,11 @@ pub(crate) fn check_commits(repo: &Repository, tip: Sha, known: &[Sha]) -> Resul
         measure(repo, repo.find_commit(id)?.tree_id(), 0, &mut measured)?;
     }
     Ok(())
+}
+
+/// Refuses a tree that is too wide or deep to write out.
+pub(crate) fn check_size(repo: &Repository, tree: Oid) -> Result<()> {
+    measure(repo, tree, 0, &mut HashMap::new()).map(drop)
 }
 
 /// How much a tree holds.
