@@ -39,7 +39,7 @@ impl Registry {
 
 pub(crate) struct Subscription {
     pub name: String,
-    topic: String,
+    pub topic: String,
     handle: Hook<Value, ()>,
     is_failing: AtomicBool,
 }

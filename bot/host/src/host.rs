@@ -123,6 +123,7 @@ impl Host {
         let until = &self.0.stopping;
         self.supervise("card deadlines", until, async |host| crate::card::watch_deadlines(&host).await);
         self.supervise("card handlers", until, async |host| crate::card::run_handlers(&host).await);
+        self.supervise("pruning", until, async |host| crate::store::prune_hourly(&host).await);
         for (index, subscription) in self.plugins().subscriptions.iter().enumerate() {
             self.supervise(&subscription.name, until, move |host| async move {
                 crate::events::follow(&host, &host.plugins().subscriptions[index]).await

@@ -2,6 +2,7 @@
 
 pub(crate) mod damage;
 mod open;
+mod prune;
 mod reserve;
 
 use std::any::Any;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 
 pub(crate) use open::{FILE_NAME, HOST_MIGRATIONS, migrate};
+pub(crate) use prune::prune_hourly;
 pub(crate) use reserve::free_bytes;
 
 use self::reserve::Reserve;

@@ -7,7 +7,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use threadwright_host::{Arg, Error, Message, Registry, Result, Tier};
 
-use crate::support::{Bot, Register, STORE, TIERS, command, lobby, nothing};
+use crate::support::{Bot, Register, STORE, TIERS, card, command, lobby, nothing, wait_until};
 
 const CREATE: &str = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('first')";
 const EXTEND: &str = "ALTER TABLE notes ADD COLUMN stars INTEGER DEFAULT 3";
@@ -121,4 +121,38 @@ async fn a_full_disk_refuses_a_call_whole_and_keeps_what_must_not_be_lost() {
     let check =
         bot.host.read(|sql| Ok(sql.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0))?));
     assert_eq!(check.await.unwrap(), "ok");
+}
+
+#[tokio::test]
+async fn old_events_cards_and_heard_messages_go_unless_something_needs_them() {
+    fn never_handles(registry: &mut Registry) -> Result<()> {
+        registry.subscribe("awaited", |_| std::future::pending());
+        Ok(())
+    }
+    let bot = Bot::start(never_handles).await;
+    let open = bot.open(card("open", &lobby())).await;
+    let settled = bot.open(card("settled", &lobby())).await;
+    bot.write(move |tx| tx.void_card(settled, "Never mind.")).await;
+    bot.said().await;
+    let many = "WITH RECURSIVE many (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM many WHERE n < 10100)";
+    let grow = format!(
+        "INSERT INTO events (at, topic, payload) VALUES ('', 'awaited', '1');
+         {many} INSERT INTO events (at, topic, payload) SELECT '', 'other', n FROM many;
+         INSERT INTO heard VALUES ('quiet', 'last');
+         {many} INSERT INTO heard SELECT 'busy', n FROM many;
+         {many} INSERT INTO cards (key, kind, place, message, choices, approvers, payload, open, state, handled, expires_at)
+             SELECT n, kind, place, message, choices, approvers, payload, 0, state, 1, expires_at
+             FROM many, cards WHERE id = {settled}"
+    );
+    let bot = bot.crash_and(&grow).await;
+    let left =
+        "SELECT (SELECT count(*) FROM events), (SELECT min(topic) FROM events), (SELECT count(*) FROM heard),
+                       (SELECT max(place) FROM heard), (SELECT count(*) FROM cards),
+                       (SELECT group_concat(key) FROM outbox)";
+    type Left = (i64, String, i64, String, i64, String);
+    let store = rusqlite::Connection::open(bot.host.data_dir().join("threadwright.db")).unwrap();
+    let left = || store.query_row(left, [], |row| Left::try_from(row)).unwrap();
+    wait_until("the tables are pruned", || left().0 < 10_100).await;
+    assert_eq!(left(), (10_001, "awaited".into(), 10_001, "quiet".into(), 10_001, format!("card:{open}")));
+    assert_eq!(bot.host.open_cards().await.unwrap()[0].id, open);
 }
