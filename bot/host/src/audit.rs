@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use rusqlite::{Connection, OpenFlags, params};
+use rusqlite::{Connection, OpenFlags, Row, params};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, Json, Person, Result, Tx};
+use crate::{Error, Json, Person, PlaceId, Result, Tx};
 
 /// One line of the record.
 #[derive(Clone, Debug, Serialize)]
@@ -58,6 +58,25 @@ impl Tx<'_> {
     }
 }
 
+/// The expressions are those of the indexes, which only then are used.
+const ABOUT_JOB: &str = "
+    SELECT at, user, name, action, detail FROM audit WHERE id IN (
+        SELECT id FROM audit INDEXED BY audit_by_job WHERE coalesce(
+            json_extract(detail, '$.job'), json_extract(detail, '$.about.job'), json_extract(detail, '$.args.job')) = ?
+        UNION
+        SELECT id FROM audit INDEXED BY audit_commands WHERE action = 'command' AND json_extract(detail, '$.place') = ?)
+    ORDER BY id";
+
+/// The entries that name a job, and the commands that were given in its thread, oldest first.
+pub fn about_job(sql: &Connection, job: i64, thread: Option<&PlaceId>) -> Result<Vec<Entry>> {
+    Ok(sql.prepare_cached(ABOUT_JOB)?.query_map(params![job, thread], entry)?.collect::<Result<_, _>>()?)
+}
+
+fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
+    let Json(detail) = row.get(4)?;
+    Ok(Entry { at: row.get(0)?, user: row.get(1)?, name: row.get(2)?, action: row.get(3)?, detail })
+}
+
 /// Hands each entry to `visit`, oldest first. It works while a host is running on `data_dir`.
 pub fn read(data_dir: &Path, mut visit: impl FnMut(Entry) -> std::io::Result<()>) -> Result<()> {
     let path = data_dir.join(crate::store::FILE_NAME);
@@ -68,10 +87,7 @@ pub fn read(data_dir: &Path, mut visit: impl FnMut(Entry) -> std::io::Result<()>
     let mut query = sql.prepare("SELECT at, user, name, action, detail FROM audit ORDER BY id")?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
-        let Json(detail) = row.get(4)?;
-        let entry =
-            Entry { at: row.get(0)?, user: row.get(1)?, name: row.get(2)?, action: row.get(3)?, detail };
-        match visit(entry) {
+        match visit(entry(row)?) {
             Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => break,
             outcome => outcome?,
         }

@@ -20,6 +20,7 @@ pub(crate) const HOST_MIGRATIONS: &[&str] = &[
     include_str!("0004_card_tags.sql"),
     include_str!("0005_threads.sql"),
     include_str!("0006_shown.sql"),
+    include_str!("0007_audit.sql"),
 ];
 
 /// A child that a killed host had just forked holds the lock until it execs.

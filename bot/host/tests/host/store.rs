@@ -156,3 +156,22 @@ async fn old_events_cards_and_heard_messages_go_unless_something_needs_them() {
     assert_eq!(left(), (10_001, "awaited".into(), 10_001, "quiet".into(), 10_001, format!("card:{open}")));
     assert_eq!(bot.host.open_cards().await.unwrap()[0].id, open);
 }
+
+#[tokio::test]
+async fn a_jobs_part_of_the_audit_record_is_found_by_index() {
+    let bot = Bot::start(nothing).await;
+    bot.write(|tx| {
+        tx.audit(None, "named", json!({ "job": 1 }))?;
+        tx.audit(None, "another", json!({ "job": 2 }))?;
+        tx.audit(None, "command", json!({ "place": lobby(), "args": { "job": 1 } }))?;
+        tx.audit(None, "card", json!({ "about": { "job": 1 } }))?;
+        tx.audit(None, "command", json!({ "place": lobby() }))?;
+        tx.audit(None, "command", json!({ "place": "elsewhere" }))?;
+        tx.audit(None, "no command", json!({ "place": lobby() }))
+    })
+    .await;
+    let found =
+        bot.host.read(|sql| threadwright_host::audit::about_job(sql, 1, Some(&lobby()))).await.unwrap();
+    let actions: Vec<_> = found.iter().map(|entry| entry.action.as_str()).collect();
+    assert_eq!(actions, ["named", "command", "card", "command"]);
+}

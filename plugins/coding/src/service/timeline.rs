@@ -1,24 +1,18 @@
 //! A job's part of the audit record, in words.
 
 use serde_json::Value;
-use threadwright_host::{Error, Result, Text, Tone, audit};
+use threadwright_host::{Result, Text, Tone, audit};
 use threadwright_jobs::Happening;
 
 use crate::context::Core;
 use crate::model::Job;
 
 pub(super) async fn of(core: &Core, job: Job) -> Result<Vec<Happening>> {
-    let folder = core.host.data_dir().to_owned();
-    let read = tokio::task::spawn_blocking(move || {
-        let mut happenings = Vec::new();
-        audit::read(&folder, |entry| {
-            let told = is_about(&entry, &job).then(|| tell(&entry)).flatten();
-            happenings.extend(told.map(|(tone, text)| Happening { at: entry.at, tone, text }));
-            Ok(())
-        })?;
-        Ok(happenings)
-    });
-    read.await.map_err(Error::fault)?
+    let (id, thread) = (job.id, job.thread.place.clone());
+    let entries = core.host.read(move |sql| audit::about_job(sql, id, thread.as_ref())).await?;
+    let happening =
+        |entry: &audit::Entry| tell(entry).map(|(tone, text)| Happening { at: entry.at, tone, text });
+    Ok(entries.iter().filter(|entry| is_about(entry, &job)).filter_map(happening).collect())
 }
 
 fn is_about(audit::Entry { at, action, detail, .. }: &audit::Entry, job: &Job) -> bool {
@@ -71,6 +65,7 @@ fn tell(entry: &audit::Entry) -> Option<(Tone, Text)> {
             let (tone, text) = match field("choice") {
                 "approve" => (Tone::Good, person("approved")),
                 "decline" => (Tone::Bad, person("declined")),
+                "read" | "read_repo" => (Tone::Good, person("allowed, read only,")),
                 choice if choice.starts_with("allow") => (Tone::Good, person("allowed")),
                 choice if choice.parse::<u8>().is_ok() => {
                     (Tone::Neutral, person(&format!("chose {choice} for")))
