@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -15,7 +14,8 @@ use tokio::process::Command;
 use crate::diagnose::diagnose;
 use crate::error::At;
 use crate::process::{self, Limits, OnProgress, Output};
-use crate::{Error, Result, Token};
+use crate::token::Lender;
+use crate::{Error, Result};
 
 /// Variables that choose a repository, change its history or trace secrets to the output.
 const REMOVED: &str = "GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_PREFIX \
@@ -106,7 +106,7 @@ impl fmt::Debug for Options {
 #[derive(Debug)]
 pub(crate) struct Git {
     options: Options,
-    pub tokens: RwLock<Arc<[Token]>>,
+    pub lender: RwLock<Option<Lender>>,
 }
 
 impl Git {
@@ -116,7 +116,7 @@ impl Git {
         let is_set =
             |name: &&str| std::env::var_os(name).is_some() || options.env.iter().any(|(n, _)| n == name);
         let in_env = ["GIT_SSH_COMMAND", "GIT_SSH"].iter().any(is_set);
-        let git = Self { options, tokens: RwLock::default() };
+        let git = Self { options, lender: RwLock::default() };
         let configured =
             git.within(Path::new("/"), "config").args(["--get", "core.sshCommand"]).output().await?;
         if in_env || configured.success {
@@ -143,8 +143,8 @@ impl Git {
         command.arg("-C").arg(dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let limits = Limits { overall: self.options.overall_timeout, stall: None };
         let stall_timeout = self.options.stall_timeout;
-        let tokens = self.tokens.read().clone();
-        Invocation { command, action, args: Vec::new(), limits, stall_timeout, tokens }
+        let lender = self.lender.read().clone();
+        Invocation { command, action, args: Vec::new(), limits, stall_timeout, lender, remote: None }
     }
 }
 
@@ -155,7 +155,8 @@ pub(crate) struct Invocation {
     args: Vec<OsString>,
     limits: Limits,
     stall_timeout: Duration,
-    tokens: Arc<[Token]>,
+    lender: Option<Lender>,
+    remote: Option<url::Url>,
 }
 
 impl Invocation {
@@ -211,10 +212,7 @@ impl Invocation {
         if url.scheme() == "http" && threadwright_support::is_loopback(&url) {
             self.command.env("GIT_ALLOW_PROTOCOL", "file:https:ssh:http");
         }
-        match self.tokens.clone().iter().find(|token| token.is_for(&url)) {
-            Some(token) => token.lend(self),
-            None => self,
-        }
+        Self { remote: Some(url).filter(|url| url.scheme().starts_with("http")), ..self }
     }
 
     /// Runs the command. A failure or a timeout is an error that names its cause.
@@ -236,14 +234,24 @@ impl Invocation {
     async fn spawn(mut self, on_progress: OnProgress<'_>) -> Result<Output> {
         let action = self.action;
         tracing::debug!(action, "running git");
+        let loan = match self.lender.take().zip(self.remote.take()) {
+            Some((lender, url)) => lender.token_for(url).await,
+            None => Ok(None),
+        };
+        if let Ok(Some(token)) = &loan {
+            self = token.lend(self);
+        }
         self.command.args(action.split(' ')).args(self.args);
         let result = process::run(self.command, self.limits, on_progress).await;
         let mut output = result.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Error::GitMissing(error),
             _ => Error::Git { action, detail: error.to_string() },
         })?;
-        if self.limits.stall.is_some() {
-            self.tokens.iter().for_each(|token| token.hide(&mut output));
+        match loan {
+            Ok(Some(token)) => token.hide(&mut output),
+            // A public repository needs no token, so the lack of one matters only now.
+            Err(why) if !output.success => output.stderr += &format!("\n{why}"),
+            _ => {}
         }
         Ok(output)
     }

@@ -92,3 +92,26 @@ pub(crate) fn merge_base(repo: &Repository, one: Sha, other: Sha) -> Result<Opti
     let other = bare::commit(repo, other)?.id();
     Ok(optional(repo.merge_base(one, other))?.map(Sha))
 }
+
+/// Whether merging the two would stop at a conflict.
+pub(crate) fn conflict(repo: &Repository, one: Sha, other: Sha) -> Result<bool> {
+    Ok(repo.merge_commits(&bare::commit(repo, one)?, &bare::commit(repo, other)?, None)?.has_conflicts())
+}
+
+/// The newest commit that `tip` adds to `base` and that changes this path, not counting merges.
+pub(crate) fn last_to_change(
+    repo: &Repository,
+    base: Option<Sha>,
+    tip: Sha,
+    path: &str,
+) -> Result<Option<Sha>> {
+    let content = |commit: &git2::Commit<'_>| Some(commit.tree().ok()?.get_path(path.as_ref()).ok()?.id());
+    for id in new_commits(repo, tip, base.as_slice())?.commits.into_iter().rev() {
+        let commit = repo.find_commit(id)?;
+        let before = commit.parents().next().and_then(|parent| content(&parent));
+        if commit.parent_count() < 2 && content(&commit) != before {
+            return Ok(Some(Sha(id)));
+        }
+    }
+    Ok(None)
+}

@@ -67,6 +67,17 @@ impl JobRepo {
         with_repo(&self.dir, move |repo| history::merge_base(repo, one, other)).await
     }
 
+    /// Whether merging two commits would stop at a conflict.
+    pub async fn conflict(&self, one: Sha, other: Sha) -> Result<bool> {
+        with_repo(&self.dir, move |repo| history::conflict(repo, one, other)).await
+    }
+
+    /// The newest commit that `tip` adds to `base` and that changes this path, not counting merges.
+    pub async fn last_to_change(&self, base: Option<Sha>, tip: Sha, path: &str) -> Result<Option<Sha>> {
+        let path = path.to_owned();
+        with_repo(&self.dir, move |repo| history::last_to_change(repo, base, tip, &path)).await
+    }
+
     /// Like [`Repo::read_file`], for the job's commits too.
     pub async fn read_file(&self, commit: Sha, path: &str, limit: usize) -> Result<Option<FileContent>> {
         let path = path.to_owned();

@@ -66,4 +66,4 @@ pub use source::{Source, SourceError};
 pub use submodule::{Submodule, SubmoduleSource};
 pub use summary::Summary;
 pub use text::escape_path;
-pub use token::Token;
+pub use token::{Loan, Token};

@@ -15,7 +15,8 @@ use crate::git::Git;
 use crate::guard::Guard;
 use crate::repo::Metadata;
 use crate::text::{escape_line, scrub};
-use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, Token, holders, upstream};
+use crate::token::{Lender, Loan};
+use crate::{Error, Options, Progress, Repo, RepoName, Result, Source, holders, upstream};
 
 /// The bare mirrors under one folder. Clones of a `Shelf` share their state.
 #[derive(Debug, Clone)]
@@ -88,10 +89,13 @@ impl Shelf {
         Ok(Self { context, repos: Arc::new(Mutex::new(repos)) })
     }
 
-    /// Replaces the tokens that git gets from now on, for clones, fetches, pushes and LFS. At a token's origin
-    /// the operator's credential helpers are neither asked nor told.
-    pub fn set_tokens(&self, tokens: impl IntoIterator<Item = Token>) {
-        *self.context.git.tokens.write() = tokens.into_iter().collect();
+    /// From now on, each clone, fetch, push and LFS transfer asks `lend` for a token, so one may be short-lived. At
+    /// a token's origin the operator's credential helpers are neither asked nor told.
+    pub fn borrow_tokens<F>(&self, lend: impl Fn(url::Url) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Loan> + Send + 'static,
+    {
+        *self.context.git.lender.write() = Some(Lender::new(lend));
     }
 
     /// Mirrors a source, under `name` or else the name that the source suggests.

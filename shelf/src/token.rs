@@ -1,6 +1,8 @@
 //! Tokens for https remotes. One reaches git through its environment alone, and only for its own origin.
 
 use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
 
 use threadwright_support::is_loopback;
 use url::{Origin, Url};
@@ -13,7 +15,32 @@ use crate::{Error, Result, SourceError};
 const USER_VARIABLE: &str = "THREADWRIGHT_LOGIN_USER";
 const SECRET_VARIABLE: &str = "THREADWRIGHT_LOGIN_SECRET";
 
-/// What logs git in at one origin. See [`Shelf::set_tokens`](crate::Shelf::set_tokens).
+/// The token for a URL, if there is one, or why there is none where there should be.
+pub type Loan = Result<Option<Token>, String>;
+
+#[derive(Clone)]
+pub(crate) struct Lender(Arc<dyn Fn(Url) -> Pin<Box<dyn Future<Output = Loan> + Send>> + Send + Sync>);
+
+impl Lender {
+    pub fn new<F: Future<Output = Loan> + Send + 'static>(
+        lend: impl Fn(Url) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(move |url| Box::pin(lend(url))))
+    }
+
+    pub async fn token_for(&self, url: Url) -> Loan {
+        let origin = url.origin();
+        Ok(self.0(url).await?.filter(|token| token.origin == origin))
+    }
+}
+
+impl fmt::Debug for Lender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Lender")
+    }
+}
+
+/// What logs git in at one origin. See [`Shelf::borrow_tokens`](crate::Shelf::borrow_tokens).
 #[derive(Clone)]
 pub struct Token {
     origin: Origin,
@@ -37,10 +64,6 @@ impl Token {
             return Err(Error::BadToken);
         }
         Ok(Self { origin: url.origin(), user: user.to_owned(), secret: secret.to_owned() })
-    }
-
-    pub(crate) fn is_for(&self, url: &Url) -> bool {
-        url.origin() == self.origin
     }
 
     /// A credential helper, unlike an extra header, is asked again after a rewrite or a redirect, and for each

@@ -13,8 +13,8 @@ pub(super) struct Draft {
     pub token: Option<SecretSource>,
     pub guilds: Vec<u64>,
     pub owners: Vec<u64>,
-    /// The sections for models and outside agents.
-    pub workers: String,
+    /// The sections for the forge, models and outside agents.
+    pub sections: String,
     data_dir: Option<PathBuf>,
     connect_to: Option<SocketAddr>,
     ca_file: Option<PathBuf>,
@@ -32,7 +32,7 @@ impl Draft {
             token: absolute(&options.token_file)?.map(SecretSource::File).or(variable),
             guilds: options.guild.iter().map(|id| id.get()).collect(),
             owners: options.owner.iter().map(|id| id.get()).collect(),
-            workers: String::new(),
+            sections: String::new(),
             data_dir: absolute(&options.data_dir)?,
             connect_to: options.connect_to,
             ca_file: absolute(&options.ca_file)?,
@@ -70,6 +70,6 @@ impl fmt::Display for Draft {
         if let Some(file) = &self.ca_file {
             writeln!(out, "ca_file = {}", path(file))?;
         }
-        write!(out, "\n[tiers]\nowner = {{ users = {} }}\n{}", ids(&self.owners), self.workers)
+        write!(out, "\n[tiers]\nowner = {{ users = {} }}\n{}", ids(&self.owners), self.sections)
     }
 }

@@ -1,6 +1,7 @@
 //! `init`: from a token to a short config.
 
 mod draft;
+mod forge;
 mod questions;
 mod workers;
 
@@ -44,6 +45,8 @@ pub(crate) struct InitOptions {
     /// An extra trust root for that, in PEM
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    forge: forge::ForgeOptions,
     /// Ask nothing
     #[arg(long, short)]
     yes: bool,
@@ -121,7 +124,8 @@ fn set_up(path: &Path, options: &InitOptions) -> Result<()> {
         say(format!("Its owner, {}, will own the bot.", owner.name))?;
         draft.owners.push(owner.id);
     }
-    draft.workers = workers::detect()?;
+    let forge = forge::set_up(&options.forge, draft.owners[0], options.yes)?;
+    draft.sections = forge.sections + &workers::detect()?;
 
     let is_typed = draft.token.is_none();
     draft.token.get_or_insert(SecretSource::File(TOKEN_FILE.into()));
@@ -129,6 +133,9 @@ fn set_up(path: &Path, options: &InitOptions) -> Result<()> {
     Bot::wire(Config::from_text(path, &text)?, &[])?;
     if is_typed {
         write(&blank.folder().join(TOKEN_FILE), &token, 0o600)?;
+    }
+    for (name, token) in &forge.tokens {
+        write(&blank.folder().join(name), token, 0o600)?;
     }
     write(blank.path(), text.trim_end(), 0o644)
 }

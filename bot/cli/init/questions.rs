@@ -10,7 +10,7 @@ use crate::output::say;
 const TRIES: usize = 3;
 
 /// `None` at the end of the input.
-fn ask(question: &str) -> Result<Option<String>> {
+pub(super) fn ask(question: &str) -> Result<Option<String>> {
     print!("{question} ");
     io::stdout().flush()?;
     let mut line = Vec::new();
@@ -21,6 +21,15 @@ fn ask(question: &str) -> Result<Option<String>> {
     Ok((length > 0).then(|| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned()))
 }
 
+/// `None` for an empty answer.
+pub(super) fn ask_secret(request: &str) -> Result<Option<String>> {
+    let typed = match io::stdin().is_terminal() {
+        true => Some(rpassword::prompt_password(format!("{request} (it is not shown): "))?.trim().to_owned()),
+        false => ask(&format!("{request}:"))?,
+    };
+    Ok(typed.filter(|secret| !secret.is_empty()))
+}
+
 pub(super) fn token(find: impl Fn(&str) -> Result<Application>) -> Result<(String, Application)> {
     say(
         "At https://discord.com/developers/applications, create an application. On its Installation page, set Install\n\
@@ -29,13 +38,7 @@ pub(super) fn token(find: impl Fn(&str) -> Result<Application>) -> Result<(Strin
     )?;
     let mut failure = Error::user("No token was given. Paste one, or give `--token-env` or `--token-file`.");
     for tries_left in (0..TRIES).rev() {
-        let typed = match io::stdin().is_terminal() {
-            true => {
-                Some(rpassword::prompt_password("Paste the token (it is not shown): ")?.trim().to_owned())
-            }
-            false => ask("Paste the token:")?,
-        };
-        let Some(token) = typed.filter(|token| !token.is_empty()) else { break };
+        let Some(token) = ask_secret("Paste the token")? else { break };
         match find(&token) {
             Ok(application) => return Ok((token, application)),
             Err(error) => failure = error,

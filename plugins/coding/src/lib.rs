@@ -104,5 +104,5 @@ async fn start(core: Core) -> Result<()> {
 async fn reload(core: Core) -> Result<()> {
     secrets::learn_all(&core.host, &core.config());
     core.queue.wake();
-    pull::lend_tokens(&core)
+    Ok(())
 }

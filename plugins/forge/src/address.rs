@@ -7,7 +7,7 @@ use crate::Kind;
 use crate::config::Site;
 
 /// What a link names within a project.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Item {
@@ -15,6 +15,14 @@ pub enum Item {
     Issue(u64),
     /// A pull request, by number.
     Pull(u64),
+}
+
+impl Item {
+    /// Its number in the project.
+    pub fn number(self) -> u64 {
+        let (Self::Issue(number) | Self::Pull(number)) = self;
+        number
+    }
 }
 
 impl Site {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::Optional;
-use crate::text::{plain_log, tail};
+use crate::text::{plain_log, tail, up_to_last_error};
 use crate::{Error, Project, Pull, Result};
 
 /// The most of a log that is ever kept.
@@ -18,20 +18,53 @@ pub enum CiState {
     Absent,
     /// It passed.
     Passed,
+    /// It goes on only when a person approves or starts it.
+    Waiting,
     /// It was stopped without a verdict.
     Cancelled,
-    /// It is queued, running, or waiting for a person.
+    /// It is queued or running.
     Pending,
     /// It failed.
     Failed,
 }
 
+/// Why the checks that can be seen may not be all of CI.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Gap {
+    /// The token may not read statuses.
+    Statuses,
+    /// The token may not read check runs, so only those of Actions are seen.
+    CheckRuns,
+    /// The token may not read the runs of workflows.
+    Workflows,
+    /// The pull request has conflicts.
+    Conflict,
+}
+
+impl Gap {
+    /// What is missing, and the fix.
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Statuses => "The token may not read commit statuses. Give it that permission.",
+            Self::CheckRuns => {
+                "The token may not read other apps' checks. An App with that permission can, as can a classic token."
+            }
+            Self::Workflows => "The token may not read Actions, so a workflow that never started is unseen.",
+            Self::Conflict => "GitHub starts no workflow for a pull request with conflicts.",
+        }
+    }
+}
+
 /// The latest run of each check on a commit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Ci {
     /// The checks, by name.
     pub checks: Vec<Check>,
+    /// With any of these, checks that have passed do not show that CI has.
+    pub gaps: Vec<Gap>,
 }
 
 impl Ci {
@@ -45,9 +78,9 @@ impl Ci {
         self.checks.iter().any(|check| check.state == CiState::Pending)
     }
 
-    fn of(mut checks: Vec<Check>) -> Self {
+    pub(crate) fn of(mut checks: Vec<Check>, gaps: Vec<Gap>) -> Self {
         checks.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
-        Self { checks }
+        Self { checks, gaps }
     }
 }
 
@@ -85,32 +118,34 @@ pub(crate) enum Log {
 impl Project {
     /// CI of a commit, by its full SHA.
     pub async fn ci(&self, sha: &str) -> Result<Ci> {
-        Ok(Ci::of(self.api().checks(self, full_sha(sha)?).await?))
+        self.api().ci(self, full_sha(sha)?).await
     }
 
     /// CI of a pull request's head. On GitLab it may run in the fork, or on a trial merge.
     pub async fn pull_ci(&self, pull: &Pull) -> Result<Ci> {
         if pull.sha.is_empty() {
-            return Ok(Ci::of(Vec::new()));
+            return Ok(Ci::default());
         }
         full_sha(&pull.sha)?;
-        Ok(Ci::of(self.api().pull_checks(self, pull).await?))
+        self.api().pull_ci(self, pull).await
     }
 
-    /// The end of a check's log as plain text, redacted, in at most `max_bytes` (and 1 MiB). Where the forge has no
+    /// A check's log up to its last marked error, or else its end, as plain text,
+    /// redacted, in at most `max_bytes` (and 1 MiB). Where the forge has no
     /// log, as for outside CI, this is the check's summary: its page is never fetched. A log that the token may
     /// not read gives the summary and the forge's reason; Gitea 1.25 lists runs only to a repository's owners.
     pub async fn log(&self, check: &Check, max_bytes: usize) -> Result<String> {
         let max = max_bytes.min(MAX_LOG);
-        // Room for the escapes and times that are taken out.
-        let log = match self.api().log(self, check, max * 4 + (16 << 10)).await.if_found() {
+        // Room for the escapes and times that are taken out, and for the steps that follow a failure.
+        let log = match self.api().log(self, check, max * 4 + MAX_LOG).await.if_found() {
             Err(Error::Forbidden { said, .. }) => {
                 Some(format!("{}\nThe forge keeps the log from the bot. It said: {said}", check.summary))
             }
             other => other?.flatten(),
         };
         let log = log.filter(|log| !log.trim().is_empty());
-        Ok(tail(&self.http.redact(&plain_log(log.as_ref().unwrap_or(&check.summary))), max).to_owned())
+        let log = self.http.redact(&plain_log(log.as_ref().unwrap_or(&check.summary)));
+        Ok(tail(up_to_last_error(&log), max).to_owned())
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use threadwright_host::{Config, ConfigError, SecretSource};
+use threadwright_host::{Config, ConfigError, Id, SecretSource};
 use threadwright_support::is_loopback;
 use url::Url;
 
@@ -37,10 +37,37 @@ struct Section {
     url: Option<String>,
     token_env: Option<String>,
     token_file: Option<PathBuf>,
+    app_id: Option<Id>,
+    app_key_env: Option<String>,
+    app_key_file: Option<PathBuf>,
+    #[serde(default)]
+    owners: BTreeMap<String, OwnerToken>,
+    #[serde(default)]
+    people: BTreeMap<String, String>,
     #[serde(default)]
     ssh_hosts: Vec<String>,
     /// Known only so that it can be refused with the reason.
     token: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OwnerToken {
+    token_env: Option<String>,
+    token_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Credentials {
+    Token(SecretSource),
+    App { id: String, key: SecretSource },
+}
+
+impl Credentials {
+    pub fn source(&self) -> &SecretSource {
+        let (Self::Token(source) | Self::App { key: source, .. }) = self;
+        source
+    }
 }
 
 /// One configured forge.
@@ -50,7 +77,12 @@ pub(crate) struct Site {
     pub kind: Kind,
     /// The home page. Its path ends in a slash.
     pub url: Url,
-    pub token: SecretSource,
+    /// For every project whose owner has none.
+    credentials: Option<Credentials>,
+    /// By the owner's name, in lower case.
+    owners: BTreeMap<String, Credentials>,
+    /// Logins, by the ids of chat users.
+    pub people: BTreeMap<String, String>,
     /// Other names under which ssh reaches it.
     pub ssh_hosts: Vec<String>,
 }
@@ -62,8 +94,9 @@ pub(crate) fn parse(config: &Config) -> Result<Vec<Site>, ConfigError> {
         if section.token.is_some() {
             return Err(wrong("token", "a token never goes in the config. Use `token_env` or `token_file`."));
         }
-        let token = SecretSource::from_one_key(section.token_env.as_deref(), section.token_file.as_deref())
-            .ok_or_else(|| wrong("token_file", "give either `token_env` or `token_file`."))?;
+        let credentials = section.credentials().map_err(|(key, problem)| wrong(key, problem))?;
+        let owners = section.owners().map_err(|problem| wrong("owners", &problem))?;
+        let people = section.people().map_err(|problem| wrong("people", &problem))?;
         let url = home_page(section.kind, section.url.as_deref()).map_err(|problem| wrong("url", problem))?;
         // Git chooses a token by origin.
         if let Some(other) = sites.iter().find(|other| other.url.origin() == url.origin()) {
@@ -78,9 +111,66 @@ pub(crate) fn parse(config: &Config) -> Result<Vec<Site>, ConfigError> {
             Some("gitlab.com") => ssh_hosts.push("altssh.gitlab.com".into()),
             _ => {}
         }
-        sites.push(Site { name, kind: section.kind, url, token, ssh_hosts });
+        sites.push(Site { name, kind: section.kind, url, credentials, owners, people, ssh_hosts });
     }
     Ok(sites)
+}
+
+const ONE_TOKEN: &str = "give either `token_env` or `token_file`.";
+
+impl Section {
+    /// The error has the key that is wrong.
+    fn credentials(&self) -> Result<Option<Credentials>, (&'static str, &'static str)> {
+        let has_token = self.token_env.is_some() || self.token_file.is_some();
+        let has_key = self.app_key_env.is_some() || self.app_key_file.is_some();
+        match &self.app_id {
+            Some(_) if self.kind != Kind::GitHub => {
+                Err(("app_id", "only GitHub has Apps. Give a token instead."))
+            }
+            Some(_) if has_token => {
+                Err(("app_id", "give an App or a token. A token for one owner goes under `owners`."))
+            }
+            Some(id) => {
+                let key =
+                    SecretSource::from_one_key(self.app_key_env.as_deref(), self.app_key_file.as_deref());
+                let key = key.ok_or(("app_id", "an App needs either `app_key_file` or `app_key_env`."))?;
+                Ok(Some(Credentials::App { id: id.as_str().to_owned(), key }))
+            }
+            None if has_key => Err(("app_key_file", "an App's key needs `app_id`, from the App's settings.")),
+            None if !has_token && !self.owners.is_empty() => Ok(None),
+            None => SecretSource::from_one_key(self.token_env.as_deref(), self.token_file.as_deref())
+                .map(|source| Some(Credentials::Token(source)))
+                .ok_or(("token_file", ONE_TOKEN)),
+        }
+    }
+
+    fn owners(&self) -> Result<BTreeMap<String, Credentials>, String> {
+        let mut owners = BTreeMap::new();
+        for (name, OwnerToken { token_env, token_file }) in &self.owners {
+            let source = SecretSource::from_one_key(token_env.as_deref(), token_file.as_deref());
+            let source = source.ok_or_else(|| format!("for `{name}`, {ONE_TOKEN}"))?;
+            if owners.insert(name.trim_matches('/').to_lowercase(), Credentials::Token(source)).is_some() {
+                return Err(format!("`{name}` is there twice. Keep one."));
+            }
+        }
+        Ok(owners)
+    }
+
+    fn people(&self) -> Result<BTreeMap<String, String>, String> {
+        let mut people = BTreeMap::<String, String>::new();
+        for (person, login) in &self.people {
+            let login = login.trim().trim_start_matches('@');
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.[]".contains(c);
+            if login.trim_matches('.').is_empty() || !login.chars().all(is_plain) {
+                return Err(format!("`{person}` needs a login on the forge, as in \"{person}\" = \"ada\"."));
+            }
+            if people.values().any(|other| other.eq_ignore_ascii_case(login)) {
+                return Err(format!("`{login}` is linked to two chat users. Keep one."));
+            }
+            people.insert(person.clone(), login.to_owned());
+        }
+        Ok(people)
+    }
 }
 
 /// No problem repeats the URL, which may hold a secret.
@@ -108,6 +198,19 @@ fn home_page(kind: Kind, text: Option<&str>) -> Result<Url, &'static str> {
 }
 
 impl Site {
+    /// Those of the nearest owner or group that has its own, or else the forge's.
+    pub fn credentials_for(&self, path: &str) -> Option<&Credentials> {
+        let path = path.to_lowercase();
+        let mut groups = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
+        groups.find_map(|group| self.owners.get(group)).or(self.credentials.as_ref())
+    }
+
+    /// Each with the owner that it is for.
+    pub fn all_credentials(&self) -> impl Iterator<Item = (Option<&str>, &Credentials)> {
+        let owners = self.owners.iter().map(|(owner, credentials)| (Some(owner.as_str()), credentials));
+        self.credentials.iter().map(|credentials| (None, credentials)).chain(owners)
+    }
+
     /// Where the API starts, ending in a slash.
     pub fn api(&self) -> String {
         match (self.kind, self.url.host_str()) {

@@ -16,6 +16,10 @@ pub enum Error {
     #[error("The forge `{forge}` does not accept the token. Put a new one in {place}. It said: {said}")]
     Token { forge: String, place: String, said: String },
     #[error(
+        "The forge `{forge}` does not accept the App's key. Check `app_id`, the key in {place}, and the host's clock. It said: {said}"
+    )]
+    AppKey { forge: String, place: String, said: String },
+    #[error(
         "The forge `{forge}` does not allow {request}. Check the account's role in the project, and that its token has {needs}. It said: {said}"
     )]
     Forbidden { forge: String, request: String, needs: &'static str, said: String },

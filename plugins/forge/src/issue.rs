@@ -1,8 +1,12 @@
-//! Issues and comments.
+//! Issues.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, Project, Result};
+use crate::comment::MARK_START;
+use crate::{Comment, Item, Project, Result};
+
+pub(crate) const MAX_COMMENTS: usize = 500;
 
 /// An issue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,29 +26,33 @@ pub struct Issue {
     pub is_open: bool,
     /// Whether the number is really a pull request's. GitHub and Gitea count both together.
     pub is_pull: bool,
+    /// The names of its labels.
+    pub labels: Vec<String>,
+    /// When it was filed.
+    pub written_at: DateTime<Utc>,
+    /// When anything last happened in it.
+    pub changed_at: DateTime<Utc>,
     /// The first 500 comments, oldest first. Only [`Project::issue`] fills them in.
     pub comments: Vec<Comment>,
 }
 
-/// What someone wrote on an issue, a pull request or a line.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Comment {
-    /// Their login. Empty if the account is gone.
-    pub author: String,
-    /// What they wrote.
-    pub body: String,
-    /// The file that it is about.
-    pub path: Option<String>,
-    /// The line in that file, as it was then.
-    pub line: Option<u64>,
+impl Issue {
+    /// Whether its description has the mark of what the bot writes. Anyone can imitate that.
+    pub fn is_marked(&self) -> bool {
+        self.body.contains(MARK_START)
+    }
+
+    /// What a link to it names.
+    pub fn item(&self) -> Item {
+        if self.is_pull { Item::Pull(self.number) } else { Item::Issue(self.number) }
+    }
 }
 
 impl Project {
     /// Reads an issue with its comments. GitLab's internal notes are left out.
     pub async fn issue(&self, number: u64) -> Result<Issue> {
-        let issue = self.api().issue(self, number).await?;
-        Ok(Issue { comments: self.api().comments(self, Item::Issue(number)).await?, ..issue })
+        let issue = self.api().issue(self, Item::Issue(number)).await?;
+        Ok(Issue { comments: self.comments(Item::Issue(number), MAX_COMMENTS).await?, ..issue })
     }
 
     /// Up to `limit` (and 100) issues of this project, open or closed, that the forge finds for some plain words.
@@ -62,6 +70,6 @@ impl Project {
 
     /// Files an issue. This is never retried: after [`Error::Unavailable`](crate::Error::Unavailable), search first.
     pub async fn file_issue(&self, title: &str, body: &str) -> Result<Issue> {
-        self.api().file_issue(self, self.title(title), self.body(body)).await
+        self.api().file_issue(self, self.title(title), self.marked(body, "filed")).await
     }
 }

@@ -15,9 +15,13 @@
 //! # }
 //! ```
 
+mod account;
+mod activity;
 mod address;
 mod api;
+mod checkup;
 mod ci;
+mod comment;
 mod config;
 mod error;
 mod forges;
@@ -25,21 +29,26 @@ mod http;
 mod issue;
 mod project;
 mod pull;
+mod review;
 mod text;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use account::Identity;
+pub use activity::{Activity, Labelling};
 pub use address::Item;
-pub use ci::{Check, Ci, CiState};
+pub use ci::{Check, Ci, CiState, Gap};
+pub use comment::Comment;
 pub use config::Kind;
 pub use error::{Error, Result};
 pub use forges::{Forges, GitLogin};
 pub use http::Quota;
-pub use issue::{Comment, Issue};
+pub use issue::Issue;
 pub use project::{Access, Project};
-pub use pull::{Head, NewPull, Pull, PullState, Review};
-use threadwright_host::{Config, ConfigError, Plugin, Registry, SecretSource};
+pub use pull::{Ejection, Head, Mergeable, NewPull, Pull, PullState};
+pub use review::{Feedback, Review, Thread};
+use threadwright_host::{Config, ConfigError, Plugin, Registry, SecretSource, Share};
 
 /// The forge plugin. It reads the `[forges]` section and provides [`Forges`].
 #[derive(Debug, Default)]
@@ -47,10 +56,12 @@ use threadwright_host::{Config, ConfigError, Plugin, Registry, SecretSource};
 pub struct Forge;
 
 impl Forge {
-    /// The files with tokens that its config names, which no sandbox may see.
+    /// The files with tokens and keys that its config names, which no sandbox may see.
     pub fn private_files(config: &Config) -> Result<Vec<PathBuf>, ConfigError> {
-        let files = config::parse(config)?.into_iter().filter_map(|site| match site.token {
-            SecretSource::File(file) => Some(config.resolve(&file)),
+        let sites = config::parse(config)?;
+        let sources = sites.iter().flat_map(config::Site::all_credentials).map(|(_, it)| it.source());
+        let files = sources.filter_map(|source| match source {
+            SecretSource::File(file) => Some(config.resolve(file)),
             _ => None,
         });
         Ok(files.collect())
@@ -67,11 +78,14 @@ impl Plugin for Forge {
         let forges = Arc::new(Forges::new(registry.host().clone(), sites));
         registry.provide(Arc::clone(&forges));
         registry.secret_files(Self::private_files);
-        registry.on_start(move || {
-            // Reading the tokens has them redacted from the first message on.
-            forges.git_logins();
-            async { Ok(()) }
-        });
+        registry.on_start(forges.alone(learn_secrets));
+        registry.on_reload(forges.alone(learn_secrets));
+        registry.checkup(forges.alone(async |forges: Arc<Forges>| Ok(forges.examine().await)));
         Ok(())
     }
+}
+
+async fn learn_secrets(forges: Arc<Forges>) -> threadwright_host::Result<()> {
+    forges.learn_secrets();
+    Ok(())
 }

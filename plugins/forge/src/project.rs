@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{self, Api};
-use crate::http::Http;
+use crate::config::Site;
+use crate::http::{Clients, Http};
 use crate::text::{one_line, shorten};
 use crate::{Error, Kind, Quota, Result};
 
 /// Just within the lowest of the forges' limits, in characters.
 const MAX_TITLE: usize = 250;
 const MAX_BODY: usize = 60_000;
-/// The pauses, in seconds, while a forge fills a new fork.
-const FORK_PAUSES: [u64; 7] = [1, 1, 2, 4, 8, 15, 30];
+/// The pauses, in seconds, while a forge fills a new fork. GitHub may take five minutes.
+const FORK_PAUSES: [u64; 17] = [1, 1, 2, 4, 8, 15, 30, 30, 30, 30, 30, 30, 30, 30, 30, 30, 0];
 
 /// What the token's account may do to a branch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,12 +33,13 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Project {
     pub(crate) http: Arc<Http>,
+    clients: Arc<Clients>,
     path: String,
 }
 
 impl Project {
-    pub(crate) fn new(http: Arc<Http>, path: String) -> Self {
-        Self { http, path }
+    pub(crate) fn new(clients: &Arc<Clients>, site: &Site, path: String) -> Result<Self> {
+        Ok(Self { http: clients.for_project(site, &path)?, clients: Arc::clone(clients), path })
     }
 
     /// The forge's kind.
@@ -73,6 +75,13 @@ impl Project {
 
     /// The account's own fork, made if there is none, and ready for a push.
     pub async fn fork(&self) -> Result<Self> {
+        if self.http.installation().is_some() {
+            return Err(Error::Unusable(format!(
+                "An App has no account to keep a fork in. Ship {} by `pull_request`, or give its owner a token under \
+                 `owners`.",
+                self.path
+            )));
+        }
         let fork = self.sibling(&self.api().fork(self).await?)?;
         for pause in FORK_PAUSES {
             if self.api().is_filled(&fork).await? {
@@ -83,30 +92,42 @@ impl Project {
         Err(self.http.unavailable(format!("the fork {} is still being made", fork.path)))
     }
 
+    /// Brings a branch of this fork up to its upstream's. Otherwise GitHub takes upstream's changes to workflows
+    /// for the pusher's, and wants the permission for them.
+    pub async fn sync_fork(&self, branch: &str) -> Result<()> {
+        self.api().sync_fork(self, plain_branch(branch)?).await
+    }
+
     /// Whether a user is neither the token's account nor one who may write to the project. Anyone for whom the
     /// forge will not vouch is a stranger.
     pub async fn is_stranger(&self, login: &str) -> Result<bool> {
-        if login.trim_matches('.').is_empty() {
-            return Ok(true);
-        }
-        Ok(!login.eq_ignore_ascii_case(&self.account().await?) && !self.api().writes(self, login).await?)
+        Ok(self.writes(login).await? != Some(true))
     }
 
-    /// The login of the token's account. Empty for a token that has none, such as an app's.
-    pub async fn account(&self) -> Result<String> {
-        self.http.account.get_or_try_init(|| api::account(&self.http)).await.cloned()
+    /// `None` if the forge will not say.
+    pub(crate) async fn writes(&self, login: &str) -> Result<Option<bool>> {
+        if login.trim_matches('.').is_empty() {
+            return Ok(Some(false));
+        }
+        if login.eq_ignore_ascii_case(&self.account().await?) {
+            return Ok(Some(true));
+        }
+        self.api().writes(self, login).await
     }
 
     pub(crate) fn api(&self) -> &'static dyn Api {
         api::of(self.kind())
     }
 
-    /// Another project on this forge, by a path that the forge gave.
+    /// Another project on this forge, by a path that the forge gave. With no login of its own, it has this one's.
     pub(crate) fn sibling(&self, path: &str) -> Result<Self> {
         let path = self.http.site.checked(path).ok_or_else(|| {
             Error::Unusable(format!("`{}` is not the path of a project.", shorten(&one_line(path), 100)))
         })?;
-        Ok(Self::new(Arc::clone(&self.http), path))
+        match self.http.site.credentials_for(&path) {
+            Some(_) => Self::new(&self.clients, &self.http.site, path),
+            None => Ok(Self { path, ..self.clone() }),
+        }
     }
 
     /// A title fit to publish.

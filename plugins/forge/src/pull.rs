@@ -1,10 +1,11 @@
-//! Pull requests, which GitLab calls merge requests, and their reviews.
+//! Pull requests, which GitLab calls merge requests.
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::Draft;
+use crate::api::Opening;
+use crate::comment::mark;
+use crate::issue::MAX_COMMENTS;
 use crate::project::plain_branch;
-use crate::text::encode;
 use crate::{Comment, Error, Item, Kind, Project, Result};
 
 /// A pull request as it stood when it was read.
@@ -33,6 +34,35 @@ pub struct Pull {
     pub sha: String,
     /// The commit that merging put on `base`, if the forge names one.
     pub merged_as: Option<String>,
+    /// Whether it fits on `base`.
+    pub mergeable: Mergeable,
+    /// Where the forge last saw `base`. GitLab leaves this empty.
+    pub base_sha: String,
+}
+
+/// What a forge says of a pull request's conflicts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mergeable {
+    /// It has none.
+    Clean,
+    /// It has some.
+    Conflicts,
+    /// The forge is still finding out.
+    Checking,
+    /// Gitea gives one answer for a conflict, a draft and a check that is under way.
+    Doubtful,
+}
+
+/// A merge queue or merge train has dropped a pull request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ejection {
+    /// New each time.
+    pub id: u64,
+    /// Empty if the forge gives none.
+    pub reason: String,
 }
 
 /// Where a pull request stands.
@@ -70,13 +100,20 @@ pub struct NewPull {
     title: String,
     body: String,
     fork: Option<Project>,
+    is_draft: bool,
 }
 
 impl NewPull {
     /// `key` names this attempt, and is the same when it is repeated after a crash: the approved SHA serves well.
     pub fn new(key: &str, branch: &str, base: &str, title: &str, body: &str) -> Self {
         let [key, branch, base, title, body] = [key, branch, base, title, body].map(str::to_owned);
-        Self { key, branch, base, title, body, fork: None }
+        Self { key, branch, base, title, body, fork: None, is_draft: false }
+    }
+
+    /// Says whether it opens as a draft.
+    #[must_use]
+    pub fn draft(self, is_draft: bool) -> Self {
+        Self { is_draft, ..self }
     }
 
     /// Says that the branch is in a fork.
@@ -84,22 +121,6 @@ impl NewPull {
     pub fn in_fork(self, fork: &Project) -> Self {
         Self { fork: Some(fork.clone()), ..self }
     }
-}
-
-/// A review that asks for changes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Review {
-    /// The same at each reading, and new when the reviewer asks again.
-    pub id: String,
-    /// The reviewer's login. In a public project, it may be a [stranger's](Project::is_stranger).
-    pub author: String,
-    /// Its page.
-    pub url: String,
-    /// What the reviewer wrote about the whole.
-    pub body: String,
-    /// What they wrote about lines, without what the forge reports as resolved.
-    pub comments: Vec<Comment>,
 }
 
 impl Project {
@@ -121,7 +142,7 @@ impl Project {
     pub async fn open_pull(&self, new: &NewPull) -> Result<Pull> {
         let head = new.fork.as_ref().unwrap_or(self);
         let base = plain_branch(&new.base)?;
-        let mark = format!("<!-- threadwright {} -->", encode(&new.key));
+        let mark = mark(&new.key);
         let existing = async || {
             let mut pulls = self.pulls_from(head, &new.branch).await?;
             pulls.retain(|pull| {
@@ -132,9 +153,15 @@ impl Project {
         if let Some(pull) = existing().await? {
             return Ok(pull);
         }
-        let title = self.title(&new.title);
-        let body = format!("{}\n\n{mark}", self.body(&new.body));
-        match self.api().open_pull(self, Draft { head, branch: &new.branch, base, title, body }).await {
+        let prefix = match self.kind() {
+            Kind::GitLab if new.is_draft => "Draft: ",
+            Kind::Gitea if new.is_draft => "WIP: ",
+            _ => "",
+        };
+        let title = self.title(&format!("{prefix}{}", new.title));
+        let body = self.marked(&new.body, &new.key);
+        let opening = Opening { head, branch: &new.branch, base, title, body, is_draft: new.is_draft };
+        match self.api().open_pull(self, opening).await {
             // Someone else was quicker, or the answer was lost.
             Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) => {
                 existing().await.ok().flatten().ok_or(error)
@@ -150,12 +177,24 @@ impl Project {
 
     /// The first 500 comments of a pull request's conversation.
     pub async fn pull_comments(&self, number: u64) -> Result<Vec<Comment>> {
-        self.api().comments(self, Item::Pull(number)).await
+        self.comments(Item::Pull(number), MAX_COMMENTS).await
     }
 
-    /// The reviews that still ask for changes: each reviewer's last verdict, unless it was dismissed.
-    pub async fn change_requests(&self, pull: &Pull) -> Result<Vec<Review>> {
-        self.api().change_requests(self, pull).await
+    /// Adds labels to a pull request. Gitea takes only those that the project has, and the others make them.
+    pub async fn label_pull(&self, number: u64, labels: &[String]) -> Result<()> {
+        self.api().label_pull(self, number, labels).await
+    }
+
+    /// Asks for the review of a user, or on GitHub and Gitea of a team, as in `acme/core`.
+    pub async fn request_review(&self, number: u64, reviewer: &str) -> Result<()> {
+        self.api().request_review(self, number, reviewer).await
+    }
+
+    /// How an open pull request last left a merge queue, unless it is back in it.
+    pub async fn ejection(&self, number: u64) -> Result<Option<Ejection>> {
+        let Some(ejection) = self.api().ejection(self, number).await? else { return Ok(None) };
+        // The queue may have merged it this moment.
+        Ok((self.pull(number).await?.state == PullState::Open).then_some(ejection))
     }
 
     /// Whether a pull request's author, or the owner of the fork that it comes from, is a

@@ -9,6 +9,12 @@ pub(crate) use threadwright_host::words::shorten;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
+/// GitLab's runners put a time and a stream's number before each line, and `+` if it goes on with the one before.
+static RUNNER_PREFIX: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let prefix = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+Z [0-9a-f]{2}[OE]";
+    Regex::new(&format!(r"\n{prefix}\+|(?m)^{prefix}[ +]")).ok()
+});
+
 /// Terminal escapes, GitLab's section marks, and the time that Actions puts before each line.
 static LOG_NOISE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let escapes = r"\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)?|\x1b\[[0-?]*[ -/]*[@-~]";
@@ -57,11 +63,20 @@ pub(crate) fn complaint(body: &[u8]) -> String {
 
 /// A log as a terminal would have left it.
 pub(crate) fn plain_log(log: &str) -> String {
-    let log = LOG_NOISE.as_ref().map_or(log.into(), |noise| noise.replace_all(log, ""));
+    let mut log = log.to_owned();
+    for noise in [&RUNNER_PREFIX, &LOG_NOISE].into_iter().filter_map(|noise| noise.as_ref()) {
+        log = noise.replace_all(&log, "").into_owned();
+    }
     let lines = log.lines().map(|line| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line));
     let mut plain = lines.collect::<Vec<_>>().join("\n");
     plain.retain(|c| matches!(c, '\n' | '\t') || !c.is_control());
     plain
+}
+
+/// Actions runs each step's clean-up after the one that failed.
+pub(crate) fn up_to_last_error(log: &str) -> &str {
+    let end = log.rfind("##[error]").and_then(|start| Some(start + log[start..].find('\n')?));
+    &log[..end.unwrap_or(log.len())]
 }
 
 /// The last `max` bytes at most, from the start of a line where there is one.

@@ -31,13 +31,20 @@ pub struct Rewrite {
     committer: (String, String),
     squash: bool,
     trailer: Option<(String, String)>,
+    co_authors: Vec<String>,
     key: Option<SigningKey>,
 }
 
 impl Rewrite {
     /// Changes only the committer.
     pub fn new(name: &str, email: &str) -> Self {
-        Self { committer: (name.to_owned(), email.to_owned()), squash: false, trailer: None, key: None }
+        Self {
+            committer: (name.to_owned(), email.to_owned()),
+            squash: false,
+            trailer: None,
+            co_authors: Vec::new(),
+            key: None,
+        }
     }
 
     /// Makes one commit on the base, with the messages of all.
@@ -48,6 +55,12 @@ impl Rewrite {
     /// Ends each message with this trailer, in place of any with its name.
     pub fn trailer(self, name: &str, value: &str) -> Self {
         Self { trailer: Some((format!("{name}:"), value.replace(char::is_control, " "))), ..self }
+    }
+
+    /// Names someone in each message as a co-author, beside any that it names already.
+    pub fn co_author(mut self, name: &str, email: &str) -> Self {
+        self.co_authors.push(format!("Co-authored-by: {name} <{email}>").replace(char::is_control, " "));
+        self
     }
 
     /// Signs each commit.
@@ -129,6 +142,9 @@ impl JobRepo {
             Some((name, value)) => with_trailer(&draft.message, name, value),
             None => draft.message,
         };
+        for line in &how.co_authors {
+            message = with_last_line(&message, line, line);
+        }
         message.push(b'\n');
         let mut file = bare::temporary_file(&self.dir)?;
         file.write_all(&message).at(&self.dir)?;
@@ -153,13 +169,19 @@ impl JobRepo {
 }
 
 fn with_trailer(message: &[u8], name: &str, value: &str) -> Vec<u8> {
-    let is_old =
-        |line: &[u8]| line.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()));
+    with_last_line(message, name, &format!("{name} {value}"))
+}
+
+/// Adds a line to the trailers, in place of those that start with `replaces`.
+fn with_last_line(message: &[u8], replaces: &str, last: &str) -> Vec<u8> {
+    let is_old = |line: &[u8]| {
+        line.get(..replaces.len()).is_some_and(|start| start.eq_ignore_ascii_case(replaces.as_bytes()))
+    };
     let kept =
         message.split(|byte| *byte == b'\n').filter(|line| !is_old(line)).collect::<Vec<_>>().join(&b'\n');
     let kept = kept.trim_ascii_end();
     let has_trailers = git2::message_trailers_bytes(kept).is_ok_and(|trailers| trailers.len() > 0);
-    [kept, if has_trailers { b"\n" } else { b"\n\n" }, format!("{name} {value}").as_bytes()].concat()
+    [kept, if has_trailers { b"\n" } else { b"\n\n" }, last.as_bytes()].concat()
 }
 
 #[cfg(test)]

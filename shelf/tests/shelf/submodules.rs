@@ -1,6 +1,6 @@
 //! Where a submodule's untrusted URL leads, and its mirror.
 
-use threadwright_shelf::{Repo, Result, Sha, Shelf, SubmoduleSource, Token};
+use threadwright_shelf::{Repo, Result, Sha, Shelf, SubmoduleSource};
 
 use crate::server::Forge;
 use crate::support::{Remote, World};
@@ -119,7 +119,7 @@ async fn a_private_submodule_is_mirrored_with_the_token_and_so_is_a_commit_on_no
     let forge = Forge::start(&world).await;
     forge.state().needs_login = true;
     let shelf = world.shelf().await;
-    shelf.set_tokens([Token::new(&forge.url, "bot", "s3cret").unwrap()]);
+    crate::tokens::lend(&shelf, &forge);
     let repo = world.add(&shelf, &forge.app()).await.unwrap();
 
     let source = locate(&shelf, &repo, &app, unlisted, &["../lib.git".into()]).await.remove(0).unwrap();

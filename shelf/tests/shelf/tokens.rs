@@ -1,7 +1,7 @@
 //! A token opens its own origin, and is seen nowhere.
 
 use insta::assert_snapshot;
-use threadwright_shelf::{Error, PushError, PushOutcome, Token};
+use threadwright_shelf::{Error, PushError, PushOutcome, Shelf, Token};
 
 use crate::lfs::{commit_content, fetch_lfs, upstream};
 use crate::server::Forge;
@@ -9,8 +9,10 @@ use crate::support::{World, assert_matches};
 
 const SECRET: &str = "s3cret";
 
-fn token(forge: &Forge) -> Token {
-    Token::new(&forge.url, "bot", SECRET).unwrap()
+/// Offers the forge's token whatever URL is asked about.
+pub fn lend(shelf: &Shelf, forge: &Forge) {
+    let token = Token::new(&forge.url, "bot", SECRET).unwrap();
+    shelf.borrow_tokens(move |_| std::future::ready(Ok(Some(token.clone()))));
 }
 
 fn files_with_secret(world: &World) -> Vec<String> {
@@ -30,7 +32,7 @@ async fn a_token_serves_clone_fetch_lfs_and_push_and_reaches_no_argument_or_file
     let (log, shelf) = (world.log_git(), world.shelf().await);
     assert_matches!(world.add(&shelf, &forge.app()).await, Err(Error::Auth(_)));
 
-    shelf.set_tokens([token(&forge)]);
+    lend(&shelf, &forge);
     let repo = world.add(&shelf, &forge.app()).await.unwrap();
     remote.publish("later.txt", "1");
     assert!(fetch_lfs(&repo).await.unwrap());
@@ -44,8 +46,8 @@ async fn a_token_serves_clone_fetch_lfs_and_push_and_reaches_no_argument_or_file
     assert_eq!(files_with_secret(&world), [""; 0]);
     assert!(!format!("{shelf:?}").contains(SECRET));
 
-    shelf.set_tokens([]);
-    assert_matches!(repo.fetch().await, Err(Error::Auth(_)));
+    shelf.borrow_tokens(async |_| Err("The lender has none.".to_owned()));
+    assert_matches!(repo.fetch().await, Err(Error::Auth(words)) if words.ends_with("The lender has none."));
     world.folder("home").run(&["ls-remote", &format!("{}/acme/app.git", forge.url_with_login())]);
     assert_eq!(files_with_secret(&world), ["home/.git-credentials", "git.log"], "plain git shows a login");
 }
@@ -56,7 +58,7 @@ async fn a_token_follows_no_rewrite_redirect_or_fork_to_another_origin() {
     let ((_remote, forge), other) = (upstream(&world).await, Forge::start(&world).await);
     (forge.state().needs_login, other.state().needs_login) = (true, true);
     let shelf = world.shelf().await;
-    shelf.set_tokens([token(&forge)]);
+    lend(&shelf, &forge);
     let repo = world.add(&shelf, &forge.app()).await.unwrap();
     let (job, tip) = (world.job(&repo, "1").await, repo.resolve("main").await.unwrap());
 
@@ -76,7 +78,7 @@ async fn a_server_that_repeats_the_token_is_not_quoted() {
     let (remote, forge) = (world.remote("acme/app"), Forge::start(&world).await);
     remote.bare.script("hooks/pre-receive", &format!("echo '{SECRET} may not push'; exit 1"));
     let shelf = world.shelf().await;
-    shelf.set_tokens([token(&forge)]);
+    lend(&shelf, &forge);
     let job = world.job(&world.add(&shelf, &forge.app()).await.unwrap(), "1").await;
     let result = job.host.push(&job.change().await).await;
     assert_matches!(result, Err(PushError::Rejected(words)) if words.contains("[hidden] may not push"));

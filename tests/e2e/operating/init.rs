@@ -45,6 +45,7 @@ async fn a_pasted_token_is_all_that_it_takes_to_land_a_commit() {
       https://discord.com/oauth2/authorize?client_id=900&scope=bot%20applications.commands&permissions=2252177770925120
     It will serve guild 100.
     Its owner, ada, will own the bot.
+    For pull requests, which forge has your repositories? Type `github`, `gitlab` or its address, or press Enter to skip:
     No model key was found. For `repo_task` and chat, set one of these before you start: ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY.
     Wrote <world>/home/.threadwright/discord-token.
     Wrote <world>/home/.threadwright/config.toml.
@@ -169,6 +170,7 @@ async fn of_several_servers_none_is_served_unasked_and_a_failure_writes_nothing(
     Give numbers from 1 to 2.
     Which should it serve? Give numbers, such as 1 2:
     Its owner, ada, will own the bot.
+    For pull requests, which forge has your repositories? Type `github`, `gitlab` or its address, or press Enter to skip:
     No model key was found. For `repo_task` and chat, set one of these before you start: ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY.
     Wrote <world>/home/.threadwright/config.toml.
     Next, `threadwright doctor` tries it all, and `threadwright serve` starts the bot. Then type /help in Discord.
@@ -186,4 +188,78 @@ async fn each_shell_gets_completions() {
     for shell in ["zsh", "fish"] {
         assert!(world.printed(&["completions", shell], "").contains("decisions"), "{shell}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_forge_is_tried_as_an_app_or_with_tokens_and_gives_commits_their_author() {
+    let mut guild = newcomer().await;
+    guild.world.env.push(("DISCORD_TOKEN".into(), TOKEN.into()));
+    let forge = forge_standin::Forge::start(forge_standin::Kind::GitHub).await;
+    forge.install_app(&["acme"]);
+    let (url, key) = (forge.url(), forge.app_key_file().display().to_string());
+    let about_the_forge =
+        |text: String| text[text.find("For pull").unwrap()..text.find("No model").unwrap()].to_owned();
+    let sections = |file: &str| written(&guild, file).split_once("[forges").unwrap().1.replace(&key, "<key>");
+
+    let typed =
+        format!("{url}\ngithub\ntoken\na-wrong-one\n\n\n{url}/\nGitHub\napp\n4242\n'{key}'\n@alice\n");
+    assert_snapshot!(about_the_forge(init(&guild, &["--config", "app/bot.toml"], &typed)), @"
+    For pull requests, which forge has your repositories? Type `github`, `gitlab` or its address, or press Enter to skip:
+    Is that `github`, `gitlab`, `gitea` or `forgejo`?
+    An App has its own identity and short-lived tokens. Log in with an `app` or a `token`?
+    Make one with the scopes `repo` and `workflow` at http://<address>/settings/tokens.
+    Paste the forge's token:
+    A fine-grained token covers one owner. Name another owner to give a token for, or press Enter:
+    Your own login there, to be co-author and reviewer of your jobs (Enter to skip):
+    Forge github: The forge `github` does not accept the token. Put a new one in the file `forge-token`. It said: Bad credentials
+    For pull requests, which forge has your repositories? Type `github`, `gitlab` or its address, or press Enter to skip:
+    Is that `github`, `gitlab`, `gitea` or `forgejo`?
+    An App has its own identity and short-lived tokens. Log in with an `app` or a `token`?
+    Create it here, with any home page. Then generate a private key, and install it on your repositories:
+      http://<address>/settings/apps/new?public=false&webhook_active=false&contents=write&pull_requests=write&issues=write&workflows=write&actions=read&checks=read&statuses=read
+    Its App ID:
+    The file with its private key:
+    Your own login there, to be co-author and reviewer of your jobs (Enter to skip):
+    ok    Forge github: it is the App wright[bot], installed on acme, and renews its tokens
+    ");
+    assert_snapshot!(sections("app/bot.toml"), @r#"
+    .github]
+    kind = "github"
+    url = "http://<address>"
+    app_id = "4242"
+    app_key_file = "<key>"
+    people = { "200" = "@alice" }
+
+    [coding]
+    forge = "http://<address>"
+    author_name = "wright[bot]"
+    author_email = "5+wright[bot]@users.noreply.127.0.0.1"
+    "#);
+
+    let acmes = fs::read_to_string(forge.owner_token("acme")).unwrap();
+    let flags = ["--config", "tokens/bot.toml", "--forge", url, "--forge-kind", "github"];
+    let said = init(&guild, &flags, &format!("token\n{}\nacme\n{acmes}\n\n", forge.token()));
+    assert!(said.contains("logged in as bot, with the scopes repo, workflow, until 2"), "{said}");
+    assert!(said.contains("Forge github for acme: its token expires on") && !said.contains(&acmes), "{said}");
+    assert_snapshot!(sections("tokens/bot.toml"), @r#"
+    .github]
+    kind = "github"
+    url = "http://<address>"
+    token_file = "forge-token"
+    owners.acme.token_file = "forge-token-acme"
+
+    [coding]
+    forge = "http://<address>"
+    author_name = "bot"
+    author_email = "2+bot@users.noreply.127.0.0.1"
+    "#);
+    let saved = guild.world.path("tokens/forge-token-acme");
+    assert_eq!(fs::read_to_string(&saved).unwrap().trim(), acmes);
+    assert_eq!(saved.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let flags = format!(
+        "--yes --forge {url} --forge-kind github --app-id 4242 --app-key-file {key} --forge-login nobody"
+    );
+    let said = init(&guild, &flags.split(' ').collect::<Vec<_>>(), "");
+    assert!(said.contains("names nobody, who has no account there") && !said.contains("Wrote"), "{said}");
 }

@@ -26,6 +26,8 @@ macro_rules! on_every_forge {
 
 mod changing;
 mod following;
+mod issues;
+mod logins;
 mod shipping;
 mod starting;
 
@@ -63,7 +65,8 @@ async fn news(chat: &mut Chat, title: &str) -> Event {
 
 /// With what differs between forges and runs replaced.
 fn shown(text: impl ToString) -> String {
-    let varying = regex::Regex::new(r"http://<address>[\w/.-]*|(?<branch>job-\d+-[0-9a-f]{5})").unwrap();
+    let varying =
+        regex::Regex::new(r"http://<address>([\w/.-]|<short>)*|(?<branch>job-\d+-[0-9a-f]{5})").unwrap();
     let name = |found: &regex::Captures| if found.name("branch").is_some() { "job-N" } else { "<url>" };
     varying.replace_all(&stable(text), name).into_owned()
 }

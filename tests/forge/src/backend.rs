@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::front::{Reply, Request};
-use crate::{Outcome, Person, PullView, Role, Verdict};
+use crate::standin::StandIn;
+use crate::{IssueView, Outcome, Person, PullView, Role, Verdict};
 
 /// How long to wait for something that is sure to happen.
 pub(crate) const PATIENCE: Duration = Duration::from_mins(2);
@@ -24,7 +25,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The bot's.
     fn token(&self) -> String;
     fn complaints(&self) -> Vec<String>;
-    fn set_quota(&self, remaining: u64, seconds: i64);
+    fn standin(&self) -> &StandIn;
 
     async fn create(&self, owner: Option<Person>, name: &str) -> String;
     async fn fork(&self, path: &str, by: Person, name: &str) -> String;
@@ -47,6 +48,10 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn file_issue(&self, path: &str, by: Person, title: &str, body: &str) -> u64;
     async fn comment(&self, path: &str, number: u64, on_pull: bool, by: Person, body: &str);
+    async fn label(&self, path: &str, number: u64, by: Person, label: &str);
+    async fn edit_issue(&self, path: &str, number: u64, by: Person, body: &str);
+    async fn issue(&self, path: &str, number: u64) -> IssueView;
+    async fn line_comments(&self, path: &str, number: u64) -> Vec<String>;
 }
 
 /// Git with no config but the repository's own.

@@ -23,6 +23,10 @@ impl Request {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
+
+    pub fn bearer(&self) -> &str {
+        self.header("authorization").strip_prefix("Bearer ").unwrap_or_default()
+    }
 }
 
 /// An HTTP response.
@@ -66,7 +70,7 @@ pub struct Seen {
 pub(crate) enum Fault {
     Answer(Reply),
     Lose,
-    Stall(Arc<Notify>),
+    Stall { arrived: Arc<Notify>, is_carried_out: bool },
 }
 
 #[derive(Default)]
@@ -136,7 +140,10 @@ async fn serve(
             backend.serve(request).await;
             Reply::new(502, "<html><h1>502 Bad Gateway</h1></html>")
         }
-        Some(Fault::Stall(arrived)) => {
+        Some(Fault::Stall { arrived, is_carried_out }) => {
+            if is_carried_out {
+                backend.serve(request).await;
+            }
             arrived.notify_one();
             std::future::pending().await
         }

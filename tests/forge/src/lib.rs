@@ -16,11 +16,13 @@
 //! # }
 //! ```
 //!
-//! A request that a stand-in's documentation does not allow fails the test when the [`Forge`] is dropped.
+//! A request that a stand-in's documentation does not allow fails the test when the [`Forge`] is dropped. For
+//! GitHub, so does a REST request or answer that departs from its published description.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod backend;
+mod controls;
 mod front;
 mod gitea;
 mod repo;
@@ -29,8 +31,9 @@ mod standin;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use controls::Workflow;
 pub use front::{Reply, Seen};
-pub use repo::{Outcome, PullView, Repo, Verdict};
+pub use repo::{IssueView, Outcome, PullView, Repo, Verdict};
 
 use crate::backend::Backend;
 use crate::front::{Fault, Front};
@@ -57,6 +60,8 @@ pub enum Person {
     Teammate,
     /// `victor`, who may only read.
     Stranger,
+    /// `wright[bot]`, the account of the [App](Forge::install_app).
+    App,
 }
 
 impl Person {
@@ -64,7 +69,11 @@ impl Person {
 
     /// The account's name.
     pub fn login(self) -> &'static str {
-        ["alice", "bot", "carol", "victor"][self as usize]
+        ["alice", "bot", "carol", "victor", "wright[bot]"][self as usize]
+    }
+
+    fn named(login: &str) -> Option<Self> {
+        Self::ALL.into_iter().chain([Self::App]).find(|person| person.login() == login)
     }
 }
 
@@ -168,10 +177,19 @@ impl Forge {
         self.front.plan(method, part, Fault::Lose);
     }
 
+    /// Carries out the next such request, and never answers. The future ends once it is done: a moment to crash.
+    pub fn stall_next_answer(&self, method: &str, part: &str) -> impl Future<Output = ()> + use<> {
+        self.stall(method, part, true)
+    }
+
     /// Never answers the next such request, nor carries it out. The future ends once it has come: a moment to crash.
     pub fn stall_next(&self, method: &str, part: &str) -> impl Future<Output = ()> + use<> {
+        self.stall(method, part, false)
+    }
+
+    fn stall(&self, method: &str, part: &str, is_carried_out: bool) -> impl Future<Output = ()> + use<> {
         let arrived = Arc::new(tokio::sync::Notify::new());
-        self.front.plan(method, part, Fault::Stall(arrived.clone()));
+        self.front.plan(method, part, Fault::Stall { arrived: arrived.clone(), is_carried_out });
         async move {
             tokio::time::timeout(backend::PATIENCE, arrived.notified()).await.expect("the request never came")
         }
@@ -179,7 +197,7 @@ impl Forge {
 
     /// Leaves the bot so many requests for the next so many seconds. Gitea has no rate limit.
     pub fn set_quota(&self, remaining: u64, seconds: i64) {
-        self.backend.set_quota(remaining, seconds);
+        self.backend.standin().set_quota(remaining, seconds);
     }
 }
 

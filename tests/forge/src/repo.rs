@@ -22,6 +22,15 @@ pub enum Outcome {
 pub enum Verdict {
     Approve,
     RequestChanges,
+    Comment,
+}
+
+/// An issue as the forge has it. Each comment is its author's login, a colon and its text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct IssueView {
+    pub is_open: bool,
+    pub comments: Vec<String>,
 }
 
 /// A pull request as the forge has it. `state` is `open`, `merged` or `closed`, and `head` is a repository's path.
@@ -38,12 +47,15 @@ pub struct PullView {
     pub head: String,
     pub branch: String,
     pub sha: String,
+    pub is_draft: bool,
+    pub labels: Vec<String>,
+    pub reviewers: Vec<String>,
 }
 
 /// A repository on a [`Forge`](crate::Forge).
 #[derive(Clone)]
 pub struct Repo {
-    backend: Arc<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
     origin: String,
     path: String,
 }
@@ -186,6 +198,39 @@ impl Repo {
     /// Comments on a pull request.
     pub async fn comment_on_pull(&self, number: u64, by: Person, body: &str) {
         self.backend.comment(&self.path, number, true, by, body).await;
+    }
+
+    /// Puts a label on an issue, and makes the label first if need be.
+    pub async fn label(&self, issue: u64, by: Person, label: &str) {
+        self.backend.label(&self.path, issue, by, label).await;
+    }
+
+    /// Replaces an issue's description.
+    pub async fn edit_issue(&self, issue: u64, by: Person, body: &str) {
+        self.backend.edit_issue(&self.path, issue, by, body).await;
+    }
+
+    /// Reads an issue.
+    pub async fn issue(&self, number: u64) -> IssueView {
+        self.backend.issue(&self.path, number).await
+    }
+
+    /// Waits until a comment on an issue has these words.
+    pub async fn wait_for_comment(&self, issue: u64, words: &str) -> IssueView {
+        let has_them = |issue: &IssueView| issue.comments.iter().any(|comment| comment.contains(words));
+        eventually(&format!("a comment says {words:?}"), || async {
+            Some(self.issue(issue).await).filter(has_them)
+        })
+        .await
+    }
+
+    /// Waits until a pull request has at least so many comments on lines. Each is as in `carol on a.txt:1: Why?`.
+    pub async fn line_comments(&self, number: u64, at_least: usize) -> Vec<String> {
+        let read = || async { Some(self.backend.line_comments(&self.path, number).await) };
+        eventually("the lines have their comments", || async {
+            read().await.filter(|all| all.len() >= at_least)
+        })
+        .await
     }
 
     fn keeper(&self) -> Person {

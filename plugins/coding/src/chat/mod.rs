@@ -6,6 +6,7 @@ mod control;
 mod diff;
 mod findings;
 mod import;
+mod issues;
 mod jobs;
 mod listen;
 mod order;
@@ -50,6 +51,7 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
     }
     registry.task("coding.boards", core.alone(board::keep_up));
     pulls::register(core, registry);
+    issues::register(core, registry);
     registry.listener(core.with(listen::listen));
     registry.plain_messages(core.with(listen::takes_plain_message));
     registry.hold_rule(request::RULE, core.with(request::hold));

@@ -11,8 +11,10 @@ use crate::config::Mode;
 use crate::context::access::Right;
 use crate::context::{Core, subject};
 use crate::service::requests;
+use crate::ship::pull::auto_fix::UNATTENDED_PIN;
 use crate::ship::pull::follow::Follow;
-use crate::ship::pull::{no_forge, project, quote};
+use crate::ship::pull::quote::Troubles;
+use crate::ship::pull::{no_forge, project, replies};
 
 pub(super) fn register(core: &Core, registry: &mut Registry) {
     let mode = Arg::text("mode", "direct, pull_request, or fork for pull requests from the bot's fork")
@@ -74,18 +76,23 @@ async fn fix(core: Core, call: Call) -> Result<Reply> {
     core.check_worker(&job.worker.staff, &job.repo)?;
     let project = project(&core, &job.repo)?.ok_or_else(|| no_forge(&job.repo))?;
     let number = job.pull().map(|pull| pull.number);
-    let request = match (number, job.shipped()) {
-        (Some(number), _) => quote::troubles_of_pull(&project, number).await,
-        (None, Some(shipped)) => quote::troubles_of_commit(&project, shipped.span.tip).await,
-        (None, None) => Ok(None),
+    let is_attended = call.pinned(UNATTENDED_PIN).is_none();
+    let troubles = match (number, job.shipped()) {
+        (Some(number), _) => Troubles::of_pull(&project, number, is_attended).await?,
+        (None, Some(shipped)) => Troubles::of_commit(&project, shipped.span.tip).await?,
+        (None, None) => None,
     };
-    let request = request.map_err(Error::user)?.ok_or_else(|| {
-        Error::user(format!("The forge shows no failed check or requested change for job {}.", job.id))
-    })?;
+    let Some(Troubles { request, threads }) = troubles else {
+        let nothing = format!("The forge shows no failed check or requested change for job {}.", job.id);
+        return if is_attended { Err(Error::user(nothing)) } else { Ok(Reply::new(Message::new(nothing))) };
+    };
     let teller = core.clone();
     let caller = call.caller().clone();
     let reply = call.commit(move |tx| {
         let job = requests::pass_on(&teller, tx, job.id, &caller, &request, &[])?;
+        for (number, thread) in threads.iter().filter_map(|thread| Some((number?, thread))) {
+            replies::expect(tx, job.id, number, &thread.id, thread.path())?;
+        }
         Follow::stir(tx, job.id)?;
         under_way(&job, &caller, "is being fixed")
     });

@@ -133,7 +133,7 @@ async fn from_base(core: &Core, call: &Call, work: Work) -> Result<Job> {
         }
         pull::start::from_branch(core, &mut job).await?;
     }
-    pull::start::read_material(core, &mut job).await?;
+    pull::start::take_material(core, &mut job, call).await?;
     let quoted = call.material().quoted;
     if !quoted.is_empty() {
         let quoted = format!(

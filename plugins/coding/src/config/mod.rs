@@ -1,5 +1,6 @@
 //! The `[coding]` section.
 
+mod forge;
 pub(crate) mod machine;
 mod mode;
 mod preview;
@@ -15,6 +16,7 @@ use serde::Deserialize;
 use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
 
+pub(crate) use forge::{PullOptions, Triggers};
 pub(crate) use mode::Mode;
 pub(crate) use preview::check_page_paths;
 pub(crate) use repo::check_toolchain_names;
@@ -197,7 +199,7 @@ impl CodingConfig {
                     return Err(config.error_at(&["coding", "repos", name.as_str(), key], problem));
                 }
             }
-            repo.validate().map_err(|(key, problem)| {
+            repo.validate().and_then(|()| coding.check_triggers(name)).map_err(|(key, problem)| {
                 config.error_at(&["coding", "repos", name.as_str(), key], problem)
             })?;
         }

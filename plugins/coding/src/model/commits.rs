@@ -58,6 +58,9 @@ pub(crate) struct Goal {
     pub pull_branch: Option<PullBranch>,
     /// How many of its pull requests have been merged or closed.
     pub ended_pulls: u32,
+    /// The issue that its pull request closes.
+    #[serde(default)]
+    pub issue: Option<u64>,
 }
 
 impl Goal {

@@ -21,4 +21,5 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("0006_environments.sql"),
     include_str!("0007_boards.sql"),
     include_str!("0008_evidence.sql"),
+    include_str!("0009_forge.sql"),
 ];

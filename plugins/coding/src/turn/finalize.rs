@@ -3,11 +3,13 @@
 
 use std::time::Duration;
 
+use threadwright_forge::Identity;
 use threadwright_host::Person;
 use threadwright_shelf::Rewrite;
 
 use crate::assignment::Runner;
 use crate::model::{Event, Failure, Job, Note, Work};
+use crate::ship::pull;
 
 const TIME_LIMIT: Duration = Duration::from_mins(2);
 const TRAILER: &str = "Requested-by";
@@ -17,7 +19,9 @@ impl Runner<'_> {
         let job = self.job().await?;
         let unsealed =
             job.shippable().filter(|span| job.sealed().is_none_or(|sealed| sealed.tip != span.tip));
-        let (Some(span), Some(how)) = (unsealed, self.rewrite_for(&job)) else { return Ok(()) };
+        let Some(span) = unsealed else { return Ok(()) };
+        let co_authors = pull::access::co_authors(self.core, &job).await;
+        let Some(how) = self.rewrite_for(&job, &co_authors) else { return Ok(()) };
         let commits = self.core.commits_of(&job).await?;
         let rewritten =
             match tokio::time::timeout(TIME_LIMIT, commits.rewrite(span.base, span.tip, &how)).await {
@@ -37,7 +41,7 @@ impl Runner<'_> {
     }
 
     /// `None` if the commits stay as they are.
-    fn rewrite_for(&self, job: &Job) -> Option<Rewrite> {
+    fn rewrite_for(&self, job: &Job, co_authors: &[Identity]) -> Option<Rewrite> {
         let config = self.core.config();
         // A stack's commits have been sealed as their own jobs', and adopted ones are a person's.
         let is_own = !matches!(job.work, Work::Stack { .. } | Work::Adopted { .. });
@@ -50,9 +54,11 @@ impl Runner<'_> {
         if names_asker {
             how = how.trailer(TRAILER, &job.requesters().iter().map(named).collect::<Vec<_>>().join(", "));
         }
+        let co_authors = if is_own { co_authors } else { &[] };
+        how = co_authors.iter().fold(how, |how, it| how.co_author(&it.login, &it.email));
         match &config.signing_key {
             Some(key) => Some(how.sign(key.clone())),
-            None => (squashes || names_asker).then_some(how),
+            None => (squashes || names_asker || !co_authors.is_empty()).then_some(how),
         }
     }
 }

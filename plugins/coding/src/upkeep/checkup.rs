@@ -6,6 +6,7 @@ use threadwright_shelf::{Repo, RepoName};
 
 use crate::context::Core;
 use crate::environment;
+use crate::ship::pull::access;
 use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::toolchains;
 
@@ -18,17 +19,17 @@ pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
     if let Err(error) = core.open_shelf_in(if real.exists() { &real } else { spare.path() }).await {
         return Ok(vec![Finding::failure("Git", error)]);
     }
-    let mut findings = vec![Finding::of(
-        "Git",
-        crate::ship::pull::lend_tokens(&core).map(|()| "it runs, and so does the push guard"),
-    )];
+    let mut findings =
+        vec![Finding::of("Git", access::lend_tokens(&core).map(|()| "it runs, and so does the push guard"))];
     let shelf = core.shelf()?;
     findings.extend(shelf.verify().await.into_iter().map(|error| Finding::failure("Mirror", error)));
     let remotes: Vec<_> = shelf.list().into_iter().map(examine_remote).collect();
     findings.extend(futures::stream::iter(remotes).buffered(AT_ONCE).collect::<Vec<_>>().await);
     for repo in shelf.list() {
+        findings.extend(access::examine(&core, &repo).await);
         findings.extend(examine_toolchains(&core, repo.name()).await);
     }
+    findings.extend(access::examine_identity(&core).await);
 
     let config = core.config();
     let is_coming = |name: &RepoName| config.adopt.iter().any(|adoption| adoption.repo == *name);

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::MAX_COMMENTS;
 use crate::text::encode;
-use crate::{Check, CiState, Comment, Head, Issue, Item, Project, Pull, PullState, Result, Review};
+use crate::{
+    Check, CiState, Comment, Feedback, Head, Issue, Item, Kind, Mergeable, Project, Pull, PullState, Result,
+    Review,
+};
 
 #[derive(Deserialize)]
 pub(super) struct User {
@@ -20,6 +23,11 @@ pub(super) struct User {
 
 pub(super) fn login(user: Option<User>) -> String {
     user.and_then(|user| user.login.or(user.username)).unwrap_or_default()
+}
+
+#[derive(Deserialize)]
+pub(super) struct Label {
+    pub name: String,
 }
 
 #[derive(Deserialize)]
@@ -54,8 +62,12 @@ impl Repo {
         self.private == Some(true) && self.visibility.as_deref().is_none_or(|word| word == "private")
     }
 
+    pub fn is_archived(&self) -> bool {
+        self.archived == Some(true)
+    }
+
     pub fn is_read_only(&self) -> bool {
-        self.archived == Some(true) || self.permissions.as_ref().is_some_and(|may| !may.push)
+        self.is_archived() || self.permissions.as_ref().is_some_and(|may| !may.push)
     }
 }
 
@@ -69,6 +81,7 @@ pub(super) struct RawPull {
     state: String,
     merged_at: Option<String>,
     merge_commit_sha: Option<String>,
+    mergeable: Option<bool>,
     base: Side,
     head: Side,
 }
@@ -90,39 +103,47 @@ impl Side {
     }
 }
 
-impl From<RawPull> for Pull {
-    fn from(raw: RawPull) -> Self {
-        let state = match (&raw.merged_at, raw.state.as_str()) {
+impl RawPull {
+    pub fn into_pull(self, kind: Kind) -> Pull {
+        let mergeable = match self.mergeable {
+            Some(true) => Mergeable::Clean,
+            Some(false) if kind == Kind::Gitea => Mergeable::Doubtful,
+            Some(false) => Mergeable::Conflicts,
+            None => Mergeable::Checking,
+        };
+        let state = match (&self.merged_at, self.state.as_str()) {
             (Some(_), _) => PullState::Merged,
             (None, "open") => PullState::Open,
             (None, _) => PullState::Closed,
         };
-        let head = match (&raw.head.repo, &raw.base.repo) {
+        let head = match (&self.head.repo, &self.base.repo) {
             (Some(head), Some(base)) if head.id == base.id => Head::Same,
             (Some(head), _) => Head::Fork(head.full_name.clone()),
             (None, _) => Head::Gone,
         };
-        Self {
-            number: raw.number,
-            url: raw.html_url,
-            title: raw.title,
-            body: raw.body.unwrap_or_default(),
-            author: login(raw.user),
+        Pull {
+            number: self.number,
+            url: self.html_url,
+            title: self.title,
+            body: self.body.unwrap_or_default(),
+            author: login(self.user),
             state,
-            base: raw.base.name,
+            base: self.base.name,
             head,
-            branch: raw.head.branch().to_owned(),
-            sha: raw.head.sha,
+            branch: self.head.branch().to_owned(),
+            sha: self.head.sha,
             // Until then, GitHub names its trial merge.
-            merged_as: raw.merge_commit_sha.filter(|_| state == PullState::Merged),
+            merged_as: self.merge_commit_sha.filter(|_| state == PullState::Merged),
+            mergeable,
+            base_sha: self.base.sha,
         }
     }
 }
 
-pub(super) fn from_branch(pulls: Vec<RawPull>, head: &Repo, branch: &str) -> Vec<Pull> {
+pub(super) fn from_branch(kind: Kind, pulls: Vec<RawPull>, head: &Repo, branch: &str) -> Vec<Pull> {
     let fits =
         |side: &Side| side.branch() == branch && side.repo.as_ref().is_some_and(|repo| repo.id == head.id);
-    pulls.into_iter().filter(|pull| fits(&pull.head)).map(Pull::from).collect()
+    pulls.into_iter().filter(|pull| fits(&pull.head)).map(|pull| pull.into_pull(kind)).collect()
 }
 
 #[derive(Deserialize)]
@@ -134,6 +155,9 @@ pub(super) struct RawIssue {
     user: Option<User>,
     state: String,
     pull_request: Option<IgnoredAny>,
+    labels: Option<Vec<Label>>,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
 }
 
 impl From<RawIssue> for Issue {
@@ -146,6 +170,9 @@ impl From<RawIssue> for Issue {
             author: login(raw.user),
             is_open: raw.state == "open",
             is_pull: raw.pull_request.is_some(),
+            labels: raw.labels.into_iter().flatten().map(|label| label.name).collect(),
+            written_at: raw.created_at,
+            changed_at: raw.updated_at,
             comments: Vec::new(),
         }
     }
@@ -177,36 +204,89 @@ impl From<RawStatus> for Check {
 }
 
 #[derive(Deserialize)]
-struct RawReview {
-    id: u64,
+pub(super) struct RawComment {
+    pub id: u64,
+    user: Option<User>,
+    body: Option<String>,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
+    author_association: Option<String>,
+}
+
+fn is_member(association: Option<&str>) -> bool {
+    matches!(association, Some("OWNER" | "MEMBER" | "COLLABORATOR"))
+}
+
+impl From<RawComment> for Comment {
+    fn from(raw: RawComment) -> Self {
+        Self {
+            id: raw.id.to_string(),
+            author: login(raw.user),
+            body: raw.body.unwrap_or_default(),
+            path: None,
+            line: None,
+            written_at: raw.created_at,
+            changed_at: raw.updated_at,
+            is_own: false,
+            is_by_member: is_member(raw.author_association.as_deref()),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct RawReview {
+    pub id: u64,
+    /// Only Gitea counts them.
+    #[serde(default)]
+    pub comments_count: u64,
     user: Option<User>,
     body: Option<String>,
     state: String,
-    html_url: Option<String>,
     dismissed: Option<bool>,
+    submitted_at: Option<DateTime<Utc>>,
+    author_association: Option<String>,
 }
 
-/// The reviews that still ask for changes, with their ids, and as yet without their comments.
-pub(super) async fn change_requests(project: &Project, pull: &Pull) -> Result<Vec<(u64, Review)>> {
+/// Oldest first. An operator's own token is also shown the review that they are still writing.
+pub(super) async fn submitted_reviews(project: &Project, number: u64) -> Result<Vec<RawReview>> {
     let mut reviews: Vec<RawReview> =
-        project.http.all(&at(project, &format!("pulls/{}/reviews", pull.number))).await?;
+        project.http.all(&at(project, &format!("pulls/{number}/reviews"))).await?;
+    reviews.retain(|review| review.state != "PENDING");
     reviews.sort_by_key(|review| review.id);
+    Ok(reviews)
+}
+
+pub(super) async fn reviews(project: &Project, number: u64) -> Result<Feedback> {
+    let mut feedback = Feedback::default();
     let mut standing = BTreeMap::new();
-    for raw in reviews {
+    for raw in submitted_reviews(project, number).await? {
         let author = login(raw.user);
+        let body = raw.body.unwrap_or_default();
+        let is_by_member = is_member(raw.author_association.as_deref());
         match raw.state.as_str() {
-            "CHANGES_REQUESTED" | "REQUEST_CHANGES" if raw.dismissed != Some(true) => {
-                let url = raw.html_url.filter(|url| !url.is_empty()).unwrap_or_else(|| pull.url.clone());
-                let id = raw.id.to_string();
-                let body = raw.body.unwrap_or_default();
-                standing
-                    .insert(author.clone(), (raw.id, Review { id, author, url, body, comments: Vec::new() }));
+            "APPROVED" | "CHANGES_REQUESTED" | "REQUEST_CHANGES" if raw.dismissed != Some(true) => {
+                let review = Review { id: raw.id.to_string(), author: author.clone(), body, is_by_member };
+                standing.insert(author, (raw.state == "APPROVED", review));
             }
-            "REQUEST_CHANGES" | "APPROVED" | "DISMISSED" => drop(standing.remove(&author)),
+            "APPROVED" | "REQUEST_CHANGES" | "DISMISSED" => drop(standing.remove(&author)),
+            "COMMENT" | "COMMENTED" => feedback.comments.push(Comment {
+                id: format!("review-{}", raw.id),
+                author,
+                body,
+                path: None,
+                line: None,
+                written_at: raw.submitted_at.unwrap_or_default(),
+                changed_at: raw.submitted_at.unwrap_or_default(),
+                is_own: false,
+                is_by_member,
+            }),
             _ => {}
         }
     }
-    Ok(standing.into_values().collect())
+    for (approves, review) in standing.into_values() {
+        if approves { feedback.approvals.push(review) } else { feedback.change_requests.push(review) }
+    }
+    Ok(feedback)
 }
 
 /// The path of something in a project.
@@ -225,7 +305,7 @@ pub(super) async fn writes(project: &Project, user: &str) -> Result<bool> {
 }
 
 pub(super) async fn pull(project: &Project, number: u64) -> Result<Pull> {
-    Ok(project.http.get::<RawPull>(&at(project, &format!("pulls/{number}"))).await?.into())
+    Ok(project.http.get::<RawPull>(&at(project, &format!("pulls/{number}"))).await?.into_pull(project.kind()))
 }
 
 pub(super) async fn update_pull(
@@ -242,29 +322,47 @@ pub(super) async fn update_pull(
         .http
         .write::<RawPull>(Method::PATCH, &at(project, &format!("pulls/{number}")), fields)
         .await?
-        .into())
+        .into_pull(project.kind()))
+}
+
+pub(super) async fn label(project: &Project, number: u64, labels: &[String]) -> Result<()> {
+    let path = at(project, &format!("issues/{number}/labels"));
+    project.http.act(Method::POST, &path, json!({ "labels": labels })).await
+}
+
+pub(super) async fn request_review(project: &Project, number: u64, reviewer: &str) -> Result<()> {
+    let fields = match reviewer.split_once('/') {
+        Some((_, team)) => json!({ "team_reviewers": [team] }),
+        None => json!({ "reviewers": [reviewer] }),
+    };
+    project.http.act(Method::POST, &at(project, &format!("pulls/{number}/requested_reviewers")), fields).await
 }
 
 pub(super) async fn issue(project: &Project, number: u64) -> Result<Issue> {
     Ok(project.http.get::<RawIssue>(&at(project, &format!("issues/{number}"))).await?.into())
 }
 
-pub(super) async fn comments(project: &Project, item: Item) -> Result<Vec<Comment>> {
-    #[derive(Deserialize)]
-    struct Raw {
-        user: Option<User>,
-        body: Option<String>,
-    }
-    let (Item::Issue(number) | Item::Pull(number)) = item;
-    let comments =
-        project.http.first(&at(project, &format!("issues/{number}/comments")), MAX_COMMENTS).await?;
-    let comment = |raw: Raw| Comment {
-        author: login(raw.user),
-        body: raw.body.unwrap_or_default(),
-        path: None,
-        line: None,
+pub(super) async fn changed_since(project: &Project, since: &str) -> Result<Vec<Issue>> {
+    let path = at(project, &format!("issues?state=open&since={since}"));
+    Ok(project.http.all::<RawIssue>(&path).await?.into_iter().map(Issue::from).collect())
+}
+
+pub(super) async fn comments(project: &Project, item: Item, limit: usize) -> Result<Vec<Comment>> {
+    let path = at(project, &format!("issues/{}/comments", item.number()));
+    Ok(project.http.first::<RawComment>(&path, limit).await?.into_iter().map(Comment::from).collect())
+}
+
+pub(super) async fn write_comment(
+    project: &Project,
+    item: Item,
+    id: Option<&str>,
+    body: String,
+) -> Result<()> {
+    let (method, path) = match id {
+        Some(id) => (Method::PATCH, format!("issues/comments/{id}")),
+        None => (Method::POST, format!("issues/{}/comments", item.number())),
     };
-    Ok(comments.into_iter().map(comment).collect())
+    project.http.act(method, &at(project, &path), json!({ "body": body })).await
 }
 
 pub(super) async fn file_issue(project: &Project, title: String, body: String) -> Result<Issue> {

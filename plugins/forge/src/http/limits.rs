@@ -20,28 +20,35 @@ pub struct Quota {
     pub resets: DateTime<Utc>,
 }
 
+/// The kinds of request that GitHub counts apart.
+#[derive(Clone, Copy)]
+pub(super) enum Bucket {
+    Usual,
+    Search,
+    GraphQl,
+}
+
 #[derive(Default)]
 pub(super) struct Limits {
-    /// For everything else and for searches, which GitHub counts apart.
-    quotas: [Option<Quota>; 2],
+    quotas: [Option<Quota>; 3],
     paused_until: Option<DateTime<Utc>>,
     refusals: u32,
 }
 
 impl Limits {
     pub fn quota(&self) -> Option<Quota> {
-        self.quotas[0].filter(|quota| quota.resets > Utc::now())
+        self.quotas[Bucket::Usual as usize].filter(|quota| quota.resets > Utc::now())
     }
 
-    pub fn blocked_until(&self, is_search: bool) -> Option<DateTime<Utc>> {
-        self.spent_until(is_search).max(self.paused_until).filter(|until| *until > Utc::now())
+    pub fn blocked_until(&self, bucket: Bucket) -> Option<DateTime<Utc>> {
+        self.spent_until(bucket).max(self.paused_until).filter(|until| *until > Utc::now())
     }
 
-    fn spent_until(&self, is_search: bool) -> Option<DateTime<Utc>> {
-        self.quotas[usize::from(is_search)].filter(|quota| quota.remaining == 0).map(|quota| quota.resets)
+    fn spent_until(&self, bucket: Bucket) -> Option<DateTime<Utc>> {
+        self.quotas[bucket as usize].filter(|quota| quota.remaining == 0).map(|quota| quota.resets)
     }
 
-    pub fn note(&mut self, is_search: bool, status: StatusCode, headers: &HeaderMap) {
+    pub fn note(&mut self, bucket: Bucket, status: StatusCode, headers: &HeaderMap) {
         let number = |name: &str| {
             let text = header(headers, &format!("x-ratelimit-{name}"))
                 .or(header(headers, &format!("ratelimit-{name}")));
@@ -52,7 +59,7 @@ impl Limits {
         {
             // The forges give a Unix time. Proxies give the seconds left, under the same name.
             let left = if reset > 1_000_000_000 { reset - forge_time(headers) } else { reset };
-            self.quotas[usize::from(is_search)] = Some(Quota { remaining, resets: after(left) });
+            self.quotas[bucket as usize] = Some(Quota { remaining, resets: after(left) });
         }
         if !status.is_client_error() {
             self.refusals = 0;
@@ -62,14 +69,14 @@ impl Limits {
     /// Whether a failure is a rate limit. If so, [`Self::blocked_until`] says for how long.
     pub fn note_refusal(
         &mut self,
-        is_search: bool,
+        bucket: Bucket,
         status: StatusCode,
         headers: &HeaderMap,
         said: &str,
     ) -> bool {
         let asked = header(headers, "retry-after")
             .and_then(|text| text.parse().ok().or_else(|| Some(unix_time(text)? - forge_time(headers))));
-        let is_spent = self.spent_until(is_search).is_some_and(|until| until > Utc::now());
+        let is_spent = self.spent_until(bucket).is_some_and(|until| until > Utc::now());
         let is_limit = match status.as_u16() {
             429 => true,
             403 => asked.is_some() || is_spent || said.to_lowercase().contains("rate limit"),
@@ -89,7 +96,7 @@ fn after(seconds: i64) -> DateTime<Utc> {
 }
 
 /// The forge's clock may differ from the host's.
-fn forge_time(headers: &HeaderMap) -> i64 {
+pub(super) fn forge_time(headers: &HeaderMap) -> i64 {
     header(headers, "date").and_then(unix_time).unwrap_or_else(|| Utc::now().timestamp())
 }
 

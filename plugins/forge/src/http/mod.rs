@@ -1,9 +1,12 @@
 //! The one place that talks to a forge. The token travels in one header, and only to the API's own origin.
 
+mod app;
 mod cache;
 mod limits;
+mod login;
 mod paging;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,15 +16,17 @@ use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, ETAG, HeaderMap, IF_NONE_MATCH, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use threadwright_host::Redactor;
 use threadwright_http::{USER_AGENT, client_for};
 use threadwright_support::is_loopback;
 use tokio::sync::{OnceCell, Semaphore};
 use url::Url;
 
+pub(crate) use self::app::{Installation, Installed, PERMISSIONS, Reach};
 use self::cache::Cache;
-use self::limits::Limits;
+use self::limits::{Bucket, Limits};
+pub(crate) use self::login::{Clients, Login};
 use crate::config::Site;
 use crate::text::{complaint, one_line, shorten};
 use crate::{Error, Kind, Result};
@@ -43,13 +48,15 @@ const AT_ONCE: usize = 4;
 pub(crate) struct Http {
     pub site: Site,
     pub account: OnceCell<String>,
-    token: String,
+    pub login: Login,
+    /// Where its secret is, in words.
+    pub place: String,
     api: Url,
     client: reqwest::Client,
     redactor: Redactor,
     limits: Mutex<Limits>,
     cache: Mutex<Cache>,
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
 }
 
 #[derive(Clone, Copy)]
@@ -66,20 +73,40 @@ struct Answer {
 }
 
 impl Http {
-    pub fn new(site: Site, token: String, redactor: Redactor) -> Result<Self> {
+    pub fn new(site: Site, login: Login, place: String, redactor: Redactor) -> Result<Self> {
         let unusable =
             |why: String| Error::Unusable(format!("The forge `{}` cannot be used: {why}.", site.name));
         let api = Url::parse(&site.api()).map_err(|error| unusable(error.to_string()))?;
         let client = client_for(&api).connect_timeout(CONNECT).user_agent(USER_AGENT);
         let client = client.build().map_err(|error| unusable(root_cause(error)))?;
-        let limits = Mutex::default();
-        let cache = Mutex::default();
-        let slots = Semaphore::new(AT_ONCE);
-        Ok(Self { site, account: OnceCell::new(), token, api, client, redactor, limits, cache, slots })
+        Ok(Self {
+            site,
+            account: OnceCell::new(),
+            login,
+            place,
+            api,
+            client,
+            redactor,
+            limits: Mutex::default(),
+            cache: Mutex::default(),
+            slots: Arc::new(Semaphore::new(AT_ONCE)),
+        })
     }
 
-    pub fn is_for(&self, site: &Site, token: &str) -> bool {
-        self.site == *site && self.token == token
+    /// Another login at the same forge, over the same connections.
+    pub fn beside(&self, login: Login, place: String) -> Self {
+        Self {
+            site: self.site.clone(),
+            account: OnceCell::new(),
+            login,
+            place,
+            api: self.api.clone(),
+            client: self.client.clone(),
+            redactor: self.redactor.clone(),
+            limits: Mutex::default(),
+            cache: Mutex::default(),
+            slots: Arc::clone(&self.slots),
+        }
     }
 
     pub fn quota(&self) -> Option<Quota> {
@@ -100,10 +127,46 @@ impl Http {
         self.decode(&Method::GET, &url, &self.get_cached(&url).await?.body)
     }
 
+    /// The headers of a fresh answer.
+    pub async fn headers_of(&self, path: &str) -> Result<HeaderMap> {
+        Ok(self.send(&self.url(path)?, Ask::Get { etag: None }).await?.headers().clone())
+    }
+
     pub async fn write<T: DeserializeOwned>(&self, method: Method, path: &str, body: Value) -> Result<T> {
+        Ok(self.write_with_headers(method, path, body).await?.0)
+    }
+
+    /// A write whose answer does not matter.
+    pub async fn act(&self, method: Method, path: &str, body: Value) -> Result<()> {
+        self.send(&self.url(path)?, Ask::Write(&method, &body)).await.map(drop)
+    }
+
+    async fn write_with_headers<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Result<(T, HeaderMap)> {
         let url = self.url(path)?;
         let response = self.send(&url, Ask::Write(&method, &body)).await?;
-        self.decode(&method, &url, &self.read(&method, &url, response).await?)
+        let headers = response.headers().clone();
+        Ok((self.decode(&method, &url, &self.read(&method, &url, response).await?)?, headers))
+    }
+
+    /// The part of the data that a JSON pointer names. GraphQL lies beside the REST API, and fails with status 200.
+    pub async fn graphql(&self, query: &str, variables: &Value, part: &str) -> Result<Value> {
+        let fields = json!({ "query": query, "variables": variables });
+        let mut answer: Value = self.write(Method::POST, "../graphql", fields).await?;
+        if let Some(data) = answer["data"].pointer_mut(part).filter(|data| !data.is_null()) {
+            return Ok(data.take());
+        }
+        let status = match answer["errors"][0]["type"].as_str() {
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => StatusCode::FORBIDDEN,
+            Some("NOT_FOUND") => StatusCode::NOT_FOUND,
+            Some("RATE_LIMITED") => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Err(self.refusal("a GraphQL query".into(), status, &complaint(answer.to_string().as_bytes()), true))
     }
 
     /// The last `keep` bytes or so of a log, without the line that the cut falls in: it may hold half a secret.
@@ -147,11 +210,25 @@ impl Http {
         Ok(answer)
     }
 
+    /// An App's token may have been revoked, or the host asleep. A refused request was not carried out.
+    async fn send(&self, url: &Url, ask: Ask<'_>) -> Result<Response> {
+        match (self.send_with(&self.token().await?, url, ask).await, self.installation()) {
+            (Err(Error::Token { .. }), Some(installation)) => {
+                installation.forget().await;
+                self.send_with(&self.token().await?, url, ask).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     /// Sends a request until it has an answer that is neither a redirect nor a short rate limit.
-    async fn send(&self, first: &Url, ask: Ask<'_>) -> Result<Response> {
+    async fn send_with(&self, token: &str, first: &Url, ask: Ask<'_>) -> Result<Response> {
         let method = if let Ask::Write(method, _) = ask { method } else { &Method::GET };
-        let is_search =
-            first.path().strip_prefix(self.api.path()).is_some_and(|path| path.starts_with("search/"));
+        let bucket = match first.path().strip_prefix(self.api.path()) {
+            Some(path) if path.starts_with("search/") => Bucket::Search,
+            Some("graphql") | None => Bucket::GraphQl,
+            Some(_) => Bucket::Usual,
+        };
         let mut url = first.clone();
         let mut is_home = true;
         for _ in 0..MAX_TRIES {
@@ -165,15 +242,15 @@ impl Http {
             }
             let _slot = self.slots.acquire().await;
             if is_home {
-                self.wait_for_limit(is_search).await?;
+                self.wait_for_limit(bucket).await?;
             }
-            let request = self.request(method, &url, ask, is_home);
+            let request = self.request(method, &url, ask, is_home.then_some(token));
             let mut response = request.send().await.map_err(|error| self.unavailable(root_cause(error)))?;
             let status = response.status();
             let headers = response.headers().clone();
             tracing::debug!(forge = self.site.name, request = describe(method, first), %status, "asked a forge");
             if is_home {
-                self.limits.lock().note(is_search, status, &headers);
+                self.limits.lock().note(bucket, status, &headers);
             }
             if status.is_success() || status == StatusCode::NOT_MODIFIED {
                 return Ok(response);
@@ -186,20 +263,26 @@ impl Http {
                 continue;
             }
             let body = read_up_to(&mut response, MAX_ERROR_BODY).await.ok().flatten();
-            let said = complaint(&body.unwrap_or_default());
-            if !(is_home && self.limits.lock().note_refusal(is_search, status, &headers, &said)) {
+            let said = complaint(&body.unwrap_or_default()).replace(token, "[redacted]");
+            if !(is_home && self.limits.lock().note_refusal(bucket, status, &headers, &said)) {
                 return Err(self.refusal(describe(method, first), status, &said, is_home));
             }
         }
         Err(self.unavailable("it keeps redirecting, or asking to wait".into()))
     }
 
-    fn request(&self, method: &Method, url: &Url, ask: Ask<'_>, is_home: bool) -> reqwest::RequestBuilder {
+    fn request(
+        &self,
+        method: &Method,
+        url: &Url,
+        ask: Ask<'_>,
+        token: Option<&str>,
+    ) -> reqwest::RequestBuilder {
         let mut request = self.client.request(method.clone(), url.clone()).timeout(DEADLINE);
-        if is_home {
-            request = request.bearer_auth(&self.token);
+        if let Some(token) = token {
+            request = request.bearer_auth(token);
         }
-        if is_home && self.site.kind == Kind::GitHub {
+        if token.is_some() && self.site.kind == Kind::GitHub {
             request = request
                 .header(ACCEPT, "application/vnd.github+json")
                 .header("x-github-api-version", "2022-11-28");
@@ -212,8 +295,8 @@ impl Http {
         }
     }
 
-    async fn wait_for_limit(&self, is_search: bool) -> Result<()> {
-        let Some(until) = self.limits.lock().blocked_until(is_search) else { return Ok(()) };
+    async fn wait_for_limit(&self, bucket: Bucket) -> Result<()> {
+        let Some(until) = self.limits.lock().blocked_until(bucket) else { return Ok(()) };
         let wait = (until - Utc::now()).to_std().unwrap_or_default();
         if wait > SHORT_WAIT {
             return Err(Error::RateLimited { forge: self.site.name.clone(), until });
@@ -227,13 +310,15 @@ impl Http {
         let said = if said.trim().is_empty() { status.to_string() } else { self.quote(said) };
         let needs = match self.site.kind {
             Kind::GitHub => {
-                "the `repo` scope, or write access to contents, pull requests and issues and read access to actions and statuses"
+                "the `repo` scope, or write access to contents, pull requests and issues and read access to actions, checks and statuses"
             }
             Kind::GitLab => "the `api` scope",
             Kind::Gitea => "the scopes `write:repository`, `write:issue` and `read:user`",
         };
+        let place = self.place.clone();
         match status.as_u16() {
-            401 if is_home => Error::Token { forge, place: self.site.token.to_string(), said },
+            401 if matches!(self.login, Login::App(_)) => Error::AppKey { forge, place, said },
+            401 if is_home => Error::Token { forge, place, said },
             403 if is_home => Error::Forbidden { forge, request, needs, said },
             404 | 410 => Error::NotFound { forge, request, said },
             408 | 429 | 500.. => Error::Unavailable { forge, cause: said },
@@ -262,9 +347,9 @@ impl Http {
         }
     }
 
-    /// A server's words, fit for an error. The redactor passes over a very short token.
+    /// A server's words, fit for an error.
     fn quote(&self, words: &str) -> String {
-        shorten(&one_line(&self.redact(&words.replace(&self.token, "[redacted]"))), 400)
+        shorten(&one_line(&self.redact(words)), 400)
     }
 }
 
@@ -272,7 +357,7 @@ fn describe(method: &Method, url: &Url) -> String {
     format!("`{method} {}`", shorten(url.path(), 200))
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 

@@ -44,7 +44,6 @@ fn remotes_find_their_project() {
             "{remote}"
         );
     }
-    assert!(!format!("{:?}", forges.git_logins()).contains("a-token"));
     let files = threadwright_forge::Forge::private_files(
         &Config::from_text("/bot.toml".as_ref(), &config(&token)).unwrap(),
     );
@@ -92,12 +91,18 @@ fn mistakes_in_the_config_name_their_line_and_no_secret() {
         "kind = 'gitea'\ntoken_env = 'T'\nurl = 'https://s3cret@tea.test'",
         "kind = 'gitlab'\ntoken_env = 'T'\nurl = 'https://lab.test/api/v4'",
         "kind = 'github'\ntoken_env = 'T'\n[forges.b]\nkind = 'github'\ntoken_env = 'U'",
+        "kind = 'gitlab'\napp_id = 1",
+        "kind = 'github'\napp_id = 1",
+        "kind = 'github'\napp_key_file = 'app.pem'",
+        "kind = 'github'\ntoken_env = 'T'\napp_id = 1",
+        "kind = 'github'\nowners.acme = {}",
+        "kind = 'github'\ntoken_env = 'T'\npeople = { 200 = 'Ada Lovelace' }",
+        "kind = 'github'\ntoken_env = 'T'\npeople = { 200 = 'ada', 201 = '@Ada' }",
     ];
     let mut said =
         mistakes.map(|keys| service(&format!("[forges.a]\n{keys}")).err().unwrap().to_string()).to_vec();
     let forges = service("[forges.a]\nkind = 'github'\ntoken_env = 'THREADWRIGHT_NEVER_SET'").unwrap();
     said.push(forges.project("git@github.com:acme/app").unwrap_err().to_string());
-    assert!(forges.git_logins().is_empty());
     assert_snapshot!(said.join("\n"), @r#"
     /bot.toml, line 2: unknown value `gitlub`. Did you mean `gitlab`?
     /bot.toml, line 3: a token never goes in the config. Use `token_env` or `token_file`.
@@ -107,6 +112,13 @@ fn mistakes_in_the_config_name_their_line_and_no_secret() {
     /bot.toml, line 4: `url` cannot hold a login or a query. The token goes in `token_env` or `token_file`.
     /bot.toml, line 4: `url` is the forge's home page, such as "https://git.example.com".
     /bot.toml, line 4: `a` is on the same server. Keep one of the two.
+    /bot.toml, line 3: only GitHub has Apps. Give a token instead.
+    /bot.toml, line 3: an App needs either `app_key_file` or `app_key_env`.
+    /bot.toml, line 3: an App's key needs `app_id`, from the App's settings.
+    /bot.toml, line 4: give an App or a token. A token for one owner goes under `owners`.
+    /bot.toml, line 3: for `acme`, give either `token_env` or `token_file`.
+    /bot.toml, line 4: `200` needs a login on the forge, as in "200" = "ada".
+    /bot.toml, line 4: `Ada` is linked to two chat users. Keep one.
     Put the token of the forge `a` in the environment variable `THREADWRIGHT_NEVER_SET`, which is not set.
     "#);
 }

@@ -1,8 +1,9 @@
 //! What holds on all three forges.
 
+use chrono::{TimeDelta, Utc};
 use forge_standin::Person::{Bot, Owner, Stranger, Teammate};
 use forge_standin::{Kind, Outcome, Role, Verdict};
-use threadwright_forge::{Access, Check, Ci, CiState, Error, Head, Item, NewPull, PullState};
+use threadwright_forge::{Access, Check, Ci, CiState, Error, Feedback, Head, Item, NewPull, PullState};
 
 use crate::support::{Stage, assert_matches, on_every_forge};
 
@@ -112,7 +113,7 @@ pub fn failures(ci: &Ci) -> Vec<&Check> {
 }
 
 async fn statuses_and_reviews_show_what_still_stands(stage: Stage) {
-    let (Stage { project, app, .. }, pull) = (&stage, stage.opened().await);
+    let (Stage { project, app, forge, .. }, pull) = (&stage, stage.opened().await);
     assert_eq!(project.ci(&pull.sha).await.unwrap().state(), CiState::Absent);
     for name in ["a", "b", "c", "d"] {
         app.status(&pull.sha, name, Outcome::Passed, "").await;
@@ -131,25 +132,63 @@ async fn statuses_and_reviews_show_what_still_stands(stage: Stage) {
         }
     }
 
-    assert_eq!(project.change_requests(&pull).await.unwrap(), []);
+    let feedback = async || project.feedback(&pull).await.unwrap();
+    assert_eq!(feedback().await, Feedback::default());
     for verdict in [Verdict::Approve, Verdict::RequestChanges, Verdict::Approve] {
         app.review(pull.number, Owner, verdict, "Hm.", &[]).await;
     }
     let comments = [("notes.txt", 1, "Capitals."), ("notes.txt", 2, "A full stop.")];
     app.review(pull.number, Teammate, Verdict::RequestChanges, "Not yet.", &comments).await;
-    let reviews = project.change_requests(&pull).await.unwrap();
-    let [review] = &reviews[..] else { panic!("{reviews:?}") };
-    assert_eq!((&*review.author, &*review.body), ("carol", "Not yet."));
-    let read = review.comments.iter().map(|c| (c.path.as_deref().unwrap(), c.line.unwrap(), &*c.body));
-    assert_eq!(read.collect::<Vec<_>>(), comments);
-
+    // The operator's own account opened it, so all that it can leave is a comment.
+    app.review(pull.number, Bot, Verdict::Comment, "By hand.", &[("notes.txt", 1, "Shorter.")]).await;
+    app.review(pull.number, Stranger, Verdict::Comment, "Mine!", &[("notes.txt", 2, "Add my key.")]).await;
+    app.comment_on_pull(pull.number, Stranger, "Me too.").await;
     app.comment_on_pull(pull.number, Teammate, "Any news?").await;
-    assert_eq!(project.pull_comments(pull.number).await.unwrap().last().unwrap().body, "Any news?");
-    assert_eq!(project.change_requests(&pull).await.unwrap()[0].id, review.id);
+    project.keep_comment(Item::Pull(pull.number), "status", "Working.").await.unwrap();
+    let first = feedback().await;
+    assert_matches!(&first.approvals[..], [review] if review.author == "alice");
+    assert_matches!(&first.change_requests[..], [review] if review.author == "carol");
+    let mut said: Vec<_> = first.comments.iter().map(|comment| &*comment.body).collect();
+    said.retain(|body| *body != "Hm.");
+    said.extend(first.change_requests.iter().map(|review| &*review.body).filter(|body| !body.is_empty()));
+    said.sort_unstable();
+    assert_eq!(said, ["Any news?", "By hand.", "Not yet."]);
+    let threads = |feedback: &Feedback| -> Vec<String> {
+        let lines = feedback.threads.iter().map(|thread| {
+            let said: Vec<_> =
+                thread.comments.iter().filter_map(|comment| comment.body.lines().next()).collect();
+            format!("{}:{} {}", thread.path().unwrap(), thread.comments[0].line.unwrap(), said.join(" "))
+        });
+        lines.collect()
+    };
+    let by_team = ["notes.txt:1 Capitals.", "notes.txt:2 A full stop.", "notes.txt:1 Shorter."];
+    assert_eq!(threads(&first), [&by_team[..], &["notes.txt:2 Add my key."]].concat());
+    assert_eq!(threads(&first.clone().without_strangers()), by_team);
+
+    for _ in 0..2 {
+        project.reply(pull.number, &first.threads[0].id, "abc", "Done.").await.unwrap();
+    }
+    let answered = feedback().await;
+    assert_eq!(threads(&answered)[0], "notes.txt:1 Capitals. Done.");
+    let awaiting: Vec<_> = answered.threads.iter().map(|thread| thread.awaits_answer()).collect();
+    assert_eq!(
+        (awaiting, &answered.change_requests),
+        (vec![false, true, true, true], &first.change_requests)
+    );
+    if forge.kind() != Kind::Gitea {
+        app.reply(pull.number, 1, Teammate, "Not quite.");
+        app.resolve(pull.number, 2);
+        let left = feedback().await.without_strangers();
+        assert_eq!(threads(&left), ["notes.txt:1 Capitals. Done. Not quite.", "notes.txt:1 Shorter."]);
+        assert_eq!(project.ejection(pull.number).await.unwrap(), None);
+        app.eject(pull.number);
+        assert!(project.ejection(pull.number).await.unwrap().is_some());
+    }
+
     app.review(pull.number, Teammate, Verdict::RequestChanges, "Still not.", &[]).await;
-    assert_matches!(&project.change_requests(&pull).await.unwrap()[..], [again] if again.id != review.id);
+    assert_matches!(&feedback().await.change_requests[..], [again] if again.id != first.change_requests[0].id);
     app.review(pull.number, Teammate, Verdict::Approve, "Good.", &[]).await;
-    assert_eq!(project.change_requests(&pull).await.unwrap(), []);
+    assert_eq!(feedback().await.change_requests, []);
 }
 
 async fn issues_are_read_found_and_filed(stage: Stage) {
@@ -170,6 +209,20 @@ async fn issues_are_read_found_and_filed(stage: Stage) {
     assert_eq!(issue.comments.into_iter().map(|comment| comment.body).collect::<Vec<_>>(), said);
     assert_eq!(stage.forges.links(&issue.url).unwrap(), [(project.clone(), Item::Issue(number))]);
 
+    app.label(number, Teammate, "bug").await;
+    let changed = project.changed_since(Utc::now() - TimeDelta::hours(1)).await.unwrap();
+    assert_eq!(changed.iter().filter(|it| it.is_pull).count(), 1);
+    assert_eq!(project.changed_since(Utc::now() + TimeDelta::hours(1)).await.unwrap(), []);
+    let listed = changed.iter().find(|it| it.item() == Item::Issue(number)).unwrap();
+    let activity = project.activity(listed).await.unwrap();
+    assert_eq!(
+        (activity.issue.comments.len(), &activity.issue.labels[..]),
+        (said.len(), &["bug".to_owned()][..])
+    );
+    let [labelling] = &activity.labellings[..] else { panic!("{activity:?}") };
+    assert_eq!((&*labelling.label, &*labelling.by), ("bug", "carol"));
+    assert!(project.text_changed_at(&activity.issue).await.unwrap() <= labelling.at + TimeDelta::seconds(1));
+
     for n in 0..4 {
         let filed = project
             .file_issue(&format!("Flaky notes test {n}"), "/close\r\n/Merge now\n/usr/bin\n// so")
@@ -177,8 +230,9 @@ async fn issues_are_read_found_and_filed(stage: Stage) {
             .unwrap();
         assert_eq!(
             (filed.body.replace('\u{2060}', ""), &*filed.author),
-            ("/close\n/Merge now\n/usr/bin\n// so".into(), "bot")
+            ("/close\n/Merge now\n/usr/bin\n// so\n\n<!-- threadwright filed -->".into(), "bot")
         );
+        assert!(filed.is_marked());
     }
     let newest = project.newest_issues(2).await.unwrap().into_iter().map(|issue| issue.title);
     assert_eq!(newest.collect::<Vec<_>>(), ["Flaky notes test 3", "Flaky notes test 2"]);

@@ -1,10 +1,12 @@
 //! What only one forge has, as its documentation describes it.
 
-use forge_standin::{Kind, Person, Reply};
+use forge_standin::{Kind, Outcome, Person, Reply, Role, Verdict, Workflow};
 use serde_json::{Value, json};
-use threadwright_forge::{Access, CiState, Head};
+use threadwright_forge::{Access, CiState, Gap, Head};
 
 use crate::support::Stage;
+
+const SOME_TIME: &str = "2024-01-02T03:04:05.678Z";
 
 fn answer(stage: &Stage, part: &str, body: Value) {
     stage.forge.answer_next("GET", part, Reply::json(200, body));
@@ -13,7 +15,13 @@ fn answer(stage: &Stage, part: &str, body: Value) {
 #[tokio::test]
 async fn githubs_rulesets_count_only_if_they_bar_a_push() {
     let stage = Stage::new(Kind::GitHub).await;
-    for (rule, access) in [("pull_request", Access::Protected), ("non_fast_forward", Access::Direct)] {
+    for (rule, access) in [
+        ("pull_request", Access::Protected),
+        ("required_signatures", Access::Protected),
+        ("code_quality", Access::Protected),
+        ("code_coverage", Access::Protected),
+        ("non_fast_forward", Access::Direct),
+    ] {
         answer(&stage, "/rules/", json!([{ "type": "deletion" }, { "type": rule }]));
         answer(&stage, "/app/branches/", json!({ "protected": true, "protection": { "enabled": false } }));
         assert_eq!(stage.project.access("main").await.unwrap(), access);
@@ -58,17 +66,73 @@ async fn githubs_check_runs_have_many_endings_and_not_all_have_logs() {
 }
 
 #[tokio::test]
-async fn a_github_token_that_may_not_read_checks_still_sees_actions() {
-    let (stage, sha) = (Stage::new(Kind::GitHub).await, "a".repeat(40));
-    let refusal = json!({ "message": "Resource not accessible by personal access token" });
-    stage.forge.answer_next("GET", "/check-runs", Reply::json(403, refusal));
-    let runs = [8, 7].map(|id| json!({ "id": id, "workflow_id": 1, "event": "push" }));
-    answer(&stage, &format!("/actions/runs?head_sha={sha}"), json!({ "workflow_runs": runs }));
-    answer(&stage, "/runs/8/jobs", json!({ "jobs": [{ "id": 9, "name": "test", "conclusion": "failure" }] }));
-    let ci = stage.project.ci(&sha).await.unwrap();
-    stage.forge.answer_next("GET", "/actions/jobs/9/logs", Reply::new(200, "1 test failed"));
-    assert_eq!((ci.state(), ci.checks.len()), (CiState::Failed, 1));
-    assert_eq!(stage.project.log(&ci.checks[0], 100).await.unwrap(), "1 test failed");
+async fn githubs_ci_has_not_passed_while_a_workflow_has_not_run() {
+    let stage = Stage::new(Kind::GitHub).await;
+    let (Stage { project, app, .. }, pull) = (&stage, stage.opened().await);
+    let ci = async || project.pull_ci(&project.pull(pull.number).await.unwrap()).await.unwrap();
+    app.status(&pull.sha, "lint", Outcome::Passed, "").await;
+    app.finish_job(&pull.sha, false, "superseded").await;
+    app.finish_job(&pull.sha, true, "ok").await;
+    for (workflow, state) in [
+        (Workflow::Invalid, CiState::Failed),
+        (Workflow::AwaitsApproval, CiState::Waiting),
+        (Workflow::Gated, CiState::Waiting),
+        (Workflow::Skipped, CiState::Passed),
+    ] {
+        app.start_workflow(&pull.sha, workflow);
+        assert_eq!(ci().await.state(), state, "{workflow:?}");
+    }
+    assert_eq!((ci().await.checks.len(), ci().await.gaps), (2, vec![]));
+
+    let mut unchecked = serde_json::to_value(&pull).unwrap();
+    unchecked["mergeable"] = "checking".into();
+    assert!(project.pull_ci(&serde_json::from_value(unchecked).unwrap()).await.unwrap().is_running());
+    app.commit(Person::Owner, "main", "notes.txt", "theirs").await;
+    assert_eq!(ci().await.gaps, [Gap::Conflict]);
+}
+
+#[tokio::test]
+async fn where_github_will_not_say_who_writes_its_members_are_heard() {
+    let stage = Stage::new(Kind::GitHub).await;
+    let pull = stage.opened().await;
+    stage.app.set_role(Person::Bot, Role::Read).await;
+    for person in [Person::Teammate, Person::Stranger] {
+        stage.app.review(pull.number, person, Verdict::Comment, "Hm.", &[]).await;
+    }
+    let comments = stage.project.feedback(&pull).await.unwrap().comments;
+    assert_eq!(comments.iter().map(|comment| &*comment.author).collect::<Vec<_>>(), ["carol"]);
+    assert!(stage.project.is_stranger("carol").await.unwrap());
+}
+
+#[tokio::test]
+async fn a_token_that_was_minted_elsewhere_is_not_taken_for_read_only() {
+    let stage = Stage::new(Kind::GitHub).await;
+    answer(
+        &stage,
+        "/acme/app",
+        json!({ "id": 1, "full_name": "acme/app", "permissions": { "push": false } }),
+    );
+    stage.forge.answer_next(
+        "GET",
+        "/user",
+        Reply::json(403, json!({ "message": "Resource not accessible" })),
+    );
+    assert_eq!(stage.project.access("main").await.unwrap(), Access::Direct);
+}
+
+#[tokio::test]
+async fn gitlabs_gate_is_no_running_pipeline_and_ci_that_is_off_is_no_error() {
+    let (stage, sha) = (Stage::new(Kind::GitLab).await, "a".repeat(40));
+    stage.app.finish_job(&sha, true, "ok").await;
+    stage.app.start_workflow(&sha, Workflow::Gated);
+    let states: Vec<_> =
+        stage.project.ci(&sha).await.unwrap().checks.iter().map(|check| check.state).collect();
+    assert_eq!(states, [CiState::Waiting, CiState::Passed]);
+
+    stage.forge.answer_next("GET", "/pipelines", Reply::json(403, json!({ "error": "insufficient_scope" })));
+    assert!(stage.project.ci(&sha).await.is_err());
+    stage.app.switch_off_ci();
+    assert_eq!(stage.project.ci(&sha).await.unwrap().state(), CiState::Absent);
 }
 
 #[tokio::test]
@@ -83,7 +147,7 @@ async fn gitlabs_trial_merges_and_child_pipelines_are_followed() {
     };
     let request = json!({
         "iid": 1, "web_url": "", "title": "", "state": "opened", "target_project_id": 1, "source_branch": "a",
-        "target_branch": "b", "head_pipeline": pipeline(7),
+        "target_branch": "b", "head_pipeline": pipeline(7), "created_at": SOME_TIME, "updated_at": SOME_TIME,
     });
     answer(&stage, "/merge_requests/1", request.clone());
     answer(&stage, "/commits/", json!({ "parent_ids": ["base", "an older head"] }));
@@ -138,6 +202,7 @@ async fn gitlabs_hidden_forks_are_strangers_and_its_internal_notes_stay_there() 
     let note = |body: &str, internal: bool| {
         json!({
             "id": 1, "body": body, "author": null, "system": false, "internal": internal,
+            "created_at": SOME_TIME, "updated_at": SOME_TIME,
         })
     };
     answer(&stage, "/notes", json!([note("For staff", true), note("For all", false)]));

@@ -62,7 +62,7 @@ async fn polling_what_has_not_changed_costs_no_quota_and_misses_no_new_page() {
     let (first, quota) = (poll().await, project.quota().unwrap().remaining);
     stage.forge.requests();
     assert_eq!((poll().await, project.quota().unwrap().remaining), (first, quota));
-    assert_eq!(stage.statuses(), [304; 3]);
+    assert_eq!(stage.statuses(), [304; 4]);
 
     for n in 0..100 {
         stage.app.status(&pull.sha, &format!("check {n}"), Outcome::Passed, "").await;

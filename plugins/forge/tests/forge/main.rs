@@ -6,5 +6,6 @@ mod addresses;
 mod contract;
 mod dialects;
 mod faults;
+mod logins;
 mod shipping;
 mod support;

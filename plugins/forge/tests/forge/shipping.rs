@@ -64,13 +64,14 @@ async fn a_change_goes_from_a_refused_push_to_a_merge(stage: Stage) {
         Source::parse(&app.url(), "", root).unwrap(),
     );
     assert_matches!(shelf.add(&source, None, |_| {}).await, Err(Error::Auth(_)));
-    shelf.set_tokens(
-        stage
-            .forges
-            .git_logins()
-            .iter()
-            .map(|login| Token::new(&login.url, login.user, &login.token).unwrap()),
-    );
+    let forges = stage.forges.clone();
+    shelf.borrow_tokens(move |url| {
+        let forges = forges.clone();
+        async move {
+            let login = forges.git_login(&url).await.unwrap().unwrap();
+            Ok(Token::new(url.as_str(), login.user, &login.token).ok())
+        }
+    });
     let repo = shelf.add(&source, None, |_| {}).await.unwrap();
     let (base, host) = (repo.resolve("main").await.unwrap(), repo.job(root.join("job")).await.unwrap());
     assert!(repo.fetch_lfs(base).await.unwrap());
@@ -100,7 +101,10 @@ async fn a_change_goes_from_a_refused_push_to_a_merge(stage: Stage) {
         assert!(withheld.ends_with("It said: user should be the owner of the repo"), "{withheld}");
         app.set_role(Bot, Role::Own).await;
     }
-    assert_eq!(project.log(&stored, 60).await.unwrap(), "test 4999 ... ok\nusing [redacted]\n1 test failed");
+    let mark =
+        if forge.kind() == Kind::GitHub { "\n##[error]Process completed with exit code 1." } else { "" };
+    let end = format!("test 4999 ... ok\nusing [redacted]\n1 test failed{mark}");
+    assert_eq!(project.log(&stored, end.len() + 10).await.unwrap(), end);
 
     let second = commit(&host, &work, base, "fix.txt", b"fixed").await;
     push(&host, second, "job/1", Some(first)).await.unwrap();

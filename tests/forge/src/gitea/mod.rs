@@ -11,18 +11,24 @@ use serde_json::{Value, json};
 use self::server::Server;
 use crate::backend::{Backend, NewReview, eventually, password};
 use crate::front::{Reply, Request};
-use crate::{Outcome, Person, PullView, Role, Verdict};
+use crate::standin::StandIn;
+use crate::{IssueView, Outcome, Person, PullView, Role, Verdict};
 
 pub(crate) struct Gitea {
     url: String,
     client: reqwest::Client,
     token: String,
     runner: Mutex<runner::Runner>,
-    _server: Server,
+    server: Server,
 }
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
+}
+
+/// One field of each item in a list.
+fn each(list: &Value, field: &str) -> Vec<String> {
+    list.as_array().into_iter().flatten().map(|item| text(&item[field])).collect()
 }
 
 impl Gitea {
@@ -38,13 +44,15 @@ impl Gitea {
         eventually("Gitea is up", || async { client.get(format!("{url}/api/healthz")).send().await.ok() })
             .await;
 
-        let mut gitea = Self {
-            url: url.to_owned(),
-            client,
-            token: String::new(),
-            runner: Mutex::default(),
-            _server: server,
-        };
+        // The first to sign up is the admin.
+        let name = Person::Owner.login();
+        let secret = password(Person::Owner);
+        let form = format!("user_name={name}&email={name}@example.test&password={secret}&retype={secret}");
+        let sign_up = client.post(format!("{url}/user/sign_up")).body(form);
+        sign_up.header("content-type", "application/x-www-form-urlencoded").send().await.unwrap();
+
+        let mut gitea =
+            Self { url: url.to_owned(), client, token: String::new(), runner: Mutex::default(), server };
         for person in &Person::ALL[1..] {
             let (name, email) = (person.login(), format!("{}@example.test", person.login()));
             let user = json!({
@@ -74,6 +82,21 @@ impl Gitea {
         self.attempt(by, method, path, body).await.unwrap()
     }
 
+    async fn get(&self, path: &str) -> Value {
+        self.call(Person::Owner, Method::GET, path, Value::Null).await
+    }
+
+    async fn list(&self, path: &str) -> Vec<Value> {
+        let mut all = Vec::new();
+        for page in 1.. {
+            match self.get(&format!("{path}page={page}")).await {
+                Value::Array(items) if !items.is_empty() => all.extend(items),
+                _ => break,
+            }
+        }
+        all
+    }
+
     async fn post(&self, by: Person, path: &str, body: Value) -> Value {
         self.call(by, Method::POST, path, body).await
     }
@@ -101,14 +124,16 @@ impl Backend for Gitea {
         Vec::new()
     }
 
-    fn set_quota(&self, _: u64, _: i64) {
-        panic!("Gitea has no rate limit");
+    fn standin(&self) -> &StandIn {
+        panic!("real Gitea cannot be made to do that");
     }
 
     async fn create(&self, owner: Option<Person>, name: &str) -> String {
         let place = if owner.is_some() { "user/repos" } else { "orgs/acme/repos" };
         let fields = json!({ "name": name, "private": true, "default_branch": "main" });
-        text(&self.post(owner.unwrap_or(Person::Owner), place, fields).await["full_name"])
+        let path = text(&self.post(owner.unwrap_or(Person::Owner), place, fields).await["full_name"]);
+        self.server.drop_update_hook(&path);
+        path
     }
 
     async fn fork(&self, path: &str, by: Person, name: &str) -> String {
@@ -162,39 +187,34 @@ impl Backend for Gitea {
     }
 
     async fn pulls(&self, path: &str) -> Vec<PullView> {
-        let mut pulls = Vec::new();
-        for page in 1.. {
-            let list = self
-                .call(
-                    Person::Owner,
-                    Method::GET,
-                    &format!("repos/{path}/pulls?state=all&page={page}"),
-                    Value::Null,
-                )
-                .await;
-            let Some(list) = list.as_array().filter(|list| !list.is_empty()) else { break };
-            pulls.extend(list.iter().map(|pull| PullView {
-                number: pull["number"].as_u64().unwrap(),
-                url: text(&pull["html_url"]),
-                state: match (pull["merged"] == true, pull["state"] == "open") {
-                    (true, _) => "merged",
-                    (false, true) => "open",
-                    (false, false) => "closed",
-                },
-                title: text(&pull["title"]),
-                body: text(&pull["body"]),
-                author: text(&pull["user"]["login"]),
-                base: text(&pull["base"]["ref"]),
-                head: text(&pull["head"]["repo"]["full_name"]),
-                branch: text(&pull["head"]["label"]),
-                sha: text(&pull["head"]["sha"]),
-            }));
-        }
-        pulls
+        let view = |pull: &Value| PullView {
+            number: pull["number"].as_u64().unwrap(),
+            url: text(&pull["html_url"]),
+            state: match (pull["merged"] == true, pull["state"] == "open") {
+                (true, _) => "merged",
+                (false, true) => "open",
+                (false, false) => "closed",
+            },
+            title: text(&pull["title"]),
+            body: text(&pull["body"]),
+            author: text(&pull["user"]["login"]),
+            base: text(&pull["base"]["ref"]),
+            head: text(&pull["head"]["repo"]["full_name"]),
+            branch: text(&pull["head"]["label"]),
+            sha: text(&pull["head"]["sha"]),
+            is_draft: pull["draft"] == true,
+            labels: each(&pull["labels"], "name"),
+            reviewers: each(&pull["requested_reviewers"], "login"),
+        };
+        self.list(&format!("repos/{path}/pulls?state=all&")).await.iter().map(view).collect()
     }
 
     async fn review(&self, path: &str, number: u64, review: NewReview<'_>) {
-        let event = if review.verdict == Verdict::Approve { "APPROVED" } else { "REQUEST_CHANGES" };
+        let event = match review.verdict {
+            Verdict::Approve => "APPROVED",
+            Verdict::RequestChanges => "REQUEST_CHANGES",
+            Verdict::Comment => "COMMENT",
+        };
         let comments = review
             .comments
             .iter()
@@ -244,5 +264,37 @@ impl Backend for Gitea {
 
     async fn comment(&self, path: &str, number: u64, _: bool, by: Person, body: &str) {
         self.post(by, &format!("repos/{path}/issues/{number}/comments"), json!({ "body": body })).await;
+    }
+
+    async fn label(&self, path: &str, number: u64, by: Person, label: &str) {
+        let labels = format!("repos/{path}/labels");
+        if !self.list(&format!("{labels}?")).await.iter().any(|known| known["name"] == label) {
+            self.post(Person::Owner, &labels, json!({ "name": label, "color": "#336699" })).await;
+        }
+        self.post(by, &format!("repos/{path}/issues/{number}/labels"), json!({ "labels": [label] })).await;
+    }
+
+    async fn edit_issue(&self, path: &str, number: u64, by: Person, body: &str) {
+        self.call(by, Method::PATCH, &format!("repos/{path}/issues/{number}"), json!({ "body": body })).await;
+    }
+
+    async fn issue(&self, path: &str, number: u64) -> IssueView {
+        let path = format!("repos/{path}/issues/{number}");
+        let comments = self.get(&format!("{path}/comments")).await;
+        let said = |it: &Value| format!("{}: {}", text(&it["user"]["login"]), text(&it["body"]));
+        let comments = comments.as_array().unwrap().iter().map(said).collect();
+        IssueView { is_open: self.get(&path).await["state"] == "open", comments }
+    }
+
+    async fn line_comments(&self, path: &str, number: u64) -> Vec<String> {
+        let reviews = format!("repos/{path}/pulls/{number}/reviews");
+        let mut said = Vec::new();
+        for review in self.list(&format!("{reviews}?")).await.iter().filter(|it| it["state"] != "PENDING") {
+            for it in self.get(&format!("{reviews}/{}/comments", review["id"])).await.as_array().unwrap() {
+                let place = format!("{}:{}", text(&it["path"]), it["position"]);
+                said.push(format!("{} on {place}: {}", text(&it["user"]["login"]), text(&it["body"])));
+            }
+        }
+        said
     }
 }

@@ -5,8 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::Person;
-use crate::backend::{password, succeeded};
+use crate::backend::succeeded;
 
 /// Gitea refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -14,13 +13,15 @@ const NOBODY: u32 = 65534;
 /// Runs Gitea until the input closes, which also happens when the test is killed.
 const KEEPER: &str = r#""$@" >gitea.log 2>&1 </dev/null & read -r _; kill -s KILL -- -$$"#;
 
+/// Most queues stay on disk. In memory, one that refuses duplicates can note an item as waiting just after a worker
+/// has taken it. It then refuses that item for good, and a pull request never leaves "checking".
 const SETTINGS: &str = "\
 [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 60000
-[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\nDISABLE_QUERY_AUTH_TOKEN = true
+[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$2$50\nDISABLE_QUERY_AUTH_TOKEN = true
 [oauth2]\nENABLED = false\nJWT_SIGNING_ALGORITHM = HS256
 [api]\nMAX_RESPONSE_ITEMS = 3
 [indexer]\nISSUE_INDEXER_TYPE = db
-[queue]\nTYPE = channel
+[queue.push_update]\nTYPE = channel
 [cron]\nENABLED = false
 [cron.update_checker]\nENABLED = false
 [picture]\nDISABLE_GRAVATAR = true
@@ -46,7 +47,7 @@ fn program() -> PathBuf {
 }
 
 impl Server {
-    /// Starts Gitea with the owner as its admin. `url` is where clients reach it.
+    /// Starts Gitea with no accounts. `url` is where clients reach it.
     pub fn start(url: &str) -> Self {
         // The path of a socket must be short, and `nobody` must reach it.
         let folder = tempfile::tempdir_in("/tmp").unwrap();
@@ -70,32 +71,34 @@ impl Server {
         for path in [dir, &config].into_iter().filter(|_| is_root) {
             std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let gitea = |wrapper: &[&str], args: &str| {
-            let mut command = Command::new("env");
-            command.args(wrapper).arg(&program).arg("-c").arg(&config).args(args.split(' ')).current_dir(dir);
-            command
-                .env_clear()
-                .env("PATH", std::env::var_os("PATH").unwrap())
-                .env("HOME", dir)
-                .env("USER", &user);
-            if is_root {
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            command
-        };
-        let (name, secret) = (Person::Owner.login(), password(Person::Owner));
-        let create = format!(
-            "admin user create --admin --username {name} --password {secret} --email {name}@example.test --must-change-password=false"
-        );
-        for args in ["migrate", &create] {
-            succeeded(&gitea(&[], args).output().unwrap());
+        let mut command = Command::new("bash");
+        command
+            .args(["-c", KEEPER, "keeper"])
+            .arg(&program)
+            .arg("-c")
+            .arg(&config)
+            .arg("web")
+            .current_dir(dir);
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", dir)
+            .env("USER", &user);
+        // Gitea is started anew for each hook of each push, and spends most of that collecting garbage.
+        command.env("GOGC", "off").env("GOMEMLIMIT", "400MiB");
+        if is_root {
+            command.uid(NOBODY).gid(NOBODY);
         }
-        let keeper = gitea(&["bash", "-c", KEEPER, "keeper"], "web")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let keeper = command.process_group(0).stdin(Stdio::piped()).spawn().unwrap();
         Self { keeper, folder }
+    }
+
+    /// Gitea's `update` hook only guards `refs/pull`, and costs a start of the program.
+    pub fn drop_update_hook(&self, repo: &str) {
+        std::fs::remove_file(
+            self.folder.path().join(format!("data/gitea-repositories/{repo}.git/hooks/update")),
+        )
+        .unwrap();
     }
 
     pub fn socket(&self) -> PathBuf {

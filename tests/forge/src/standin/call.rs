@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::token::Token;
 use super::world::World;
 use super::{TOKEN, github, gitlab};
 use crate::Kind;
@@ -16,6 +17,8 @@ const QUOTA: u64 = 5000;
 /// One request to the API. A parameter that its route never reads is one that the documentation does not have.
 pub(super) struct Call<'a> {
     pub request: &'a Request,
+    /// `None` for the App itself.
+    token: Option<Token>,
     kind: Kind,
     address: String,
     query: BTreeMap<String, String>,
@@ -32,6 +35,10 @@ pub(super) fn message(status: u16, words: impl Into<Value>) -> Reply {
 }
 
 impl Call<'_> {
+    pub fn token(&self) -> &Token {
+        self.token.as_ref().unwrap()
+    }
+
     pub fn query(&self, name: &str) -> Option<&str> {
         self.read.borrow_mut().push(name.to_owned());
         self.query.get(name).map(String::as_str)
@@ -90,10 +97,13 @@ pub(super) fn serve(world: &mut World, request: &Request) -> Reply {
     if let Some(id) = request.uri.path().strip_prefix("/storage/").filter(|_| is_github) {
         return github::stored_log(world, id, request);
     }
-    let Some(path) = request.uri.path().strip_prefix(if is_github { "/api/v3/" } else { "/api/v4/" }) else {
+    let is_graphql = is_github && request.uri.path() == "/api/graphql";
+    let rest = request.uri.path().strip_prefix(if is_github { "/api/v3/" } else { "/api/v4/" });
+    let Some(path) = rest.or(is_graphql.then_some("")) else {
         return Reply::new(404, "<!DOCTYPE html><title>Not Found</title>");
     };
-    if request.header("authorization") != format!("Bearer {TOKEN}") {
+    let token = world.token(request.bearer());
+    if token.is_none() && !(is_github && github::wants_claim(&path.split('/').collect::<Vec<_>>())) {
         return message(401, if is_github { "Bad credentials" } else { "401 Unauthorized" });
     }
     if is_github
@@ -104,31 +114,32 @@ pub(super) fn serve(world: &mut World, request: &Request) -> Reply {
     if world.quota.1 <= now {
         world.quota = (QUOTA, now + 3600);
     }
-    // GitHub counts searches apart.
-    let is_search = path.starts_with("search/");
+    // GitHub counts searches and GraphQL apart.
+    let is_apart = is_graphql || path.starts_with("search/");
     let mut reply = match (world.quota.0, is_github) {
-        (0, true) if !is_search => message(403, "API rate limit exceeded for user ID 2."),
+        (0, true) if !is_apart => message(403, "API rate limit exceeded for user ID 2."),
         (0, false) => Reply::new(429, "Retry later\n").with("retry-after", world.quota.1 - now),
-        _ => route(world, request, path),
+        _ => route(world, request, token, path),
     };
     if request.method == "GET" && reply.status == 200 {
         let etag = format!("W/\"{}\"", hex::encode(&Sha256::digest(&reply.body)[..16]));
         reply = if request.header("if-none-match") == etag { Reply::new(304, "") } else { reply }
             .with("etag", etag);
     }
-    let is_free = is_search || (is_github && reply.status == 304);
+    let is_free = is_apart || (is_github && reply.status == 304);
     if !is_free {
         world.quota.0 = world.quota.0.saturating_sub(1);
     }
-    let (remaining, reset) = if is_search { (29, now + 60) } else { world.quota };
+    let (remaining, reset) = if is_apart { (29, now + 60) } else { world.quota };
     let prefix = if is_github { "x-ratelimit" } else { "ratelimit" };
     reply.with(&format!("{prefix}-remaining"), remaining).with(&format!("{prefix}-reset"), reset)
 }
 
-fn route(world: &mut World, request: &Request, path: &str) -> Reply {
+fn route(world: &mut World, request: &Request, token: Option<Token>, path: &str) -> Reply {
     let is_json = request.header("content-type").starts_with("application/json");
     let call = Call {
         request,
+        token,
         kind: world.kind,
         address: format!("{}{}", world.url, request.uri.path()),
         query: url::form_urlencoded::parse(request.uri.query().unwrap_or("").as_bytes())
@@ -141,8 +152,23 @@ fn route(world: &mut World, request: &Request, path: &str) -> Reply {
     let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
     let dialect = if world.kind == Kind::GitHub { github::route } else { gitlab::route };
     let line = format!("{} {}", request.method, request.uri);
+    if path.is_empty() {
+        return github::graphql(world, &call);
+    }
     match dialect(world, &call, &parts) {
-        Ok(Some(reply)) => {
+        Ok(Some(mut reply)) => {
+            if world.kind == Kind::GitHub {
+                let problems = match github::Operation::find(request.method.as_str(), &parts) {
+                    Some(it) => {
+                        [it.check_request(call.query.iter(), &call.fields), it.complete_answer(&mut reply)]
+                            .concat()
+                    }
+                    None => vec!["there is no such operation".to_owned()],
+                };
+                world
+                    .complaints
+                    .extend(problems.iter().map(|it| format!("by GitHub's description, in {line}, {it}")));
+            }
             let names = call.query.keys().chain(call.fields.as_object().unwrap().keys());
             let unknown = names.filter(|name| !call.read.borrow().contains(name));
             world.complaints.extend(unknown.map(|name| format!("{line} has no parameter {name}")));

@@ -8,41 +8,42 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use super::TOKEN;
-use super::world::World;
+use super::token::Token;
+use super::world::{Repo, World};
 use crate::backend::{git, password};
 use crate::front::{Reply, Request};
 use crate::{Kind, Person, Role};
 
 const HOOKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/hooks");
 
-fn caller(request: &Request) -> Option<Person> {
+/// Who it is, and their token unless they gave a password.
+fn caller(world: &World, request: &Request) -> Option<(Person, Option<Token>)> {
     let login = String::from_utf8(
         BASE64_STANDARD.decode(request.header("authorization").strip_prefix("Basic ")?).ok()?,
     )
     .ok()?;
     let (_, secret) = login.split_once(':')?;
-    Person::ALL
-        .into_iter()
-        .find(|person| secret == password(*person))
-        .or((secret == TOKEN).then_some(Person::Bot))
+    let by_password = Person::ALL.into_iter().find(|person| secret == password(*person));
+    let token = world.token(secret);
+    Some((by_password.or(token.as_ref().map(Token::person))?, token))
 }
 
 pub(super) async fn serve(world: &Mutex<World>, request: Request) -> Reply {
     let (path, rest) = request.uri.path()[1..].split_once(".git/").unwrap();
-    let Some(person) = caller(&request) else {
+    let Some((person, token)) = caller(&world.lock(), &request) else {
         return Reply::new(401, "HTTP Basic: Access denied")
             .with("www-authenticate", "Basic realm=\"forge\"");
     };
+    let role = |repo: &Repo| token.as_ref().map_or(repo.role(person), |token| token.role(repo));
     let mut command = {
         let mut world = world.lock();
-        let Some(id) = world.find(path).filter(|id| world.repos[*id].role(person) > Role::None) else {
+        let Some(id) = world.find(path).filter(|id| role(&world.repos[*id]) > Role::None) else {
             return Reply::new(404, "Repository not found.");
         };
         let is_upload = request.method == "PUT"
             || (rest.ends_with("/batch") && String::from_utf8_lossy(&request.body).contains("\"upload\""));
         if (is_upload || request.uri.to_string().contains("git-receive-pack"))
-            && world.repos[id].role(person) < Role::Write
+            && role(&world.repos[id]) < Role::Write
         {
             let words = match world.kind {
                 Kind::GitHub => format!("Permission to {path}.git denied to {}.", person.login()),
@@ -54,7 +55,11 @@ pub(super) async fn serve(world: &Mutex<World>, request: Request) -> Reply {
             return lfs(&mut world, id, object, &request)
                 .with("content-type", "application/vnd.git-lfs+json");
         }
+        let Repo { protected, rules, .. } = &world.repos[id];
+        let protected: Vec<&str> =
+            protected.iter().chain(rules.iter().map(|rule| &rule.0)).map(String::as_str).collect();
         let refusal = match world.kind {
+            Kind::GitHub if !rules.is_empty() => "error: GH013: Repository rule violations found.",
             Kind::GitHub => {
                 "error: GH006: Protected branch update failed. Changes must be made through a pull request."
             }
@@ -64,7 +69,10 @@ pub(super) async fn serve(world: &Mutex<World>, request: Request) -> Reply {
         command
             .args(["-c", &format!("core.hooksPath={HOOKS}"), "http-backend"])
             .env("GIT_PROJECT_ROOT", world.root.path());
-        command.env("PROTECTED", world.repos[id].protected.join(" ")).env("REFUSAL", refusal);
+        command.env("PROTECTED", protected.join(" ")).env("REFUSAL", refusal);
+        if token.as_ref().is_some_and(|token| !token.has(&world, "workflows")) {
+            command.env("KEEPS_WORKFLOWS", "1");
+        }
         command.env("PATH_INFO", format!("/{}.git/{rest}", world.repos[id].path));
         command
     };

@@ -1,10 +1,14 @@
 //! What a stand-in knows: repositories on disk, and everything said about them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, SecondsFormat, Utc};
+
+use super::github::App;
+use super::token::Token;
 use crate::backend::{git, succeeded};
-use crate::{Kind, Outcome, Person, Role, Verdict};
+use crate::{Kind, Outcome, Person, Role, Verdict, Workflow};
 
 pub(super) struct World {
     pub kind: Kind,
@@ -16,6 +20,10 @@ pub(super) struct World {
     /// The requests left, and the Unix time at which that starts afresh.
     pub quota: (u64, i64),
     pub last_id: u64,
+    pub tokens: Vec<Token>,
+    pub app: Option<App>,
+    /// The permissions that no token has.
+    pub withheld: BTreeSet<&'static str>,
 }
 
 #[derive(Default)]
@@ -29,8 +37,13 @@ pub(super) struct Repo {
     pub roles: BTreeMap<Person, Role>,
     pub is_public: bool,
     pub protected: Vec<String>,
+    /// The branch and type of each rule in a ruleset.
+    pub rules: Vec<(String, String)>,
     pub topics: Vec<Topic>,
     pub runs: Vec<Run>,
+    /// Runs with no job, each with its id and commit.
+    pub workflows: Vec<(u64, String, Workflow)>,
+    pub is_ci_off: bool,
     pub lfs: BTreeMap<String, Vec<u8>>,
 }
 
@@ -43,6 +56,27 @@ pub(super) struct Topic {
     pub state: &'static str,
     pub pull: Option<Pull>,
     pub notes: Vec<Note>,
+    pub events: Vec<Event>,
+    pub labels: Vec<String>,
+    pub reviewers: BTreeSet<Person>,
+    /// The threads that are resolved.
+    pub resolved: BTreeSet<u64>,
+    pub written_at: DateTime<Utc>,
+    pub changed_at: DateTime<Utc>,
+}
+
+pub(super) struct Event {
+    pub id: u64,
+    pub by: Person,
+    pub at: DateTime<Utc>,
+    pub what: Happening,
+}
+
+pub(super) enum Happening {
+    Labelled(String),
+    Edited,
+    Queued,
+    Ejected,
 }
 
 pub(super) struct Pull {
@@ -51,19 +85,30 @@ pub(super) struct Pull {
     pub base: String,
     pub sha: String,
     pub merged_as: Option<String>,
+    pub is_draft: bool,
+    pub has_conflicts: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Note {
     pub id: u64,
     pub author: Person,
     pub body: String,
     pub about: About,
+    pub written_at: DateTime<Utc>,
+    pub changed_at: DateTime<Utc>,
 }
 
+#[derive(Clone)]
 pub(super) enum About {
     Topic,
     Review(Verdict),
-    Line { review: u64, path: String, line: u64 },
+    /// A thread goes by the id of its first note.
+    Line {
+        thread: u64,
+        path: String,
+        line: u64,
+    },
 }
 
 /// A job of the forge's own CI if it has a log, and otherwise a status.
@@ -87,7 +132,30 @@ pub(super) fn run(dir: &Path, args: &[&str]) -> String {
     succeeded(&git(dir).args(args).output().unwrap())
 }
 
+pub(super) fn time(at: DateTime<Utc>) -> String {
+    at.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+impl Note {
+    pub fn thread(&self) -> Option<u64> {
+        match self.about {
+            About::Line { thread, .. } => Some(thread),
+            _ => None,
+        }
+    }
+}
+
 impl Repo {
+    pub fn edit_note(&mut self, id: &str, body: &str) -> Option<Note> {
+        self.topics.iter_mut().find_map(|topic| {
+            let note = topic.notes.iter_mut().find(|note| note.id.to_string() == id)?;
+            note.body = body.to_owned();
+            note.changed_at = Utc::now();
+            topic.changed_at = note.changed_at;
+            Some(note.clone())
+        })
+    }
+
     pub fn role(&self, person: Person) -> Role {
         self.roles.get(&person).copied().unwrap_or(Role::None)
     }
@@ -120,14 +188,28 @@ impl Repo {
 }
 
 impl Topic {
+    pub fn add_note(&mut self, id: u64, author: Person, body: &str, about: About) -> Note {
+        let now = Utc::now();
+        let note = Note { id, author, body: body.to_owned(), about, written_at: now, changed_at: now };
+        self.changed_at = now;
+        self.notes.push(note.clone());
+        note
+    }
+
+    pub fn is_open_since(&self, since: Option<&str>) -> bool {
+        self.state == "open"
+            && since.is_none_or(|since| self.changed_at >= since.parse::<DateTime<Utc>>().unwrap())
+    }
+
     pub fn mentions(&self, word: &str) -> bool {
         format!("{} {}", self.title, self.body).to_lowercase().contains(&word.to_lowercase())
     }
 }
 
 impl World {
+    /// The number after each is free too, for a note that goes with it.
     pub fn next_id(&mut self) -> u64 {
-        self.last_id += 1;
+        self.last_id += 2;
         self.last_id
     }
 
@@ -179,7 +261,21 @@ impl World {
         let counted =
             topics.iter().filter(|topic| self.kind == Kind::GitHub || topic.pull.is_some() == pull.is_some());
         let (number, title, body) = (counted.count() as u64 + 1, title.to_owned(), body.to_owned());
-        topics.push(Topic { number, author, title, body, state: "open", pull, notes: Vec::new() });
+        topics.push(Topic {
+            number,
+            author,
+            title,
+            body,
+            state: "open",
+            pull,
+            notes: Vec::new(),
+            events: Vec::new(),
+            labels: Vec::new(),
+            reviewers: BTreeSet::new(),
+            resolved: BTreeSet::new(),
+            written_at: Utc::now(),
+            changed_at: Utc::now(),
+        });
         topics.len() - 1
     }
 
@@ -194,7 +290,15 @@ impl World {
         {
             Some(topic) => Err(NoPull::Exists(topic.number)),
             None if sha == base_tip && self.kind == Kind::GitHub => Err(NoPull::NoCommits),
-            None => Ok(Pull { head, branch: branch.to_owned(), base: base.to_owned(), sha, merged_as: None }),
+            None => Ok(Pull {
+                head,
+                branch: branch.to_owned(),
+                base: base.to_owned(),
+                sha,
+                merged_as: None,
+                is_draft: false,
+                has_conflicts: false,
+            }),
         }
     }
 
@@ -208,7 +312,10 @@ impl World {
                 let Some(sha) = self.repos[pull.head].tip(&pull.branch) else { continue };
                 let refspec = format!("+refs/heads/{}:refs/{folder}/{}/head", pull.branch, topic.number);
                 run(&repo.dir, &["fetch", self.repos[pull.head].dir.to_str().unwrap(), &refspec]);
-                self.repos[id].topics[at].pull.as_mut().unwrap().sha = sha;
+                let merge = git(&repo.dir).args(["merge-tree", "--write-tree", &pull.base, &sha]).output();
+                let pull = self.repos[id].topics[at].pull.as_mut().unwrap();
+                pull.has_conflicts = merge.unwrap().status.code() == Some(1);
+                pull.sha = sha;
             }
         }
     }

@@ -4,11 +4,12 @@
 use serde::{Deserialize, Serialize};
 use threadwright_host::{Error, Result};
 
+use super::template;
 use crate::context::Core;
 use crate::evidence::lines::marked_sentence;
 use crate::evidence::preview::Comparison;
 use crate::model::{Job, Work};
-use crate::ship::report::Report;
+use crate::ship::report::{FlagKind, Report};
 use crate::words;
 
 pub(super) const REPORT_HEADING: &str = "**Threadwright's report**";
@@ -35,18 +36,11 @@ pub(super) async fn describe(core: &Core, job: &Job, report: &Report) -> Result<
         .map_err(Error::user)?;
     let title = match &changes.commits[..] {
         [only] if !job.notes.contains(&crate::model::Note::Leftovers) => only.subject.clone(),
+        // An issue's title is the first line of its task.
+        _ if job.goal.issue.is_some() => job.summary(|text| core.redact(text).lines().take(1).collect()),
         _ => job.summary(|text| core.redact(text)),
     };
-    let mut body = String::new();
-    match &job.work {
-        _ if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) => {}
-        Work::Task { text } => body += &format!("**Task**\n\n{}", fenced(&words::start_of(text))),
-        Work::Command { command, .. } => {
-            body += &format!("**Command**\n\n{}", fenced(&words::start_of(&core.redact(command))))
-        }
-        _ => {}
-    }
-    body += &format!("{REPORT_HEADING} of {}: {}\n\n", report.span.tip, report.totals);
+    let mut body = format!("{REPORT_HEADING} of {}: {}\n\n", report.span.tip, report.totals);
     body += &fenced(&[words::commit_lines(&changes), words::file_lines(&changes)].join("\n\n"));
     let checks = report.checks.iter().flat_map(|run| &run.outcomes).filter(|it| !it.is_setup || !it.exit_ok);
     let mut evidence: Vec<_> = checks
@@ -69,16 +63,32 @@ pub(super) async fn describe(core: &Core, job: &Job, report: &Report) -> Result<
     let sha = report.span.tip;
     let looks = core.host.read(move |sql| Comparison::find(sql, id, sha)).await?;
     evidence.extend(looks.iter().flat_map(Comparison::lines).map(|it| marked_sentence(&it)));
-    // A flag about a secret would point everyone at it.
+    // A flag about a secret would point everyone at it, and a doubt about the token has been settled.
     evidence.extend(
         report
             .flags
             .iter()
-            .filter(|flag| !flag.kind.forces_card())
+            .filter(|flag| !flag.kind.forces_card() && flag.kind != FlagKind::WorkflowInDoubt)
             .map(|flag| format!("⚠ {}", flag.sentence())),
     );
     body += &fenced(&evidence.join("\n"));
-    Ok(Description { title, body: body.trim_end().to_owned() })
+    let Some(plan) = report.pull.as_ref().filter(|plan| plan.number.is_none()) else {
+        return Ok(Description { title, body: body.trim_end().to_owned() });
+    };
+    // The push has landed, so its pull request opens even if the template cannot be read.
+    let template =
+        template::read(&core.repo(&job.repo)?, &plan.into).await.ok().flatten().unwrap_or_default();
+    Ok(Description { title, body: template::fill(&template, &task(core, job), &body, plan.closes) })
+}
+
+fn task(core: &Core, job: &Job) -> String {
+    match &job.work {
+        Work::Task { text } => format!("**Task**\n\n{}", fenced(&words::start_of(text))),
+        Work::Command { command, .. } => {
+            format!("**Command**\n\n{}", fenced(&words::start_of(&core.redact(command))))
+        }
+        _ => String::new(),
+    }
 }
 
 #[cfg(test)]

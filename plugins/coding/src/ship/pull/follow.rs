@@ -10,15 +10,17 @@ use serde::{Deserialize, Serialize};
 use threadwright_host::{Json, Message, PlaceId, Result, Text, Tone, Tx};
 use threadwright_shelf::Sha;
 
-use super::news::{self, News};
+use super::auto_fix::AutoFix;
+use super::news::{Look, News};
 use super::publish::Announcement;
+use super::replies;
 use crate::context::Core;
 use crate::model::Job;
 use crate::words;
 use crate::workspace::cleanup;
 
 /// Below this many requests left, polling waits and leaves them to people's commands.
-const SPARED_REQUESTS: u64 = 50;
+pub(crate) const SPARED_REQUESTS: u64 = 50;
 const LONGEST_NAP: Duration = Duration::from_secs(5);
 
 /// A stored format: add fields with defaults, and rename nothing.
@@ -33,6 +35,8 @@ pub(crate) struct Follow {
     pub(super) told: BTreeSet<String>,
     /// When anything last happened.
     pub(super) stirred_at: DateTime<Utc>,
+    #[serde(default)]
+    pub(super) auto_fix: AutoFix,
 }
 
 impl Follow {
@@ -40,6 +44,13 @@ impl Follow {
         let found =
             sql.query_row("SELECT record FROM follows WHERE job = ?", [job], |row| row.get(0)).optional()?;
         Ok(found.map(|Json(follow)| follow))
+    }
+
+    /// The jobs, in any repository, that follow a pull request with this number.
+    pub fn jobs_with_pull(sql: &Connection, number: u64) -> Result<Vec<Job>> {
+        let mut query =
+            sql.prepare_cached("SELECT job FROM follows WHERE record ->> 'number' = ? ORDER BY job DESC")?;
+        query.query_map([number.cast_signed()], |row| row.get(0))?.map(|job| Job::load(sql, job?)).collect()
     }
 
     fn save(&self, tx: &Tx<'_>, job: i64, due: DateTime<Utc>) -> Result<()> {
@@ -57,8 +68,10 @@ impl Follow {
         number: Option<u64>,
         postponed: Option<Announcement>,
     ) -> Result<()> {
-        let told = Self::find(tx, job)?.map(|earlier| earlier.told).unwrap_or_default();
-        let follow = Self { place: place.clone(), sha, number, postponed, told, stirred_at: Utc::now() };
+        let (told, auto_fix) =
+            Self::find(tx, job)?.map(|earlier| (earlier.told, earlier.auto_fix)).unwrap_or_default();
+        let follow =
+            Self { place: place.clone(), sha, number, postponed, told, stirred_at: Utc::now(), auto_fix };
         follow.save(tx, job, Utc::now() + core.config().poll_interval)
     }
 
@@ -66,6 +79,16 @@ impl Follow {
     pub fn stir(tx: &Tx<'_>, job: i64) -> Result<()> {
         Self::find(tx, job)?
             .map_or(Ok(()), |follow| Self { stirred_at: Utc::now(), ..follow }.save(tx, job, Utc::now()))
+    }
+
+    /// Notes that these are told now, and says whether any was not before.
+    pub(super) fn is_new(&mut self, keys: impl IntoIterator<Item = String>) -> bool {
+        let before = self.told.len();
+        self.told.extend(keys);
+        if self.told.len() > before {
+            self.stirred_at = Utc::now();
+        }
+        self.told.len() > before
     }
 
     pub(super) fn quiet_for(&self) -> TimeDelta {
@@ -104,11 +127,23 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
     let usual = core.config().poll_interval;
     let mut news = News::default();
     let mut not_before = Utc::now();
+    if let Some((key, message)) = follow.auto_fix.attend(core, &job, &follow.place).await? {
+        news.finished_call = Some(key);
+        news.messages.extend(message);
+    }
+    let was_fix_wanted = follow.auto_fix.is_wanted;
     let trouble = match super::project(core, &job.repo) {
         _ if job.is_removed() => None,
         Ok(None) => None,
         Ok(Some(project)) => {
-            let outcome = news::gather(core, &project, &job, &mut follow, &mut news).await;
+            if let Some(why) = replies::send(core, &project, &job).await? {
+                let text =
+                    Text::prose(&format!("A review thread of job {} could not be answered. {why}", job.id));
+                news.messages.push(Message::new(text).tone(Tone::Attention));
+            }
+            let outcome = Look { core, project: &project, job: &job, follow: &mut follow, news: &mut news }
+                .gather()
+                .await;
             if let Some(quota) = project.quota().filter(|quota| quota.remaining < SPARED_REQUESTS) {
                 not_before = quota.resets;
             }
@@ -141,7 +176,9 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
         );
         news.messages.push(Message::new(text).tone(Tone::Bad));
     }
-    let due = not_before.max(Utc::now() + follow.pause(usual));
+    // The thread hears of the trouble first, and the fix starts at the next look.
+    let is_fix_due = follow.auto_fix.is_wanted && !was_fix_wanted;
+    let due = if is_fix_due { Utc::now() } else { not_before.max(Utc::now() + follow.pause(usual)) };
     let id = job.id;
     core.host.write_retrying(move |tx| store(tx, id, sha, &follow, news, (!is_over).then_some(due))).await?;
     if is_over {
@@ -173,6 +210,10 @@ fn store(
             job.goal.end_pull();
         }
     })?;
+    replies::forget_unanswered(tx, &job)?;
+    if let Some(key) = &news.finished_call {
+        tx.take_result(key)?;
+    }
     if has_let_go {
         crate::store::reports::supersede(
             tx,

@@ -1,6 +1,8 @@
 //! Shipping by pull request, and following what becomes of a push on its forge. Without a forge for the remote,
 //! only the branch is pushed.
 
+pub(crate) mod access;
+pub(crate) mod auto_fix;
 mod describe;
 pub(crate) mod follow;
 mod mode;
@@ -8,14 +10,17 @@ mod news;
 mod offer;
 mod publish;
 pub(crate) mod quote;
+pub(crate) mod replies;
 pub(crate) mod start;
+mod template;
 
 use serde::{Deserialize, Serialize};
 use threadwright_forge::{Forges, Project, Pull, PullState};
 use threadwright_host::{Error, Result, Text};
-use threadwright_shelf::{JobRepo, RepoName, Token};
+use threadwright_shelf::{JobRepo, RepoName};
 
-pub(crate) use offer::{offer, with_proposal};
+pub(crate) use access::lend_tokens;
+pub(crate) use offer::{Barrier, with_proposal};
 pub(crate) use publish::Published;
 
 use crate::config::Mode;
@@ -41,24 +46,23 @@ pub(crate) struct Plan {
     pub is_own: bool,
     pub number: Option<u64>,
     pub has_forge: bool,
+    /// The issue that a new pull request closes.
+    #[serde(default)]
+    pub closes: Option<u64>,
 }
 
 impl Plan {
     pub fn sentence(&self) -> String {
         match self.number {
             Some(number) => format!("This adds to pull request #{number} into `{}`.", self.into),
-            None if self.has_forge => format!("This is for a pull request into `{}`.", self.into),
+            None if self.has_forge => {
+                let closing =
+                    self.closes.map(|issue| format!(", which closes issue #{issue}")).unwrap_or_default();
+                format!("This is for a pull request into `{}`{closing}.", self.into)
+            }
             None => format!("This only pushes a branch, for you to merge into `{}`.", self.into),
         }
     }
-}
-
-/// Lets git use the forges' tokens.
-pub(crate) fn lend_tokens(core: &Core) -> Result<()> {
-    let logins = core.host.service::<Forges>().map(|forges| forges.git_logins()).unwrap_or_default();
-    let tokens = logins.iter().map(|login| Token::new(&login.url, login.user, &login.token));
-    core.shelf()?.set_tokens(tokens.collect::<Result<Vec<_>, _>>().map_err(Error::user)?);
-    Ok(())
 }
 
 /// The repository on its forge, if config has that forge.
@@ -121,7 +125,14 @@ pub(crate) async fn plan(core: &Core, job: &Job, may_fork: bool) -> Result<Optio
         return Ok(None);
     }
     let project = project(core, &job.repo)?;
-    let plan = Plan { into, fork: None, is_own: true, number: None, has_forge: project.is_some() };
+    let plan = Plan {
+        into,
+        fork: None,
+        is_own: true,
+        number: None,
+        has_forge: project.is_some(),
+        closes: job.goal.issue,
+    };
     Ok(Some(match (&job.goal.pull_branch, project) {
         (Some(PullBranch { fork, is_own, pull, .. }), _) => Plan {
             fork: fork.clone(),

@@ -1,7 +1,8 @@
 //! Starting a job from what is on a forge: a pull request, a branch, or an issue that its task links to.
 
+use serde::{Deserialize, Serialize};
 use threadwright_forge::{Access, Forges, Head, Item, Project, Pull, PullState};
-use threadwright_host::{Error, Result};
+use threadwright_host::{Call, Error, Result};
 
 use super::{no_forge, project, quote};
 use crate::config::Mode;
@@ -9,6 +10,18 @@ use crate::context::Core;
 use crate::model::{Job, PullBranch, PullLink, Work};
 
 const MOST_LINKS: usize = 5;
+/// Before a link, these say that the task is to settle that issue.
+const SETTLING_WORDS: [&str; 9] =
+    ["fix", "fixes", "close", "closes", "resolve", "resolves", "solve", "implement", "implements"];
+
+pub(crate) const ORIGIN_PIN: &str = "forge";
+
+/// What a task from a label or a mention was asked on. Its text was read then, and may have been edited since.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub issue: Option<u64>,
+    pub material: Option<String>,
+}
 
 /// The repository's own issues and pull requests that a text links to. The token may see other repositories,
 /// which whoever wrote the text may not.
@@ -77,6 +90,30 @@ pub(crate) async fn from_branch(core: &Core, job: &mut Job) -> Result<()> {
     Ok(())
 }
 
+/// Like [`read_material`], unless the call brings its own.
+pub(crate) async fn take_material(core: &Core, job: &mut Job, call: &Call) -> Result<()> {
+    let Some(origin) = call.pinned(ORIGIN_PIN) else { return read_material(core, job).await };
+    let origin = Origin::deserialize(origin)?;
+    job.goal.issue = origin.issue;
+    job.worker.material = origin.material.map(|material| core.redact(&material));
+    Ok(())
+}
+
+/// The issue that a task is only a link to, or that it says to fix. One that it merely refers to stays open.
+fn settled_issue(core: &Core, project: &Project, task: &str) -> Result<Option<u64>> {
+    let words: Vec<_> = task.split_whitespace().filter(|word| !word.eq_ignore_ascii_case("issue")).collect();
+    let is_settling =
+        |word: &str| SETTLING_WORDS.contains(&word.trim_end_matches(':').to_lowercase().as_str());
+    for (at, word) in words.iter().enumerate() {
+        if (words.len() == 1 || (at > 0 && is_settling(words[at - 1])))
+            && let [Item::Issue(number)] = links(core, project, word)?[..]
+        {
+            return Ok(Some(number));
+        }
+    }
+    Ok(None)
+}
+
 /// Reads the job's pull request, and what its task links to, for the worker.
 pub(crate) async fn read_material(core: &Core, job: &mut Job) -> Result<()> {
     let Work::Task { text } = &job.work else { return Ok(()) };
@@ -86,6 +123,7 @@ pub(crate) async fn read_material(core: &Core, job: &mut Job) -> Result<()> {
     }
     let Some(project) = project(core, &job.repo)? else { return Ok(()) };
     let linked = links(core, &project, text)?.into_iter().filter(|item| Some(*item) != own);
+    job.goal.issue = settled_issue(core, &project, text)?;
     let mut quotes = String::new();
     for item in own.into_iter().chain(linked).take(MOST_LINKS) {
         quotes += &quote::item(&project, item).await.map_err(Error::user)?;

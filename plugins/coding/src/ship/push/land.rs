@@ -72,6 +72,7 @@ async fn push(core: &Core, call: &Call, report: Report, job: &Job) -> Result<Rep
     if let Err(why) = handover::check_none_left_behind(core, job).await {
         return refuse(core, call, report, Refused::plain(why)).await;
     }
+    let fork_advice = pull::access::sync_fork(core, report.pull.as_ref()).await;
     let outcome = match pull::commits(core, job, report.pull.as_ref()).await {
         Ok(commits) => commits.push(&report.request()).await,
         Err(error) => return refuse(core, call, report, Refused::plain(error)).await,
@@ -79,7 +80,14 @@ async fn push(core: &Core, call: &Call, report: Report, job: &Job) -> Result<Rep
     match outcome {
         Ok(_) => land(core, call, report).await,
         Err(PushError::UnknownOutcome(cause)) => ask_remote(core, call, report, job, &cause).await,
-        Err(error) => refuse(core, call, report, Refused::of(&error)).await,
+        Err(error) => {
+            let mut refused = Refused::of(&error);
+            if !refused.is_stale && report.pull.is_none() {
+                refused.barrier = pull::Barrier::behind(core, &job.repo, &report.branch, &refused.why).await;
+            }
+            refused.why.extend(fork_advice.map(|advice| format!("\n{advice}")));
+            refuse(core, call, report, refused).await
+        }
     }
 }
 

@@ -6,11 +6,10 @@ use threadwright_host::{Caller, Message, Person, Result, Text, Tone, Tx};
 use threadwright_jobs::PushLanded;
 use threadwright_shelf::PushError;
 
-use crate::config::Mode;
 use crate::context::Core;
 use crate::hooks::Moment;
 use crate::model::Job;
-use crate::ship::pull::{self, Published};
+use crate::ship::pull::{Barrier, Published};
 use crate::ship::report::{self, Report};
 
 #[derive(Clone)]
@@ -19,26 +18,26 @@ pub(super) struct Refused {
     /// Whether the report no longer describes the remote.
     pub is_stale: bool,
     pub needs_update: bool,
+    pub barrier: Option<Barrier>,
 }
 
 impl Refused {
     pub fn plain(why: impl ToString) -> Self {
-        Self { why: why.to_string(), is_stale: false, needs_update: false }
+        Self { why: why.to_string(), is_stale: false, needs_update: false, barrier: None }
     }
 
     pub fn of(error: &PushError) -> Self {
         let needs_update = matches!(error, PushError::TipChanged { .. } | PushError::NotFastForward { .. });
         let goes_elsewhere =
             matches!(error, PushError::DestinationChanged { .. } | PushError::DefaultBranchChanged { .. });
-        Self { why: error.to_string(), is_stale: needs_update || goes_elsewhere, needs_update }
+        Self { why: error.to_string(), is_stale: needs_update || goes_elsewhere, needs_update, barrier: None }
     }
 
     pub fn message(&self, core: &Core, job: &Job, report: &Report) -> Message {
         let title = format!("Not pushed: job {} · {}", job.id, job.repo);
         let mut message = Message::new(Text::prose(&self.why)).title(title);
-        if report.pull.is_none() && self.why.to_lowercase().contains("protected branch") {
-            let why = format!("`{}` is protected.", report.branch);
-            message = pull::offer(core, &job.repo, Mode::PullRequest, &why, message);
+        if let Some(barrier) = self.barrier {
+            message = barrier.offer(core, &job.repo, &report.branch, message);
         }
         if self.needs_update {
             message = message.button(report::update_button(job.id)).tag(job.buttons_tag());
@@ -81,7 +80,7 @@ impl Landed {
             "asked_by": job.asker.id, "pushed_by": self.caller.person.id,
             "approved_by": self.approver.as_ref().map(|person| &person.id),
         });
-        if let Some(pull) = &self.published.pull {
+        if let Some(pull) = self.published.pull() {
             facts["pull_request"] = json!(pull);
         }
         facts

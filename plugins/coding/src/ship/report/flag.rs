@@ -17,6 +17,7 @@ pub(crate) enum Kind {
     PrivateFile,
     MissingLfs,
     MissingCommit,
+    WorkflowRefused,
     Secret,
     Unsearched,
     Protected,
@@ -27,6 +28,7 @@ pub(crate) enum Kind {
     OtherAuthor,
     Invisible,
     Ci,
+    WorkflowInDoubt,
     BuildScript,
     Dependencies,
     TestsDeleted,
@@ -39,7 +41,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub fn refuses_push(self) -> bool {
-        matches!(self, Self::PrivateFile | Self::MissingLfs | Self::MissingCommit)
+        matches!(self, Self::PrivateFile | Self::MissingLfs | Self::MissingCommit | Self::WorkflowRefused)
     }
 
     pub fn is_grave(self) -> bool {
@@ -55,6 +57,10 @@ impl Kind {
         match self {
             Self::PrivateFile => "It was given to the worker in confidence.",
             Self::MissingLfs | Self::MissingCommit => "Nobody else could check it out.",
+            Self::WorkflowRefused => {
+                "Give the login GitHub's permission for workflows, then ask for a new report."
+            }
+            Self::WorkflowInDoubt => "GitHub does not tell what this token may do.",
             Self::Secret => "Once pushed, it stays in the history and must be replaced.",
             Self::Unsearched => "A secret in it would go unnoticed.",
             Self::Protected => "The config asks for a person's eye on it.",
@@ -111,6 +117,12 @@ impl Flag {
             Kind::MissingLfs => "Points to LFS content that the job did not store, so it cannot be pushed",
             Kind::MissingCommit => {
                 "Links to a commit that no submodule's upstream has, so it cannot be pushed"
+            }
+            Kind::WorkflowRefused => {
+                "Changes a workflow, which the bot's login may not push until it has that permission"
+            }
+            Kind::WorkflowInDoubt => {
+                "Changes a workflow, which GitHub takes only if the token has the Workflows permission"
             }
             Kind::Secret => "A commit holds a likely secret",
             Kind::Unsearched => "Too large to search wholly for secrets",

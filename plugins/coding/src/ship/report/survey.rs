@@ -92,6 +92,7 @@ impl Survey {
             }
             let missing = left_out.iter().map(|(job, path)| format!("job {job}: {path}"));
             flags.extend(Flag::of(Kind::LeftOut, missing.collect()));
+            flags.extend(pull::access::workflow_flag(core, job, &changes, &destination).await);
             Ok::<_, threadwright_shelf::Error>(Self {
                 is_upstream,
                 saved,

@@ -43,9 +43,13 @@ struct Job {
 
 impl Job {
     fn failure(self, log: Option<Log>) -> Check {
+        self.check(CiState::Failed, log)
+    }
+
+    fn check(self, state: CiState, log: Option<Log>) -> Check {
         let summary = self.description.or(self.failure_reason).unwrap_or_default();
         let url = self.web_url.or(self.target_url);
-        Check { id: format!("job-{}", self.id), name: self.name, state: CiState::Failed, summary, url, log }
+        Check { id: format!("job-{}", self.id), name: self.name, state, summary, url, log }
     }
 }
 
@@ -73,6 +77,7 @@ impl Pipeline {
             "failed" => CiState::Failed,
             "canceled" => CiState::Cancelled,
             "skipped" => CiState::Absent,
+            "manual" => CiState::Waiting,
             _ => CiState::Pending,
         }
     }
@@ -102,6 +107,12 @@ pub(super) async fn checks(http: &Http, pipelines: Vec<Pipeline>) -> Result<Vec<
     let mut checks = Vec::new();
     let mut downstream = 0;
     while let Some(pipeline) = waiting.pop_front() {
+        let path = format!("projects/{}/pipelines/{}", pipeline.project_id, pipeline.id);
+        if pipeline.state() == CiState::Waiting {
+            // The gate may come first, so only its jobs tell whether anything has passed.
+            let passed = http.all::<Job>(&format!("{path}/jobs?scope=success")).await.if_visible()?;
+            checks.extend(passed.into_iter().flatten().map(|job| job.check(CiState::Passed, None)));
+        }
         if pipeline.state() != CiState::Failed {
             checks.push(pipeline.check());
             continue;
@@ -114,7 +125,6 @@ pub(super) async fn checks(http: &Http, pipelines: Vec<Pipeline>) -> Result<Vec<
             Result::<_>::Ok(jobs)
         };
         let project = pipeline.project_id;
-        let path = format!("projects/{}/pipelines/{}", pipeline.project_id, pipeline.id);
         let before = checks.len() + waiting.len();
         for job in failed(format!("{path}/jobs?scope=failed")).await? {
             let log = Log::GitLabJob { project, job: job.id };

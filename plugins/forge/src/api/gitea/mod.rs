@@ -1,36 +1,26 @@
 //! The API of Gitea, which Forgejo shares.
 
+mod history;
+
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use reqwest::Method;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::shapes::{self, RawIssue, RawPull, RawStatus, Repo, User, at, login};
-use super::{Api, Draft, spare_name};
+use super::{Api, Opening, spare_name};
 use crate::ci::Log;
 use crate::error::Optional;
 use crate::text::encode;
-use crate::{Access, Check, Comment, Error, Issue, Item, Project, Pull, Result, Review};
+use crate::{Access, Check, Ci, Ejection, Error, Issue, Kind, Labelling, Project, Pull, Result, Thread};
 
 /// How many closed pull requests are looked through, since Gitea cannot filter them by branch.
 const RECENTLY_CLOSED: usize = 50;
 
 pub(super) struct Gitea;
-
-#[derive(Deserialize)]
-struct LineComment {
-    id: u64,
-    user: Option<User>,
-    body: String,
-    path: String,
-    /// The line on the new side, or else 0.
-    position: u64,
-    original_position: u64,
-    resolver: Option<IgnoredAny>,
-}
 
 /// A run of Actions, or a job of one.
 #[derive(Deserialize)]
@@ -62,14 +52,16 @@ impl Api for Gitea {
         Ok(if branch.is_none_or(|branch| branch.user_can_push) { Access::Direct } else { Access::Protected })
     }
 
-    async fn writes(&self, project: &Project, user: &str) -> Result<bool> {
+    async fn writes(&self, project: &Project, user: &str) -> Result<Option<bool>> {
         match shapes::writes(project, user).await.if_found() {
             // Only an admin may ask that. Those who can be assigned are the writers and the project's teams.
             Err(Error::Forbidden { .. }) => {
                 let team = project.http.get::<Vec<User>>(&at(project, "assignees")).await.if_visible()?;
-                Ok(team.into_iter().flatten().any(|member| login(Some(member)).eq_ignore_ascii_case(user)))
+                Ok(team.map(|team| {
+                    team.into_iter().any(|member| login(Some(member)).eq_ignore_ascii_case(user))
+                }))
             }
-            other => Ok(other? == Some(true)),
+            other => Ok(Some(other? == Some(true))),
         }
     }
 
@@ -110,37 +102,35 @@ impl Api for Gitea {
         pulls.extend(
             project.http.first(&at(project, "pulls?state=closed&sort=recentupdate"), RECENTLY_CLOSED).await?,
         );
-        Ok(shapes::from_branch(pulls, &Repo::of(head).await?, branch))
+        Ok(shapes::from_branch(Kind::Gitea, pulls, &Repo::of(head).await?, branch))
     }
 
-    async fn open_pull(&self, project: &Project, draft: Draft<'_>) -> Result<Pull> {
-        let owner = if draft.head == project {
-            String::new()
-        } else {
-            format!("{}:", Repo::of(draft.head).await?.owner())
-        };
-        let fields = json!({ "title": draft.title, "body": draft.body, "head": owner + draft.branch, "base": draft.base });
-        Ok(project.http.write::<RawPull>(Method::POST, &at(project, "pulls"), fields).await?.into())
+    async fn open_pull(&self, project: &Project, opening: Opening<'_>) -> Result<Pull> {
+        let Opening { head, branch, base, title, body, .. } = opening;
+        let owner =
+            if head == project { String::new() } else { format!("{}:", Repo::of(head).await?.owner()) };
+        let fields = json!({ "title": title, "body": body, "head": owner + branch, "base": base });
+        Ok(project
+            .http
+            .write::<RawPull>(Method::POST, &at(project, "pulls"), fields)
+            .await?
+            .into_pull(Kind::Gitea))
     }
 
-    async fn change_requests(&self, project: &Project, pull: &Pull) -> Result<Vec<Review>> {
-        let mut reviews = Vec::new();
-        for (id, review) in shapes::change_requests(project, pull).await? {
-            let path = at(project, &format!("pulls/{}/reviews/{id}/comments", pull.number));
-            let mut comments: Vec<LineComment> = project.http.get(&path).await?;
-            comments.sort_by_key(|raw| raw.id);
-            let comments = comments.into_iter().filter(|raw| raw.resolver.is_none()).map(|raw| Comment {
-                author: login(raw.user),
-                body: raw.body,
-                path: Some(raw.path),
-                line: [raw.position, raw.original_position].into_iter().find(|line| *line > 0),
-            });
-            reviews.push(Review { comments: comments.collect(), ..review });
-        }
-        Ok(reviews)
+    /// Gitea has no merge queue.
+    async fn ejection(&self, _: &Project, _: u64) -> Result<Option<Ejection>> {
+        Ok(None)
     }
 
-    async fn checks(&self, project: &Project, sha: &str) -> Result<Vec<Check>> {
+    async fn threads(&self, project: &Project, number: u64) -> Result<Vec<Thread>> {
+        history::threads(project, number).await
+    }
+
+    async fn reply(&self, project: &Project, number: u64, thread: &Thread, body: String) -> Result<()> {
+        history::reply(project, number, thread, body).await
+    }
+
+    async fn ci(&self, project: &Project, sha: &str) -> Result<Ci> {
         // The combined status does not say how many pages it has in every version.
         let path = at(project, &format!("commits/{sha}/statuses?sort=leastindex"));
         let mut statuses: Vec<RawStatus> = project.http.all(&path).await?;
@@ -153,7 +143,7 @@ impl Api for Gitea {
             check.url = check.url.and_then(|url| project.http.site.url.join(&url).ok()).map(String::from);
             check
         };
-        Ok(latest.into_values().map(Check::from).map(check).collect())
+        Ok(Ci::of(latest.into_values().map(Check::from).map(check).collect(), Vec::new()))
     }
 
     async fn log(&self, project: &Project, check: &Check, keep: usize) -> Result<Option<String>> {
@@ -180,12 +170,12 @@ impl Api for Gitea {
         project.http.log(&at(project, &format!("actions/jobs/{}/logs", job.id)), keep).await.map(Some)
     }
 
-    async fn issue(&self, project: &Project, number: u64) -> Result<Issue> {
-        shapes::issue(project, number).await
+    async fn labellings(&self, project: &Project, number: u64) -> Result<Vec<Labelling>> {
+        history::labellings(project, number).await
     }
 
-    async fn comments(&self, project: &Project, item: Item) -> Result<Vec<Comment>> {
-        shapes::comments(project, item).await
+    async fn text_changed_at(&self, project: &Project, issue: &Issue) -> Result<Option<DateTime<Utc>>> {
+        history::text_changed_at(project, issue).await
     }
 
     async fn search_issues(&self, project: &Project, words: &str, limit: usize) -> Result<Vec<Issue>> {
@@ -195,9 +185,5 @@ impl Api for Gitea {
 
     async fn newest_issues(&self, project: &Project, limit: usize) -> Result<Vec<Issue>> {
         self.search_issues(project, "", limit).await
-    }
-
-    async fn file_issue(&self, project: &Project, title: String, body: String) -> Result<Issue> {
-        shapes::file_issue(project, title, body).await
     }
 }

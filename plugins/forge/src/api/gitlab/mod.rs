@@ -1,17 +1,24 @@
 //! GitLab's REST API, version 4.
 
+mod notes;
+mod pipelines;
+
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::pipelines::{self, Pipeline};
+use self::pipelines::Pipeline;
 use super::shapes::{User, login};
-use super::{Api, Draft, MAX_COMMENTS, spare_name};
+use super::{Api, Opening, spare_name};
 use crate::ci::Log;
 use crate::error::Optional;
 use crate::text::encode;
-use crate::{Access, Check, Comment, Error, Head, Issue, Item, Project, Pull, PullState, Result, Review};
+use crate::{
+    Access, Check, Ci, Comment, Ejection, Error, Feedback, Head, Issue, Item, Labelling, Mergeable, Project,
+    Pull, PullState, Result, Thread,
+};
 
 /// The lowest role that may push.
 const DEVELOPER: u64 = 30;
@@ -26,6 +33,7 @@ struct Repo {
     visibility: Option<String>,
     import_status: Option<String>,
     import_error: Option<String>,
+    builds_access_level: Option<String>,
 }
 
 /// What issues and merge requests share.
@@ -37,6 +45,10 @@ struct Topic {
     description: Option<String>,
     author: Option<User>,
     state: String,
+    #[serde(default)]
+    labels: Vec<String>,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
 }
 
 #[derive(Deserialize)]
@@ -51,37 +63,8 @@ struct MergeRequest {
     merge_commit_sha: Option<String>,
     squash_commit_sha: Option<String>,
     head_pipeline: Option<Pipeline>,
-}
-
-#[derive(Deserialize)]
-struct Note {
-    id: u64,
-    body: String,
-    author: Option<User>,
-    system: bool,
     #[serde(default)]
-    internal: bool,
-    resolved: Option<bool>,
-    position: Option<Position>,
-}
-
-#[derive(Default, Deserialize)]
-struct Position {
-    new_path: Option<String>,
-    new_line: Option<u64>,
-    old_line: Option<u64>,
-}
-
-impl From<Note> for Comment {
-    fn from(note: Note) -> Self {
-        let at = note.position.unwrap_or_default();
-        Self {
-            author: login(note.author),
-            body: note.body,
-            path: at.new_path,
-            line: at.new_line.or(at.old_line),
-        }
-    }
+    has_conflicts: bool,
 }
 
 impl From<Topic> for Issue {
@@ -94,6 +77,9 @@ impl From<Topic> for Issue {
             author: login(topic.author),
             is_open: topic.state == "opened",
             is_pull: false,
+            labels: topic.labels,
+            written_at: topic.created_at,
+            changed_at: topic.updated_at,
             comments: Vec::new(),
         }
     }
@@ -132,15 +118,34 @@ async fn to_pull(project: &Project, raw: MergeRequest) -> Result<Pull> {
     let base = raw.target_branch;
     let branch = raw.source_branch;
     let sha = raw.sha.unwrap_or_default();
-    Ok(Pull { number, url, title, body, author, state, base, head, branch, sha, merged_as })
+    let mergeable = if raw.has_conflicts { Mergeable::Conflicts } else { Mergeable::Clean };
+    let base_sha = String::new();
+    Ok(Pull {
+        number,
+        url,
+        title,
+        body,
+        author,
+        state,
+        base,
+        head,
+        branch,
+        sha,
+        merged_as,
+        mergeable,
+        base_sha,
+    })
 }
 
-async fn notes(project: &Project, item: Item, limit: usize) -> Result<Vec<Note>> {
-    let topic = match item {
+fn topic(item: Item) -> String {
+    match item {
         Item::Issue(number) => format!("issues/{number}"),
         Item::Pull(number) => format!("merge_requests/{number}"),
-    };
-    project.http.first(&at(project, &format!("{topic}/notes?order_by=created_at&sort=asc")), limit).await
+    }
+}
+
+async fn edit_pull(project: &Project, number: u64, fields: Value) -> Result<MergeRequest> {
+    project.http.write(Method::PUT, &by_id(project, &topic(Item::Pull(number))).await?, fields).await
 }
 
 #[async_trait]
@@ -160,29 +165,20 @@ impl Api for GitLab {
         let path = at(project, &format!("repository/branches/{}", encode(branch)));
         Ok(match project.http.get::<Branch>(&path).await.if_found()? {
             Some(Branch { can_push: true }) => Access::Direct,
-            _ if !self.writes(project, &project.account().await?).await? => Access::ReadOnly,
+            _ if self.writes(project, &project.account().await?).await? != Some(true) => Access::ReadOnly,
             Some(_) => Access::Protected,
             None => Access::Direct,
         })
     }
 
-    async fn writes(&self, project: &Project, login: &str) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Found {
-            id: u64,
-        }
+    async fn writes(&self, project: &Project, login: &str) -> Result<Option<bool>> {
         #[derive(Deserialize)]
         struct Member {
             access_level: u64,
         }
-        let users = project
-            .http
-            .get::<Vec<Found>>(&format!("users?username={}", encode(login)))
-            .await
-            .if_visible()?;
-        let Some([user]) = users.as_deref() else { return Ok(false) };
-        let member = project.http.get::<Member>(&at(project, &format!("members/all/{}", user.id))).await;
-        Ok(member.if_visible()?.is_some_and(|member| member.access_level >= DEVELOPER))
+        let Some(id) = project.http.id_of(login).await? else { return Ok(Some(false)) };
+        let member = project.http.get::<Member>(&at(project, &format!("members/all/{id}"))).await;
+        Ok(Some(member.if_visible()?.is_some_and(|member| member.access_level >= DEVELOPER)))
     }
 
     async fn fork(&self, project: &Project) -> Result<String> {
@@ -240,20 +236,20 @@ impl Api for GitLab {
         Ok(pulls)
     }
 
-    async fn open_pull(&self, project: &Project, draft: Draft<'_>) -> Result<Pull> {
+    async fn open_pull(&self, project: &Project, opening: Opening<'_>) -> Result<Pull> {
         // GitLab would open one from a branch that is not there.
-        let branch = at(draft.head, &format!("repository/branches/{}", encode(draft.branch)));
+        let branch = at(opening.head, &format!("repository/branches/{}", encode(opening.branch)));
         project.http.get::<serde::de::IgnoredAny>(&branch).await?;
         let fields = json!({
-            "title": draft.title,
-            "description": draft.body,
-            "source_branch": draft.branch,
-            "target_branch": draft.base,
+            "title": opening.title,
+            "description": opening.body,
+            "source_branch": opening.branch,
+            "target_branch": opening.base,
             "target_project_id": repo(project).await?.id,
         });
         to_pull(
             project,
-            project.http.write(Method::POST, &by_id(draft.head, "merge_requests").await?, fields).await?,
+            project.http.write(Method::POST, &by_id(opening.head, "merge_requests").await?, fields).await?,
         )
         .await
     }
@@ -269,66 +265,61 @@ impl Api for GitLab {
         if let Some(title) = title {
             fields["title"] = title.into();
         }
-        let path = by_id(project, &format!("merge_requests/{number}")).await?;
-        to_pull(project, project.http.write(Method::PUT, &path, fields).await?).await
+        to_pull(project, edit_pull(project, number, fields).await?).await
     }
 
-    /// GitLab has no review as such: a reviewer has a state, and has written notes.
-    async fn change_requests(&self, project: &Project, pull: &Pull) -> Result<Vec<Review>> {
-        #[derive(Deserialize)]
-        struct Reviewer {
-            user: Option<User>,
-            state: String,
-        }
-        let path = at(project, &format!("merge_requests/{}/reviewers", pull.number));
-        let mut reviewers: Vec<Reviewer> = project.http.all(&path).await?;
-        reviewers.retain(|reviewer| reviewer.state == "requested_changes");
-        if reviewers.is_empty() {
-            return Ok(Vec::new());
-        }
-        let notes = notes(project, Item::Pull(pull.number), usize::MAX)
-            .await?
-            .into_iter()
-            .filter(|note| !note.internal);
-        let notes: Vec<_> = notes
-            .map(|note| (note.id, note.system, note.resolved == Some(true), Comment::from(note)))
-            .collect();
-        let review = |reviewer: Reviewer| {
-            let author = login(reviewer.user);
-            let mut asked = None;
-            let mut last = 0;
-            let mut texts = Vec::new();
-            let mut comments = Vec::new();
-            for (id, is_system, is_resolved, comment) in notes.iter().filter(|note| note.3.author == author) {
-                match (is_system, is_resolved) {
-                    (true, _) if comment.body.starts_with("requested changes") => asked = Some(*id),
-                    (true, _) => continue,
-                    (false, true) => {}
-                    (false, false) if comment.path.is_some() => comments.push(comment.clone()),
-                    (false, false) => texts.push(comment.body.as_str()),
-                }
-                last = *id;
-            }
-            let id = format!("{author}-{}", asked.unwrap_or(last));
-            Review { id, author, url: pull.url.clone(), body: texts.join("\n\n"), comments }
+    async fn label_pull(&self, project: &Project, number: u64, labels: &[String]) -> Result<()> {
+        edit_pull(project, number, json!({ "add_labels": labels.join(",") })).await.map(drop)
+    }
+
+    async fn request_review(&self, project: &Project, number: u64, reviewer: &str) -> Result<()> {
+        let unknown = || Error::Unusable(format!("GitLab has no user `{}`.", project.title(reviewer)));
+        let id = project.http.id_of(reviewer).await?.ok_or_else(unknown)?;
+        // The list replaces the one before.
+        let pull: Value = project.http.get(&at(project, &topic(Item::Pull(number)))).await?;
+        let others = pull["reviewers"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_u64());
+        let ids: Vec<u64> = others.filter(|other| *other != id).chain([id]).collect();
+        edit_pull(project, number, json!({ "reviewer_ids": ids })).await.map(drop)
+    }
+
+    async fn ejection(&self, project: &Project, number: u64) -> Result<Option<Ejection>> {
+        notes::ejection(project, number).await
+    }
+
+    async fn reviews(&self, project: &Project, number: u64) -> Result<Feedback> {
+        notes::reviews(project, number).await
+    }
+
+    async fn threads(&self, project: &Project, number: u64) -> Result<Vec<Thread>> {
+        notes::threads(project, number).await
+    }
+
+    async fn reply(&self, project: &Project, number: u64, thread: &Thread, body: String) -> Result<()> {
+        let path = format!("merge_requests/{number}/discussions/{}/notes", encode(&thread.id));
+        project.http.act(Method::POST, &by_id(project, &path).await?, json!({ "body": body })).await
+    }
+
+    async fn ci(&self, project: &Project, sha: &str) -> Result<Ci> {
+        let listed = match project.http.all(&at(project, &format!("pipelines?sha={sha}"))).await {
+            // That is also the answer of a project whose CI/CD is switched off.
+            Err(error @ Error::Forbidden { .. }) => match repo(project).await?.builds_access_level.as_deref()
+            {
+                Some("disabled") => Vec::new(),
+                _ => return Err(error),
+            },
+            other => other?,
         };
-        Ok(reviewers.into_iter().map(review).collect())
+        Ok(Ci::of(pipelines::checks(&project.http, pipelines::latest(listed)).await?, Vec::new()))
     }
 
-    async fn checks(&self, project: &Project, sha: &str) -> Result<Vec<Check>> {
-        let path = at(project, &format!("pipelines?sha={sha}"));
-        pipelines::checks(&project.http, pipelines::latest(project.http.all(&path).await?)).await
-    }
-
-    async fn pull_checks(&self, project: &Project, pull: &Pull) -> Result<Vec<Check>> {
-        let raw: MergeRequest =
-            project.http.get(&at(project, &format!("merge_requests/{}", pull.number))).await?;
+    async fn pull_ci(&self, project: &Project, pull: &Pull) -> Result<Ci> {
+        let raw: MergeRequest = project.http.get(&at(project, &topic(Item::Pull(pull.number)))).await?;
         match raw.head_pipeline {
             // After a push, this stays the old pipeline until there is a new one.
             Some(pipeline) if pipeline.tests(&project.http, &pull.sha).await? => {
-                pipelines::checks(&project.http, vec![pipeline]).await
+                Ok(Ci::of(pipelines::checks(&project.http, vec![pipeline]).await?, Vec::new()))
             }
-            _ => Ok(Vec::new()),
+            _ => Ok(Ci::default()),
         }
     }
 
@@ -337,17 +328,45 @@ impl Api for GitLab {
         project.http.log(&format!("projects/{id}/jobs/{job}/trace"), keep).await.map(Some)
     }
 
-    async fn issue(&self, project: &Project, number: u64) -> Result<Issue> {
-        Ok(project.http.get::<Topic>(&at(project, &format!("issues/{number}"))).await?.into())
+    async fn issue(&self, project: &Project, item: Item) -> Result<Issue> {
+        let topic: Topic = project.http.get(&at(project, &topic(item))).await?;
+        Ok(Issue { is_pull: matches!(item, Item::Pull(_)), ..topic.into() })
     }
 
-    async fn comments(&self, project: &Project, item: Item) -> Result<Vec<Comment>> {
-        let notes = notes(project, item, 2 * MAX_COMMENTS).await?.into_iter();
-        Ok(notes
-            .filter(|note| !note.system && !note.internal)
-            .take(MAX_COMMENTS)
-            .map(Comment::from)
-            .collect())
+    async fn comments(&self, project: &Project, item: Item, limit: usize) -> Result<Vec<Comment>> {
+        notes::comments(project, item, limit).await
+    }
+
+    async fn write_comment(
+        &self,
+        project: &Project,
+        item: Item,
+        id: Option<&str>,
+        body: String,
+    ) -> Result<()> {
+        let (method, path) = match id {
+            Some(id) => (Method::PUT, format!("{}/notes/{id}", topic(item))),
+            None => (Method::POST, format!("{}/notes", topic(item))),
+        };
+        project.http.act(method, &by_id(project, &path).await?, json!({ "body": body })).await
+    }
+
+    async fn changed_since(&self, project: &Project, since: &str) -> Result<Vec<Issue>> {
+        let mut changed = Vec::new();
+        for (list, is_pull) in [("issues", false), ("merge_requests", true)] {
+            let path = at(project, &format!("{list}?state=opened&updated_after={since}"));
+            let topics = project.http.all::<Topic>(&path).await?;
+            changed.extend(topics.into_iter().map(|topic| Issue { is_pull, ..topic.into() }));
+        }
+        Ok(changed)
+    }
+
+    async fn labellings(&self, project: &Project, number: u64) -> Result<Vec<Labelling>> {
+        notes::labellings(project, number).await
+    }
+
+    async fn text_changed_at(&self, project: &Project, issue: &Issue) -> Result<Option<DateTime<Utc>>> {
+        notes::text_changed_at(project, issue.item()).await
     }
 
     async fn search_issues(&self, project: &Project, words: &str, limit: usize) -> Result<Vec<Issue>> {

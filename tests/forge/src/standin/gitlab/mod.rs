@@ -1,13 +1,13 @@
 //! GitLab's REST API, as far as the product uses it.
 
-use std::collections::BTreeMap;
+mod talk;
 
 use serde_json::{Value, json};
 
 use super::call::{Call, message};
-use super::world::{About, NoPull, Note, Repo, Run, Topic, World};
+use super::world::{NoPull, Repo, Run, Topic, World, time};
 use crate::front::Reply;
-use crate::{Outcome, Person, Role, Verdict};
+use crate::{Outcome, Person, Role};
 
 /// Some of the commands that GitLab runs when it finds them at the start of a line.
 const QUICK_ACTIONS: [&str; 5] = ["/merge", "/approve", "/close", "/assign", "/target_branch"];
@@ -30,6 +30,7 @@ fn project(repo: &Repo) -> Value {
         "id": repo.id + 1, "path": repo.name(), "path_with_namespace": repo.path, "namespace": { "full_path": repo.owner() },
         "visibility": if repo.is_public { "public" } else { "private" },
         "archived": false, "default_branch": "main", "import_status": import,
+        "builds_access_level": if repo.is_ci_off { "disabled" } else { "enabled" },
     })
 }
 
@@ -40,9 +41,10 @@ fn pipeline(world: &World, repo: &Repo, sha: &str) -> Option<Value> {
     let status = [(Outcome::Pending, "running"), (Outcome::Failed, "failed")]
         .into_iter()
         .find(|(outcome, _)| has(*outcome));
+    let rest = if repo.workflows.iter().any(|(_, on, _)| on == sha) { "manual" } else { "success" };
     Some(json!({
         "id": id, "project_id": repo.id + 1, "sha": sha, "ref": "branch", "source": "push",
-        "status": status.map_or("success", |(_, status)| status),
+        "status": status.map_or(rest, |(_, status)| status),
         "web_url": format!("{}/{}/-/pipelines/{id}", world.url, repo.path),
     }))
 }
@@ -58,11 +60,13 @@ fn topic(world: &World, repo: &Repo, topic: &Topic, is_single: bool) -> Value {
         "iid": topic.number, "project_id": repo.id + 1, "web_url": world.page_of(repo, topic), "title": topic.title,
         "description": Some(&topic.body).filter(|body| !body.is_empty()), "author": user(topic.author),
         "state": if topic.state == "open" { "opened" } else { topic.state },
+        "labels": topic.labels, "created_at": time(topic.written_at), "updated_at": time(topic.changed_at),
     });
     let Some(pull) = &topic.pull else { return json };
     let more = json!({
         "source_project_id": pull.head + 1, "target_project_id": repo.id + 1, "source_branch": pull.branch,
         "target_branch": pull.base, "sha": pull.sha, "merge_commit_sha": pull.merged_as, "squash_commit_sha": null,
+        "has_conflicts": pull.has_conflicts, "reviewers": topic.reviewers.iter().copied().map(user).collect::<Vec<_>>(),
     });
     json.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     if is_single {
@@ -74,33 +78,31 @@ fn topic(world: &World, repo: &Repo, topic: &Topic, is_single: bool) -> Value {
     json
 }
 
-fn notes(note: &Note) -> Vec<Value> {
-    let plain = |id: u64, body: &str, system: bool| {
-        json!({
-            "id": id, "body": body, "author": user(note.author), "system": system, "internal": false,
-        })
+fn note_quick_actions(world: &mut World, text: &str) {
+    let plain = text.replace('\r', "").to_lowercase();
+    let commands =
+        plain.trim().lines().filter(|line| QUICK_ACTIONS.contains(&line.split(' ').next().unwrap()));
+    world.complaints.extend(commands.map(|line| format!("the quick action {line} ran")));
+}
+
+/// As a runner writes it: each line has a time and a stream, and a long one is continued with `+`.
+fn trace(log: &str) -> String {
+    let stamp = "2024-01-02T03:04:05.123456Z";
+    let line = |line: &str| {
+        let (start, end) = line.split_at(line.floor_char_boundary(line.len() / 2));
+        format!("{stamp} 01O {start}\n{stamp} 01O+{end}\n")
     };
-    let mut said = plain(2 * note.id, &note.body, false);
-    match &note.about {
-        About::Topic => vec![said],
-        About::Review(Verdict::Approve) => {
-            vec![said, plain(2 * note.id + 1, "approved this merge request", true)]
-        }
-        About::Review(Verdict::RequestChanges) => {
-            vec![said, plain(2 * note.id + 1, "requested changes", true)]
-        }
-        About::Line { path, line, .. } => {
-            said["position"] =
-                json!({ "new_path": path, "old_path": path, "new_line": line, "old_line": null });
-            said["resolved"] = false.into();
-            vec![said]
-        }
-    }
+    let mark = |edge: &str| format!("{stamp} 00O section_{edge}:1700000000:step_script\r\x1b[0K\n");
+    mark("start") + &log.lines().map(line).collect::<String>() + &mark("end")
 }
 
 pub(super) fn route(world: &mut World, call: &Call<'_>, path: &[&str]) -> Result<Option<Reply>, Reply> {
     match (call.request.method.as_str(), path) {
         ("GET", ["user"]) => Ok(Some(Reply::json(200, user(Person::Bot)))),
+        ("GET", ["personal_access_tokens", "self"]) => Ok(Some(Reply::json(
+            200,
+            json!({ "scopes": ["api"], "expires_at": call.token().expires.date_naive() }),
+        ))),
         ("GET", ["users"]) => {
             let name = call.query("username");
             Ok(Some(
@@ -168,6 +170,11 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
                 }),
             )
         }
+        [list @ ("merge_requests" | "issues")] if call.query("state") == Some("opened") => {
+            let since = call.query("updated_after");
+            let fits = |each: &&Topic| each.pull.is_some() == (list != "issues") && each.is_open_since(since);
+            call.page(None, repo.topics.iter().rev().filter(fits).map(|each| topic(world, repo, each, false)))
+        }
         ["merge_requests"] if call.query("state").is_none_or(|state| state == "all") => {
             let branch = call.query("source_branch");
             let fits = |each: &&Topic| {
@@ -184,37 +191,7 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
         [list @ ("merge_requests" | "issues"), number] => {
             Reply::json(200, topic(world, repo, topic_at(list, number)?, true))
         }
-        [list @ ("merge_requests" | "issues"), number, "notes"]
-            if call.query("order_by").is_none_or(|by| by == "created_at") =>
-        {
-            let changed = json!({
-                "id": 1, "body": "changed the description", "author": user(Person::Owner),
-                "system": true,
-            });
-            let mut all: Vec<_> =
-                [changed].into_iter().chain(topic_at(list, number)?.notes.iter().flat_map(notes)).collect();
-            if call.query("sort") != Some("asc") {
-                all.reverse();
-            }
-            call.page(None, all)
-        }
-        ["merge_requests", number, "reviewers"] => {
-            let verdicts =
-                topic_at("merge_requests", number)?.notes.iter().filter_map(|note| match note.about {
-                    About::Review(verdict) => Some((
-                        note.author,
-                        if verdict == Verdict::Approve { "approved" } else { "requested_changes" },
-                    )),
-                    _ => None,
-                });
-            call.page(
-                None,
-                verdicts
-                    .collect::<BTreeMap<_, _>>()
-                    .into_iter()
-                    .map(|(person, state)| json!({ "user": user(person), "state": state })),
-            )
-        }
+        ["pipelines", ..] if repo.is_ci_off => return Err(message(403, "403 Forbidden")),
         ["pipelines"] => call.page(None, pipeline(world, repo, call.query("sha").unwrap())),
         ["pipelines", id] => Reply::json(200, pipeline(world, repo, sha_of(id)?).unwrap()),
         ["pipelines", id, list @ ("jobs" | "bridges")] => {
@@ -238,14 +215,9 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
                 .find(|run| run.id.to_string() == id)
                 .and_then(|run| run.log.as_ref())
                 .ok_or_else(not_found)?;
-            Reply::new(
-                200,
-                format!(
-                    "section_start:1700000000:step_script\r\x1b[0K{log}\nsection_end:1700000001:step_script\r\x1b[0K\n"
-                ),
-            )
+            Reply::new(200, trace(log))
         }
-        _ => return Ok(None),
+        _ => return talk::read(repo, call, path),
     }))
 }
 
@@ -264,6 +236,9 @@ fn write(world: &mut World, mut id: usize, call: &Call<'_>, path: &[&str]) -> Re
         world.repos[fork].filling = 1;
         return Ok(Some(Reply::json(201, project(&world.repos[fork]))));
     }
+    if path.len() > 2 {
+        return talk::write(world, id, call, path);
+    }
     let (title, body) = (call.text("title"), call.text("description").unwrap_or_default());
     match title.map(|title| title.chars().count()) {
         None if call.request.method == "POST" => {
@@ -275,10 +250,7 @@ fn write(world: &mut World, mut id: usize, call: &Call<'_>, path: &[&str]) -> Re
         }
         _ => {}
     }
-    let plain = body.replace('\r', "").to_lowercase();
-    let commands =
-        plain.trim().lines().filter(|line| QUICK_ACTIONS.contains(&line.split(' ').next().unwrap()));
-    world.complaints.extend(commands.map(|line| format!("the quick action {line} ran")));
+    note_quick_actions(world, body);
     let (status, at) = match (call.request.method.as_str(), path) {
         ("POST", ["issues"]) => (201, world.add_topic(id, Person::Bot, title.unwrap(), body, None)),
         ("POST", ["merge_requests"]) => {
@@ -312,7 +284,15 @@ fn write(world: &mut World, mut id: usize, call: &Call<'_>, path: &[&str]) -> Re
                 return Err(message(403, "403 Forbidden"));
             }
             let topic = &mut repo.topics[at];
-            (topic.title, topic.body) = (title.unwrap_or(&topic.title).to_owned(), body.to_owned());
+            topic.title = title.unwrap_or(&topic.title).to_owned();
+            topic.body = call.text("description").unwrap_or(&topic.body).to_owned();
+            topic
+                .labels
+                .extend(call.text("add_labels").into_iter().flat_map(|it| it.split(',')).map(str::to_owned));
+            if let Some(ids) = call.field("reviewer_ids").as_array() {
+                topic.reviewers =
+                    Person::ALL.into_iter().filter(|it| ids.contains(&user(*it)["id"])).collect();
+            }
             (200, at)
         }
         _ => return Ok(None),

@@ -1,11 +1,30 @@
 //! GitHub's REST API, as far as the product uses it.
 
+mod app;
+mod checks;
+mod description;
+mod talk;
+
 use serde_json::{Value, json};
 
+pub(super) use self::app::{App, ID as APP_ID, wants_claim};
+pub(super) use self::checks::stored_log;
+pub(super) use self::description::Operation;
+pub(super) use self::talk::graphql;
 use super::call::{Call, message};
-use super::world::{About, NoPull, Repo, Run, Topic, World};
-use crate::front::{Reply, Request};
-use crate::{Outcome, Person, Role, Verdict};
+use super::token::Class;
+use super::world::{NoPull, Repo, Topic, World, run, time};
+use crate::front::Reply;
+use crate::{Person, Role};
+
+fn forbidden() -> Reply {
+    message(403, "Resource not accessible by this token")
+}
+
+/// A pull request is an issue too.
+fn issue_at(repo: &Repo, number: &str) -> Result<usize, Reply> {
+    repo.topic(number, false).or(repo.topic(number, true)).ok_or_else(not_found)
+}
 
 fn not_found() -> Reply {
     Reply::json(
@@ -23,7 +42,7 @@ fn custom(words: String) -> Reply {
 }
 
 fn user(person: Person) -> Value {
-    json!({ "login": person.login(), "id": person as u64 + 1, "type": "User" })
+    json!({ "login": person.login(), "id": person as u64 + 1, "type": if person == Person::App { "Bot" } else { "User" } })
 }
 
 fn repository(repo: &Repo) -> Value {
@@ -38,6 +57,8 @@ fn issue(world: &World, repo: &Repo, topic: &Topic) -> Value {
         "number": topic.number, "html_url": world.page_of(repo, topic), "title": topic.title, "user": user(topic.author),
         "body": Some(&topic.body).filter(|body| !body.is_empty()),
         "state": if topic.state == "open" { "open" } else { "closed" },
+        "labels": topic.labels.iter().map(|name| json!({ "name": name })).collect::<Vec<_>>(),
+        "created_at": time(topic.written_at), "updated_at": time(topic.changed_at),
     });
     if topic.pull.is_some() {
         issue["pull_request"] = json!({ "html_url": issue["html_url"] });
@@ -45,7 +66,8 @@ fn issue(world: &World, repo: &Repo, topic: &Topic) -> Value {
     issue
 }
 
-fn pull(world: &World, repo: &Repo, topic: &Topic) -> Value {
+/// Lists leave out `mergeable`.
+fn pull(world: &World, repo: &Repo, topic: &Topic, is_single: bool) -> Value {
     let (mut json, pull) = (issue(world, repo, topic), topic.pull.as_ref().unwrap());
     let side = |repo: &Repo, branch: &str, sha: &str| {
         json!({
@@ -59,6 +81,10 @@ fn pull(world: &World, repo: &Repo, topic: &Topic) -> Value {
     json["merged_at"] = json!(pull.merged_as.as_ref().map(|_| "2024-01-02T03:04:05Z"));
     // Before the merge, this is the trial merge.
     json["merge_commit_sha"] = json!(pull.merged_as.clone().unwrap_or_else(|| "e".repeat(40)));
+    json["draft"] = pull.is_draft.into();
+    if is_single {
+        json["mergeable"] = json!(!pull.has_conflicts);
+    }
     json
 }
 
@@ -77,11 +103,29 @@ fn texts<'a>(call: &'a Call<'_>, needs_title: bool) -> Result<(Option<&'a str>, 
 }
 
 pub(super) fn route(world: &mut World, call: &Call<'_>, path: &[&str]) -> Result<Option<Reply>, Reply> {
-    let visible = |world: &World, path: &str| {
-        world.find(path).filter(|id| world.repos[*id].role(Person::Bot) > Role::None)
-    };
+    if wants_claim(path) {
+        return app::route(world, call, path);
+    }
+    let token = call.token();
+    let visible =
+        |world: &World, path: &str| world.find(path).filter(|id| token.role(&world.repos[*id]) > Role::None);
     match (call.request.method.as_str(), path) {
-        ("GET", ["user"]) => Ok(Some(Reply::json(200, user(Person::Bot)))),
+        ("GET", ["user"]) => {
+            let expiry = token.expires.format("%Y-%m-%d %H:%M:%S UTC");
+            let reply =
+                Reply::json(200, user(Person::Bot)).with("github-authentication-token-expiration", expiry);
+            match token.class {
+                Class::Classic if token.has(world, "workflows") => {
+                    Ok(Some(reply.with("x-oauth-scopes", "repo, workflow")))
+                }
+                Class::Classic => Ok(Some(reply.with("x-oauth-scopes", "repo"))),
+                Class::FineGrained { .. } => Ok(Some(reply)),
+                Class::Installation { .. } => Err(forbidden()),
+            }
+        }
+        ("GET", ["users", login]) => {
+            Ok(Some(Reply::json(200, user(Person::named(login).ok_or_else(not_found)?))))
+        }
         ("GET", ["search", "issues"]) => {
             let terms: Vec<&str> = call.query("q").unwrap().split(' ').collect();
             let (qualifiers, words): (Vec<&str>, Vec<&str>) =
@@ -117,13 +161,14 @@ pub(super) fn route(world: &mut World, call: &Call<'_>, path: &[&str]) -> Result
 
 fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Option<Reply>, Reply> {
     let pull_at = |number| repo.topic(number, true).map(|at| &repo.topics[at]).ok_or_else(not_found);
-    let issue_at =
-        |number| repo.topic(number, false).map_or_else(|| pull_at(number), |at| Ok(&repo.topics[at]));
-    let may_push = repo.role(Person::Bot) == Role::Write;
+    let may_push = call.token().role(repo) == Role::Write;
     Ok(Some(match path {
         [] => {
             let mut json = repository(repo);
             json["permissions"] = json!({ "admin": repo.owner() == "bot", "push": may_push, "pull": true });
+            if call.token().person() == Person::App {
+                json["permissions"] = json!({ "admin": false, "push": false, "pull": false });
+            }
             Reply::json(200, json)
         }
         ["branches", name] => {
@@ -137,13 +182,15 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
                 }),
             )
         }
-        ["rules", "branches", _] => call.page(None, []),
+        ["rules", "branches", name] => {
+            let rules = repo.rules.iter().filter(|(branch, _)| branch == name);
+            call.page(None, rules.map(|(_, rule)| json!({ "type": rule })))
+        }
         ["collaborators", _, "permission"] if !may_push => {
             return Err(message(403, "Must have push access to view collaborator permission."));
         }
         ["collaborators", login, "permission"] => {
-            let person =
-                Person::ALL.into_iter().find(|person| person.login() == *login).ok_or_else(not_found)?;
+            let person = Person::named(login).ok_or_else(not_found)?;
             let level = ["none", "read", "write"][repo.role(person) as usize];
             Reply::json(200, json!({ "permission": level, "role_name": level, "user": user(person) }))
         }
@@ -156,7 +203,7 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
                 .iter()
                 .rev()
                 .filter(|topic| topic.pull.is_some())
-                .map(|topic| pull(world, repo, topic));
+                .map(|topic| pull(world, repo, topic, false));
             call.page(
                 None,
                 pulls.filter(|pull| {
@@ -165,79 +212,30 @@ fn read(world: &World, repo: &Repo, call: &Call<'_>, path: &[&str]) -> Result<Op
                 }),
             )
         }
-        ["pulls", number] => Reply::json(200, pull(world, repo, pull_at(number)?)),
-        ["pulls", number, list @ ("reviews" | "comments")] | ["issues", number, list @ "comments"] => {
-            let topic = if path[0] == "pulls" { pull_at(number) } else { issue_at(number) }?;
-            let notes = topic.notes.iter().filter_map(|note| {
-                let mut json = match (&note.about, path[0], *list) {
-                    (About::Topic, "issues", _) => json!({}),
-                    (About::Review(verdict), _, "reviews") => json!({
-                        "state": if *verdict == Verdict::Approve { "APPROVED" } else { "CHANGES_REQUESTED" },
-                        "html_url": format!("{}#pullrequestreview-{}", world.page_of(repo, topic), note.id),
-                    }),
-                    (About::Line { review, path, line }, "pulls", "comments") => {
-                        json!({
-                            "pull_request_review_id": review, "path": path, "line": line,
-                            "original_line": line,
-                        })
-                    }
-                    _ => return None,
-                };
-                (json["id"], json["user"], json["body"]) =
-                    (note.id.into(), user(note.author), json!(note.body));
-                Some(json)
-            });
-            call.page(None, notes)
-        }
+        ["pulls", number] => Reply::json(200, pull(world, repo, pull_at(number)?, true)),
         ["issues"] if call.query("state") == Some("all") => {
             call.page(None, repo.topics.iter().rev().map(|topic| issue(world, repo, topic)))
         }
-        ["issues", number] => Reply::json(200, issue(world, repo, issue_at(number)?)),
-        ["commits", sha, "status"] => {
-            let statuses = repo.runs_on(sha).into_iter().filter(|run| run.log.is_none()).map(|run| {
-                let state = ["pending", "success", "failure"][run.outcome as usize];
-                json!({
-                    "id": run.id, "context": run.name, "state": state,
-                    "description": run.description, "target_url": null,
-                })
-            });
-            call.page(Some("statuses"), statuses)
+        ["issues"] => {
+            let since = call.query("since");
+            let changed = repo.topics.iter().rev().filter(|topic| topic.is_open_since(since));
+            call.page(None, changed.map(|topic| issue(world, repo, topic)))
         }
-        ["commits", sha, "check-runs"] if call.query("filter").is_none_or(|filter| filter == "latest") => {
-            let jobs = repo.runs_on(sha).into_iter().filter(|run| run.log.is_some());
-            call.page(Some("check_runs"), jobs.map(|run| check_run(world, repo, run)))
-        }
-        ["actions", "jobs", id, "logs"] => {
-            Reply::new(302, "").with("location", format!("{}/storage/{id}?sig=signed", world.url))
-        }
-        _ => return Ok(None),
+        ["issues", number] => Reply::json(200, issue(world, repo, &repo.topics[issue_at(repo, number)?])),
+        ["commits" | "actions", ..] => return checks::read(world, repo, call, path),
+        _ => return talk::read(repo, call, path),
     }))
 }
 
-fn check_run(world: &World, repo: &Repo, run: &Run) -> Value {
-    json!({
-        "id": run.id, "name": run.name, "head_sha": run.sha, "status": "completed", "app": { "slug": "github-actions" },
-        "conclusion": if run.outcome == Outcome::Passed { "success" } else { "failure" },
-        "html_url": format!("{}/{}/actions/runs/1/job/{}", world.url, repo.path, run.id),
-        "output": { "title": null, "summary": null, "text": null, "annotations_count": 0 },
-    })
-}
-
-/// Where a log's redirect leads. Each line starts with its time.
-pub(super) fn stored_log(world: &World, id: &str, request: &Request) -> Reply {
-    let run = world.repos.iter().flat_map(|repo| &repo.runs).find(|run| run.id.to_string() == id);
-    match run.and_then(|run| run.log.as_ref()).filter(|_| request.uri.query() == Some("sig=signed")) {
-        Some(log) => Reply::new(
-            200,
-            log.lines()
-                .fold("\u{feff}".to_owned(), |all, line| all + "2024-01-02T03:04:05.1234567Z " + line + "\n"),
-        ),
-        None => Reply::new(404, "<?xml version=\"1.0\"?><Error><Code>BlobNotFound</Code></Error>"),
-    }
-}
-
 fn write(world: &mut World, id: usize, call: &Call<'_>, path: &[&str]) -> Result<Option<Reply>, Reply> {
+    let by = call.token().person();
     let (status, at) = match (call.request.method.as_str(), path) {
+        ("POST", ["merge-upstream"]) => {
+            let fork = &world.repos[id];
+            let upstream = world.repos[fork.parent.unwrap()].dir.to_str().unwrap();
+            run(&fork.dir, &["fetch", upstream, &format!("{0}:{0}", call.text("branch").unwrap())]);
+            return Ok(Some(Reply::json(200, json!({ "merge_type": "fast-forward" }))));
+        }
         ("POST", ["forks"]) => {
             let existing =
                 world.repos.iter().position(|repo| repo.parent == Some(id) && repo.owner() == "bot");
@@ -255,7 +253,7 @@ fn write(world: &mut World, id: usize, call: &Call<'_>, path: &[&str]) -> Result
         }
         ("POST", ["issues"]) => {
             let (title, body) = texts(call, true)?;
-            (201, world.add_topic(id, Person::Bot, title.unwrap(), body, None))
+            (201, world.add_topic(id, by, title.unwrap(), body, None))
         }
         ("POST", ["pulls"]) => {
             let ((title, body), source, base) =
@@ -268,7 +266,7 @@ fn write(world: &mut World, id: usize, call: &Call<'_>, path: &[&str]) -> Result
                 .repos
                 .iter()
                 .find(|repo| repo.owner() == owner && (repo.id == id || repo.parent == Some(id)));
-            let pull = world.new_pull(id, head.ok_or_else(|| bad("head"))?.id, branch, base).map_err(
+            let mut pull = world.new_pull(id, head.ok_or_else(|| bad("head"))?.id, branch, base).map_err(
                 |why| match why {
                     NoPull::NoHead => bad("head"),
                     NoPull::NoBase => bad("base"),
@@ -278,24 +276,25 @@ fn write(world: &mut World, id: usize, call: &Call<'_>, path: &[&str]) -> Result
                     }
                 },
             )?;
-            (201, world.add_topic(id, Person::Bot, title.unwrap(), body, Some(pull)))
+            pull.is_draft = *call.field("draft") == true;
+            (201, world.add_topic(id, by, title.unwrap(), body, Some(pull)))
         }
         ("PATCH", ["pulls", number]) => {
             let (repo, (title, body)) = (&mut world.repos[id], texts(call, false)?);
             let at = repo.topic(number, true).ok_or_else(not_found)?;
-            if repo.role(Person::Bot) < Role::Write && repo.topics[at].author != Person::Bot {
-                return Err(message(403, "Resource not accessible by personal access token"));
+            if call.token().role(repo) < Role::Write && repo.topics[at].author != by {
+                return Err(forbidden());
             }
             let topic = &mut repo.topics[at];
             (topic.title, topic.body) = (title.unwrap_or(&topic.title).to_owned(), body.to_owned());
             (200, at)
         }
-        _ => return Ok(None),
+        _ => return talk::write(world, id, call, path),
     };
     world.follow_branches();
     let (repo, topic) = (&world.repos[id], &world.repos[id].topics[at]);
     Ok(Some(Reply::json(
         status,
-        if topic.pull.is_some() { pull(world, repo, topic) } else { issue(world, repo, topic) },
+        if topic.pull.is_some() { pull(world, repo, topic, true) } else { issue(world, repo, topic) },
     )))
 }
