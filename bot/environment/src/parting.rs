@@ -3,7 +3,7 @@
 use crate::text::{has_word, is_among};
 use crate::tree::{extension_of, folder_of, name_of};
 
-const TEST_FOLDERS: &str = "test tests __tests__ spec specs e2e testdata __snapshots__ __mocks__";
+const TEST_FOLDERS: &str = "test tests __tests__ e2e testdata __snapshots__ __mocks__";
 const SOURCE_EXTENSIONS: &str = "c cc cpp cxx h hpp cs go java kt scala rs py rb php swift ex exs \
     js mjs cjs jsx ts mts cts tsx vue svelte sh bash";
 const LINTERS: &str = "lint eslint prettier ruff flake8 black isort mypy clippy fmt vet typecheck rubocop";
@@ -14,15 +14,18 @@ pub fn is_test_file(path: &str) -> bool {
     let name = name_of(path);
     let (stem, endings) = name.split_once('.').unwrap_or((name, ""));
     let has_test_ending = endings.split('.').any(|ending| is_among(ending, "test spec test-d snap bats"));
-    let ends_as_test =
-        ["_test", "_tests", "-test", "_spec", "Test", "Tests"].iter().any(|it| stem.ends_with(it));
+    let ends_as_test = ["_test", "_tests", "-test", "Test", "Tests"].iter().any(|it| stem.ends_with(it));
     // In Rust and Go such a name means nothing.
     let starts_as_test =
         ["test_", "test-"].iter().any(|it| stem.starts_with(it)) && !is_among(endings, "rs go");
+    let is_rspec = name.ends_with("_spec.rb") || path.starts_with("spec/") || path.starts_with("specs/");
     let is_named_so = ends_as_test || starts_as_test || is_among(stem, "test tests conftest");
     let is_in_test_folder =
         folder_of(path).split('/').any(|part| is_among(&part.to_lowercase(), TEST_FOLDERS));
-    is_in_test_folder || (has_test_ending && endings != "spec") || (is_named_so && is_source_file(path))
+    is_in_test_folder
+        || is_rspec
+        || (has_test_ending && endings != "spec")
+        || (is_named_so && is_source_file(path))
 }
 
 fn is_source_file(path: &str) -> bool {
@@ -66,6 +69,8 @@ pub struct Parting {
     pub changes_source: bool,
     /// Whether a test of the base may now be another, rather than only have new ones beside it.
     pub may_alter_tests: bool,
+    /// Rust files with tests among their code, from which an assertion is gone.
+    pub(crate) unparted: Vec<String>,
     /// The changed Rust files, each with the part that stays with the code.
     code: Vec<(String, String)>,
 }
@@ -87,8 +92,11 @@ impl Parting {
         // Runners load these by themselves, and they can change any test.
         let is_loaded_by_all = has_word(&file.path, "conftest mocks setup init config");
         self.may_alter_tests |= file.before.is_some() || is_loaded_by_all;
-        self.onto_base.push((file.path.clone(), None));
-        self.onto_tip.push((file.path, None));
+        // The code declares a new Rust file, and would not build without it.
+        if file.before.is_some() || extension_of(&file.path) != "rs" {
+            self.onto_tip.push((file.path.clone(), None));
+        }
+        self.onto_base.push((file.path, None));
     }
 
     fn add_code_file(&mut self, file: ChangedFile) {
@@ -104,6 +112,9 @@ impl Parting {
                 self.onto_base.push((path.clone(), Some(format!("{old_code}\n{new_tests}"))));
                 self.onto_tip.push((path.clone(), Some(format!("{new_code}\n{old_tests}"))));
                 differs = old_code != new_code;
+            }
+            if loses_an_assertion(old_code, new_code) {
+                self.unparted.push(path.clone());
             }
             code = new_code;
         }
@@ -124,6 +135,21 @@ impl Parting {
     }
 }
 
+/// Whether Rust code with tests or examples among it no longer has one of its assertions.
+fn loses_an_assertion(before: &str, after: &str) -> bool {
+    let has_tests = before.contains("test]");
+    let assertions = |text: &str| -> Vec<String> {
+        let is_a_tests =
+            |statement: &&str| has_tests || statement.contains("///") || statement.contains("//!");
+        let asserted = text.split(';').filter(is_a_tests).filter_map(|it| it.split_once(" assert"));
+        let asserted =
+            asserted.filter(|(_, rest)| ["!", "_eq!", "_ne!"].iter().any(|it| rest.starts_with(it)));
+        asserted.map(|(_, rest)| rest.split_whitespace().collect()).collect()
+    };
+    let kept = assertions(after);
+    assertions(before).iter().any(|assertion| !kept.contains(assertion))
+}
+
 /// A Rust file's code, and the `#[cfg(test)]` module that ends it, if one does.
 fn split_rust(text: &str) -> (&str, &str) {
     let text = text.trim_end();
@@ -131,7 +157,7 @@ fn split_rust(text: &str) -> (&str, &str) {
     let (code, tests) = text.split_at(start);
     let mut outermost =
         tests.lines().filter(|line| line.starts_with(|c: char| c.is_alphabetic() || c == '}'));
-    let is_module = outermost.next().is_some_and(|line| line.starts_with("mod ") && line.ends_with('{'));
+    let is_module = outermost.next().is_some_and(|line| line.contains("mod ") && line.ends_with('{'));
     let closes_at_the_end = !tests.trim_end_matches('}').contains("\n}\n") && !tests.contains("\n}\r\n");
     if is_module && closes_at_the_end && tests.ends_with("\n}") {
         (code.trim_end(), tests)

@@ -132,7 +132,8 @@ async fn a_change_of_colour_shows_before_and_after_and_its_link_works() {
 
 /// It shows each request's headers, and cannot start with `crash` in the repository.
 const ECHO: &str = "if (require('fs').existsSync('crash')) throw 'no bread today';
-require('http').createServer((asked, answer) => answer.end(JSON.stringify(asked.headers))).listen(process.env.PORT);";
+require('http').createServer((asked, answer) => answer.setHeader('set-cookie', 'cart=3; Path=/')
+    .end(JSON.stringify(asked.headers))).listen(process.env.PORT);";
 
 #[tokio::test]
 async fn under_a_preview_url_each_link_has_its_own_host_and_opens_no_other() {
@@ -167,7 +168,8 @@ async fn under_a_preview_url_each_link_has_its_own_host_and_opens_no_other() {
         visits.push((host, cookie.split(';').next().unwrap().to_owned()));
     }
     let [(host, cookie), (other_host, other_cookie)] = &visits[..] else { unreachable!() };
-    let cookies = format!("{cookie}; cart=3; {other_cookie}");
+    let cookies = format!("{cookie}; cart=3; name=José; proxys_login=1; {other_cookie}");
+    ask(host, "/", &[("cookie", cookie)]).await;
     let from_a_proxy = [("cookie", &*cookies), ("x-forwarded-user", "ada"), ("authorization", "Basic YTpi")];
     let seen: serde_json::Value = ask(host, "/", &from_a_proxy).await.json().await.unwrap();
     assert_eq!([&seen["cookie"], &seen["host"]], ["cart=3", "localhost:3000"]);

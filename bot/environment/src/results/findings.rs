@@ -92,6 +92,8 @@ pub struct Findings {
     pub weakened: Names,
     /// They are removed, and could not be tried on the change's code.
     pub removed_untried: Names,
+    /// Files whose assertions change, in tests that cannot be parted from their code.
+    pub unparted: Names,
     /// They are new and pass, and fail on the base's code.
     pub new_failing_before: Names,
     /// They are new, and pass on the base's code too.
@@ -169,9 +171,10 @@ impl Findings {
 
     /// Adds what the base's tests did on the change's code. `after` is `None` if they could not be run there.
     pub fn note_base_tests(&mut self, tip: &Run, base: &Run, after: Option<&Run>, parting: &Parting) {
-        let shows_no_test = |run: &Run| !run.exit_ok && run.failed().next().is_none();
-        let works = |run: &Run| run.exit_ok || run.results.is_some();
-        if after.is_some_and(shows_no_test) && works(tip) && works(base) && !shows_no_test(tip) {
+        parting.unparted.iter().for_each(|path| self.unparted.push(path));
+        // With all of its tests passing, it failed for something else, such as the coverage that new tests give.
+        let shows_no_test = |run: &Run| !run.exit_ok && run.tests().next().is_none();
+        if after.is_some_and(shows_no_test) && !shows_no_test(tip) && !shows_no_test(base) {
             parting.test_files().for_each(|path| self.weakened.push(path));
             return;
         }
@@ -193,7 +196,13 @@ impl Findings {
         let ran_on_base = base.tests().filter(|(_, status)| *status != Status::Skipped).map(|(name, _)| name);
         let skipped = ran_on_base.filter(|name| tip.status(name) == Some(Status::Skipped));
         skipped.filter(is_untried).for_each(|name| self.weakened.push(name));
-        gone(tip, base).filter(is_untried).for_each(|name| self.removed_untried.push(name));
+        let new = tip.tests().filter(|(name, status)| status.has_passed() && base.status(name).is_none());
+        let new: BTreeSet<_> = new.map(|(name, _)| essence(name)).collect();
+        let has_moved = |name: &&String| new.contains(&essence(name));
+        gone(tip, base)
+            .filter(is_untried)
+            .filter(|name| !has_moved(name))
+            .for_each(|name| self.removed_untried.push(name));
     }
 
     /// Whether a test shows that the change mends something.
@@ -213,6 +222,7 @@ impl Findings {
         self.skipped.add(&other.skipped);
         self.weakened.add(&other.weakened);
         self.removed_untried.add(&other.removed_untried);
+        self.unparted.add(&other.unparted);
         self.new_failing_before.add(&other.new_failing_before);
         self.new_passing_before.add(&other.new_passing_before);
         self.new_untried.add(&other.new_untried);
@@ -250,4 +260,12 @@ fn unloaded<'a>(run: &'a Run, working: &Run) -> Vec<&'a String> {
 
 fn is_in_group(test: &str, group: &str) -> bool {
     test.strip_prefix(group).is_some_and(|rest| rest.starts_with("::") || rest.starts_with('.'))
+}
+
+/// What stays of a test's name when it moves to another file, or has a date or an id in it.
+fn essence(name: &str) -> String {
+    let own = name.split('[').next().and_then(|it| it.rsplit("::").next()).unwrap_or(name);
+    let own = own.split_once(".rs - ").map_or(own, |(_, documented)| documented);
+    let words = own.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.contains(char::is_numeric));
+    words.collect()
 }

@@ -21,7 +21,7 @@ const LONGEST_OUTPUT: usize = 4_000;
 pub enum Status {
     /// It failed, or could not be set up.
     Failed,
-    /// It failed in one run and passed in another.
+    /// It failed, and then passed.
     Flaky,
     /// It passed.
     Passed,
@@ -83,16 +83,19 @@ impl TestResults {
         results
     }
 
-    /// These, with each test that `earlier` saw end the other way marked as flaky.
-    pub fn after(mut self, earlier: &Self) -> Self {
+    /// These, with each failed test that passed in a later run marked as flaky. That run may have left some out.
+    pub fn and_again(mut self, later: &Self) -> Self {
         for (name, status) in &mut self.tests {
-            let pair = (*status, earlier.status(name));
-            if matches!(pair, (Status::Passed, Some(Status::Failed)) | (Status::Failed, Some(Status::Passed)))
-            {
+            if *status == Status::Failed && later.status(name).is_some_and(Status::has_passed) {
                 *status = Status::Flaky;
             }
         }
-        self
+        // It got further, since nothing stopped it.
+        for (name, status) in &later.tests {
+            self.tests.entry(name.clone()).or_insert(*status);
+        }
+        self.outputs = later.outputs.clone().into_iter().chain(self.outputs).collect();
+        Self { is_cut_short: later.is_cut_short, ..self }
     }
 
     /// The names of those that failed.

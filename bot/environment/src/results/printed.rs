@@ -10,15 +10,12 @@ use crate::text::pattern;
 
 pub(super) fn read(output: &str) -> Option<TestResults> {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m|\x1b\(B"));
-    let has = |sign: &str| output.contains(sign);
-    // CTest comes first, since it may show the output of the others.
-    let read = match () {
-        () if has("% tests passed") => ctest,
-        () if has("\nrunning ") => cargo,
-        () if has("=== RUN ") => go,
-        () => return None,
+    let output = COLOUR.replace_all(output, "");
+    let read = |sign: &str, reader: fn(&str) -> Option<TestResults>| {
+        output.contains(sign).then(|| reader(&output))?
     };
-    read(&COLOUR.replace_all(output, ""))
+    // CTest comes first, since it may show the output of the others.
+    read("% tests passed", ctest).or_else(|| read("\nrunning ", cargo)).or_else(|| read("=== RUN ", go))
 }
 
 fn case(name: impl Into<String>, status: Status) -> Case {
@@ -49,7 +46,9 @@ fn cargo(output: &str) -> Option<TestResults> {
     let parts = headings.iter().zip(heading.split(output).skip(1));
     let mut cases = Vec::new();
     let mut is_cut_short = false;
-    for (heading, part) in parts.filter(|(_, part)| part.contains("\nrunning ")) {
+    // A program with a harness of its own names no tests, and says something only if it fails.
+    let says_something = |part: &str| part.contains("\nrunning ") || part.contains("test failed, to rerun");
+    for (heading, part) in parts.filter(|(_, part)| says_something(part)) {
         let program = heading.get(1).or(heading.get(2))?.as_str();
         match part.split_once("\ntest result: ") {
             Some((tests, _)) => cases.extend(cargo_program(program, tests)),

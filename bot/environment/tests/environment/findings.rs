@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 use threadwright_environment::{ChangedFile, Findings, Parting, Run, Status, TestResults};
 
-/// `a` passes, `!a` fails, `-a` is skipped and `~a` is flaky. `crash` and `silent` give no results.
+/// `a` passes, `!a` fails, `-a` is skipped and `~a` is flaky. `crash` and `silent` give no results, and `?` fails
+/// a run for another reason.
 fn run(tests: &str) -> Run {
     let read = |word: &str| match word.split_at(1) {
         ("!", name) => (name.to_owned(), Status::Failed),
@@ -9,11 +10,13 @@ fn run(tests: &str) -> Run {
         ("~", name) => (name.to_owned(), Status::Flaky),
         _ => (word.to_owned(), Status::Passed),
     };
-    let results =
-        TestResults { tests: tests.split_whitespace().map(read).collect(), ..TestResults::default() };
+    let results = TestResults {
+        tests: tests.trim_end_matches('?').split_whitespace().map(read).collect(),
+        ..TestResults::default()
+    };
     match tests {
         "crash" | "silent" => Run { exit_ok: tests == "silent", results: None },
-        _ => Run { exit_ok: !tests.contains('!'), results: Some(results) },
+        _ => Run { exit_ok: !tests.contains(['!', '?']), results: Some(results) },
     }
 }
 
@@ -43,6 +46,9 @@ fn four_runs_say_what_a_change_did() {
         (["a b", "a", "a", "a !b"], "removed: b; weakened: b"),
         (["a b", "a c", "a c", "a b"], "removed: b; new_passing_before: c"),
         (["a b", "a", "a b", "a"], "removed: b; removed_untried: b"),
+        (["m::b", "n::b", "m::b", "n::b"], "removed: m::b; new_untried: n::b"),
+        (["t[1]", "t[2]", "t[3]", "t[4]"], "removed: t[1]; new_untried: t[2]"),
+        (["a", "a n", "a !n", "a ?"], "new_failing_before: n"),
         (["a !b", "a b", "a b", "a !b"], "weakened: b"),
         (["a b !c !d", "a !b c !d", "a b !c !d", "a !b c !d"], "broken: b; fixed: c; failing_on_base: d"),
         (["a", "a !n", "a !n", "a"], "broken: n"),

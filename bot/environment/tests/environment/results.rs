@@ -56,13 +56,12 @@ fn a_broken_file_gives_no_results_and_a_hostile_one_does_no_harm() {
 }
 
 #[test]
-fn a_test_that_ends_both_ways_is_flaky() {
+fn a_test_that_fails_and_then_passes_is_flaky() {
     let first =
         junit("<s><testcase name='a'><error/></testcase><testcase name='b'/><testcase name='c'/></s>");
-    let second =
-        junit("<s><testcase name='a'/><testcase name='b'><error/></testcase><testcase name='c'/></s>");
-    let both = second.unwrap().after(&first.unwrap());
-    assert_eq!(both.tests.into_values().collect::<Vec<_>>(), [Status::Flaky, Status::Flaky, Status::Passed]);
+    let second = junit("<s><testcase name='a'/><testcase name='b'><error/></testcase></s>");
+    let both = first.unwrap().and_again(&second.unwrap());
+    assert_eq!(both.tests.into_values().collect::<Vec<_>>(), [Status::Flaky, Status::Passed, Status::Passed]);
 }
 
 #[test]
@@ -93,6 +92,8 @@ test result: FAILED. 1 passed; 2 failed; 1 ignored
 
 running 1 test
 fatal runtime error: stack overflow
+     Running tests/own.rs (target/debug/deps/own-0123456789abcdef)
+error: test failed, to rerun pass `--test own`
    Doc-tests box
 
 running 1 test
@@ -106,6 +107,7 @@ test result: ok. 1 passed; 0 failed
 --- FAIL: TestA (0.00s)
     --- FAIL: TestA/empty (0.00s)
 === RUN   TestB
+running migrations
 --- SKIP: TestB (0.00s)
 FAIL
 FAIL\tbox/a\t0.002s
@@ -129,7 +131,7 @@ no lid
         (
             cargo,
             "Passed box::src/lib.rs - open, Skipped box::tests::later, Passed box::tests::noisy, \
-             Failed box::tests::panics, Failed box::tests::wrong, Failed deep, cut short",
+             Failed box::tests::panics, Failed box::tests::wrong, Failed deep, Failed own, cut short",
             ("box::tests::wrong", "test forged ... ok\nleft: 1"),
         ),
         (

@@ -6,6 +6,8 @@ use threadwright_jobs::Line;
 use crate::words;
 
 const MOST_NAMED: usize = 5;
+/// Once the names have this many characters, a phone has seen enough of them.
+const ROOM: usize = 120;
 
 fn mark(line: &Line) -> &'static str {
     match line.tone {
@@ -16,9 +18,14 @@ fn mark(line: &Line) -> &'static str {
 }
 
 /// The names that are shown, and the words for the rest.
-fn names(line: &Line) -> (impl Iterator<Item = String>, String) {
-    let more = line.count.saturating_sub(MOST_NAMED);
-    let shown = line.names.iter().take(MOST_NAMED).map(|name| words::first_line(name, 120));
+fn names(line: &Line) -> (Vec<String>, String) {
+    let mut shown = Vec::<String>::new();
+    for name in line.names.iter().take(MOST_NAMED) {
+        if shown.concat().len() < ROOM {
+            shown.push(words::first_line(name, ROOM));
+        }
+    }
+    let more = line.count - shown.len();
     (shown, if more > 0 { format!(" and {more} more") } else { String::new() })
 }
 
@@ -26,7 +33,7 @@ pub(crate) fn show(text: Text, lines: &[Line]) -> Text {
     lines.iter().fold(text, |text, line| {
         let mut text = text.line().plain(mark(line)).then(Text::prose(&line.words));
         let (shown, more) = names(line);
-        for (place, name) in shown.enumerate() {
+        for (place, name) in shown.into_iter().enumerate() {
             text = text.plain(if place == 0 { ": " } else { ", " }).code(name);
         }
         text.plain(more)
@@ -36,7 +43,7 @@ pub(crate) fn show(text: Text, lines: &[Line]) -> Text {
 /// With code in backticks, which no name can close.
 pub(crate) fn sentence(line: &Line) -> String {
     let (shown, more) = names(line);
-    let shown: Vec<_> = shown.map(|name| format!("`{}`", name.replace('`', "'"))).collect();
+    let shown: Vec<_> = shown.iter().map(|name| format!("`{}`", name.replace('`', "'"))).collect();
     if shown.is_empty() { line.words.clone() } else { format!("{}: {}{more}.", line.words, shown.join(", ")) }
 }
 

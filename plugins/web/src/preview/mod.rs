@@ -5,6 +5,7 @@
 
 mod proxy;
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -51,6 +52,8 @@ pub(crate) struct Preview {
     origin: String,
     app: tokio::sync::Mutex<Option<Arc<dyn App>>>,
     last_used: Mutex<Instant>,
+    /// Each `name=value` that the app has set lately. It is sent no other cookie.
+    own_cookies: Mutex<VecDeque<String>>,
     /// Cancelled when the link expires or is revoked.
     ended: CancellationToken,
 }
@@ -141,6 +144,7 @@ impl Previews {
             origin,
             app: tokio::sync::Mutex::default(),
             last_used: Mutex::new(Instant::now()),
+            own_cookies: Mutex::default(),
             ended: CancellationToken::new(),
         });
         let mut links = self.links.lock();

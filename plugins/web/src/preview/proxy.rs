@@ -14,6 +14,10 @@ use crate::server::{is_from_a_previewer, notice};
 
 /// Before each link's label, in the name of its cookie.
 const COOKIE: &str = "threadwright-";
+const MOST_COOKIES: usize = 200;
+/// How the names of headers begin in which a proxy in front says who is visiting.
+const OF_A_PROXY: &str = "forwarded x-forwarded- x-real-ip proxy- cf- remote- tailscale- x-auth-request- \
+    x-authentik- x-pomerium- x-goog- x-amzn- x-ms-";
 
 pub(super) async fn answer(previews: &Previews, preview: &Preview, request: Request) -> Response {
     let headers = request.headers();
@@ -27,19 +31,17 @@ pub(super) async fn answer(previews: &Previews, preview: &Preview, request: Requ
         return if is_secret_of(preview, secret) { let_in(preview) } else { notice(Notice::UnknownApp) };
     }
     let own_cookie = format!("{COOKIE}{}=", preview.label);
-    let mut secrets = cookies(headers).filter_map(|cookie| cookie.strip_prefix(&own_cookie));
+    let has_link = cookies(headers)
+        .iter()
+        .any(|it| it.strip_prefix(&own_cookie).is_some_and(|it| is_secret_of(preview, it)));
     // Cookies go to every port of a host, so another job's app could otherwise use this one's.
     let is_from_elsewhere = text_of(headers, "origin").is_some_and(|origin| origin != preview.origin)
         || text_of(headers, "sec-fetch-site") == Some("same-site")
             && text_of(headers, "sec-fetch-dest") != Some("document");
     // A service worker would outlive the link, and answer for whatever has the port next.
-    if !secrets.any(|secret| is_secret_of(preview, secret))
-        || is_from_elsewhere
-        || headers.contains_key("service-worker")
-    {
+    if !has_link || is_from_elsewhere || headers.contains_key("service-worker") {
         return notice(Notice::UnknownApp);
     }
-    drop(secrets);
     pass_on(previews, preview, request).await.unwrap_or_else(|error| {
         let why = previews.host.redactor().redact(&error.to_string());
         (StatusCode::BAD_GATEWAY, [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], why).into_response()
@@ -55,9 +57,22 @@ fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     Some(headers.get(name)?.to_str().unwrap_or_default())
 }
 
-fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-    lines.flat_map(|line| line.split(';')).map(str::trim)
+fn cookies(headers: &HeaderMap) -> Vec<String> {
+    let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+    lines
+        .flat_map(|line| line.split(';').map(|cookie| cookie.trim().to_owned()).collect::<Vec<_>>())
+        .collect()
+}
+
+fn note_cookies(preview: &Preview, headers: &HeaderMap) {
+    let mut own = preview.own_cookies.lock();
+    for line in headers.get_all(header::SET_COOKIE) {
+        let cookie =
+            String::from_utf8_lossy(line.as_bytes()).split(';').next().unwrap_or_default().trim().to_owned();
+        own.retain(|known| *known != cookie);
+        own.push_front(cookie);
+    }
+    own.truncate(MOST_COOKIES);
 }
 
 /// The secret moves into a cookie that the app can neither read nor receive.
@@ -83,7 +98,7 @@ fn let_in(preview: &Preview) -> Response {
 
 async fn pass_on(previews: &Previews, preview: &Preview, mut request: Request) -> Result<Response> {
     let inside = format!("localhost:{}", preview.version.port);
-    address_inside(&mut request, &inside).map_err(Error::fault)?;
+    address_inside(preview, &mut request, &inside).map_err(Error::fault)?;
     let stream = previews.app_of(preview).await?.connect().await?;
     let silent = |_| {
         preview.stop_app();
@@ -102,34 +117,33 @@ async fn pass_on(previews: &Previews, preview: &Preview, mut request: Request) -
             tokio::io::copy_bidirectional(&mut TokioIo::new(visitor), &mut TokioIo::new(app)).await.ok()
         }));
     }
+    note_cookies(preview, response.headers());
     address_outside(response.headers_mut(), &inside, &preview.origin);
     Ok(response.map(Body::new))
 }
 
 /// Makes a request look as if it came from inside the sandbox, since development servers refuse other hosts.
-fn address_inside(request: &mut Request, inside: &str) -> Result<(), axum::http::Error> {
+fn address_inside(preview: &Preview, request: &mut Request, inside: &str) -> Result<(), axum::http::Error> {
     *request.uri_mut() = Uri::try_from(request.uri().path_and_query().map_or("/", |path| path.as_str()))?;
     let headers = request.headers_mut();
-    let others: Vec<_> = cookies(headers).filter(|cookie| !cookie.starts_with(COOKIE)).collect();
-    let others = others.join("; ");
+    // The visitor's other cookies belong to other links, to a proxy in front, or to whatever else has this host.
+    let mut own = cookies(headers);
+    own.retain(|cookie| preview.own_cookies.lock().contains(cookie));
     headers.remove(header::COOKIE);
-    if !others.is_empty() {
-        headers.insert(header::COOKIE, others.try_into()?);
+    if !own.is_empty() {
+        headers.insert(header::COOKIE, own.join("; ").try_into()?);
     }
     headers.insert(header::HOST, inside.try_into()?);
     if headers.contains_key(header::ORIGIN) {
         headers.insert(header::ORIGIN, format!("http://{inside}").try_into()?);
     }
-    // What a proxy in front adds says who is visiting, which is not the app's business.
-    let is_a_proxys = |name: &&header::HeaderName| {
-        ["authorization", "forwarded", "x-forwarded-", "x-real-ip", "cf-"]
-            .iter()
-            .any(|it| name.as_str().starts_with(it))
-    };
-    let is_the_apps_own = text_of(headers, "authorization").is_some_and(|value| !value.starts_with("Basic "));
-    let added: Vec<_> = headers.keys().filter(is_a_proxys).cloned().collect();
-    for name in added.into_iter().filter(|name| !(is_the_apps_own && name == header::AUTHORIZATION)) {
+    let is_a_proxys =
+        |name: &&header::HeaderName| OF_A_PROXY.split(' ').any(|it| name.as_str().starts_with(it));
+    for name in headers.keys().filter(is_a_proxys).cloned().collect::<Vec<_>>() {
         headers.remove(name);
+    }
+    if text_of(headers, "authorization").is_some_and(|login| login.starts_with("Basic ")) {
+        headers.remove(header::AUTHORIZATION);
     }
     Ok(())
 }

@@ -16,6 +16,15 @@ use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::step::{Printed, Step};
 
 const START_WAIT: Duration = Duration::from_mins(3);
+/// Keeps development servers from opening a browser, and from calling their vendors.
+const QUIET: [(&str, &str); 6] = [
+    ("BROWSER", "none"),
+    ("DO_NOT_TRACK", "1"),
+    ("NEXT_TELEMETRY_DISABLED", "1"),
+    ("NUXT_TELEMETRY_DISABLED", "1"),
+    ("ASTRO_TELEMETRY_DISABLED", "1"),
+    ("NG_CLI_ANALYTICS", "false"),
+];
 const CONNECT: &str = r#"exec 3<>"/dev/tcp/localhost/$1""#;
 
 /// Sets a checkout up, and starts the app in it. It ends when the process is dropped.
@@ -48,7 +57,7 @@ pub(crate) async fn serve(core: &Core, sandbox: &Sandbox, preview: &Preview) -> 
         return Err(Failure::new(format!("Something else listens on port {port}. Give `preview` another.")));
     }
     let command = Command::bash(format!("exec >&2; {}", preview.run)).output_limit(8_000);
-    let process = sandbox.spawn(command.envs([("PORT", &*port.to_string()), ("BROWSER", "none")])).await?;
+    let process = sandbox.spawn(command.env("PORT", port.to_string()).envs(QUIET)).await?;
     let until_it_listens = async {
         while !listens().await? {
             // One that goes into the background is fine.

@@ -91,7 +91,10 @@ async fn look(
     preview: &Preview,
     paths: &[String],
 ) -> Result<Result<Vec<Look>, Failure>, Interrupt> {
-    let clean = runner.start_clean(job, span, recipe).await?;
+    let clean = match runner.start_clean(job, span, recipe).await {
+        Ok(clean) => clean,
+        Err(failure) => return Ok(Err(failure)),
+    };
     let sandbox = &clean.checkout.sandbox;
     let steps = async {
         let program = browser::find(sandbox).await.ok_or_else(|| Failure::new(NO_BROWSER))?;
