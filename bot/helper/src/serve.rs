@@ -1,11 +1,11 @@
 //! Takes the host's requests, and the connections that are to go to it.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::{TcpListener, UnixStream};
+use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::commands::Commands;
@@ -69,7 +69,23 @@ async fn answer(request: Request, channel: Channel, commands: Arc<Commands>) {
         Request::WatchOpens { folder } => {
             report(&sender, "watch", &folder, opens::watch(folder.as_ref(), channel).await).await;
         }
+        Request::Connect { port } => {
+            drop(sender);
+            connect(port, channel).await;
+        }
         Request::Setup(_) | Request::Connection { .. } | Request::Runner(_) => {}
+    }
+}
+
+/// A server that listens on `localhost` may have taken either address.
+async fn connect(port: u16, channel: Channel) {
+    let addresses: [SocketAddr; 2] = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+    match TcpStream::connect(&addresses[..]).await {
+        Ok(connection) => {
+            let _ = channel.sender.note(&Note::Started).await;
+            wire::relay(channel, connection).await;
+        }
+        Err(error) => report(&channel.sender, "connect to port", port.to_string().as_ref(), Err(error)).await,
     }
 }
 

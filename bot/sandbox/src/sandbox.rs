@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::sync::{mpsc, watch};
 
 use crate::launch::{Launched, Layout};
 use crate::remote::RemoteSandbox;
 use crate::spec::Mount;
-use crate::wire::{Channel, Incoming, Item, Mux, Note, Receiver, Request, Side};
+use crate::wire::{self, Channel, Incoming, Item, Mux, Note, Receiver, Request, Side};
 use crate::{Backend, Ended, Error, HostPort, Result};
 
 /// How long the helper has for an answer that waits on nothing but itself and the disk.
@@ -65,6 +65,19 @@ impl Sandbox {
     /// The port that its spec asked for, if it did.
     pub fn host_port(&self) -> Option<&HostPort> {
         self.host_port.as_ref()
+    }
+
+    /// Connects to a loopback port inside. It fails if nothing listens there.
+    pub async fn connect(&self, port: u16) -> Result<DuplexStream> {
+        let mut channel = self.link.open(Request::Connect { port }).await?;
+        match self.link.answer(&mut channel.receiver).await {
+            Some(Item::Note(Note::Started)) => {
+                let (ours, theirs) = tokio::io::duplex(wire::CHUNK);
+                tokio::spawn(wire::relay(channel, theirs));
+                Ok(ours)
+            }
+            other => Err(self.link.failure(other).await),
+        }
     }
 
     /// On a cluster, returns once the host has all that was written so far. On this machine it does nothing.

@@ -131,7 +131,7 @@ async fn a_new_break_is_told_from_an_old_failure_and_only_it_goes_back() {
 }
 
 #[tokio::test]
-async fn a_failure_that_passes_on_its_second_run_is_flaky_unless_the_first_changed_the_code() {
+async fn a_failure_that_passes_on_its_second_run_is_flaky_unless_the_first_helped_it() {
     let (_world, mut chat) = project("", false).await;
     let flaky = chat
         .command("echo '[[ $test != *two || -e /tmp/ran ]] || { touch /tmp/ran; two=0; }' >> app.sh")
@@ -157,6 +157,9 @@ async fn a_failure_that_passes_on_its_second_run_is_flaky_unless_the_first_chang
     assert_eq!((names(&flaky, "flaky"), names(&flaky, "broken")), (vec!["two"], vec![]));
     let self_mending = chat.command("echo 'code=1; echo > last.sh' > last.sh").await;
     self_mending.assert_has("Checks failed");
+    let self_preparing =
+        chat.command("echo '[[ -d out ]] || code=1; mkdir out; touch out/a' > last.sh").await;
+    self_preparing.assert_has("Checks failed");
 }
 
 #[tokio::test]
@@ -244,10 +247,13 @@ async fn the_verdict_comes_before_the_replay_which_goes_on_after_a_crash() {
 
 #[tokio::test]
 async fn a_weakened_test_forces_a_card_on_an_owners_repository_also_with_no_results() {
-    let config = "owner_repos = ['acme/app']\n[coding.repos.\"acme/app\"]\nchecks = ['./build', 'sh tests/greeting.sh']";
+    let config = "owner_repos = ['acme/app']\n[coding.repos.\"acme/app\"]\nchecks = ['./build', './ci']";
     let world = World::new(config).await;
-    let files =
-        [("build", "#!/bin/sh\ncp greeting.txt /tmp/built\n"), ("tests/greeting.sh", "grep Helo /tmp/built")];
+    let files = [
+        ("ci", "#!/bin/sh\nsh tests/greeting.sh\n"),
+        ("build", "#!/bin/sh\ncp greeting.txt /tmp/built\n"),
+        ("tests/greeting.sh", "grep Helo /tmp/built"),
+    ];
     world.app.push("Add a test", &files);
     let mut chat = world.chat_with_app().await;
     let report = chat.command("echo Yo > greeting.txt; echo 'grep . /tmp/built' > tests/greeting.sh").await;
@@ -258,7 +264,7 @@ async fn a_weakened_test_forces_a_card_on_an_owners_repository_also_with_no_resu
 
     Checks passed
     ✓ `./build` exit code 0, <time>
-    ✓ `sh tests/greeting.sh` exit code 0, <time>
+    ✓ `./ci` exit code 0, <time>
     ⚠ Changed, skipped or removed to make way for this job's code: `tests/greeting.sh`
     1 commit, 2 files, +2 -2
         <short> Run echo Yo > greeting.txt; echo 'grep . /tmp/built' > tests/greeting.…

@@ -40,6 +40,8 @@ pub enum Request {
     /// Answered by `Started`. After the host's `End` come the paths of the files that were used meanwhile, each
     /// ended by a NUL, and `End`.
     WatchOpens { folder: OsString },
+    /// A connection to a loopback port inside. Answered by `Started`; then data and `End` go both ways.
+    Connect { port: u16 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

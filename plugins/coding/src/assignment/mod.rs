@@ -2,6 +2,7 @@
 
 mod cards;
 pub(crate) mod network;
+mod quiet_gate;
 mod supervisor;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use futures::future::BoxFuture;
 use threadwright_host::Result;
 use threadwright_worker::sandbox::Spec;
 
+pub(crate) use quiet_gate::QuietGate;
 pub(crate) use supervisor::JobSupervisor;
 
 use crate::context::Core;

@@ -1,4 +1,4 @@
-//! The [`AppService`]: a job's web app, run for people to try. Like a proof, it never waits for a card.
+//! The [`AppService`]: a job's web app, run for people to try.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,15 +9,14 @@ use threadwright_jobs::{App, AppService, AppVersion, Stream};
 use threadwright_worker::agent::Image;
 use threadwright_worker::sandbox::Process;
 
-use super::gate::Gate;
 use crate::context::Core;
 use crate::evidence::clean::CleanCheckout;
-use crate::evidence::preview::app::{self, Connection};
+use crate::evidence::preview::app;
 use crate::model::{Failure, Refusal};
 use crate::store::pictures;
 use crate::words;
+use crate::workspace::cleanup;
 use crate::workspace::recipe::RepoEnvironment;
-use crate::workspace::{self, cleanup};
 
 pub(super) struct Apps {
     core: Core,
@@ -71,8 +70,7 @@ impl AppService for Apps {
         tokio::fs::create_dir_all(&folder).await?;
         let folder = folder.join(self.started.fetch_add(1, Ordering::Relaxed).to_string());
         let start = async {
-            let spec = workspace::describe(core, &job, &folder, Arc::new(Gate::new(core, &job.repo))).await?;
-            let clean = CleanCheckout::start(core, &job, Some(span), &recipe, folder.clone(), spec).await?;
+            let clean = CleanCheckout::start_quiet(core, &job, Some(span), &recipe, folder).await?;
             let mut running =
                 Running { core: core.clone(), clean: Arc::new(clean), port: version.port, server: None };
             running.server = Some(app::set_up_and_serve(core, &running.clean, &recipe, preview).await?);
@@ -97,8 +95,7 @@ struct Running {
 #[async_trait]
 impl App for Running {
     async fn connect(&self) -> Result<Box<dyn Stream>> {
-        let connection = Connection::open(&self.clean.checkout.sandbox, self.port).await;
-        Ok(Box::new(connection.map_err(|failure| Error::user(failure.why))?))
+        Ok(Box::new(self.clean.checkout.sandbox.connect(self.port).await.map_err(Error::user)?))
     }
 }
 

@@ -8,7 +8,6 @@ mod card;
 mod command;
 mod decision;
 mod driver;
-mod gate;
 mod planting;
 mod preparation;
 mod repair;

@@ -12,9 +12,9 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::Preparation;
-use super::gate::Gate;
 use super::preparation::{Origin, Stage};
 use super::status::Status;
+use crate::assignment::QuietGate;
 use crate::config::RepoConfig;
 use crate::context::Core;
 use crate::model::{Failure, Job, Target, Work};
@@ -32,7 +32,7 @@ pub(super) struct Workbench {
     /// Whether jobs get something that a proof does not.
     pub withholds: bool,
     pub status: Status,
-    pub gate: Arc<Gate>,
+    pub gate: Arc<QuietGate>,
     /// The steps of a checkout take a job. This one stands at the commit, and is never stored.
     stand_in: Job,
     is_workers: bool,
@@ -72,7 +72,7 @@ impl Workbench {
             withholds: has_grants || config.env != whole.env,
             config,
             status: Status::default(),
-            gate: Arc::new(Gate::new(core, &preparation.repo)),
+            gate: Arc::new(QuietGate::new(core, &preparation.repo)),
             stand_in,
             is_workers: preparation.origin == Origin::Worker || preparation.stage == Stage::Repairing,
             sharing: TaskTracker::new(),

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use threadwright_worker::sandbox::{self, Spec};
 
-use crate::assignment::Runner;
+use crate::assignment::{QuietGate, Runner};
 use crate::context::Core;
 use crate::model::{CommitRange, Failure, Job};
 use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::snapshot::{Restored, SnapshotCache};
-use crate::workspace::{Checkout, cleanup};
+use crate::workspace::{self, Checkout, cleanup};
 
 pub(crate) struct CleanCheckout {
     pub checkout: Checkout,
@@ -29,15 +29,31 @@ impl Runner<'_> {
         span: Option<CommitRange>,
         recipe: &RepoEnvironment,
     ) -> Result<CleanCheckout, Failure> {
-        let folder = self.core.job_folder(job.id).join("sandbox-checks");
+        let folder = self.clean_folder();
         let spec = self.describe(job, &folder).await?;
         CleanCheckout::start(self.core, job, span, recipe, folder, spec).await
+    }
+
+    pub(super) fn clean_folder(&self) -> PathBuf {
+        self.core.job_folder(self.id).join("sandbox-checks")
     }
 }
 
 impl CleanCheckout {
+    /// One that reaches only the hosts that are allowed already, and raises no card.
+    pub async fn start_quiet(
+        core: &Core,
+        job: &Job,
+        span: Option<CommitRange>,
+        recipe: &RepoEnvironment,
+        folder: PathBuf,
+    ) -> Result<Self, Failure> {
+        let spec = workspace::describe(core, job, &folder, QuietGate::for_job(core, job)).await?;
+        Self::start(core, job, span, recipe, folder, spec).await
+    }
+
     /// Starts the sandbox that `spec` describes in `folder`, from a snapshot if there is one. [`Self::fill`] comes next.
-    pub async fn start(
+    async fn start(
         core: &Core,
         job: &Job,
         span: Option<CommitRange>,

@@ -22,11 +22,20 @@ fn names(line: &Line) -> (Vec<String>, String) {
     let mut shown = Vec::<String>::new();
     for name in line.names.iter().take(MOST_NAMED) {
         if shown.concat().len() < ROOM {
-            shown.push(words::first_line(name, ROOM));
+            shown.push(shortened(name));
         }
     }
     let more = line.count - shown.len();
     (shown, if more > 0 { format!(" and {more} more") } else { String::new() })
+}
+
+/// Long names of tests differ at their ends.
+fn shortened(name: &str) -> String {
+    let end = &name[name.ceil_char_boundary(name.len().saturating_sub(ROOM / 2))..];
+    match name.len() > ROOM {
+        true => words::first_line(name, ROOM / 2) + &words::first_line(end, ROOM),
+        false => words::first_line(name, ROOM),
+    }
 }
 
 pub(crate) fn show(text: Text, lines: &[Line]) -> Text {

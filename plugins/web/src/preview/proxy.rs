@@ -99,11 +99,12 @@ fn let_in(preview: &Preview) -> Response {
 async fn pass_on(previews: &Previews, preview: &Preview, mut request: Request) -> Result<Response> {
     let inside = format!("localhost:{}", preview.version.port);
     address_inside(preview, &mut request, &inside).map_err(Error::fault)?;
-    let stream = previews.app_of(preview).await?.connect().await?;
-    let silent = |_| {
+    let app = previews.app_of(preview).await?;
+    let stream = app.connect().await.map_err(|_| {
         preview.stop_app();
-        Error::user("The app does not answer. Load the page again to restart it.")
-    };
+        Error::user("The app has ended. Load the page again to restart it.")
+    })?;
+    let silent = |error| Error::user(format!("The app did not answer: {error}."));
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(silent)?;
     let ended = preview.ended.clone();

@@ -10,6 +10,14 @@ use crate::words;
 
 /// The worker is shown the output of so many broken tests.
 const MOST_OUTPUTS: usize = 10;
+/// How pytest, Vitest and Jest say that a run fails for more than its tests.
+const OTHER_FAILURES: [&str; 5] = [
+    "FAIL Required test coverage",
+    "Unhandled Error",
+    "Unhandled Rejection",
+    "does not meet global threshold",
+    "coverage threshold for",
+];
 
 impl Checker<'_> {
     /// `base` is how the same check ran on the base, if it has.
@@ -55,6 +63,9 @@ impl Checker<'_> {
                 "its tests do not get to run".to_owned()
             }
             () if ran.step.status != base.status => format!("on the base it ends with {}", base.status),
+            () if OTHER_FAILURES.iter().any(|it| ran.step.log.contains(it)) => {
+                "more than its tests fail".to_owned()
+            }
             () if !tests.removed.is_empty() => "some of the base's tests did not run".to_owned(),
             () => match self.unreached(ran).await? {
                 Unreached::Step(step) => format!("it may never get to `{}`", words::first_line(&step, 60)),

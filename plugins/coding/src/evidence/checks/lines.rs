@@ -10,6 +10,7 @@ use crate::words::{self, count};
 
 const WEAKENED: &str = "Changed, skipped or removed to make way for this job's code";
 const REMOVED_UNTRIED: &str = "Removed, and could not be tried on this job's code";
+const UNPARTED: &str = "Changes assertions in tests that cannot be parted from the code";
 const LOST_RESULTS: &str = "A check passes with no test results, though it gives some on the base.";
 const NOT_REPLAYED: &str = "The base's tests were not run on this job's code.";
 
@@ -115,8 +116,9 @@ impl CheckRun {
         let tests = self.tests();
         let lines = [
             naming(Tone::Bad, WEAKENED, &tests.weakened),
-            naming(Tone::Bad, REMOVED_UNTRIED, &tests.removed_untried),
             tests.lost_results.then(|| Line::new(Tone::Bad, LOST_RESULTS)),
+            naming(Tone::Attention, REMOVED_UNTRIED, &tests.removed_untried),
+            naming(Tone::Attention, UNPARTED, &tests.unparted),
             (self.is_replay_due || self.is_replay_incomplete)
                 .then(|| Line::new(Tone::Attention, NOT_REPLAYED)),
         ];

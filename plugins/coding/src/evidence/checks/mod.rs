@@ -80,7 +80,14 @@ async fn judge_unchanged(
         }
     };
     if run.is_replay_due {
-        Box::pin(checker.replay(&mut run, on_base)).await?;
+        match Box::pin(checker.replay(&mut run, on_base)).await {
+            // The verdict stands, and the push needs a card.
+            Err(Interrupt::Failed(failure)) if !core.host.is_stopping() => {
+                tracing::warn!(output = failure.output, "the tests were not replayed: {}", failure.why);
+                run.is_replay_incomplete = true;
+            }
+            outcome => outcome?,
+        }
         if has_changed().await? {
             return Ok(None);
         }

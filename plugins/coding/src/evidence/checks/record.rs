@@ -26,7 +26,7 @@ pub(crate) struct CheckRun {
     pub out_of_scope: usize,
     /// Whether this is only the verdict, and the tests are yet to be compared with the base's.
     pub is_replay_due: bool,
-    /// Whether setup failed where the base's tests were to be run on the job's code.
+    /// Whether the base's tests could not be run to their end on the job's code.
     pub is_replay_incomplete: bool,
     /// Whether the job changes a program, and no test that passes now failed before.
     pub lacks_a_test: bool,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use threadwright_environment::{ChangedFile, Findings, Graft, Parting, Run, names_tests};
+use threadwright_environment::{ChangedFile, Findings, Graft, Parting, Run, names_tests, only_lints};
 use threadwright_shelf::{JobRepo, Sha};
 
 use super::record::{CheckRun, Outcome};
@@ -30,11 +30,14 @@ impl Checker<'_> {
     /// The checks about which further runs could tell something.
     pub async fn worth_replaying(&self, run: &CheckRun, parting: &Parting) -> Result<Vec<String>, Failure> {
         let changes_tests = parting.test_files().next().is_some();
+        // Where no check gives results, any but a linter may be what runs the tests.
+        let has_results = run.tests().passed.is_some();
+        let may_run_tests = |command| names_tests(command) || !(has_results || only_lints(command));
         let mut wanted = Vec::new();
         for outcome in run.outcomes.iter().filter(|it| !it.is_setup && self.span.base.is_some()) {
             let Outcome { command, exit_ok, .. } = outcome;
             let may_have_tests = outcome.unread.is_some()
-                || (changes_tests && names_tests(command))
+                || (changes_tests && may_run_tests(command))
                 || self.may_give_results(command).await?;
             if outcome.tests.passed.is_some() || (*exit_ok && may_have_tests) {
                 wanted.push(command.clone());
@@ -74,7 +77,7 @@ impl Checker<'_> {
                     after = self
                         .run_graft([tip, base], &parting.onto_tip, &wanted, Purpose::BaseTestsOnJob)
                         .await?;
-                    run.is_replay_incomplete = after.is_empty();
+                    run.is_replay_incomplete = wanted.iter().any(|command| !after.contains_key(command));
                 }
                 (before, after)
             }
@@ -118,7 +121,7 @@ impl Checker<'_> {
         Ok(wanted.iter().map(of).collect())
     }
 
-    /// Runs `wanted` on the first commit with the second's tests. Nothing is returned if setup fails there.
+    /// Runs `wanted` on the first commit with the second's tests. A check that does not get to its end is left out.
     async fn run_graft(
         &self,
         [onto, donor]: [Sha; 2],
@@ -131,7 +134,8 @@ impl Checker<'_> {
         let tip = commits.graft(self.span.tip, onto, donor, grafts.to_vec()).await.map_err(Failure::from)?;
         let series =
             self.run(Some(CommitRange { tip, ..self.span }), &self.leading_to(wanted), purpose).await?;
-        Ok(series.checks.iter().map(|ran| (ran.command.clone(), ran.run())).collect())
+        let ended = series.checks.iter().filter(|ran| ran.step.has_exited);
+        Ok(ended.map(|ran| (ran.command.clone(), ran.run())).collect())
     }
 }
 

@@ -23,6 +23,15 @@ const REPORTERS: [(&str, &str); 4] = [
 const MOST_BYTES: usize = 32 << 20;
 const TIME_LIMIT: Duration = Duration::from_mins(2);
 
+/// What the host asks of the runners.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Options {
+    None,
+    Results,
+    /// Results, also of the files after one that does not load.
+    GoingOn,
+}
+
 /// What a run left.
 #[derive(Clone, Default)]
 pub(super) struct Collected {
@@ -53,10 +62,10 @@ impl<'a> Collector<'a> {
     }
 
     /// Forgets the last run, and returns the variables for the next.
-    pub async fn begin(&self, goes_past_load_errors: bool) -> sandbox::Result<Vec<(String, String)>> {
+    pub async fn begin(&self, options: Options) -> sandbox::Result<Vec<(String, String)>> {
         self.checkout.sandbox.run(self.step("begin")).await?;
         let folder = self.folder.display();
-        let going_on = if goes_past_load_errors { " --continue-on-collection-errors" } else { "" };
+        let going_on = if options == Options::GoingOn { " --continue-on-collection-errors" } else { "" };
         let added = [
             (
                 "PYTEST_ADDOPTS",
@@ -71,7 +80,12 @@ impl<'a> Collector<'a> {
             None => (name.to_owned(), options),
         };
         let reports = ("THREADWRIGHT_REPORTS".to_owned(), format!("{folder}/own"));
-        Ok(added.into_iter().map(after_the_operators).chain([reports]).collect())
+        Ok(added
+            .into_iter()
+            .filter(|_| options != Options::None)
+            .map(after_the_operators)
+            .chain([reports])
+            .collect())
     }
 
     pub async fn collect(&self, printed: &Printed) -> Result<Collected, Failure> {
@@ -111,8 +125,8 @@ impl<'a> Collector<'a> {
         Ok(Some(tokio::task::spawn_blocking(move || results.redacted(|text| core.redact(text))).await?))
     }
 
-    /// A second run proves nothing if the first has changed the code.
-    pub async fn has_left_files_alone(&self) -> bool {
-        self.checkout.sandbox.run(self.step("left_files_alone")).await.is_ok_and(|output| output.success())
+    /// Readies the checkout for a second run, and says whether one could prove anything.
+    pub async fn undo(&self) -> bool {
+        self.checkout.sandbox.run(self.step("undo")).await.is_ok_and(|output| output.success())
     }
 }

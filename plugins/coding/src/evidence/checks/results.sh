@@ -6,6 +6,8 @@ begin() {
     rm -rf "$FOLDER/own" "$FOLDER/found"
     mkdir -p "$FOLDER/own" "$FOLDER/found"
     touch "$FOLDER/began"
+    # File times go in ticks, and what the run writes must be newer.
+    sleep 0.01
 }
 
 # documents FIND_ARGUMENTS... prints each XML file that is found, and a NUL after it.
@@ -30,12 +32,18 @@ found() {
     ((${#folders[@]} == 0)) || documents "${folders[@]}" -name 'TEST-*' -newer "$FOLDER/began"
 }
 
-# Succeeds unless the run changed a tracked file, as a formatter does.
-left_files_alone() {
+# Removes what the run added to the checkout, but for caches that say they are. Fails if it changed a tracked file,
+# as a formatter does.
+undo() {
     local path
     while IFS= read -rd '' path; do
-        [[ $FOLDER/began -nt $path && -e $path ]] || return 1
+        [[ -e $path && ! $path -nt $FOLDER/began ]] || return 1
     done < <(git diff -z --name-only --no-ext-diff --ignore-submodules)
+    # shellcheck disable=SC2016 # It is the inner shell's.
+    find . -mindepth 1 \( -name .git -o -type d -newer "$FOLDER/began" -exec sh -c 'test -e "$0/CACHEDIR.TAG"' {} \; \) \
+        -prune -o -newer "$FOLDER/began" -printf '%P\0' | sort -z |
+        comm -z -23 - <(git ls-files -z --recurse-submodules | sort -z) | sort -zr | xargs -0r rm -df -- 2>/dev/null
+    true
 }
 
 "$@"

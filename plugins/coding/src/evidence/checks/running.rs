@@ -7,7 +7,7 @@ use threadwright_environment::Run;
 use threadwright_worker::sandbox::{self, Command};
 
 use super::kept::Kept;
-use super::results::{Collected, Collector};
+use super::results::{Collected, Collector, Options};
 use crate::assignment::{Interrupt, Runner};
 use crate::model::{CommitRange, Failure, Job};
 use crate::words;
@@ -122,18 +122,23 @@ impl Checker<'_> {
         command: &str,
         purpose: Purpose<'_>,
     ) -> Result<Ran, Failure> {
-        let first = self.run_and_collect(checkout, collector, command, purpose).await?;
-        if !first.is_worth_a_second_run(purpose) || !collector.has_left_files_alone().await {
+        let is_replay = matches!(purpose, Purpose::TestsOnBase | Purpose::BaseTestsOnJob);
+        let options = if is_replay { Options::GoingOn } else { Options::Results };
+        let first = self.run_and_collect(checkout, collector, command, options).await?;
+        if !first.is_worth_a_second_run(purpose) || !collector.undo().await {
             return Ok(first);
         }
-        let mut second = self.run_and_collect(checkout, collector, command, purpose).await?;
-        second.is_flaky = second.step.exit_ok;
-        match (second.collected.results.take(), &first.collected.results) {
-            (Some(later), Some(earlier)) => second.collected.results = Some(later.after(earlier)),
-            // The first run says more.
-            (None, Some(_)) => return Ok(first),
-            (later, None) => second.collected.results = later,
+        // If no test failed, the host's own options may be the cause.
+        let options = if first.failed_tests().is_empty() { Options::None } else { options };
+        let mut second = self.run_and_collect(checkout, collector, command, options).await?;
+        if !second.step.exit_ok && second.collected.results.is_none() {
+            return Ok(first);
         }
+        second.is_flaky = second.step.exit_ok;
+        second.collected.results = match (first.collected.results, second.collected.results) {
+            (Some(earlier), Some(later)) => Some(earlier.and_again(&later)),
+            (earlier, later) => earlier.or(later),
+        };
         Ok(second)
     }
 
@@ -142,11 +147,10 @@ impl Checker<'_> {
         checkout: &Checkout,
         collector: &Collector<'_>,
         command: &str,
-        purpose: Purpose<'_>,
+        options: Options,
     ) -> Result<Ran, Failure> {
-        let is_replay = matches!(purpose, Purpose::TestsOnBase | Purpose::BaseTestsOnJob);
         // If an earlier check has ended the sandbox, running this one says so.
-        let variables = collector.begin(is_replay).await.unwrap_or_default();
+        let variables = collector.begin(options).await.unwrap_or_default();
         let printed = Printed::default();
         let mut ran = self.run_once(checkout, command, variables, &printed).await?;
         if ran.step.has_exited {

@@ -1,12 +1,9 @@
 //! A repository's web app, running on a clean checkout.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use threadwright_environment::Preview;
-use threadwright_worker::sandbox::{Command, Process, Sandbox};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use threadwright_worker::sandbox::{self, Command, Process, Sandbox};
 
 use crate::context::Core;
 use crate::evidence::clean::CleanCheckout;
@@ -25,7 +22,6 @@ const QUIET: [(&str, &str); 6] = [
     ("ASTRO_TELEMETRY_DISABLED", "1"),
     ("NG_CLI_ANALYTICS", "false"),
 ];
-const CONNECT: &str = r#"exec 3<>"/dev/tcp/localhost/$1""#;
 
 /// Sets a checkout up, and starts the app in it. It ends when the process is dropped.
 pub(crate) async fn set_up_and_serve(
@@ -49,9 +45,9 @@ pub(crate) async fn set_up_and_serve(
 /// Starts the app, and waits until it listens.
 pub(crate) async fn serve(core: &Core, sandbox: &Sandbox, preview: &Preview) -> Result<Process, Failure> {
     let port = preview.port;
-    let listens = async || {
-        let probe = Command::bash(CONNECT).arg(port.to_string()).output_limit(0);
-        sandbox.run(probe).await.map(|output| output.success())
+    let listens = async || match sandbox.connect(port).await {
+        Err(sandbox::Error::Inside(_)) => Ok(false),
+        outcome => outcome.map(|_| true),
     };
     if listens().await? {
         return Err(Failure::new(format!("Something else listens on port {port}. Give `preview` another.")));
@@ -76,53 +72,4 @@ pub(crate) async fn serve(core: &Core, sandbox: &Sandbox, preview: &Preview) -> 
     };
     let name = words::first_line(&core.redact(&preview.run), 60);
     Err(Failure::with_output(format!("`{name}` {why}."), core.redact(&process.stderr().text())))
-}
-
-/// A connection to a port inside a sandbox, carried by a process there.
-pub(crate) struct Connection {
-    reader: Pin<Box<dyn AsyncRead + Send>>,
-    writer: Pin<Box<dyn AsyncWrite + Send>>,
-    _carrier: Process,
-}
-
-impl Connection {
-    pub async fn open(sandbox: &Sandbox, port: u16) -> Result<Self, Failure> {
-        let script = format!("{CONNECT} || exit; cat <&0 >&3 & exec cat <&3");
-        Self::to(sandbox.spawn(Command::bash(script).arg(port.to_string())).await?)
-    }
-
-    /// To a process's input and output.
-    pub fn to(mut process: Process) -> Result<Self, Failure> {
-        let streams = process.take_stdout().zip(process.take_stdin());
-        let (reader, writer) = streams.ok_or_else(|| Failure::new("The process's streams are in use."))?;
-        Ok(Self { reader: Box::pin(reader), writer: Box::pin(writer), _carrier: process })
-    }
-}
-
-impl AsyncRead for Connection {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<std::io::Result<()>> {
-        self.reader.as_mut().poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Connection {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<std::io::Result<usize>> {
-        self.writer.as_mut().poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        self.writer.as_mut().poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        self.writer.as_mut().poll_shutdown(cx)
-    }
 }

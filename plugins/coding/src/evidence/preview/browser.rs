@@ -7,11 +7,11 @@ use base64::Engine;
 use futures::{SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use threadwright_worker::sandbox::{Command, Sandbox};
+use threadwright_jobs::Stream;
+use threadwright_worker::sandbox::{Command, Process, Sandbox};
 use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, Framed};
 
-use super::app::Connection;
 use crate::model::Failure;
 use crate::words;
 
@@ -69,7 +69,8 @@ pub(crate) async fn find(sandbox: &Sandbox) -> Option<String> {
 }
 
 pub(super) struct Browser {
-    pipe: Framed<Connection, AnyDelimiterCodec>,
+    pipe: Framed<Box<dyn Stream>, AnyDelimiterCodec>,
+    _process: Process,
     calls: u64,
     /// Of its one tab.
     session: Option<Value>,
@@ -80,11 +81,19 @@ pub(super) struct Browser {
 
 impl Browser {
     pub async fn start(sandbox: &Sandbox, program: &str) -> Result<Self, Failure> {
-        let process = sandbox.spawn(Command::bash(START).arg(program).output_limit(0)).await?;
+        let mut process = sandbox.spawn(Command::bash(START).arg(program).output_limit(0)).await?;
         let codec = AnyDelimiterCodec::new_with_max_length(vec![0], vec![0], LONGEST_MESSAGE);
-        let pipe = Framed::new(Connection::to(process)?, codec);
-        let mut browser =
-            Self { pipe, calls: 0, session: None, reached: BTreeSet::new(), errors: BTreeSet::new() };
+        let streams = process.take_stdout().zip(process.take_stdin());
+        let (output, input) = streams.ok_or_else(|| Failure::new("The browser has no pipes."))?;
+        let pipe = Framed::new(Box::new(tokio::io::join(output, input)) as Box<dyn Stream>, codec);
+        let mut browser = Self {
+            pipe,
+            _process: process,
+            calls: 0,
+            session: None,
+            reached: BTreeSet::new(),
+            errors: BTreeSet::new(),
+        };
         let tab = browser.call("Target.createTarget", json!({ "url": "about:blank" })).await?;
         let attach = json!({ "targetId": tab["targetId"], "flatten": true });
         browser.session = Some(browser.call("Target.attachToTarget", attach).await?["sessionId"].take());

@@ -19,6 +19,7 @@ pub(crate) use tool::ShowPages;
 use self::browser::{Browser, Screen};
 use self::record::{Page, View};
 use crate::assignment::{Interrupt, Runner};
+use crate::evidence::clean::CleanCheckout;
 use crate::model::{CommitRange, Failure, Job, Purpose};
 use crate::store::pictures;
 use crate::words;
@@ -91,7 +92,8 @@ async fn look(
     preview: &Preview,
     paths: &[String],
 ) -> Result<Result<Vec<Look>, Failure>, Interrupt> {
-    let clean = match runner.start_clean(job, span, recipe).await {
+    let clean = match CleanCheckout::start_quiet(runner.core, job, span, recipe, runner.clean_folder()).await
+    {
         Ok(clean) => clean,
         Err(failure) => return Ok(Err(failure)),
     };

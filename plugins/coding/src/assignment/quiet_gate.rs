@@ -1,35 +1,45 @@
-//! Which hosts a proof may reach. It never waits for a person: what it was refused goes on its card.
+//! Which hosts a proof or a web app may reach. It never waits for a person, and notes what it refused.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use threadwright_shelf::RepoName;
 use threadwright_worker::sandbox::{Decision, Gatekeeper, Need};
 
-use crate::assignment::network::{private_subject, subject};
+use super::network::{private_subject, subject};
 use crate::context::Core;
+use crate::model::Job;
 use crate::store::grants;
 
 const MOST_HOSTS: usize = 10;
 
-pub(super) struct Gate {
+pub(crate) struct QuietGate {
     core: Core,
-    repo: RepoName,
+    /// Whose grants count.
+    scopes: Vec<String>,
     refused: Mutex<BTreeSet<String>>,
     /// The hosts that it reached because an owner lets it read them.
     read_only: Mutex<BTreeSet<String>>,
 }
 
-impl Gate {
+impl QuietGate {
     pub fn new(core: &Core, repo: &RepoName) -> Self {
         Self {
             core: core.clone(),
-            repo: repo.clone(),
+            scopes: vec![grants::for_repo(repo), grants::EVERYWHERE.to_owned()],
             refused: Mutex::default(),
             read_only: Mutex::default(),
         }
+    }
+
+    /// One that also lets through what was allowed for a job.
+    pub fn for_job(core: &Core, job: &Job) -> Arc<Self> {
+        let mut gate = Self::new(core, &job.repo);
+        gate.scopes.push(grants::for_job(job.id));
+        Arc::new(gate)
     }
 
     /// The hosts that were refused since this was last asked, and that an owner could allow.
@@ -39,7 +49,7 @@ impl Gate {
 
     /// `host` is what a grant would cover.
     async fn decide(&self, host: String, need: Need) -> Decision {
-        let scopes = [grants::for_repo(&self.repo), grants::EVERYWHERE.to_owned()];
+        let scopes = self.scopes.clone();
         let wanted = host.clone();
         let granted = self.core.host.read(move |sql| grants::for_host(sql, &scopes, &wanted)).await;
         let Ok(Some(decision)) = granted else {
@@ -63,7 +73,7 @@ impl Gate {
 }
 
 #[async_trait]
-impl Gatekeeper for Gate {
+impl Gatekeeper for QuietGate {
     async fn allow(&self, host: &str, port: u16, need: Need) -> Decision {
         self.decide(subject(host, port), need).await
     }
