@@ -196,6 +196,16 @@ async fn a_check_skips_setup_only_if_setup_used_nothing_that_changed() {
     world.configure(&config(&format!("setup = {setup:?}\nchecks = [\"grep Hey out/greeting.txt\"]")));
     chat.ok("config_reload", json!({})).await;
     chat.command("echo Bye > greeting.txt").await.assert_has("this job broke it");
+
+    // Make looks only at a source's time, as long as what it made of that is newer.
+    world
+        .app
+        .push("Make it", &[("Makefile", "made: greeting.txt\n\tcp greeting.txt made\n"), ("made", "Hey\n")]);
+    world.configure(&config("setup = \"make\"\nchecks = [\"grep Hey made\"]"));
+    chat.ok("config_reload", json!({})).await;
+    chat.command("true").await;
+    let ended = chat.command("echo Bye > greeting.txt").await;
+    ended.assert_has("this job broke it");
 }
 
 #[tokio::test]

@@ -161,6 +161,7 @@ impl Exchange {
         }
         if let Some(login) = login {
             headers.insert(header::AUTHORIZATION, login);
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
 
         let mut request = self.client.request(method, url).headers(headers);

@@ -18,7 +18,9 @@ pub fn is_package(url: &Url) -> bool {
         [file, ..] => stem(file, ARCHIVES).is_some_and(has_version),
         [] => false,
     };
-    is_named_so && url.query().is_none() && !path.contains("SNAPSHOT")
+    // Some servers drop what follows one of these, and serve what comes before it.
+    let is_plain = url.query().is_none() && !path.contains([';', '?', '#', '\\']);
+    is_named_so && is_plain && !path.contains("SNAPSHOT")
 }
 
 const ARCHIVES: &[&str] = &[".crate", ".gem", ".tar.gz", ".tgz", ".whl", ".whl.metadata"];

@@ -28,6 +28,7 @@ const PASSED_ON: &[&str] = &[
 ];
 const GIT_FETCH_TYPE: &str = "application/x-git-upload-pack-request";
 const LARGEST_GIT_FETCH: usize = 2 << 20;
+const LONGEST_GIT_LINE: usize = 1024;
 /// How the lines of a fetch begin, in versions 0 and 2 of git's protocol.
 const GIT_FETCH_WORDS: &str = "agent command deepen deepen-not deepen-relative deepen-since done filter have \
     include-tag no-progress object-format ofs-delta packfile-uris peel ref-prefix session-id shallow sideband-all \
@@ -77,7 +78,8 @@ fn is_git_fetch(mut body: &[u8]) -> bool {
             return false;
         };
         let word = line[4..].split(|byte| b" =\n".contains(byte)).next().unwrap_or_default();
-        if line.len() > 4 && !GIT_FETCH_WORDS.split(' ').any(|known| known.as_bytes() == word) {
+        let is_known = GIT_FETCH_WORDS.split(' ').any(|known| known.as_bytes() == word);
+        if line.len() > LONGEST_GIT_LINE || (line.len() > 4 && !is_known) {
             return false;
         }
         body = rest;

@@ -79,7 +79,15 @@ impl Token {
             BASE64_STANDARD_NO_PAD.encode(&self.secret),
             BASE64_STANDARD_NO_PAD.encode(self.login()),
         ];
-        spellings.into_iter().filter(|text| text.len() >= SHORTEST_MASKED).map(Into::into).collect()
+        // After a name of unknown length, the token can start at any of three places in a group of Base64.
+        let within_base64 = (0..3).filter_map(|skipped| self.secret.as_bytes().get(skipped..));
+        let within_base64 = within_base64.map(|rest| BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
+        spellings
+            .into_iter()
+            .chain(within_base64)
+            .filter(|text| text.len() >= SHORTEST_MASKED)
+            .map(Into::into)
+            .collect()
     }
 
     /// Names the part of the cache that only this token's holders read.
@@ -112,6 +120,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_token_is_found_in_base64_after_any_name() {
+        let prefix = "https://pkg.example.test".parse().unwrap();
+        let token = Token { prefix, secret: "a-rather-long-secret-token".to_owned(), username: None };
+        for name in ["a", "ab", "abc"] {
+            let said = BASE64_STANDARD.encode(format!("{name}:{}", token.secret));
+            assert!(token.spellings().iter().any(|it| said.contains(str::from_utf8(it).unwrap())), "{name}");
+        }
+    }
+
+    #[test]
     fn a_token_goes_to_its_prefix_and_to_packages_beside_it() {
         let token = |path: &str| Token {
             prefix: format!("https://pkg.example.test{path}").parse().unwrap(),
@@ -126,6 +144,7 @@ mod tests {
             ("https://pkg.example.test/other/files/a-1.0-py3-none-any.whl", Some("/other/npm")),
             ("https://pkg.example.test/acme/simple-two/", None),
             ("https://pkg.example.test/api/tokens", None),
+            ("https://pkg.example.test/api/auth;a-1.0.tgz", None),
             ("https://pkg.example.test/acme/simple/../../api", None),
             ("https://pkg.example.test/acme/simple/..%2f..%2fapi", None),
             ("https://pkg.example.test/acme/simple/%252e%252e/api", None),

@@ -68,8 +68,9 @@ impl Watch {
                 let metadata = entry.metadata()?;
                 if metadata.is_dir() {
                     unread.push(path);
-                } else if metadata.len() == 0 {
-                    // `test -s` learns all that there is to know of it without opening it.
+                } else if metadata.len() == 0 || entry.file_name() == ".rustc_info.json" {
+                    // `test -s` learns all about an empty file without opening it. The other marks an earlier build,
+                    // which a program may find to be enough.
                     watch.used.insert(path);
                 } else {
                     watch.unused.insert(path, stamp(&metadata));

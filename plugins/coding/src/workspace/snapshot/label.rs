@@ -101,8 +101,7 @@ impl Label {
         }
         let deletes = changes.iter().any(|change| change.is_deleted);
         let used = self.used.as_ref();
-        let changes_what_was_used =
-            used.is_some_and(|used| changes.iter().any(|change| used.include(change)));
+        let changes_what_was_used = changes.iter().any(|change| used.is_none_or(|used| used.include(change)));
         let holds = match &config.setup_inputs {
             _ if !has_steps(config, recipe) => !touches(changes, &[".githooks"]),
             // What setup did to a server is in no snapshot.

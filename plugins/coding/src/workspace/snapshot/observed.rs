@@ -10,6 +10,8 @@ use threadwright_worker::sandbox::Sandbox;
 const GIT_SETTINGS: &[&str] = &[".git/HEAD", ".git/config", ".git/hooks/", ".git/info/"];
 /// In a build folder that an earlier setup left. Cargo then opens only the sources that have changed since.
 const EARLIER_BUILDS: &[&str] = &["/.cargo-lock", "/.rustc_info.json"];
+/// Their readers go by the times of other files, and open those only if they are newer.
+const BUILD_RULES: &[&str] = &["Makefile", "makefile", "GNUmakefile", "build.ninja", "Rakefile"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct UsedFiles(BTreeSet<String>);
@@ -37,5 +39,7 @@ impl UsedFiles {
 /// Whether a program that opens this file can know other files without opening them.
 fn stands_for_others(path: &str) -> bool {
     let is_history = path.starts_with(".git/") && !GIT_SETTINGS.iter().any(|start| path.starts_with(start));
-    is_history || EARLIER_BUILDS.iter().any(|end| path.ends_with(end))
+    let is_rules =
+        path.ends_with(".mk") || path.rsplit('/').next().is_some_and(|name| BUILD_RULES.contains(&name));
+    is_history || is_rules || EARLIER_BUILDS.iter().any(|end| path.ends_with(end))
 }
