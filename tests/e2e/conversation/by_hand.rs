@@ -72,6 +72,37 @@ async fn what_people_push_is_taken_up_however_they_made_it_and_is_never_left_beh
 }
 
 #[tokio::test]
+async fn what_people_take_out_of_a_shared_branch_stays_out() {
+    let (world, mut chat) = World::with_app("owner_repos = [\"acme/app\"]").await;
+    let app = &world.app;
+    let commit = |names: &str| format!("touch {names}; git add -A; git commit -qm '{names}'");
+    let first = format!("{}; {}", commit("kept unwanted"), commit("dropped"));
+    world.model.script("Build").bash(&first).say("Done.").bash(&commit("newer")).say("Done again.");
+    let report = chat.task("Build").await;
+    check_out(&app.clone, share(&mut chat, 1).await.data("checkout").as_str().unwrap());
+    git(&app.clone, &["reset", "-q", "--hard", "HEAD~1"]);
+    git(&app.clone, &["push", "-qf"]);
+    chat.press(&report, "Push").await.assert_has("People have pushed");
+    chat.ok("job_amend", json!({ "job": 1, "note": "More" })).await;
+    chat.ended(1).await.assert_state("done");
+
+    // The job has a newer commit by now, and is being updated.
+    git(&app.clone, &["rm", "-q", "unwanted"]);
+    git(&app.clone, &["commit", "-q", "--amend", "--no-edit"]);
+    let bundle = world.path("amended.bundle").display().to_string();
+    git(&app.clone, &["bundle", "create", "-q", &bundle, "main..HEAD"]);
+    let call = chat.send(json!({ "command": "job_import", "args": { "job": 1 }, "files": [bundle] })).await;
+    chat.result(call).await.assert_has("another version of one of the job's commits");
+    git(&app.clone, &["push", "-qf"]);
+    chat.ok("job_update", json!({ "job": 1 })).await;
+    chat.ended(1).await.assert_state("done");
+    let report = chat.report(1).await;
+    chat.ship(&report).await;
+    assert_eq!(app.git(&["diff", "--name-only", "main~2", "main"]), "kept\nnewer");
+    assert_eq!(app.subjects().len(), 3);
+}
+
+#[tokio::test]
 async fn a_share_passes_the_push_gate_however_the_repository_ships() {
     let config = "[coding.repos.\"acme/app\"]\nship = \"pull_request\"\nmay_start = { tier = \"member\" }";
     let (world, mut chat) = World::with_app(config).await;
@@ -138,7 +169,7 @@ async fn bundles_and_patches_are_imported_as_people_make_and_save_them() {
     Job 1 on acme/app takes up your commits: #job-1
     ");
     let report = chat.report(1).await;
-    chat.ship(&report).await;
+    chat.ship(report.assert_has("A commit claims another author")).await;
     assert_snapshot!(history(app), @"
     local: Apply fix.diff
     Colleague: Second

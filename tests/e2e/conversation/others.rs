@@ -87,6 +87,20 @@ async fn companions_are_fresh_and_read_only_and_a_confined_one_cannot_be_reached
     let copied = chat.seen("message").into_iter().filter(|message| message["place"] == "results");
     assert_eq!(copied.map(Event::job).collect::<Vec<_>>(), [1, 2]);
     assert!(!world.path("data/jobs/3/with").exists());
+
+    // A stack shows what its jobs made, so it is confined as they are.
+    world.model.script("Copy").bash("cp /with/acme/secret/recipe.txt .").say("Copied.");
+    chat.command("touch other").await;
+    chat.go_to(&json!("vault"));
+    chat.ok("repo_task", json!({ "repo": APP, "task": "Copy", "with": SECRET })).await;
+    chat.ended(5).await;
+    chat.ok("repo_stack", json!({ "repo": APP })).await;
+    chat.ended(6).await;
+    chat.go_to(&json!("main"));
+    chat.run("job_show", json!({ "job": 6 })).await.assert_has("keeps to other places");
+    chat.run("repo_stack", json!({ "repo": APP, "jobs": "4 5" }))
+        .await
+        .assert_has("Job 5 reads a repository");
 }
 
 #[tokio::test]

@@ -7,9 +7,9 @@ use threadwright_worker::{HeldCall, Secret};
 
 use super::JobSupervisor;
 
-use crate::context::access;
+use crate::context::{Core, access, companions};
 use crate::hooks::Moment;
-use crate::model::Plan;
+use crate::model::{Job, Plan};
 use crate::store::{grants, journal};
 use crate::words;
 
@@ -29,6 +29,26 @@ pub(super) fn why_not(state: &CardState) -> (String, String) {
         CardState::Void { why } => (words::sentence(why), "its card was void".to_owned()),
         _ => ("Nobody answered in time.".to_owned(), "nobody answered".to_owned()),
     }
+}
+
+/// A card's state without a note by someone who may not steer the worker. The job's thread is told of that.
+pub(super) async fn without_barred_note(core: &Core, job: &Job, mut state: CardState) -> Result<CardState> {
+    let CardState::Answered(answer) = &mut state else { return Ok(state) };
+    if answer.note.is_none() || companions::check_may_steer(core, job, &answer.by).is_ok() {
+        return Ok(state);
+    }
+    answer.note = None;
+    let text = Text::new().person(&answer.by).plain(
+        " may not read all the repositories that this worker reads, so their words were not passed on.",
+    );
+    let message = Message::new(text);
+    let key = format!("job:{}:{}:barred:{}", job.id, job.turn.number, answer.by.id);
+    let place = job.place()?.clone();
+    core.host.write_retrying(move |tx| tx.progress(&place, &key, message)).await?;
+    if answer.choice == WRITTEN {
+        return Ok(CardState::Void { why: "The answer came from someone who may not steer you.".to_owned() });
+    }
+    Ok(state)
 }
 
 impl JobSupervisor<'_> {
@@ -58,7 +78,7 @@ impl JobSupervisor<'_> {
         let state = self.core.host.settled(id).await?;
         drop(waiting);
         self.live.regain_slot().await;
-        Ok(state)
+        without_barred_note(self.core, job, state).await
     }
 
     pub(super) async fn refuse(&self, key: &str, what: &str, why: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use threadwright_host::{
 };
 use threadwright_worker::sandbox::{Decision, Gatekeeper, Need};
 
-use super::cards::why_not;
+use super::cards::{why_not, without_barred_note};
 use crate::context::{Core, access};
 use crate::hooks::Moment;
 use crate::live::Live;
@@ -97,6 +97,7 @@ impl Gate {
         let waiting = self.live.waiting_to_connect();
         let state = core.host.settled(id).await?;
         drop(waiting);
+        let state = without_barred_note(core, job, state).await?;
         // The card's handler does this too, for a client that gave up; but the worker must hear it in time.
         let teller = core.clone();
         let job = job.id;
@@ -256,5 +257,7 @@ pub(crate) async fn on_settled(core: Core, card: Card) -> Result<()> {
     if matches!(card.state, CardState::Void { .. }) {
         return Ok(());
     }
-    core.clone().host.write_retrying(move |tx| conclude(&core, tx, job, &host, &card.state)).await
+    let asker = core.job(job).await?;
+    let state = without_barred_note(&core, &asker, card.state).await?;
+    core.clone().host.write_retrying(move |tx| conclude(&core, tx, job, &host, &state)).await
 }

@@ -47,8 +47,10 @@ async fn import(core: Core, call: Call) -> Result<Reply> {
         Some(shared) if shared == tip => {
             return Err(Error::user(format!("Job {} has those commits already.", job.id)));
         }
-        Some(_) => commits.pin(start).await.map_err(Error::user)?,
+        Some(shared) if shared != start => check_only_adds(&core, &commits, &job, shared, tip).await?,
+        Some(_) => {}
     }
+    commits.pin(start).await.map_err(Error::user)?;
     let caller = call.caller().clone();
     call.commit(move |tx| {
         let mut job = Job::load(tx, job.id)?;
@@ -57,6 +59,40 @@ async fn import(core: Core, call: Call) -> Result<Reply> {
         under_way(&job, &caller, "takes up your commits")
     })
     .await
+}
+
+/// Fails if `tip` has another version of a commit of the job's above `fork`. Rebased on the original, an
+/// amended commit would lose what was taken out of it.
+async fn check_only_adds(core: &Core, commits: &JobRepo, job: &Job, fork: Sha, tip: Sha) -> Result<()> {
+    let Some(span) = job.shippable() else { return Ok(()) };
+    let bots_email = core.config().author_email.clone();
+    let find = async {
+        let repo = commits.repo();
+        let goal = repo.branch_tip(job.goal.branch.as_ref().unwrap_or(&repo.default_branch())).await?;
+        let ours = commits.changes(span.base, span.tip, 0).await?.commits;
+        for commit in commits.changes(Some(fork), tip, 0).await?.commits {
+            let mut handed_in = job.handover.taken.iter().chain(&job.handover.imported);
+            let is_unchanged = handed_in.any(|it| it.sha == commit.sha);
+            let is_upstream = match goal {
+                Some(goal) => commits.is_ancestor(commit.sha, goal).await?,
+                None => false,
+            };
+            let is_a_version =
+                commit.author_email == bots_email || ours.iter().any(|it| it.subject == commit.subject);
+            if is_a_version && !is_unchanged && !is_upstream {
+                return Ok(Some(commit.sha));
+            }
+        }
+        Ok::<_, threadwright_shelf::Error>(None)
+    };
+    match find.await.map_err(Error::user)? {
+        Some(sha) => Err(Error::user(format!(
+            "Nothing was imported: `{}` is another version of one of the job's commits. Make your changes as new \
+             commits on top of a fresh `job_export`, or amend on a branch from `job_share`.",
+            sha.short()
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Returns the tip of the commits that a file holds, or that it makes on top of `onto`.

@@ -1,5 +1,6 @@
 //! The other repositories that a job's worker may read, and who may give it them.
 
+use rusqlite::Connection;
 use threadwright_host::{Arg, Call, Caller, Error, Person, Result, Suggestion};
 use threadwright_shelf::RepoName;
 
@@ -50,6 +51,34 @@ fn of(job: &Job, caller: &Caller, repos: impl IntoIterator<Item = RepoName>) -> 
 pub(crate) fn usual(core: &Core, job: &Job, caller: &Caller) -> Option<Companions> {
     let config = core.repo_config(&job.repo);
     of(job, caller, config.with.iter().filter_map(|name| readable(core, caller, name)))
+}
+
+/// The usual ones that are not confined, for a worker whose results can be read from other places.
+pub(crate) fn usual_unconfined(core: &Core, job: &Job, caller: &Caller) -> Option<Companions> {
+    let repos = usual(core, job, caller)?.repos;
+    of(job, caller, repos.into_iter().filter(|repo| !core.repo_config(repo).is_confined()))
+}
+
+/// Those of a stack's jobs, since it shows what they made. Fails if one may not be shown where the caller is.
+pub(crate) fn of_stack(
+    core: &Core,
+    sql: &Connection,
+    stack: &Job,
+    caller: &Caller,
+) -> Result<Option<Companions>> {
+    let mut repos = Vec::new();
+    for part in stack.stacked() {
+        let job = Job::load(sql, part.job)?;
+        if !may_be_shown(core, &job, caller) {
+            return Err(Error::user(format!(
+                "Job {} reads a repository that the config keeps to other places. Stack it from its thread, or \
+                 name the others in `jobs`.",
+                job.id
+            )));
+        }
+        repos.extend_from_slice(job.companion_repos());
+    }
+    Ok(of(stack, caller, repos))
 }
 
 /// Those that a call names, or else the usual ones. A conversation that it goes on with keeps its own.

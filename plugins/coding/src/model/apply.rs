@@ -242,7 +242,9 @@ impl Job {
                 // All of these were about the commits that have landed.
                 self.planning.approved = None;
                 self.reviews = Reviews::default();
-                self.handover = Handover::default();
+                // While a pull request is open, people may still push to the shared branch.
+                let shared = self.handover.shared.take().filter(|_| self.goal.pull_branch.is_some());
+                self.handover = Handover { shared, ..Handover::default() };
                 self.notes.retain(|note| note.is_about_the_workspace());
             }
             Delivery::Discarded(saved) => self.delivery = Delivery::of(saved),

@@ -190,7 +190,7 @@ pub(crate) async fn draft(core: &Core, caller: &Caller, errand: Errand) -> Resul
         job.goal.branch = other.goal.branch;
     }
     job.planning.is_required = writes && core.repo_config(&job.repo).plan;
-    job.companions = companions::usual(core, &job, caller).filter(|_| looks_at.is_none());
+    job.companions = companions::usual_unconfined(core, &job, caller).filter(|_| looks_at.is_none());
     job.owner = Owner::Caller(Box::new(terms));
     core.extensions.admit(&job).await?;
     Ok(job)

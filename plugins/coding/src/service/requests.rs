@@ -13,6 +13,9 @@ const LONGEST_MESSAGE: usize = 100_000;
 /// Applies a request. If that queues a turn, the job gets a thread under the caller's place unless it has one here.
 pub(crate) fn ask(core: &Core, tx: &Tx<'_>, job: &mut Job, by: &Caller, request: Request) -> Result<()> {
     let was_active = job.is_active();
+    if matches!(request, Request::Begin(_)) && !job.stacked().is_empty() {
+        job.companions = companions::of_stack(core, tx, job, by)?;
+    }
     core.apply(tx, job, Event::Ask { by: by.person.clone(), ticket: by.ticket.clone(), request })?;
     if was_active {
         return Ok(());

@@ -58,7 +58,12 @@ fn findings_answered(message: &mut Message, job: &Job, changes: &ChangeSet) {
 }
 
 fn peoples_commits(message: &mut Message, job: &Job, changes: &ChangeSet) {
-    let theirs: Vec<_> = changes.commits.iter().filter(|commit| job.handover.has_taken(commit)).collect();
+    let handover = &job.handover;
+    let theirs: Vec<_> = changes
+        .commits
+        .iter()
+        .filter(|commit| handover.has_taken(commit) || handover.has_imported(commit))
+        .collect();
     let mut authors: Vec<_> = theirs.iter().map(|commit| words::first_line(&commit.author, 40)).collect();
     authors.sort();
     authors.dedup();

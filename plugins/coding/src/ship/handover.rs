@@ -25,15 +25,14 @@ pub(super) async fn fetch_tip(commits: &JobRepo, branch: &str, is_in_fork: bool)
     fetch.await.map_err(Error::user)
 }
 
-/// The tip of the job's shared branch, if that has commits which the job has not taken up.
+/// The tip of the job's shared branch, if people have added to it or taken from it since the job last saw it.
 pub(crate) async fn incoming(core: &Core, job: &Job) -> Result<Option<Sha>> {
     let Some(shared) = &job.handover.shared else { return Ok(None) };
     let commits = commits_at(core, job, shared.fork.as_deref()).await?;
     let Some(tip) = fetch_tip(&commits, &shared.branch, shared.fork.is_some()).await? else {
         return Ok(None);
     };
-    let is_known = commits.is_ancestor(tip, shared.seen).await.map_err(Error::user)?;
-    Ok((!is_known).then_some(tip))
+    Ok((tip != shared.seen).then_some(tip))
 }
 
 /// Fails if a push of this job would leave behind what people have pushed for it, or for a job that it stacks.

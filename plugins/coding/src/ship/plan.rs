@@ -54,9 +54,13 @@ pub(crate) struct Comparison {
     pub unchanged: Vec<String>,
 }
 
+fn changed_paths(changes: &ChangeSet) -> impl Iterator<Item = &String> {
+    changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]))
+}
+
 pub(crate) fn compare(plan: &Plan, changes: &ChangeSet) -> Comparison {
     let planned: Vec<_> = plan.paths.iter().map(|path| PlannedPath::new(path)).collect();
-    let changed = || changes.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
+    let changed = || changed_paths(changes);
     let outside = changed().filter(|path| !planned.iter().any(|it| it.covers(path)));
     let unchanged = planned.iter().filter(|it| !changed().any(|path| it.covers(path)));
     Comparison {
@@ -68,15 +72,37 @@ pub(crate) fn compare(plan: &Plan, changes: &ChangeSet) -> Comparison {
 /// What a job changes outside its plan. A stack answers for the plans of its jobs.
 pub(crate) async fn paths_outside(core: &Core, job: &Job, changes: &ChangeSet) -> Result<BTreeSet<String>> {
     let mut outside = BTreeSet::new();
+    // What a stack changes by itself, with no plan to cover it.
+    let mut unplanned: BTreeSet<String> = changed_paths(changes).cloned().collect();
     if let Some(approved) = job.approved_plan() {
         outside = compare(&approved.plan, changes).outside;
+        unplanned.clear();
     }
+    let mut has_planned_part = false;
+    let mut parts = Vec::new();
     for part in job.stacked() {
         let stacked = core.job(part.job).await?;
-        let Some(approved) = stacked.approved_plan().filter(|_| !stacked.is_shipped()) else { continue };
-        let changes = core.commits_of(&stacked).await?.changes(part.span.base, part.span.tip, 0).await;
-        outside.extend(compare(&approved.plan, &changes.map_err(Error::user)?).outside);
+        if !stacked.is_shipped() {
+            has_planned_part |= stacked.approved_plan().is_some();
+            parts.push((stacked, part.span));
+        }
     }
+    if !has_planned_part {
+        return Ok(outside);
+    }
+    for (stacked, span) in parts {
+        let made = core.commits_of(&stacked).await?.changes(span.base, span.tip, 0).await;
+        let made = made.map_err(Error::user)?;
+        for path in changed_paths(&made) {
+            unplanned.remove(path);
+        }
+        if let Some(approved) = stacked.approved_plan() {
+            outside.extend(compare(&approved.plan, &made).outside);
+            let uncovered = compare(&approved.plan, changes).outside;
+            unplanned.retain(|path| uncovered.contains(path));
+        }
+    }
+    outside.extend(unplanned);
     Ok(outside)
 }
 

@@ -124,11 +124,16 @@ async fn hold(core: Core, call: Call) -> Result<Option<Hold>> {
 /// It can run again after a crash, since a branch that has the commit is left as it is.
 async fn share(core: Core, call: Call) -> Result<Reply> {
     let (report, job, branch) = pinned_share(&core, &call).await?;
-    handover::check_none_left_behind(&core, &job).await?;
     let fork = report.pull.as_ref().and_then(|plan| plan.fork.clone());
     let commits = handover::commits_at(&core, &job, fork.as_deref()).await?;
     let tip = report.span.tip;
     let remote = handover::fetch_tip(&commits, &branch, fork.is_some()).await?;
+    // An attempt that was cut off after its push has moved the branch itself.
+    let was_pushed =
+        remote == Some(tip) && job.handover.shared.as_ref().is_some_and(|shared| shared.branch == branch);
+    if !was_pushed {
+        handover::check_none_left_behind(&core, &job).await?;
+    }
     check_base(&commits, &job, &report).await?;
     let is_there = match remote {
         Some(remote) => commits.is_ancestor(tip, remote).await.map_err(Error::user)?,

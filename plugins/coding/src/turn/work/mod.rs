@@ -38,10 +38,20 @@ impl Runner<'_> {
 
     /// A sandbox is followed by another once setup is shared, and whenever the workspace is locked or unlocked.
     async fn in_sandboxes(&self, job: &Job) -> Result<(), Interrupt> {
-        self.settle_plan().await?;
+        self.settle_plan_and_take_up().await?;
         let companions = self.within_limit(Box::pin(self.bring_companions(job))).await?;
         while self.in_workspace(&companions).await? {
-            self.settle_plan().await?;
+            self.settle_plan_and_take_up().await?;
+        }
+        Ok(())
+    }
+
+    /// People's commits wait while the workspace is read-only, so they come in once a plan is approved.
+    async fn settle_plan_and_take_up(&self) -> Result<(), Interrupt> {
+        let was_planning = self.job().await?.is_planning();
+        self.settle_plan().await?;
+        if was_planning {
+            self.within_limit(Box::pin(self.line_up_peoples_commits())).await?;
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ struct Addition {
 }
 
 impl Runner<'_> {
-    /// Adds them to this turn's replay, and returns the job. Where that would undo work, the next turn does it.
+    /// Adds them to this turn's replay, and returns the job. It waits for unsaved work, and for a plan.
     pub(super) async fn line_up_peoples_commits(&self) -> Result<Job, Failure> {
         let job = self.job().await?;
         let has_begun = job.turn.replay.as_ref().is_some_and(|replay| replay.handed_in.is_some());
@@ -51,14 +51,23 @@ impl Runner<'_> {
 
         let at_rest = Replay { base: Some(base), reached: Some(own), ..Replay::default() };
         let mut replay = job.turn.replay.clone().unwrap_or(at_rest);
-        let mut handed_in = HandedIn { shared_tip, commits: Vec::new() };
+        let mut handed_in = HandedIn { shared_tip, ..HandedIn::default() };
         for (tip, known) in shared.into_iter().chain(job.turn.import.map(|tip| (tip, own))) {
             let mut addition = Addition::of(&commits, tip, known, goal).await?;
-            // They were made from the job's commits as those are now, even if people have amended them.
-            let replaces_job = commits.is_ancestor(own, tip).await?
-                || (Some(tip) == shared_tip && known == own && addition.from != tip);
-            handed_in.commits.extend(self.by_people(&commits, &addition).await?);
-            if replaces_job && job.turn.replay.is_none() && replay.parts.is_empty() {
+            let is_shared = Some(tip) == shared_tip;
+            let theirs = self.by_people(&commits, &addition).await?;
+            if is_shared {
+                handed_in.commits.extend(theirs);
+            } else {
+                handed_in.imported.extend(theirs);
+            }
+            let has_all_of_job = commits.is_ancestor(own, tip).await?;
+            if is_shared && !has_all_of_job && !commits.is_ancestor(known, tip).await? {
+                let job_since = CommitRange { base: Some(known), tip: own };
+                addition.replace_shared(&commits, job, base, job_since, &mut replay).await?;
+                continue;
+            }
+            if has_all_of_job && job.turn.replay.is_none() && replay.parts.is_empty() {
                 // Nothing is rebased, so their commits keep their ids.
                 replay.base = Some(addition.base_after(&commits, base).await?);
                 replay.reached = Some(tip);
@@ -99,6 +108,47 @@ impl Addition {
             from = upstream;
         }
         Ok(Self { from, tip, upstream })
+    }
+
+    /// People have rewritten what was shared. Their history takes its place, or what they took out would come back.
+    async fn replace_shared(
+        &self,
+        commits: &JobRepo,
+        job: &Job,
+        base: Sha,
+        job_since: CommitRange,
+        replay: &mut Replay,
+    ) -> Result<(), Failure> {
+        let seen = job_since.base.unwrap_or(base);
+        let is_published = job.goal.pull_branch.is_some();
+        let is_only_the_job = replay
+            .parts
+            .iter()
+            .all(|part| part.job == job.id && part.span.tip == job_since.tip && part.merge.is_none());
+        let fits = is_only_the_job
+            && self.upstream != Some(self.tip)
+            && commits.is_ancestor(base, seen).await?
+            && commits.is_ancestor(seen, job_since.tip).await?
+            && (!is_published || commits.is_ancestor(base, self.tip).await?);
+        if !fits {
+            return Err(Failure::new(format!(
+                "The shared branch was rewritten in a way that the job cannot follow, so nothing was changed. On \
+                 that branch, run `git reset --soft {seen}`, commit and force the push. Then Resume. Deleting the \
+                 branch instead leaves the job as it is."
+            )));
+        }
+        let mut from = self.base_after(commits, base).await?;
+        if job.turn.replay.is_none() {
+            // Nothing of theirs is rebased, so their commits keep their ids.
+            replay.base = Some(from);
+            replay.reached = Some(self.tip);
+            from = self.tip;
+        }
+        replay.parts = vec![ReplayStep::rebase(job.id, CommitRange { base: Some(from), tip: self.tip })];
+        if seen != job_since.tip {
+            replay.parts.push(ReplayStep::rebase(job.id, job_since));
+        }
+        Ok(())
     }
 
     /// People may have merged or rebased on newer commits of the branch.
