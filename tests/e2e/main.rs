@@ -15,6 +15,7 @@ mod costs;
 mod crash;
 mod discord;
 mod environments;
+mod evidence;
 mod isolation;
 mod jobs;
 mod knowledge;

@@ -1,4 +1,4 @@
-//! Real projects install from the machine's real registries and pass their tests in the sandbox.
+//! For an ordinary user, real projects install from the machine's real registries and pass their tests in the sandbox.
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -86,20 +86,16 @@ fn as_nobody(world: &World) -> Command {
 }
 
 async fn installs_and_passes(project: Project) {
+    let world = World::new(&format!("[coding.repos.\"acme/app\"]\n{}", project.config)).await;
+    world.app.push("Add the project", project.files);
+    // The tests of environments run such projects as whoever runs the tests.
     let is_root = rustix::process::geteuid().is_root();
-    if !is_root {
-        remark("projects: tried as this user only; run as root to try both");
-    }
-    for switch_user in [false, true].into_iter().filter(|switch| is_root || !switch) {
-        let world = World::new(&format!("[coding.repos.\"acme/app\"]\n{}", project.config)).await;
-        world.app.push("Add the project", project.files);
-        let mut chat = if switch_user { Chat::start(as_nobody(&world)).await } else { world.chat().await };
-        chat.ok("repo_add", json!({ "source": APP })).await;
-        chat.start_command("touch NEWS").await;
-        let next = chat.wait("card|message", |_| true).await;
-        assert!(next.text().contains("Checks passed\n✓"), "as nobody: {switch_user}\n{}", next.0);
-        next.assert_has("1 commit, 1 file");
-    }
+    let mut chat = if is_root { Chat::start(as_nobody(&world)).await } else { world.chat().await };
+    chat.ok("repo_add", json!({ "source": APP })).await;
+    chat.start_command("touch NEWS").await;
+    let next = chat.wait("card|message", |_| true).await;
+    assert!(next.text().contains("Checks passed\n✓"), "{}", next.0);
+    next.assert_has("1 commit, 1 file");
 }
 
 #[tokio::test]

@@ -1,8 +1,6 @@
 //! A repository's environment: worked out, proven in a sandbox, and accepted with one press.
 
 mod ecosystems;
-#[path = "../evidence/mod.rs"]
-mod evidence;
 mod proving;
 mod repairing;
 mod toolchains;

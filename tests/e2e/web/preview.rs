@@ -55,6 +55,7 @@ async fn a_change_of_colour_shows_before_and_after_and_its_link_works() {
     assert!(worker.tool_results()[2].text.contains("Start it with one slash"));
     let pictures = chat.wait("message", |it| it.data("page") == "/").await;
     assert_eq!(pictures.sha(), report.sha());
+    assert!(pictures["files"][0]["base64"].as_str().unwrap().starts_with("iVBORw0KGg"), "it is a PNG");
     assert_snapshot!(pictures, @"
     `/` before (`<short>`) and after (`<short>`), as the host ran it.
     (file phone-before.png)

@@ -1,5 +1,6 @@
 //! The lines that a script reads.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 use threadwright_host::surface::{Delivery, Kind};
 use threadwright_host::{CardState, File, Message};
@@ -61,7 +62,10 @@ fn content(message: &Message) -> Value {
 fn file(file: &File) -> Value {
     match str::from_utf8(&file.bytes) {
         Ok(text) => json!({ "name": file.name, "text": text }),
-        Err(_) => json!({ "name": file.name, "text": String::from_utf8_lossy(&file.bytes), "lossy": true }),
+        Err(_) => json!({
+            "name": file.name, "text": String::from_utf8_lossy(&file.bytes), "lossy": true,
+            "base64": BASE64_STANDARD.encode(&file.bytes),
+        }),
     }
 }
 

@@ -94,7 +94,7 @@ pub(crate) fn of_change(
         () if failed.iter().any(|check| !check.fails_as_on_base) => {
             (Tone::Attention, "Checks fail, as they do on the base".to_owned())
         }
-        () if doubt.is_some() => (Tone::Attention, "Its tests were not replayed".to_owned()),
+        () if doubt.is_some() => (Tone::Attention, "Some tests could not be replayed".to_owned()),
         () if !failed.is_empty() => (Tone::Attention, "This job breaks no test, but some fail".to_owned()),
         () if !has_passed && flags > 0 => {
             (Tone::Attention, format!("Unchecked, with {}", count(flags, "flag")))
