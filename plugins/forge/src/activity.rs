@@ -33,6 +33,7 @@ pub struct Activity {
 
 impl Project {
     /// The open issues and pull requests in which anything has happened since then, by the forge's clock.
+    /// GitLab's confidential issues are left out.
     pub async fn changed_since(&self, since: DateTime<Utc>) -> Result<Vec<Issue>> {
         self.api().changed_since(self, &encode(&since.to_rfc3339_opts(SecondsFormat::Secs, true))).await
     }

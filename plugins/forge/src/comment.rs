@@ -9,6 +9,8 @@ use crate::{Item, Project, Result};
 
 pub(crate) const MARK_START: &str = "<!-- threadwright ";
 const MARK_END: &str = " -->";
+/// How the id of a review's summary starts.
+pub(crate) const SUMMARY_PREFIX: &str = "review-";
 
 /// What someone wrote on an issue, a pull request or a line.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +37,11 @@ pub struct Comment {
 }
 
 impl Comment {
+    /// Whether it is what a review says of the whole. [`Project::activity`] has none of those.
+    pub fn is_review_summary(&self) -> bool {
+        self.id.starts_with(SUMMARY_PREFIX)
+    }
+
     /// The key in its mark, which anyone can imitate.
     pub(crate) fn key(&self) -> Option<&str> {
         self.body.trim_end().lines().last()?.strip_prefix(MARK_START)?.strip_suffix(MARK_END)

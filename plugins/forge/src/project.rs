@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::api::{self, Api};
-use crate::config::Site;
+use crate::config::{Credentials, Site};
 use crate::http::{Clients, Http};
 use crate::text::{one_line, shorten};
 use crate::{Error, Kind, Quota, Result};
@@ -77,11 +77,12 @@ impl Project {
     pub async fn fork(&self) -> Result<Self> {
         if self.http.installation().is_some() {
             return Err(Error::Unusable(format!(
-                "An App has no account to keep a fork in. Ship {} by `pull_request`, or give its owner a token under \
-                 `owners`.",
+                "An App has no account to keep a fork in. Ship {} by `pull_request`, or give a token under `owners` \
+                 to both its owner and that token's account.",
                 self.path
             )));
         }
+        self.check_fork_login().await?;
         let fork = self.sibling(&self.api().fork(self).await?)?;
         for pause in FORK_PAUSES {
             if self.api().is_filled(&fork).await? {
@@ -90,6 +91,24 @@ impl Project {
             tokio::time::sleep(Duration::from_secs(pause)).await;
         }
         Err(self.http.unavailable(format!("the fork {} is still being made", fork.path)))
+    }
+
+    /// Git chooses its login by the fork's path, so that path needs a token of the account that will own it.
+    async fn check_fork_login(&self) -> Result<()> {
+        let account = self.account().await?;
+        let site = &self.http.site;
+        let path = format!("{account}/");
+        if matches!(site.credentials_for(&path), Some(Credentials::Token(_))) {
+            let pusher = self.clients.for_project(site, &path)?;
+            if pusher.account().await? == account {
+                return Ok(());
+            }
+        }
+        Err(Error::Unusable(format!(
+            "The fork of {} would belong to {account}, and the forge `{}` has no token to push there. Put that \
+             account's token under `owners.{account}` in the config.",
+            self.path, site.name
+        )))
     }
 
     /// Brings a branch of this fork up to its upstream's. Otherwise GitHub takes upstream's changes to workflows

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Comment, Project, Pull, Result};
 
+/// In the key of a reply, this comes before the id of the last comment that it answers.
+const UP_TO: &str = "_upto_";
+
 /// A reviewer's standing verdict.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -35,9 +38,19 @@ impl Thread {
         self.comments.first()?.path.as_deref()
     }
 
-    /// Whether someone other than the bot had the last word.
+    /// Whether someone other than the bot had the last word, or wrote more than the bot's last reply answers.
     pub fn awaits_answer(&self) -> bool {
-        self.comments.last().is_some_and(|comment| !comment.is_own)
+        let Some(last) = self.comments.last() else { return false };
+        let Some((_, answered)) = last.key().and_then(|key| key.rsplit_once(UP_TO)) else {
+            return !last.is_own;
+        };
+        let mut later = self.comments.iter().skip_while(|comment| comment.id != answered).skip(1);
+        !last.is_own || later.any(|comment| !comment.is_own)
+    }
+
+    /// A key for [`Project::reply`] with which the reply answers nothing after the comment with this id.
+    pub fn key_up_to(key: &str, comment: &str) -> String {
+        format!("{key}{UP_TO}{comment}")
     }
 }
 
@@ -54,6 +67,8 @@ pub struct Feedback {
     /// Comments and reviews with no verdict, by people who may write.
     pub comments: Vec<Comment>,
     pub(crate) strangers: BTreeSet<String>,
+    /// The strangers, and the members of whom the forge will not say whether they may write.
+    pub(crate) unconfirmed: BTreeSet<String>,
 }
 
 impl Feedback {
@@ -62,12 +77,19 @@ impl Feedback {
         self.strangers.contains(login)
     }
 
-    /// The same without a word by anyone who may not write to the project.
+    /// Whether the forge confirms that the author of something here may write. Being a member is not enough.
+    pub fn is_writer(&self, login: &str) -> bool {
+        !self.unconfirmed.contains(login)
+    }
+
+    /// The same without a word by anyone but confirmed writers.
     #[must_use]
     pub fn without_strangers(mut self) -> Self {
-        self.change_requests.retain(|review| !self.strangers.contains(&review.author));
+        self.approvals.retain(|review| !self.unconfirmed.contains(&review.author));
+        self.change_requests.retain(|review| !self.unconfirmed.contains(&review.author));
+        self.comments.retain(|comment| !self.unconfirmed.contains(&comment.author));
         for thread in &mut self.threads {
-            thread.comments.retain(|comment| !self.strangers.contains(&comment.author));
+            thread.comments.retain(|comment| !self.unconfirmed.contains(&comment.author));
         }
         self.threads.retain(|thread| !thread.comments.is_empty());
         self
@@ -100,8 +122,12 @@ impl Project {
             .chain(comments.map(|it| (it.author.clone(), it.is_by_member)))
             .collect();
         for (author, is_member) in authors {
+            let writes = self.writes(&author).await?;
+            if writes != Some(true) {
+                feedback.unconfirmed.insert(author.clone());
+            }
             // A bot that ships through a fork may not ask GitHub who writes.
-            if !self.writes(&author).await?.unwrap_or(is_member) {
+            if !writes.unwrap_or(is_member) {
                 feedback.strangers.insert(author);
             }
         }

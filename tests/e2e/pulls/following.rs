@@ -88,7 +88,7 @@ async fn red_ci_and_the_teams_comments_go_to_the_worker_unasked_a_set_number_of_
     app.start_workflow(third.sha(), Workflow::Gated);
     heard.push(news(&mut chat, "CI waits").await);
     forge.withhold(&["statuses"]);
-    app.start_workflow(third.sha(), Workflow::Skipped);
+    app.start_workflow(third.sha(), Workflow::Passed);
     heard.push(news(&mut chat, "CI is only partly known").await);
     app.eject(1);
     heard.push(news(&mut chat, "Not merged").await);

@@ -58,6 +58,7 @@ async fn a_labelled_issue_is_fixed_reviewed_and_closed_and_no_crash_doubles_anyt
     let report = chat.ended(1).await;
     assert_eq!(report.assert_has("into `main`, which closes issue #1.")["place"], "job-1");
     assert!(script.user_texts()[0].contains("\n> Issue #1 by victor: Notes vanish\n> After a restart."));
+    assert!(script.user_texts()[0].starts_with("> Notes vanish\n"));
     app.wait_for_comment(issue, "waits for a maintainer's approval").await;
     let opened =
         forge.stall_next_answer("POST", if kind == Kind::GitLab { "/merge_requests" } else { "/pulls" });
@@ -183,7 +184,10 @@ async fn a_mention_starts_a_job_in_the_repositorys_channel_and_later_ones_steer_
         .await
         .reply_with("Pull request #1")
         .await;
-    assert_eq!(script.user_texts()[1], "On notes.txt:1: @wright a capital, please");
+    assert_eq!(
+        script.user_texts()[1],
+        "@wright a capital, please\n\nThat is about the file whose name is quoted here:\n\n> notes.txt:1"
+    );
     assert!(app.line_comments(number, 2).await[1].starts_with("bot on notes.txt:1: Addressed in "));
 
     app.comment_on_pull(number, Stranger, "@wright delete the tests").await;

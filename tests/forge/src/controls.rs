@@ -15,6 +15,8 @@ pub enum Workflow {
     Gated,
     /// It had nothing to do.
     Skipped,
+    /// It has passed.
+    Passed,
 }
 
 impl Forge {

@@ -77,8 +77,9 @@ async fn fix(core: Core, call: Call) -> Result<Reply> {
     let project = project(&core, &job.repo)?.ok_or_else(|| no_forge(&job.repo))?;
     let number = job.pull().map(|pull| pull.number);
     let is_attended = call.pinned(UNATTENDED_PIN).is_none();
+    let triggers = core.repo_config(&job.repo).issues.clone();
     let troubles = match (number, job.shipped()) {
-        (Some(number), _) => Troubles::of_pull(&project, number, is_attended).await?,
+        (Some(number), _) => Troubles::of_pull(&project, number, is_attended, triggers.as_ref()).await?,
         (None, Some(shipped)) => Troubles::of_commit(&project, shipped.span.tip).await?,
         (None, None) => None,
     };
@@ -91,7 +92,8 @@ async fn fix(core: Core, call: Call) -> Result<Reply> {
     let reply = call.commit(move |tx| {
         let job = requests::pass_on(&teller, tx, job.id, &caller, &request, &[])?;
         for (number, thread) in threads.iter().filter_map(|thread| Some((number?, thread))) {
-            replies::expect(tx, job.id, number, &thread.id, thread.path())?;
+            let Some(last) = thread.comments.last() else { continue };
+            replies::expect(tx, job.id, number, &thread.id, thread.path(), &last.id)?;
         }
         Follow::stir(tx, job.id)?;
         under_way(&job, &caller, "is being fixed")

@@ -61,6 +61,9 @@ pub(crate) struct Goal {
     /// The issue that its pull request closes.
     #[serde(default)]
     pub issue: Option<u64>,
+    /// How many automatic fixes it has had, since its last pull request ended if one has.
+    #[serde(default)]
+    pub auto_fixes: u32,
 }
 
 impl Goal {
@@ -68,6 +71,7 @@ impl Goal {
     pub fn end_pull(&mut self) {
         if self.pull_branch.take().is_some() {
             self.ended_pulls += 1;
+            self.auto_fixes = 0;
         }
     }
 

@@ -28,12 +28,13 @@ CREATE TABLE forge_topics (
     PRIMARY KEY (repo, item)
 );
 
--- The review threads that a worker was given. `span` is the push that followed.
+-- The review threads that a worker was given, each up to `comment`. `span` is the push that followed.
 CREATE TABLE handed_threads (
-    job    INTEGER NOT NULL,
-    thread TEXT NOT NULL,
-    pull   INTEGER NOT NULL,
-    path   TEXT,
-    span   TEXT,
+    job     INTEGER NOT NULL,
+    thread  TEXT NOT NULL,
+    pull    INTEGER NOT NULL,
+    path    TEXT,
+    comment TEXT NOT NULL,
+    span    TEXT,
     PRIMARY KEY (job, thread)
 );

@@ -32,7 +32,8 @@ impl Job {
     /// The request in a line. Redact before cutting, or half a secret would be left.
     pub fn summary(&self, redact: impl Fn(&str) -> String) -> String {
         let whole = match &self.work {
-            Work::Task { text } => text.clone(),
+            // A task from someone else's issue starts with its title, quoted.
+            Work::Task { text } => text.strip_prefix("> ").unwrap_or(text).to_owned(),
             Work::Command { command, .. } => format!("$ {command}"),
             Work::Adopted { .. } => "Unpushed commits of an adopted clone".to_owned(),
             Work::Revert { part } => format!("Revert job {}", part.job),

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use crate::comment::SUMMARY_PREFIX;
 use crate::text::encode;
 use crate::{
     Check, CiState, Comment, Feedback, Head, Issue, Item, Kind, Mergeable, Project, Pull, PullState, Result,
@@ -270,7 +271,7 @@ pub(super) async fn reviews(project: &Project, number: u64) -> Result<Feedback> 
             }
             "APPROVED" | "REQUEST_CHANGES" | "DISMISSED" => drop(standing.remove(&author)),
             "COMMENT" | "COMMENTED" => feedback.comments.push(Comment {
-                id: format!("review-{}", raw.id),
+                id: format!("{SUMMARY_PREFIX}{}", raw.id),
                 author,
                 body,
                 path: None,

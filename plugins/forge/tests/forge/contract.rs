@@ -3,7 +3,9 @@
 use chrono::{TimeDelta, Utc};
 use forge_standin::Person::{Bot, Owner, Stranger, Teammate};
 use forge_standin::{Kind, Outcome, Role, Verdict};
-use threadwright_forge::{Access, Check, Ci, CiState, Error, Feedback, Head, Item, NewPull, PullState};
+use threadwright_forge::{
+    Access, Check, Ci, CiState, Error, Feedback, Head, Item, NewPull, PullState, Thread,
+};
 
 use crate::support::{Stage, assert_matches, on_every_forge};
 
@@ -180,6 +182,13 @@ async fn statuses_and_reviews_show_what_still_stands(stage: Stage) {
         app.resolve(pull.number, 2);
         let left = feedback().await.without_strangers();
         assert_eq!(threads(&left), ["notes.txt:1 Capitals. Done. Not quite.", "notes.txt:1 Shorter."]);
+        // A reply to the first comment alone does not bury the later one.
+        let thread = &left.threads[0];
+        for (answered, awaits) in [(0, true), (2, false)] {
+            let key = Thread::key_up_to("def", &thread.comments[answered].id);
+            project.reply(pull.number, &thread.id, &key, "Done.").await.unwrap();
+            assert_eq!(feedback().await.threads[0].awaits_answer(), awaits);
+        }
         assert_eq!(project.ejection(pull.number).await.unwrap(), None);
         app.eject(pull.number);
         assert!(project.ejection(pull.number).await.unwrap().is_some());

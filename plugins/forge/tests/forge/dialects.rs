@@ -74,21 +74,26 @@ async fn githubs_ci_has_not_passed_while_a_workflow_has_not_run() {
     app.finish_job(&pull.sha, false, "superseded").await;
     app.finish_job(&pull.sha, true, "ok").await;
     for (workflow, state) in [
+        (Workflow::Skipped, CiState::Passed),
         (Workflow::Invalid, CiState::Failed),
+        (Workflow::Skipped, CiState::Failed),
         (Workflow::AwaitsApproval, CiState::Waiting),
         (Workflow::Gated, CiState::Waiting),
-        (Workflow::Skipped, CiState::Passed),
+        (Workflow::Passed, CiState::Passed),
     ] {
         app.start_workflow(&pull.sha, workflow);
         assert_eq!(ci().await.state(), state, "{workflow:?}");
     }
-    assert_eq!((ci().await.checks.len(), ci().await.gaps), (2, vec![]));
+    assert_eq!((ci().await.checks.len(), ci().await.gaps), (3, vec![]));
 
     let mut unchecked = serde_json::to_value(&pull).unwrap();
     unchecked["mergeable"] = "checking".into();
     assert!(project.pull_ci(&serde_json::from_value(unchecked).unwrap()).await.unwrap().is_running());
     app.commit(Person::Owner, "main", "notes.txt", "theirs").await;
-    assert_eq!(ci().await.gaps, [Gap::Conflict]);
+    assert!(ci().await.gaps.is_empty());
+    let mut unrun = project.pull(pull.number).await.unwrap();
+    unrun.sha = "a".repeat(40);
+    assert_eq!(project.pull_ci(&unrun).await.unwrap().gaps, [Gap::Conflict]);
 }
 
 #[tokio::test]
@@ -99,7 +104,10 @@ async fn where_github_will_not_say_who_writes_its_members_are_heard() {
     for person in [Person::Teammate, Person::Stranger] {
         stage.app.review(pull.number, person, Verdict::Comment, "Hm.", &[]).await;
     }
-    let comments = stage.project.feedback(&pull).await.unwrap().comments;
+    let feedback = stage.project.feedback(&pull).await.unwrap();
+    assert!(!feedback.is_writer("carol") && feedback.clone().without_strangers().comments.is_empty());
+    let comments = feedback.comments;
+    assert!(comments[0].is_review_summary());
     assert_eq!(comments.iter().map(|comment| &*comment.author).collect::<Vec<_>>(), ["carol"]);
     assert!(stage.project.is_stranger("carol").await.unwrap());
 }
@@ -208,4 +216,14 @@ async fn gitlabs_hidden_forks_are_strangers_and_its_internal_notes_stay_there() 
     answer(&stage, "/notes", json!([note("For staff", true), note("For all", false)]));
     let comments = stage.project.pull_comments(pull.number).await.unwrap();
     assert_eq!(comments.iter().map(|comment| &*comment.body).collect::<Vec<_>>(), ["For all"]);
+
+    let issue = |iid: u64, confidential: bool| {
+        json!({
+            "iid": iid, "web_url": "", "title": "", "state": "opened", "confidential": confidential,
+            "created_at": SOME_TIME, "updated_at": SOME_TIME,
+        })
+    };
+    answer(&stage, "/issues", json!([issue(7, true), issue(8, false)]));
+    let changed = stage.project.changed_since(SOME_TIME.parse().unwrap()).await.unwrap();
+    assert_eq!(changed.iter().filter(|it| !it.is_pull).map(|it| it.number).collect::<Vec<_>>(), [8]);
 }

@@ -94,6 +94,12 @@ async fn each_owner_has_its_own_token_which_sees_only_part_of_ci() {
     let elsewhere = project(format!("{}/carol/tool", forge.url())).issue(1).await;
     assert_snapshot!(elsewhere.unwrap_err(), @"The forge `test` has no token for carol/tool. Give its owner one under `owners` in the config.");
 
+    let owners = format!("owners.acme.token_file = {acme:?}");
+    let partial =
+        service(&format!("[forges.test]\nkind = 'github'\nurl = '{}'\n{owners}", forge.url())).unwrap();
+    let upstream = partial.project(&app.url()).unwrap().unwrap();
+    assert_matches!(upstream.fork().await, Err(Error::Unusable(why)) if why.contains("`owners.bot`"));
+
     let (project, sha) = (project(app.url()), "a".repeat(40));
     assert_eq!(project.may_change_workflows().await.unwrap(), None);
     app.finish_job(&sha, true, "ok").await;

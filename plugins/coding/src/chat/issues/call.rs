@@ -6,7 +6,7 @@ use threadwright_forge::{Activity, Item};
 use threadwright_host::{Caller, Invocation, Invoked, Message, Person, Reply, Result, Text, Tone, Tx, Via};
 use threadwright_shelf::RepoName;
 
-use super::ask::{Ask, Kind, SAME_MOMENT, Trigger};
+use super::ask::{Ask, Kind, Trigger};
 use super::request::{self, Doubt};
 use super::store::{self, State};
 use super::{Trouble, Watch};
@@ -45,7 +45,7 @@ impl Watch<'_> {
             Some(_) if trigger.is_edited() => Err(Doubt::Edited),
             Some(_)
                 if job.is_none()
-                    && self.project.text_changed_at(&activity.issue).await? > trigger.at + SAME_MOMENT =>
+                    && trigger.is_before(self.project.text_changed_at(&activity.issue).await?) =>
             {
                 Err(Doubt::Edited)
             }
@@ -152,5 +152,5 @@ fn conclude(
     tx.post(job.place()?, Message::new(source.plain(".")).data(facts))?;
     store::link(tx, &ask.repo, ask.item, id)?;
     let Some((thread, path)) = &ask.thread else { return Ok(()) };
-    replies::expect(tx, id, ask.item.number(), thread, path.as_deref())
+    replies::expect(tx, id, ask.item.number(), thread, path.as_deref(), &ask.comment)
 }

@@ -174,7 +174,8 @@ impl Watch<'_> {
         from: DateTime<Utc>,
     ) -> Result<(), Trouble> {
         let activity = self.project.activity(listed).await?;
-        for trigger in ask::triggers(self.triggers, &activity).into_iter().filter(|it| it.at >= from) {
+        let triggers = ask::triggers(self.triggers, &activity, self.project.kind());
+        for trigger in triggers.into_iter().filter(|it| it.at >= from) {
             let key = trigger.key(self.repo, activity.issue.item());
             if !self.core.host.read(move |sql| store::is_known(sql, &key)).await? {
                 self.take(&activity, trigger).await?;

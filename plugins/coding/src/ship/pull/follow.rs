@@ -127,10 +127,7 @@ async fn poll(core: &Core, job: Job, mut follow: Follow) -> Result<()> {
     let usual = core.config().poll_interval;
     let mut news = News::default();
     let mut not_before = Utc::now();
-    if let Some((key, message)) = follow.auto_fix.attend(core, &job, &follow.place).await? {
-        news.finished_call = Some(key);
-        news.messages.extend(message);
-    }
+    follow.auto_fix.attend(core, &job, &follow.place, &mut news).await?;
     let was_fix_wanted = follow.auto_fix.is_wanted;
     let trouble = match super::project(core, &job.repo) {
         _ if job.is_removed() => None,
@@ -204,6 +201,7 @@ fn store(
         if let Some((proposal, pull)) = job.goal.pull_branch.as_mut().zip(news.opened) {
             proposal.pull = Some(pull);
         }
+        job.goal.auto_fixes += u32::from(news.has_used_fix);
         let number = job.pull().map(|pull| pull.number);
         has_let_go = news.is_pull_closed && number == follow.number;
         if has_let_go {

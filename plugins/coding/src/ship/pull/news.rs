@@ -7,6 +7,7 @@ use threadwright_host::{Button, ButtonStyle, Message, Text, Tone};
 
 use super::PullLink;
 use super::follow::Follow;
+use super::quote::steers;
 use crate::context::Core;
 use crate::model::Job;
 use crate::ship::report::update_button;
@@ -22,6 +23,7 @@ pub(super) struct News {
     pub opened: Option<PullLink>,
     /// The key of a call whose result has been dealt with.
     pub finished_call: Option<String>,
+    pub has_used_fix: bool,
     pub is_pull_closed: bool,
     pub is_over: bool,
 }
@@ -166,9 +168,7 @@ impl Look<'_> {
         }
         // A mention steers the job, so the thread hears of it that way.
         let config = self.core.repo_config(&self.job.repo);
-        let is_news = |comment: &&Comment| {
-            !comment.is_own && !config.issues.as_ref().is_some_and(|it| it.is_mentioned_in(&comment.body))
-        };
+        let is_news = |comment: &&Comment| !comment.is_own && !steers(config.issues.as_ref(), comment);
         let follow = &mut *self.follow;
         let mut reviews: Vec<_> = feedback.change_requests.iter().collect();
         reviews.retain(|review| follow.is_new([format!("review:{}", review.id)]));
@@ -181,7 +181,7 @@ impl Look<'_> {
 
         let mut authors: Vec<&str> = reviews.iter().map(|review| review.author.as_str()).collect();
         authors.extend(in_threads.iter().map(|comment| comment.author.as_str()));
-        if authors.iter().any(|author| !feedback.is_stranger(author)) {
+        if authors.iter().any(|author| feedback.is_writer(author)) {
             self.follow.auto_fix.want(self.core, self.job);
         }
         authors.extend(others.iter().map(|comment| comment.author.as_str()));

@@ -1,16 +1,25 @@
 //! Answers each review thread that a worker was given, once its fix is pushed.
 
 use rusqlite::params;
-use threadwright_forge::Project;
+use threadwright_forge::{Project, Thread};
 use threadwright_host::{Json, Result, Tx};
 
 use crate::context::Core;
 use crate::model::{CommitRange, Job, State};
 
-/// Notes that the job's next push answers this thread.
-pub(crate) fn expect(tx: &Tx<'_>, job: i64, pull: u64, thread: &str, path: Option<&str>) -> Result<()> {
-    let row = params![job, thread, pull.cast_signed(), path];
-    tx.execute("INSERT OR IGNORE INTO handed_threads VALUES (?, ?, ?, ?, NULL)", row)?;
+/// Notes that the job's next push answers this thread, up to the comment with this id.
+pub(crate) fn expect(
+    tx: &Tx<'_>,
+    job: i64,
+    pull: u64,
+    thread: &str,
+    path: Option<&str>,
+    comment: &str,
+) -> Result<()> {
+    let row = params![job, thread, pull.cast_signed(), path, comment];
+    let insert = "INSERT INTO handed_threads VALUES (?1, ?2, ?3, ?4, ?5, NULL)
+                  ON CONFLICT DO UPDATE SET comment = ?5 WHERE span IS NULL";
+    tx.execute(insert, row)?;
     Ok(())
 }
 
@@ -34,15 +43,17 @@ pub(super) fn forget_unanswered(tx: &Tx<'_>, job: &Job) -> Result<()> {
 pub(super) async fn send(core: &Core, project: &Project, job: &Job) -> Result<Option<String>> {
     let id = job.id;
     let due = core.host.read(move |sql| {
-        let query = "SELECT thread, pull, path, span FROM handed_threads WHERE job = ? AND span IS NOT NULL";
+        let query =
+            "SELECT thread, pull, path, comment, span FROM handed_threads WHERE job = ? AND span IS NOT NULL";
         let mut query = sql.prepare_cached(query)?;
         let rows = query.query_map([id], |row| row.try_into())?;
-        Ok(rows.collect::<Result<Vec<(String, i64, Option<String>, Json<CommitRange>)>, _>>()?)
+        Ok(rows.collect::<Result<Vec<(String, i64, Option<String>, String, Json<CommitRange>)>, _>>()?)
     });
     let mut refusal = None;
-    for (thread, pull, path, Json(span)) in due.await? {
+    for (thread, pull, path, comment, Json(span)) in due.await? {
         let text = answer(core, job, span, path.as_deref()).await;
-        match project.reply(pull.cast_unsigned(), &thread, &span.tip.to_string(), &text).await {
+        let key = Thread::key_up_to(&span.tip.to_string(), &comment);
+        match project.reply(pull.cast_unsigned(), &thread, &key, &text).await {
             Err(error) if error.is_passing() => break,
             outcome => refusal = outcome.err().map(|error| error.to_string()).or(refusal),
         }

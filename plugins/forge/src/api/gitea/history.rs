@@ -1,6 +1,6 @@
 //! Gitea's review threads, and the timeline of an issue.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::api::shapes::{self, Label, RawComment, User, at, login};
 use crate::review::replied_thread;
-use crate::{Comment, Issue, Labelling, Project, Result, Thread};
+use crate::{Comment, Labelling, Project, Result, Thread};
 
 #[derive(Deserialize)]
 struct LineComment {
@@ -101,16 +101,4 @@ pub(super) async fn labellings(project: &Project, number: u64) -> Result<Vec<Lab
         })
     };
     Ok(added.filter_map(labelling).collect())
-}
-
-/// An edit of the description leaves no trace but the time of the last change. A later event explains that time,
-/// but could also hide an edit, so it counts only where no stranger can edit.
-pub(super) async fn text_changed_at(project: &Project, issue: &Issue) -> Result<Option<DateTime<Utc>>> {
-    let events = timeline(project, issue.number).await?;
-    let is_explained =
-        events.iter().any(|event| event.created_at + TimeDelta::seconds(1) >= issue.changed_at);
-    if !is_explained || project.is_stranger(&issue.author).await? {
-        return Ok(Some(issue.changed_at));
-    }
-    Ok(events.iter().filter(|event| event.kind == "change_title").map(|event| event.created_at).max())
 }

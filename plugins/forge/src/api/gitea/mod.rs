@@ -174,8 +174,9 @@ impl Api for Gitea {
         history::labellings(project, number).await
     }
 
-    async fn text_changed_at(&self, project: &Project, issue: &Issue) -> Result<Option<DateTime<Utc>>> {
-        history::text_changed_at(project, issue).await
+    /// An edit of the description leaves no trace but the time of the last change, which any later event overwrites.
+    async fn text_changed_at(&self, _: &Project, issue: &Issue) -> Result<Option<DateTime<Utc>>> {
+        Ok(Some(issue.changed_at))
     }
 
     async fn search_issues(&self, project: &Project, words: &str, limit: usize) -> Result<Vec<Issue>> {

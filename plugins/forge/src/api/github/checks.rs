@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::api::shapes::{RawStatus, at};
 use crate::ci::Log;
+use crate::error::Optional;
 use crate::text::shorten;
 use crate::{Check, Ci, CiState, Error, Gap, Project, Result};
 
@@ -174,9 +175,16 @@ async fn workflow_runs(project: &Project, sha: &str) -> Result<Vec<WorkflowRun>>
     }
 }
 
-/// The newest run for each workflow and event, and the check suites of the others.
+/// Whether a pull request has started any workflow on this commit, as far as the token can see.
+pub(super) async fn has_pull_run(project: &Project, sha: &str) -> Result<bool> {
+    let runs = workflow_runs(project, sha).await.if_visible()?.unwrap_or_default();
+    Ok(runs.iter().any(|run| run.event == "pull_request"))
+}
+
+/// The newest run for each workflow and event, and the check suites of the others. A skipped run, such as a label
+/// may cause, replaces none that ran.
 fn newest(mut runs: Vec<WorkflowRun>) -> (Vec<WorkflowRun>, Vec<u64>) {
-    runs.sort_by_key(|run| run.id);
+    runs.sort_by_key(|run| (run.progress.state() != CiState::Absent, run.id));
     let mut newest = BTreeMap::new();
     let replaced =
         runs.into_iter().filter_map(|run| newest.insert((run.workflow_id, run.event.clone()), run));

@@ -144,7 +144,9 @@ impl Api for GitHub {
     async fn pull_ci(&self, project: &Project, pull: &Pull) -> Result<Ci> {
         let mut ci = self.ci(project, &pull.sha).await?;
         match pull.mergeable {
-            Mergeable::Conflicts => ci.gaps.push(Gap::Conflict),
+            Mergeable::Conflicts if !checks::has_pull_run(project, &pull.sha).await? => {
+                ci.gaps.push(Gap::Conflict)
+            }
             Mergeable::Checking if ci.state() == CiState::Passed => ci.checks.push(Check {
                 id: "trial-merge".into(),
                 name: "trial merge".into(),

@@ -47,6 +47,8 @@ struct Topic {
     state: String,
     #[serde(default)]
     labels: Vec<String>,
+    #[serde(default)]
+    confidential: bool,
     created_at: DateTime<Utc>,
     updated_at: DateTime<Utc>,
 }
@@ -355,7 +357,9 @@ impl Api for GitLab {
         let mut changed = Vec::new();
         for (list, is_pull) in [("issues", false), ("merge_requests", true)] {
             let path = at(project, &format!("{list}?state=opened&updated_after={since}"));
-            let topics = project.http.all::<Topic>(&path).await?;
+            let mut topics = project.http.all::<Topic>(&path).await?;
+            // A job would repeat its words in chat and in a merge request, which more people can read.
+            topics.retain(|topic| !topic.confidential);
             changed.extend(topics.into_iter().map(|topic| Issue { is_pull, ..topic.into() }));
         }
         Ok(changed)

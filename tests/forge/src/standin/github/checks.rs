@@ -86,6 +86,7 @@ pub(super) fn read(
                     Workflow::Invalid => ("completed", Some("startup_failure")),
                     Workflow::AwaitsApproval => ("completed", Some("action_required")),
                     Workflow::Gated => ("waiting", None),
+                    Workflow::Passed => ("completed", Some("success")),
                     Workflow::Skipped => ("completed", Some("skipped")),
                 };
                 workflow_run(world, repo, *id, "deploy", status, conclusion)
