@@ -1,4 +1,4 @@
-name: Outside agents
+name: Weekly
 
 on:
   schedule:
@@ -31,3 +31,6 @@ jobs:
         run: tests/run acp::real --run-ignored all
         env:
           ALL_AGENTS: "1"
+      - name: Prove the kinds of project that are too slow for CI
+        if: ${{ !cancelled() }}
+        run: tests/run ecosystems --run-ignored only

@@ -33,7 +33,7 @@ pub async fn a_task_is_set_up_asks_is_checked_and_lands(nomad: &Nomad) {
     let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(400_000).collect();
     world.app.push("Add data", &[("data.txt", &noise), (".gitignore", "deps\n")]);
     let look = format!(
-        "env | grep -c 'NOMAD\\|THREADWRIGHT'; ls {} {} 2>/dev/null",
+        "env -u THREADWRIGHT_REPORTS | grep -c 'NOMAD\\|THREADWRIGHT'; ls {} {} 2>/dev/null",
         cache.display(),
         world.path("").display()
     );

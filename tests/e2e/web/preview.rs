@@ -151,7 +151,7 @@ async fn under_a_preview_url_each_link_has_its_own_host_and_opens_no_other() {
         let request = client.build().unwrap().get(format!("http://{listen}{path}")).header("host", host);
         headers
             .iter()
-            .fold(request, |request, (name, value)| request.header(*name, *value))
+            .fold(request, |request, (name, value)| request.header(*name, value.as_bytes()))
             .send()
             .await
             .unwrap()

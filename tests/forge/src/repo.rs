@@ -23,6 +23,8 @@ pub enum Verdict {
     Approve,
     RequestChanges,
     Comment,
+    /// Begun, and not sent.
+    Draft,
 }
 
 /// An issue as the forge has it. Each comment is its author's login, a colon and its text.

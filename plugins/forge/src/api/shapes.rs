@@ -248,6 +248,14 @@ pub(super) struct RawReview {
     author_association: Option<String>,
 }
 
+/// The id of the review that the bot's account has begun and not sent, if there is one.
+pub(super) async fn own_draft(project: &Project, number: u64) -> Result<Option<u64>> {
+    let reviews: Vec<RawReview> = project.http.all(&at(project, &format!("pulls/{number}/reviews"))).await?;
+    let account = project.account().await?;
+    let mut drafts = reviews.into_iter().filter(|review| review.state == "PENDING");
+    Ok(drafts.find_map(|review| login(review.user).eq_ignore_ascii_case(&account).then_some(review.id)))
+}
+
 /// Oldest first. An operator's own token is also shown the review that they are still writing.
 pub(super) async fn submitted_reviews(project: &Project, number: u64) -> Result<Vec<RawReview>> {
     let mut reviews: Vec<RawReview> =

@@ -167,6 +167,11 @@ async fn statuses_and_reviews_show_what_still_stands(stage: Stage) {
     assert_eq!(threads(&first), [&by_team[..], &["notes.txt:2 Add my key."]].concat());
     assert_eq!(threads(&first.clone().without_strangers()), by_team);
 
+    if forge.kind() == Kind::Gitea {
+        // As a reply leaves it that fails between Gitea's two steps.
+        let half_sent = [("notes.txt", 1, "Done.\n\n<!-- threadwright reply_0-new_abc -->")];
+        app.review(pull.number, forge_standin::Person::Bot, Verdict::Draft, "Draft.", &half_sent).await;
+    }
     for _ in 0..2 {
         project.reply(pull.number, &first.threads[0].id, "abc", "Done.").await.unwrap();
     }

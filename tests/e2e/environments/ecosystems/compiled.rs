@@ -46,12 +46,14 @@ add_executable(add_test add.c tests/add_test.c)\nadd_test(NAME adds COMMAND add_
 }
 
 #[tokio::test]
+#[ignore = "slow; run with: tests/run ecosystems --run-ignored all"]
 async fn installed_meson() {
     let build = "project('app', 'c')\ntest('adds', executable('add_test', 'add.c', 'tests/add_test.c'))\n";
     is_proven_and_checked(&[("meson.build", build), ADD_C, TEST_C], "meson test", "add.c").await;
 }
 
 #[tokio::test]
+#[ignore = "slow; run with: tests/run ecosystems --run-ignored all"]
 async fn installed_go() {
     let test = r#"package app
 

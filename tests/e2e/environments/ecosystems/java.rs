@@ -41,6 +41,7 @@ async fn maven() {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with: tests/run ecosystems --run-ignored all"]
 async fn installed_gradle() {
     let build = "plugins { id 'java' }
 dependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n";

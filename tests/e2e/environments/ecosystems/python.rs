@@ -22,12 +22,14 @@ async fn installed_uv() {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with: tests/run ecosystems --run-ignored all"]
 async fn installed_poetry() {
     let pyproject = format!("{PROJECT}[tool.poetry.group.test.dependencies]\npytest = '8.3.3'\n");
     is_proven_and_checked(&[("pyproject.toml", &pyproject), CALC, TEST], "poetry install", "calc.py").await;
 }
 
 #[tokio::test]
+#[ignore = "slow; run with: tests/run ecosystems --run-ignored all"]
 async fn installed_pdm() {
     let pyproject = format!("{PROJECT}[tool.pdm]\ndistribution = false\n");
     let lock = "[metadata]\ngroups = ['default']\nstrategy = ['inherit_metadata']\nlock_version = '4.5.0'
@@ -37,6 +39,7 @@ async fn installed_pdm() {
 }
 
 #[tokio::test]
+#[ignore = "slow; run with: tests/run ecosystems --run-ignored all"]
 async fn pipenv() {
     let files = [("Pipfile", "[dev-packages]\npytest = '==8.3.3'\n"), CALC, TEST];
     is_proven_and_checked(&files, "pipenv install", "calc.py").await;

@@ -214,6 +214,7 @@ impl Backend for Gitea {
             Verdict::Approve => "APPROVED",
             Verdict::RequestChanges => "REQUEST_CHANGES",
             Verdict::Comment => "COMMENT",
+            Verdict::Draft => "PENDING",
         };
         let comments = review
             .comments

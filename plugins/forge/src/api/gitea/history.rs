@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::api::shapes::{self, Label, RawComment, User, at, login};
 use crate::review::replied_thread;
-use crate::{Comment, Labelling, Project, Result, Thread};
+use crate::{Comment, Error, Labelling, Project, Result, Thread};
 
 #[derive(Deserialize)]
 struct LineComment {
@@ -74,11 +74,26 @@ pub(super) async fn threads(project: &Project, number: u64) -> Result<Vec<Thread
 }
 
 pub(super) async fn reply(project: &Project, number: u64, thread: &Thread, body: String) -> Result<()> {
+    clear_draft(project, number).await?;
     let side = if thread.id.ends_with("old") { "old_position" } else { "new_position" };
     let line = thread.comments.first().and_then(|comment| comment.line);
     let fields =
         json!({ "event": "COMMENT", "comments": [{ "path": thread.path(), side: line, "body": body }] });
     project.http.act(Method::POST, &at(project, &format!("pulls/{number}/reviews")), fields).await
+}
+
+/// Gitea adds a comment to the account's draft, and then sends all of that. So a reply that failed halfway would
+/// go out twice, and so would what an operator is still writing.
+async fn clear_draft(project: &Project, number: u64) -> Result<()> {
+    let Some(draft) = shapes::own_draft(project, number).await? else { return Ok(()) };
+    let path = at(project, &format!("pulls/{number}/reviews/{draft}"));
+    let comments: Vec<RawComment> = project.http.get(&format!("{path}/comments")).await?;
+    if comments.into_iter().any(|raw| replied_thread(&raw.into()).is_none()) {
+        let why =
+            "The bot's account has an unfinished review there, which a reply would publish. Answer by hand.";
+        return Err(Error::Unusable(why.to_owned()));
+    }
+    project.http.act(Method::DELETE, &path, json!({})).await
 }
 
 /// Asked for no page, Gitea gives all of it. Its pages do not say how many there are.

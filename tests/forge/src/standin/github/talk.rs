@@ -20,6 +20,7 @@ fn note(repo: &Repo, note: &Note) -> Value {
             Verdict::Approve => "APPROVED",
             Verdict::RequestChanges => "CHANGES_REQUESTED",
             Verdict::Comment => "COMMENTED",
+            Verdict::Draft => "PENDING",
         }
         .into();
         return json;
