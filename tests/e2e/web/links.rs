@@ -75,7 +75,7 @@ async fn no_answer_is_kept_framed_or_previewed() {
     seen.dedup();
     assert_snapshot!(regex::Regex::new("sha256-[^']+").unwrap().replace_all(&seen.join("\n\n"), "<hash>"), @"
     cache-control: no-store
-    content-security-policy: default-src 'none'; style-src '<hash>'; script-src '<hash>'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'
+    content-security-policy: default-src 'none'; style-src '<hash>'; script-src '<hash>'; connect-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'
     content-type: text/html; charset=utf-8
     cross-origin-opener-policy: same-origin
     cross-origin-resource-policy: same-origin

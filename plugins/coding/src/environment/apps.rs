@@ -46,7 +46,8 @@ impl AppService for Apps {
         let job = self.core.job(job).await?;
         let Some(preview) = RepoEnvironment::of(&self.core, &job.repo).await?.preview else {
             return Err(Error::user(format!(
-                "{} has no web app that the bot knows of. `repo_prepare` looks for one, or set `preview` in the config.",
+                "{} has no web app that the bot knows of. `repo_prepare` looks for one, \
+                 or set `preview` in the config.",
                 job.repo
             )));
         };

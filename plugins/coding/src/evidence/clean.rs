@@ -52,7 +52,8 @@ impl CleanCheckout {
         Self::start(core, job, span, recipe, folder, spec).await
     }
 
-    /// Starts the sandbox that `spec` describes in `folder`, from a snapshot if there is one. [`Self::fill`] comes next.
+    /// Starts the sandbox that `spec` describes in `folder`, from a snapshot if there is one.
+    /// [`Self::fill`] comes next.
     async fn start(
         core: &Core,
         job: &Job,

@@ -6,6 +6,12 @@ use super::first_line;
 use crate::model::{Cause, Delivery, Job, Landing, Note, Outcome, Phase, Refusal, Work};
 
 impl Job {
+    /// What its base is called in a report.
+    pub fn base_name(&self) -> &str {
+        let is_branch = self.goal.from.is_none() && self.goal.pull_branch.is_none();
+        self.target.as_ref().filter(|_| is_branch).map_or("the base", |target| &target.branch)
+    }
+
     /// What its cards call it.
     pub fn name(&self) -> String {
         match self.terms() {

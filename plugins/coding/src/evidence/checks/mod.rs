@@ -190,11 +190,3 @@ impl Checker<'_> {
         Ok(self.runner.core.host.write_retrying(store).await?)
     }
 }
-
-impl Job {
-    /// What its base is called in a report.
-    pub fn base_name(&self) -> &str {
-        let is_branch = self.goal.from.is_none() && self.goal.pull_branch.is_none();
-        self.target.as_ref().filter(|_| is_branch).map_or("the base", |target| &target.branch)
-    }
-}

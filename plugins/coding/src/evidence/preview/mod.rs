@@ -59,8 +59,7 @@ pub(crate) async fn compare(runner: &Runner<'_>, job: &Job, span: CommitRange) -
     let job = job.based_on(span.base);
     runner.live.phase("Taking pictures");
     let after = look(runner, &job, Some(span), &recipe, preview, &paths).await?;
-    let has_browser = after.as_ref().err().is_none_or(|failure| failure.why != NO_BROWSER);
-    let before = match span.base.filter(|_| has_browser) {
+    let before = match span.base {
         Some(_) => Some(look(runner, &job, None, &recipe, preview, &paths).await?),
         None => None,
     };
