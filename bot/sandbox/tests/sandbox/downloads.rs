@@ -136,9 +136,8 @@ async fn a_token_stays_outside_and_serves_only_reads() {
             assert!(said.ends_with("Bearer *****************") && !said.contains("canary"), "{said}");
         }
         for request in registry.take() {
-            assert!(
-                !request.headers.contains_key("range") && !request.headers.contains_key("accept-encoding")
-            );
+            assert!(!request.headers.contains_key("range"));
+            assert_eq!(request.headers["accept-encoding"], "identity");
         }
         assert!(!works(&sandbox, "env | grep -r canary - ~ /etc/threadwright").await);
     }
