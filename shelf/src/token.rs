@@ -19,7 +19,9 @@ const SECRET_VARIABLE: &str = "THREADWRIGHT_LOGIN_SECRET";
 pub type Loan = Result<Option<Token>, String>;
 
 #[derive(Clone)]
-pub(crate) struct Lender(Arc<dyn Fn(Url) -> Pin<Box<dyn Future<Output = Loan> + Send>> + Send + Sync>);
+pub(crate) struct Lender(Arc<dyn Fn(Url) -> Lending + Send + Sync>);
+
+type Lending = Pin<Box<dyn Future<Output = Loan> + Send>>;
 
 impl Lender {
     pub fn new<F: Future<Output = Loan> + Send + 'static>(
