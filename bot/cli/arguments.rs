@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 #[derive(Subcommand)]
 pub(crate) enum Action {
     /// Ask for the Discord token, and write a short config
-    Init(InitOptions),
+    Init(Box<InitOptions>),
     /// Try the token, the channels, git, the sandbox, the models and the disk, and say what to fix
     Doctor {
         /// Write JSON lines

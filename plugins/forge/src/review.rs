@@ -139,11 +139,15 @@ impl Project {
     /// Replies in a thread, unless it is resolved or has a reply with this key. So it is safe to repeat.
     pub async fn reply(&self, pull: u64, thread: &str, key: &str, text: &str) -> Result<()> {
         let key = reply_key(thread, key);
-        match self.threads(pull).await?.iter().find(|open| open.id == thread) {
-            Some(thread) if !thread.comments.iter().any(|comment| comment.is_own_with(&key)) => {
-                self.api().reply(self, pull, thread, self.marked(text, &key)).await
-            }
-            _ => Ok(()),
+        let lacks_reply =
+            |open: &Thread| open.id == thread && !open.comments.iter().any(|it| it.is_own_with(&key));
+        // A list that loses an entry between two of its pages hides another, so one reading is not enough.
+        if !self.threads(pull).await?.iter().any(lacks_reply) {
+            return Ok(());
+        }
+        match self.threads(pull).await?.into_iter().find(lacks_reply) {
+            Some(thread) => self.api().reply(self, pull, &thread, self.marked(text, &key)).await,
+            None => Ok(()),
         }
     }
 

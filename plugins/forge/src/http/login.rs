@@ -20,11 +20,14 @@ pub(crate) enum Login {
     Missing(String),
 }
 
+/// A secret, and the client that was made from it.
+type Made = (String, Arc<Http>);
+
 /// A client knows its rate limit and earlier answers, so it lasts until its config or secret changes.
 pub(crate) struct Clients {
     host: Host,
-    /// By forge and purpose, each with the secret that it was made from.
-    made: Mutex<HashMap<(String, String), (String, Arc<Http>)>>,
+    /// By forge and purpose.
+    made: Mutex<HashMap<(String, String), Made>>,
 }
 
 impl Clients {
