@@ -1,4 +1,4 @@
-//! The memory of a process and of all below it, as `/proc` shows them.
+//! The memory and processor time of processes, as `/proc` shows them.
 
 use std::fs;
 
@@ -36,4 +36,14 @@ pub fn pss(root: u32) -> crate::Result<f64> {
         kib += line.and_then(|it| it.split_whitespace().next()?.parse::<f64>().ok()).unwrap_or_default();
     }
     Ok(kib / 1024.0)
+}
+
+/// The processor time of a process's living threads.
+pub fn processor_time(pid: u32) -> crate::Result<std::time::Duration> {
+    let mut nanoseconds = 0;
+    for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
+        let times = fs::read_to_string(thread?.path().join("schedstat"))?;
+        nanoseconds += times.split(' ').next().unwrap_or_default().parse::<u64>()?;
+    }
+    Ok(std::time::Duration::from_nanos(nanoseconds))
 }

@@ -5,7 +5,6 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use scripted_model::{Api, ScriptedModel};
 use tempfile::TempDir;
@@ -101,20 +100,6 @@ impl Stage {
         let mut command = self.command(setting("THREADWRIGHT")?)?;
         command.args(args).env("DISCORD_TOKEN", discord_standin::TOKEN);
         Ok(command)
-    }
-
-    /// Waits for the spare workspace that the bot makes in the background after each start, and a moment more.
-    pub async fn until_spare(&self, repo: &str) -> Result {
-        let (spare, began) =
-            (self.path(&format!("data/caches/{}/spare", repo.replace('/', "+"))), Instant::now());
-        while !spare.exists() {
-            if began.elapsed() > Duration::from_mins(5) {
-                return Err(format!("{repo} got no spare workspace\n{}", self.log()).into());
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        tokio::time::sleep(Duration::from_millis(500)).await;
-        Ok(())
     }
 
     /// The last of what this folder's programs have printed.

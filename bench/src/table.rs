@@ -92,6 +92,11 @@ impl Row {
         }
     }
 
+    /// A figure that is compared with nothing.
+    pub fn alone(measure: &str, unit: Unit, ours: &Samples) -> Self {
+        Self { peer: String::new(), ratio: String::new(), ..Self::new(measure, unit, ours, ("", ours)) }
+    }
+
     /// Gives it a target.
     #[must_use]
     pub fn target(self, words: impl Into<String>, is_met: bool) -> Self {

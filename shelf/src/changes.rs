@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::bare::{self, with_repo};
 use crate::history::{self, NewCommits};
 use crate::text::escape_path;
-use crate::{Commit, FileChange, JobRepo, LfsPointer, Result, Sha, diff, lfs};
+use crate::{Commit, FileChange, JobRepo, LfsPointer, Result, Sha, diff, lfs, trees};
 
 /// The difference between a base and a tip.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,7 +113,7 @@ pub(crate) fn introduced_by(
 ) -> Result<BTreeSet<(Vec<u8>, Oid, bool)>> {
     let tree = commit.tree()?;
     let against = |parent: Option<&git2::Tree<'_>>| -> Result<BTreeSet<_>> {
-        let diff = diff::trees(repo, parent, &tree)?;
+        let diff = trees::compare(repo, parent, &tree)?;
         let files = diff.deltas().map(|delta| delta.new_file()).filter(|file| !file.id().is_zero());
         Ok(files
             .map(|f| (f.path_bytes().unwrap_or_default().to_vec(), f.id(), f.mode() == FileMode::Commit))

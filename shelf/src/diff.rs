@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bare::MAX_BLOB;
 use crate::text::{escape_invalid, escape_path};
-use crate::{Result, Sha};
+use crate::{Result, Sha, trees};
 
 /// What happened to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,21 +88,13 @@ impl Patch {
     }
 }
 
-pub(crate) fn trees<'r>(
-    repo: &'r Repository,
-    old: Option<&Tree<'_>>,
-    new: &Tree<'_>,
-) -> Result<git2::Diff<'r>> {
-    Ok(repo.diff_tree_to_tree(old, Some(new), Some(DiffOptions::new().include_typechange(true)))?)
-}
-
 pub(crate) fn between(
     repo: &Repository,
     old: Option<&Tree<'_>>,
     new: &Tree<'_>,
     limit: usize,
 ) -> Result<Diff> {
-    let mut diff = trees(repo, old, new)?;
+    let mut diff = trees::compare(repo, old, new)?;
     // Looking for inexact renames reads whole files.
     let mut has_huge = false;
     for delta in diff.deltas() {

@@ -40,6 +40,7 @@ mod submodule;
 mod summary;
 mod text;
 mod token;
+mod trees;
 mod upstream;
 mod view;
 

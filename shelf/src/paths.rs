@@ -25,7 +25,7 @@ impl JobRepo {
         with_repo(&self.dir, move |repo| {
             let from = bare::commit(repo, from)?.tree()?;
             let to = bare::commit(repo, to)?.tree()?;
-            let diff = crate::diff::trees(repo, Some(&from), &to)?;
+            let diff = crate::trees::compare(repo, Some(&from), &to)?;
             let describe = |delta: git2::DiffDelta<'_>| ChangedPath {
                 path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
                 is_deleted: delta.status() == git2::Delta::Deleted,

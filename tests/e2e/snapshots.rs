@@ -35,20 +35,31 @@ async fn stamp(chat: &mut Chat) -> String {
     printed(chat, "cat out/stamp").await
 }
 
-async fn until_spare(world: &World) {
-    until("there is a spare", || world.path(CACHE).join("spare").exists()).await;
+fn count_snapshots(world: &World) -> usize {
+    fs::read_dir(world.path("data/snapshots")).unwrap().count()
 }
 
 #[tokio::test]
-async fn later_jobs_skip_setup_and_get_nothing_that_a_worker_wrote() {
+async fn later_jobs_get_overlays_with_setup_done_and_nothing_that_a_worker_wrote() {
+    later_jobs_skip_setup(true).await;
+}
+
+#[tokio::test]
+async fn later_jobs_get_copies_with_setup_done_and_nothing_that_a_worker_wrote() {
+    later_jobs_skip_setup(false).await;
+}
+
+async fn later_jobs_skip_setup(overlays: bool) {
+    let setup = format!("setup = \"{STAMP}; mkdir out/empty; ln -s stamp out/link\"");
+    let checks = "checks = [\"cmp out/stamp seen\"]";
     let (world, mut chat) =
-        stage(&format!("setup = \"{STAMP}; mkdir out/empty; ln -s stamp out/link\""), &[]).await;
+        stage(&format!("{setup}\n{checks}\n[sandbox]\noverlays = {overlays}"), &[("seen", "-")]).await;
     let look = "cat out/link ~/.tool/stamp /tmp/stamp greeting.txt; ls -A out .git/hooks; git stash list; git status -s; git config user.spoiled";
     let first = printed(&mut chat, look).await;
     let spoil = "echo spoiled | tee out/stamp ~/.tool/stamp /tmp/stamp out/new .git/hooks/new greeting.txt; git stash -q; git config user.spoiled yes";
     assert_ne!(printed(&mut chat, &format!("{spoil} >/dev/null; {look}")).await, first);
-    until_spare(&world).await;
-    // One takes the spare, and the other has to copy.
+    assert_eq!(world.path("data/jobs/2/sandbox-0/snapshot").exists(), overlays);
+    chat.command("cp out/stamp seen").await.assert_has("Checks passed");
     let same = format!("test \"$({look})\" = '{first}'");
     for job in [chat.start_command(&same).await, chat.start_command(&same).await] {
         chat.ended(job).await.assert_state("done");
@@ -90,12 +101,11 @@ async fn jobs_sent_together_share_one_setup_and_a_stop_cuts_the_wait() {
 }
 
 #[tokio::test]
-async fn a_spare_checkout_is_like_a_new_one_wherever_upstream_has_moved() {
+async fn a_shared_checkout_is_like_a_new_one_wherever_upstream_has_moved() {
     let (world, mut chat) = stage("", &[("old.txt", "")]).await;
     let look = "git branch --all --format='%(refname) %(subject)'; git tag; git branch --show-current; git status -s; ls; cat greeting.txt";
     printed(&mut chat, look).await;
-    until_spare(&world).await;
-    fs::write(world.path(CACHE).join("spare/home/from-the-spare"), "").unwrap();
+    fs::write(world.path(CACHE).join("snapshot/home/from-the-snapshot"), "").unwrap();
     fs::remove_file(world.app.clone.join("old.txt")).unwrap();
     world.app.commit("Remove a file", &[]);
     world.app.push("Move on", &[("greeting.txt", "Hi\n"), ("new.txt", "")]);
@@ -111,16 +121,14 @@ async fn a_spare_checkout_is_like_a_new_one_wherever_upstream_has_moved() {
     greeting.txt
     new.txt
     Hi
-    from-the-spare
+    from-the-snapshot
     ");
-    until_spare(&world).await;
     let report = chat.reported("echo Yo > greeting.txt").await;
     chat.ship(report.assert_has("1 commit, 1 file")).await;
     assert_eq!(world.app.file("greeting.txt"), "Yo");
 
     // As after upstream's history was rewritten, and the mirror has let the old commits go.
-    until_spare(&world).await;
-    let (file, gone) = (world.path(CACHE).join("spare/label.json"), "1".repeat(40));
+    let (file, gone) = (world.path(CACHE).join("snapshot/label.json"), "1".repeat(40));
     let mut label: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
     label["commit"] = json!(gone);
     fs::write(&file, label.to_string()).unwrap();
@@ -282,7 +290,6 @@ async fn what_setup_was_given_reaches_no_reader_and_goes_when_it_changes() {
         stage("setup = \"mkdir out; cp .env out/kept\"\nfiles = { \".env\" = \"app.env\" }", &[]).await;
     let look = "cat .env out/kept | grep -c first-";
     assert_eq!(printed(&mut chat, look).await, "2");
-    until_spare(&world).await;
     let reader = world.model.script("Look").bash(look).say("Nothing.");
     chat.ok("repo_ask", json!({ "repo": APP, "question": "Look" })).await;
     assert_snapshot!(reader.tool_results()[0].text, @"
@@ -298,24 +305,23 @@ async fn what_setup_was_given_reaches_no_reader_and_goes_when_it_changes() {
     assert!(kept.contains("second-"));
     chat.ok("repo_remove", json!({ "repo": APP })).await;
     assert!(!world.path(CACHE).exists());
+    until("no snapshot is left", || count_snapshots(&world) == 0).await;
 }
 
 #[tokio::test]
 async fn a_crash_leaves_nothing_half_made_in_use() {
     let (world, mut chat) = stage(&format!("setup = \"{STAMP}; cd out; seq 3000 | xargs touch\""), &[]).await;
     let whole = "test $(ls out | wc -l) = 3001";
-    for name in ["snapshot", "spare"] {
-        chat.start_command("true").await;
-        let folder = world.path(CACHE).join(name);
-        until("it is being made", || folder.with_extension("draft").exists() || folder.exists()).await;
-        chat.kill().await;
-        chat = world.chat().await;
+    chat.start_command("true").await;
+    until("it is being made", || world.path(CACHE).join("snapshot").exists()).await;
+    chat.kill().await;
+    chat = world.chat().await;
+    for _ in 0..2 {
         chat.command(whole).await.assert_state("done");
-        until_spare(&world).await;
     }
 
     // A damaged one is given up.
-    fs::remove_dir_all(world.path(CACHE).join("spare/workspace/.git")).unwrap();
+    fs::remove_dir_all(world.path(CACHE).join("snapshot/workspace/.git")).unwrap();
     world.app.push("Move on", &[]);
     chat.command(whole).await.assert_state("done");
 }
@@ -325,20 +331,61 @@ async fn setup_is_trusted_for_a_day_and_a_snapshot_is_kept_for_a_week() {
     let (world, mut chat) = stage(&format!("setup = \"{STAMP}\""), &[]).await;
     let first = stamp(&mut chat).await;
     let age = |field: &str, days: u64| {
-        for file in ["snapshot", "spare"].map(|name| world.path(CACHE).join(name).join("label.json")) {
-            let mut label: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
-            let seconds = &mut label[field]["secs_since_epoch"];
-            *seconds = json!(seconds.as_u64().unwrap() - days * 86_400);
-            fs::write(file, label.to_string()).unwrap();
-        }
+        let file = world.path(CACHE).join("snapshot/label.json");
+        let mut label: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        let seconds = &mut label[field]["secs_since_epoch"];
+        *seconds = json!(seconds.as_u64().unwrap() - days * 86_400);
+        fs::write(file, label.to_string()).unwrap();
     };
-    until_spare(&world).await;
     age("set_up", 1);
     assert_ne!(stamp(&mut chat).await, first);
-    until_spare(&world).await;
     chat.stop().await;
     age("line_began", 7);
     let _chat = world.chat().await;
-    let is_gone = |name: &&str| !world.path(CACHE).join(name).exists();
-    until("both are gone", || ["snapshot", "spare"].iter().all(is_gone)).await;
+    until("it is given up", || !world.path(CACHE).exists()).await;
+}
+
+#[tokio::test]
+async fn a_job_keeps_its_files_when_the_snapshot_under_it_is_replaced() {
+    let (world, mut chat) = stage(&format!("setup = \"{STAMP}\""), &[("src/lib.txt", "lib\n")]).await;
+    let first = stamp(&mut chat).await;
+    let script = world.model.script("Move it");
+    let script =
+        script.bash("git mv src lib && git commit -qm Move && echo mine > out/notes.txt").say("Moved.");
+    let job = chat.ok("repo_task", json!({ "repo": APP, "task": "Move it" })).await.job();
+    chat.ended(job).await.assert_has("src/lib.txt → lib/lib.txt");
+
+    world.app.push("Add a file", &[("new.txt", "")]);
+    assert_ne!(stamp(&mut chat).await, first);
+    assert_eq!(count_snapshots(&world), 2);
+    let script = script.bash("cat out/stamp out/notes.txt lib/lib.txt; git status -s").say("All there.");
+    chat.ok("job_amend", json!({ "job": job, "note": "Look" })).await;
+    chat.ended(job).await.assert_state("done");
+    assert_eq!(script.tool_results()[1].text.trim_end(), format!("{first}\nmine\nlib"));
+}
+
+#[tokio::test]
+async fn a_running_setup_or_check_shows_its_last_lines() {
+    let (world, mut chat) = stage("", &[]).await;
+    chat.stop().await;
+    let gates = world.write("gate/keep", "").with_file_name("");
+    let held = |name: &str| {
+        let print = format!("seq -f '{name} %g' 7; cat .env; printf '\\e[1mlast\\e[0m half'");
+        format!("{print}; until test -e {}{name}; do sleep 0.05; done", gates.display())
+    };
+    world.configure(&config(&format!(
+        "setup = {:?}\nchecks = [{:?}]\nfiles = {{ \".env\" = \"app.env\" }}\n[sandbox]\nread_only = [{gates:?}]",
+        held("setup"),
+        held("check"),
+    )));
+    let mut chat = world.chat().await;
+    let job = chat.start_command("echo Hi > greeting.txt").await;
+    for name in ["setup", "check"] {
+        let shown = chat.wait("progress", |it| it.data("output")[4] == "last").await;
+        let lines = [5, 6, 7].map(|number| format!("{name} {number}"));
+        let expected = json!([lines[0], lines[1], lines[2], "API_TOKEN=[redacted]", "last"]);
+        assert_eq!(*shown.data("output"), expected);
+        fs::write(gates.join(name), "").unwrap();
+        chat.progress(job, if name == "setup" { "Checking" } else { "Done" }).await;
+    }
 }

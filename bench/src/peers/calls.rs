@@ -1,22 +1,14 @@
 //! What a tool call costs, and what each request carries before the task.
 
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::Instant;
 
-use scripted_model::{Call, Script, ToolResult};
-use threadwright_bench::{Bot, Result, Row, Samples, Stage, Unit};
+use scripted_model::{Call, Script};
+use threadwright_bench::{Bot, CLOCK, Result, Row, Samples, Stage, Unit, time_in};
 
 use crate::{ROUNDS, SMALL, pi, settle};
 
-/// Prints the time, and starts no program to do so.
-pub const CLOCK: &str = "echo $EPOCHREALTIME";
 const CALLS: u32 = 50;
-
-pub fn time_in(result: Option<&ToolResult>) -> Result<SystemTime> {
-    let text = result.map_or("", |result| &result.text);
-    let seconds = text.split_whitespace().find_map(|word| word.parse().ok());
-    Ok(UNIX_EPOCH + Duration::from_secs_f64(seconds.ok_or_else(|| format!("no time in {text:?}"))?))
-}
 
 /// The calls come in one answer and run one after another, so no model's time lies between the two clocks.
 pub async fn round_trip() -> Result<Vec<Row>> {

@@ -3,6 +3,7 @@
 mod calls;
 mod memory;
 mod pi;
+mod scale;
 mod serving;
 mod shipping;
 mod starting;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use threadwright_bench::{Result, print_machine, print_table, setting};
 
-const ROWS: [&str; 6] = ["start", "memory", "idle", "calls", "ship", "prompt"];
+const ROWS: [&str; 7] = ["start", "memory", "idle", "calls", "ship", "prompt", "scale"];
 const SMALL: &str = "acme/small";
 /// Odd, so that the median is a sample.
 const ROUNDS: usize = 15;
@@ -47,6 +48,7 @@ async fn compare() -> Result {
             "idle" => serving::measure().await?,
             "calls" => calls::round_trip().await?,
             "ship" => shipping::measure().await?,
+            "scale" => scale::measure().await?,
             _ => calls::prompt().await?,
         });
     }

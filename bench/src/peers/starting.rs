@@ -4,9 +4,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use scripted_model::Script;
 use serde_json::json;
-use threadwright_bench::{Bot, Result, Row, Samples, Stage, Unit, git};
+use threadwright_bench::{Bot, CLOCK, Result, Row, Samples, Stage, Unit, git, time_in};
 
-use crate::calls::{CLOCK, time_in};
 use crate::{ROUNDS, SMALL, pi, settle};
 
 const LARGE: &str = "acme/large";
@@ -32,14 +31,14 @@ pub async fn measure() -> Result<Vec<Row>> {
     ours(&mut bot, SMALL, &script).await?;
     pi::run(&stage, pi::command(&stage, &checkout, TASK)?).await?;
     for round in 0..ROUNDS {
-        stage.until_spare(SMALL).await?;
+        settle().await;
         small.add_time(ours(&mut bot, SMALL, &script).await?);
         let new = format!("acme/new-{round}");
         stage.repository(&new, 20)?;
         bot.run("repo_add", json!({ "source": new })).await?;
         settle().await;
         first.add_time(ours(&mut bot, &new, &script).await?);
-        stage.until_spare(&new).await?;
+        settle().await;
         let (command, sent) = (pi::command(&stage, &checkout, TASK)?, SystemTime::now());
         pi::run(&stage, command).await?;
         peer.add_time(since(sent, &script)?);
@@ -51,7 +50,7 @@ pub async fn measure() -> Result<Vec<Row>> {
     cold.add_time(ours(&mut bot, LARGE, &script).await?);
     git(&checkout, &["status"])?;
     for round in 0..10 {
-        stage.until_spare(LARGE).await?;
+        settle().await;
         let started = Instant::now();
         git(&checkout, &["status"])?;
         status.add_time(started.elapsed());
@@ -64,18 +63,19 @@ pub async fn measure() -> Result<Vec<Row>> {
         samples.add_time(ours(&mut bot, LARGE, &script).await?);
     }
 
-    let beside_pi = |measure, ours: &Samples| {
-        Row::new(measure, Unit::Ms, ours, ("Pi", &peer)).target("1/10", ours.median() <= peer.median() / 10.0)
+    let beside_pi = |measure, ours: &Samples, share: f64| {
+        let is_met = ours.median() <= peer.median() / share;
+        Row::new(measure, Unit::Ms, ours, ("Pi", &peer)).target(format!("1/{share}"), is_met)
     };
     let most = 2.0 * status.median() + small.median();
     let beside_status = |measure, ours| Row::new(measure, Unit::Ms, ours, ("`git status`", &status));
     let target = format!("2 ×, plus the first row: {}", Unit::Ms.show(most));
     Ok(vec![
-        beside_pi("Task → first tool call, 20 files", &small),
-        beside_pi("The same, a repository's first job", &first),
+        beside_pi("Task → first tool call, 20 files", &small, 15.0),
+        beside_pi("The same, a repository's first job", &first, 10.0),
         beside_status("The same, 50,000 files, second job onward", &large)
             .target(&target, large.median() < most),
         beside_status("The same, after upstream has moved", &moved).target(&target, moved.median() < most),
-        beside_status("The same, first job (one sample)", &cold),
+        beside_status("The same, first job, straight after `repo_add` (one sample)", &cold),
     ])
 }

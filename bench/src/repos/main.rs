@@ -1,12 +1,14 @@
-//! Takes each repository in a folder from `repo_add` to two checked jobs, with no model and no config.
+//! Takes each repository in a folder from `repo_add` to two checked jobs, with no model and no config. With `ready`,
+//! it times jobs in them instead.
 
 mod folder;
+mod ready;
 mod trial;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use threadwright_bench::{Bot, Result, Stage, print_machine};
+use threadwright_bench::{Bot, Result, Stage, print_machine, print_table};
 
 use crate::trial::{Checks, Trial};
 
@@ -17,7 +19,9 @@ async fn main() -> ExitCode {
 
 async fn measure() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (path, filters) = arguments.split_first().ok_or("Name a folder: bench/run repos FOLDER [NAME...]")?;
+    let [mode, path, filters @ ..] = &arguments[..] else {
+        return Err("Name a folder: bench/run repos FOLDER [NAME...]".into());
+    };
     let all = folder::repositories(Path::new(path))?;
     let submodules = folder::submodules(&all);
     let chosen: Vec<_> = all
@@ -29,8 +33,10 @@ async fn measure() -> Result {
         return Err(format!("{path} holds no git repository that fits.").into());
     }
 
-    let stage = Stage::new("").await?;
-    stage.write("threadwright.toml", "")?;
+    let stage = Stage::new(&format!("limits = {{ host = {} }}", ready::TOGETHER)).await?;
+    if mode != "ready" {
+        stage.write("threadwright.toml", "")?;
+    }
     let rewrites =
         submodules.iter().map(|(url, repo)| format!("[url {:?}]\ninsteadOf = {url:?}\n", repo.path));
     stage.write("gitconfig", &rewrites.collect::<String>())?;
@@ -40,6 +46,14 @@ async fn measure() -> Result {
     let mut bot = Bot::start_as(command, &[]).await.map_err(|error| format!("{error}\n{}", stage.log()))?;
 
     print_machine();
+    if mode == "ready" {
+        let mut rows = Vec::new();
+        for repo in chosen {
+            rows.extend(ready::measure(&stage, &mut bot, repo).await?);
+        }
+        print_table(&rows);
+        return Ok(());
+    }
     println!(
         "\n| Repository | Proof | Presses | Until the card | A trivial job | A job that breaks a file |"
     );

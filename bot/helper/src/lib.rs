@@ -9,6 +9,7 @@ mod files;
 mod opens;
 mod outcome;
 mod processes;
+mod renames;
 mod serve;
 pub mod tree;
 mod watch;

@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use crate::commands::Commands;
 use crate::wire::{self, Channel, Incoming, Mux, Note, Request, Sender, Setup, Side};
-use crate::{confine, files, opens, processes, watch};
+use crate::{confine, files, opens, processes, renames, watch};
 
 /// Becomes the helper. Call it while the process has one thread.
 pub fn run(confined: bool, user: Option<u32>) -> io::Result<std::convert::Infallible> {
@@ -37,6 +37,9 @@ async fn serve(mux: Mux, mut incoming: Incoming, confined: bool) -> io::Result<(
     let (alarm, mut alarms) = mpsc::unbounded_channel();
     let commands = Commands::start(&setup, confined, alarm.clone())?;
     watch::start(&setup, alarm)?;
+    if setup.has_overlays {
+        renames::assist()?;
+    }
     let control = control.sender;
     let _ = control.note(&listen(&mux, &setup).await).await;
     tokio::spawn(async move {

@@ -11,7 +11,7 @@ use threadwright_support::disk_space;
 
 use crate::layer::{FolderIndex, LayerSource, LayerTarget};
 use crate::state::State;
-use crate::{Error, Result, tree};
+use crate::{Error, Result, overlay, tree};
 
 pub const FOLDERS: [&str; 3] = ["workspace", "home", "tmp"];
 const CHECKPOINT: &str = "checkpoint";
@@ -139,7 +139,7 @@ fn pack(root: &Path, to: &Path) -> io::Result<()> {
     let draft = to.join(CHECKPOINT).with_extension("draft");
     tree::remove(&draft)?;
     fs::create_dir_all(&draft)?;
-    if FOLDERS.iter().any(|folder| root.join(folder).exists()) {
+    if FOLDERS.iter().chain([&overlay::LINK]).any(|folder| root.join(folder).exists()) {
         if root == to {
             FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
         }
@@ -171,7 +171,7 @@ fn catch_up(source: &LayerSource, mut written: FolderIndex, layer: &mut dyn Writ
 }
 
 fn remove_folders(root: &Path) -> io::Result<()> {
-    FOLDERS.iter().try_for_each(|folder| tree::remove(&root.join(folder)))
+    FOLDERS.iter().chain([&overlay::LINK]).try_for_each(|folder| tree::remove(&root.join(folder)))
 }
 
 fn layer_path(folder: &Path, number: u64, is_whole: bool) -> PathBuf {

@@ -101,8 +101,13 @@ impl Command {
     }
 
     /// Calls back with each piece of either stream as it arrives. Pieces may split lines and characters.
-    pub fn on_output(mut self, callback: impl FnMut(&[u8]) + Send + Sync + 'static) -> Self {
-        self.on_output = Some(Box::new(callback));
+    /// An earlier callback is still called.
+    pub fn on_output(mut self, mut callback: impl FnMut(&[u8]) + Send + Sync + 'static) -> Self {
+        let mut earlier = self.on_output.take();
+        self.on_output = Some(Box::new(move |bytes| {
+            earlier.iter_mut().for_each(|earlier| earlier(bytes));
+            callback(bytes);
+        }));
         self
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::HostPattern;
 
 /// The `[sandbox]` section.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct SandboxConfig {
@@ -18,6 +18,8 @@ pub struct SandboxConfig {
     pub backend: Backend,
     /// Further host paths that every sandbox can read, each at its own path.
     pub read_only: Vec<PathBuf>,
+    /// Whether sandboxes share a snapshot's files, where the machine can do that. Otherwise each gets a copy.
+    pub overlays: bool,
     /// What one sandbox may use.
     pub limits: Limits,
     /// What a sandbox may reach.
@@ -25,6 +27,19 @@ pub struct SandboxConfig {
     /// The cluster's crate reads this table.
     #[serde(rename = "nomad")]
     _nomad: IgnoredAny,
+}
+
+impl Default for SandboxConfig {
+    fn default() -> Self {
+        Self {
+            backend: Backend::default(),
+            read_only: Vec::new(),
+            overlays: true,
+            limits: Limits::default(),
+            network: NetworkConfig::default(),
+            _nomad: IgnoredAny,
+        }
+    }
 }
 
 impl SandboxConfig {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustix::fs::Mode;
 use rustix::process::{geteuid, umask};
+use tokio::sync::OnceCell;
 
 use crate::launch::{self, Launcher, Layout};
 use crate::network::{Egress, Network};
@@ -17,12 +18,14 @@ use crate::state::blocking;
 use crate::wire::{self, CHUNK, Incoming, Item, Note, Request, Setup};
 use crate::{
     Backend, Command, Ended, Error, HostPort, Limits, NetworkConfig, Result, Sandbox, SandboxConfig, Spec,
+    overlay,
 };
 
 /// Starts sandboxes. Cheap to make and to clone; what it learns of the machine, it learns once, when needed.
 #[derive(Clone)]
 pub struct Sandboxes {
-    config: Arc<SandboxConfig>,
+    pub(crate) config: Arc<SandboxConfig>,
+    pub(crate) why_no_overlays: Arc<OnceCell<Option<String>>>,
     launcher: Arc<Launcher>,
     network: Arc<Network>,
     remote: Option<Arc<dyn RemoteBackend>>,
@@ -51,7 +54,7 @@ impl Sandboxes {
     ) -> Self {
         let launcher = Arc::new(Launcher::new(&config, hidden.into_iter().map(Into::into).collect()));
         let network = Arc::new(Network::new(config.network.clone(), Box::new(downloads)));
-        Self { config: Arc::new(config), launcher, network, remote: None }
+        Self { config: Arc::new(config), why_no_overlays: Arc::default(), launcher, network, remote: None }
     }
 
     /// Sets what starts the sandboxes if the config names a cluster.
@@ -138,7 +141,12 @@ impl Sandboxes {
     }
 
     /// Starts a sandbox, and returns once it takes commands.
-    pub async fn start(&self, mut spec: Spec) -> Result<Sandbox> {
+    pub async fn start(&self, spec: Spec) -> Result<Sandbox> {
+        self.flatten_if_needed(&spec.state).await?;
+        self.start_as_it_is(spec).await
+    }
+
+    pub(crate) async fn start_as_it_is(&self, mut spec: Spec) -> Result<Sandbox> {
         check_env(&spec.env)?;
         let limits = spec.limits.unwrap_or(self.config.limits);
         let backend = self.backend();
@@ -156,6 +164,7 @@ impl Sandboxes {
             max_connections: self.config.network.max_connections.max(1),
             writable: [&layout.workspace, &layout.home, &layout.tmp].map(Into::into).into(),
             limits: info.watched,
+            has_overlays: overlay::lies_on_snapshot(&spec.state),
         };
         let mut sandbox = Sandbox {
             link,

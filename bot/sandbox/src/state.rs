@@ -6,7 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result, tree};
+use crate::checkpoint::FOLDERS;
+use crate::{Error, Result, overlay, tree};
 
 /// A sandbox that was dropped, not stopped, needs a moment to go.
 const RELEASE_WAIT: Duration = Duration::from_secs(2);
@@ -63,10 +64,21 @@ impl State {
         fs::create_dir_all(root).map_err(Error::host("create", root))?;
         let state = Self::lock(root)?;
         fs::set_permissions(root, Permissions::from_mode(0o700)).map_err(Error::host("protect", root))?;
-        for folder in [state.workspace(), state.home(), state.tmp()] {
-            prepare_folder(&folder, owner).map_err(Error::host("prepare", &folder))?;
+        let snapshot = overlay::snapshot_of(root).map_err(Error::host("open", root))?;
+        for layer in snapshot.iter().chain([&state.root]) {
+            for folder in FOLDERS.map(|name| layer.join(name)) {
+                prepare_folder(&folder, owner).map_err(Error::host("prepare", &folder))?;
+            }
         }
         Ok(state)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn is_overlay(&self) -> bool {
+        overlay::lies_on_snapshot(&self.root)
     }
 
     pub fn workspace(&self) -> PathBuf {

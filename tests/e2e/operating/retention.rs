@@ -43,7 +43,6 @@ async fn caches_go_when_they_are_unused_or_too_large() {
         world.configure(SETUP);
         chat.ok("config_reload", json!({})).await;
         chat.command("true").await.assert_state("done");
-        until("a spare is ready", || world.path("data/caches/acme+app/spare").exists()).await;
         assert!(cache.exists());
         world.configure(&format!("{SETUP}\n[retention]\n{limit}"));
         chat.ok("config_reload", json!({})).await;

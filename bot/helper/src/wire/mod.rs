@@ -18,7 +18,7 @@ pub use orders::Orders;
 use crate::{Exit, Limit};
 
 /// Each side writes this first. The number changes with any change to the frames or to the types below.
-const GREETING: &[u8; 24] = b"threadwright-sandbox/03\n";
+const GREETING: &[u8; 24] = b"threadwright-sandbox/04\n";
 
 /// What a channel is opened for.
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,6 +53,8 @@ pub struct Setup {
     pub writable: Vec<OsString>,
     /// The limits that the helper is to watch.
     pub limits: Vec<Limit>,
+    /// Whether its folders lie on a snapshot.
+    pub has_overlays: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -14,6 +14,7 @@ use rustix::process::{Pid, geteuid};
 
 use super::view::{Entry, View};
 use super::{Layout, helper};
+use crate::overlay::{self, Overlays};
 use crate::state::State;
 use crate::{Error, Limits, Result, Spec, tree};
 
@@ -89,11 +90,16 @@ pub struct Bubblewrap {
     pub args: Vec<OsString>,
     /// The descriptors that `args` name.
     pub inherited: Vec<OwnedFd>,
+    /// To be mounted before it starts.
+    pub overlays: Option<Overlays>,
 }
 
 impl Bubblewrap {
     pub fn new(identity: Identity, view: &View, spec: &Spec, state: &State, limits: &Limits) -> Result<Self> {
-        let mut this = Self { identity, args: Vec::new(), inherited: Vec::new() };
+        let is_root = matches!(identity, Identity::Borrowed(_));
+        let overlays = state.is_overlay().then(|| Overlays::prepare(state.root(), is_root)).transpose();
+        let overlays = overlays.map_err(Error::host("prepare", state.root()))?;
+        let mut this = Self { identity, args: Vec::new(), inherited: Vec::new(), overlays };
         // As the first process of its namespace, the helper cannot be signalled from inside.
         this.add(["--unshare-all", "--unshare-user", "--as-pid-1", "--hostname", "sandbox", "--chdir", "/"]);
         this.add(["--cap-drop", "ALL"]);
@@ -131,6 +137,9 @@ impl Bubblewrap {
             if let Some(top) = inside.strip_prefix(TMP).ok().and_then(|below| below.iter().next()) {
                 let stale = state.tmp().join(top);
                 tree::remove(&stale).map_err(Error::host("remove", &stale))?;
+                if state.is_overlay() {
+                    overlay::hide(&stale).map_err(Error::host("remove", &stale))?;
+                }
             }
             match entry {
                 Entry::Bind(host) => this.add_paths("--ro-bind-try", host, inside),

@@ -19,6 +19,7 @@ use super::bubblewrap::{self, Bubblewrap, Identity};
 use super::cgroup::Cgroup;
 use super::{Plan, diagnose, helper};
 use crate::disk::Reserve;
+use crate::overlay::Overlays;
 use crate::state::State;
 use crate::{Backend, Ended, Limit, Result};
 
@@ -47,7 +48,7 @@ impl Plan {
             }
             None => {
                 let command = helper::program().map(|program| Command::new(helper::path_of(program)));
-                let started = command.and_then(|command| spawn(command, Vec::new(), cgroup.as_ref()));
+                let started = command.and_then(|command| spawn(command, Vec::new(), None, cgroup.as_ref()));
                 (Backend::None, started.map(|(stream, child)| (stream, child, None)))
             }
         };
@@ -75,7 +76,7 @@ async fn start_confined(
     }
     bubblewrap.add_helper()?;
     command.args(&bubblewrap.args);
-    let (stream, child) = spawn(command, bubblewrap.inherited, cgroup)?;
+    let (stream, child) = spawn(command, bubblewrap.inherited, bubblewrap.overlays, cgroup)?;
 
     let mut json = Vec::new();
     BufReader::new(pipe::Receiver::from_owned_fd(info.into())?).read_until(b'}', &mut json).await?;
@@ -104,6 +105,7 @@ fn watch_exit(pidfd: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
 fn spawn(
     mut command: Command,
     inherited: Vec<OwnedFd>,
+    overlays: Option<Overlays>,
     cgroup: Option<&Cgroup>,
 ) -> io::Result<(UnixStream, Child)> {
     // A socket, since unlike a pipe it cannot be opened again through /proc.
@@ -125,6 +127,7 @@ fn spawn(
             if let Some(members) = &members {
                 rustix::io::write(members, b"0")?;
             }
+            overlays.as_ref().map_or(Ok(()), Overlays::mount)?;
             Ok(inherited.iter().try_for_each(|fd| fcntl_setfd(fd, FdFlags::empty()))?)
         });
     }

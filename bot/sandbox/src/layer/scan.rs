@@ -1,6 +1,6 @@
 //! Finds what has changed in a folder, and writes it as a layer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -13,6 +13,7 @@ use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::{Change, Record, Time, open_below, open_root};
+use crate::overlay;
 
 /// File times move in ticks of up to this, so a second change within one would not show.
 const TICK: Duration = Duration::from_millis(12);
@@ -76,6 +77,8 @@ impl FileStamp {
 /// Some of the entries of one folder, with all that is below them.
 pub struct LayerSource {
     root: OwnedFd,
+    /// What shows through, if it is an overlay.
+    snapshot: Option<OwnedFd>,
     tops: Vec<OsString>,
     /// `None` for a worker's files, which are all taken. A mount has paths that are left out.
     hidden: Option<Vec<PathBuf>>,
@@ -85,13 +88,15 @@ impl LayerSource {
     /// A worker's folders. What their owner may not read is made readable, since it would else be lost.
     pub fn of_state(root: &Path) -> io::Result<Self> {
         let tops = crate::checkpoint::FOLDERS.map(Into::into).into();
-        Ok(Self { root: open_root(root)?, tops, hidden: None })
+        let snapshot = overlay::snapshot_of(root)?.as_deref().map(open_root).transpose()?;
+        Ok(Self { root: open_root(root)?, snapshot, tops, hidden: None })
     }
 
     /// `name` in `folder`, less what a sandbox on this machine could not read. All paths are real ones.
     pub(crate) fn of_mount(folder: &Path, name: &OsStr, hidden: &[PathBuf]) -> io::Result<Self> {
         let hidden = hidden.iter().filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned()));
-        Ok(Self { root: open_root(folder)?, tops: vec![name.to_owned()], hidden: Some(hidden.collect()) })
+        let tops = vec![name.to_owned()];
+        Ok(Self { root: open_root(folder)?, snapshot: None, tops, hidden: Some(hidden.collect()) })
     }
 
     /// Like [`scan`](Self::scan), after a moment in which all earlier changes settle.
@@ -106,14 +111,16 @@ impl LayerSource {
         let settled = (settled.as_secs() as i64, settled.subsec_nanos().into());
         let is_root = rustix::process::geteuid().is_root();
         let mut index = FolderIndex::new();
-        let mut unlisted = vec![PathBuf::new()];
-        while let Some(below) = unlisted.pop() {
-            let Some(folder) = self.open(&below, OFlags::DIRECTORY)? else { continue };
-            let names = if below.as_os_str().is_empty() { self.tops.clone() } else { names_in(&folder)? };
+        let mut unlisted = vec![(PathBuf::new(), self.snapshot.as_ref())];
+        while let Some((below, snapshot)) = unlisted.pop() {
+            let open = |root| unless_gone(open_below(root, &below, OFlags::DIRECTORY));
+            let own = open(&self.root)?;
+            let snapshot = snapshot.filter(|_| !own.as_ref().is_some_and(overlay::is_opaque));
+            let folders = [own, snapshot.map(open).transpose()?.flatten()];
+            let names = if below.as_os_str().is_empty() { self.tops.clone() } else { names_in(&folders)? };
             for name in names {
-                let Some(stat) = unless_gone(fs::statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW))? else {
-                    continue;
-                };
+                // What an overlay has deleted is marked by a device, and so is left out below.
+                let Some(stat) = first_stat(&folders, &name)? else { continue };
                 let path = below.join(name);
                 let stamp = FileStamp::of(&stat, settled);
                 let is_private = is_root && stamp.mode & 0o004 == 0;
@@ -129,7 +136,7 @@ impl LayerSource {
                     self.make_readable(&path, &stamp)?;
                 }
                 if stamp.kind() == FileType::Directory {
-                    unlisted.push(path.clone());
+                    unlisted.push((path.clone(), snapshot));
                 }
                 index.insert(path, stamp);
             }
@@ -144,7 +151,10 @@ impl LayerSource {
     }
 
     fn open(&self, path: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
-        unless_gone(open_below(&self.root, path, flags))
+        match (unless_gone(open_below(&self.root, path, flags))?, &self.snapshot) {
+            (None, Some(snapshot)) => unless_gone(open_below(snapshot, path, flags)),
+            (own, _) => Ok(own),
+        }
     }
 
     /// `None` if no file is there any more.
@@ -226,15 +236,21 @@ impl LayerSource {
     }
 }
 
-fn names_in(folder: &OwnedFd) -> io::Result<Vec<OsString>> {
-    let mut names = Vec::new();
-    let Some(entries) = unless_gone(Dir::read_from(folder))? else { return Ok(names) };
-    for entry in entries {
-        let Some(entry) = unless_gone(entry)? else { break };
-        let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        names.extend((name != "." && name != "..").then(|| name.to_owned()));
+fn names_in(folders: &[Option<OwnedFd>]) -> io::Result<Vec<OsString>> {
+    let mut names = BTreeSet::new();
+    for folder in folders.iter().flatten() {
+        for entry in unless_gone(Dir::read_from(folder))?.into_iter().flatten() {
+            let Some(entry) = unless_gone(entry)? else { break };
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            names.extend((name != "." && name != "..").then(|| name.to_owned()));
+        }
     }
-    Ok(names)
+    Ok(names.into_iter().collect())
+}
+
+fn first_stat(folders: &[Option<OwnedFd>], name: &OsStr) -> io::Result<Option<Stat>> {
+    let stat = |folder| unless_gone(fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)).transpose();
+    folders.iter().flatten().find_map(stat).transpose()
 }
 
 /// Other processes go on changing the folder.

@@ -24,6 +24,7 @@ mod lifetime;
 mod limits;
 mod network;
 mod registries;
+mod snapshots;
 mod stand_in;
 mod support;
 mod toolchains;
@@ -47,6 +48,7 @@ fn main() {
         limits::all,
         network::all,
         registries::all,
+        snapshots::all,
         toolchains::all,
     ];
     let mut trials: Vec<Trial> = modules.iter().flat_map(|all| all()).collect();

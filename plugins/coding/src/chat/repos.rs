@@ -16,6 +16,7 @@ use crate::context::access::{self, Right};
 use crate::context::{Core, subject};
 use crate::model::{Job, WorkerChoice};
 use crate::upkeep::removal;
+use crate::workspace::snapshot;
 use crate::{environment, words};
 
 pub(super) const REMOVAL_RULE: &str = "coding.remove";
@@ -116,12 +117,16 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
         environment::on_adding(&core, &repo, &call, message.data(data.clone())).await;
     let message = crate::ship::pull::with_proposal(&core, &repo, message).await;
     let by = call.caller().person.clone();
+    let is_plain = preparation.is_none();
     let reply = call.commit(move |tx| {
         preparation.map(|preparation| preparation.begin(tx)).transpose()?;
         tx.audit(Some(&by), "repo.added", data).map(|()| Reply::new(message))
     });
     let reply = reply.await;
     core.environments.wake();
+    if is_plain {
+        snapshot::check_out_ahead(&core, repo);
+    }
     reply
 }
 

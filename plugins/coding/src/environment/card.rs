@@ -5,7 +5,6 @@ use threadwright_host::{ButtonStyle, Choice, Message, NewCard, Text};
 
 use super::decision::{ALLOW, HANDLER, READ, REPAIR};
 use super::preparation::{Origin, Preparation};
-use super::status::without_colour;
 use super::trial::Trial;
 use crate::context::Core;
 use crate::hooks::Moment;
@@ -96,7 +95,7 @@ pub(super) fn offer(core: &Core, preparation: &Preparation, trial: &Trial) -> Ne
     let lead = if lead.is_empty() { Text::new() } else { Text::from(lead).line() };
     let mut message = Message::new(lead.then(verdict(trial)));
     if let Some(output) = trial.shortfall.as_ref().and_then(|shortfall| shortfall.output.as_deref()) {
-        message = words::show_output(message, &without_colour(output), "output.txt");
+        message = words::show_output(message, &words::without_colour(output), "output.txt");
     }
     let failing = failing(trial);
     if failing.len() > 5 {

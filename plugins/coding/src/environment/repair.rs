@@ -85,7 +85,7 @@ fn read_answer(answer: &Value, last: &Candidate) -> Result<Candidate, String> {
 fn account_of(trial: &Trial) -> String {
     let output =
         trial.shortfall.as_ref().and_then(|shortfall| shortfall.output.as_deref()).unwrap_or_default();
-    format!("{}\n\n{}", card::verdict(trial), status::without_colour(output)).trim_end().to_owned()
+    format!("{}\n\n{}", card::verdict(trial), crate::words::without_colour(output)).trim_end().to_owned()
 }
 
 /// Waits for the worker's answer, and begins an attempt on it. With no answer, the last trial is returned to be

@@ -1,22 +1,18 @@
 //! The progress message of a proof: what it is doing, and the last lines of its command.
 
 use std::convert::Infallible;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use regex::Regex;
 use serde_json::json;
 use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tone, Tx};
 
 use super::Preparation;
 use crate::context::Core;
+use crate::live::Printed;
 use crate::words;
-use crate::workspace::step::Printed;
 
 const PAUSE: Duration = Duration::from_secs(2);
-const LINES_SHOWN: usize = 5;
-static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").ok());
 
 #[derive(Default)]
 pub(super) struct Status(Mutex<Doing>);
@@ -59,17 +55,9 @@ impl Status {
 }
 
 fn last_lines(core: &Core, doing: &Doing) -> String {
-    let output = core.redact(&doing.printed.end(8_000));
-    let output = without_colour(&output);
-    let lines: Vec<_> = output.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
-    let step = core.redact(&doing.step);
-    let step = Some(step.as_str()).filter(|step| !step.is_empty());
-    let last = lines[lines.len().saturating_sub(LINES_SHOWN)..].iter().copied();
-    step.into_iter().chain(last).map(|line| words::first_line(line, 100)).collect::<Vec<_>>().join("\n")
-}
-
-pub(super) fn without_colour(output: &str) -> String {
-    COLOUR.as_ref().map_or(output.into(), |colour| colour.replace_all(output, "")).into_owned()
+    let step = Some(words::first_line(&core.redact(&doing.step), 100)).filter(|step| !step.is_empty());
+    let output = doing.printed.last_lines(|text| core.redact(text));
+    step.into_iter().chain(output).collect::<Vec<_>>().join("\n")
 }
 
 /// Posts or edits an attempt's progress message.

@@ -9,7 +9,6 @@ use threadwright_toolchains::Provided;
 
 use super::candidate::Candidate;
 use super::planting;
-use super::status::without_colour;
 use super::workbench::Workbench;
 use crate::evidence::preview::app;
 use crate::evidence::tree::from_files;
@@ -294,11 +293,11 @@ impl Trial {
 
 async fn unreached_in(bench: &Workbench, check: &str, step: &Step) -> Result<Option<Unreached>, Failure> {
     let check = check.to_owned();
-    let output = without_colour(&step.log);
+    let output = words::without_colour(&step.log);
     Ok(from_files(&bench.repo, bench.commit, move |tree| unreached(tree, &check, &output)).await?)
 }
 
 /// A sentence on the cause of a step's failure, if its output shows one.
 fn hint(step: &Step) -> String {
-    cause_of_failure(&without_colour(&step.log)).map(|cause| format!(" {cause}")).unwrap_or_default()
+    cause_of_failure(&words::without_colour(&step.log)).map(|cause| format!(" {cause}")).unwrap_or_default()
 }

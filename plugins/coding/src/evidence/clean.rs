@@ -63,12 +63,10 @@ impl CleanCheckout {
         spec: Spec,
     ) -> Result<Self, Failure> {
         sandbox::remove_state(&folder).await?;
-        let snapshots = SnapshotCache::open(core, job, recipe).await;
-        let restored = match &snapshots {
-            Some(snapshots) => snapshots.restore(job, span, &folder).await?,
+        let restored = match SnapshotCache::open(core, job, recipe).await {
+            Some(snapshots) => snapshots.restore(job, span, &folder, false).await?,
             None => Restored::default(),
         };
-        snapshots.iter().for_each(SnapshotCache::replenish);
         let checkout = Checkout::start(core, job, spec.disposable()).await?;
         Ok(Self { checkout, job: job.clone(), span, restored, folder })
     }

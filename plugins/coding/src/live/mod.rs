@@ -1,6 +1,7 @@
 //! What is running now. Nothing here is stored.
 
 mod environments;
+mod printed;
 mod snapshots;
 mod turn;
 
@@ -10,6 +11,7 @@ use dashmap::DashMap;
 use tokio::sync::{Notify, watch};
 
 pub(crate) use environments::{Environments, Repair, RunningAttempt};
+pub(crate) use printed::{KEPT_BYTES, Printed};
 pub(crate) use snapshots::{Slot, Snapshots};
 pub(crate) use turn::{Live, Now, SlotUse};
 

@@ -1,4 +1,4 @@
-//! The locks on the folders in which repositories keep their snapshots.
+//! The locks on repositories' snapshots.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,26 +8,22 @@ use threadwright_shelf::RepoName;
 use tokio::sync::{Mutex, RwLock};
 
 #[derive(Default)]
-pub(crate) struct Snapshots(DashMap<String, Arc<Slot>>);
+pub(crate) struct Snapshots {
+    slots: DashMap<String, Arc<Slot>>,
+    /// Held while those that nothing uses are removed.
+    pub removing: Mutex<()>,
+}
 
-/// Whoever needs both locks takes the spare's first.
 pub(crate) struct Slot {
-    pub snapshot: RwLock<PathBuf>,
-    pub spare: Arc<Mutex<PathBuf>>,
-    /// Held, before either of those, by the job or proof whose setup the next snapshot will come from.
+    /// The link that leads to the repository's snapshot.
+    pub link: RwLock<PathBuf>,
+    /// Held, before that lock, by whoever is making the next snapshot.
     pub making: Arc<Mutex<()>>,
 }
 
 impl Snapshots {
     pub fn slot(&self, repo: &RepoName, folder: impl FnOnce() -> PathBuf) -> Arc<Slot> {
-        let make = || {
-            let folder = folder();
-            Arc::new(Slot {
-                snapshot: folder.join("snapshot").into(),
-                spare: Arc::new(folder.join("spare").into()),
-                making: Arc::default(),
-            })
-        };
-        self.0.entry(repo.key().to_owned()).or_insert_with(make).clone()
+        let make = || Arc::new(Slot { link: folder().join("snapshot").into(), making: Arc::default() });
+        self.slots.entry(repo.key().to_owned()).or_insert_with(make).clone()
     }
 }

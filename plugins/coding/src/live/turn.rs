@@ -12,6 +12,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::Printed;
 use crate::model::{Failure, Job};
 
 const STEPS_SHOWN: usize = 5;
@@ -47,6 +48,8 @@ pub(crate) struct Now {
     pub phase: &'static str,
     pub steps: VecDeque<String>,
     pub step_count: usize,
+    /// Of the setup, check or command that is running.
+    pub output: Option<Printed>,
     pub plan: Vec<String>,
     pub thinking: bool,
     /// Why the cluster has no room, while it has none.
@@ -95,12 +98,21 @@ impl Drop for Waiting<'_> {
     }
 }
 
+struct Showing<'a>(&'a Live);
+
+impl Drop for Showing<'_> {
+    fn drop(&mut self) {
+        self.0.update(|now| now.output = None);
+    }
+}
+
 impl Live {
     pub(super) fn new(job: &Job, scheduler: Arc<Notify>) -> Self {
         let now = Now {
             phase: "Starting",
             steps: VecDeque::new(),
             step_count: 0,
+            output: None,
             plan: Vec::new(),
             thinking: false,
             shortage: None,
@@ -229,6 +241,13 @@ impl Live {
             now.steps.drain(..now.steps.len().saturating_sub(STEPS_SHOWN));
             now.step_count += 1;
         });
+    }
+
+    /// Shows the last lines of `printed` while `command` runs.
+    pub async fn showing<T>(&self, printed: &Printed, command: impl Future<Output = T>) -> T {
+        let _until_it_ends_or_is_cut = Showing(self);
+        self.update(|now| now.output = Some(printed.clone()));
+        command.await
     }
 
     /// Whether a host is among the first `most` that this turn has asked about.

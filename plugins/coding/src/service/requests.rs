@@ -36,6 +36,9 @@ pub(crate) fn check_on_shelf(core: &Core, tx: &Tx<'_>, job: &Job) -> Result<()> 
 
 fn check_queue_length(core: &Core, tx: &Tx<'_>) -> Result<()> {
     let most = core.config().limits.queue;
+    if Job::count_active(tx)? <= most {
+        return Ok(());
+    }
     let active = Job::active(tx)?;
     let queued = active.iter().filter(|job| job.state() == State::Queued && job.terms().is_none());
     if queued.count() > most {

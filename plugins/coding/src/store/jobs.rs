@@ -33,6 +33,11 @@ impl Job {
         Ok(jobs)
     }
 
+    pub fn count_active(sql: &Connection) -> Result<usize> {
+        let count: u32 = sql.query_row("SELECT count(*) FROM jobs WHERE active", [], |row| row.get(0))?;
+        Ok(count as usize)
+    }
+
     /// A repository's jobs that are active or unshipped, oldest first.
     pub fn open_in(sql: &Connection, repo: &RepoName) -> Result<Vec<Self>> {
         let clauses = "WHERE +repo = ? AND id IN (SELECT id FROM jobs WHERE active UNION SELECT id FROM jobs WHERE unshipped) ORDER BY id";

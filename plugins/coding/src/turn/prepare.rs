@@ -9,6 +9,7 @@ use threadwright_worker::sandbox::{self, Command};
 
 use crate::assignment::{JobSupervisor, Runner};
 use crate::context::attachments;
+use crate::live::Printed;
 use crate::model::{Failure, Job, Note};
 use crate::store::journal;
 use crate::words;
@@ -78,14 +79,14 @@ impl Runner<'_> {
         self.bring_toolchains(&job).await?;
         let recipe = RepoEnvironment::of(self.core, &job.repo).await?;
         let snapshots = SnapshotCache::open(self.core, &job, &recipe).await;
-        let Some(snapshots) =
-            snapshots.filter(|snapshots| snapshots.has_steps() && is_new(&job) && job.saved().is_none())
-        else {
+        let Some(snapshots) = snapshots.filter(|_| is_new(&job) && job.saved().is_none()) else {
             return Ok(None);
         };
-        match self.newest_if_untouched(&job).await? {
-            Some(commit) if snapshots.lacks(commit).await => {}
-            _ => return Ok(None),
+        let Some(newest) = self.newest_if_untouched(&job).await? else { return Ok(None) };
+        self.live.phase("Preparing the workspace");
+        snapshots.check_out_if_needed(newest, Some(&job)).await;
+        if !snapshots.lacks(newest).await {
+            return Ok(None);
         }
         let making = snapshot::begin_making(self.core, &job.repo);
         if making.is_none() {
@@ -97,7 +98,7 @@ impl Runner<'_> {
     }
 
     /// Restores a snapshot, if the job has no workspace yet.
-    pub(super) async fn restore(&self, job: &Job) -> Result<Start, Failure> {
+    pub(super) async fn restore(&self, job: &Job, is_making: bool) -> Result<Start, Failure> {
         let folder = self.core.workspace_folder(job);
         let is_new = is_new(job);
         let recipe = RepoEnvironment::of(self.core, &job.repo).await?;
@@ -107,7 +108,7 @@ impl Runner<'_> {
             sandbox::remove_state(&folder).await?;
         }
         let new = match &snapshots {
-            Some(snapshots) if is_new => Some(snapshots.restore(job, job.saved(), &folder).await?),
+            Some(snapshots) if is_new => Some(snapshots.restore(job, job.saved(), &folder, is_making).await?),
             _ => is_new.then(Restored::default),
         };
         Ok(Start { recipe, snapshots, new, used: OnceLock::new() })
@@ -147,7 +148,6 @@ impl Runner<'_> {
         if shared.is_none() {
             // Only now, since they are this job's alone.
             attachments::place(&self.core.host, &checkout.sandbox, &job.worker.attachments).await;
-            start.snapshots.iter().for_each(SnapshotCache::replenish);
         }
         Ok(shared)
     }
@@ -181,7 +181,7 @@ impl Runner<'_> {
         let may_share = setup.is_some() || checkout.config.warm.is_some();
         let newest = if may_share { self.newest_if_untouched(job).await? } else { None };
         let is_wanted = match (newest, &start.snapshots, &start.new) {
-            (Some(commit), Some(snapshots), Some(_)) => snapshots.lacks(commit).await,
+            (Some(commit), Some(snapshots), Some(new)) if !new.is_overlay => snapshots.lacks(commit).await,
             _ => false,
         };
         let warm = checkout.config.warm.as_ref().filter(|_| is_wanted);
@@ -199,7 +199,7 @@ impl Runner<'_> {
         Ok(newest.filter(|_| is_wanted))
     }
 
-    async fn run_step(
+    pub(super) async fn run_step(
         &self,
         checkout: &Checkout,
         job: &Job,
@@ -211,7 +211,11 @@ impl Runner<'_> {
         self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
         let crew = self.core.crew()?;
         let supervisor = JobSupervisor::new(self, job);
-        Ok(Assignment::new(&crew, &checkout.sandbox, &supervisor).run(Command::bash(command), limit).await?)
+        let printed = Printed::default();
+        let sink = printed.clone();
+        let command = Command::bash(command).on_output(move |bytes| sink.push(bytes));
+        let assignment = Assignment::new(&crew, &checkout.sandbox, &supervisor);
+        Ok(self.live.showing(&printed, assignment.run(command, limit)).await?)
     }
 
     /// Upstream's newest commit, if the workspace has held nothing else.

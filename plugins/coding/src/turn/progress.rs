@@ -15,6 +15,8 @@ use crate::{hooks, words};
 
 const PLAN_ITEMS_SHOWN: usize = 6;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+/// A running command's output is looked at this often.
+const OUTPUT_PAUSE: Duration = Duration::from_secs(2);
 /// The elapsed time is refreshed this often when nothing else changes.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -62,11 +64,19 @@ pub(super) fn show_now(core: &Core, tx: &Tx<'_>, job: &Job, now: &Now) -> Result
     if !now.steps.is_empty() {
         text = text.block("", Vec::from(now.steps.clone()).join("\n"));
     }
+    let output = last_lines(core, now);
+    if !output.is_empty() {
+        text = text.block("", output.join("\n"));
+    }
     let data = json!({
         "job": job.id, "state": state, "steps": now.steps, "step_count": now.step_count, "tokens": job.worker.tokens,
-        "usage": usage, "plan": now.plan,
+        "usage": usage, "plan": now.plan, "output": output,
     });
     show(core, tx, job, Message::new(text).tone(tone).data(data))
+}
+
+fn last_lines(core: &Core, now: &Now) -> Vec<String> {
+    now.output.iter().flat_map(|printed| printed.last_lines(|text| core.redact(text))).collect()
 }
 
 /// As much of a plan as fits a phone, from just before the first item that is not done.
@@ -126,6 +136,7 @@ pub(super) async fn follow(core: &Core, id: i64, live: &Live) -> Infallible {
     loop {
         let viewer = core.clone();
         let now = live.now();
+        let shown = last_lines(core, &now);
         let write = core.host.write(move |tx| match Job::load(tx, id)? {
             mut job if job.state() == State::Running => {
                 job.turn.worked = now.worked();
@@ -142,6 +153,18 @@ pub(super) async fn follow(core: &Core, id: i64, live: &Live) -> Infallible {
             tracing::debug!(%error, "progress was skipped");
         }
         tokio::time::sleep(SHORTEST_PAUSE).await;
-        let _woken_early = tokio::time::timeout(LONGEST_PAUSE, live.changed.notified()).await;
+        let has_printed = async {
+            loop {
+                tokio::time::sleep(OUTPUT_PAUSE).await;
+                if last_lines(core, &live.now()) != shown {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            () = live.changed.notified() => {}
+            () = has_printed => {}
+            () = tokio::time::sleep(LONGEST_PAUSE) => {}
+        }
     }
 }

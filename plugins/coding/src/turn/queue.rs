@@ -13,6 +13,8 @@ use crate::turn;
 
 /// Timers stand still while a machine sleeps, so a pause is looked at this often.
 const LONGEST_NAP: Duration = Duration::from_mins(1);
+/// Each look reads the whole queue, so a long one is looked at less often.
+const REST_FOR_EACH_WAITING: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
 struct Plan<'a> {
@@ -93,9 +95,10 @@ pub(crate) async fn schedule(core: Core) -> Result<()> {
         let plan = plan(&core, &active);
         plan.resuming.iter().filter_map(|job| core.queue.live(job.id)).for_each(|live| live.return_slot());
         plan.starting.iter().for_each(|job| start(&core, job));
-        if plan.waiting != shown {
-            shown = plan.waiting;
-            show_places(&core, shown.clone()).await?;
+        show_new_places(&core, &plan.waiting, &shown).await?;
+        shown = plan.waiting;
+        if !shown.is_empty() {
+            tokio::time::sleep(REST_FOR_EACH_WAITING * shown.len() as u32).await;
         }
         let nap = pause_ends.map(|at| (at - Utc::now()).to_std().unwrap_or_default().min(LONGEST_NAP));
         let _pause_is_over = tokio::time::timeout(nap.unwrap_or(Duration::MAX), core.queue.woken()).await;
@@ -112,10 +115,15 @@ fn start(core: &Core, job: &Job) {
     });
 }
 
-async fn show_places(core: &Core, waiting: Vec<Waiting>) -> Result<()> {
+async fn show_new_places(core: &Core, waiting: &[Waiting], shown: &[Waiting]) -> Result<()> {
+    let is_new = |(place, waiting): &(usize, Waiting)| shown.get(place - 1) != Some(waiting);
+    let new: Vec<_> = (1..).zip(waiting.iter().cloned()).filter(is_new).collect();
+    if new.is_empty() {
+        return Ok(());
+    }
     let viewer = core.clone();
     let show = move |tx: &Tx<'_>| {
-        for (place, waiting) in (1..).zip(waiting) {
+        for (place, waiting) in new {
             let job = Job::load(tx, waiting.job)?;
             if job.is_active() {
                 turn::show_queued(&viewer, tx, &job, place, waiting.limit)?;

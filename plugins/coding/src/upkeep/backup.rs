@@ -9,7 +9,7 @@ use threadwright_worker::sandbox;
 
 use crate::model::Job;
 
-pub(crate) const FOLDERS: &[&str] = &["apps", "caches", "jobs", "proofs", "shelf", "toolchains"];
+pub(crate) const FOLDERS: &[&str] = &["apps", "caches", "jobs", "proofs", "shelf", "snapshots", "toolchains"];
 
 pub(crate) fn stage(backup: &Backup) -> Result<()> {
     refuse_damaged_mirrors(&backup.source("shelf"))?;

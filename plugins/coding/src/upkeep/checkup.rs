@@ -3,6 +3,7 @@
 use futures::StreamExt;
 use threadwright_host::{Error, Finding, Result};
 use threadwright_shelf::{Repo, RepoName};
+use threadwright_worker::sandbox::Backend;
 
 use crate::context::Core;
 use crate::environment;
@@ -21,6 +22,7 @@ pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
     }
     let mut findings =
         vec![Finding::of("Git", access::lend_tokens(&core).map(|()| "it runs, and so does the push guard"))];
+    findings.extend(examine_overlays(&core).await?);
     let shelf = core.shelf()?;
     findings.extend(shelf.verify().await.into_iter().map(|error| Finding::failure("Mirror", error)));
     let remotes: Vec<_> = shelf.list().into_iter().map(examine_remote).collect();
@@ -38,6 +40,28 @@ pub(crate) async fn examine(core: Core) -> Result<Vec<Finding>> {
         findings.push(Finding::warning(format!("Remote {name}"), fix));
     }
     Ok(findings)
+}
+
+/// Says so if sandboxes work, but only on copies of a snapshot.
+async fn examine_overlays(core: &Core) -> Result<Option<Finding>> {
+    let crew = core.crew()?;
+    let sandboxes = crew.sandboxes();
+    if sandboxes.backend() != Backend::Bubblewrap || sandboxes.check().await.is_err() {
+        return Ok(None);
+    }
+    // The answer depends on the disk, but this must not make the data folder.
+    let trial = tempfile::tempdir_in(core.host.data_dir()).or_else(|_| tempfile::tempdir())?;
+    let note = |why| {
+        format!(
+            "each job gets a copy, which takes more time and disk than an overlay. \
+             docs/reference/snapshots.md says what overlays need. {why}"
+        )
+    };
+    Ok(sandboxes
+        .snapshots(trial.path())
+        .why_no_overlays()
+        .await
+        .map(|why| Finding::ok("Snapshots", note(why))))
 }
 
 /// What an owner accepted or configured, or with neither, what the repository's files ask for.

@@ -5,7 +5,6 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use threadwright_host::{Result, Tx};
 use threadwright_shelf::RepoName;
-use threadwright_worker::sandbox;
 
 use crate::config::machine;
 use crate::context::Core;
@@ -76,9 +75,7 @@ async fn trim_caches(core: &Core, used_since: DateTime<Utc>, mut room: u64) -> R
     let mut uses = core.host.read(find).await?;
     uses.sort();
     for (is_at_work, last_use, repo) in uses.into_iter().rev() {
-        let folder = core.cache_folder(&repo);
-        // It cannot be measured while a copy in it is being replaced, and then it is in use.
-        let Ok(size) = sandbox::measure_state(&folder).await else { continue };
+        let Some(size) = snapshot::size_of(core, &repo).await else { continue };
         if is_at_work || (size <= room && last_use.is_some_and(|at| at > used_since)) {
             room = room.saturating_sub(size);
             continue;

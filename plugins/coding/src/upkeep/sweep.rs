@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::context::Core;
 use crate::model::Job;
 use crate::workspace::cleanup::{remove, tidy};
+use crate::workspace::snapshot;
 
 /// So many idle workspaces are kept, so that a follow-up finds its build output.
 const IDLE_WORKSPACES: usize = 20;
@@ -23,6 +24,7 @@ pub(crate) async fn keep_up(core: Core) -> Result<()> {
     loop {
         let reloaded = core.host.reloaded();
         sweep(&core).await?;
+        snapshot::remove_unused(&core).await;
         if Instant::now() >= next_hour {
             next_hour = Instant::now() + Duration::from_hours(1);
             for repo in core.shelf()?.list() {

@@ -6,6 +6,9 @@ pub(crate) mod findings;
 mod job;
 pub(crate) mod summary;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use threadwright_host::words::shorten;
 pub(crate) use threadwright_host::words::{count, span_of_time};
 use threadwright_host::{Mention, Message, Person, Text, reveal_hidden};
@@ -22,6 +25,11 @@ pub(crate) fn first_line(text: &str, most: usize) -> String {
     let text = text.trim();
     let line: String = text.chars().take_while(|c| !matches!(c, '\n' | '\r')).take(most).collect();
     reveal_hidden(line.trim_end()) + if line.len() < text.len() { "…" } else { "" }
+}
+
+pub(crate) fn without_colour(output: &str) -> String {
+    static COLOUR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").ok());
+    COLOUR.as_ref().map_or(output.into(), |colour| colour.replace_all(output, "")).into_owned()
 }
 
 /// Closes someone's words with a full stop, so that more can follow them.

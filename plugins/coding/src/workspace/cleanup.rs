@@ -38,7 +38,10 @@ pub(crate) async fn close(core: &Core, id: i64) {
     match archive.await {
         Ok(job) => {
             let tidier = core.clone();
-            core.host.spawn(async move { tidy(&tidier, &job).await });
+            core.host.spawn(async move {
+                tidy(&tidier, &job).await;
+                super::snapshot::remove_unused(&tidier).await;
+            });
         }
         Err(error) => tracing::warn!(job = id, %error, "a thread was not archived"),
     }

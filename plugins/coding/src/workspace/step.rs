@@ -1,48 +1,15 @@
 //! Runs one command of setup or of the checks, and reads what its tests said.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use threadwright_environment::{TestRun, read_test_output};
 use threadwright_worker::sandbox::{self, Command, Exit, Sandbox};
 
 use crate::context::Core;
+use crate::live::{KEPT_BYTES, Printed};
 
-/// So much of the end of a command's output is read for test results.
-const KEPT_BYTES: usize = 4 << 20;
 /// Errors are usually at the end, so the tail of a log gets most of the room.
 const LOG_HEAD: usize = 8_000;
 const LOG_TAIL: usize = 22_000;
-
-/// What a running command has printed so far.
-#[derive(Clone, Default)]
-pub(crate) struct Printed(Arc<Mutex<VecDeque<u8>>>);
-
-impl Printed {
-    fn push(&self, bytes: &[u8]) {
-        let mut kept = self.0.lock();
-        kept.extend(bytes);
-        let excess = kept.len().saturating_sub(KEPT_BYTES);
-        kept.drain(..excess);
-    }
-
-    /// All of it, unless its start is no longer kept.
-    pub fn whole(&self) -> Option<String> {
-        let is_whole = self.0.lock().len() < KEPT_BYTES;
-        is_whole.then(|| self.end(KEPT_BYTES))
-    }
-
-    /// Up to `most` bytes from the end. A cut falls between words, since half a secret would not be redacted.
-    pub fn end(&self, most: usize) -> String {
-        let kept = self.0.lock();
-        let is_cut = kept.len() >= most;
-        let end = kept.range(kept.len().saturating_sub(most)..).copied();
-        let bytes: Vec<u8> = end.skip_while(|byte| is_cut && !byte.is_ascii_whitespace()).collect();
-        String::from_utf8_lossy(&bytes).replace('\0', "\u{fffd}")
-    }
-}
 
 /// How a command ended.
 pub(crate) struct Step {

@@ -105,7 +105,7 @@ impl<'a> Steps<'a> {
             mirror: above(sandbox, &repo.objects_dir()),
             held: String::new(),
             origin: unless_local(repo.url()).to_owned(),
-            branch: "threadwright/spare".to_owned(),
+            branch: "threadwright/snapshot".to_owned(),
             base: None,
             private: config.files.keys().cloned().collect::<Vec<_>>().join("\n"),
             aside: core.extensions.private_paths().join("\n"),
@@ -157,7 +157,7 @@ impl<'a> Steps<'a> {
         self.run_with("refs", &[&default.unwrap_or_default()], packed(refs)).await.map(drop)
     }
 
-    /// Makes a copy of a snapshot, which stands at `commit`, the job's. It starts no process, so that it is quick.
+    /// Makes what came from a snapshot, and stands at `commit`, the job's. It starts no process, so that it is quick.
     pub(super) async fn claim(
         &self,
         mirror: &Repo,
@@ -240,14 +240,21 @@ impl<'a> Steps<'a> {
         self.run("undo_setup", &[]).await
     }
 
-    /// Makes a checkout that is no job's yet.
-    pub(super) async fn snapshots(&self, commit: Sha, uses_lfs: bool) -> Result<(), Failure> {
-        self.run("stock", &[&commit.to_string(), if uses_lfs { "lfs" } else { "" }]).await
+    /// Makes a checkout that is no job's.
+    pub(super) async fn check_out_for_all(&self, commit: Sha, uses_lfs: bool) -> Result<(), Failure> {
+        self.run("check_out_for_all", &[&commit.to_string(), if uses_lfs { "lfs" } else { "" }]).await
     }
 
-    /// Readies a fresh copy of a snapshot.
-    pub(super) async fn settle(&self, commit: Sha) -> Result<(), Failure> {
-        self.run("settle", &[&commit.to_string()]).await
+    /// Readies a workspace that is to become a snapshot, or a fresh copy of one.
+    pub(super) async fn settle(&self) -> Result<(), Failure> {
+        self.run("settle", &[]).await
+    }
+
+    /// A snapshot's refs may name commits that upstream has dropped since, which would stop a fetch.
+    pub(super) async fn forget_refs(&self, commit: Sha) -> Result<(), Failure> {
+        let refs = self.sandbox.write_file(".git/packed-refs", "");
+        tokio::try_join!(refs, self.sandbox.write_file(".git/HEAD", format!("{commit}\n")))?;
+        Ok(())
     }
 
     /// Writes only the files that differ. It fails if setup changed or made one of them.

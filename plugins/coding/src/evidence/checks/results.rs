@@ -10,9 +10,9 @@ use threadwright_environment::TestResults;
 use threadwright_worker::sandbox::{self, Command};
 
 use crate::context::Core;
+use crate::live::Printed;
 use crate::model::Failure;
 use crate::workspace::Checkout;
-use crate::workspace::step::Printed;
 
 const REPORTERS: [(&str, &str); 4] = [
     ("hook.cjs", include_str!("reporters/hook.cjs")),

@@ -9,11 +9,12 @@ use threadwright_worker::sandbox::{self, Command};
 use super::kept::Kept;
 use super::results::{Collected, Collector, Options};
 use crate::assignment::{Interrupt, Runner};
+use crate::live::Printed;
 use crate::model::{CommitRange, Failure, Job};
 use crate::words;
 use crate::workspace::Checkout;
 use crate::workspace::recipe::RepoEnvironment;
-use crate::workspace::step::{Printed, Step};
+use crate::workspace::step::Step;
 
 /// Why commands are run, which says what is worth a second run.
 #[derive(Clone, Copy)]
@@ -175,7 +176,8 @@ impl Checker<'_> {
         let before = live.now().worked();
         let limit = live.after_working(checkout.config.check_timeout);
         let script = Command::bash(command).envs(variables);
-        let step = match Step::run_command(core, &checkout.sandbox, script, printed, limit).await {
+        let run = Step::run_command(core, &checkout.sandbox, script, printed, limit);
+        let step = match live.showing(printed, run).await {
             Ok(step) => step,
             Err(sandbox::Error::Ended(ended)) if !matches!(ended, sandbox::Ended::NodeLost { .. }) => {
                 Step::of_ended_sandbox(&ended)

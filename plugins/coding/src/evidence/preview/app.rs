@@ -7,10 +7,11 @@ use threadwright_worker::sandbox::{self, Command, Process, Sandbox};
 
 use crate::context::Core;
 use crate::evidence::clean::CleanCheckout;
+use crate::live::Printed;
 use crate::model::Failure;
 use crate::words;
 use crate::workspace::recipe::RepoEnvironment;
-use crate::workspace::step::{Printed, Step};
+use crate::workspace::step::Step;
 
 const START_WAIT: Duration = Duration::from_mins(3);
 /// Keeps development servers from opening a browser, and from calling their vendors.

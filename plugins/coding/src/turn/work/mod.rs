@@ -7,14 +7,12 @@ mod take_up;
 use threadwright_host::{Result, Tx};
 use threadwright_jobs::Kit;
 use threadwright_worker::Assignment;
-use threadwright_worker::sandbox::Command;
 
 use self::companions::Companion;
 use super::{answer, outside, review};
 use crate::assignment::{Interrupt, JobSupervisor, Runner};
 use crate::context::billing;
 use crate::model::{CommandState, Event, Failure, Job, LastWords, Outcome, Work};
-use crate::words;
 use crate::workspace::{self, Checkout};
 
 const INTERRUPTED: &str = "The bot restarted while the command ran, so its outcome is unknown. It was not run \
@@ -62,7 +60,7 @@ impl Runner<'_> {
         let start = async {
             self.live.phase("Preparing the workspace");
             let job = self.change(|job| job.workspace.exists = true).await?;
-            let start = self.restore(&job).await?;
+            let start = self.restore(&job, making.is_some()).await?;
             let folder = self.core.workspace_folder(&job);
             let mut kit =
                 if job.is_review() { Kit::default() } else { self.core.extensions.equip(&job).await? };
@@ -158,9 +156,7 @@ impl Runner<'_> {
             job.workspace.unsaved = true;
         })
         .await?;
-        self.live.phase("Running");
-        self.live.step(format!("$ {}", words::first_line(&self.core.redact(command), 97)));
-        let ran = assignment.run(Command::bash(command), None).await?;
+        let ran = self.run_step(checkout, &job, "Running", command, None).await?;
         let outcome = match ran.exit.success() {
             true => Outcome::Done,
             false => Outcome::Failed(Failure::new(format!("The command failed ({}).", ran.exit))),

@@ -6,16 +6,16 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use threadwright_shelf::{ChangedPath, Sha};
+use threadwright_shelf::{ChangedPath, RepoName, Sha};
 
 use super::UsedFiles;
 use crate::config::{RepoConfig, scope_of};
 use crate::context::Core;
-use crate::model::{Failure, Job};
+use crate::model::Failure;
 use crate::workspace::recipe::RepoEnvironment;
 use crate::workspace::toolchains;
 
-/// Beside the sandbox's folders, so that no sandbox sees it and one rename moves both.
+/// Beside the sandbox's folders, so that no sandbox sees it.
 const FILE: &str = "label.json";
 /// Setup also reads registries and the host's toolchains, which change without a commit.
 const SETUP_LASTS: Duration = Duration::from_hours(24);
@@ -127,9 +127,13 @@ pub(super) fn has_steps(config: &RepoConfig, recipe: &RepoEnvironment) -> bool {
 }
 
 /// Stands for all that setup is given besides the commit, the contents of private files and tokens included.
-pub(super) async fn fingerprint(core: &Core, job: &Job, recipe: &RepoEnvironment) -> Result<String, Failure> {
-    let config = recipe.added_to(&core.repo_config(&job.repo));
-    let repo = core.repo(&job.repo)?;
+pub(super) async fn fingerprint(
+    core: &Core,
+    name: &RepoName,
+    recipe: &RepoEnvironment,
+) -> Result<String, Failure> {
+    let config = recipe.added_to(&core.repo_config(name));
+    let repo = core.repo(name)?;
     let RepoConfig { warm, env, files, registries, services, forward, .. } = &config;
     // Snapshots are not synced to disk, so one from before a power cut could have holes.
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;

@@ -1,24 +1,25 @@
 //! Snapshots: a sandbox's folders as `setup` and `warm` left them on upstream's newest commit, before any worker.
 //!
-//! A repository has at most one, and one spare: a private copy that is made in the background, which the next job
-//! or check takes with a rename. Without `setup` or `warm` there is only a spare, which is a plain checkout. All
-//! this is a cache. Whatever fails here, the job starts from nothing instead.
+//! A repository has one at a time, on which jobs and checks get an overlay, or else a copy. An older one stays while
+//! an overlay lies on it. Whatever fails here, the job starts from nothing instead.
 
+mod checkout;
 mod label;
 mod observed;
+mod removal;
 mod restore;
-mod spare;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use threadwright_host::Error;
 use threadwright_shelf::{Repo, RepoName, Sha};
-use threadwright_worker::sandbox::{self, Backend};
+use threadwright_worker::sandbox::{Backend, Sandbox, Snapshots};
 use tokio::sync::OwnedMutexGuard;
 
+pub(crate) use checkout::check_out_ahead;
 pub(crate) use observed::UsedFiles;
+pub(crate) use removal::{remove_caches, remove_unused, size_of, sweep_hourly};
 pub(crate) use restore::Restored;
 
 use crate::config::RepoConfig;
@@ -26,6 +27,7 @@ use crate::context::Core;
 use crate::live::Slot;
 use crate::model::{Failure, Job};
 use crate::workspace::recipe::RepoEnvironment;
+use crate::workspace::steps::Steps;
 use label::Label;
 
 /// A job's turn to make the snapshot, for which later jobs wait.
@@ -33,6 +35,11 @@ pub(crate) type SnapshotLock = OwnedMutexGuard<()>;
 
 fn slot(core: &Core, repo: &RepoName) -> Arc<Slot> {
     core.snapshots.slot(repo, || core.cache_folder(repo))
+}
+
+/// Those of all repositories.
+pub(crate) fn all(core: &Core) -> threadwright_host::Result<Snapshots> {
+    Ok(core.crew()?.sandboxes().snapshots(core.host.data_dir().join("snapshots")))
 }
 
 /// `None` if someone else is making one.
@@ -44,6 +51,7 @@ pub(crate) fn begin_making(core: &Core, repo: &RepoName) -> Option<SnapshotLock>
 #[derive(Clone)]
 pub(crate) struct SnapshotCache {
     core: Core,
+    all: Snapshots,
     repo: Repo,
     slot: Arc<Slot>,
     config: Arc<RepoConfig>,
@@ -54,17 +62,25 @@ pub(crate) struct SnapshotCache {
 impl SnapshotCache {
     /// `None` for a stranger's code and for readers, since a snapshot holds private files and tokens.
     pub async fn open(core: &Core, job: &Job, recipe: &RepoEnvironment) -> Option<Self> {
-        let config = Arc::new(recipe.added_to(&core.repo_config(&job.repo)));
+        if job.is_untrusted || job.is_reader() {
+            return None;
+        }
+        Self::of_repo(core, &job.repo, recipe).await
+    }
+
+    async fn of_repo(core: &Core, name: &RepoName, recipe: &RepoEnvironment) -> Option<Self> {
+        let config = Arc::new(recipe.added_to(&core.repo_config(name)));
         // Only there do a sandbox's folders lie on this disk, and have the same paths in every job.
         let is_local = core.crew().ok()?.sandboxes().backend() == Backend::Bubblewrap;
-        if job.is_untrusted || job.is_reader() || !config.snapshots || !is_local {
+        if !config.snapshots || !is_local {
             return None;
         }
         Some(Self {
             core: core.clone(),
-            repo: core.repo(&job.repo).ok()?,
-            slot: slot(core, &job.repo),
-            fingerprint: label::fingerprint(core, job, recipe).await.ok()?,
+            all: all(core).ok()?,
+            repo: core.repo(name).ok()?,
+            slot: slot(core, name),
+            fingerprint: label::fingerprint(core, name, recipe).await.ok()?,
             recipe: recipe.clone(),
             config,
         })
@@ -76,8 +92,15 @@ impl SnapshotCache {
 
     /// Whether a snapshot of this commit would add anything.
     pub async fn lacks(&self, commit: Sha) -> bool {
-        let label = Label::matching(&self.slot.snapshot.read().await, &self.fingerprint).await;
-        self.has_steps() && !label.is_some_and(|label| label.is_current_for(commit))
+        self.has_steps() && !self.label().await.is_some_and(|label| label.is_current_for(commit))
+    }
+
+    async fn label(&self) -> Option<Label> {
+        Label::matching(&self.slot.link.read().await, &self.fingerprint).await
+    }
+
+    async fn has_overlays(&self) -> bool {
+        self.all.why_no_overlays().await.is_none()
     }
 
     /// Returns once whoever is making one has made it or given up, or has taken longer than a check may.
@@ -94,13 +117,15 @@ impl SnapshotCache {
         from: &Restored,
         used: Option<UsedFiles>,
     ) -> Result<(), Failure> {
-        let spare = self.slot.spare.lock().await;
-        let snapshot = self.slot.snapshot.write().await;
-        let now = SystemTime::now();
-        let earlier = from.label.as_ref();
-        if Label::matching(&snapshot, &self.fingerprint).await.is_some_and(|it| it.is_current_for(commit)) {
+        self.settle(folder).await?;
+        let link = self.slot.link.write().await;
+        // The repository may have been removed meanwhile.
+        self.core.repo(self.repo.name())?;
+        if Label::matching(&link, &self.fingerprint).await.is_some_and(|it| it.is_current_for(commit)) {
             return Ok(());
         }
+        let now = SystemTime::now();
+        let earlier = from.label.as_ref();
         let label = Label {
             commit,
             fingerprint: self.fingerprint.clone(),
@@ -109,82 +134,26 @@ impl SnapshotCache {
             line_began: earlier.map_or(now, |earlier| earlier.line_began),
             used,
         };
-        discard(&spare).await?;
-        discard(&snapshot).await?;
-        build(&snapshot, &label, async |draft| Ok(sandbox::copy_state(folder, draft).await?)).await
+        removal::unlink(&self.core, &link).await?;
+        self.all.keep(folder, &link).await?;
+        // Last, since nobody uses a snapshot that has none.
+        Ok(label.write(&link).await?)
     }
-}
 
-fn draft_of(folder: &Path) -> PathBuf {
-    folder.with_extension("draft")
-}
-
-/// Fills a draft, which becomes `folder` only once it is whole.
-async fn build(
-    folder: &Path,
-    label: &Label,
-    fill: impl AsyncFnOnce(PathBuf) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    let draft = draft_of(folder);
-    sandbox::remove_state(&draft).await?;
-    if let Err(failure) = fill(draft.clone()).await {
-        sandbox::remove_state(&draft).await?;
-        return Err(failure);
+    /// Readies git's own files for being shared, or after being copied.
+    async fn settle(&self, folder: &Path) -> Result<(), Failure> {
+        let sandbox = self.start(folder).await?;
+        let settled = self.steps(&sandbox).settle().await;
+        sandbox.stop().await;
+        settled
     }
-    label.write(&draft).await?;
-    Ok(tokio::fs::rename(&draft, folder).await?)
-}
 
-/// Takes a folder out of use in one step, and then removes it, along with any draft that a crash left.
-async fn discard(folder: &Path) -> Result<(), Failure> {
-    let draft = draft_of(folder);
-    sandbox::remove_state(&draft).await?;
-    if folder.exists() {
-        tokio::fs::rename(folder, &draft).await?;
-        sandbox::remove_state(&draft).await?;
+    /// Starts a sandbox that is no job's.
+    async fn start(&self, folder: &Path) -> Result<Sandbox, Failure> {
+        Ok(self.core.crew()?.sandboxes().start(super::with_mirror(&self.repo, folder)).await?)
     }
-    Ok(())
-}
 
-/// Removes all of a repository's caches. No snapshot or spare is made until the guard is dropped.
-pub(crate) async fn remove_caches(
-    core: &Core,
-    repo: &RepoName,
-) -> threadwright_host::Result<OwnedMutexGuard<PathBuf>> {
-    let slot = slot(core, repo);
-    let spare = Arc::clone(&slot.spare).lock_owned().await;
-    let snapshot = slot.snapshot.write().await;
-    // These first, or a crash could leave half of one under its label.
-    for folder in [&*spare, &*snapshot] {
-        discard(folder).await.map_err(|failure| Error::fault(failure.why))?;
-    }
-    sandbox::remove_state(core.cache_folder(repo)).await.map_err(Error::fault)?;
-    Ok(spare)
-}
-
-pub(crate) async fn sweep_hourly(core: Core) -> threadwright_host::Result<()> {
-    loop {
-        for repo in core.shelf()?.list() {
-            sweep(&core, repo.name()).await;
-        }
-        tokio::time::sleep(Duration::from_hours(1)).await;
-    }
-}
-
-/// Removes a repository's snapshot and spare if they are old or turned off, and any drafts.
-async fn sweep(core: &Core, repo: &RepoName) {
-    let slot = slot(core, repo);
-    let spare = slot.spare.lock().await;
-    let snapshot = slot.snapshot.write().await;
-    for folder in [&*spare, &*snapshot] {
-        let is_wanted =
-            core.repo_config(repo).snapshots && Label::read(folder).await.is_some_and(|it| !it.is_expired());
-        let removed = match is_wanted {
-            true => sandbox::remove_state(draft_of(folder)).await.map_err(Failure::from),
-            false => discard(folder).await,
-        };
-        if let Err(failure) = removed {
-            tracing::warn!("an old snapshot of {repo} was not removed: {}", failure.why);
-        }
+    fn steps<'a>(&self, sandbox: &'a Sandbox) -> Steps<'a> {
+        Steps::new(&self.core, &self.config, &self.repo, sandbox)
     }
 }

@@ -18,17 +18,21 @@ pub(crate) struct Restored {
     pub(super) label: Option<Label>,
     /// Whether it is as setup would leave it.
     pub is_set_up: bool,
+    /// If so, no snapshot can be made of it.
+    pub is_overlay: bool,
 }
 
 impl SnapshotCache {
     /// Fills `folder`, which must not exist, at `span`'s tip or the job's base. [`Checkout::take_over`] comes next.
+    /// `is_making` says that it is this job's turn to make the next snapshot.
     pub async fn restore(
         &self,
         job: &Job,
         span: Option<CommitRange>,
         folder: &Path,
+        is_making: bool,
     ) -> Result<Restored, Failure> {
-        match Box::pin(self.try_restore(job, span, folder)).await {
+        match Box::pin(self.try_restore(job, span, folder, is_making)).await {
             Ok(restored) => Ok(restored),
             Err(Failure { why, output, .. }) => {
                 tracing::info!(output, "starting without the snapshot: {why}");
@@ -43,11 +47,26 @@ impl SnapshotCache {
         job: &Job,
         span: Option<CommitRange>,
         folder: &Path,
+        is_making: bool,
     ) -> Result<Restored, Failure> {
         let Some(commit) = commit_of(job, span) else { return Ok(Restored::default()) };
-        let Some((label, reuse)) = self.take(job, commit, folder).await? else {
-            return Ok(Restored::default());
+        let link = self.slot.link.read().await;
+        let Some(label) = Label::matching(&link, &self.fingerprint).await else {
+            drop(link);
+            return self.drop_if_outdated().await.map(|()| Restored::default());
         };
+        let reuse = self.reuse(job, &label, commit).await?;
+        let becomes_the_next = is_making && (reuse != Reuse::All || self.config.warm.is_some());
+        let is_overlay = !becomes_the_next && self.has_overlays().await;
+        if reuse == Reuse::Nothing || !(is_overlay || self.has_steps()) {
+            return Ok(Restored::default());
+        } else if is_overlay {
+            self.all.overlay(&link, folder).await?;
+        } else {
+            self.all.copy(&link, folder).await?;
+            self.settle(folder).await?;
+        }
+        drop(link);
         if label.commit != commit || span.is_some() || reuse != Reuse::All {
             if self.has_steps() {
                 after_the_second_of(label.made).await;
@@ -64,35 +83,24 @@ impl SnapshotCache {
         }
         // A service may make files, which must be noted as setup's are.
         let is_set_up = reuse == Reuse::All && (self.has_steps() || self.config.services.is_empty());
-        Ok(Restored { label: Some(label), is_set_up })
+        Ok(Restored { label: Some(label), is_set_up, is_overlay })
     }
 
-    /// Moves the spare to `folder`, or else copies the snapshot there, if it is of any use for `commit`.
-    async fn take(&self, job: &Job, commit: Sha, folder: &Path) -> Result<Option<(Label, Reuse)>, Failure> {
-        let spare = self.slot.spare.lock().await;
-        if let Some(label) = Label::matching(&spare, &self.fingerprint).await {
-            // Also if its commit is gone from the mirror, or it would keep a good one from being made.
-            let Ok(Some(reuse)) = self.reuse(job, &label, commit).await else {
-                return super::discard(&spare).await.map(|()| None);
-            };
-            tokio::fs::create_dir_all(self.core.job_folder(job.id)).await?;
-            tokio::fs::rename(&*spare, folder).await?;
-            return Ok(Some((label, reuse)));
+    /// It may hold a private file or a token that the config no longer gives.
+    async fn drop_if_outdated(&self) -> Result<(), Failure> {
+        let link = self.slot.link.write().await;
+        if Label::matching(&link, &self.fingerprint).await.is_none() {
+            super::removal::unlink(&self.core, &link).await?;
         }
-        drop(spare);
-        let snapshot = self.slot.snapshot.read().await;
-        let Some(label) = Label::matching(&snapshot, &self.fingerprint).await else { return Ok(None) };
-        let Some(reuse) = self.reuse(job, &label, commit).await? else { return Ok(None) };
-        self.copy(&snapshot, folder, label.commit).await?;
-        Ok(Some((label, reuse)))
+        Ok(())
     }
 
-    async fn reuse(&self, job: &Job, label: &Label, commit: Sha) -> Result<Option<Reuse>, Failure> {
+    pub(super) async fn reuse(&self, job: &Job, label: &Label, commit: Sha) -> Result<Reuse, Failure> {
         let changes = match label.commit == commit {
             true => Vec::new(),
             false => self.core.commits_of(job).await?.changed_paths(label.commit, commit).await?,
         };
-        Ok(Some(label.reuse(&self.config, &self.recipe, &changes)).filter(|reuse| *reuse != Reuse::Nothing))
+        Ok(label.reuse(&self.config, &self.recipe, &changes))
     }
 }
 
@@ -121,6 +129,7 @@ impl Checkout {
             self.steps(job).undo_setup().await?;
             return self.check_out_files(job, span).await.map(drop);
         }
+        self.steps(job).forget_refs(from).await?;
         self.obtain(job, span.map_or(Some(to), |span| span.base)).await?;
         if let Some(span) = span {
             self.bring(job, &self.commits, span).await?;

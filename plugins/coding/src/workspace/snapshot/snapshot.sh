@@ -1,26 +1,23 @@
 # shellcheck shell=bash
 # Steps on snapshots and their copies, in which no worker has been. They run with those of workspace.sh.
 
-# stock COMMIT [lfs] makes a checkout that is no job's yet.
-stock() {
+# check_out_for_all COMMIT [lfs] makes a checkout that is no job's.
+check_out_for_all() {
     attach >/dev/null
     [[ -z ${2-} ]] || git lfs install --local --skip-repo >/dev/null
     checkout "$1"
     after_setup
-    disown_at "$1"
+    # Git reads each file again that is as new as the index, and would do so in every job.
+    find . -path ./.git -prune -o -type f -newermt '2 seconds ago' -exec touch -d '2 seconds ago' {} +
 }
 
-# After a copy, every file looks changed to git, and a checkout would write them all again.
+# After a copy, every file looks changed to git, and a checkout would write them all again. With all refs in one file,
+# a job can put its own in their place without running git.
 settle() {
     bare update-index -q --refresh >/dev/null || true
     changed_by_conversion | pass_as_clean
-    disown_at "$1"
-}
-
-disown_at() {
-    rm -rf .git/refs .git/logs .git/packed-refs
-    mkdir -p .git/refs/heads .git/refs/tags
-    echo "$1" >.git/HEAD
+    bare pack-refs --all
+    rm -rf .git/logs
 }
 
 # advance FROM TO writes only the files that differ. It fails if setup changed or made one of them.

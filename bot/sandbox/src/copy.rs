@@ -1,4 +1,4 @@
-//! Exact copies of a stopped sandbox's folders, from which other sandboxes start warm.
+//! Exact copies of a stopped sandbox's folders.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -10,45 +10,24 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use threadwright_support::disk_space;
 
-use crate::state::{State, blocking};
-use crate::{Error, Result, tree};
+use crate::checkpoint::FOLDERS;
+use crate::tree;
 
 /// A copy never takes the last of the disk, which the store needs more.
 const LEFT_FREE: u64 = 1 << 30;
 
-/// Makes the new state folder `to` as a copy of `from`, with times, modes and links. No link is followed.
-///
-/// Files share their blocks where the file system can. No sandbox may be using `from`, and since others will
-/// read the copy, no worker may ever have. After an error, remove what there is of `to`.
-pub async fn copy_state(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
-    let from = from.as_ref().to_owned();
-    let to = to.as_ref().to_owned();
-    blocking(move || copy(&from, &to).map_err(Error::host("copy", &from))).await
-}
-
-/// Removes a stopped sandbox's home and temporary folder, so that its next start has new ones.
-pub async fn keep_workspace_only(state: impl AsRef<Path>) -> Result<()> {
-    let state = state.as_ref().to_owned();
-    blocking(move || {
-        let state = State::lock(&state)?;
-        [state.home(), state.tmp()]
-            .iter()
-            .try_for_each(|it| tree::remove(it).map_err(Error::host("remove", it)))
-    })
-    .await
-}
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let reading = File::open(from)?;
-    reading.lock_shared()?;
+/// Makes the new state folder `to`, with times, modes and links. No link is followed.
+pub fn copy_folders(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    fs::set_permissions(to, Permissions::from_mode(0o700))?;
+    if disk_space(to)?.free < tree::measure(from)?.saturating_add(LEFT_FREE) {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
     let mut copier = Copier { keeps_owners: rustix::process::geteuid().is_root(), linked: HashMap::new() };
-    let copied = to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
-        if disk_space(to.parent().unwrap_or(from))?.free < tree::measure(from)?.saturating_add(LEFT_FREE) {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
-        copier.entry(from, to, &fs::metadata(from)?)
-    });
-    reading.unlock().and(copied)
+    FOLDERS.iter().try_for_each(|name| {
+        let folder = from.join(name);
+        copier.entry(&folder, &to.join(name), &fs::symlink_metadata(&folder)?)
+    })
 }
 
 struct Copier {
