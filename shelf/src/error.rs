@@ -26,7 +26,7 @@ pub enum Error {
     BadRefName(String),
     #[error("A token and its user name are each one word of printable ASCII. Check for stray characters.")]
     BadToken,
-    #[error("A fork cannot be a folder on the host. Give its https or ssh URL.")]
+    #[error("A fork cannot be a folder on this machine. Give its https or ssh URL.")]
     LocalFork,
     #[error("{0} is already on the shelf. Choose another name, or remove it first.")]
     Duplicate(RepoName),
@@ -52,7 +52,7 @@ pub enum Error {
     #[error("The repository has several push URLs, and a push goes to exactly one. Remove the others.")]
     SeveralDestinations,
     #[error(
-        "The remote refused the host's credentials, or there are none. Give the bot a token with access under `[forges]`, or its account an SSH key or a git credential helper. Git said: {0}"
+        "The remote refused the bot's credentials, or there are none. Give the bot a token with access under `[forges]`, or its account an SSH key or a git credential helper. Git said: {0}"
     )]
     Auth(String),
     #[error(
@@ -60,16 +60,16 @@ pub enum Error {
     )]
     HostKey(String),
     #[error(
-        "The remote repository was not found. Check the address; if it is private, give the host access. Git said: {0}"
+        "The remote repository was not found. Check the address; if it is private, give the bot access. Git said: {0}"
     )]
     NotFound(String),
-    #[error("The remote could not be reached. Check the address and the host's network. Git said: {0}")]
+    #[error("The remote could not be reached. Check the address and this machine's network. Git said: {0}")]
     Unreachable(String),
     #[error(
         "The repository belongs to another user, so git will not read it. Add it to `safe.directory` in the git config of the account that runs the bot. Git said: {0}"
     )]
     ForeignOwner(String),
-    #[error("The host's disk is full. Free some space and try again.")]
+    #[error("The bot's disk is full. Free some space and try again.")]
     DiskFull,
     #[error(
         "`git {action}` was stopped after {after:.0?} without finishing. Check the remote, then try again."
@@ -80,7 +80,7 @@ pub enum Error {
     #[error("git could not be started ({0}). Install git 2.31 or later and put it on the PATH.")]
     GitMissing(io::Error),
     #[error(
-        "This repository uses Git LFS, but git-lfs is not installed on the host. Install it and try again."
+        "This repository uses Git LFS, but git-lfs is not installed on this machine. Install it and try again."
     )]
     LfsNotInstalled,
     #[error("The content given for LFS object {0} does not match its hash and size. Commit the file again.")]
@@ -96,7 +96,7 @@ pub enum Error {
     #[error("Cannot use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error(
-        "The host's copy of the repository could not be read or written: {0}. `threadwright doctor` looks for damage."
+        "The bot's copy of the repository could not be read or written: {0}. `threadwright doctor` looks for damage."
     )]
     Storage(String),
     #[error(
@@ -107,7 +107,7 @@ pub enum Error {
         "The mirror in {} is damaged: its record cannot be read. Run `repo_add` for that repository again, which keeps its jobs.", .0.display()
     )]
     DamagedRecord(PathBuf),
-    #[error("Its URL is a folder on the host, which a remote repository may not name.")]
+    #[error("Its URL is a folder on this machine, which a remote repository may not name.")]
     LocalSubmodule,
 }
 

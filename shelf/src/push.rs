@@ -80,7 +80,7 @@ pub enum PushError {
     )]
     CheckedOut { branch: String },
     #[error(
-        "Neither the host nor the remote has the LFS content of {}. Nothing was pushed. Commit the real files.",
+        "Neither the bot nor the remote has the LFS content of {}. Nothing was pushed. Commit the real files.",
         shorten(&.0.iter().map(|pointer| pointer.path.as_str()).collect::<Vec<_>>().join(", "), 300)
     )]
     LfsObjectsMissing(Vec<LfsPointer>),

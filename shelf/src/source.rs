@@ -23,7 +23,7 @@ pub enum SourceError {
     #[error("That is not a repository address. Give owner/name, an https or ssh URL, or a local path.")]
     Malformed,
     #[error(
-        "The URL holds a user name, password or token. Leave it out, and give the host an SSH key or a git credential helper. If it was a real secret, revoke it."
+        "The URL holds a user name, password or token. Leave it out, and give the bot's account an SSH key or a git credential helper. If it was a real secret, revoke it."
     )]
     Credentials,
     #[error("The URL has a query, which may hold a secret. Leave out the `?` and all that follows it.")]
@@ -34,7 +34,7 @@ pub enum SourceError {
     PlainHttp,
     #[error("An address cannot start with a dash, which git or ssh would take for an option.")]
     OptionLike,
-    #[error("There is no folder {} on the host. Check the path.", .0.display())]
+    #[error("There is no folder {} on this machine. Check the path.", .0.display())]
     NoSuchFolder(PathBuf),
     #[error("The configured forge cannot be used. {0}")]
     Forge(Box<SourceError>),

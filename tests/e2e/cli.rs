@@ -103,7 +103,7 @@ async fn policy_check_explains_commands_and_runs_none() {
     assert_snapshot!(world.printed(&["policy", "check", "--json"], lines), @r#"
     {"risks":[],"verdict":"allow","reason":"No risk was found.","findings":[]}
     {"risks":["opaque"],"verdict":"deny","reason":"The line was not read. Send one object a line, such as {\"command\":\"ls\"}.","error":"The line was not read. Send one object a line, such as {\"command\":\"ls\"}."}
-    {"risks":["push"],"verdict":"deny","reason":"`git push` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it.","findings":[{"risk":"push","verdict":"deny","piece":"git push","reason":"`git push` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it.","grant":null}]}
+    {"risks":["push"],"verdict":"deny","reason":"`git push` pushes to a git remote, which is refused; commit your work instead, and the bot will make a report from which a person can push it.","findings":[{"risk":"push","verdict":"deny","piece":"git push","reason":"`git push` pushes to a git remote, which is refused; commit your work instead, and the bot will make a report from which a person can push it.","grant":null}]}
     "#);
     assert!(!world.path("ran").exists());
 }

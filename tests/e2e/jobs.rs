@@ -72,7 +72,7 @@ async fn stop_is_confirmed_when_every_process_is_gone_and_a_follow_up_finds_the_
     Stopped by @local. Nothing is running, and the work is kept.
     No checks are set.
     Files left uncommitted were saved in a last commit.
-    ⚠ The job was stopped, so the host's commit was made without hooks.
+    ⚠ The job was stopped, so the bot's commit was made without hooks.
     1 commit, 1 file, +1 -0
         <short> Save files left uncommitted
         A work.txt +1 -0

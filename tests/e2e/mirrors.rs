@@ -31,7 +31,7 @@ async fn origin_is_the_mirror_under_upstreams_url() {
     assert_snapshot!(chat.ended(job).await, @"
     Job 1 done · acme/app
     Nothing changed, so there is nothing to ship.
-    ⚠ The submodule `lib` is not checked out. Its URL is a folder on the host, which a remote repository may not name.
+    ⚠ The submodule `lib` is not checked out. Its URL is a folder on this machine, which a remote repository may not name.
     The command printed
         https://forge.test/acme/app.git
         Link to a folder

@@ -61,7 +61,7 @@ async fn an_unreachable_remote_is_named_and_the_work_waits() {
     std::fs::rename(&world.app.bare, world.path("away")).unwrap();
     assert_snapshot!(chat.press(&report, "Push").await, @"
     (refused) Not pushed: job 1 · acme/app
-    The remote repository was not found. Check the address; if it is private, give the host access. Git said: fatal: '<world>/forge/acme/app.git' does not appear to be a git repository
+    The remote repository was not found. Check the address; if it is private, give the bot access. Git said: fatal: '<world>/forge/acme/app.git' does not appear to be a git repository
     fatal: Could not read from remote repository.
     ");
     let failed = chat.command("touch two").await;
@@ -165,7 +165,7 @@ async fn a_hook_that_passes_a_limit_is_stopped_and_the_work_is_saved() {
     let hook = "#!/bin/sh\npython3 -c 'import time; held = b\"x\" * (300 << 20); time.sleep(20)' && touch ran && git add ran\n";
     world.app.push("Add a hook", &[(".githooks/pre-commit", hook)]);
     let report = chat.reported("touch new").await;
-    report.assert_has("the host's commit was made without them").assert_has("1 file");
+    report.assert_has("the bot's commit was made without them").assert_has("1 file");
 }
 
 #[tokio::test]
@@ -192,7 +192,7 @@ async fn the_repositorys_hooks_run_inside_on_the_hosts_commit_too() {
     let hook = "#!/bin/sh\nwhoami > hooked.txt; git add hooked.txt; test ! -e bad\n";
     world.app.push("Add a hook", &[(".githooks/pre-commit", hook)]);
     assert!(chat.reported("touch good").await.file("job-1.diff").contains("+worker"));
-    chat.reported("touch bad").await.assert_has("hooks refused the host's commit");
+    chat.reported("touch bad").await.assert_has("hooks refused the bot's commit");
 }
 
 #[tokio::test]

@@ -104,7 +104,7 @@ async fn tools_are_bounded_and_say_why_they_failed() {
     > Nothing was run: missing field `command`. Call `bash` again.
     > Nothing was run: the arguments must be one valid JSON object. You sent: {"command":
     > There is no tool named `fly`. The tools are: bash, read, write, edit, ask, post, record_discovery, propose_script.
-    > Blocked. `git push origin` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
+    > Blocked. `git push origin` pushes to a git remote, which is refused; commit your work instead, and the bot will make a report from which a person can push it. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
     > Blocked. `sudo` changes the system or acts as another user, which is refused; install at user level instead (in the workspace or your home folder), or ask the operator. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
     "#);
 

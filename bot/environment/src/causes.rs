@@ -9,7 +9,7 @@ const CAUSES: [(&str, &str); 7] = [
     (r"([^\s:]{1,40}): (?:command )?not found$", "`{}` is not installed in the sandbox."),
     (
         r"fatal error: (\S{1,80}\.h(?:pp)?): No such file or directory",
-        "The header `{}` is missing. If it is a library's, install that on the host.",
+        "The header `{}` is missing. If it belongs to a library, install that on this machine.",
     ),
     (
         r"(\S{1,80}) could not be checked against minimumReleaseAge",

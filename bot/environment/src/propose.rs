@@ -162,7 +162,7 @@ fn system_packages_note(jobs: &[Job]) -> Option<String> {
     let names: Vec<_> = packages.into_iter().map(String::as_str).take(12).collect();
     (!names.is_empty()).then(|| {
         format!(
-            "Its CI installs system packages: {}. If a check needs one, install it on the host.",
+            "Its CI installs system packages: {}. If a check needs one, install it on this machine.",
             names.join(", ")
         )
     })

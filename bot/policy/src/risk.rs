@@ -48,7 +48,7 @@ impl Risk {
     pub(crate) fn alternative(self) -> &'static str {
         match self {
             Self::Push => {
-                "commit your work instead, and the host will make a report from which a person can push it"
+                "commit your work instead, and the bot will make a report from which a person can push it"
             }
             Self::Privileged => {
                 "install at user level instead (in the workspace or your home folder), or ask the operator"

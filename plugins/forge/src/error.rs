@@ -16,7 +16,7 @@ pub enum Error {
     #[error("The forge `{forge}` does not accept the token. Put a new one in {place}. It said: {said}")]
     Token { forge: String, place: String, said: String },
     #[error(
-        "The forge `{forge}` does not accept the App's key. Check `app_id`, the key in {place}, and the host's clock. It said: {said}"
+        "The forge `{forge}` does not accept the App's key. Check `app_id`, the key in {place}, and this machine's clock. It said: {said}"
     )]
     AppKey { forge: String, place: String, said: String },
     #[error(
@@ -34,7 +34,7 @@ pub enum Error {
     RateLimited { forge: String, until: DateTime<Utc> },
     /// A write may or may not have happened.
     #[error(
-        "The forge `{forge}` is not answering properly ({cause}). Try again later; if it lasts, check its `url` and the host's network."
+        "The forge `{forge}` is not answering properly ({cause}). Try again later; if it lasts, check its `url` and this machine's network."
     )]
     Unavailable { forge: String, cause: String },
     #[error(

@@ -117,7 +117,7 @@ async fn a_pointer_without_content_is_refused() {
         job.work.commit("new.bin", pointer(NEW));
         let error = job.host.push(&job.request().await).await.unwrap_err();
         insta::allow_duplicates! {
-            assert_snapshot!(error, @"Neither the host nor the remote has the LFS content of new.bin. Nothing was pushed. Commit the real files.");
+            assert_snapshot!(error, @"Neither the bot nor the remote has the LFS content of new.bin. Nothing was pushed. Commit the real files.");
         }
         assert_eq!(Some(remote.bare.sha("main")), job.base);
 

@@ -60,7 +60,7 @@ async fn one_that_cannot_work_is_refused_before_a_job_starts() {
     assert_snapshot!(said.join("\n"), @r#"
     (refused) Worker `claude` needs a model with `api = "anthropic"`, which `default` is not. Set `model` under `[workers.claude]` to one that is.
     (refused) Worker `codex` is not installed: `no-such-codex` is not on the bot's PATH. Install it with `npm install -g @agentclientprotocol/codex-acp@2.13.0`, or set `command` under `[workers.codex]`.
-    (refused) Worker `gemini` is not logged in: the file `<world>/gemini.json` cannot be read (No such file or directory (os error 2)). Run `gemini` on the host, so that the file `<world>/gemini.json` holds the login.
+    (refused) Worker `gemini` is not logged in: the file `<world>/gemini.json` cannot be read (No such file or directory (os error 2)). Run `gemini` on this machine, so that the file `<world>/gemini.json` holds the login.
     (refused) Worker `opencode` needs a model, or `login_env` or `login_file` for a login of its own. The config has no [models.large]. Add it, or use one of: default.
     "#);
 }

@@ -56,9 +56,9 @@ async fn harmless_calls_bother_nobody_and_the_rest_pass_the_rules() {
     intent:
     result: allow_once
     assistant:  -> "bash" {"command":"git push origin HEAD:main"}
-    result: Blocked. `git push origin` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it.
+    result: Blocked. `git push origin` pushes to a git remote, which is refused; commit your work instead, and the bot will make a report from which a person can push it.
     user: From the host: this call was blocked: $ git push origin HEAD:main
-    `git push origin` pushes to a git remote, which is refused; commit your work instead, and the host will make a report from which a person can push it. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
+    `git push origin` pushes to a git remote, which is refused; commit your work instead, and the bot will make a report from which a person can push it. Do not retry it or work around the refusal. Carry on without it, or explain in your last message why you cannot.
     assistant:  -> "edit" {"change":"edit ci/deploy.yml\n+on: push","path":"ci/deploy.yml"}
     result: Blocked. A person declined it. Their reason: Not that file.
     user: From the host: this call was blocked: edit ci/deploy.yml

@@ -8,7 +8,7 @@ pub async fn a_wrong_token_a_missing_program_and_a_full_cluster_are_told(nomad: 
     let mut chat = tenant.world.chat_with_app().await;
     assert_snapshot!(chat.command("true").await, @r#"
     Job 1 failed · acme/app
-    The sandbox cannot start: its runner ended on the node before it reached the host (failed to launch command with executor: rpc error: code = Unknown desc = binary "/missing/threadwright" could not be found). Every node needs this program at /missing/threadwright, and must be able to reach <address>.
+    The sandbox cannot start: its runner ended on the node before it reached the bot (failed to launch command with executor: rpc error: code = Unknown desc = binary "/missing/threadwright" could not be found). Every node needs this program at /missing/threadwright, and must be able to reach <address>.
     Nothing changed, so there is nothing to ship.
     [Resume]
     "#);

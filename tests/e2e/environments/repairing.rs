@@ -25,7 +25,7 @@ async fn a_worker_repairs_a_failed_proof_and_changes_nothing_else() {
     let card = chat.card("environment").await;
     assert_snapshot!(shown(&card), @"
     Use this environment for acme/app?
-    A worker wrote this, and the host tried it. Read it all: it will run with what jobs are given.
+    A worker wrote this, and the bot tried it. Read it all: it will run with what jobs are given.
     Proven. From a clean checkout, 1 test passed, and a fault planted in `index.js` turned the tests red.
     Setup took <time>, and the checks <time>.
     ⚠ The worker says: The fixture is made by a script.

@@ -34,7 +34,7 @@ async fn an_issue_is_filed_once_and_never_in_public_about_security_unless_chosen
     app.make_public().await;
     forge.lose_next_answer("POST", "/issues");
     assert_snapshot!(decide(&mut chat, &card, "approve").await, @"
-    #1 is still undecided. The forge `test` is not answering properly (502 Bad Gateway). Try again later; if it lasts, check its `url` and the host's network.
+    #1 is still undecided. The forge `test` is not answering properly (502 Bad Gateway). Try again later; if it lasts, check its `url` and this machine's network.
     #2 is on the tracker already, as issue 1: http://<address>/acme/app/issues/1
     #3 is still undecided. It is about security, and the tracker is not known to be private. `public_issue` files it anyway.
     [Review acme/app]

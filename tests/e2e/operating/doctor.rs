@@ -83,7 +83,7 @@ async fn each_failure_comes_with_its_fix() {
     <disk>
     ok    Store: it is sound
     ok    Git: it runs, and so does the push guard
-    FAIL  Remote acme/app: The remote repository was not found. Check the address; if it is private, give the host access. Git said: fatal: '<world>/forge/acme/app.git' does not appear to be a git repository
+    FAIL  Remote acme/app: The remote repository was not found. Check the address; if it is private, give the bot access. Git said: fatal: '<world>/forge/acme/app.git' does not appear to be a git repository
           fatal: Could not read from remote repository.
     warn  Remote acme/site: the config names it, but it is not on the shelf. `repo_add` adds it.
     ok    Sandbox: it starts, and runs commands

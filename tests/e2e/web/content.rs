@@ -73,7 +73,7 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     None
     2 files
     +19 −1
-    Checks run by the host on a clean checkout
+    Checks run by the bot on a clean checkout
     python3 -m compileall -q app
     Passed · exit code 0 · <time>
     git diff --check HEAD~1
@@ -96,7 +96,7 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     main
     Remote
     <world>/forge/acme/app.git
-    The worker's summary not checked by the host
+    The worker's summary not checked by the bot
     Logins now fail after five wrong passwords in 15 minutes. The count is in app/throttle.py, in memory.
     ");
     assert_eq!(
@@ -139,7 +139,7 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     browser.tab("transcript").await;
     browser.click(".call:has(.bad) summary").await;
     assert_snapshot!(browser.text("main").await, @"
-    The worker's words and its tools' output. The host has not checked them.
+    The worker's words and its tools' output. The bot has not checked them.
     The worker is told
     Lock an account after five failed logins
     The worker says

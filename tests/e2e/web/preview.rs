@@ -57,7 +57,7 @@ async fn a_change_of_colour_shows_before_and_after_and_its_link_works() {
     assert_eq!(pictures.sha(), report.sha());
     assert!(pictures["files"][0]["base64"].as_str().unwrap().starts_with("iVBORw0KGg"), "it is a PNG");
     assert_snapshot!(pictures, @"
-    `/` before (`<short>`) and after (`<short>`), as the host ran it.
+    `/` before (`<short>`) and after (`<short>`), as the bot ran it.
     (file phone-before.png)
     (file phone-after.png)
     (file desktop-before.png)
@@ -75,7 +75,7 @@ async fn a_change_of_colour_shows_before_and_after_and_its_link_works() {
     1 page looks different: `/`
     1 page looks the same.
     ⚠ New console errors on `/`: `ReferenceError: missing is not defined`
-    The worker posted 1 picture of its own, not checked by the host.
+    The worker posted 1 picture of its own, not checked by the bot.
     Files left uncommitted were saved in a last commit.
     1 commit, 2 files, +2 -1
         <short> Save files left uncommitted
@@ -97,7 +97,7 @@ async fn a_change_of_colour_shows_before_and_after_and_its_link_works() {
     let expected = ["780: 173,216,230", "780: 255,192,203", "1280: 173,216,230", "1280: 255,192,203"];
     assert_eq!(colours(&browser, "#pictures img").await, expected);
     assert_eq!(colours(&browser, "#posted img").await, ["1: 255,0,0"]);
-    browser.wait_for("#posted", "not checked by the host").await;
+    browser.wait_for("#posted", "not checked by the bot").await;
     browser.eval("document.querySelector('#pictures').scrollIntoView()").await;
     browser.inspect("pictures").await;
 

@@ -41,7 +41,7 @@ async fn the_first_script_that_works_wins_and_a_broken_one_hides_no_others() {
     (refused) `huge` (the bot's folder) is broken. It has more than 100000 bytes.
     Workflows
     `review` (built in) Review a job's change from several angles, and have another agent verify each finding.
-    `best_of` (built in) Try a task several times, and rank the attempts by the host's checks and then by a judge.
+    `best_of` (built in) Try a task several times, and rank the attempts by the bot's checks and then by a judge.
     `sweep` (built in) Do one task in many repositories, with one summary.
     `both` (acme/app) The repository's.
     `flawed` (the bot's folder) The operator's.

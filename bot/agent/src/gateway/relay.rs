@@ -144,7 +144,7 @@ impl Failure {
         // Providers quote the ends of a key that they refuse.
         if matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let error =
-                json!({ "type": "authentication_error", "message": "The provider refused the host's key." });
+                json!({ "type": "authentication_error", "message": "The provider refused the bot's key." });
             self.body = json!({ "type": "error", "error": error }).to_string();
         }
         axum::response::IntoResponse::into_response((self.status, self.headers, self.body))

@@ -118,7 +118,7 @@ impl RunnerConnection {
 }
 
 pub fn unreadable(error: io::Error) -> Ended {
-    Ended::HelperDied(format!("the host cannot read the files that it is to send: {error}"))
+    Ended::HelperDied(format!("the bot cannot read the files that it is to send: {error}"))
 }
 
 async fn until_silent(mux: &Mux, lost_after: Duration) {

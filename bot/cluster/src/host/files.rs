@@ -75,7 +75,7 @@ impl FileSync {
         added.await.map_err(|error| match error.kind() {
             io::ErrorKind::BrokenPipe => self.connection.bad_answer(),
             io::ErrorKind::FileTooLarge => Ended::Limit(Limit::Disk(self.disk_limit)),
-            _ => Ended::HelperDied(format!("the host cannot store its files: {error}")),
+            _ => Ended::HelperDied(format!("the bot cannot store its files: {error}")),
         })
     }
 

@@ -124,7 +124,7 @@ impl RemoteBackend for ClusterBackend {
 
 fn cannot_listen(error: io::Error) -> Error {
     Error::Unavailable {
-        cause: format!("the host cannot listen for runners ({error})"),
+        cause: format!("the bot cannot listen for runners ({error})"),
         fix: "Give `sandbox.nomad.listen` an address of this machine, with a free port.".into(),
     }
 }

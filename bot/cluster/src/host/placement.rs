@@ -103,7 +103,7 @@ impl ClusterBackend {
         let program = &self.config.program;
         let address = self.config.advertised();
         Error::Unavailable {
-            cause: format!("its runner ended on the node before it reached the host ({last_output})"),
+            cause: format!("its runner ended on the node before it reached the bot ({last_output})"),
             fix: format!("Every node needs this program at {program}, and must be able to reach {address}."),
         }
     }
@@ -118,7 +118,7 @@ impl ClusterBackend {
                     .into(),
             },
             None => Error::Unavailable {
-                cause: format!("no runner reached the host within {waited}"),
+                cause: format!("no runner reached the bot within {waited}"),
                 fix: format!("Check that the nodes are up, and can reach {}.", self.config.advertised()),
             },
         }
@@ -127,7 +127,7 @@ impl ClusterBackend {
 
 fn wrong_version(ConnectedRunner { node, version, .. }: &ConnectedRunner) -> Error {
     Error::Unavailable {
-        cause: format!("the node {node} has Threadwright {version}, and the host has {VERSION}"),
-        fix: "Install the host's release on every node.".into(),
+        cause: format!("the node {node} has Threadwright {version}, and the bot has {VERSION}"),
+        fix: "Install the bot's version on every node.".into(),
     }
 }

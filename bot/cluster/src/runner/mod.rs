@@ -65,7 +65,7 @@ async fn connect(credentials: &RunnerCredentials) -> io::Result<impl AsyncRead +
             Ok(stream) => return Ok(stream),
             Err(error) if tries == CONNECT_TRIES => {
                 let address = &credentials.address;
-                return Err(io::Error::other(format!("Cannot reach the host at {address}: {error}")));
+                return Err(io::Error::other(format!("Cannot reach the bot at {address}: {error}")));
             }
             Err(_) => sleep(Duration::from_millis(500) * tries).await,
         }
@@ -87,7 +87,7 @@ async fn handle_orders(runner: &Arc<Runner>, mut orders: Orders) -> io::Result<(
     let mut handlers = JoinSet::new();
     loop {
         let next = timeout(longest_silence, orders.receive()).await;
-        let next = next.map_err(|_| io::Error::other("The host fell silent."))?;
+        let next = next.map_err(|_| io::Error::other("The bot stopped answering."))?;
         let Some((order, channel)) = next else { return Ok(()) };
         if let Order::Begin { lost_after, .. } = order {
             longest_silence = lost_after;

@@ -55,7 +55,7 @@ fn pinned(project: &mut Project<'_>) -> Option<Toolchain> {
     let channel = capture(r#"^\s*channel\s*=\s*["']([^"']+)"#, text).unwrap_or(text.trim());
     let source = project.path(name);
     if channel.starts_with("nightly") || channel.starts_with("beta") {
-        project.note(format!("{source} asks for Rust {channel}. Install that on the host with rustup."));
+        project.note(format!("{source} asks for Rust {channel}. Install that on this machine with rustup."));
     }
     Some(Toolchain { version: versions::release_line("rust", channel)?, source })
 }

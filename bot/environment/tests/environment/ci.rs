@@ -29,7 +29,7 @@ fn postgres_and_redis_become_services_and_other_containers_are_named() {
         environment.notes,
         [
             "Its CI starts the container mysql:8, which is left out.",
-            "Its CI installs system packages: libpq-dev. If a check needs one, install it on the host."
+            "Its CI installs system packages: libpq-dev. If a check needs one, install it on this machine."
         ]
     );
 }

@@ -44,7 +44,7 @@ fn the_strictest_wins_and_an_allow_rule_lifts_nothing() {
 #[test]
 fn reasons_say_what_and_what_instead() {
     assert_eq!(check("git reset --hard @~").reason(), "`git reset --hard` discards uncommitted work.");
-    assert!(check("git clean -f; git push").reason().contains("the host will make a report"));
+    assert!(check("git clean -f; git push").reason().contains("the bot will make a report"));
     assert!(check("apt install jq").reason().contains("install at user level"));
     let found = check("ls && sh -c 'cd src; git  push origin'");
     assert_eq!(found.findings()[0].piece(), "git  push origin");

@@ -84,7 +84,7 @@ impl Agent {
             Some(source) if self.config.preset == Some(Preset::Claude) => {
                 format!("{run}, and put the token in {source}.")
             }
-            Some(source) => format!("{run} on the host, so that {source} holds the login."),
+            Some(source) => format!("{run} on this machine, so that {source} holds the login."),
             None => format!(
                 "Under `[workers.{}]`, pass it the gateway's `{{url}}` and `{{key}}` in `env`, or set `login_env` or \
                  `login_file`.",

@@ -89,7 +89,7 @@ pub(super) fn offer(core: &Core, preparation: &Preparation, trial: &Trial) -> Ne
             "Upstream has changed its versions or tools. Jobs keep the old ones until you approve."
         }
         Origin::Worker => {
-            "A worker wrote this, and the host tried it. Read it all: it will run with what jobs are given."
+            "A worker wrote this, and the bot tried it. Read it all: it will run with what jobs are given."
         }
     };
     let lead = if lead.is_empty() { Text::new() } else { Text::from(lead).line() };

@@ -138,7 +138,7 @@ async fn prove(core: &Core, preparation: &Preparation, candidate: Candidate) -> 
         status::show(
             tx,
             &preparation,
-            Message::new("The worker has answered. The host tries that from clean."),
+            Message::new("The worker has answered. The bot tries its answer on a clean checkout."),
         )?;
         preparation.stage = Stage::UNTRIED;
         preparation.origin = Origin::Worker;

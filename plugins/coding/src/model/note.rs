@@ -40,11 +40,11 @@ impl Note {
         match self {
             Self::Leftovers => "Files left uncommitted were saved in a last commit.",
             Self::HooksFailed => {
-                "The repository's hooks refused the host's commit, so it was made without them."
+                "The repository's hooks refused the bot's commit, so it was made without them."
             }
-            Self::HooksSkipped => "The job was stopped, so the host's commit was made without hooks.",
+            Self::HooksSkipped => "The job was stopped, so the bot's commit was made without hooks.",
             Self::HooksPassedLimit => {
-                "The repository's hooks passed one of `sandbox.limits`, so the host's commit was made without them."
+                "The repository's hooks went over one of `sandbox.limits`, so the bot's commit was made without them."
             }
             Self::GitRestored => "The workspace's `.git` was gone. Its files were saved as they stood.",
             Self::Unfinished => "A merge or rebase was left unfinished, so files may hold conflict markers.",

@@ -146,12 +146,12 @@ async fn each_failure_has_the_forges_words_and_the_fix() {
     The forge `test` found nothing for `GET /api/v4/projects/acme%2Ftools%2Fapp/issues/1`. Check the address and, if the project is private, that the token's account can see it. It said: 404 Project Not Found
     The forge `test` refused `GET /api/v4/projects/acme%2Ftools%2Fapp/issues/1`. It said: title can't be blank, is odd
     The forge `test` refused `GET /api/v4/projects/acme%2Ftools%2Fapp/issues/1`. It said: Validation Failed: head is invalid
-    The forge `test` is not answering properly (no such token [redacted]). Try again later; if it lasts, check its `url` and the host's network.
-    The forge `test` is not answering properly (502 Bad Gateway). Try again later; if it lasts, check its `url` and the host's network.
+    The forge `test` is not answering properly (no such token [redacted]). Try again later; if it lasts, check its `url` and this machine's network.
+    The forge `test` is not answering properly (502 Bad Gateway). Try again later; if it lasts, check its `url` and this machine's network.
     The answer of the forge `test` to `GET /api/v4/projects/acme%2Ftools%2Fapp/issues/1` cannot be used: it is not JSON. Check its `kind` and `url` in the config.
     The answer of the forge `test` to `GET /api/v4/projects/acme%2Ftools%2Fapp/issues/1` cannot be used: missing field `iid` at line 1 column 8. Check its `kind` and `url` in the config.
     The answer of the forge `test` to `GET /api/v4/projects/acme%2Ftools%2Fapp/issues/1` cannot be used: it is over 16 MiB. Check its `kind` and `url` in the config.
-    The forge `test` is not answering properly (it keeps redirecting, or asking to wait). Try again later; if it lasts, check its `url` and the host's network.
+    The forge `test` is not answering properly (it keeps redirecting, or asking to wait). Try again later; if it lasts, check its `url` and this machine's network.
     The answer of the forge `test` to `GET /api/v4/projects/acme%2Ftools%2Fapp/pipelines` cannot be used: it has over 50 pages. Check its `kind` and `url` in the config.
     "#);
 }

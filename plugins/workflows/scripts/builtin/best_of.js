@@ -1,4 +1,4 @@
-// Try a task several times, and rank the attempts by the host's checks and then by a judge.
+// Try a task several times, and rank the attempts by the bot's checks and then by a judge.
 
 /** @typedef {{ ranking: number[], reason: string }} Judgement */
 

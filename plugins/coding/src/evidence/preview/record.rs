@@ -140,7 +140,7 @@ impl Comparison {
                 Some(base) => text.plain(" before (").code(base.short()).plain(") and after ("),
                 None => text.plain(" after ("),
             };
-            text = text.code(span.tip.short()).plain("), as the host ran it.");
+            text = text.code(span.tip.short()).plain("), as the bot ran it.");
             let mut message =
                 Message::new(text).data(json!({ "job": job.id, "sha": span.tip, "page": page.path }));
             let mut room = LARGEST_MESSAGE;

@@ -117,10 +117,8 @@ fn with_pictures(mut message: Message, tx: &Tx<'_>, report: &Report) -> Result<M
     let posted: Vec<_> = pictures::posted(tx, report.job)?.into_iter().map(|(_, caption)| caption).collect();
     if !posted.is_empty() {
         let own = words::count(posted.len(), "picture");
-        message.text = message
-            .text
-            .line()
-            .plain(format!("The worker posted {own} of its own, not checked by the host."));
+        message.text =
+            message.text.line().plain(format!("The worker posted {own} of its own, not checked by the bot."));
     }
     message.data["workers_pictures"] = json!(posted);
     Ok(message)
