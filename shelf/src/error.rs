@@ -28,7 +28,7 @@ pub enum Error {
     BadToken,
     #[error("A fork cannot be a folder on this machine. Give its https or ssh URL.")]
     LocalFork,
-    #[error("{0} is already on the shelf. Choose another name, or remove it first.")]
+    #[error("{0} is already on the shelf. Choose another name, or remove it first with `repo_remove`.")]
     Duplicate(RepoName),
     #[error("{name} is not on the shelf. {}", match nearest {
         Some(nearest) => format!("Did you mean {nearest}?"),
@@ -47,7 +47,7 @@ pub enum Error {
     BadUpstream { clone: PathBuf, reason: SourceError },
     #[error("The source is a shallow clone, so history is missing. Run `git fetch --unshallow` there first.")]
     Shallow,
-    #[error("The repository uses SHA-256 object ids, which libgit2 cannot read. Use a SHA-1 repository.")]
+    #[error("The repository uses SHA-256 object ids, which the bot cannot read. Use a SHA-1 repository.")]
     Sha256,
     #[error("The repository has several push URLs, and a push goes to exactly one. Remove the others.")]
     SeveralDestinations,

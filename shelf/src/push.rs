@@ -61,17 +61,21 @@ pub enum PushOutcome {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message is its description")]
 pub enum PushError {
-    #[error("The destination changed from {expected} to {found}. Nothing was pushed. Make a new report.")]
+    #[error(
+        "The destination changed from {expected} to {found}. Nothing was pushed. `repo_report` makes a new report."
+    )]
     DestinationChanged { expected: String, found: String },
-    #[error("The default branch changed from {expected} to {found}. Nothing was pushed. Make a new report.")]
+    #[error(
+        "The default branch changed from {expected} to {found}. Nothing was pushed. `repo_report` makes a new report."
+    )]
     DefaultBranchChanged { expected: String, found: String },
     #[error(
-        "The remote's {branch} changed from {} to {}. Nothing was pushed. Update the job and make a new report.",
+        "The remote's {branch} changed from {} to {}. Nothing was pushed. `job_update` brings the job up to date and makes a new report.",
         show_tip(*expected), show_tip(*found)
     )]
     TipChanged { branch: String, expected: Option<Sha>, found: Option<Sha> },
     #[error(
-        "{} does not build on {}, the tip of {branch}, so this is not a fast-forward. Nothing was pushed. Update the job first.",
+        "{} does not build on {}, the tip of {branch}, so this is not a fast-forward. Nothing was pushed. Run `job_update` first.",
         sha.short(), tip.short()
     )]
     NotFastForward { branch: String, sha: Sha, tip: Sha },

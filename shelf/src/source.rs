@@ -28,7 +28,9 @@ pub enum SourceError {
     Credentials,
     #[error("The URL has a query, which may hold a secret. Leave out the `?` and all that follows it.")]
     Query,
-    #[error("Only https, ssh and local paths are allowed: other transports run programs or lack encryption.")]
+    #[error(
+        "Only https, ssh and local paths are allowed: other transports run programs or lack encryption. Give the repository's https or ssh URL."
+    )]
     Transport,
     #[error("Plain http is not encrypted, so it is allowed only on loopback. Use https or ssh.")]
     PlainHttp,

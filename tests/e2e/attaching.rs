@@ -40,7 +40,7 @@ async fn terminals_come_one_at_a_time_and_what_they_missed_waits_for_the_next() 
 
     let mut chat = world.chat().await;
     assert_snapshot!(world.printed(&["chat", "--json"], ""), @"
-    threadwright: Another Threadwright is using <world>/data, and has a terminal already. Leave that one first, or give this one its own `data_dir`.
+    threadwright: Another Threadwright is using <world>/data, and has a terminal connected already. Close that one first, or give this one its own `data_dir`.
     (exit status: 1)
     ");
     let card = chat.card("hold").await;

@@ -52,7 +52,7 @@ async fn a_repository_can_name_who_starts_answers_and_ships() {
         may_answer = { roles = [300] }
         may_ship = { users = [201] }"#;
     let (world, mut chat) = World::with_app(config).await;
-    assert_snapshot!(chat.as_user("200").run("repo_run", json!({ "repo": APP, "command": RISKY })).await, @"(refused) The config keeps this use of `repo_run` for @400.");
+    assert_snapshot!(chat.as_user("200").run("repo_run", json!({ "repo": APP, "command": RISKY })).await, @"(refused) The config allows this use of `repo_run` only for @400.");
     chat.as_user("400").start_command(RISKY).await;
     let card = chat.card("hold").await;
     assert_snapshot!(chat.answer(&card, "approve").await, @"(refused) Only role 300 can answer this card.");

@@ -154,7 +154,7 @@ async fn checks_are_set_in_chat_and_the_config_wins() {
     }
     let mistyped = chat.run("repo_checks", json!({ "repo": APP, "checks": "['a', 'b']" })).await;
     assert_snapshot!(mistyped, @r#"(refused) `checks` is not a list of commands (expected value at line 1 column 2). Write it as `["make lint", "make test"]`."#);
-    assert_snapshot!(chat.press(&unchecked, "Push").await, @"(refused) Nothing was pushed for `<short>`. The repository's setup or checks have changed since the report. Make a new one.");
+    assert_snapshot!(chat.press(&unchecked, "Push").await, @"(refused) Nothing was pushed for `<short>`. The repository's setup or checks have changed since the report. `repo_report` makes a new one.");
 
     let report = chat.report(1).await;
     chat.press(&report, "Run checks").await;
@@ -165,6 +165,6 @@ async fn checks_are_set_in_chat_and_the_config_wins() {
     Checks for acme/app
     Checks
         false
-    The config file sets `checks`, and wins over chat.
+    The config file sets `checks`, and a command cannot override that.
     ");
 }

@@ -108,7 +108,7 @@ async fn the_work_limit_ends_a_job_and_keeps_its_work() {
     $ touch kept; sleep 600
     This is what it had when it broke off. Resume goes on from there.
 
-    It reached the work limit of <time>. Resume gives it as long again, or raise `coding.work_limit`.
+    It reached the work limit of <time>. Resume gives it that much time again. To allow more, raise `coding.work_limit`.
     No checks are set.
     Files left uncommitted were saved in a last commit.
     1 commit, 1 file, +0 -0

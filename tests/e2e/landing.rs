@@ -93,7 +93,7 @@ async fn a_moved_branch_is_told_and_an_update_voids_the_old_card() {
     assert_snapshot!(chat.report(1).await, @"
     Needs an update first · job 1 · acme/app
     $ touch one
-    The remote tip of `main` has moved since job 1 began, so this is no fast-forward. `job_update` rebases it.
+    The remote tip of `main` has moved since job 1 began, so the push would not be a fast-forward. `job_update` rebases it.
 
     No checks are set.
     1 commit, 1 file, +0 -0

@@ -28,7 +28,7 @@ async fn a_moved_tip_refuses_the_push() {
     let (world, mut chat) = World::with_app("").await;
     assert_snapshot!(approve_after(&world, &mut chat, |world| _ = world.app.push("More", &[])).await, @"
     (refused) Not pushed: job 1 · acme/app
-    The remote's main changed from <short> to <short>. Nothing was pushed. Update the job and make a new report.
+    The remote's main changed from <short> to <short>. Nothing was pushed. `job_update` brings the job up to date and makes a new report.
     [Update]
     ");
 }
@@ -57,7 +57,7 @@ async fn a_changed_default_branch_refuses_the_push() {
     };
     assert_snapshot!(approve_after(&world, &mut chat, switch).await, @"
     (refused) Not pushed: job 1 · acme/app
-    The default branch changed from main to trunk. Nothing was pushed. Make a new report.
+    The default branch changed from main to trunk. Nothing was pushed. `repo_report` makes a new report.
     ");
     let report = chat.report(1).await;
     assert_eq!(chat.ship(&report).await.data("branch"), "trunk");
@@ -73,7 +73,7 @@ async fn a_changed_destination_refuses_the_push() {
     };
     assert_snapshot!(approve_after(&world, &mut chat, redirect).await, @"
     (refused) Not pushed: job 1 · acme/app
-    The destination changed from <world>/forge/acme/app.git to <world>/forge/acme/other.git. Nothing was pushed. Make a new report.
+    The destination changed from <world>/forge/acme/app.git to <world>/forge/acme/other.git. Nothing was pushed. `repo_report` makes a new report.
     ");
     assert_eq!(other.git(&["for-each-ref"]), "");
 }

@@ -135,7 +135,7 @@ async fn a_second_host_on_one_data_folder_is_refused() {
     let (world, mut chat) = World::with_app("").await;
     let said = world.printed(&["chat", "--json"], "");
     assert_snapshot!(regex::Regex::new(r"process \d+").unwrap().replace(&said, "process N"), @"
-    threadwright: Another Threadwright is using <world>/data, and has a terminal already. Leave that one first, or give this one its own `data_dir`.
+    threadwright: Another Threadwright is using <world>/data, and has a terminal connected already. Close that one first, or give this one its own `data_dir`.
     (exit status: 1)
     ");
     chat.ok("repo_list", json!({})).await;

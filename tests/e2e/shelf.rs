@@ -65,12 +65,12 @@ async fn a_bad_source_is_refused_with_its_reason_and_leaves_nothing() {
     assert_snapshot!(refusals, @"
     (refused) The URL holds a user name, password or token. Leave it out, and give the bot's account an SSH key or a git credential helper. If it was a real secret, revoke it.
     (refused) The URL has a query, which may hold a secret. Leave out the `?` and all that follows it.
-    (refused) Only https, ssh and local paths are allowed: other transports run programs or lack encryption.
+    (refused) Only https, ssh and local paths are allowed: other transports run programs or lack encryption. Give the repository's https or ssh URL.
     (refused) An address cannot start with a dash, which git or ssh would take for an option.
     (refused) There is no folder <world>/forge/acme/missing on this machine. Check the path.
     (refused) <world>/home is not a git repository. Check the path, or run `git init` there.
     (refused) There is no folder <world>/forge/ACME/APP on this machine. Check the path.
-    (refused) acme/app is already on the shelf. Choose another name, or remove it first.
+    (refused) acme/app is already on the shelf. Choose another name, or remove it first with `repo_remove`.
     ");
     assert_eq!(chat.ok("repo_list", json!({})).await.data("repos").as_array().unwrap().len(), 1);
     assert!(

@@ -65,7 +65,7 @@ impl Host {
         let mut surfaces = self.0.surfaces.write();
         if surfaces.iter().any(|known| known.name() == new.name()) {
             return Err(Error::user(format!(
-                "Another Threadwright is using {}, and has a {} already. Leave that one first, or give this one \
+                "Another Threadwright is using {}, and has a {} connected already. Close that one first, or give this one \
                  its own `data_dir`.",
                 self.data_dir().display(),
                 new.name()

@@ -99,5 +99,5 @@ fn explain(limit: Limit) -> String {
             );
         }
     };
-    format!("The sandbox passed its {limit} and was stopped. To allow more, raise `sandbox.limits.{key}`.")
+    format!("The sandbox went over its {limit} and was stopped. To allow more, raise `sandbox.limits.{key}`.")
 }

@@ -302,7 +302,9 @@ async fn carry_out(host: &Host, origin: &Origin, ask: Ask) -> Result<(), Refusal
         Ask::Command { name, args, files } => {
             let admitted = host.admit(&caller, &name, &args).await?;
             if !files.is_empty() && !takes_files(host, &name) {
-                return Err(Refusal::Invalid(format!("`{name}` takes no files, so it was not run.")));
+                return Err(Refusal::Invalid(format!(
+                    "`{name}` takes no files, so it was not run. Send it without them."
+                )));
             }
             let material = Material::new("", upload(host, &files).await?);
             admitted.with_material(material).run(&origin.request).await.map(drop)

@@ -163,7 +163,7 @@ impl Toolchains {
         let registry = recipe.source.registry();
         let problem = match self.obtain(search, wanted, progress).await {
             Ok(Some(found)) => return (Some(found), None),
-            Ok(None) => format!("{asked} cannot be had: {registry} has no such version."),
+            Ok(None) => format!("{asked} cannot be installed: {registry} has no such version."),
             Err(why) => {
                 let why = why.to_string();
                 format!("{asked} could not be installed from {registry}: {}.", why.trim_end_matches('.'))

@@ -22,7 +22,7 @@ pub(crate) async fn listen(core: Arc<Core>, heard: Heard) -> Result<Hearing> {
         take(&core, &heard).await
     } else if host.tier_of(&caller.person).is_some() && !host.is_own_thread(caller).await? {
         Err(Error::user(
-            "Chat is not open to you: `may_chat` under `[chat]` says to whom. `help` lists your commands.",
+            "Chat is not open to you: `may_chat` under `[chat]` says who may chat. `help` lists your commands.",
         ))
     } else {
         return Ok(Hearing::Ignored);

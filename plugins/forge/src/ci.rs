@@ -138,9 +138,10 @@ impl Project {
         let max = max_bytes.min(MAX_LOG);
         // Room for the escapes and times that are taken out, and for the steps that follow a failure.
         let log = match self.api().log(self, check, max * 4 + MAX_LOG).await.if_found() {
-            Err(Error::Forbidden { said, .. }) => {
-                Some(format!("{}\nThe forge keeps the log from the bot. It said: {said}", check.summary))
-            }
+            Err(Error::Forbidden { said, .. }) => Some(format!(
+                "{}\nThe forge does not let the bot read the log. It said: {said}",
+                check.summary
+            )),
             other => other?.flatten(),
         };
         let log = log.filter(|log| !log.trim().is_empty());

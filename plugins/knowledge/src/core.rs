@@ -90,7 +90,7 @@ impl Core {
     pub async fn visible_repo(&self, caller: &Caller, name: &str) -> Result<Repo> {
         if !self.host.permits(caller, "job_list", &json!({ "repo": name })).await {
             return Err(Error::user(format!(
-                "You cannot see the jobs of `{name}` from here, so neither what they learnt. `job_list` says why."
+                "You cannot see the jobs of `{name}` from here, so you cannot see what they learnt either. `job_list` says why."
             )));
         }
         self.repo(name)
@@ -123,7 +123,7 @@ pub(crate) async fn needs_speaker(call: Call) -> Result<Call> {
     match call.caller().via {
         Via::Live | Via::Agent => Ok(call),
         _ => Err(Error::user(format!(
-            "`{}` needs a person who asks for it now, not a schedule or a result. Ask them.",
+            "`{}` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.",
             call.command()
         ))),
     }

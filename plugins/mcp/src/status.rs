@@ -25,7 +25,7 @@ pub(crate) fn register(servers: &Servers, registry: &mut Registry) {
     let all = Arc::clone(servers);
     let again = Command::new(
         "mcp_restart",
-        "Start an MCP server afresh, cutting off its calls",
+        "Restart an MCP server, which ends its running calls",
         Tier::Owner,
         move |call| restart(Arc::clone(&all), call),
     );

@@ -47,7 +47,7 @@ fn alert(host: &Host, untold: &Untold) -> Message {
     if untold.others > 0 {
         text = text.plain(format!("And {} more. ", untold.others));
     }
-    Message::new(text.plain("The bot's log has the whole of it."))
+    Message::new(text.plain("The bot's log has the details."))
         .title("The bot ran into errors")
         .tone(Tone::Attention)
 }

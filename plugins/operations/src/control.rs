@@ -191,7 +191,7 @@ async fn obey(host: Host, mut stream: UnixStream) -> io::Result<()> {
             problems => Err(format!("The bot is running. {}", problems.join(" "))),
         },
         Order::Attach if terminals.is_some() => Ok(String::new()),
-        Order::Attach => Err("The running bot takes no terminal.".to_owned()),
+        Order::Attach => Err("The running bot does not let a terminal attach. Stop it first.".to_owned()),
     };
     let answer = answer.map_err(|problem| host.redactor().redact(&problem));
     stream.write_all((serde_json::to_string(&answer)? + "\n").as_bytes()).await?;

@@ -92,7 +92,7 @@ pub(crate) fn check_schedulable(command: &Command) -> Result<()> {
 fn check_present(caller: &Caller) -> Result<()> {
     match caller.via {
         Via::Live | Via::Agent => Ok(()),
-        _ => Err(Error::user("Only a person who is present can add or start a schedule.")),
+        _ => Err(Error::user("A schedule can be added or started only when a person asks for it directly.")),
     }
 }
 

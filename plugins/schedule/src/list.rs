@@ -56,7 +56,7 @@ fn standing(schedule: &Schedule, is_reachable: bool) -> Text {
         schedule.next().map(|next| Text::from("Next: ").time(next)),
         state.last_run.map(|last| Text::from("Last: ").time(last)),
         (state.failures > 0).then(|| format!("Failures in a row: {}", state.failures).into()),
-        (state.skipped > 0).then(|| format!("Slots skipped during that run: {}", state.skipped).into()),
+        (state.skipped > 0).then(|| format!("Runs skipped while that one ran: {}", state.skipped).into()),
     ];
     parts.into_iter().flatten().reduce(|all, part| all.plain(" · ").then(part)).unwrap_or_default()
 }

@@ -30,19 +30,19 @@ pub(crate) fn read(phrase: &str, zone: Zone, now: Time) -> Result<Rule, String> 
         let pattern = words.join(" ");
         cron(&pattern).map_err(|error| {
             format!(
-                "That is no cron pattern ({error}). It has five fields: minute, hour, day, month and weekday."
+                "That is not a cron pattern ({error}). It has five fields: minute, hour, day, month and weekday."
             )
         })?;
         Rule::Cron(pattern)
     } else {
         in_words(&phrase, zone, now)
-            .ok_or_else(|| format!("`when` cannot be read. It takes such as `{}`.", EXAMPLES.join("`, `")))?
+            .ok_or_else(|| format!("`when` cannot be read. Write it like `{}`.", EXAMPLES.join("`, `")))?
     };
     match (&rule, rule.after(now, zone)) {
         (_, Some(first)) if first - now <= FURTHEST => Ok(rule),
         (_, Some(_)) => Err("That is over ten years away. Check the date.".to_owned()),
         (Rule::Once(_), None) => Err(format!("That time has passed: it is {} now.", zone.show(now, "%F %R"))),
-        (_, None) => Err("That pattern never comes round. Check its day and month.".to_owned()),
+        (_, None) => Err("That pattern matches no date. Check its day and month.".to_owned()),
     }
 }
 
@@ -243,8 +243,8 @@ mod tests {
             ("today 9am", "has passed: it is 2027-01-15 13:00 CET"),
             ("2026-01-01", "has passed"),
             ("in 100 years", "ten years"),
-            ("0 0 30 2 *", "never comes round"),
-            ("61 * * * *", "no cron pattern"),
+            ("0 0 30 2 *", "matches no date"),
+            ("61 * * * *", "not a cron pattern"),
             ("* * * * * *", "five fields"),
         ];
         for (phrase, words) in unreadable.map(|phrase| (phrase, "cannot be read")).into_iter().chain(others) {

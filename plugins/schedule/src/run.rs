@@ -183,9 +183,10 @@ fn end(core: &Core, tx: &Tx<'_>, schedule: &mut Schedule, ending: Ending) -> Res
                 buttons.into_iter().fold(why.unwrap_or_default().tag(schedule.tag()), Message::button);
             (format!(" is paused. Failures in a row: {failures}."), message)
         }
-        Ending::Failed(Some(why)) if failures == 1 && goes_on => {
-            (format!(" failed. More failures go unsaid, until {pause_after} in a row pause it."), why)
-        }
+        Ending::Failed(Some(why)) if failures == 1 && goes_on => (
+            format!(" failed. Further failures are not reported until {pause_after} in a row pause it."),
+            why,
+        ),
         Ending::Failed(Some(why)) if !goes_on && !schedule.state.is_cancelled => (" failed.".to_owned(), why),
         _ => return Ok(()),
     };

@@ -102,7 +102,7 @@ async fn a_run_that_waits_for_a_card_is_not_overlapped_and_cancelling_voids_the_
     );
     let bot = much_later(much_later(bot).await).await;
     assert_eq!(bot.said().await, "");
-    assert_snapshot!(bot.run("admin", "schedule_list").await, @"post lobby: *Schedules* Schedule 1: `wipe` / `every 1h`, for @admin in #lobby / Waits for a card · Next: (time) · Last: (time) · Slots skipped during that run: 1");
+    assert_snapshot!(bot.run("admin", "schedule_list").await, @"post lobby: *Schedules* Schedule 1: `wipe` / `every 1h`, for @admin in #lobby / Waits for a card · Next: (time) · Last: (time) · Runs skipped while that one ran: 1");
     assert!(bot.run("owner", "card_answer 1 approve").await.contains("Schedule 1, `wipe`, ran. / Ring."));
 
     let bot = much_later(bot).await;
@@ -135,7 +135,7 @@ async fn work_that_never_reports_back_does_not_wedge_its_schedule() {
     bot.run("admin", "schedule_add 'every 1h' bake").await;
     let bot = much_later(bot).await;
     bot.sees("has not reported back").await;
-    assert_snapshot!(bot.said().await, @"post lobby: Schedule 1, `bake`, failed. More failures go unsaid, until 10 in a row pause it. / The work that it started has not reported back in 1s, so it counts as over. ping:admin");
+    assert_snapshot!(bot.said().await, @"post lobby: Schedule 1, `bake`, failed. Further failures are not reported until 10 in a row pause it. / The work that it started has not reported back in 1s, so it counts as over. ping:admin");
     assert!(bot.run("admin", "schedule_run 1").await.contains("runs now"));
 }
 
@@ -151,11 +151,11 @@ async fn failures_are_told_once_and_enough_of_them_pause_the_schedule() {
     let said: Vec<_> =
         said.iter().map(|said| if said.is_empty() { "(nothing)" } else { said.trim() }).collect();
     assert_snapshot!(said.join("\n"), @"
-    post lobby: Schedule 1, `open`, failed. More failures go unsaid, until 3 in a row pause it. / No key. ping:admin
+    post lobby: Schedule 1, `open`, failed. Further failures are not reported until 3 in a row pause it. / No key. ping:admin
     (nothing)
     post lobby: Schedule 1, `open`, works again.
     (nothing)
-    post lobby: Schedule 1, `open`, failed. More failures go unsaid, until 3 in a row pause it. / No key. ping:admin
+    post lobby: Schedule 1, `open`, failed. Further failures are not reported until 3 in a row pause it. / No key. ping:admin
     (nothing)
     post lobby: Schedule 1, `open`, is paused. Failures in a row: 3. / No key. [Run and resume] [Cancel] ping:admin
     ");
@@ -180,7 +180,7 @@ async fn a_run_waits_for_its_creators_current_roles_and_has_only_those() {
 
     bot.set_roles("ada", &[]);
     let bot = much_later(bot).await;
-    assert_snapshot!(bot.said().await, @"post lobby: Schedule 1, `ring`, failed. More failures go unsaid, until 10 in a row pause it. / `ring` is for admins, and you have no tier. An owner can add your id, `ada`, under `[tiers]` in the config. ping:ada");
+    assert_snapshot!(bot.said().await, @"post lobby: Schedule 1, `ring`, failed. Further failures are not reported until 10 in a row pause it. / `ring` is for admins, and you have no tier. An owner can add your id, `ada`, under `[tiers]` in the config. ping:ada");
     assert!(bot.run("admin", "schedule_cancel 1").await.contains("someone else's"));
     assert!(bot.run("ada", "schedule_cancel 1").await.contains("is cancelled"));
 }

@@ -33,7 +33,7 @@ impl Zone {
             places.find(|name| folded(name).rsplit('/').next() == Some(&wanted))
         };
         by_name.or_else(by_city).map(|name| Self(name)).ok_or_else(|| {
-            "That is no time zone. Give a name such as `Europe/Berlin`, `New York` or `UTC`.".to_owned()
+            "That is not a time zone. Give a name such as `Europe/Berlin`, `New York` or `UTC`.".to_owned()
         })
     }
 

@@ -81,7 +81,7 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
 async fn needs_speaker(call: Call) -> Result<Call> {
     if !matches!(call.caller().via, Via::Live | Via::Agent) {
         return Err(Error::user(
-            "`skill_forget` needs a person who asks for it now, not a schedule or a result. Ask them.",
+            "`skill_forget` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.",
         ));
     }
     Ok(call)
@@ -92,7 +92,7 @@ async fn forget(call: Call) -> Result<Reply> {
     let by = call.caller().person.clone();
     call.commit(move |tx| match tx.execute("DELETE FROM skills WHERE name = ?", [&name])? {
         0 => Err(Error::user(
-            "No skill of that name was accepted in chat. Any other goes when its folder does.",
+            "No skill of that name was accepted in chat. To remove any other skill, delete its folder.",
         )),
         _ => {
             tx.audit(Some(&by), "skill.forgotten", json!({ "skill": name }))?;

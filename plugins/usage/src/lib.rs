@@ -44,7 +44,12 @@ impl Plugin for Usage {
         let today = budgets.clone();
         registry.readings(move || readings(host.clone(), scope::Scope::day(&today.get()).key));
         registry.command(report::command(budgets));
-        let reopen = Command::new("usage_reopen", "Take back a Stop at a shared budget", Tier::Owner, reopen);
+        let reopen = Command::new(
+            "usage_reopen",
+            "Reopen a shared budget at which an owner chose Stop",
+            Tier::Owner,
+            reopen,
+        );
         registry.command(reopen.repeatable());
         Ok(())
     }

@@ -144,7 +144,7 @@ impl Standing {
             (true, true) => "Try again tomorrow, or after an owner runs `usage_reopen`.",
             (true, false) => "Try again after an owner runs `usage_reopen`.",
             (false, _) if self.scope.setting == "chat_turn" => "Ask again, perhaps for less.",
-            (false, _) => "Going on with it asks an owner again.",
+            (false, _) => "If you resume it, an owner is asked again.",
         };
         format!("{} is used up ({}), and {why}. {next}", self.budget("The"), self.share(self.past(100)))
     }

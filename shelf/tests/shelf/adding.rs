@@ -70,7 +70,7 @@ async fn names_match_in_any_letter_case() {
     assert_eq!(shelf.get(" aCME/aPP ").unwrap().name().as_str(), "Acme/App");
     let source = Source::parse(other.bare.text(), "", &world.root).unwrap();
     let twin = shelf.add(&source, Some("ACME/app".parse().unwrap()), |_| {}).await;
-    assert_snapshot!(twin.unwrap_err(), @"Acme/App is already on the shelf. Choose another name, or remove it first.");
+    assert_snapshot!(twin.unwrap_err(), @"Acme/App is already on the shelf. Choose another name, or remove it first with `repo_remove`.");
     assert_snapshot!(shelf.get("acme/apq").unwrap_err(), @"acme/apq is not on the shelf. Did you mean Acme/App?");
     assert_snapshot!(shelf.get("../../etc").unwrap_err(), @"../../etc is not on the shelf. Add it first.");
 

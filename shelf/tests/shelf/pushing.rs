@@ -22,7 +22,7 @@ async fn a_rewound_remote_is_refused() {
     let (remote, job, first) = on_second_commit(&world).await;
     let request = job.change().await;
     remote.rewind(first);
-    assert_snapshot!(job.host.push(&request).await.unwrap_err(), @"The remote's main changed from bcebdc2f79 to d62bff1adb. Nothing was pushed. Update the job and make a new report.");
+    assert_snapshot!(job.host.push(&request).await.unwrap_err(), @"The remote's main changed from bcebdc2f79 to d62bff1adb. Nothing was pushed. `job_update` brings the job up to date and makes a new report.");
     assert_eq!(remote.bare.sha("main"), first);
 
     // Control: a plain push is a fast-forward, and puts the dropped commit back.

@@ -96,7 +96,7 @@ fn tokens_that_would_not_be_safe_are_refused() {
     assert_snapshot!(refusals.join("\n"), @r"
     Plain http is not encrypted, so it is allowed only on loopback. Use https or ssh.
     That is not a repository address. Give owner/name, an https or ssh URL, or a local path.
-    Only https, ssh and local paths are allowed: other transports run programs or lack encryption.
+    Only https, ssh and local paths are allowed: other transports run programs or lack encryption. Give the repository's https or ssh URL.
     A token and its user name are each one word of printable ASCII. Check for stray characters.
     ");
 }

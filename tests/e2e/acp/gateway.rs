@@ -50,7 +50,7 @@ async fn only_this_turns_key_and_the_configured_models_pass() {
     > 404 The gateway passes on model calls and nothing else.
     > 400 This job may not use `scripted` in this format, only: scripted, small. The operator can add models to the worker's `other_models`.
     > 404 The gateway passes on model calls and nothing else.
-    > 400 The request is no JSON object.
+    > 400 The request is not a JSON object.
     > 400 Tools that run at the provider, such as its web search, are not passed on.
     > 400 `previous_response_id` would have the provider fetch an address or use something stored in the account. Send the contents instead.
     > 200

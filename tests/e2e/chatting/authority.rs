@@ -30,7 +30,7 @@ async fn tools_follow_the_tier_and_nobodys_words_are_in_anothers_turn() {
     tell(&guild.ada, GENERAL, "good morning");
     guild.discord.wait_for(GENERAL, "Morning.").await;
     tell(&di, GENERAL, "hello?");
-    assert_snapshot!(guild.discord.wait_for(GENERAL, "may_chat").await.to_string(), @"bot: Chat is not open to you: `may_chat` under `[chat]` says to whom. /help lists your commands.");
+    assert_snapshot!(guild.discord.wait_for(GENERAL, "may_chat").await.to_string(), @"bot: Chat is not open to you: `may_chat` under `[chat]` says who may chat. /help lists your commands.");
 
     let (theirs, hers) = (admins.last_request().tools, owners.last_request().tools);
     assert!(theirs.contains(&"repo_list".into()) && !theirs.contains(&"repo_remove".into()));

@@ -96,9 +96,9 @@ async fn a_confined_repository_is_not_used_listed_or_suggested_elsewhere() {
     bot:
       | # Jobs
       | There are no jobs to show. /repo_task or /repo_run starts one.
-    bot (only to ada): The config keeps that repository to the channel `<staff>` or private threads and DMs. Ask there.
+    bot (only to ada): The config allows that repository only in the channel `<staff>` or private threads and DMs. Ask there.
     bot: Say which `repo`. /repo_list shows them.
-    bot (only to ada): The config keeps that repository to the channel `<staff>` or private threads and DMs. Ask there.
+    bot (only to ada): The config allows that repository only in the channel `<staff>` or private threads and DMs. Ask there.
     bot (only to ada): acme/ap is not on the shelf.
     ");
     for (place, offered) in [(GENERAL, 0), (staff, 1), (thread, 1), (ada.dm(), 1)] {
@@ -125,7 +125,7 @@ async fn someone_below_the_tier_can_request_a_task_now_and_then() {
     assert_snapshot!(stable(refusals.map(|refusal| refusal.to_string()).join("\n")), @"
     bot (only to di): Only owners can answer this card.
     bot: You made a request a moment ago. Try again in <time>.
-    bot (only to stranger): The config keeps this use of /more `repo_request` for members.
+    bot (only to stranger): The config allows this use of /more `repo_request` only for members.
     ");
     assert_snapshot!(stable(card.to_string()), @"
     bot (pings @ada, @user-201):

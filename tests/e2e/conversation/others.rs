@@ -80,8 +80,8 @@ async fn companions_are_fresh_and_read_only_and_a_confined_one_cannot_be_reached
     (refused) `acme/secrets` is not on the shelf, or you may not read it from here. `repo_list` shows what you can.
     (refused) `acme/lib` is not on the shelf, or you may not read it from here. `repo_list` shows what you can.
     (refused) Job 3 reads a repository that you may not, so you cannot steer it.
-    (refused) That job reads a repository that the config keeps to other places. Ask in its thread.
-    (refused) That job reads a repository that the config keeps to other places. Ask in its thread.
+    (refused) That job reads a repository that the config allows only in other places. Ask in its thread.
+    (refused) That job reads a repository that the config allows only in other places. Ask in its thread.
     (refused) No question `1` about acme/app was answered here. An answer's number is at its end.
     ");
     let copied = chat.seen("message").into_iter().filter(|message| message["place"] == "results");
@@ -97,7 +97,7 @@ async fn companions_are_fresh_and_read_only_and_a_confined_one_cannot_be_reached
     chat.ok("repo_stack", json!({ "repo": APP })).await;
     chat.ended(6).await;
     chat.go_to(&json!("main"));
-    chat.run("job_show", json!({ "job": 6 })).await.assert_has("keeps to other places");
+    chat.run("job_show", json!({ "job": 6 })).await.assert_has("allows only in other places");
     chat.run("repo_stack", json!({ "repo": APP, "jobs": "4 5" }))
         .await
         .assert_has("Job 5 reads a repository");
@@ -142,7 +142,7 @@ async fn a_job_lands_only_after_the_one_before_it_and_both_reports_say_so() {
     (refused) Nothing was pushed for `<short>`. It lands only after job 1. `job_order` changes that.
     (refused) Job 1 would then wait for itself, so nothing was changed.
     (refused) Job 1 would then wait for itself, so nothing was changed.
-    (refused) `9` is no job that you can see from here. `job_list` shows them.
+    (refused) `9` is not a job that you can see from here. `job_list` shows them.
     ");
 
     let first = chat.report(1).await;

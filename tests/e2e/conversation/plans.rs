@@ -42,7 +42,7 @@ async fn nothing_is_written_before_the_approval_and_paths_outside_the_plan_force
     touch: cannot touch 'new': Read-only file system
     fatal: Unable to create '/checkout/app/.git/index.lock': Read-only file system
     Begin
-    "../other" is no path within the repository.
+    "../other" is not a path within the repository.
     The plan is before a person. The host tells you their answer.
     bash: line 1: greeting.txt: Read-only file system
     touch: cannot touch 'new': Read-only file system

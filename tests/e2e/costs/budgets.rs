@@ -50,7 +50,7 @@ async fn only_a_raise_lets_a_job_go_on() {
     let ended = chat.ended(job).await;
     assert_snapshot!(ended, @"
     Job 1 failed · acme/app
-    The budget for job 1 is used up ($0.25 of $0.25), and an owner chose not to raise it. Going on with it asks an owner again.
+    The budget for job 1 is used up ($0.25 of $0.25), and an owner chose not to raise it. If you resume it, an owner is asked again.
     Nothing changed, so there is nothing to ship.
     Used: <tokens>
     [Resume]

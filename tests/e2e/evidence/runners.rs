@@ -157,7 +157,7 @@ async fn cargo() {
     let project = Project { check: "cargo test".into(), files, group: "calc::tests::" };
     let (_world, mut chat, _) = tells_what_the_job_did(project).await;
     let among_the_code = chat.command("sed -i '1i #[test] fn inline() {}' src/lib.rs").await;
-    among_the_code.assert_has("since tests and code cannot be parted: `calc::inline`");
+    among_the_code.assert_has("since tests and code cannot be separated: `calc::inline`");
     assert_eq!(
         among_the_code.data("tests")["new"],
         json!([{ "name": "calc::inline", "fails_on_base": null }])

@@ -119,7 +119,7 @@ async fn a_repositorys_knowledge_stays_with_that_repository_and_those_who_may_se
     chat.ok("repo_add", json!({ "source": "stranger/app", "name": APP })).await;
     assert_snapshot!(decide(&mut chat, &card, "approve").await, @"
     #1 was left as it is: it is kept as memory entry 3.
-    #2 is still undecided. The acme/app that it is about has been taken off the shelf.
+    #2 is still undecided. It is about acme/app, which has since been taken off the shelf.
     [Review acme/app]
     ");
     assert_eq!(notes(&briefed(&world, &mut chat, APP, "Which rule now?").await), only_global);

@@ -32,10 +32,10 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
     ada.say(GENERAL, &format!("<@{BOT}> I like short answers. Look."));
     guild.discord.wait_for(GENERAL, "It has ended.").await;
     assert_snapshot!(agent.tool_results().into_iter().skip(2).map(|it| it.text + "\n").collect::<String>(), @"
-    `discovery_route` needs a person who asks for it now, not a schedule or a result. Ask them.
-    `knowledge_add` needs a person who asks for it now, not a schedule or a result. Ask them.
-    `memory_add` needs a person who asks for it now, not a schedule or a result. Ask them.
-    `skill_forget` needs a person who asks for it now, not a schedule or a result. Ask them.
+    `discovery_route` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.
+    `knowledge_add` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.
+    `memory_add` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.
+    `skill_forget` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.
     ");
     let thread = guild.discord.wait_for_thread("Look around").await;
     assert_snapshot!(stable(guild.offering(thread, "2 discoveries", "Accept all").await), @"

@@ -196,7 +196,7 @@ async fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
     Could not write in <world>/nowhere (No such file or directory (os error 2)). Check that this is the bot's user, and that the disk has room.
     <world>/data is not empty, and nothing in it was changed. Move it away, or set another `data_dir`.
     missing.tar.gz cannot be read (No such file or directory (os error 2)).
-    threadwright.toml is no backup. Give a file that `threadwright backup` wrote.
+    threadwright.toml is not a backup. Give a file that `threadwright backup` wrote.
     cut.tar.gz could not be unpacked (unexpected end of file). Check that it is whole, and that the disk has room.
     ");
     assert_eq!(fs::read(world.path("bot.tar.gz")).unwrap(), whole);

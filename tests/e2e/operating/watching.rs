@@ -100,7 +100,7 @@ async fn the_first_error_is_told_at_once_and_the_rest_wait_out_the_interval_even
         a command failed
         command: network_list
         error: The bot's store failed: no such table: grants
-    The bot's log has the whole of it.
+    The bot's log has the details.
     ");
     chat.stop().await;
 

@@ -24,7 +24,7 @@ async fn a_run_has_the_roles_that_its_creator_has_by_then() {
     assert_snapshot!(guild.discord.wait_for(GENERAL, "failed.").await, @"
     bot (pings @cy):
       @cy
-      Schedule 1, /repo_list, failed. More failures go unsaid, until 10 in a row pause it.
+      Schedule 1, /repo_list, failed. Further failures are not reported until 10 in a row pause it.
       /repo_list is for admins, and you have no tier. An owner can add your id, `301`, under `[tiers]` in the config.
     ");
     cy.command(GENERAL, "schedule_cancel", &FIRST).await.reply_with("is cancelled").await;

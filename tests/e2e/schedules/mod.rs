@@ -133,7 +133,7 @@ async fn in_a_bound_channel_a_cron_schedule_needs_no_repository_and_is_not_overl
         .ada
         .command(GENERAL, "schedule_list", &[])
         .await
-        .reply_with("Slots skipped during that run: 1")
+        .reply_with("Runs skipped while that one ran: 1")
         .await;
     gate.release();
     guild.ended(guild.discord.wait_for_thread("Tidy up").await, 1).await;
@@ -166,7 +166,7 @@ async fn what_cannot_be_scheduled_is_refused_with_the_reason() {
         );
     }
     assert_snapshot!(said.join("\n"), @"
-    (refused) `when` cannot be read. It takes such as `in 2h`, `tomorrow 9am`, `dec 31 18:00`, `every 30m`, `every day 9:00`, `every monday 9am`, `0 9 * * 1-5`.
+    (refused) `when` cannot be read. Write it like `in 2h`, `tomorrow 9am`, `dec 31 18:00`, `every 30m`, `every day 9:00`, `every monday 9am`, `0 9 * * 1-5`.
     (refused) Runs must be at least 1m apart, as `shortest_interval` under `[schedule]` says.
     (refused) Nothing was scheduled. There is no command `repo_lsit`. Did you mean `repo_list`?
     (refused) Nothing was scheduled. `command` is missing. Usage: `repo_run <repo> <command> [message] [base]`
@@ -181,7 +181,7 @@ async fn what_cannot_be_scheduled_is_refused_with_the_reason() {
     assert!(!world.store_holds("hunter2"));
     world.configure("[schedule]\nzone = 'Mars'");
     assert_snapshot!(world.printed(&["config", "check"], ""), @"
-    threadwright: <world>/threadwright.toml, line 10: That is no time zone. Give a name such as `Europe/Berlin`, `New York` or `UTC`.
+    threadwright: <world>/threadwright.toml, line 10: That is not a time zone. Give a name such as `Europe/Berlin`, `New York` or `UTC`.
     (exit status: 1)
     ");
 }

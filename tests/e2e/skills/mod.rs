@@ -65,7 +65,7 @@ async fn a_skill_that_cannot_load_refuses_the_task_unless_it_is_carried_and_may_
 
     world.configure("[skills]\nalways = [\"broken\"]");
     let mut chat = world.chat().await;
-    assert_snapshot!(chat.run("repo_task", task("")).await, @"(refused) The carried skill `broken` cannot be loaded: its SKILL.md must start with `name` and `description` between two `---` lines. Mend it, or set `skip_unavailable` under `[skills]`.");
+    assert_snapshot!(chat.run("repo_task", task("")).await, @"(refused) The skill `broken`, which the config gives this job, cannot be loaded: its SKILL.md must start with `name` and `description` between two `---` lines. Mend it, or set `skip_unavailable` under `[skills]`.");
     chat.stop().await;
 
     world.configure("[skills]\nalways = [\"broken\"]\nskip_unavailable = true");

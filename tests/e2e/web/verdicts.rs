@@ -72,7 +72,7 @@ async fn each_state_of_a_job_has_its_verdict() {
     6 bad: The job failed. There is nothing to push.
     7 neutral: Nothing to push. The job changed nothing.
     1 good: Pushed. This work has landed.
-    3 attention: Needs an update first. The remote tip of main has moved since job 3 began, so this is no fast-forward. job_update rebases it.
+    3 attention: Needs an update first. The remote tip of main has moved since job 3 began, so the push would not be a fast-forward. job_update rebases it.
     5 neutral: Discarded. job_resume brings it back.
     8 attention: Checks fail, as they do on the base. Pushing it to main anyway takes a card of its own.
     8 bad: Cannot be pushed. Its checks failed. require_checks lets only a commit with passing checks land.

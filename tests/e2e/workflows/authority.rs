@@ -105,7 +105,7 @@ async fn a_run_about_a_confined_repository_is_seen_only_where_that_is() {
     chat.ok("workflow_list", json!({})).await.assert_has("1 · test · done");
 
     chat.go_to(&json!("main"));
-    chat.run("workflow_show", json!({ "run": 1 })).await.assert_has("keeps to other channels");
+    chat.run("workflow_show", json!({ "run": 1 })).await.assert_has("allows only in other channels");
     chat.run("workflow_run", json!({ "name": "test" })).await.assert_has("may not use `repo_ask`");
     assert_eq!(*chat.ok("workflow_list", json!({})).await.data("runs"), json!([]));
 

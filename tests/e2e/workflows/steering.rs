@@ -16,7 +16,7 @@ async fn a_pause_ends_every_process_outlasts_a_crash_and_loses_no_history() {
     let id = start(&world, &mut chat, script).await;
     until("the agent is at work", || processes_with(&marker) > 0).await;
     let running = tree(&mut chat, "working").await;
-    assert_snapshot!(chat.press(&running, "Pause").await, @"Run 1 is pausing. `workflow_resume` has it go on.");
+    assert_snapshot!(chat.press(&running, "Pause").await, @"Run 1 is pausing. `workflow_resume` continues it.");
     let paused = tree(&mut chat, "Paused").await;
     assert_snapshot!(paused, @"
     Run 1 · test

@@ -98,7 +98,7 @@ impl<'a> Call<'a> {
     ) -> Result<Self, Refused> {
         let unreadable = |why: &str| Refused { why: why.into(), is_step: false, is_other_model: false };
         let Ok(Value::Object(mut fields)) = serde_json::from_slice(body) else {
-            return Err(unreadable("The request is no JSON object."));
+            return Err(unreadable("The request is not a JSON object."));
         };
         fields.retain(|name, _| !LEFT_OUT.contains(&name.as_str()));
         if route.api == Api::OpenAi && fields.get("stream") == Some(&json!(true)) {

@@ -70,7 +70,7 @@ impl<'a> Parcel<'a> {
         let limit = (2 * size + (64 << 10)).min(LARGEST_FILE);
         let download = persistently(|| self.bot.rest.download(&file.url, limit));
         let Ok(Ok(Some(bytes))) = timeout_at(self.deadline, download).await else {
-            return Err("Discord would not hand it over. Send it again".into());
+            return Err("it could not be downloaded from Discord. Send it again".into());
         };
         self.downloaded += bytes.len();
         Ok(bytes)

@@ -42,7 +42,7 @@ impl Archive {
             ))),
             (Some(_), Some(config)) => Ok(Self { path: path.to_owned(), config }),
             _ => Err(Error::user(format!(
-                "{shown} is no backup. Give a file that `threadwright backup` wrote."
+                "{shown} is not a backup. Give a file that `threadwright backup` wrote."
             ))),
         }
     }

@@ -80,7 +80,9 @@ impl Host {
     pub(crate) fn check_approver(&self, approvers: &Approvers, caller: &Caller) -> Result<(), Refusal> {
         let audience = self.audience_of(approvers);
         if caller.via != Via::Live {
-            Err(Refusal::Invalid("Only a person can answer a card, by their own hand.".into()))
+            Err(Refusal::Invalid(
+                "Only a person can answer a card. Press its button, or type `card_answer` yourself.".into(),
+            ))
         } else if !self.includes(&audience, &caller.person) {
             Err(Refusal::NotAnApprover(audience))
         } else if approvers.except.contains(&caller.person.id) {

@@ -219,7 +219,9 @@ impl Arg {
             Value::Array(items) if items.iter().all(Value::is_string) && self.kind == ArgKind::LongText => {
                 items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
             }
-            Value::Array(_) | Value::Object(_) => return Err(format!("`{name}` takes one plain value.")),
+            Value::Array(_) | Value::Object(_) => {
+                return Err(format!("`{name}` takes one value, not a list or an object."));
+            }
         };
         let longest = if self.verbatim || matches!(self.kind, ArgKind::LongText | ArgKind::Json) {
             LONGEST_LONG_TEXT

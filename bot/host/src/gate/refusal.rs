@@ -79,7 +79,7 @@ impl Refusal {
                 person.id
             ),
             Self::NotListed { command, audience } => {
-                let lead = Text::prose(&format!("The config keeps this use of `{command}` for "));
+                let lead = Text::prose(&format!("The config allows this use of `{command}` only for "));
                 return lead.then(audience.describe()).plain(".");
             }
             Self::Missing { arg, usage } => format!("`{arg}` is missing. Usage: `{usage}`"),

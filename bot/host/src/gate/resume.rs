@@ -26,7 +26,8 @@ async fn load(host: &Host, id: i64) -> Result<Option<Call>> {
         Some(command) => Ok(Some(Call { id, pins, approved, ..Call::new(host, command, &caller, args) })),
         None => {
             let fate = if was_running { "was cut off with an unknown outcome" } else { "was not run" };
-            let reply = Reply::from(Error::user(format!("`{name}` {fate}, and no longer exists.")));
+            let reply =
+                Reply::from(Error::user(format!("`{name}` {fate}, and the bot no longer has that command.")));
             host.write(move |tx| tx.finish_call(id, false, reply)).await.map(|()| None)
         }
     }
@@ -70,7 +71,9 @@ async fn recheck(mut call: Call) -> Result<Outcome> {
         Ok(()) => advance(call, None).await,
         Err(Refusal::Failed(error)) => finish(&call, Err(error)).await,
         Err(refusal) => {
-            let text = Text::new().code(call.command()).plain(" was not run: whoever asked may no longer. ");
+            let text = Text::new()
+                .code(call.command())
+                .plain(" was not run: whoever asked for it is no longer allowed to. ");
             finish(&call, Ok(Reply::failure(Message::new(text.then(refusal.text()))))).await
         }
     }

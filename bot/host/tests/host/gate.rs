@@ -86,7 +86,7 @@ async fn a_refusal_says_why_and_leaves_no_trace() {
     let bot = Bot::start(plugin).await;
     assert_snapshot!(bot.run("max", "wipe").await, @"refused: `wipe` is for owners, and your tier is member. An owner can add your id, `max`, under `[tiers]` in the config.");
     assert_snapshot!(bot.call("nia", "echo", json!({ "wrong": 1 })).await, @"refused: `echo` is for members, and you have no tier. An owner can add your id, `nia`, under `[tiers]` in the config.");
-    assert_snapshot!(bot.call("olga", "enter", json!({ "door": "private" })).await, @"refused: The config keeps this use of `enter` for @max.");
+    assert_snapshot!(bot.call("olga", "enter", json!({ "door": "private" })).await, @"refused: The config allows this use of `enter` only for @max.");
     assert_snapshot!(bot.run("olga", "wype").await, @"refused: There is no command `wype`. Did you mean `wipe`?");
     assert_eq!(bot.audit(), "");
 }

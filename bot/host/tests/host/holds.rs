@@ -110,7 +110,10 @@ async fn each_rule_gets_its_own_answer_and_the_pin_stays() {
 async fn an_approval_does_not_outweigh_what_changed_while_it_waited() {
     let cases = [
         (format!("first = 'ask'\nsecond = 'deny'{TIERS}"), "✗ Not today."),
-        ("tiers.owner.users = ['olga']".to_owned(), "✗ `ship` was not run: whoever asked may no longer."),
+        (
+            "tiers.owner.users = ['olga']".to_owned(),
+            "✗ `ship` was not run: whoever asked for it is no longer allowed to.",
+        ),
     ];
     for (later, expected) in cases {
         let bot = bot_with("first = 'ask'").await;

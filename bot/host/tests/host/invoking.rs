@@ -80,7 +80,7 @@ async fn a_held_call_does_not_run_once_it_is_withdrawn_or_its_absent_caller_has_
     invoke(&bot, "ada", "wipe").await;
     bot.set_roles("ada", &[]);
     bot.run("olga", "card_answer 3 approve").await;
-    assert_snapshot!(take(&bot).await.unwrap().message(), @"`wipe` was not run: whoever asked may no longer. `wipe` is for admins, and you have no tier. An owner can add your id, `ada`, under `[tiers]` in the config.");
+    assert_snapshot!(take(&bot).await.unwrap().message(), @"`wipe` was not run: whoever asked for it is no longer allowed to. `wipe` is for admins, and you have no tier. An owner can add your id, `ada`, under `[tiers]` in the config.");
 }
 
 #[tokio::test]

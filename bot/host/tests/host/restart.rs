@@ -75,7 +75,7 @@ async fn a_call_in_flight_gets_one_result_and_runs_again_only_if_that_is_safe() 
     recovering → post lobby: Recovered.
     committed →
     unchecked → post lobby: Ran unchecked.
-    removed → post lobby: ✗ `removed` was cut off with an unknown outcome, and no longer exists.
+    removed → post lobby: ✗ `removed` was cut off with an unknown outcome, and the bot no longer has that command.
     ");
 }
 

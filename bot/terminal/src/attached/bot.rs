@@ -30,7 +30,7 @@ async fn run(
 ) -> Result<()> {
     let Some(ToBot::Hello { mode, folder }) = incoming.next().await else {
         return Err(Error::user(
-            "The running bot is of another version. Restart it, or use its own program.",
+            "The running bot is a different version. Restart it, or run the same `threadwright` program as it does.",
         ));
     };
     // A message counts as delivered only once the terminal has printed it.

@@ -54,7 +54,7 @@ async fn download(url: &str, sha256: &str, proxy: Option<&str>) -> Result<Vec<u8
     };
     let bytes = fetch.await.map_err(|error| error.without_url().to_string())?;
     if hex::encode(digest(&SHA256, &bytes)) != sha256 {
-        return Err("what came has the wrong checksum".into());
+        return Err("the download has the wrong checksum".into());
     }
     Ok(bytes.into())
 }

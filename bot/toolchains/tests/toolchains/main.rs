@@ -267,7 +267,7 @@ async fn what_cannot_be_had_is_said() {
     assert!(provided.problems[0].starts_with("No toolchain is called \"cobol\". There are: bun, cmake,"));
     let problem = &provided.problems[1];
     assert!(
-        problem.starts_with("pnpm 9.99.0 cannot be had: the npm registry has no such version."),
+        problem.starts_with("pnpm 9.99.0 cannot be installed: the npm registry has no such version."),
         "{problem}"
     );
     assert_eq!(machine.installs(), 0);
@@ -277,6 +277,6 @@ async fn what_cannot_be_had_is_said() {
     let pin = format!("{}.999.0", node.version.split('.').next().unwrap());
     let provided = machine.provide(&format!("node {pin}")).await;
     let expected =
-        format!("node {pin} cannot be had: conda-forge has no such version. {node} is used instead.");
+        format!("node {pin} cannot be installed: conda-forge has no such version. {node} is used instead.");
     assert_eq!(provided.problems, [expected]);
 }

@@ -106,8 +106,8 @@ impl Stretch<'_> {
         }
         let what = match stop {
             Stop::Refused => "refused the task, or a content filter stopped it. Reword the task.",
-            Stop::CutOff => "reached a limit of its own on tokens or steps. Resume has it go on.",
-            Stop::Cancelled => "gave up its turn before it was done. Resume has it go on.",
+            Stop::CutOff => "reached a limit of its own on tokens or steps. Resume continues the work.",
+            Stop::Cancelled => "gave up its turn before it was done. Resume continues the work.",
             Stop::Finished => {
                 let unused = std::mem::take(&mut *self.approved.lock());
                 for call in unused {

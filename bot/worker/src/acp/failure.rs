@@ -75,7 +75,7 @@ impl Agent {
 
     pub(super) fn not_renewed(&self, file: &Path, why: &str) -> AgentFailure {
         let failure = self.failure(format_args!(
-            "has a login that is due, and could not be renewed ({why}). The bot must reach its vendor, and be able to \
+            "has a login that is due for renewal, which failed ({why}). The bot must reach its vendor, and be able to \
              write in the folder of `{}`.",
             file.display()
         ));

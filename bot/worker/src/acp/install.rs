@@ -17,7 +17,7 @@ pub(super) fn find(agent: &Agent) -> Result<Vec<PathBuf>, String> {
     let program = if wanted.contains('/') { Some(wanted.into()) } else { find_on_path(wanted) };
     let Some((program, real)) = program.and_then(|program| runnable(&program).map(|real| (program, real)))
     else {
-        let place = if wanted.contains('/') { "is no program" } else { "is not on the bot's PATH" };
+        let place = if wanted.contains('/') { "is not a program" } else { "is not on the bot's PATH" };
         let install = config.preset.map(|preset| format!(" with `npm install -g {}`", preset.package()));
         return Err(format!(
             "Worker `{name}` is not installed: `{wanted}` {place}. Install it{}, or set `command` under \

@@ -39,7 +39,7 @@ impl Stretch<'_> {
         })?;
         let pipes = process.take_stdin().zip(process.take_stdout());
         let work = async {
-            let no_pipes = || self.agent().failure("could not be connected to.");
+            let no_pipes = || self.agent().failure("could not be connected to. Resume starts it again.");
             let (input, output) = pipes.ok_or_else(no_pipes)?;
             let (link, mut heard) = Link::open(input, output).await.ok_or_else(no_pipes)?;
             let session = self.open_in_time(link, &mut heard, &meta, &process).await?;

@@ -31,8 +31,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 }
 
 pub(super) fn follows_arg() -> Arg {
-    Arg::text("follows", "The number of an earlier question here, whose conversation it goes on with")
-        .optional()
+    Arg::text("follows", "The number of an earlier question here, to continue that conversation").optional()
 }
 
 /// A question and those that led to it, oldest first.

@@ -29,7 +29,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
         .recover(core.with(async |core, call| stop(&core, &call, subject::job(&core, &call).await?).await));
     let resume = Command::new(
         "job_resume",
-        "Have a failed, stopped or discarded job go on",
+        "Continue a failed, stopped or discarded job",
         Tier::Owner,
         core.with(resume),
     )

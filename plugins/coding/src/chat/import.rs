@@ -43,7 +43,12 @@ async fn import(core: Core, call: Call) -> Result<Reply> {
         tip = read.map_err(|why| Error::user(format!("`{}` was not imported. {why}", file.name)))?;
     }
     match commits.merge_base(start, tip).await.map_err(Error::user)? {
-        None => return Err(Error::user(format!("Those commits share no history with {}.", job.repo))),
+        None => {
+            return Err(Error::user(format!(
+                "Those commits share no history with {}. Make them on top of the bundle from `job_export`.",
+                job.repo
+            )));
+        }
         Some(shared) if shared == tip => {
             return Err(Error::user(format!("Job {} has those commits already.", job.id)));
         }

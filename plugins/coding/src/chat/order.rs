@@ -22,8 +22,9 @@ pub(super) async fn named_in(core: &Core, call: &Call) -> Result<Vec<i64>> {
     let list = call.args().text("after").filter(|list| !list.eq_ignore_ascii_case("none"));
     let mut jobs = Vec::new();
     for word in list.unwrap_or_default().split([' ', ',']).filter(|word| !word.is_empty()) {
-        let unknown =
-            || Error::user(format!("`{word}` is no job that you can see from here. `job_list` shows them."));
+        let unknown = || {
+            Error::user(format!("`{word}` is not a job that you can see from here. `job_list` shows them."))
+        };
         let id = word.trim_start_matches('#').parse::<i64>().ok().filter(|id| *id > 0).ok_or_else(unknown)?;
         let exists = core.host.read(move |sql| Job::find(sql, id)).await?.is_some();
         if !exists || !core.host.permits(call.caller(), "job_show", &json!({ "job": id })).await {

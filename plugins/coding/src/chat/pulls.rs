@@ -52,7 +52,7 @@ async fn shipping(core: Core, call: Call) -> Result<Reply> {
     }
     if chosen.is_some() && core.repo_config(&repo).ship.is_some() {
         return Err(Error::user(format!(
-            "The config file sets `ship` for {repo}, and wins over chat. Change it there."
+            "The config file sets `ship` for {repo}, and a command cannot override that. Change it there."
         )));
     }
     let by = call.caller().person.clone();

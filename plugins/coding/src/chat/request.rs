@@ -39,7 +39,7 @@ async fn prepare(core: Core, call: Call) -> Result<Call> {
     }
     if !call.material().is_empty() {
         return Err(Error::user(
-            "A request is words alone, since an owner must see all of it. Leave out the files.",
+            "A request can only be text, since an owner must see all of it. Leave out the files.",
         ));
     }
     start::admit(&core, &job_of(&core, &call)?).await?;

@@ -102,8 +102,9 @@ fn describe(core: &Core, repo: &Repo, recipe: &RepoEnvironment) -> Message {
         ("checks", config.checks.is_some()),
     ];
     let set_keys = keys.into_iter().filter(|(_, is_set)| *is_set);
-    let mut remarks: Vec<_> =
-        set_keys.map(|(key, _)| format!("The config file sets `{key}`, and wins over chat.")).collect();
+    let mut remarks: Vec<_> = set_keys
+        .map(|(key, _)| format!("The config file sets `{key}`, and a command cannot override that."))
+        .collect();
     if recipe.is_provisional {
         remarks.push("This is a proposal. Its checks count once an owner approves its card.".to_owned());
     } else if recipe.is_empty() {
@@ -143,7 +144,7 @@ async fn forget_host(_: Core, call: Call) -> Result<Reply> {
     let host = call.required("host")?.to_lowercase();
     call.commit(move |tx| {
         if !grants::forget_host(tx, &host)? {
-            return Err(Error::user("Nobody has allowed that host in chat. `network_list` shows those that are; the rest are in the config."));
+            return Err(Error::user("Nobody has allowed that host on a card. `network_list` shows the hosts that were; any others are in the config."));
         }
         Ok(Reply::new(Message::new(Text::new().code(&host).plain(" is no longer allowed.")).data(json!({ "host": host }))))
     })

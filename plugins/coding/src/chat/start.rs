@@ -185,7 +185,7 @@ async fn stack(core: Core, call: Call) -> Result<Reply> {
     }
     if let Some(other) = jobs.iter().find(|job| job.goal.branch != first.goal.branch) {
         return Err(Error::user(format!(
-            "Jobs {} and {} are for different branches. Name those of one in `jobs`.",
+            "Jobs {} and {} are for different branches. In `jobs`, name only jobs for one branch.",
             first.id, other.id
         )));
     }

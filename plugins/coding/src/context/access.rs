@@ -76,7 +76,8 @@ impl Right {
         };
         let job = subject::job_if_any(&core, &call).await?;
         if job.is_some_and(|job| !companions::may_be_shown(&core, &job, call.caller())) {
-            let why = "That job reads a repository that the config keeps to other places. Ask in its thread.";
+            let why =
+                "That job reads a repository that the config allows only in other places. Ask in its thread.";
             return Ok(Access::Elsewhere(Box::new(access), why.to_owned()));
         }
         let place = call.caller().place.clone();
@@ -90,7 +91,7 @@ impl Right {
             channels.chain(config.private_threads.then(|| "private threads and DMs".to_owned())).collect();
         Ok(Access::Elsewhere(
             Box::new(access),
-            format!("The config keeps that repository to {}. Ask there.", places.join(" or ")),
+            format!("The config allows that repository only in {}. Ask there.", places.join(" or ")),
         ))
     }
 

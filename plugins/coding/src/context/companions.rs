@@ -71,7 +71,7 @@ pub(crate) fn of_stack(
         let job = Job::load(sql, part.job)?;
         if !may_be_shown(core, &job, caller) {
             return Err(Error::user(format!(
-                "Job {} reads a repository that the config keeps to other places. Stack it from its thread, or \
+                "Job {} reads a repository that the config allows only in other places. Stack it from its thread, or \
                  name the others in `jobs`.",
                 job.id
             )));
@@ -97,7 +97,7 @@ pub(crate) fn chosen(
         Some(list) => names.extend(list.split([' ', ',']).filter(|name| !name.is_empty())),
     }
     if names.len() > MOST {
-        return Err(Error::user(format!("`with` takes {MOST} repositories. Leave some out.")));
+        return Err(Error::user(format!("`with` takes at most {MOST} repositories. Leave some out.")));
     }
     if job.is_untrusted && !names.is_empty() {
         return Err(Error::user(

@@ -138,7 +138,7 @@ pub(crate) async fn start(core: &Core, key: &str, draft: impl Future<Output = Re
         if let Some(earlier) = job.terms().and_then(|terms| terms.follows) {
             if !assignments::copy_transcript(tx, earlier, job.id)? {
                 return Err(Error::user(
-                    "That question's history was removed under `retention.transcripts`. Ask afresh.",
+                    "That question's history was removed under `retention.transcripts`. Ask it as a new question.",
                 ));
             }
             journal::pass_on(tx, job.id, &job.task(), &[])?;

@@ -27,7 +27,7 @@ impl<'a> PlannedPath<'a> {
         let inside = inside.unwrap_or(path).to_string_lossy();
         let parts: Vec<_> = inside.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if parts.contains(&"..") || given.trim().contains(char::is_control) {
-            return Err(format!("{given:?} is no path within the repository."));
+            return Err(format!("{given:?} is not a path within the repository."));
         }
         Ok(if parts.is_empty() { EVERYTHING.to_owned() } else { parts.join("/") })
     }

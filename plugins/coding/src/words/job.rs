@@ -109,7 +109,7 @@ impl Job {
             Refusal::RepoRemoved => {
                 format!("Job {id}'s repository was removed, so it cannot go on. Start a new job.")
             }
-            Refusal::NotAJob => format!("{} is no job, so it cannot go on. Ask again.", self.name()),
+            Refusal::NotAJob => format!("{} is not a job, so it cannot go on. Ask again.", self.name()),
             Refusal::Forgotten => format!(
                 "Job {id}'s transcript was removed under `retention.transcripts`, so it cannot go on. \
                  Start a new job."
@@ -124,14 +124,18 @@ impl Job {
             Refusal::NothingToShip => format!("Job {id} has nothing to ship ({standing})."),
             Refusal::NothingToDiscard => format!("Job {id} has nothing to discard ({standing})."),
             Refusal::UnsavedWork => {
-                format!("Job {id} has unsaved work that an update would lose. `job_resume` it first.")
+                format!("Job {id} has unsaved work that an update would lose. Run `job_resume` first.")
             }
             Refusal::WentOn => {
-                format!("Job {id} has gone on since you asked, so it was not discarded. Ask again.")
+                format!("Job {id} has changed since you asked, so it was not discarded. Ask again.")
             }
-            Refusal::PushWhileActive => format!("Job {id} is at work again. Wait for it, or stop it."),
+            Refusal::PushWhileActive => {
+                format!("Job {id} is at work again. Wait for it, or stop it with `job_cancel`.")
+            }
             Refusal::PushWhilePushing => "It is being pushed right now.".to_owned(),
-            Refusal::OtherCommits => "The job's SHA has changed. Make a new report.".to_owned(),
+            Refusal::OtherCommits => {
+                "The job's SHA has changed. `repo_report` makes a new report.".to_owned()
+            }
             Refusal::OutOfPlace => {
                 return Error::fault(format!("job {id} cannot take that step ({standing})"));
             }
@@ -145,7 +149,7 @@ impl Cause {
             Self::Stopped => "The job was stopped.",
             Self::Paused => "The job has paused.",
             Self::Ended => "The job has ended.",
-            Self::WentOn => "This is out of date: the job has gone on.",
+            Self::WentOn => "This is out of date: the job has started again.",
             Self::Updating => "The job is being updated, and gets a new report.",
             Self::Checking => "Its checks are being run, and it gets a new report.",
             Self::NewCommits => "This report is out of date: the job has newer commits.",

@@ -135,7 +135,7 @@ async fn route(core: Core, call: Call) -> Result<Reply> {
     })?;
     if route == Route::PublicIssue && caller.via != Via::Live {
         return Err(Error::user(
-            "Only a person can choose `public_issue`, by their own hand. `discovery_review` asks them.",
+            "Only a person can choose `public_issue`. `discovery_review` asks them on a card.",
         ));
     }
     match core.host.read(move |sql| Discovery::with_ids(sql, &[id])).await?.pop() {

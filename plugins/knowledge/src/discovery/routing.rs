@@ -75,7 +75,7 @@ async fn reach_out(core: &Core, discovery: &Discovery, decision: &Decision) -> R
     let Discovery { id, source, finding, .. } = discovery;
     let repo = &source.repo.name;
     if !core.is_on_shelf(&source.repo) {
-        return Err(Error::user(format!("The {repo} that it is about has been taken off the shelf.")));
+        return Err(Error::user(format!("It is about {repo}, which has since been taken off the shelf.")));
     }
     core.visible_repo(&decision.by, repo).await?;
     let (command, args) = match decision.route {
@@ -172,7 +172,7 @@ fn keep(core: &Core, tx: &Tx<'_>, discovery: &Discovery, decision: &Decision) ->
             let library = core
                 .host
                 .service::<Library>()
-                .ok_or_else(|| Error::user("This bot has no skills plugin."))?;
+                .ok_or_else(|| Error::user("This bot has no skills plugin. Keep it as knowledge instead."))?;
             let mut words = terms::of(&finding.summary);
             words.retain(|word| word.is_ascii() && word.len() < 14);
             words.truncate(4);

@@ -24,7 +24,7 @@ pub(super) fn commands(core: &Core, book: Book) -> Vec<Command> {
         Book::Knowledge => vec![
             exporter
                 .arg(core.repo_arg("The repository, or `global`", Some(GLOBAL)))
-                .arg(Arg::flag("earlier", "That of a removed repository of this name"))
+                .arg(Arg::flag("earlier", "Export the entries of a removed repository that had this name"))
                 .access(core.with(Core::watchers))
                 .routine(),
             importer.on_messages("Import as knowledge"),

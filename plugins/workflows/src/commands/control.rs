@@ -19,14 +19,14 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     );
     let resume = Command::new(
         "workflow_resume",
-        "Have a run go on, with its script as it is now",
+        "Continue a run, with its script as it is now",
         Tier::Owner,
         core.with(resume),
     );
     let stop = Command::new("workflow_stop", "Stop a run and keep its work", Tier::Owner, core.with(stop));
     let skip = Command::new(
         "workflow_skip",
-        "Have a run go on without one of its agents",
+        "Continue a run without one of its agents",
         Tier::Owner,
         core.with(skip),
     )
@@ -88,7 +88,7 @@ async fn pause(core: Core, call: Call) -> Result<Reply> {
             return Err(nothing_to("pause", run));
         }
         run.leave(State::Paused(caller.person.clone()));
-        Ok(Text::prose(&format!("Run {} is pausing. `workflow_resume` has it go on.", run.id)))
+        Ok(Text::prose(&format!("Run {} is pausing. `workflow_resume` continues it.", run.id)))
     })
     .await
 }
@@ -135,13 +135,13 @@ async fn script_now(core: &Core, call: &Call) -> Result<Option<Script>> {
         |repo: &str| core.settings.get().trusted_repos.iter().any(|it| it.eq_ignore_ascii_case(repo));
     match (call.args().text("script"), &origin) {
         (Some(source), Origin::Inline) => start::inline(core, source).await.map(Some),
-        (Some(_), _) => {
-            Err(Error::user(format!("Only an inline run takes a `script`. This is `{name}` ({origin}).")))
-        }
+        (Some(_), _) => Err(Error::user(format!(
+            "Only an inline run takes a `script`. This is `{name}` ({origin}), so leave `script` out."
+        ))),
         (None, Origin::Inline | Origin::BuiltIn) => Ok(None),
-        (None, Origin::Repo(repo)) if !is_trusted(repo) => {
-            Err(Error::user(format!("Its script is from {repo}, which is no longer in `trusted_repos`.")))
-        }
+        (None, Origin::Repo(repo)) if !is_trusted(repo) => Err(Error::user(format!(
+            "Its script is from {repo}, which is no longer in `trusted_repos` under `[workflows]`. Add it there again, or start another workflow."
+        ))),
         (None, _) => library::read_from(core, &origin, &name)
             .await?
             .transpose()
@@ -187,7 +187,7 @@ async fn resume(core: Core, call: Call) -> Result<Reply> {
         }
         if run.has_ended() {
             failed.iter().try_for_each(|step| Step::change(tx, &step.key, |step| step.end = None))?;
-            tx.retire(&run.buttons_tag(), "The run has gone on since.")?;
+            tx.retire(&run.buttons_tag(), "This is out of date: the run has been resumed.")?;
         }
         edited.iter().try_for_each(|script| run.set_script(tx, script))?;
         tx.execute("DELETE FROM workflow_log WHERE run = ?", [id])?;

@@ -131,7 +131,12 @@ fn show_run(core: &Core, sql: &Connection, run: &Run, states: &States) -> Result
 }
 
 fn show_agent(sql: &Connection, run: &Run, number: i64, states: &States) -> Result<Message> {
-    let missing = || Error::user(format!("Run {} has no agent {number}.", run.id));
+    let missing = || {
+        Error::user(format!(
+            "Run {} has no agent {number}. `workflow_show` with no `agent` lists them.",
+            run.id
+        ))
+    };
     let step =
         Step::all(sql, run.id)?.into_iter().find(|step| step.number == Some(number)).ok_or_else(missing)?;
     let (Request::Agent { prompt, options }, mut answer) = Step::contents(sql, &step.key)? else {

@@ -50,7 +50,7 @@ fn about_a_run(fits: fn(&Run) -> bool, command: Command) -> Command {
             return Ok(access);
         }
         let refusal =
-            "That run is about a repository that the config keeps to other channels. Ask in its thread.";
+            "That run is about a repository that the config allows only in other channels. Ask in its thread.";
         Ok(Access::Elsewhere(Box::new(access), refusal.to_owned()))
     })
 }

@@ -53,7 +53,7 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
     vec![
         command("workflow_run", "Run a workflow: a script that sets many workers on one goal")
             .arg(name_arg(core))
-            .arg(repo_arg(core, "The repository of agents that name none").optional())
+            .arg(repo_arg(core, "The repository for agents to which the script gives none").optional())
             .arg(
                 Arg::json("args", "The script's arguments, as a JSON object", json!({ "type": "object" }))
                     .optional(),

@@ -10,7 +10,7 @@ use crate::words::{self, count};
 
 const WEAKENED: &str = "Changed, skipped or removed to make way for this job's code";
 const REMOVED_UNTRIED: &str = "Removed, and could not be tried on this job's code";
-const UNPARTED: &str = "Changes assertions in tests that cannot be parted from the code";
+const UNPARTED: &str = "Changes assertions in tests that cannot be separated from the code";
 const LOST_RESULTS: &str = "A check passes with no test results, though it gives some on the base.";
 const NOT_REPLAYED: &str = "The base's tests were not run on this job's code.";
 
@@ -66,7 +66,7 @@ impl CheckRun {
             ),
             naming(
                 Tone::Neutral,
-                format!("New, but not run on {base}, since tests and code cannot be parted"),
+                format!("New, but not run on {base}, since tests and code cannot be separated"),
                 &tests.new_untried,
             ),
             naming(Tone::Neutral, "Removed", &tests.removed),

@@ -56,7 +56,7 @@ impl AutoFix {
 
 fn news_of(core: &Core, job: &Job, reply: &Reply) -> Option<Message> {
     if !reply.is_ok() {
-        let text = Text::from(format!("Job {} could not be fixed unasked. ", job.id));
+        let text = Text::from(format!("Job {} could not be fixed automatically. ", job.id));
         return Some(Message::new(text.then(reply.message().text.clone())).tone(Tone::Attention));
     }
     // Otherwise the trouble had passed by then.

@@ -216,7 +216,7 @@ fn store(
         crate::store::reports::supersede(
             tx,
             id,
-            "Its pull request is no longer open. Ask for a new report.",
+            "Its pull request is no longer open. `repo_report` makes a new report.",
         )?;
         tx.retire(&job.buttons_tag(), "Its pull request is no longer open.")?;
     }

@@ -42,7 +42,7 @@ pub(crate) async fn from_pull(core: &Core, job: &mut Job, base: &str) -> Result<
         (Some(number), _) | (_, &[Item::Pull(number)]) => number,
         _ => {
             return Err(Error::user(format!(
-                "`base` is no pull request of {}. An issue's URL goes in the task.",
+                "`base` is not a pull request of {}. An issue's URL goes in the task.",
                 job.repo
             )));
         }

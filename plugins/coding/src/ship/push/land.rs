@@ -66,7 +66,7 @@ async fn unlock_after(core: &Core, call: &Call, job: i64, outcome: Result<Reply>
 
 async fn push(core: &Core, call: &Call, report: Report, job: &Job) -> Result<Reply> {
     if report.pull.as_ref().is_some_and(|plan| plan.number.is_some()) && pull::is_closed(core, job).await {
-        let why = "Its pull request is no longer open. Nothing was pushed. Make a new report.";
+        let why = "Its pull request is no longer open. Nothing was pushed. `repo_report` makes a new report.";
         return refuse(core, call, report, Refused { is_stale: true, ..Refused::plain(why) }).await;
     }
     if let Err(why) = handover::check_none_left_behind(core, job).await {
@@ -183,7 +183,7 @@ fn mark_others_behind(tx: &Tx<'_>, landed: &Report) -> Result<()> {
             if let Some(stored) = Stored::of_job(tx, job.id)?.filter(|it| !it.report.is_behind(&job)) {
                 tx.mark_failed(
                     &reports::tag(stored.id),
-                    "Its branch has moved since. `job_update` comes first.",
+                    "Its branch has moved since. Run `job_update` first.",
                 )?;
             }
             job.push_trouble = Some((span.tip, PushTrouble::Behind));

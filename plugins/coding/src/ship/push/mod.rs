@@ -140,9 +140,9 @@ fn pushable(core: &Core, sql: &Connection, id: i64) -> Result<(Report, Job)> {
         superseded,
         job.check_push(report.span.tip).err().map(|refusal| job.explain(refusal).to_string()),
         has_new_recipe.then(|| {
-            "The repository's setup or checks have changed since the report. Make a new one.".to_owned()
+            "The repository's setup or checks have changed since the report. `repo_report` makes a new one.".to_owned()
         }),
-        has_new_mode.then(|| "The repository ships another way now. Make a new report.".to_owned()),
+        has_new_mode.then(|| "The repository ships another way now. `repo_report` makes a new report.".to_owned()),
         report::stale_part(sql, &job)?,
         report.obstacle(core),
     ];

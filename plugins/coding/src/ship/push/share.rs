@@ -65,7 +65,7 @@ fn shareable(sql: &Connection, id: i64) -> Result<(Report, Job)> {
         superseded,
         job.check_push(report.span.tip).err().map(|refusal| job.explain(refusal).to_string()),
         (job.is_untrusted || is_someone_elses).then(|| {
-            "It goes on with a pull request from outside. `job_export` gives its commits.".to_owned()
+            "The job continues someone else's pull request. `job_export` gives its commits.".to_owned()
         }),
         // A forge would make it the default branch.
         report
@@ -177,7 +177,7 @@ async fn check_base(commits: &JobRepo, job: &Job, report: &Report) -> Result<()>
         }
     }
     Err(Error::user(format!(
-        "Nothing was shared: `{goal}` no longer has the job's base. `job_update` comes first."
+        "Nothing was shared: `{goal}` no longer has the job's base. Run `job_update` first."
     )))
 }
 

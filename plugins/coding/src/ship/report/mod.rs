@@ -126,13 +126,13 @@ impl Report {
     pub fn obstacle(&self, core: &Core) -> Option<String> {
         if self.has_moved && self.started_elsewhere {
             return Some(format!(
-                "Job {} does not start from the remote tip of `{}`, so this is no fast-forward. `job_update` rebases it.",
+                "Job {} does not start from the remote tip of `{}`, so the push would not be a fast-forward. `job_update` rebases it.",
                 self.job, self.branch
             ));
         }
         if self.has_moved {
             return Some(format!(
-                "The remote tip of `{}` has moved since job {} began, so this is no fast-forward. `job_update` {} it.",
+                "The remote tip of `{}` has moved since job {} began, so the push would not be a fast-forward. `job_update` {} it.",
                 self.branch,
                 self.job,
                 if self.pull.is_some() { "merges" } else { "rebases" }
@@ -178,7 +178,11 @@ pub(crate) async fn draft(core: &Core, job: &Job, remote: Remote) -> Result<Draf
     };
     let (head, job) = match fetched {
         Some(head) => (head, pull::refresh(core, job).await?),
-        None if pull::uses_fork(core, job).await? => return Err(Error::user("A fork is not mirrored.")),
+        None if pull::uses_fork(core, job).await? => {
+            return Err(Error::user(
+                "The bot keeps no copy of the fork, so the report needs the remote. `repo_report` asks it.",
+            ));
+        }
         None => (commits.repo().head().await.map_err(Error::user)?, job.clone()),
     };
     let job = &job;

@@ -48,7 +48,7 @@ pub(crate) fn stale_part(sql: &Connection, stack: &Job) -> Result<Option<String>
         let now = Job::load(sql, part.job)?;
         if now.is_discarded() || (now.delivery().is_open() && now.saved() != Some(part.span)) {
             return Ok(Some(format!(
-                "Job {} was changed or discarded since it was stacked. Make a new stack.",
+                "Job {} was changed or discarded since it was stacked. `repo_stack` makes a new stack.",
                 now.id
             )));
         }
