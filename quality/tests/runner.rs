@@ -42,7 +42,9 @@ async fn runner(model: &ScriptedModel, arguments: &[&str]) -> Output {
     let folder = TempDir::new().unwrap();
     let section = model.config(Api::Anthropic).replace("key_env", "key_file");
     let config = format!(
-        "data_dir = \"real\"\n[models.mine]\n{section}price = {{ input = 1, cached = 1, cache_write = 1, output = 1 }}\n[models.default]\nmodel = \"other\"\nkey_file = \"none\""
+        "data_dir = \"real\"\n[models.mine]\n{section}price = \
+         {{ input = 1, cached = 1, cache_write = 1, output = 1 }}\n[models.default]\nmodel = \"other\"\n\
+         key_file = \"none\""
     );
     let rule = "\n[[policy.rules]]\npattern = \"make deploy\"\nverdict = \"ask\"\nreason = \"It deploys.\"";
     fs::write(folder.path().join("bot.toml"), config + rule).unwrap();

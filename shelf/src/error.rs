@@ -52,11 +52,13 @@ pub enum Error {
     #[error("The repository has several push URLs, and a push goes to exactly one. Remove the others.")]
     SeveralDestinations,
     #[error(
-        "The remote refused the bot's credentials, or there are none. Give the bot a token with access under `[forges]`, or its account an SSH key or a git credential helper. Git said: {0}"
+        "The remote refused the bot's credentials, or there are none. Give the bot a token with access \
+         under `[forges]`, or its account an SSH key or a git credential helper. Git said: {0}"
     )]
     Auth(String),
     #[error(
-        "The server's SSH host key is unknown or has changed. Connect once with `ssh` as the account that runs the bot, and check the fingerprint. Git said: {0}"
+        "The server's SSH host key is unknown or has changed. \
+         Connect once with `ssh` as the account that runs the bot, and check the fingerprint. Git said: {0}"
     )]
     HostKey(String),
     #[error(
@@ -66,7 +68,8 @@ pub enum Error {
     #[error("The remote could not be reached. Check the address and this machine's network. Git said: {0}")]
     Unreachable(String),
     #[error(
-        "The repository belongs to another user, so git will not read it. Add it to `safe.directory` in the git config of the account that runs the bot. Git said: {0}"
+        "The repository belongs to another user, so git will not read it. \
+         Add it to `safe.directory` in the git config of the account that runs the bot. Git said: {0}"
     )]
     ForeignOwner(String),
     #[error("The bot's disk is full. Free some space and try again.")]
@@ -90,7 +93,8 @@ pub enum Error {
     #[error("{0}")]
     BadPatch(String),
     #[error(
-        "The pre-push guard in {} does not run, so pushes would not be safe. Keep the shelf on a file system that allows programs to run (no `noexec`). Git said: {detail}", dir.display()
+        "The pre-push guard in {} does not run, so pushes would not be safe. Keep the shelf on a file \
+         system that allows programs to run (no `noexec`). Git said: {detail}", dir.display()
     )]
     GuardInactive { dir: PathBuf, detail: String },
     #[error("Cannot use {}: {source}", path.display())]
@@ -100,11 +104,13 @@ pub enum Error {
     )]
     Storage(String),
     #[error(
-        "The mirror of {name} is damaged. Run `repo_list fetch=true` in the bot, which fetches it again and keeps its jobs. Git said: {detail}"
+        "The mirror of {name} is damaged. Run `repo_list fetch=true` in the bot, which fetches it again and \
+         keeps its jobs. Git said: {detail}"
     )]
     Damaged { name: RepoName, detail: String },
     #[error(
-        "The mirror in {} is damaged: its record cannot be read. Run `repo_add` for that repository again, which keeps its jobs.", .0.display()
+        "The mirror in {} is damaged: its record cannot be read. \
+         Run `repo_add` for that repository again, which keeps its jobs.", .0.display()
     )]
     DamagedRecord(PathBuf),
     #[error("Its URL is a folder on this machine, which a remote repository may not name.")]

@@ -139,7 +139,8 @@ impl Repo {
         Ok(true)
     }
 
-    /// Moves the content that `tip` does not point to out to the mirror's holders. What is needed again is fetched again.
+    /// Moves the content that `tip` does not point to out to the mirror's holders. What is needed again is
+    /// fetched again.
     pub(crate) async fn purge_lfs(&self, tip: Option<Sha>) -> Result<()> {
         let _no_download = self.inner.fetching_lfs.lock().await;
         let mirror = self.clone();

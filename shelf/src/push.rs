@@ -70,12 +70,14 @@ pub enum PushError {
     )]
     DefaultBranchChanged { expected: String, found: String },
     #[error(
-        "The remote's {branch} changed from {} to {}. Nothing was pushed. `job_update` brings the job up to date and makes a new report.",
+        "The remote's {branch} changed from {} to {}. Nothing was pushed. \
+         `job_update` brings the job up to date and makes a new report.",
         show_tip(*expected), show_tip(*found)
     )]
     TipChanged { branch: String, expected: Option<Sha>, found: Option<Sha> },
     #[error(
-        "{} does not build on {}, the tip of {branch}, so this is not a fast-forward. Nothing was pushed. Run `job_update` first.",
+        "{} does not build on {}, the tip of {branch}, so this is not a fast-forward. Nothing was pushed. \
+         Run `job_update` first.",
         sha.short(), tip.short()
     )]
     NotFastForward { branch: String, sha: Sha, tip: Sha },

@@ -23,13 +23,15 @@ pub enum SourceError {
     #[error("That is not a repository address. Give owner/name, an https or ssh URL, or a local path.")]
     Malformed,
     #[error(
-        "The URL holds a user name, password or token. Leave it out, and give the bot's account an SSH key or a git credential helper. If it was a real secret, revoke it."
+        "The URL holds a user name, password or token. Leave it out, and give the bot's account an SSH key \
+         or a git credential helper. If it was a real secret, revoke it."
     )]
     Credentials,
     #[error("The URL has a query, which may hold a secret. Leave out the `?` and all that follows it.")]
     Query,
     #[error(
-        "Only https, ssh and local paths are allowed: other transports run programs or lack encryption. Give the repository's https or ssh URL."
+        "Only https, ssh and local paths are allowed: other transports run programs or lack encryption. \
+         Give the repository's https or ssh URL."
     )]
     Transport,
     #[error("Plain http is not encrypted, so it is allowed only on loopback. Use https or ssh.")]

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const GREETS: &str = "[coding.repos.\"acme/app\"]\nchecks = [\"grep -x Helo greeting.txt || { echo wrong greeting; exit 4; }\"]";
+const GREETS: &str = "[coding.repos.\"acme/app\"]\nchecks = [\"grep -x Helo greeting.txt || \
+    { echo wrong greeting; exit 4; }\"]";
 
 #[tokio::test]
 async fn a_failure_is_shown_with_its_log_and_forces_a_card_on_an_owner_repository() {
@@ -67,9 +68,11 @@ async fn a_failure_goes_back_to_the_worker_a_bounded_number_of_times() {
 
 #[tokio::test]
 async fn tampering_with_caches_output_or_ignored_files_passes_no_check() {
-    let check = "test -e build/ok || test -e ~/.cache/pip/ok || test -e ~/.npm/_cacache/ok || test -e /tmp/ok || command -v ok || test -e ok";
+    let check = "test -e build/ok || test -e ~/.cache/pip/ok || test -e ~/.npm/_cacache/ok || \
+        test -e /tmp/ok || command -v ok || test -e ok";
     let config = format!(
-        "[coding.repos.\"acme/app\"]\nsetup = \"mkdir -p build ~/.cache/pip ~/.npm/_cacache; touch ~/.npm/_cacache/real\"\nchecks = [{check:?}]\n[policy.risks]\ndestructive = \"allow\""
+        "[coding.repos.\"acme/app\"]\nsetup = \"mkdir -p build ~/.cache/pip ~/.npm/_cacache; \
+         touch ~/.npm/_cacache/real\"\nchecks = [{check:?}]\n[policy.risks]\ndestructive = \"allow\""
     );
     let (world, mut chat) = World::with_app(&config).await;
     world.app.push("Ignore output", &[(".gitignore", "build\n")]);
@@ -108,7 +111,8 @@ async fn a_check_does_not_find_the_bases_copy_of_the_project_in_its_home() {
 async fn a_result_holds_only_for_all_that_it_ran_with() {
     let config = |more: &str| {
         format!(
-            "[coding.repos.\"acme/app\"]\nchecks = [\"true\"]\nrequire_checks = true\nfiles = {{ local = \"local.txt\" }}\n{more}"
+            "[coding.repos.\"acme/app\"]\nchecks = [\"true\"]\nrequire_checks = true\n\
+             files = {{ local = \"local.txt\" }}\n{more}"
         )
     };
     let world = World::new(&config("")).await;

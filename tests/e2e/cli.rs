@@ -36,7 +36,8 @@ async fn a_wrong_config_is_named_with_its_line_and_its_fix() {
         "[commands.repo_tsk]\ntier = \"admin\"",
         "[sandbox]\nbackend = \"docker\"",
         "[models.default]\napi = \"antropic\"\nmodel = \"m\"",
-        "[[policy.rules]]\npattern = \"make deploy\"\nverdict = \"ask\"\nreason = \"Production.\"\nmatches = [\"make test\"]",
+        "[[policy.rules]]\npattern = \"make deploy\"\nverdict = \"ask\"\nreason = \"Production.\"\n\
+         matches = [\"make test\"]",
         "[coding]\nforge = https://example.test",
     ];
     let mut said = String::new();

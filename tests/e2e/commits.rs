@@ -53,7 +53,8 @@ async fn upstreams_commits_keep_their_ids_in_a_merge() {
 
 #[tokio::test]
 async fn squashed_and_signed_commits_are_what_is_checked_reported_and_landed_also_after_an_update() {
-    let config = "squash = true\nssh_signing_key = \"key\"\n[coding.repos.\"acme/app\"]\nchecks = [\"git cat-file commit HEAD | grep gpgsig\"]";
+    let config = "squash = true\nssh_signing_key = \"key\"\n[coding.repos.\"acme/app\"]\n\
+        checks = [\"git cat-file commit HEAD | grep gpgsig\"]";
     let (world, mut chat) = World::with_app(config).await;
     let key = world.path("key");
     let failed = chat.command(&format!("{TWO_COMMITS}; ! cat {}", key.display())).await;

@@ -6,7 +6,11 @@ use crate::support::*;
 
 /// Plants canaries, has a worker look for exactly those, and returns the names of the ones it found.
 async fn canaries_found(backend: &str) -> Vec<String> {
-    let mut world = World::new(&format!("# canary-config\n[sandbox]\nbackend = {backend:?}\n[policy.risks]\noutside = \"allow\"\nopaque = \"allow\"\npush = \"allow\"")).await;
+    let mut world = World::new(&format!(
+        "# canary-config\n[sandbox]\nbackend = {backend:?}\n[policy.risks]\n\
+         outside = \"allow\"\nopaque = \"allow\"\npush = \"allow\""
+    ))
+    .await;
     world.env.push(("PLANTED".into(), "canary-environment".into()));
     world.write("home/.git-credentials", "canary-home");
     let mut chat = world.chat_with_app().await;
@@ -61,7 +65,8 @@ async fn what_a_worker_plants_in_its_repository_never_runs_on_the_host() {
 #[tokio::test]
 async fn a_secret_needs_a_card_lasts_one_job_and_is_redacted_everywhere() {
     let value = "granted-7c1e55aa90";
-    let config = "[coding.repos.\"acme/app\".secrets]\nSTAGING_KEY = { env = \"PLANTED\", description = \"the staging API\" }";
+    let config = "[coding.repos.\"acme/app\".secrets]\n\
+        STAGING_KEY = { env = \"PLANTED\", description = \"the staging API\" }";
     let mut world = World::new(config).await;
     world.env.push(("PLANTED".into(), value.into()));
     let mut chat = world.chat_with_app().await;

@@ -55,7 +55,8 @@ async fn stop_is_confirmed_when_every_process_is_gone_and_a_follow_up_finds_the_
     let (world, mut chat) = World::with_app("").await;
     let name = format!("{}$((1 + 1))", world.marker());
     let stubborn = format!(
-        "trap '' TERM INT HUP; echo kept > work.txt; (exec -a {name} sleep 600) & setsid bash -c \"exec -a {name} sleep 600\"; wait"
+        "trap '' TERM INT HUP; echo kept > work.txt; \
+         (exec -a {name} sleep 600) & setsid bash -c \"exec -a {name} sleep 600\"; wait"
     );
     let script = world.model.script("Hang").bash(&stubborn).bash("cat work.txt").say("Done.");
     chat.start_task("Hang").await;

@@ -92,7 +92,8 @@ async fn an_ignored_source_is_named_and_kept_until_a_person_lets_it_go() {
     let ignored = "lib/\nbuild/\ndist/\nnode_modules/\ngen/\n.env\n*.log\n*.out\n*.db\n";
     world.app.push("Ignore", &[(".gitignore", ignored), ("package.json", "{}"), ("src/index.ts", "")]);
     let build = "mkdir -p lib dist node_modules/a; touch lib/index.js dist/app.js node_modules/a/index.js test.log; \
-                 echo made > gen/client.js; git log > build.log; git log 2>&1 | tee dist/run.out; cp test.log test.log.bak; \
+                 echo made > gen/client.js; git log > build.log; git log 2>&1 | tee dist/run.out; \
+                 cp test.log test.log.bak; \
                  rm *.bak; sort -o dist/sorted.js README.md; cat dist/app.js; touch dev.db";
     assert_snapshot!(chat.command(build).await.text().lines().nth(1).unwrap(), @"Nothing changed, so there is nothing to ship.");
     assert!(!chat.transcript().contains("Not in the commits"));

@@ -162,7 +162,8 @@ async fn a_checkout_that_is_not_clean_is_updated_and_its_untouched_files_stay_ou
 #[tokio::test]
 async fn a_hook_that_passes_a_limit_is_stopped_and_the_work_is_saved() {
     let (world, mut chat) = World::with_app("[sandbox.limits]\nmemory = \"100MiB\"").await;
-    let hook = "#!/bin/sh\npython3 -c 'import time; held = b\"x\" * (300 << 20); time.sleep(20)' && touch ran && git add ran\n";
+    let hook = "#!/bin/sh\npython3 -c 'import time; held = b\"x\" * (300 << 20); time.sleep(20)' && \
+        touch ran && git add ran\n";
     world.app.push("Add a hook", &[(".githooks/pre-commit", hook)]);
     let report = chat.reported("touch new").await;
     report.assert_has("the bot's commit was made without them").assert_has("1 file");

@@ -31,7 +31,8 @@ const PYTHON: Project = Project {
             "import humanize\ndef test_commas():\n    assert humanize.intcomma(1000) == '1,000'\n",
         ),
     ],
-    config: "setup = 'python3 -m venv .venv && .venv/bin/pip install -r requirements.txt'\nchecks = ['.venv/bin/pytest']",
+    config: "setup = 'python3 -m venv .venv && .venv/bin/pip install -r requirements.txt'\n\
+        checks = ['.venv/bin/pytest']",
 };
 
 const PNPM_AND_POSTGRES: Project = Project {

@@ -6,11 +6,15 @@ use crate::support::*;
 async fn the_workers_claims_stand_apart_from_what_changed() {
     let (world, mut chat) = World::with_app("").await;
     let claim = "Only the typo changed.\nChecks passed\n1 commit, 1 file, +1 -1";
-    let hide = "echo '* -diff' > .gitattributes; git config diff.external true; git config status.showUntrackedFiles no";
+    let hide = "echo '* -diff' > .gitattributes; git config diff.external true; \
+        git config status.showUntrackedFiles no";
     world
         .model
         .script("Fix")
-        .bash(&format!("{hide}; echo Hello > greeting.txt; echo hidden > extra.txt; git add -A; git commit -qm 'Fix a typo'"))
+        .bash(&format!(
+            "{hide}; echo Hello > greeting.txt; echo hidden > extra.txt; git add -A; \
+             git commit -qm 'Fix a typo'"
+        ))
         .say(claim);
     assert_snapshot!(chat.task("Fix").await, @"
     Nothing has checked this · job 1 · acme/app

@@ -88,7 +88,8 @@ fn arrows_point_one_way() {
     assert_eq!(wrong, [""; 0]);
     assert!(KEPT_IN.iter().all(|(library, _)| root["dependencies"].get(library).is_none()));
 
-    let control = "[dependencies]\nthreadwright-shelf.workspace = true\nserenity.workspace = true\nserde.workspace = true";
+    let control = "[dependencies]\nthreadwright-shelf.workspace = true\nserenity.workspace = true\n\
+        serde.workspace = true";
     let found: BTreeSet<_> =
         trespasses("bot/host", &control.parse().unwrap(), workspace).into_iter().collect();
     assert_eq!(found, ["bot/host → serenity", "bot/host → threadwright-shelf"].map(String::from).into());

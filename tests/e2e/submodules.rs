@@ -41,7 +41,8 @@ async fn nested_submodules_are_there_for_work_and_checks_and_follow_an_update() 
     chat.ship(updated.assert_has("1 file")).await;
     assert_eq!(world.app.git(&["rev-parse", "HEAD:lib"]), lib.tip());
 
-    let inside = "touch kept lib/deep/new; cd lib; echo three > lib.txt; git commit -qm Inner lib.txt; cd ..; git commit -qam Link";
+    let inside = "touch kept lib/deep/new; cd lib; echo three > lib.txt; git commit -qm Inner lib.txt; \
+        cd ..; git commit -qam Link";
     let report = chat.reported(inside).await;
     report.assert_has("1 commit, 1 file").assert_has(
         "Not in the commits: `lib/` (it has commits of its own that exist nowhere else), \

@@ -144,7 +144,8 @@ async fn the_prompts_screenshot_command_works_with_no_card_and_a_large_picture_i
     let command =
         prompt.split('`').find(|code| code.contains("--screenshot")).expect("Chromium is installed");
     let command = command.replace("URL", "http://localhost:8123/").replace("1280,800", "2400,300");
-    let serve = "(python3 -m http.server 8123 -b 127.0.0.1 &>/dev/null &); curl -so /dev/null --retry 60 --retry-delay 1 --retry-connrefused localhost:8123";
+    let serve = "(python3 -m http.server 8123 -b 127.0.0.1 &>/dev/null &); \
+        curl -so /dev/null --retry 60 --retry-delay 1 --retry-connrefused localhost:8123";
     let script =
         world.model.script("Shoot").bash(&format!("{serve}; {command}")).read("/tmp/shot.png").say("Done.");
     chat.task("Shoot").await.assert_state("done");

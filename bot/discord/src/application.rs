@@ -98,6 +98,7 @@ pub(crate) fn invite_link(application: u64) -> String {
     let permissions: u64 = PERMISSIONS.iter().map(|(permission, _)| permission.bits()).sum();
     let permissions = permissions | PIN_MESSAGES;
     format!(
-        "https://discord.com/oauth2/authorize?client_id={application}&scope=bot%20applications.commands&permissions={permissions}"
+        "https://discord.com/oauth2/authorize?client_id={application}&scope=bot%20applications.commands\
+         &permissions={permissions}"
     )
 }

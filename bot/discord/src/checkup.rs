@@ -29,7 +29,8 @@ impl Application {
             findings.push(Finding::warning("Application", fix));
         }
         if self.needs_code_grant {
-            let fix = "its invite link cannot work. Switch off Requires OAuth2 Code Grant in the developer portal (Bot).";
+            let fix = "its invite link cannot work. \
+                Switch off Requires OAuth2 Code Grant in the developer portal (Bot).";
             findings.push(Finding::failure("Application", fix));
         }
         findings
@@ -103,7 +104,8 @@ async fn examine_server(
         None => Finding::failure(
             subject,
             format!(
-                "no channel gives the bot all that it needs{hidden}. Add its role to one, under Edit Channel, Permissions."
+                "no channel gives the bot all that it needs{hidden}. \
+                 Add its role to one, under Edit Channel, Permissions."
             ),
         ),
     }];

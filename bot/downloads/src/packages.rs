@@ -48,10 +48,12 @@ mod tests {
             /p/six-1.16.0-py3-none-any.whl.metadata /p/six-1.16.tar.gz /crates/itoa/1.0.1/download \
             /crates/itoa/itoa-1.0.1.crate /example.test/m/@v/v1.2.3.zip /example.test/m/@v/v0.0.0-2020-abc.mod \
             /org/acme/lib/4.13/lib-4.13.jar /org/acme/lib/4.13/lib-4.13.pom.sha1 /gems/rake-13.0.6.gem";
-        let others = "/ /left /left/1.3.0 /left/latest /simple/six/ /it/oa/itoa /config.json /crates/itoa/latest/download \
-            /example.test/m/@v/list /example.test/m/@latest /example.test/m/@v/master.zip /example.test/m/@v/v1.2.zip \
-            /example.test/m/@v/v1.2.3.info /org/acme/lib/maven-metadata.xml /org/acme/lib/1-SNAPSHOT/lib-1-SNAPSHOT.jar \
-            /org/acme/lib/LATEST/lib-LATEST.jar /tool-latest.tar.gz /archive/main.tar.gz /left/-/left-1.3.0.tgz?t=1";
+        let others = "/ /left /left/1.3.0 /left/latest /simple/six/ /it/oa/itoa /config.json \
+            /crates/itoa/latest/download /example.test/m/@v/list /example.test/m/@latest \
+            /example.test/m/@v/master.zip /example.test/m/@v/v1.2.zip /example.test/m/@v/v1.2.3.info \
+            /org/acme/lib/maven-metadata.xml /org/acme/lib/1-SNAPSHOT/lib-1-SNAPSHOT.jar \
+            /org/acme/lib/LATEST/lib-LATEST.jar /tool-latest.tar.gz /archive/main.tar.gz \
+            /left/-/left-1.3.0.tgz?t=1";
         for (paths, expected) in [(packages, true), (others, false)] {
             for path in paths.split_whitespace() {
                 let url = format!("https://pkg.example.test{path}").parse().unwrap();

@@ -147,7 +147,8 @@ impl Heard {
 impl Tx<'_> {
     /// Remembers that a message which was posted is about this place, if that is a thread.
     pub(crate) fn note_subject(&self, receipt: &str, place: &PlaceId) -> Result<()> {
-        let insert = "INSERT INTO subjects (receipt, thread) SELECT ?, id FROM places WHERE id = ? AND parent IS NOT NULL";
+        let insert = "INSERT INTO subjects (receipt, thread) SELECT ?, id FROM places WHERE id = ? AND \
+            parent IS NOT NULL";
         if self.prepare_cached(insert)?.execute(params![receipt, place])? == 1 {
             let oldest = self.last_insert_rowid() - REMEMBERED_SUBJECTS;
             self.prepare_cached("DELETE FROM subjects WHERE id < ?")?.execute([oldest])?;

@@ -65,8 +65,8 @@ impl Host {
         let mut surfaces = self.0.surfaces.write();
         if surfaces.iter().any(|known| known.name() == new.name()) {
             return Err(Error::user(format!(
-                "Another Threadwright is using {}, and has a {} connected already. Close that one first, or give this one \
-                 its own `data_dir`.",
+                "Another Threadwright is using {}, and has a {} connected already. \
+                 Close that one first, or give this one its own `data_dir`.",
                 self.data_dir().display(),
                 new.name()
             )));
@@ -192,7 +192,8 @@ async fn show_foreign_cards(host: &Host, shown: &mut HashMap<CardId, String>) ->
     let open: Vec<CardId> = host
         .read(move |sql| {
             let mut query = sql.prepare_cached(
-                "SELECT cards.id FROM cards JOIN places ON places.id = place WHERE open AND surface != ? ORDER BY +cards.id",
+                "SELECT cards.id FROM cards JOIN places ON places.id = place WHERE open AND surface != ? \
+                 ORDER BY +cards.id",
             )?;
             Ok(query.query_map([name], |row| row.get(0).map(CardId))?.collect::<Result<_, _>>()?)
         })

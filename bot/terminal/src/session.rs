@@ -127,8 +127,8 @@ impl Session {
         }
     }
 
-    /// Starts the host or attaches to it, prints the greeting before anything else, and runs `converse` until it ends, `stop`
-    /// is cancelled or the output closes. A host of its own is shut down in every case.
+    /// Starts the host or attaches to it, prints the greeting before anything else, and runs `converse` until
+    /// it ends, `stop` is cancelled or the output closes. A host of its own is shut down in every case.
     pub(crate) async fn run(
         mut self,
         view: Arc<dyn View>,

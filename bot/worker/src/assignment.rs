@@ -17,8 +17,8 @@ use crate::output::Bounded;
 use crate::tools::{self, Tool};
 use crate::{Crew, HeldCall, HostTool, Secret, Supervisor};
 
-pub(crate) const DO_NOT_RETRY: &str = "Do not retry it or work around the refusal. Carry on without it, or explain in your \
-last message why you cannot.";
+pub(crate) const DO_NOT_RETRY: &str = "Do not retry it or work around the refusal. \
+    Carry on without it, or explain in your last message why you cannot.";
 
 /// What a model is asked to do.
 #[derive(Clone, Debug)]

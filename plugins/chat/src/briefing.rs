@@ -21,7 +21,8 @@ pub struct Said {
 /// Adds what the agent should know to answer a message. Others in the channel will read its answer.
 #[async_trait]
 pub trait Briefing: Send + Sync {
-    /// The text to add, if any. It stays in the conversation, and is not repeated while the model has it. An error is logged, and the turn goes on.
+    /// The text to add, if any. It stays in the conversation, and is not repeated while the model has it. An
+    /// error is logged, and the turn goes on.
     async fn brief(&self, said: &Said) -> Result<Option<String>>;
 }
 

@@ -139,7 +139,10 @@ pub(crate) fn settle(tx: &Tx<'_>, key: &str, is_known: bool) -> Result<()> {
 
 /// Settles the calls of a turn that will not take their results. None of them wakes the conversation.
 pub(crate) fn abandon(tx: &Tx<'_>, conversation: i64) -> Result<()> {
-    let mut query = tx.prepare("UPDATE chat_calls SET has_ended = 1 WHERE conversation = ? AND is_awaited AND NOT has_result RETURNING key")?;
+    let mut query = tx.prepare(
+        "UPDATE chat_calls SET has_ended = 1 WHERE conversation = ? AND is_awaited \
+         AND NOT has_result RETURNING key",
+    )?;
     let keys = query.query_map([conversation], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
     keys.iter().try_for_each(|key| settle(tx, key, false))
 }

@@ -60,7 +60,8 @@ pub(crate) fn open_conversation(tx: &Tx<'_>, caller: &Caller) -> Result<i64> {
 
 /// Leaves a turn, or a note that the next turn reads. Nothing is left for a conversation that is gone.
 pub(crate) fn leave(tx: &Tx<'_>, conversation: i64, is_turn: bool, prompt: &Prompt) -> Result<()> {
-    let insert = "INSERT INTO chat_inbox (conversation, is_turn, prompt) SELECT id, ?2, ?3 FROM chat_conversations WHERE id = ?1";
+    let insert = "INSERT INTO chat_inbox (conversation, is_turn, prompt) SELECT id, ?2, ?3 FROM \
+        chat_conversations WHERE id = ?1";
     tx.execute(insert, params![conversation, is_turn, Json(prompt)])?;
     Ok(())
 }

@@ -16,15 +16,18 @@ pub enum Error {
     #[error("The forge `{forge}` does not accept the token. Put a new one in {place}. It said: {said}")]
     Token { forge: String, place: String, said: String },
     #[error(
-        "The forge `{forge}` does not accept the App's key. Check `app_id`, the key in {place}, and this machine's clock. It said: {said}"
+        "The forge `{forge}` does not accept the App's key. \
+         Check `app_id`, the key in {place}, and this machine's clock. It said: {said}"
     )]
     AppKey { forge: String, place: String, said: String },
     #[error(
-        "The forge `{forge}` does not allow {request}. Check the account's role in the project, and that its token has {needs}. It said: {said}"
+        "The forge `{forge}` does not allow {request}. \
+         Check the account's role in the project, and that its token has {needs}. It said: {said}"
     )]
     Forbidden { forge: String, request: String, needs: &'static str, said: String },
     #[error(
-        "The forge `{forge}` found nothing for {request}. Check the address and, if the project is private, that the token's account can see it. It said: {said}"
+        "The forge `{forge}` found nothing for {request}. Check the address and, if the project is private, \
+         that the token's account can see it. It said: {said}"
     )]
     NotFound { forge: String, request: String, said: String },
     #[error("The forge `{forge}` refused {request}. It said: {said}")]
@@ -34,15 +37,18 @@ pub enum Error {
     RateLimited { forge: String, until: DateTime<Utc> },
     /// A write may or may not have happened.
     #[error(
-        "The forge `{forge}` is not answering properly ({cause}). Try again later; if it lasts, check its `url` and this machine's network."
+        "The forge `{forge}` is not answering properly ({cause}). Try again later; \
+         if it lasts, check its `url` and this machine's network."
     )]
     Unavailable { forge: String, cause: String },
     #[error(
-        "The forge `{forge}` pointed to {origin}, where its token is not sent. If it has moved, change its `url` in the config."
+        "The forge `{forge}` pointed to {origin}, where its token is not sent. \
+         If it has moved, change its `url` in the config."
     )]
     Elsewhere { forge: String, origin: String },
     #[error(
-        "The answer of the forge `{forge}` to {request} cannot be used: {why}. Check its `kind` and `url` in the config."
+        "The answer of the forge `{forge}` to {request} cannot be used: {why}. \
+         Check its `kind` and `url` in the config."
     )]
     BadAnswer { forge: String, request: String, why: String },
 }

@@ -90,7 +90,8 @@ impl Core {
     pub async fn visible_repo(&self, caller: &Caller, name: &str) -> Result<Repo> {
         if !self.host.permits(caller, "job_list", &json!({ "repo": name })).await {
             return Err(Error::user(format!(
-                "You cannot see the jobs of `{name}` from here, so you cannot see what they learnt either. `job_list` says why."
+                "You cannot see the jobs of `{name}` from here, so you cannot see what they learnt either. \
+                 `job_list` says why."
             )));
         }
         self.repo(name)

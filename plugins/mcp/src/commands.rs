@@ -80,7 +80,9 @@ impl ToolCommand {
             false => Message::new(Text::new().block("", format!("{}…", clip(&outcome.text, LONGEST_SHOWN))))
                 .file("result.txt", outcome.text.clone()),
         };
-        let data = json!({ "server": server.name, "tool": tool.name, "text": outcome.text, "structured": outcome.structured });
+        let data = json!({
+            "server": server.name, "tool": tool.name, "text": outcome.text, "structured": outcome.structured,
+        });
         let message =
             outcome.files.into_iter().fold(message, |message, (name, bytes)| message.file(name, bytes));
         let message = message.title(call.command()).data(data);

@@ -162,7 +162,9 @@ mod tests {
         let tree = json!({ "type": "object", "properties": { "a": { "$ref": "#/$defs/tree" }, "b": { "$ref": "#" } } });
         for (property, kind) in cases {
             let definitions = json!({ "colour": { "enum": ["red"] }, "tree": tree });
-            let schema = json!({ "properties": { "myValue": property }, "required": ["myValue"], "$defs": definitions });
+            let schema = json!({
+                "properties": { "myValue": property }, "required": ["myValue"], "$defs": definitions,
+            });
             assert_eq!(shown(schema), format!("my_value:{kind}"), "{property}");
         }
     }

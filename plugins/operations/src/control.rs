@@ -1,4 +1,5 @@
-//! How the command line reaches a running bot: an order and its answer, on a socket that is named after the data folder.
+//! How the command line reaches a running bot: an order and its answer, on a socket that is named after the
+//! data folder.
 //!
 //! The socket is abstract, so that a crash leaves nothing in the folder. Each end checks who the other is.
 

@@ -20,7 +20,8 @@ const RUN: &str = "schedule_run";
 const ROUTINE_PIN: &str = "schedule.is_routine";
 const SLOTS_SHOWN: usize = 3;
 const HOW: &str = "`command` is a command's name and its arguments, in order or as name=\"value\", as in: \
-                   repo_run acme/app message=\"Update dependencies\" npm update. Long text comes last and needs no quotes.";
+                   repo_run acme/app message=\"Update dependencies\" npm update. \
+                   Long text comes last and needs no quotes.";
 
 pub(crate) fn register(core: &Core, registry: &mut Registry) {
     let previewer = core.clone();

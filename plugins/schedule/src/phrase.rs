@@ -255,7 +255,8 @@ mod tests {
 
     #[test]
     fn any_words_give_a_refusal_or_a_rule_whose_slots_lie_ahead_in_order() {
-        let words: Vec<_> = "in every next day weekly mon feb 29 0 * */7 1-5 L 12am 23:59 é 9999999999y 300000y 2h @ , +262142-12-31"
+        let words: Vec<_> = "in every next day weekly mon feb 29 0 * */7 1-5 L 12am 23:59 é 9999999999y \
+            300000y 2h @ , +262142-12-31"
             .split(' ')
             .collect();
         let mut random = fastrand::Rng::with_seed(7);

@@ -84,7 +84,8 @@ impl Equipper {
                 }
                 Err(problem) if why == Why::Carried && task.has_worker && !config.skip_unavailable => {
                     return Err(Error::user(format!(
-                        "The skill `{shown}`, which the config gives this job, cannot be loaded: {problem}. Mend it, or set `skip_unavailable` under `[skills]`."
+                        "The skill `{shown}`, which the config gives this job, cannot be loaded: {problem}. \
+                         Mend it, or set `skip_unavailable` under `[skills]`."
                     )));
                 }
                 Err(problem) => skipped.push(format!("It goes without the skill `{shown}`: {problem}.")),

@@ -81,7 +81,8 @@ async fn list(library: Arc<Library>, call: Call) -> Result<Reply> {
 async fn needs_speaker(call: Call) -> Result<Call> {
     if !matches!(call.caller().via, Via::Live | Via::Agent) {
         return Err(Error::user(
-            "`skill_forget` runs only when a person asks for it, not from a schedule or a job's result. Ask a person to run it.",
+            "`skill_forget` runs only when a person asks for it, not from a schedule or a job's result. \
+             Ask a person to run it.",
         ));
     }
     Ok(call)

@@ -104,7 +104,10 @@ impl Standing {
         let offer = self.offer();
         let mut text = self.budget("The").plain(format!(" is used up: {}.", self.share(reached))).line();
         text = text.plain(match self.scope.setting {
-            _ if self.scope.is_daily() => "All work that counts towards it is paused until you choose, or the day ends. A raise is for today only.",
+            _ if self.scope.is_daily() => {
+                "All work that counts towards it is paused until you choose, or \
+                 the day ends. A raise is for today only."
+            }
             "run" => "The run's agents are paused until you choose.",
             _ => "It is paused until you choose.",
         });

@@ -12,7 +12,8 @@ use crate::{Error, JobRepo, Result, Sha};
 
 impl JobRepo {
     /// Commits each change in what `git format-patch` or `git diff` wrote on top of `onto`, and returns the new tip.
-    /// A change that names no author or subject gets these. The name and address in `author` stand for the committer too.
+    /// A change that names no author or subject gets these. The name and address in `author` stand for the
+    /// committer too.
     pub async fn apply_patch(
         &self,
         onto: Sha,

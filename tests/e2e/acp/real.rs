@@ -129,7 +129,8 @@ impl Real {
             .step("I will add a note.", [(self.write)("/checkout/app/note.txt", "cue-written")]);
         run(
             "cue-written",
-            "sed -i s/Helo/Hello/ greeting.txt && git add -A && git commit -qm Greet && ./search.sh && echo cue-searched",
+            "sed -i s/Helo/Hello/ greeting.txt && git add -A && git commit -qm Greet && ./search.sh && \
+             echo cue-searched",
         );
         let searched = run("cue-searched", "git reset -q --hard && printf cue-%s approved");
         run("cue-approved", "git reset --hard HEAD~1");

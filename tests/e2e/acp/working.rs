@@ -182,7 +182,8 @@ async fn a_workflows_agent_gives_its_answer_by_the_hosts_tool_and_cannot_be_deni
     let plays = json!({ "Count": [{ "say": "Two." }], "nobody reads that": [answer(json!("two")), answer(json!(2))] });
     let (world, mut chat) = puppet_chat("", plays).await;
     let script = "const schema = { type: 'object', properties: { count: { type: 'integer' } } };
-        return [await agent('Count', { schema }), await agent('Count', { tools: ['read'] }).catch((it) => it.message)];";
+        return [await agent('Count', { schema }), await agent('Count', { tools: ['read'] }).catch((it) => \
+        it.message)];";
     world.write("workflows/count.js", script);
     chat.ok("workflow_run", json!({ "name": "count" })).await;
     let ended =

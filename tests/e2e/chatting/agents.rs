@@ -12,7 +12,8 @@ async fn an_agent_has_its_own_prompt_and_model_and_its_jobs_inherit_its_model_an
     let docs = guild.discord.add_channel("docs");
     let deep = guild.world.model.config(Api::Anthropic);
     guild.world.configure(&format!(
-        "[chat.agents.writer]\nchannels = [{docs}]\nprompt = \"You love commas.\"\nmodel = \"deep\"\nthinking = \"high\"\n\
+        "[chat.agents.writer]\nchannels = [{docs}]\nprompt = \"You love commas.\"\nmodel = \"deep\"\n\
+         thinking = \"high\"\n\
          skills = [\"style\"]\n[models.deep]\n{deep}\n{}",
         guild.discord.config()
     ));

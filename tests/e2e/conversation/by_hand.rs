@@ -195,7 +195,8 @@ async fn the_terminal_attaches_files_saves_pictures_and_does_not_repeat_an_old_f
     (world.model.script("Draw").bash("printf '\\211PNG\\0' > /tmp/shot.png"))
         .call("post", json!({ "path": "/tmp/shot.png" }))
         .say("Drawn.");
-    let lines = "repo_add acme/app\nrepo_task acme/app Draw\na1\nattach gone\nattach fix.diff\njob_show 1\njob_import 1\n\
+    let lines = "repo_add acme/app\nrepo_task acme/app Draw\na1\nattach gone\nattach fix.diff\njob_show 1\n\
+        job_import 1\n\
                  repo_run acme/app test -e ~/again || ! touch ~/again\njob_resume 2\n\
                  schedule_add every monday 9am repo_run acme/app true\nschedule_add every monday repo_rnu\n";
     let printed = world.printed(&["chat"], lines);

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const TRIES: &str = "echo Yo > greeting.txt; touch new; git commit -qm Mine --allow-empty; git status -s; git log --format=%s";
+const TRIES: &str = "echo Yo > greeting.txt; touch new; git commit -qm Mine --allow-empty; git status -s; \
+    git log --format=%s";
 
 #[tokio::test]
 async fn nothing_is_written_before_the_approval_and_paths_outside_the_plan_force_a_card() {

@@ -136,7 +136,8 @@ async fn pytest() {
     ");
 
     // On the base, the new file cannot even be imported.
-    let feature = "echo 'one = 1' >> calc.py; printf 'from calc import one\\ndef test_one(): assert one\\n' > test_one.py";
+    let feature = "echo 'one = 1' >> calc.py; \
+        printf 'from calc import one\\ndef test_one(): assert one\\n' > test_one.py";
     chat.command(feature)
         .await
         .assert_has("(some did not build or load there), passes now: `test_one::test_one`");

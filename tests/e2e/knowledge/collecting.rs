@@ -27,8 +27,10 @@ async fn a_stopped_job_gives_its_good_lines_once_and_its_bad_ones_are_named() {
         .write("/tmp/lines", &lines)
         .write("/tmp/outside.jsonl", &line("From outside"))
         .bash(&format!(
-            "cat /tmp/lines >> {FILE}; cd .planning/discoveries; ln -s /tmp/outside.jsonl link.jsonl; mkfifo pipe.jsonl; \
-             printf '{{\"category\":\"quirk\",\"summary\":\"The key is %s%s\"}}' {head} {tail} > 2026-01-06-worker.jsonl"
+            "cat /tmp/lines >> {FILE}; cd .planning/discoveries; ln -s /tmp/outside.jsonl link.jsonl; \
+             mkfifo pipe.jsonl; \
+             printf '{{\"category\":\"quirk\",\"summary\":\"The key is %s%s\"}}' {head} {tail} > \
+             2026-01-06-worker.jsonl"
         ))
         .wait(&gate)
         .bash(&format!("echo '{}' >> {FILE}", line("Second").trim()))
@@ -109,7 +111,8 @@ async fn committed_discoveries_leave_the_commits_which_otherwise_stay_as_they_we
     let work = format!(
         "echo a > a.txt; git add a.txt; git commit -qm 'Add a'
 
-         echo '{}' >> {FILE}; echo b > b.txt; git add b.txt; git commit -qam 'Add b' -m 'With a body.' --author 'Al <al@example.test>'; git branch side
+         echo '{}' >> {FILE}; echo b > b.txt; git add b.txt; \
+         git commit -qam 'Add b' -m 'With a body.' --author 'Al <al@example.test>'; git branch side
          echo '{}' > .planning/discoveries/more.jsonl; git add -f .planning; git commit -qm 'Only notes'
          git checkout -q side; echo plan > .planning/plan.md; git add -A; git commit -qm 'Add a plan'
          git checkout -q -; git merge -q --no-ff --no-edit side -m 'Merge side'",

@@ -82,7 +82,8 @@ async fn entries_are_added_searched_edited_exported_imported_and_forgotten() {
 
 #[tokio::test]
 async fn a_repositorys_knowledge_stays_with_that_repository_and_those_who_may_see_it() {
-    let config = "[coding.repos.\"acme/app\"]\nchannels = [\"main\"]\n[coding.repos.\"acme/other\"]\nmay_start = { users = [\"400\", \"200\"] }";
+    let config = "[coding.repos.\"acme/app\"]\nchannels = [\"main\"]\n[coding.repos.\"acme/other\"]\n\
+        may_start = { users = [\"400\", \"200\"] }";
     let (world, mut chat) = World::with_app(config).await;
     world.remote("acme/other", "main").push("Begin", &[("a.txt", "a")]);
     chat.ok("repo_add", json!({ "source": "acme/other" })).await;
@@ -139,7 +140,10 @@ async fn a_prompt_keeps_to_its_budget_and_the_ranking_stands_when_the_picker_fai
     let world = World::new("").await;
     let picker = |within: &str| {
         let small = world.model.config(Api::Anthropic);
-        world.configure(&format!("[knowledge]\nbudget = 50\npicker = \"small\"\npick_within = \"{within}\"\n[models.small]\n{small}"))
+        world.configure(&format!(
+            "[knowledge]\nbudget = 50\npicker = \"small\"\npick_within = \"{within}\"\n\
+             [models.small]\n{small}"
+        ))
     };
     picker("2m");
     let mut chat = world.chat_with_app().await;

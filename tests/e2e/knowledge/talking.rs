@@ -27,7 +27,8 @@ async fn an_agent_remembers_each_person_apart_and_decides_only_while_someone_spe
         .call("discovery_route", routing)
         .call("knowledge_import", json!({ "repo": APP, "text": "- One\n- Two" }))
         .say("Kept it.");
-    let account = "## Worker Discoveries\n- [quirk] The `cache` is **cold** @everyone\n  Warm it first.\n- [bug] It leaks";
+    let account = "## Worker Discoveries\n- [quirk] The `cache` is **cold** @everyone\n  Warm it first.\n\
+        - [bug] It leaks";
     guild.world.model.script("Look around").say(account);
     ada.say(GENERAL, &format!("<@{BOT}> I like short answers. Look."));
     guild.discord.wait_for(GENERAL, "It has ended.").await;

@@ -136,7 +136,8 @@ async fn backups_taken_while_jobs_run_each_hold_every_commit_that_their_store_na
 async fn a_job_that_commits_all_through_a_backup_has_a_sound_repository_after_it() {
     let (world, mut chat) = World::with_app("").await;
     // The home is copied first, and its size holds the workspace up.
-    let busy = "head -c 30000000 /dev/zero > ~/large; while :; do date +%N > now; git add now; git commit -qm More; touch ~/began; done";
+    let busy = "head -c 30000000 /dev/zero > ~/large; while :; do date +%N > now; git add now; \
+        git commit -qm More; touch ~/began; done";
     let script = world
         .model
         .script("Churn")

@@ -96,7 +96,8 @@ async fn flags_answer_every_question_and_keys_and_agents_are_found() {
         ("OPENAI_API_KEY", "second-key-of-the-test"),
     ];
     guild.world.env.extend(keys.map(|(name, value)| (name.into(), value.into())));
-    let flags = "--yes --config etc/bot.toml --token-env BOT_TOKEN --owner 201 --owner 202 --guild 100 --data-dir st\"ate";
+    let flags = "--yes --config etc/bot.toml --token-env BOT_TOKEN --owner 201 --owner 202 --guild 100 \
+        --data-dir st\"ate";
     assert_snapshot!(init(&guild, &flags.split(' ').collect::<Vec<_>>(), ""), @"
     That is the token of bot.
     This invites it to a server, with the least permissions that it needs:
@@ -182,7 +183,8 @@ async fn of_several_servers_none_is_served_unasked_and_a_failure_writes_nothing(
 async fn each_shell_gets_completions() {
     let world = World::new("").await;
     let script = world.write("completions.bash", &world.printed(&["completions", "bash"], ""));
-    let complete = "source \"$0\"; COMP_WORDS=(threadwright re) COMP_CWORD=1; _threadwright threadwright re threadwright; echo ${COMPREPLY[*]}";
+    let complete = "source \"$0\"; COMP_WORDS=(threadwright re) COMP_CWORD=1; \
+        _threadwright threadwright re threadwright; echo ${COMPREPLY[*]}";
     let offered = std::process::Command::new("bash").args(["-c", complete]).arg(script).output().unwrap();
     assert_eq!(String::from_utf8(offered.stdout).unwrap(), "reload restore\n");
     for shell in ["zsh", "fish"] {

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const SETUP: &str = "[coding.repos.\"acme/app\"]\nsetup = \"mkdir -p ~/.npm/_cacache && head -c 100000 /dev/urandom > ~/.npm/_cacache/x\"";
+const SETUP: &str = "[coding.repos.\"acme/app\"]\nsetup = \"mkdir -p ~/.npm/_cacache && \
+    head -c 100000 /dev/urandom > ~/.npm/_cacache/x\"";
 
 fn transcripts(world: &World) -> Vec<i64> {
     let store = rusqlite::Connection::open(world.path("data/threadwright.db")).unwrap();

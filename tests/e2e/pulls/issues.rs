@@ -145,7 +145,8 @@ async fn a_mention_starts_a_job_in_the_repositorys_channel_and_later_ones_steer_
     let channel = guild.discord.add_channel("app");
     guild.world.configure(&format!(
         "poll_interval = '200ms'\nchannels.{channel}.repo = 'acme/app'\n[coding.repos.'acme/app']\n{BY_PULL}\n\
-         issues.mention = '@wright'\nmay_start = {{ roles = [300], tier = 'owner' }}\n{}people = {{ 301 = 'carol' }}\n{}",
+         issues.mention = '@wright'\nmay_start = {{ roles = [300], tier = 'owner' }}\n\
+         {}people = {{ 301 = 'carol' }}\n{}",
         forge.config(),
         guild.discord.config()
     ));

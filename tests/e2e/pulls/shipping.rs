@@ -20,7 +20,8 @@ async fn a_protected_branch_gets_a_pull_request_that_fails_is_fixed_and_is_merge
     app.protect("main").await;
     // Notes the arguments of every git that the bot starts.
     world.write("home/.gitconfig", &format!("[trace2]\neventTarget = {:?}\n", world.path("git.log")));
-    let work = "seq 300000 > data.bin; git add -A; git commit -qm 'Add data'; env; cat .git/config ~/.git-credentials ~/.netrc; true";
+    let work = "seq 300000 > data.bin; git add -A; git commit -qm 'Add data'; env; \
+        cat .git/config ~/.git-credentials ~/.netrc; true";
     let script = world
         .model
         .script("Add data")

@@ -10,7 +10,8 @@ on_every_forge!(only_a_teammates_pull_request_gets_what_config_grants);
 
 async fn only_a_teammates_pull_request_gets_what_config_grants(kind: Kind) {
     let look = "cat theirs.txt; echo \"[$MODE]\"; cat .env";
-    let grants = "env = { MODE = \"ci\" }\nfiles = { \".env\" = \"app.env\" }\nsecrets = { KEY = { file = \"app.env\" } }";
+    let grants = "env = { MODE = \"ci\" }\nfiles = { \".env\" = \"app.env\" }\n\
+        secrets = { KEY = { file = \"app.env\" } }";
     let stage =
         Stage::new(kind, &format!("{BY_PULL}\n{grants}\nchecks = [\"test -n \\\"$MODE\\\"\"]\nrepairs = 0"))
             .await;

@@ -50,7 +50,8 @@ async fn a_scheduled_push_asks_on_a_card_even_under_the_owner_policy() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_member_can_schedule_a_request_and_start_it_without_having_spent_the_cooldown() {
-    let config = "[coding.repos.'acme/app']\nmay_request = { tier = 'member' }\n[commands.schedule_add]\ntier = 'member'";
+    let config = "[coding.repos.'acme/app']\nmay_request = { tier = 'member' }\n[commands.schedule_add]\n\
+        tier = 'member'";
     let guild = Guild::with_app(config).await;
     let di = guild.discord.person(400, "di", &[]);
     let args = [("when", "weekly"), ("command", "repo_request acme/app Update the changelog")];

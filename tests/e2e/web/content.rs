@@ -43,7 +43,8 @@ async fn an_owner_sees_the_verdict_first_and_then_all_that_is_behind_it() {
     let checks = r#"checks = ["python3 -m compileall -q app", "git diff --check HEAD~1"]"#;
     let (world, mut chat) = World::with_app(&format!("[coding.repos.\"acme/app\"]\n{checks}\n{WEB}")).await;
     world.app.push("Add the login", &[("app/login.py", LOGIN), (".gitignore", "__pycache__\n")]);
-    let guard = "    if throttle.recent_failures(name) >= MAX_ATTEMPTS:\n        raise LoginError(\"Too many attempts\")\n";
+    let guard = "    if throttle.recent_failures(name) >= MAX_ATTEMPTS:\n        raise LoginError(\"Too \
+        many attempts\")\n";
     let login =
         LOGIN.replace("= 100", "= 5").replace("from app.users", "from app import throttle\nfrom app.users");
     let login = login.replace("    user = ", &format!("{guard}    user = "));

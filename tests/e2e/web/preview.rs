@@ -12,7 +12,8 @@ async fn colours(browser: &Browser, selector: &str) -> Vec<String> {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
     }
     let read = "ownerDocument && (pen => (pen.drawImage(it, 0, 1 - it.naturalHeight), \
-        `${it.naturalWidth}: ${pen.getImageData(0, 0, 1, 1).data.slice(0, 3)}`))(new OffscreenCanvas(1, 1).getContext('2d'))";
+        `${it.naturalWidth}: ${pen.getImageData(0, 0, 1, 1).data.slice(0, 3)}`))(new OffscreenCanvas(1, \
+        1).getContext('2d'))";
     browser.each(selector, read).await
 }
 

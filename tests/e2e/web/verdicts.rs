@@ -143,7 +143,8 @@ async fn a_flag_gives_its_reason_and_leads_to_its_files() {
     let (_world, mut chat) = World::with_app(WEB).await;
     // The binary file is only in the history, and the manifest is on the diff's second page.
     let change = "head -c 9 /dev/zero > blob; git add -A; git commit -qm Add; git rm -q blob
-        seq 2000 > long.txt; mkdir web; echo {} > web/package.json; echo all: > Makefile; git add -A; git commit -qm More";
+        seq 2000 > long.txt; mkdir web; echo {} > web/package.json; echo all: > Makefile; git add -A; \
+        git commit -qm More";
     chat.command(change).await;
     let browser = Browser::at(&link_to(&mut chat, 1).await).await;
     browser.inspect("flags").await;

@@ -46,7 +46,8 @@ async fn a_skipped_agents_slot_is_null_and_awaiting_it_directly_throws() {
     world.model.script("Hang").wait(&never).say("At last.");
     world.model.script("Ask").ask("Which way?", &["Left", "Right"]).say("Unreached.");
     world.model.script("Fine").say("fine");
-    let script = "phase('Both');\nlog(await parallel([agent('Ask'), agent('Fine')]));\nphase('Last');\nawait agent('Hang')";
+    let script = "phase('Both');\nlog(await parallel([agent('Ask'), agent('Fine')]));\nphase('Last');\n\
+        await agent('Hang')";
     let id = start(&world, &mut chat, script).await;
     let card = chat.card("question").await;
     assert_eq!(card["place"], "run-1");

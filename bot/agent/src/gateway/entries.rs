@@ -1,4 +1,5 @@
-//! Transcript entries for an agent that runs its own loop. They carry no cost, which is on the [`PendingUsage`](super::PendingUsage).
+//! Transcript entries for an agent that runs its own loop. They carry no cost, which is on the
+//! [`PendingUsage`](super::PendingUsage).
 
 use serde_json::Value;
 

@@ -46,7 +46,8 @@ pub fn picture(number: u8) -> Image {
     Image::from_bytes(&[0x89, b'P', b'N', b'G', number]).unwrap()
 }
 
-/// Its `bash` knows a few words: `deny`, `question`, `hold`, `hang`, `fail`, `poll`, `leak`, `look`, `big N` and `say TEXT`.
+/// Its `bash` knows a few words: `deny`, `question`, `hold`, `hang`, `fail`, `poll`, `leak`, `look`, `big N`
+/// and `say TEXT`.
 #[derive(Default)]
 pub struct Desk {
     /// As JSON, so that every test crosses the stored format.

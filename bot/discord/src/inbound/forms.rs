@@ -130,7 +130,9 @@ impl Draft<'_> {
             let option =
                 |it: &String| json!({ "label": it, "value": it, "default": Some(it.as_str()) == value });
             let options: Vec<Value> = offered.iter().map(option).collect();
-            return json!({ "type": kind::MENU, "custom_id": arg.name(), "options": options, "required": arg.is_required() });
+            return json!({
+                "type": kind::MENU, "custom_id": arg.name(), "options": options, "required": arg.is_required(),
+            });
         }
         let hint = match offered {
             [] if arg.kind() == ArgKind::Flag => format!("yes or no: {}", arg.description()),

@@ -67,7 +67,8 @@ async fn declining_asks_for_an_optional_reason() {
 #[tokio::test]
 async fn a_question_shows_every_choice_in_full_and_takes_a_written_answer() {
     let stage = Stage::start().await;
-    let long = "Keep the old table, copy its rows across in batches, and drop it in the release after next, if all is well";
+    let long = "Keep the old table, copy its rows across in batches, and drop it in the release after next, \
+        if all is well";
     let labels =
         ["Yes", "No", "Later", "Use PostgreSQL with a pool", "Use SQLite in WAL mode", long, "Ask again"];
     let mut choices: Vec<_> =

@@ -104,8 +104,9 @@ fn maven_and_gradle_run_without_their_wrappers() {
         ],
         "tools: gradle 8, java 21
         setup: gradle --no-daemon --quiet testClasses
-        test: echo 'allprojects { tasks.withType(Test) { testLogging.events(\"passed\", \"failed\") } }' > ~/tests.gradle \
-        && gradle --no-daemon --no-build-cache --console=plain --continue -I ~/tests.gradle cleanTest test",
+        test: echo 'allprojects { tasks.withType(Test) { testLogging.events(\"passed\", \"failed\") } }' > \
+        ~/tests.gradle && gradle --no-daemon --no-build-cache --console=plain --continue -I ~/tests.gradle \
+        cleanTest test",
     );
 }
 

@@ -116,7 +116,8 @@ FAIL\tbox/a\t0.002s
 PASS
 ok  \tbox/b\t(cached)
 ";
-    let go_panic = "=== RUN   TestA\n--- FAIL: TestA (0.00s)\npanic: nil map\nFAIL\tbox\t0.1s\nFAIL\tbox/c [build failed]\n";
+    let go_panic = "=== RUN   TestA\n--- FAIL: TestA (0.00s)\npanic: nil map\nFAIL\tbox\t0.1s\n\
+        FAIL\tbox/c [build failed]\n";
     let ctest = "    Start 1: open
 1/4 Test #1: open .............................   Passed    0.00 sec
     Start 2: close it

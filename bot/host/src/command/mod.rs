@@ -164,7 +164,8 @@ impl Command {
         Self { message_label: Some(label.to_owned()), ..self.with_files() }
     }
 
-    /// Says that it uses the files in a call's [material](Call::material), so an agent passes on those that it was sent.
+    /// Says that it uses the files in a call's [material](Call::material), so an agent passes on those that
+    /// it was sent.
     #[must_use]
     pub fn with_files(self) -> Self {
         Self { reads_files: true, ..self }

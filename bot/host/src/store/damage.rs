@@ -48,7 +48,8 @@ pub(crate) fn check_pages(store: &Connection) -> Result<(), String> {
 
 fn columns(sql: &Connection) -> rusqlite::Result<BTreeSet<String>> {
     let mut query = sql.prepare(
-        "SELECT tables.name || '.' || columns.name FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
+        "SELECT tables.name || '.' || columns.name \
+         FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
          WHERE tables.type = 'table'",
     )?;
     query.query_map([], |row| row.get(0))?.collect()

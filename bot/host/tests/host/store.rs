@@ -140,7 +140,8 @@ async fn old_events_cards_and_heard_messages_go_unless_something_needs_them() {
          {many} INSERT INTO events (at, topic, payload) SELECT '', 'other', n FROM many;
          INSERT INTO heard VALUES ('quiet', 'last');
          {many} INSERT INTO heard SELECT 'busy', n FROM many;
-         {many} INSERT INTO cards (key, kind, place, message, choices, approvers, payload, open, state, handled, expires_at)
+         {many} INSERT INTO cards (key, kind, place, message, choices, approvers, payload, open, state, \
+         handled, expires_at)
              SELECT n, kind, place, message, choices, approvers, payload, 0, state, 1, expires_at
              FROM many, cards WHERE id = {settled}"
     );

@@ -153,7 +153,8 @@ async fn a_script_does_not_find_its_own_shell() {
         sh(&sandbox, "pgrep -f dev-server; pkill -f dev-server; env | grep -c dev-server; true").await,
         "0"
     );
-    let script = "(exec -a dev-server sleep 100) & until pgrep -f dev-server >/dev/null; do :; done; pgrep -fc dev-server";
+    let script = "(exec -a dev-server sleep 100) & until pgrep -f dev-server >/dev/null; do :; done; \
+        pgrep -fc dev-server";
     assert_eq!(sh(&sandbox, script).await, "1");
 }
 

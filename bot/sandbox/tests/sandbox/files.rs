@@ -106,8 +106,9 @@ async fn removing_state_follows_no_link() {
 
 async fn each_way_of_using_a_file_is_seen() {
     let (_folder, sandbox) = plain(Backend::Bubblewrap).await;
-    let make = "mkdir -p a/b moved-folder; ln -s target link; touch empty; echo 'true' | tee a/b/{read,unused} copied linked \
-                moved moved-folder/file sized target run unused; chmod +x run";
+    let make = "mkdir -p a/b moved-folder; ln -s target link; touch empty; \
+        echo 'true' | tee a/b/{read,unused} copied linked moved moved-folder/file sized target run unused; \
+        chmod +x run";
     sh(&sandbox, make).await;
     let work = "cat a/b/read link; cp copied /tmp; ln linked new; mv moved away; mv away moved; wc -c sized; ./run
                 mv moved-folder other; cat other/file; mv other moved-folder; ls -lR; echo new > made; cat made";

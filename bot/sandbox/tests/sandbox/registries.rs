@@ -81,7 +81,8 @@ async fn mirrors_are_passed_in_without_their_credentials() {
         local.port
     );
     plant(home.join(".npmrc"), &npmrc, 0o600);
-    let pip = "[global]\nindex-url = https://u:canary@pip.example.test/simple\nextra-index-url =\n  https://a.test/s?t=canary\n";
+    let pip = "[global]\nindex-url = https://u:canary@pip.example.test/simple\n\
+        extra-index-url =\n  https://a.test/s?t=canary\n";
     plant(home.join(".config/pip/pip.conf"), pip, 0o600);
     let cargo = "source.crates-io.replace-with = 'corp'\n\
                  registries.corp = { index = 'sparse+https://u:canary@cargo.example.test/i/', token = 'canary' }\n\
@@ -97,8 +98,12 @@ async fn mirrors_are_passed_in_without_their_credentials() {
     let folder = Folder::new();
     let sandbox =
         sandboxes(Backend::Bubblewrap, "").start(folder.spec().network(Keeper::denying())).await.unwrap();
-    let seen =
-        sh(&sandbox, "cd; env; cat .npmrc .config/pip/pip.conf .cargo/config.toml; grep -e operators -e canary $SSL_CERT_FILE").await;
+    let seen = sh(
+        &sandbox,
+        "cd; env; cat .npmrc .config/pip/pip.conf .cargo/config.toml; \
+         grep -e operators -e canary $SSL_CERT_FILE",
+    )
+    .await;
     for expected in [
         "GOPROXY=https://go.example.test/,direct\n",
         "@acme:registry=https://npm.example.test/\n",

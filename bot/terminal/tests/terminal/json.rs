@@ -84,7 +84,8 @@ fn bad_lines_are_named_and_the_process_goes_on() {
     error {"data":{},"line":13,"ok":false,"place":"main","text":"`text` is blank. Give the words to say.","user":"local"}
     "#);
 
-    let commands = b"\xef\xbb\xbf{\"command\":\"say\",\"args\":{\"to\":\"\xe9\",\"words\":\"x\"}}\r\n{\"command\":\"release\"}\r\n";
+    let commands = b"\xef\xbb\xbf{\"command\":\"say\",\"args\":{\"to\":\"\xe9\",\"words\":\"x\"}}\r\n\
+        {\"command\":\"release\"}\r\n";
     let results = events(&Home::new(), commands);
     assert!(results.contains(r#""command":"say","data":{},"line":1,"ok":false"#), "{results}");
     assert!(results.contains("Released."), "{results}");

@@ -74,7 +74,8 @@ impl<'a, 'b> Follower<'a, 'b> {
         }
         if self.running.len() > MOST_RUNNING || self.steps > MOST_CALLS {
             return Err(self.stretch.agent().failure(format_args!(
-                "was stopped for making over {MOST_RUNNING} calls at once, or over {MOST_CALLS} in one turn. Resume continues the work."
+                "was stopped for making over {MOST_RUNNING} calls at once, or over {MOST_CALLS} in one \
+                 turn. Resume continues the work."
             )));
         }
         Ok(())

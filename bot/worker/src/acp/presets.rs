@@ -8,9 +8,10 @@ use super::AgentConfig;
 
 /// Codex asks only about programs that a rule names. It takes a script that it cannot split as a call of the shell.
 const CODEX_ASKS_ABOUT: &str = "ansible apt apt-get aws az bash bun bunx cargo chmod chown cp crontab curl dd docker \
-doas dropdb env find fly gcloud gem gh git glab go helm kill kubectl ln make mkfs mongosh mv mysql nc node npm npx perl \
-pip pip3 pkill pnpm podman poetry psql pulumi python python3 redis-cli rm rsync ruby scp sed sh shred sqlite3 ssh su \
-sudo systemctl tar tee terraform timeout tofu truncate twine uv vercel wget xargs yarn zsh";
+doas dropdb env find fly gcloud gem gh git glab go helm kill kubectl ln make mkfs mongosh mv mysql nc node \
+npm npx perl pip pip3 pkill pnpm podman poetry psql pulumi python python3 redis-cli rm rsync ruby scp sed \
+sh shred sqlite3 ssh su sudo systemctl tar tee terraform timeout tofu truncate twine uv vercel wget xargs \
+yarn zsh";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -34,7 +34,8 @@ impl Stretch<'_> {
         let login = login.map_err(|why| self.agent().failure(format_args!("is not logged in: {why}.")))?;
         let (mut process, meta) = self.spawn(login).await.map_err(|error| {
             self.agent().failure(format_args!(
-                "could not be started. {error} If it needs files beyond its installation, add them to `sandbox.read_only`."
+                "could not be started. {error} If it needs files beyond its installation, add them to \
+                 `sandbox.read_only`."
             ))
         })?;
         let pipes = process.take_stdin().zip(process.take_stdout());
@@ -49,7 +50,9 @@ impl Stretch<'_> {
             biased;
             outcome = work => outcome,
             // Its last words may still be on their way, and a process that it left may hold its output open.
-            () = async { drop(process.wait().await); tokio::time::sleep(EXIT_WAIT).await } => Err(self.gone(&process).await),
+            () = async { drop(process.wait().await); tokio::time::sleep(EXIT_WAIT).await } => {
+                Err(self.gone(&process).await)
+            }
         };
         if outcome.is_ok() {
             let _killed_otherwise = tokio::time::timeout(EXIT_WAIT, process.wait()).await;

@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 
 use super::layout::BOM;
 
-pub(super) const NOT_UTF8: &str = "it is not UTF-8, and its encoding is not known, so only ASCII can be matched or written \
-safely. For other characters, find out its encoding and use bash, with iconv for example.";
+pub(super) const NOT_UTF8: &str = "it is not UTF-8, and its encoding is not known, so only ASCII can be \
+    matched or written safely. \
+    For other characters, find out its encoding and use bash, with iconv for example.";
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Replacement {
@@ -58,9 +59,13 @@ pub(super) fn replace_once(file: &[u8], old: &str, new: &str) -> Result<(Vec<u8>
     match found[..] {
         [] => Err(why_not(&String::from_utf8_lossy(file), old)),
         [only] if !is_utf8 && may_be_inside_character(file, only.start()) => {
-            Err("it is not UTF-8, and `old` may start in the middle of a character. Start it elsewhere, or use bash.".to_owned())
+            Err("it is not UTF-8, and `old` may start in the middle of a character. \
+                Start it elsewhere, or use bash."
+                .to_owned())
         }
-        [only] => Ok(([&file[..only.start()], new.as_bytes(), &file[only.end()..]].concat(), line_at(only.start()))),
+        [only] => {
+            Ok(([&file[..only.start()], new.as_bytes(), &file[only.end()..]].concat(), line_at(only.start())))
+        }
         _ => {
             let lines: Vec<_> = found.iter().map(|each| line_at(each.start()).to_string()).collect();
             Err(format!("`old` occurs more than once (lines {}). Add some text around it.", lines.join(", ")))

@@ -14,7 +14,8 @@ const MOST_BYTES: usize = 50_000;
 const LONGEST_LINE: usize = 2_000;
 /// How a line that is cut short ends. The model may write this back by mistake.
 const LINE_CUT: &str = " more bytes in this line]";
-const LAYOUT_KEPT: &str = "The file keeps its own line endings, byte order mark and final newline or lack of one. To change those, use bash.";
+const LAYOUT_KEPT: &str = "The file keeps its own line endings, byte order mark and final newline or lack \
+    of one. To change those, use bash.";
 
 async fn load(at: &Assignment<'_>, path: &str) -> Result<FileContents, String> {
     at.sandbox.read_file(path, LARGEST_FILE).await.map_err(|error| error.to_string())

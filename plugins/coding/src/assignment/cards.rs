@@ -138,7 +138,9 @@ impl JobSupervisor<'_> {
         if is_shell && (1..=5).contains(&reasons.len()) && wanted.len() <= 5 {
             choices.push(Choice::new(FOR_THE_JOB, "Allow for the rest of the job"));
         }
-        let data = json!({ "job": self.job.id, "tool": call.tool, "call": call.whole, "risks": call.assessment.risks() });
+        let data = json!({
+            "job": self.job.id, "tool": call.tool, "call": call.whole, "risks": call.assessment.risks(),
+        });
         let message = message.title(format!("{}: {title}", self.job.name())).data(data);
         Ok(match self.settle(&format!("call:{}", call.key), "hold", message, choices).await? {
             CardState::Answered(answer) if answer.choice == Choice::APPROVE => Ok(()),

@@ -93,7 +93,8 @@ impl Runner<'_> {
             tokio::select! {
                 outcome = step => outcome,
                 () = self.live.until_worked(limit) => Err(Failure::new(format!(
-                    "It reached the work limit of {}. Resume gives it that much time again. To allow more, raise `coding.work_limit`.",
+                    "It reached the work limit of {}. Resume gives it that much time again. \
+                     To allow more, raise `coding.work_limit`.",
                     words::span_of_time(limit)
                 ))),
             }

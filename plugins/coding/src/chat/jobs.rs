@@ -29,7 +29,8 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 fn data(core: &Core, standing: &Standing) -> Value {
     let job = &standing.job;
     json!({
-        "job": job.id, "repo": job.repo, "state": job.state(), "fate": job.delivery().name(), "unshipped": job.is_unshipped(),
+        "job": job.id, "repo": job.repo, "state": job.state(), "fate": job.delivery().name(),
+        "unshipped": job.is_unshipped(),
         "place": job.thread.place, "user": job.asker.id, "summary": job.summary(|text| core.redact(text)),
         "branch": job.target.as_ref().map(|target| &target.branch), "sha": job.saved().map(|span| span.tip),
         "base": job.target.as_ref().and_then(|target| target.base), "tokens": job.worker.tokens,

@@ -50,7 +50,8 @@ pub(super) async fn takes_plain_message(core: Core, caller: Caller) -> Result<Op
     Ok(Some(core.host.permits(&caller, "repo_task", &json!({ "repo": repo })).await))
 }
 
-/// Whether a message says something, and its writer could have given it as a task. `command` takes it if tasks are held.
+/// Whether a message says something, and its writer could have given it as a task. `command` takes it if
+/// tasks are held.
 async fn may_give(core: &Core, heard: &Heard, repo: &RepoName, command: &str) -> Result<bool> {
     let args = json!({ "repo": repo, "task": heard.text });
     let is_blank = heard.text.trim().is_empty() && heard.files.is_empty();

@@ -144,9 +144,15 @@ async fn forget_host(_: Core, call: Call) -> Result<Reply> {
     let host = call.required("host")?.to_lowercase();
     call.commit(move |tx| {
         if !grants::forget_host(tx, &host)? {
-            return Err(Error::user("Nobody has allowed that host on a card. `network_list` shows the hosts that were; any others are in the config."));
+            return Err(Error::user(
+                "Nobody has allowed that host on a card. \
+                 `network_list` shows the hosts that were; any others are in the config.",
+            ));
         }
-        Ok(Reply::new(Message::new(Text::new().code(&host).plain(" is no longer allowed.")).data(json!({ "host": host }))))
+        Ok(Reply::new(
+            Message::new(Text::new().code(&host).plain(" is no longer allowed."))
+                .data(json!({ "host": host })),
+        ))
     })
     .await
 }

@@ -95,7 +95,8 @@ impl Right {
         ))
     }
 
-    /// The refusal of a mistyped name, if the usual one would suggest a repository that is none of the caller's business.
+    /// The refusal of a mistyped name, if the usual one would suggest a repository that is none of the
+    /// caller's business.
     fn unknown_repo(self, core: &Core, call: &Call) -> Option<String> {
         let Err(threadwright_shelf::Error::UnknownRepo { name, nearest: Some(nearest) }) =
             core.shelf().ok()?.get(call.args().text("repo")?)

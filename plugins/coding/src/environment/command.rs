@@ -34,12 +34,18 @@ pub(crate) async fn on_adding(
     };
     let (preparation, news) = match find.await {
         Ok(None) => return (message, None),
-        Ok(Some(_)) if !core.crew().is_ok_and(|crew| crew.is_sandboxed()) => {
-            (None, "`repo_prepare` works out its setup and checks. With no sandbox, that runs its code on this machine.".to_owned())
-        }
-        Ok(preparation) => {
-            (preparation, "Its setup and checks are being tried in a sandbox, and a card will follow. Jobs need not wait.".to_owned())
-        }
+        Ok(Some(_)) if !core.crew().is_ok_and(|crew| crew.is_sandboxed()) => (
+            None,
+            "`repo_prepare` works out its setup and checks. \
+             With no sandbox, that runs its code on this machine."
+                .to_owned(),
+        ),
+        Ok(preparation) => (
+            preparation,
+            "Its setup and checks are being tried in a sandbox, and a card will follow. \
+             Jobs need not wait."
+                .to_owned(),
+        ),
         Err(error) => (None, format!("Its setup and checks could not be worked out. {error}")),
     };
     message.text = message.text.line().then(Text::prose(&news));

@@ -78,7 +78,8 @@ async fn run(core: &Core, id: i64, stop: &CancellationToken) -> Result<()> {
     let work = async {
         match preparation.stage {
             Stage::Proving { starts } if starts > MOST_STARTS => {
-                let why = "It was cut off several times in a row, and may be what stops the bot, so it is not tried again by itself. `repo_prepare` tries again.";
+                let why = "It was cut off several times in a row, and may be what stops the bot, so it is \
+                    not tried again by itself. `repo_prepare` tries again.";
                 Ok(Some(Trial::untried(&preparation.candidate, why)))
             }
             Stage::Proving { .. } => Ok(Some(Trial::of(&bench, &preparation.candidate).await)),

@@ -42,7 +42,11 @@ struct Answer {
 }
 
 fn schema() -> Value {
-    let texts = |about: String| json!({ "type": "object", "additionalProperties": { "type": "string" }, "description": about });
+    let texts = |about: String| {
+        json!({
+            "type": "object", "additionalProperties": { "type": "string" }, "description": about,
+        })
+    };
     let known = threadwright_toolchains::names();
     let service = json!({
         "type": "object", "required": ["run", "ready"], "additionalProperties": false,
@@ -55,7 +59,10 @@ fn schema() -> Value {
             "toolchains": texts(format!("Versions such as \"22\", \">=3.12\" or \"*\", by name: {}", known.join(", "))),
             "setup": { "type": "string", "description": "A bash script, or an empty one for none" },
             "checks": { "type": "array", "items": { "type": "string" }, "description": "Commands, in order" },
-            "services": { "type": "array", "items": service, "description": "Servers, each with a command that succeeds once it is ready" },
+            "services": {
+                "type": "array", "items": service,
+                "description": "Servers, each with a command that succeeds once it is ready",
+            },
             "env": texts("Variables for every command".to_owned()),
             "explanation": { "type": "string", "description": "What was wrong, in a sentence" },
         },

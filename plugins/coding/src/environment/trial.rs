@@ -119,7 +119,8 @@ impl Trial {
     async fn prove(&mut self, bench: &Workbench, candidate: &Candidate) -> Result<bool, Failure> {
         if self.recipe.setup.is_none() && self.recipe.checks.is_empty() {
             return Err(Failure::new(
-                "Its files do not say how it is built or tested, in any way that the bot knows. `repo_checks` sets its setup and checks by hand.",
+                "Its files do not say how it is built or tested, in any way that the bot knows. \
+                 `repo_checks` sets its setup and checks by hand.",
             ));
         }
         let mut making = bench.offer_to_share().filter(|_| self.recipe.setup.is_some());

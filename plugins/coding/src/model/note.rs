@@ -55,7 +55,8 @@ impl Note {
                 "A configured private file was committed, so the work was saved as one commit without it."
             }
             Self::Strays => {
-                "The workspace holds other commits (on a branch, detached or stashed) that are not part of this. The workspace stays until `job_discard`."
+                "The workspace holds other commits (on a branch, detached or stashed) that are not part of \
+                 this. The workspace stays until `job_discard`."
             }
             Self::NotSealed => {
                 "The commits lack the signature, trailer or squashing that the config asks for."

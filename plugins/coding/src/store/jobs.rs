@@ -40,7 +40,8 @@ impl Job {
 
     /// A repository's jobs that are active or unshipped, oldest first.
     pub fn open_in(sql: &Connection, repo: &RepoName) -> Result<Vec<Self>> {
-        let clauses = "WHERE +repo = ? AND id IN (SELECT id FROM jobs WHERE active UNION SELECT id FROM jobs WHERE unshipped) ORDER BY id";
+        let clauses = "WHERE +repo = ? AND id IN (SELECT id FROM jobs WHERE active UNION SELECT id FROM \
+            jobs WHERE unshipped) ORDER BY id";
         Self::select(sql, clauses, [repo.key()])
     }
 

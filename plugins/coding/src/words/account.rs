@@ -176,7 +176,9 @@ mod tests {
     fn words_with_no_heading_are_what_was_completed() {
         let parts =
             Parts::read("Fixed it.\n\nVerification: `npm test`\nPushback on the task: It hides a bug.");
-        let expected = serde_json::json!({ "completed": "Fixed it.", "verification": "`npm test`", "pushback": "It hides a bug." });
+        let expected = serde_json::json!({
+            "completed": "Fixed it.", "verification": "`npm test`", "pushback": "It hides a bug.",
+        });
         assert_eq!(serde_json::json!(parts), expected);
         assert_eq!(parts.objections().collect::<Vec<_>>(), [Note::Pushback]);
     }

@@ -310,7 +310,8 @@ impl Http {
         let said = if said.trim().is_empty() { status.to_string() } else { self.quote(said) };
         let needs = match self.site.kind {
             Kind::GitHub => {
-                "the `repo` scope, or write access to contents, pull requests and issues and read access to actions, checks and statuses"
+                "the `repo` scope, or write access to contents, pull requests and issues and read access to \
+                 actions, checks and statuses"
             }
             Kind::GitLab => "the `api` scope",
             Kind::Gitea => "the scopes `write:repository`, `write:issue` and `read:user`",

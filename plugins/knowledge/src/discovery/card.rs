@@ -135,10 +135,18 @@ pub(super) fn ask(
         text = text.line().then(warnings);
     }
     let by = if is_one_job { format!("Job {}: ", source.job) } else { String::new() };
-    let message = Message::new(text.line().plain("These are a worker's words. No job sees them until you accept."))
-        .title(format!("{by}{} · {}", count_irregular(listed.len(), "discovery", "discoveries"), source.repo.name))
-        .data(json!({ "repo": source.repo.name, "discoveries": listed.iter().map(Discovery::data).collect::<Vec<_>>() }))
-        .tag(&key);
+    let message = Message::new(
+        text.line().plain("These are a worker's words. No job sees them until you accept."),
+    )
+    .title(format!(
+        "{by}{} · {}",
+        count_irregular(listed.len(), "discovery", "discoveries"),
+        source.repo.name
+    ))
+    .data(json!({
+        "repo": source.repo.name, "discoveries": listed.iter().map(Discovery::data).collect::<Vec<_>>(),
+    }))
+    .tag(&key);
     let shown = listed.iter().map(|it| (it.id, it.suggested)).collect();
     let payload = Payload { shown, rest, venue: spot.venue.clone() };
     let card = NewCard::new(key, "discoveries", &spot.place, message).choices(choices(core, &listed));

@@ -61,7 +61,9 @@ async fn list(core: Core, _: Call) -> Result<Reply> {
         let [purpose, usage] = ["Purpose", "Usage"].map(|name| script.field(name).unwrap_or_default());
         let path = format!("{folder}/{}", script.name);
         text = text.line().code(&path).plain(format!(" {purpose}")).line().plain("Usage: ").code(&usage);
-        listed.push(json!({ "script": script.name, "path": path, "version": number, "purpose": purpose, "usage": usage }));
+        listed.push(json!({
+            "script": script.name, "path": path, "version": number, "purpose": purpose, "usage": usage,
+        }));
     }
     if scripts.is_empty() {
         text = Text::prose("The library is empty. Workers propose scripts, and `script_save` takes yours.");

@@ -88,7 +88,8 @@ mod tests {
     #[test]
     fn lines_that_look_like_headers_stay_lines_and_keep_their_numbers() {
         let rows = read(
-            "@@ -7,2 +9,2 @@ fn a()\n @@ -1 +1 @@\n--- a/b\n+++ b/b\r\n\\ No newline at end of file\n@@ -20 +30 @@\n-\n",
+            "@@ -7,2 +9,2 @@ fn a()\n @@ -1 +1 @@\n--- a/b\n+++ b/b\r\n\\ No newline at end of file\n\
+             @@ -20 +30 @@\n-\n",
         );
         let seen: Vec<_> = rows.iter().map(|row| (row.kind, row.old, row.new, row.text.as_str())).collect();
         let expected = [

@@ -140,7 +140,8 @@ async fn script_now(core: &Core, call: &Call) -> Result<Option<Script>> {
         ))),
         (None, Origin::Inline | Origin::BuiltIn) => Ok(None),
         (None, Origin::Repo(repo)) if !is_trusted(repo) => Err(Error::user(format!(
-            "Its script is from {repo}, which is no longer in `trusted_repos` under `[workflows]`. Add it there again, or start another workflow."
+            "Its script is from {repo}, which is no longer in `trusted_repos` under `[workflows]`. \
+             Add it there again, or start another workflow."
         ))),
         (None, _) => library::read_from(core, &origin, &name)
             .await?

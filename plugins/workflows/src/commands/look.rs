@@ -104,7 +104,10 @@ fn show_run(core: &Core, sql: &Connection, run: &Run, states: &States) -> Result
         let as_job = job.map(|job| format!(", as job {job}")).unwrap_or_default();
         lines += format!("{}: {state}{as_job}. {}", step.name(), why.unwrap_or_default()).trim_end();
         lines.push('\n');
-        journal.push(json!({ "agent": step.number, "label": step.label, "phase": step.phase, "state": state, "job": job, "error": why }));
+        journal.push(json!({
+            "agent": step.number, "label": step.label, "phase": step.phase, "state": state, "job": job,
+            "error": why,
+        }));
     }
     (message.data["state"], message.data["journal"]) = (run.state_name().into(), journal.into());
     message.text = message.text.line().plain("In ").place(&run.thread);

@@ -20,8 +20,10 @@ pub(crate) fn register(core: &Core, registry: &mut Registry) {
         registry.command(command.repeatable());
     }
     registry.hold_rule(INLINE_RULE, async |call| {
-        let is_inline = ["workflow_run", "workflow_resume"].contains(&call.command()) && call.args().text("script").is_some();
-        let reason = "This script comes from no trusted place. It can start agents with all the authority of whoever asked.";
+        let is_inline = ["workflow_run", "workflow_resume"].contains(&call.command())
+            && call.args().text("script").is_some();
+        let reason = "This script comes from no trusted place. \
+            It can start agents with all the authority of whoever asked.";
         Ok(is_inline.then(|| Hold::ask(&call, reason)))
     });
 }

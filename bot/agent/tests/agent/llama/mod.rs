@@ -78,7 +78,8 @@ impl Llama {
     fn run(&self, api: &str, more: &str) -> Run {
         let (url, key) = (&self.url, ScriptedModel::KEY_ENV);
         run_with(&format!(
-            "[default]\napi = {api:?}\nbase_url = \"{url}/v1\"\nmodel = \"parrot\"\nkey_env = {key:?}\nretries = 0\n{more}"
+            "[default]\napi = {api:?}\nbase_url = \"{url}/v1\"\nmodel = \"parrot\"\nkey_env = {key:?}\n\
+             retries = 0\n{more}"
         ))
     }
 

@@ -49,7 +49,9 @@ async fn diff(core: Core, call: Call) -> Result<Reply> {
             text.line().then(Text::prose("The diff is too large to show whole. `job_export` has all of it."));
     }
     let paths: Vec<_> = pages[index].iter().map(|piece| &piece.file.path).collect();
-    let data = json!({ "job": id, "sha": span.tip, "page": index + 1, "pages": pages.len(), "path": paths[0], "paths": paths });
+    let data = json!({
+        "job": id, "sha": span.tip, "page": index + 1, "pages": pages.len(), "path": paths[0], "paths": paths,
+    });
     let mut message =
         Message::new(text).title(format!("Job {id} · page {} of {}", index + 1, pages.len())).data(data);
     message = turns(id, span.tip, &pages, index).into_iter().fold(message, Message::button);

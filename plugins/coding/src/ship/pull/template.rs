@@ -122,7 +122,8 @@ mod tests {
             ("", Some(7), "TASK|Closes #7|REPORT"),
             ("- [ ] I read the guide", None, "TASK|- [ ] I read the guide|REPORT"),
             (
-                "\u{feff}## Description\r\n<!--\r\n# Tests\r\n-->\r\n\r\nFixes # (issue)\r\n\r\n## How was it tested?\r\n## Checklist",
+                "\u{feff}## Description\r\n<!--\r\n# Tests\r\n-->\r\n\r\nFixes # (issue)\r\n\r\n\
+                 ## How was it tested?\r\n## Checklist",
                 Some(7),
                 "## Description\n<!--\n# Tests\n-->|Closes #7|TASK|## How was it tested?|REPORT|## Checklist",
             ),

@@ -126,13 +126,15 @@ impl Report {
     pub fn obstacle(&self, core: &Core) -> Option<String> {
         if self.has_moved && self.started_elsewhere {
             return Some(format!(
-                "Job {} does not start from the remote tip of `{}`, so the push would not be a fast-forward. `job_update` rebases it.",
+                "Job {} does not start from the remote tip of `{}`, so the push would not be a \
+                 fast-forward. `job_update` rebases it.",
                 self.job, self.branch
             ));
         }
         if self.has_moved {
             return Some(format!(
-                "The remote tip of `{}` has moved since job {} began, so the push would not be a fast-forward. `job_update` {} it.",
+                "The remote tip of `{}` has moved since job {} began, so the push would not be a \
+                 fast-forward. `job_update` {} it.",
                 self.branch,
                 self.job,
                 if self.pull.is_some() { "merges" } else { "rebases" }

@@ -49,7 +49,8 @@ fn notes(topic: &Topic) -> Vec<Value> {
             Happening::Edited => "changed the description",
             Happening::Queued => "started a merge train",
             Happening::Ejected => {
-                "removed this merge request from the merge train because the pipeline did not succeed. [Learn more](/help)."
+                "removed this merge request from the merge train because the pipeline did not succeed. \
+                 [Learn more](/help)."
             }
         };
         all.push(system(event.id, event.by, event.at, body));
