@@ -1,4 +1,4 @@
-//! Binaries with plugins of their own: `examples/house_rules.rs`, and the crate that `docs/plugins.md` shows.
+//! Binaries with plugins of their own: `examples/house_rules.rs`, and the crate that `docs/guides/plugins.md` shows.
 
 mod manual;
 mod on_discord;

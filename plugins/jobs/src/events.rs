@@ -1,4 +1,4 @@
-//! What the coding plugin tells its subscribers. docs/plugins.md promises their JSON.
+//! What the coding plugin tells its subscribers. docs/reference/plugins.md promises their JSON.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

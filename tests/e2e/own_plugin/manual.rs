@@ -1,4 +1,4 @@
-//! Every example in `docs/plugins.md` is a file of `examples/my_bot`, which is built outside the workspace and run.
+//! Every example in `docs/guides/plugins.md` is a file of `examples/my_bot`, which is built outside the workspace and run.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,13 +23,13 @@ fn sources() -> impl Iterator<Item = PathBuf> {
 
 #[test]
 fn the_manual_shows_exactly_the_examples_files() {
-    let manual = include_str!("../../../docs/plugins.md");
+    let manual = include_str!("../../../docs/guides/plugins.md");
     let mut shown: Vec<_> =
         manual.split("```rust\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     let mut files: Vec<_> = sources().map(|path| fs::read_to_string(path).unwrap()).collect();
     shown.sort_unstable();
     files.sort_unstable();
-    assert_eq!(shown, files, "copy the files of examples/my_bot/src into docs/plugins.md");
+    assert_eq!(shown, files, "copy the files of examples/my_bot/src into docs/guides/plugins.md");
     assert!(manual.contains(&fs::read_to_string(example("Cargo.toml")).unwrap()));
 }
 

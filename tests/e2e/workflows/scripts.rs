@@ -186,7 +186,7 @@ async fn a_script_that_is_piped_in_is_waited_for() {
 #[tokio::test]
 async fn the_manuals_example_works() {
     let (world, mut chat) = World::with_app("").await;
-    let example = include_str!("../../../docs/workflows.md").split("```js\n").nth(1).unwrap();
+    let example = include_str!("../../../docs/reference/workflows.md").split("```js\n").nth(1).unwrap();
     world.model.script("Which files").call("final_answer", json!({ "value": ["greeting.txt"] }));
     world.model.script("Are the TODOs").say("Yes.");
     world.model.script("Remove the TODOs").write("greeting.txt", "").say("Gone.");

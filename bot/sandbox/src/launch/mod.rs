@@ -177,7 +177,7 @@ pub fn diagnose(backend: Backend, cause: String) -> Error {
     let fix = match backend {
         Backend::Bubblewrap => machine.fix(&cause),
         Backend::None => "Check that /proc is mounted and that `vm.memfd_noexec` is below 2.",
-        Backend::Nomad => "Check that every node has what docs/cluster.md lists.",
+        Backend::Nomad => "Check that every node has what docs/reference/cluster.md lists.",
     };
     Error::Unavailable { cause: cause.trim_end_matches('.').to_owned(), fix: fix.to_owned() }
 }

@@ -42,7 +42,7 @@ A task or a shell command takes the rest of the line as it stands, so other argu
 `attach PATH` sends a file with your next words, or with the next command that takes files.
 Ctrl-D or `exit` leaves once running work is done. Ctrl-C clears the line; twice more, it leaves at once.";
 
-/// Starts the host, shows `welcome`, and takes commands from a person or a pipe, as `docs/terminal.md`
+/// Starts the host, shows `welcome`, and takes commands from a person or a pipe, as `docs/reference/terminal.md`
 /// describes.
 ///
 /// It returns, with the host shut down and the terminal as it was, once the person has left, when `stop` is

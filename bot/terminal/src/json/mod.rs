@@ -13,7 +13,7 @@ use crate::session::{Session, Tenure};
 use crate::stdio::{Line, Output, read_lines, write_stdout};
 use input::Request;
 
-/// Starts the host and speaks JSON lines on standard input and output, as `docs/terminal.md` describes.
+/// Starts the host and speaks JSON lines on standard input and output, as `docs/reference/json.md` describes.
 ///
 /// It returns, with the host shut down, once input has ended and the host is idle, when `stop` is cancelled,
 /// or when standard output is closed.
