@@ -30,10 +30,7 @@ impl JobRepo {
 
 impl Repo {
     fn add_holder(&self, job: &Path) -> Result<()> {
-        let shelf = &self.inner.context.dir;
-        let shared = shelf.iter().zip(job).take_while(|(one, other)| one == other).count();
-        let up = shelf.iter().skip(shared).map(|_| "..".as_ref());
-        let way: PathBuf = up.chain(job.iter().skip(shared)).collect();
+        let way = threadwright_support::relative_path(&self.inner.context.dir, job);
         let way = way.as_os_str().as_bytes();
         bare::write_if_changed(&self.inner.holders.join(hex::encode(Sha256::digest(way))), way)
     }

@@ -110,7 +110,7 @@ async fn a_job_that_is_always_there_when_the_host_dies_is_parked() {
     let ended = chat.ended(1).await;
     assert_snapshot!(ended, @"
     Job 1 failed · acme/app
-    The job was cut off 5 times in a row without finishing a step, so it is parked in case it is what stops the bot. Its work is kept, and `job_resume` tries again.
+    The job was cut off 5 times in a row without finishing a step, and may be what stops the bot, so it is not restarted. Its work is kept, and `job_resume` tries again.
     Nothing changed, so there is nothing to ship.
     [Resume]
     ");

@@ -362,6 +362,15 @@ async fn a_job_keeps_its_files_when_the_snapshot_under_it_is_replaced() {
     chat.ok("job_amend", json!({ "job": job, "note": "Look" })).await;
     chat.ended(job).await.assert_state("done");
     assert_eq!(script.tool_results()[1].text.trim_end(), format!("{first}\nmine\nlib"));
+
+    // A job whose work is all saved does not need its snapshot.
+    let script = world.model.script("Greet").bash("echo Hi > greeting.txt").say("Done.");
+    let job = chat.task("Greet").await.job();
+    fs::rename(world.path("data/snapshots"), world.path("lost")).unwrap();
+    let script = script.bash("cat greeting.txt src/lib.txt").say("All there.");
+    chat.ok("job_amend", json!({ "job": job, "note": "Look" })).await;
+    chat.ended(job).await.assert_state("done");
+    assert_eq!(script.tool_results()[1].text.trim_end(), "Hi\nlib");
 }
 
 #[tokio::test]

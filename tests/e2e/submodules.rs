@@ -67,7 +67,7 @@ async fn a_submodule_of_another_owner_or_of_the_jobs_own_naming_needs_an_owners_
     let card = chat.card("submodule").await;
     assert_snapshot!(stable(card.text()), @"
     acme/app: Fetch this submodule?
-    The submodule `vendor` comes from `<world>/forge/other/tool.git`, which is outside the repository's owner. The host would fetch it with its own credentials, and every job of this repository could then read it. If you decline, the work goes on without it.
+    The submodule `vendor` comes from `<world>/forge/other/tool.git`, which is outside the repository's owner. The bot would fetch it with its own credentials, and every job of this repository could then read it. If you decline, the work goes on without it.
     Card 1, open until <date>
     ");
     assert_eq!(chat.as_user("300").answer(&card, "approve").await["event"], "error");

@@ -63,7 +63,7 @@ const KEXEC_FILE_LOAD: libc::c_long = if cfg!(target_arch = "x86_64") { 320 } el
 pub fn enter(confined: bool, user: Option<u32>) -> io::Result<UnixStream> {
     close_inherited()?;
     let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    stream.peer_addr().map_err(|_| io::Error::other("only the host starts the helper"))?;
+    stream.peer_addr().map_err(|_| io::Error::other("only the bot starts the helper"))?;
     stream.set_nonblocking(true)?;
     replace_stdin()?;
     thread::set_name(c"sandbox-helper")?;

@@ -8,10 +8,12 @@ use std::ffi::{CStr, OsStr};
 use std::fs::{self, File, Permissions};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::{io, mem, thread};
+
+use parking_lot::Mutex;
 
 /// The calls whose first argument is the folder at which the path starts.
 const RENAMES_AT: [libc::c_long; 2] = [libc::SYS_renameat, libc::SYS_renameat2];
@@ -20,11 +22,25 @@ const RENAME: &[libc::c_long] = &[libc::SYS_rename];
 #[cfg(not(target_arch = "x86_64"))]
 const RENAME: &[libc::c_long] = &[];
 
+/// In the sandbox's temporary folder. It names the folder that is being moved.
+const JOURNAL: &str = ".threadwright-moving";
+
+/// Puts back a folder that was being moved when an earlier sandbox ended.
+pub fn finish_move(tmp: &Path) {
+    let journal = tmp.join(JOURNAL);
+    let Ok(folder) = fs::read_link(&journal) else { return };
+    let aside = aside_of(&folder);
+    if !aside.exists() || move_all(&aside, &folder).is_ok() {
+        let _ = fs::remove_file(journal);
+    }
+}
+
 /// Applies to the calling thread, and to all that it starts from now on.
-pub fn assist() -> io::Result<()> {
+pub fn assist(tmp: &Path) -> io::Result<()> {
     // The thread comes first, or its own renames would wait for itself.
     let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || receiver.recv().map(|listener| serve(&listener)))?;
+    let tmp = tmp.to_owned();
+    thread::Builder::new().spawn(move || receiver.recv().map(|listener| serve(&listener, &tmp)))?;
     sender.send(hold_renames()?).map_err(io::Error::other)
 }
 
@@ -49,24 +65,47 @@ fn hold_renames() -> io::Result<OwnedFd> {
     }
 }
 
+/// A signal can interrupt a call until it is received here, so this loop never waits for a move.
+fn serve(listener: &OwnedFd, tmp: &Path) {
+    let one_at_a_time = Mutex::new(());
+    thread::scope(|scope| {
+        loop {
+            let Some(call) = receive(listener) else { continue };
+            let Some(folder) = folder_to_rename(&call) else {
+                let_through(listener, call.id);
+                continue;
+            };
+            let one_at_a_time = &one_at_a_time;
+            let mover = thread::Builder::new().spawn_scoped(scope, move || {
+                let _turn = one_at_a_time.lock();
+                // If this fails, so does the command's own call.
+                let _ = make_own(&folder, tmp);
+                let_through(listener, call.id);
+            });
+            if mover.is_err() {
+                let_through(listener, call.id);
+            }
+        }
+    });
+}
+
+/// `None` if the caller has been killed meanwhile.
 #[allow(unsafe_code)]
-fn serve(listener: &OwnedFd) {
-    loop {
-        // SAFETY: it is all integers, and the kernel wants them zero.
-        let mut call: libc::seccomp_notif = unsafe { mem::zeroed() };
-        // SAFETY: the request writes one such structure. It fails if the caller has been killed meanwhile.
-        if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) } < 0 {
-            continue;
-        }
-        if let Some(folder) = folder_to_rename(&call) {
-            // If this fails, so does the command's own call.
-            let _ = make_own(&folder, call.id);
-        }
-        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
-        // SAFETY: the request reads one such structure.
-        unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const answer) };
+fn receive(listener: &OwnedFd) -> Option<libc::seccomp_notif> {
+    // SAFETY: the structure is all integers, which the kernel wants zero. The request writes one such.
+    unsafe {
+        let mut call: libc::seccomp_notif = mem::zeroed();
+        (libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) == 0)
+            .then_some(call)
     }
+}
+
+#[allow(unsafe_code)]
+fn let_through(listener: &OwnedFd, id: u64) {
+    let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+    let answer = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
+    // SAFETY: the request reads one such structure.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const answer) };
 }
 
 fn folder_to_rename(call: &libc::seccomp_notif) -> Option<PathBuf> {
@@ -86,11 +125,17 @@ fn folder_to_rename(call: &libc::seccomp_notif) -> Option<PathBuf> {
     Some(path.parent()?.canonicalize().ok()?.join(name))
 }
 
+fn aside_of(folder: &Path) -> PathBuf {
+    folder.with_file_name(".threadwright-aside")
+}
+
 /// Moves a folder aside and back. After a failure, that brings back what had been moved.
-fn make_own(folder: &Path, number: u64) -> io::Result<()> {
-    let aside = folder.with_file_name(format!(".threadwright-moving-{number:x}"));
-    let moved = move_all(folder, &aside);
-    move_all(&aside, folder).and(moved)
+fn make_own(folder: &Path, tmp: &Path) -> io::Result<()> {
+    // A link is made whole or not at all.
+    symlink(folder, tmp.join(JOURNAL))?;
+    let moved = move_all(folder, &aside_of(folder));
+    finish_move(tmp);
+    moved
 }
 
 /// What cannot be moved whole is moved file by file, with its mode and time.

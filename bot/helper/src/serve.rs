@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,8 +38,10 @@ async fn serve(mux: Mux, mut incoming: Incoming, confined: bool) -> io::Result<(
     let (alarm, mut alarms) = mpsc::unbounded_channel();
     let commands = Commands::start(&setup, confined, alarm.clone())?;
     watch::start(&setup, alarm)?;
+    let tmp = Path::new(setup.writable.last().ok_or(io::ErrorKind::InvalidInput)?);
+    renames::finish_move(tmp);
     if setup.has_overlays {
-        renames::assist()?;
+        renames::assist(tmp)?;
     }
     let control = control.sender;
     let _ = control.note(&listen(&mux, &setup).await).await;

@@ -3,13 +3,13 @@
 //! Such a folder has a link named `snapshot`. Its `workspace`, `home` and `tmp` are the upper layers.
 
 use std::ffi::CString;
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags, XattrFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 use rustix::process::{chdir, getegid, geteuid};
 use rustix::thread::UnshareFlags;
@@ -20,23 +20,52 @@ use crate::tree;
 pub const LINK: &str = "snapshot";
 /// The kernel's own.
 const WORK: &str = "work";
+/// A folder with both of the marks by which an overlay deletes. A careless copy of a state folder loses them.
+const MARKS: &str = "marks";
+const OPAQUE: &str = "user.overlay.opaque";
 
 pub fn lies_on_snapshot(state: &Path) -> bool {
     state.join(LINK).is_symlink()
 }
 
-/// The snapshot that a state folder lies on, if it does.
+/// Makes a new state folder, which lacks only its link to be an overlay.
+pub fn create(state: &Path) -> io::Result<()> {
+    let marks = state.join(MARKS);
+    fs::create_dir_all(&marks)?;
+    rustix::fs::setxattr(&marks, OPAQUE, b"y", XattrFlags::empty())?;
+    hide(&marks.join("hidden"))
+}
+
+/// The snapshot that a state folder lies on, if it does. It fails if the two would not show the right files.
 pub fn snapshot_of(state: &Path) -> io::Result<Option<PathBuf>> {
     if !lies_on_snapshot(state) {
         return Ok(None);
     }
-    state.join(LINK).canonicalize().map(Some).map_err(|error| {
-        let why = format!(
+    let snapshot = state.join(LINK).canonicalize().map_err(|error| {
+        io::Error::other(format!(
             "the snapshot that holds its other files is missing ({error}). Put the data folder's `snapshots` \
-             back, or start a new job"
-        );
-        io::Error::other(why)
-    })
+             back, or discard the job"
+        ))
+    })?;
+    let marks = state.join(MARKS);
+    let is_marked = File::open(&marks).is_ok_and(|folder| is_opaque(&folder.into()));
+    if !is_marked || !marks.join("hidden").exists() {
+        return Err(io::Error::other(
+            "it was copied without the marks of its deleted files. Copy the data folder again with `cp -a`, \
+             restore a backup, or discard the job",
+        ));
+    }
+    Ok(Some(snapshot))
+}
+
+/// Whether a state folder is an overlay that has lost its snapshot or its marks, so that no sandbox starts on it.
+pub fn is_broken_overlay(state: &Path) -> bool {
+    snapshot_of(state).is_err()
+}
+
+/// Removes what the kernel leaves of a mount. It refuses the next one, and its owner cannot read or copy it.
+pub fn clear_work(state: &Path) -> io::Result<()> {
+    tree::remove(&state.join(WORK))
 }
 
 /// Hides the snapshot's file or folder at this path of an upper layer.
@@ -47,7 +76,7 @@ pub fn hide(path: &Path) -> io::Result<()> {
 /// Whether a folder of an upper layer hides the snapshot's folder of the same name.
 pub fn is_opaque(folder: &OwnedFd) -> bool {
     let mut value = [0];
-    rustix::fs::fgetxattr(folder, "user.overlay.opaque", &mut value).is_ok() && value == *b"y"
+    rustix::fs::fgetxattr(folder, OPAQUE, &mut value).is_ok() && value == *b"y"
 }
 
 /// The mounts of one sandbox. Bubblewrap could make them only from version 0.10, and then each end of a sandbox
@@ -62,8 +91,7 @@ pub struct Overlays {
 
 impl Overlays {
     pub fn prepare(state: &Path, is_root: bool) -> io::Result<Self> {
-        // A volatile mount leaves a mark there that refuses the next.
-        tree::remove(&state.join(WORK))?;
+        clear_work(state)?;
         let mut mounts = Vec::new();
         for name in FOLDERS {
             fs::create_dir_all(state.join(WORK).join(name))?;

@@ -120,7 +120,7 @@ impl Sandboxes {
             return remote.check().await;
         }
         let state = tempfile::tempdir().map_err(Error::host("make a folder in", &std::env::temp_dir()))?;
-        let sandbox = self.start(Spec::new(state.path())).await?;
+        let sandbox = self.start_as_it_is(Spec::new(state.path())).await?;
         let output = sandbox.run(Command::bash("true").merge_output()).await;
         sandbox.stop().await;
         let cause = match output {

@@ -5,10 +5,12 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::io::ErrorKind::{PermissionDenied, Unsupported};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags};
+use threadwright_support::relative_path;
 
 use crate::checkpoint::{FOLDERS, LayerStore};
 use crate::copy::copy_folders;
@@ -35,7 +37,8 @@ impl Sandboxes {
     pub(crate) async fn flatten_if_needed(&self, state: &Path) -> Result<()> {
         let snapshot = overlay::snapshot_of(state).map_err(Error::host("open", state))?;
         let Some(folder) = snapshot.as_deref().and_then(Path::parent) else { return Ok(()) };
-        if self.snapshots(folder).why_no_overlays().await.is_none() {
+        // That takes much disk, so trouble that may pass is no reason for it.
+        if !matches!(self.snapshots(folder).lasting_obstacle().await, Ok(Some(_))) {
             return Ok(());
         }
         let state = state.to_owned();
@@ -46,12 +49,27 @@ impl Sandboxes {
 impl Snapshots {
     /// `None` if sandboxes get overlays. The first call finds out by starting one.
     pub async fn why_no_overlays(&self) -> Option<String> {
+        self.lasting_obstacle().await.unwrap_or_else(|passing| Some(passing.to_string()))
+    }
+
+    /// An error is trouble that may pass, such as a full disk. It is not remembered.
+    async fn lasting_obstacle(&self) -> Result<Option<String>> {
         let find_out = async || {
-            let why = Box::pin(self.try_an_overlay()).await.err()?.to_string();
-            tracing::info!("snapshots are copied, since overlays do not work here: {why}");
-            Some(why)
+            let Err(error) = Box::pin(self.try_an_overlay()).await else { return Ok(None) };
+            let lasts = match &error {
+                Error::Host { source, .. } => matches!(source.kind(), Unsupported | PermissionDenied),
+                Error::Unavailable { .. } => Box::pin(self.sandboxes.check()).await.is_ok(),
+                error => matches!(error, Error::Invalid(_) | Error::Inside(_)),
+            };
+            let why = match error {
+                _ if !lasts => return Err(error),
+                Error::Unavailable { cause, .. } => format!("A trial failed: {cause}."),
+                error => error.to_string(),
+            };
+            tracing::info!("snapshots are copied, since overlays do not work here. {why}");
+            Ok(Some(why))
         };
-        self.sandboxes.why_no_overlays.get_or_init(find_out).await.clone()
+        self.sandboxes.why_no_overlays.get_or_try_init(find_out).await.cloned()
     }
 
     async fn try_an_overlay(&self) -> Result<()> {
@@ -67,7 +85,7 @@ impl Snapshots {
         let snapshot = self.new_path();
         let prepare = || {
             FOLDERS.iter().try_for_each(|name| fs::create_dir_all(snapshot.join(name).join("folder")))?;
-            fs::create_dir(&state)?;
+            overlay::create(&state)?;
             hold(&snapshot, &state.join(overlay::LINK))
         };
         prepare().map_err(Error::host("prepare", &state))?;
@@ -111,7 +129,7 @@ impl Snapshots {
     /// Call it only if [`Self::why_no_overlays`] has nothing to say.
     pub async fn overlay(&self, link: &Path, state: &Path) -> Result<()> {
         self.fill(link, state, |snapshot, state| {
-            fs::create_dir_all(state)?;
+            overlay::create(state)?;
             hold(snapshot, &state.join(overlay::LINK))
         })
         .await
@@ -197,22 +215,23 @@ pub async fn keep_workspace_only(state: impl AsRef<Path>) -> Result<()> {
 /// In one step, `state` becomes the snapshot and an empty overlay on it takes its place. No file is copied.
 fn exchange_for_overlay(state: &Path, snapshot: &Path) -> io::Result<()> {
     let state = state.canonicalize()?;
-    fs::create_dir(snapshot)?;
+    overlay::create(snapshot)?;
     let snapshot = snapshot.canonicalize()?;
     // Each link is written for the place where it will be.
-    symlink(way(&state, &snapshot), snapshot.join(overlay::LINK))?;
-    note_holder(&state, way(&snapshot.join(HOLDERS), &state.join(overlay::LINK)))?;
+    symlink(relative_path(&state, &snapshot), snapshot.join(overlay::LINK))?;
+    note_holder(&state, relative_path(&snapshot.join(HOLDERS), &state.join(overlay::LINK)))?;
     Ok(rustix::fs::renameat_with(CWD, &state, CWD, &snapshot, RenameFlags::EXCHANGE)?)
 }
 
-/// Makes `link` lead to `snapshot`, which stays until the link goes.
+/// Makes `link` lead to `snapshot`, which stays until the link goes. Links are relative, so that the data folder can
+/// be moved.
 fn hold(snapshot: &Path, link: &Path) -> io::Result<()> {
     let snapshot = snapshot.canonicalize()?;
     let (folder, name) = link.parent().zip(link.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
     let folder = folder.canonicalize()?;
-    note_holder(&snapshot, way(&snapshot.join(HOLDERS), &folder.join(name)))?;
-    symlink(way(&folder, &snapshot), link)
+    note_holder(&snapshot, relative_path(&snapshot.join(HOLDERS), &folder.join(name)))?;
+    symlink(relative_path(&folder, &snapshot), link)
 }
 
 fn note_holder(snapshot: &Path, way_to_link: PathBuf) -> io::Result<()> {
@@ -236,11 +255,4 @@ fn is_held(snapshot: &Path) -> bool {
     let (held_by, stale): (Vec<_>, Vec<_>) = holders.flatten().partition(holds);
     stale.iter().for_each(|holder| _ = fs::remove_file(holder.path()));
     !held_by.is_empty()
-}
-
-/// The way from one real folder to a path. Links are relative, so that the data folder can be moved.
-fn way(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.iter().zip(to).take_while(|(one, other)| one == other).count();
-    let up = from.iter().skip(shared).map(|_| "..".as_ref());
-    up.chain(to.iter().skip(shared)).collect()
 }

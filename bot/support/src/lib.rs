@@ -4,6 +4,7 @@
 mod backoff;
 mod errors;
 mod machine;
+mod paths;
 mod secret;
 pub mod text;
 mod urls;
@@ -11,5 +12,6 @@ mod urls;
 pub use backoff::backoff;
 pub use errors::root_cause;
 pub use machine::{DiskSpace, disk_space, find_on_path};
+pub use paths::relative_path;
 pub use secret::{SecretError, SecretSource};
 pub use urls::is_loopback;

@@ -49,7 +49,7 @@ pub struct Setup {
     /// Loopback ports to listen on; 0 is any.
     pub listen: Vec<u16>,
     pub max_connections: u16,
-    /// The folders that count towards the disk limit.
+    /// The folders that count towards the disk limit: the workspace, the home and the temporary one.
     pub writable: Vec<OsString>,
     /// The limits that the helper is to watch.
     pub limits: Vec<Limit>,

@@ -19,7 +19,7 @@ use super::bubblewrap::{self, Bubblewrap, Identity};
 use super::cgroup::Cgroup;
 use super::{Plan, diagnose, helper};
 use crate::disk::Reserve;
-use crate::overlay::Overlays;
+use crate::overlay::{self, Overlays};
 use crate::state::State;
 use crate::{Backend, Ended, Limit, Result};
 
@@ -34,7 +34,7 @@ pub struct Launched {
     init: Option<AsyncFd<OwnedFd>>,
     cgroup: Option<Cgroup>,
     _reserve: Reserve,
-    _state: State,
+    state: State,
 }
 
 impl Plan {
@@ -53,7 +53,7 @@ impl Plan {
             }
         };
         let (stream, child, init) = started.map_err(|error| diagnose(backend, error.to_string()))?;
-        Ok((stream, Launched { child, init, cgroup, _reserve: reserve, _state: state }))
+        Ok((stream, Launched { child, init, cgroup, _reserve: reserve, state }))
     }
 }
 
@@ -155,6 +155,7 @@ impl Launched {
             }
             let _ = self.child.kill().await;
         }
+        let _the_next_start_does = overlay::clear_work(self.state.root());
         let Ended::HelperDied(detail) = reason else { return reason };
         if let Some(limit) = self.cgroup.as_ref().and_then(Cgroup::passed) {
             return Ended::Limit(limit);

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use libtest_mimic::Trial;
 use threadwright_sandbox::{
-    Backend, Sandboxes, Snapshots, Spec, keep_workspace_only, measure_state, pack_state, remove_state,
+    Backend, Command, OwnFiles, Sandboxes, Snapshots, Spec, keep_workspace_only, measure_state, pack_state,
+    remove_state,
 };
 
 use crate::support::*;
@@ -23,7 +24,9 @@ const LOOK: &str = "find . ~ /tmp -mindepth 1 -printf '%p %M %l\\n' | sort; cat 
 pub fn all() -> Vec<Trial> {
     trials![
         an_overlay_takes_changes_as_a_copy_does_and_leaves_the_snapshot_alone,
-        an_overlay_is_whole_in_a_backup_in_a_moved_folder_and_once_overlays_are_off,
+        an_overlay_is_whole_in_a_backup_in_a_copied_folder_and_once_overlays_are_off,
+        any_change_to_an_overlays_workspace_shows_in_its_own_files,
+        a_folder_that_was_being_renamed_when_the_sandbox_ended_is_put_back,
         a_snapshot_stays_while_anything_leads_to_it,
         an_overlay_can_start_with_an_empty_home_and_follows_no_link_to_a_mount,
     ]
@@ -70,14 +73,21 @@ async fn an_overlay_takes_changes_as_a_copy_does_and_leaves_the_snapshot_alone()
     remove_state(folder.path("data")).await.unwrap();
 }
 
-async fn an_overlay_is_whole_in_a_backup_in_a_moved_folder_and_once_overlays_are_off() {
+async fn an_overlay_is_whole_in_a_backup_in_a_copied_folder_and_once_overlays_are_off() {
     let folder = Folder::new();
     let (with_overlays, _) = with_snapshot(&folder, SETUP).await;
     run(&with_overlays, &folder.path("data/first"), CHANGES).await;
     let seen = run(&with_overlays, &folder.path("data/first"), LOOK).await;
     pack_state(&folder.path("data/first"), &folder.path("backup")).unwrap();
 
-    fs::rename(folder.path("data"), folder.path("moved")).unwrap();
+    // Deleted files must not come back in a copy that lacks their marks.
+    let careless = "mkdir careless; tar -c -C data . | tar -x -C careless; cp -a data moved";
+    succeed(std::process::Command::new("bash").args(["-ec", careless]).current_dir(folder.path("")));
+    let error = with_overlays.start(Spec::new(folder.path("careless/first"))).await.unwrap_err().to_string();
+    assert!(error.contains("again with `cp -a`"), "{error}");
+    for name in ["data", "careless"] {
+        remove_state(folder.path(name)).await.unwrap();
+    }
     let state = folder.path("moved/first");
     fs::remove_file(folder.path("moved/link")).unwrap();
     let snapshots = with_overlays.snapshots(folder.path("moved/snapshots"));
@@ -127,4 +137,42 @@ async fn an_overlay_can_start_with_an_empty_home_and_follows_no_link_to_a_mount(
     sandbox.stop().await;
     keep_workspace_only(&state).await.unwrap();
     assert_eq!(run(&sandboxes, &state, "find . ~ /tmp -mindepth 1").await, "./kept");
+}
+
+async fn any_change_to_an_overlays_workspace_shows_in_its_own_files() {
+    let folder = Folder::new();
+    let (sandboxes, snapshots) = with_snapshot(&folder, SETUP).await;
+    let cases = [
+        ("cat src/a; ls -R; touch ~/new", true),
+        ("echo 2 >lib/own", false),
+        ("chmod +x lib/own", false),
+        ("rm lib/own", false),
+        ("rm -r lib; mkdir lib; echo 1 >lib/own", false),
+        ("rm src/a", false),
+        ("echo >>src/a", false),
+        ("ln -s a src/new", false),
+        ("mkfifo pipe", false),
+    ];
+    for (number, (script, is_same)) in cases.into_iter().enumerate() {
+        let state = folder.path(&format!("data/{number}"));
+        snapshots.overlay(&folder.path("data/link"), &state).await.unwrap();
+        run(&sandboxes, &state, "echo 1 >lib/own").await;
+        let before = OwnFiles::of(&state).await.unwrap();
+        run(&sandboxes, &state, script).await;
+        assert_eq!(OwnFiles::of(&state).await == Some(before), is_same, "{script}");
+    }
+    remove_state(folder.path("data")).await.unwrap();
+}
+
+async fn a_folder_that_was_being_renamed_when_the_sandbox_ended_is_put_back() {
+    let folder = Folder::new();
+    let (sandboxes, _) = with_snapshot(&folder, "mkdir src; cd src; seq 3000 | xargs touch").await;
+    let state = folder.path("data/first");
+    let sandbox = sandboxes.start(Spec::new(&state)).await.unwrap();
+    let _moving = sandbox.spawn(Command::bash("mv src lib")).await.unwrap();
+    let has_begun =
+        || [".threadwright-aside", "lib"].iter().any(|it| state.join("workspace").join(it).exists());
+    until("the move has begun", has_begun).await;
+    sandbox.stop().await;
+    assert_eq!(run(&sandboxes, &state, "ls -A /tmp; ls -A | wc -l; ls * | wc -l").await, "1\n3000");
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use threadwright_host::Person;
 use threadwright_worker::agent::gateway::PendingUsage;
-use threadwright_worker::sandbox::{News, Spec};
+use threadwright_worker::sandbox::{News, OwnFiles, Spec};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -33,6 +33,8 @@ pub(crate) struct Live {
     pub billing: tokio::sync::Mutex<()>,
     /// The last that was heard of a sandbox on a cluster.
     pub news: watch::Sender<Option<News>>,
+    /// What its new workspace held before any work, where that is cheap to tell.
+    pub untouched: OnceLock<OwnFiles>,
     stopped_by: OnceLock<Person>,
     breakage: Mutex<Option<Failure>>,
     has_broken: Notify,
@@ -131,6 +133,7 @@ impl Live {
             pending_usage: PendingUsage::new(&job.payer().id),
             billing: tokio::sync::Mutex::default(),
             news: watch::Sender::new(None),
+            untouched: OnceLock::new(),
             stopped_by: OnceLock::new(),
             breakage: Mutex::default(),
             has_broken: Notify::new(),

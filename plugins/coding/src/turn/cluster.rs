@@ -76,7 +76,7 @@ impl Runner<'_> {
         match noted.await? {
             job if job.turn.starts > MOST_STARTS => Err(Failure::new(
                 "It lost one node after another without finishing a step. Check the cluster, and whether the job \
-                 passes `sandbox.limits.memory`. Its work is kept, and Resume tries again.",
+                 goes over `sandbox.limits.memory`. Its work is kept, and Resume tries again.",
             )
             .into()),
             _ => Ok(Next::Step),

@@ -169,8 +169,8 @@ impl Runner<'_> {
             return Ok(Next::Step);
         }
         let failure = Failure::new(format!(
-            "The job was cut off {most} times in a row without finishing a step, so it is parked in case it is \
-             what stops the bot. Its work is kept, and `job_resume` tries again."
+            "The job was cut off {most} times in a row without finishing a step, and may be what stops the bot, \
+             so it is not restarted. Its work is kept, and `job_resume` tries again."
         ));
         if job.is_working() || job.turn.starts == most + 1 {
             self.send(Event::WorkEnded(Outcome::Failed(failure))).await?;

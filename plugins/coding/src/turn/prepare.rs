@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use threadwright_host::{Message, Text, Tone, Tx};
 use threadwright_shelf::Sha;
 use threadwright_worker::Assignment;
-use threadwright_worker::sandbox::{self, Command};
+use threadwright_worker::sandbox::{self, Command, OwnFiles};
 
 use crate::assignment::{JobSupervisor, Runner};
 use crate::context::attachments;
@@ -75,7 +75,10 @@ impl Runner<'_> {
 
     /// Of the jobs that would each make the same snapshot, one does, and the rest wait for it.
     pub(super) async fn make_or_await_snapshot(&self) -> Result<Option<SnapshotLock>, Failure> {
-        let job = self.job().await?;
+        let mut job = self.job().await?;
+        if !job.workspace.holds_work() && sandbox::is_broken_overlay(&self.core.workspace_folder(&job)) {
+            job = self.change(|job| job.workspace.release()).await?;
+        }
         self.bring_toolchains(&job).await?;
         let recipe = RepoEnvironment::of(self.core, &job.repo).await?;
         let snapshots = SnapshotCache::open(self.core, &job, &recipe).await;
@@ -128,6 +131,12 @@ impl Runner<'_> {
             let missing = checkout
                 .take_over(&job, job.saved(), start.new.as_ref().unwrap_or(&Restored::default()))
                 .await?;
+            if job.saved().is_none()
+                && start.new.as_ref().is_some_and(|new| new.is_set_up)
+                && let Some(files) = OwnFiles::of(&self.core.workspace_folder(&job)).await
+            {
+                self.live.untouched.get_or_init(|| files);
+            }
             if missing != job.workspace.missing_submodules {
                 job = self.change(|job| job.workspace.missing_submodules = missing).await?;
             }

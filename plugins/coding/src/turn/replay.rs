@@ -25,7 +25,7 @@ impl Runner<'_> {
             if !replay.conflicted {
                 let (phase, step) = match &part.merge {
                     Some(name) => ("Merging", format!("merge {name}")),
-                    None => ("Rebasing", format!("put job {} on {}", part.job, reached.short())),
+                    None => ("Rebasing", format!("rebase job {} onto {}", part.job, reached.short())),
                 };
                 self.live.phase(phase);
                 self.live.step(step);

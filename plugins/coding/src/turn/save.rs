@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use threadwright_worker::sandbox::Ended;
+use threadwright_worker::sandbox::{Ended, OwnFiles};
 
 use super::by_hand::written_by_hand;
 use crate::assignment::{Interrupt, Runner};
-use crate::model::{Event, Failure, Job, Note, Work};
+use crate::model::{CommitRange, Event, Failure, Job, LeftBehind, Note, Work};
 use crate::store::journal;
 use crate::words;
 use crate::workspace::Checkout;
@@ -107,10 +107,14 @@ impl Runner<'_> {
         notes: &mut Vec<Note>,
         hooks: Hooks,
     ) -> Result<(), Failure> {
-        if checkout.reattach(job).await? {
+        let was_untouched = self.is_untouched(job).await;
+        if !was_untouched && checkout.reattach(job).await? {
             notes.push(Note::GitRestored);
         }
         self.core.extensions.collect(job, &checkout.sandbox).await;
+        if was_untouched && self.is_untouched(job).await {
+            return self.store_saved(None, false, LeftBehind::default()).await;
+        }
         let steps = checkout.steps(job);
         let gathered = steps.gather().await?;
         notes.extend(gathered.notes);
@@ -137,6 +141,22 @@ impl Runner<'_> {
         left_behind.paths.iter_mut().for_each(|left| left.path = self.core.redact(&left.path));
         notes.extend(has_strays.then_some(Note::Strays));
         self.keep_notes(notes.clone()).await?;
+        self.store_saved(saved, has_strays, left_behind).await
+    }
+
+    /// Whether the workspace is just as this turn got it. Git would have to read all of it to tell.
+    async fn is_untouched(&self, job: &Job) -> bool {
+        let Some(before) = self.live.untouched.get().filter(|_| job.saved().is_none()) else { return false };
+        OwnFiles::of(&self.core.workspace_folder(job)).await.as_ref() == Some(before)
+    }
+
+    async fn store_saved(
+        &self,
+        saved: Option<CommitRange>,
+        has_strays: bool,
+        left_behind: LeftBehind,
+    ) -> Result<(), Failure> {
+        let id = self.id;
         let core = self.core.clone();
         let store = self.core.host.write_retrying(move |tx| {
             let mut job = Job::load(tx, id)?;

@@ -155,7 +155,7 @@ impl Checkout {
             .code(wanted.path())
             .plain(" comes from ")
             .code(address)
-            .plain(format!(", {why}. The host would fetch it with its own credentials, "))
+            .plain(format!(", {why}. The bot would fetch it with its own credentials, "))
             .plain("and every job of this repository could then read it. If you decline, the work goes on without it.");
         let message = Message::new(text)
             .title(format!("{}: Fetch this submodule?", job.repo))

@@ -1,5 +1,7 @@
 //! The snapshot of a repository that has no setup: a plain checkout. It saves time only where there are overlays.
 
+use std::time::Duration;
+
 use threadwright_shelf::{Repo, Sha};
 use threadwright_worker::sandbox;
 
@@ -8,6 +10,9 @@ use super::{Restored, SnapshotCache};
 use crate::context::Core;
 use crate::model::{Failure, Job};
 use crate::workspace::recipe::RepoEnvironment;
+
+/// Whoever takes longer is most likely a proof that is installing, and a job had better make its own checkout.
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 /// Makes it in the background, so that not even a repository's first job waits for a checkout.
 pub(crate) fn check_out_ahead(core: &Core, repo: Repo) {
@@ -30,17 +35,19 @@ pub(crate) fn check_out_ahead(core: &Core, repo: Repo) {
 impl SnapshotCache {
     /// Makes one of upstream's `newest` commit, unless there is one that `job` can start from.
     pub async fn check_out_if_needed(&self, newest: Sha, job: Option<&Job>) {
-        if self.has_steps() || !self.has_overlays().await {
-            return;
-        }
-        let _making = self.slot.making.lock().await;
-        let will_do = match (self.label().await, job) {
+        let will_do = async || match (self.label().await, job) {
             (Some(label), Some(job)) => {
                 self.reuse(job, &label, newest).await.is_ok_and(|it| it == Reuse::All)
             }
             (label, _) => label.is_some(),
         };
-        if !will_do && let Err(Failure { why, output, .. }) = Box::pin(self.check_out(newest)).await {
+        if self.has_steps() || !self.has_overlays().await || will_do().await {
+            return;
+        }
+        let Ok(_making) = tokio::time::timeout(LONGEST_WAIT, self.slot.making.lock()).await else { return };
+        if !will_do().await
+            && let Err(Failure { why, output, .. }) = Box::pin(self.check_out(newest)).await
+        {
             tracing::info!(output, "{} has no snapshot: {why}", self.repo.name());
         }
     }

@@ -66,7 +66,8 @@ fn touches(changes: &[ChangedPath], patterns: &[impl AsRef<str>]) -> bool {
 }
 
 impl Label {
-    pub async fn read(folder: &Path) -> Option<Self> {
+    pub async fn read(link: &Path) -> Option<Self> {
+        let folder = Some(link).filter(|link| link.is_symlink())?;
         serde_json::from_slice(&tokio::fs::read(folder.join(FILE)).await.ok()?).ok()
     }
 

@@ -18,7 +18,8 @@ pub(super) async fn unlink(core: &Core, link: &Path) -> Result<()> {
         let remover = core.clone();
         core.host.spawn(async move { remove_unused(&remover).await });
     }
-    Ok(())
+    // Anything else there would be in the next link's way.
+    sandbox::remove_state(link).await.map_err(Error::fault)
 }
 
 /// What fails is tried again by the next sweep.
@@ -65,7 +66,7 @@ async fn sweep(core: &Core, repo: &RepoName) -> Result<()> {
     let slot = slot(core, repo);
     let Ok(_making) = slot.making.try_lock() else { return Ok(()) };
     let link = slot.link.write().await;
-    let is_fresh = link.is_symlink() && Label::read(&link).await.is_some_and(|label| !label.is_expired());
+    let is_fresh = Label::read(&link).await.is_some_and(|label| !label.is_expired());
     if !(is_fresh && core.repo_config(repo).snapshots) {
         sandbox::remove_state(core.cache_folder(repo)).await.map_err(Error::fault)?;
     }
