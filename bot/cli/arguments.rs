@@ -42,6 +42,8 @@ pub(crate) enum Action {
     /// Work with the config file
     #[command(subcommand)]
     Config(ConfigAction),
+    /// Print the config's JSON Schema, for editors
+    Schema,
     /// Work with the shell rules
     #[command(subcommand)]
     Policy(PolicyAction),

@@ -31,6 +31,8 @@ mod init;
 mod inspect;
 mod logs;
 mod output;
+#[doc(hidden)]
+pub mod reference;
 mod run;
 mod sandboxes;
 mod wiring;
@@ -83,6 +85,7 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
         }
         Action::Chat { json } => run::chat(bot()?, json),
         Action::Config(ConfigAction::Check) => inspect::config(&bot()?),
+        Action::Schema => reference::print_schema(plugins),
         Action::Policy(PolicyAction::Check { json, ref command }) => inspect::policy(&bot()?, json, command),
         Action::Audit(ref options) => audit::run(&arguments.data_dir()?, options),
         Action::Health => order(&arguments, Order::Health),

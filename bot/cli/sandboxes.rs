@@ -3,14 +3,19 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use threadwright_cluster::{ClusterBackend, NomadConfig, TokenSource};
 use threadwright_host::{Config, ConfigError, Host, SecretSource};
 use threadwright_sandbox::{Backend, SandboxConfig, Sandboxes};
 
-#[derive(Clone)]
+/// What a worker can reach and use.
+#[derive(Clone, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub(crate) struct SandboxSection {
+    #[schemars(flatten)]
     sandbox: SandboxConfig,
+    #[schemars(default)]
     pub nomad: NomadConfig,
 }
 

@@ -27,6 +27,11 @@ impl Plugin for Workers {
         let rules = registry.settings("policy", read_rules)?;
         let sandbox = registry.settings_at_start("sandbox", sandboxes::read)?;
         let agents = registry.settings("workers", read_workers)?;
+        registry.describe_settings::<DiscordConfig>("discord");
+        registry.describe_settings::<BTreeMap<String, ModelConfig>>("models");
+        registry.describe_settings::<BTreeMap<String, AgentConfig>>("workers");
+        registry.describe_settings::<sandboxes::SandboxSection>("sandbox");
+        registry.describe_settings::<PolicyConfig>("policy");
 
         let hidden = guard_secrets(&host, &models.get(), &agents.get())?;
         let sandboxes = sandboxes::make(&host, (*sandbox).clone(), hidden);

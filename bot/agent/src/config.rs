@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use threadwright_support::schema::{DurationText, without_default};
 use url::Url;
 
 use crate::{Price, Thinking, ThinkingStyle, catalogue};
 
 /// The wire format that a model server speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub enum Api {
     /// OpenAI chat completions, which OpenRouter, Ollama and llama.cpp speak too.
@@ -49,10 +51,12 @@ impl Api {
     }
 }
 
-/// How to reach one model: what its section says, and for the rest what the catalogue knows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How to reach one model. The one named `default` is used unless another is named. Many defaults come from the
+/// catalogue, a built-in list of hosted models.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Section")]
 #[non_exhaustive]
+#[schemars(with = "Section")]
 pub struct ModelConfig {
     /// The wire format.
     pub api: Api,
@@ -96,28 +100,79 @@ pub struct ModelConfig {
 }
 
 /// A section as it is written.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(extend("required" = ["model"]))]
 struct Section {
-    api: Option<Api>,
-    base_url: Option<String>,
+    /// The model's name at the provider.
+    #[schemars(transform = without_default)]
     model: String,
+    /// The format of requests. `"openai"` is chat completions, which local servers speak too. Unset: the format that
+    /// the model's maker prefers, or `"openai"` with a `base_url` other than OpenAI's.
+    api: Option<Api>,
+    /// The server's address, with its version path. Unset: the vendor's.
+    base_url: Option<String>,
+    /// The environment variable that holds the key. Unset: the vendor's usual variable, or no key if there is a
+    /// `base_url`.
     key_env: Option<String>,
+    /// A file that holds the key, in place of `key_env`.
     key_file: Option<PathBuf>,
+    /// How many tokens the model takes in. The history is summarised at 80% of this, and after an overflow error.
+    /// Unset: the catalogue's, or 128,000.
     context_window: Option<u32>,
+    /// The most tokens in one answer. Unset: the provider's limit. Anthropic's format needs a number, so it gets the
+    /// model's limit (32,000 if unknown), up to a quarter of the window.
     max_output: Option<u32>,
+    /// How hard the model thinks. If it lacks this level, it gets the nearest that it has. Unset: the provider decides.
     thinking: Option<Thinking>,
+    /// The levels that the model takes. With `[]`, requests say nothing about thinking. Unset: the catalogue's.
     thinking_levels: Option<Vec<Thinking>>,
+    /// Whether Anthropic's and Gemini's formats name a level or give a number of tokens. Unset: the catalogue's.
     thinking_style: Option<ThinkingStyle>,
+    /// Whether the model is sent pictures. If not, it gets a note in place of each. Unset: the catalogue's, or `true`.
     vision: Option<bool>,
+    /// Whether requests carry Anthropic's `cache_control` marks. Unset: on for `"anthropic"`, and for `"openai"` if
+    /// `model` has `claude` in it.
     cache_marks: Option<bool>,
+    /// US dollars for a million tokens. A cost in the provider's answer wins over this. Unset: the catalogue's, or
+    /// unknown. For a free local model, write `{ input = 0, output = 0 }`.
     price: Option<Price>,
+    /// The `NAME` of the model that takes over when this one is down, is out of quota or refuses.
     fallback: Option<String>,
+    /// How long the server may stay silent before the call is tried again.
     #[serde(with = "humantime_serde")]
-    stall_timeout: Option<Duration>,
-    retries: Option<u32>,
+    #[schemars(with = "DurationText")]
+    stall_timeout: Duration,
+    /// How many times a failed call is tried again.
+    retries: u32,
+    /// The wait before the first retry. It doubles each time, up to a minute.
     #[serde(with = "humantime_serde")]
-    retry_delay: Option<Duration>,
+    #[schemars(with = "DurationText")]
+    retry_delay: Duration,
+}
+
+impl Default for Section {
+    fn default() -> Self {
+        Self {
+            model: String::new(),
+            api: None,
+            base_url: None,
+            key_env: None,
+            key_file: None,
+            context_window: None,
+            max_output: None,
+            thinking: None,
+            thinking_levels: None,
+            thinking_style: None,
+            vision: None,
+            cache_marks: None,
+            price: None,
+            fallback: None,
+            stall_timeout: Duration::from_mins(5),
+            retries: 8,
+            retry_delay: Duration::from_secs(2),
+        }
+    }
 }
 
 impl From<Section> for ModelConfig {
@@ -148,9 +203,9 @@ impl From<Section> for ModelConfig {
             cache_marks: section.cache_marks,
             price: section.price.map(|own| own.with_cache_rates_of(facts.price)).or(facts.price),
             fallback: section.fallback,
-            stall_timeout: section.stall_timeout.unwrap_or(Duration::from_secs(300)),
-            retries: section.retries.unwrap_or(8),
-            retry_delay: section.retry_delay.unwrap_or(Duration::from_secs(2)),
+            stall_timeout: section.stall_timeout,
+            retries: section.retries,
+            retry_delay: section.retry_delay,
         }
     }
 }

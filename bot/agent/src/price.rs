@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Usage;
@@ -43,30 +44,35 @@ impl fmt::Display for Money {
 }
 
 /// A model's rates, in dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Price {
-    /// Input that has nothing to do with the cache.
+    /// Input that is not cached.
     pub input: f64,
-    /// Input read from the cache. Unset: a tenth of `input`.
+    /// Input read from the cache. Unset: the same share of `input` as in the catalogue, or else a tenth.
     pub cached: Option<f64>,
-    /// Input written to the cache, where the provider counts that. Unset: a quarter more than `input`.
+    /// Input written to the cache. Unset: the same share of `input` as in the catalogue, or else a quarter more.
     pub cache_write: Option<f64>,
     /// Output, reasoning included.
     pub output: f64,
-    /// What a call with a long input costs instead.
+    /// The rates of a whole call whose input is long.
     long: Option<LongPrice>,
 }
 
 /// The rates of a whole call whose input is `above` so many tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct LongPrice {
+    /// They apply above this many tokens of input.
     above: u64,
+    /// Input that is not cached.
     input: f64,
+    /// Input read from the cache. Unset: a tenth of `input`.
     cached: Option<f64>,
+    /// Input written to the cache. Unset: a quarter more than `input`.
     cache_write: Option<f64>,
+    /// Output, reasoning included.
     output: f64,
 }
 

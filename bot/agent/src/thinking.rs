@@ -1,11 +1,12 @@
 //! How hard a model thinks, and how each model is told.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Api, ModelConfig};
 
 /// How hard a model thinks before it answers. A model that lacks a level gets the nearest that it has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Thinking {
@@ -41,7 +42,7 @@ impl Thinking {
 }
 
 /// How a model is told to think in Anthropic's and Gemini's formats. OpenAI's have only levels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ThinkingStyle {

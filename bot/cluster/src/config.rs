@@ -6,52 +6,60 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use threadwright_support::schema::{DurationText, SizeText, without_default};
 use threadwright_support::{SecretSource, is_loopback};
 use url::Url;
 
-/// The `[sandbox.nomad]` section.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+/// The Nomad cluster that runs sandboxes when `backend` is `"nomad"`. On each node, a runner serves one sandbox and
+/// connects back to the bot.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct NomadConfig {
-    /// Nomad's HTTP API.
+    /// The address of Nomad's HTTP API. This backend needs it.
+    #[schemars(transform = without_default)]
     pub address: String,
     /// Whether `address` may be `http://` to another machine, which shows tokens to the network.
     pub allow_http: bool,
-    /// The certificate authority of an `https://` address, in place of the system's.
+    /// The authority of Nomad's certificate. Unset: the system's.
     pub ca_file: Option<PathBuf>,
-    /// The variable that holds the ACL token.
+    /// The environment variable that holds the ACL token. The token is read for each request, and redacted.
     pub token_env: Option<String>,
-    /// The file that holds it.
+    /// A file that holds the token, in place of `token_env`.
     pub token_file: Option<PathBuf>,
-    /// The namespace of the jobs.
+    /// The Nomad namespace in which sandboxes run.
     pub namespace: String,
-    /// The pool whose nodes may run them.
+    /// The pool whose nodes may run them. Unset: Nomad's default.
     pub node_pool: Option<String>,
     /// The datacenters whose nodes may run them.
     pub datacenters: Vec<String>,
-    /// Where the host listens for runners.
+    /// The IP address and port on which the bot waits for runners. This backend needs it.
     pub listen: Option<SocketAddr>,
-    /// The `host:port` by which nodes reach that, if it is another.
+    /// The `host:port` that nodes dial. No two bots in a namespace may share it. Unset: `listen`.
     pub advertise: Option<String>,
-    /// This program, on the nodes.
+    /// The path of `threadwright` on the nodes.
     pub program: String,
-    /// The user that runs it, if not the Nomad agent's.
+    /// The user that runs it. Unset: the Nomad agent's.
     pub user: Option<String>,
-    /// Its variables, such as the `PATH` on which it finds toolchains.
+    /// More variables for the runner, such as the `PATH` on which it finds toolchains.
     pub env: BTreeMap<String, String>,
     /// The megahertz reserved for each sandbox.
     pub cpu: u32,
-    /// A folder on each node that keeps large read-only files, such as git packs, from one sandbox to the next.
+    /// A folder on each node that keeps large read-only files, such as git packs, between sandboxes. It must be an
+    /// absolute path, and belong to the runner's user with mode 700.
     pub cache_dir: Option<PathBuf>,
     /// How large that folder may grow.
+    #[schemars(with = "SizeText")]
     pub cache_size: ByteSize,
     /// How long a sandbox may wait for a node.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub start_timeout: Duration,
-    /// How long a node may be silent.
+    /// How long a node may be silent before it counts as lost.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub lost_after: Duration,
 }
 

@@ -5,13 +5,15 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use threadwright_host::{Id, SecretSource};
+use threadwright_support::schema::DurationText;
 
 use crate::transcription::TranscriptionConfig;
 
-/// The `[discord]` section of the config.
-#[derive(Clone, Debug, Deserialize)]
+/// How `threadwright serve` reaches Discord.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct DiscordConfig {
@@ -21,19 +23,23 @@ pub struct DiscordConfig {
     pub token_file: Option<PathBuf>,
     /// The servers that the bot serves. It always serves direct messages.
     #[serde(deserialize_with = "guild_ids")]
+    #[schemars(with = "Vec<Id>")]
     pub guilds: Vec<NonZeroU64>,
-    /// More commands to register as slash commands of their own. A name may end in `*`.
+    /// More commands to list as slash commands of their own, such as `["job_update", "workflow_*"]`. `["*"]` lists all.
     pub slash_commands: Vec<String>,
-    /// Where discord.com is reached, for a proxy or a stand-in.
+    /// The IP address and port at which `discord.com` and its attachment hosts are reached, for a proxy or a test
+    /// server.
     #[serde(deserialize_with = "address")]
     pub connect_to: Option<SocketAddr>,
-    /// An extra trust root, in PEM.
+    /// One more certificate authority to trust, in PEM.
     pub ca_file: Option<PathBuf>,
-    /// How long one request may take. One that uploads files gets longer.
-    #[serde(deserialize_with = "duration")]
+    /// How long one request may take. An upload gets a second more for each 32 KiB.
+    #[serde(deserialize_with = "duration", serialize_with = "humantime_serde::serialize")]
+    #[schemars(with = "DurationText")]
     pub timeout: Duration,
-    /// How long to keep quiet after a 429 that names no wait.
-    #[serde(deserialize_with = "duration")]
+    /// How long to send nothing after a 429 answer that names no wait.
+    #[serde(deserialize_with = "duration", serialize_with = "humantime_serde::serialize")]
+    #[schemars(with = "DurationText")]
     pub blocked_pause: Duration,
     pub(crate) transcription: Option<TranscriptionConfig>,
 }

@@ -32,6 +32,7 @@ use bot::Bot;
 pub use checkup::checkup;
 pub use config::DiscordConfig;
 use error::DiscordError;
+pub use inbound::EVERYDAY as EVERYDAY_COMMANDS;
 use rest::Rest;
 use transcription::Transcriber;
 

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use serenity_reqwest::multipart::{Form, Part};
 use serenity_reqwest::{Client, Url, redirect};
 use threadwright_host::{Error, Host, Result, SecretSource};
+use threadwright_support::schema::DurationText;
 
 use crate::config::duration;
 use crate::render::one_line;
@@ -16,19 +18,37 @@ use crate::rest::{body_within, innermost_cause};
 const LONGEST_ANSWER: usize = 1 << 20;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// The `[discord.transcription]` section.
-#[derive(Clone, Debug, Deserialize)]
+/// Turns voice notes into text.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TranscriptionConfig {
+    /// Any server that has OpenAI's `/audio/transcriptions` and takes Ogg Opus.
     #[serde(rename = "base_url", deserialize_with = "endpoint")]
+    #[schemars(with = "String")]
     endpoint: Url,
+    /// The model's name at that server.
     model: String,
+    /// The environment variable that holds its key, if it needs one.
     key_env: Option<String>,
+    /// A file that holds the key, in place of `key_env`.
     key_file: Option<PathBuf>,
+    /// The spoken language, such as `"de"`. Unset: the server guesses.
     language: Option<String>,
-    #[serde(default = "minutes::<2>", deserialize_with = "duration")]
+    /// How long one request may take. After a 429 or a 5xx answer, it is tried once more.
+    #[serde(
+        default = "minutes::<2>",
+        deserialize_with = "duration",
+        serialize_with = "humantime_serde::serialize"
+    )]
+    #[schemars(with = "DurationText")]
     timeout: Duration,
-    #[serde(default = "minutes::<10>", deserialize_with = "duration")]
+    /// Longer voice notes are refused.
+    #[serde(
+        default = "minutes::<10>",
+        deserialize_with = "duration",
+        serialize_with = "humantime_serde::serialize"
+    )]
+    #[schemars(with = "DurationText")]
     longest: Duration,
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Requirement;
@@ -73,14 +74,14 @@ pub struct Service {
 }
 
 /// A web app to look at.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Preview {
-    /// Serves it, after setup.
+    /// The command that serves it, after setup.
     pub run: String,
-    /// Where it listens, on `localhost`.
+    /// Where it listens on `localhost`, 1024 or above.
     pub port: u16,
-    /// The pages to take pictures of. With none, that is `/`.
+    /// The pages to take pictures of, at most ten. With none, that is `/`.
     #[serde(default)]
     pub paths: Vec<String>,
 }

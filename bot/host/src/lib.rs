@@ -78,3 +78,4 @@ pub use sharing::Share;
 pub use store::{Json, Tx};
 pub use surfaces::Attachment;
 pub use text::{Span, Text, reveal_hidden};
+pub use threadwright_support::schema;

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::surface::Surface;
 use crate::{PlaceId, Text};
 
 /// How much a person may do. Someone with no tier may do nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
     /// May use what is open to members.
@@ -30,7 +31,8 @@ impl fmt::Display for Tier {
 }
 
 /// An id as people write it in config: a number or a string.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[schemars(title = "id", extend("type" = ["string", "integer"]))]
 pub struct Id(String);
 
 impl Id {
@@ -183,8 +185,9 @@ pub enum Mention {
     Role(String),
 }
 
-/// A group of people: anyone who matches one of its parts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+/// A group of people: anyone who matches one of its keys.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(with = "AudienceFields", title = "group")]
 pub struct Audience {
     tier: Option<Tier>,
     users: Vec<Id>,
@@ -192,12 +195,16 @@ pub struct Audience {
     everyone: bool,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct AudienceFields {
+    /// Everyone at this tier or above.
     tier: Option<Tier>,
+    /// These users.
     users: Vec<Id>,
+    /// Everyone who has one of these roles. Roles do not count in a direct message.
     roles: Vec<Id>,
+    /// Anyone at all.
     everyone: bool,
 }
 
@@ -258,12 +265,16 @@ impl Audience {
     }
 }
 
-/// The `[tiers]` section.
-#[derive(Debug, Default, Deserialize)]
+/// Who may use the bot. A tier may do all that the tiers below it may, and someone with no tier may do nothing. Tiers
+/// are looked up at each command and each press of a button. These groups cannot have a `tier`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Tiers {
+    /// The highest tier. At the terminal, the user `local` is an owner too.
     owner: Audience,
+    /// The middle tier.
     admin: Audience,
+    /// The lowest tier, and the only one that can be `everyone`.
     member: Audience,
 }
 

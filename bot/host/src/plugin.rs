@@ -10,7 +10,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::backup::Stager;
-use crate::config::SectionParser;
+use crate::config::{SectionParser, SectionSchema, schema_of};
 use crate::events::Subscription;
 use crate::guard::{Guard, Patience, in_turn};
 use crate::{
@@ -52,6 +52,7 @@ pub(crate) struct Contributions {
     pub card_handlers: BTreeMap<String, Hook<Card, ()>>,
     pub audiences: BTreeMap<String, AudienceResolver>,
     pub sections: BTreeMap<String, SectionParser>,
+    pub section_schemas: Vec<(String, SectionSchema)>,
     pub migrations: Vec<(String, &'static [&'static str])>,
     pub listeners: Vec<Hook<Heard, Hearing>>,
     pub subscriptions: Vec<Subscription>,
@@ -143,6 +144,11 @@ impl Registry {
     ) -> Result<Arc<T>> {
         self.all.read_once.push(section.to_owned());
         Ok(self.settings(section, parse)?.first)
+    }
+
+    /// Adds a section to what `threadwright schema` prints, so that editors know its keys. This is optional.
+    pub fn describe_settings<T: schemars::JsonSchema>(&mut self, section: &str) {
+        self.all.section_schemas.push((section.to_owned(), schema_of::<T>));
     }
 
     /// Lists the files with secrets that the plugin's config names. No sandbox sees them, and no backup has them.

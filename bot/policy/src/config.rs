@@ -2,32 +2,58 @@
 
 use std::collections::BTreeMap;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
 
 use crate::{Risk, Verdict};
 
-/// The `[policy]` section of the config.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The shell rules, which decide whether a worker's command runs, waits for a card or is refused. `threadwright policy
+/// check` tries them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct PolicyConfig {
-    /// Globs, relative to the workspace, of files that are written only after asking.
+    /// Globs, relative to the workspace, of files that a worker may change only after a card. One without a slash
+    /// matches at any depth, and a folder covers all in it. Reading is free.
     pub protected_paths: Vec<String>,
-    /// Verdicts that replace the defaults.
+    /// The verdict for each kind of risk. The defaults are those in a sandbox.
+    #[schemars(schema_with = "risks_schema")]
     pub risks: BTreeMap<Risk, Verdict>,
-    /// Further rules. Plugins append theirs before the policy is built.
+    /// Your own rules. The strictest match wins, so to relax a risk, use `risks`.
     pub rules: Vec<Rule>,
 }
 
+/// One key for each risk, with the risk's own description and default verdict.
+fn risks_schema(generator: &mut SchemaGenerator) -> Schema {
+    let risks = Risk::json_schema(generator).to_value();
+    let mut keys = Map::new();
+    for variant in risks["oneOf"].as_array().into_iter().flatten() {
+        let Ok(risk) = Risk::deserialize(&variant["const"]) else { continue };
+        let meaning = variant["description"].as_str().unwrap_or_default();
+        let unconfined = risk.default_verdict(false);
+        let mut key = Verdict::json_schema(generator).to_value();
+        key["description"] = json!(format!("{meaning} With no sandbox, the default is `\"{unconfined}\"`."));
+        key["default"] = json!(risk.default_verdict(true));
+        keys.insert(risk.to_string(), key);
+    }
+    json_schema!({ "type": "object", "additionalProperties": false, "properties": keys })
+}
+
 /// A verdict for the commands that match a pattern.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
+    /// The words of a command, such as `"make deploy"`. Each is a glob, with `|` between alternatives.
     pub(crate) pattern: String,
+    /// What happens to a command that matches.
     pub(crate) verdict: Verdict,
+    /// Why, in words for the card or the worker.
     pub(crate) reason: String,
+    /// Commands that the pattern must match. They are tried when the config is read.
     #[serde(default)]
     pub(crate) matches: Vec<String>,
+    /// Commands that it must not match.
     #[serde(default)]
     pub(crate) not_matches: Vec<String>,
 }

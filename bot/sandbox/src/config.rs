@@ -4,28 +4,33 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use threadwright_support::schema::{DurationText, SizeText};
 
 use crate::HostPattern;
 
 /// The `[sandbox]` section.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct SandboxConfig {
-    /// What confines a worker.
+    /// What confines a worker. `"nomad"` runs bubblewrap on a cluster. With `"none"`, a worker can reach all that the
+    /// bot can.
     pub backend: Backend,
-    /// Further host paths that every sandbox can read, each at its own path.
+    /// More paths of the bot's machine that every sandbox can read, each at its own path. A whole home, `/etc` and the
+    /// like are refused.
     pub read_only: Vec<PathBuf>,
     /// Whether sandboxes share a snapshot's files, where the machine can do that. Otherwise each gets a copy.
     pub overlays: bool,
-    /// What one sandbox may use.
+    /// What one sandbox may use. A sandbox that passes a limit is stopped. `0` turns a limit off.
     pub limits: Limits,
     /// What a sandbox may reach.
     pub network: NetworkConfig,
     /// The cluster's crate reads this table.
     #[serde(rename = "nomad")]
+    #[schemars(skip)]
     _nomad: IgnoredAny,
 }
 
@@ -55,7 +60,7 @@ impl SandboxConfig {
 }
 
 /// What confines a worker.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Backend {
@@ -69,17 +74,20 @@ pub enum Backend {
 }
 
 /// The `[sandbox.limits]` section. A sandbox that passes one is stopped. Zero turns a limit off.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct Limits {
     /// Memory of all processes together.
+    #[schemars(with = "SizeText")]
     pub memory: ByteSize,
     /// Processes and threads at one time.
     pub processes: u64,
-    /// Workspace, home and temporary folder together.
+    /// Workspace, home and `/tmp` together.
+    #[schemars(with = "SizeText")]
     pub disk: ByteSize,
     /// All that commands print, over the life of the sandbox.
+    #[schemars(with = "SizeText")]
     pub output: ByteSize,
 }
 
@@ -90,24 +98,31 @@ impl Default for Limits {
 }
 
 /// The `[sandbox.network]` section.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct NetworkConfig {
-    /// Hosts reached without asking, for uploads too. Only an exact entry may resolve to a private or local address.
+    /// Hosts that are reached without a card, for uploads too: `"example.test"` or `"*.example.test"`, either with
+    /// `:port`. Only an exact entry may resolve to a private or local address.
+    #[schemars(with = "Vec<String>", extend("default" = []))]
     pub allow: Vec<HostPattern>,
-    /// Whether the registries of the operator's package managers may be read, and their mirrors passed in.
+    /// Whether sandboxes may read the package registries that the bot's machine uses, and get its mirror settings.
     pub registries: bool,
-    /// The most that the cache of registries' packages takes. Zero turns it off.
+    /// The most that the cache of downloaded packages takes. `0` turns it off.
+    #[schemars(with = "SizeText")]
     pub cache_size: ByteSize,
-    /// The HTTP proxy to go out through, in place of `HTTPS_PROXY` and `HTTP_PROXY`. Empty means none.
+    /// An `http://` proxy to go out through, perhaps with a login. `""` means none. Unset: `HTTPS_PROXY` and
+    /// `HTTP_PROXY`.
     pub proxy: Option<String>,
     /// Hosts reached without that proxy, besides those in `NO_PROXY`.
     pub no_proxy: Vec<String>,
-    /// Connections that one sandbox may have open. Further ones wait their turn.
+    /// How many connections one sandbox may have open, forwards included. As many requests may go to read-only hosts.
+    /// More wait their turn.
     pub max_connections: u16,
-    /// How long package managers inside wait on a connection, which may be waiting for a person.
+    /// The timeout that is set for cargo, npm, pnpm, Yarn, pip and uv. It is long, since a connection may be waiting
+    /// for a person.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub client_timeout: Duration,
 }
 

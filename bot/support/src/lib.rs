@@ -5,6 +5,7 @@ mod backoff;
 mod errors;
 mod machine;
 mod paths;
+pub mod schema;
 mod secret;
 pub mod text;
 mod urls;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use threadwright_host::{Audience, Caller, Config, ConfigError, Id, Tier};
@@ -11,10 +12,14 @@ use threadwright_worker::agent::{Models, Thinking};
 /// The agent of every place that no other names.
 const DEFAULT_AGENT: &str = "default";
 
-#[derive(Debug, Deserialize)]
+/// The agent that answers when someone mentions the bot, replies to it or sends it a direct message.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct ChatConfig {
+    /// Who may talk to it. `{}` turns chat off.
     pub may_chat: Audience,
+    /// Agents for particular channels. The one named `default` answers everywhere else. Work that an agent starts
+    /// inherits its `model`, `thinking`, `worker` and `skills`. The repository's config gives the rest.
     agents: BTreeMap<String, Agent>,
 }
 
@@ -24,16 +29,23 @@ impl Default for ChatConfig {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Agent {
     #[serde(skip)]
     pub name: String,
+    /// Where it answers, threads included. Every agent but `default` needs some.
     channels: Vec<Id>,
+    /// Text that is added to the standing prompt.
     pub prompt: String,
+    /// The `[models.NAME]` that it talks with.
+    #[schemars(extend("default" = Models::DEFAULT))]
     model: Option<String>,
+    /// How hard the model thinks. Unset: as the model's section says.
     pub thinking: Option<Thinking>,
+    /// The `[workers.NAME]` that does the jobs that it starts.
     worker: Option<String>,
+    /// Skills that those jobs get.
     skills: Vec<String>,
 }
 

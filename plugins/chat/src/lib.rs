@@ -44,6 +44,7 @@ impl Plugin for Chat {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<ChatConfig>("chat");
         let core = Arc::new(Core {
             host: registry.host().clone(),
             settings: registry.settings("chat", ChatConfig::parse)?,

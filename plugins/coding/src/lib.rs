@@ -65,6 +65,7 @@ impl Plugin for Coding {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<CodingConfig>("coding");
         let settings = registry.settings("coding", CodingConfig::parse)?;
         let core = Core::new(registry.host().clone(), settings, registry.require::<Crew>());
         registry.migrations(store::MIGRATIONS);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use threadwright_host::{Config, ConfigError, Id, SecretSource};
@@ -11,9 +12,10 @@ use threadwright_support::is_loopback;
 use url::Url;
 
 /// Which API a forge speaks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
+#[schemars(extend("enum" = ["github", "gitlab", "gitea", "forgejo"]), with = "String")]
 pub enum Kind {
     /// GitHub and GitHub Enterprise.
     GitHub,
@@ -30,30 +32,44 @@ impl fmt::Display for Kind {
     }
 }
 
-#[derive(Deserialize)]
+/// A GitHub, GitLab, Gitea or Forgejo server, for pull requests, issues and CI. Give it a token or a GitHub App.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Section {
+pub(crate) struct Section {
+    /// Which server it is.
     kind: Kind,
+    /// Its home page. Unset: github.com or gitlab.com.
     url: Option<String>,
+    /// The environment variable that holds the token.
     token_env: Option<String>,
+    /// A file that holds the token, in place of `token_env`.
     token_file: Option<PathBuf>,
+    /// A GitHub App's id or client id, in place of a token.
     app_id: Option<Id>,
+    /// The environment variable that holds the App's private key.
     app_key_env: Option<String>,
+    /// A file that holds that key, in place of `app_key_env`.
     app_key_file: Option<PathBuf>,
+    /// A token for one user, organisation or group. It wins over the token or App above.
     #[serde(default)]
     owners: BTreeMap<String, OwnerToken>,
+    /// Each chat user's login on the forge, such as `{ "200" = "ada" }`.
     #[serde(default)]
     people: BTreeMap<String, String>,
+    /// Other host names under which ssh remotes reach this forge.
     #[serde(default)]
     ssh_hosts: Vec<String>,
     /// Known only so that it can be refused with the reason.
+    #[schemars(skip)]
     token: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct OwnerToken {
+    /// The environment variable that holds it.
     token_env: Option<String>,
+    /// A file that holds it, in place of `token_env`.
     token_file: Option<PathBuf>,
 }
 

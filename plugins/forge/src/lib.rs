@@ -74,6 +74,7 @@ impl Plugin for Forge {
     }
 
     fn register(&self, registry: &mut Registry) -> threadwright_host::Result<()> {
+        registry.describe_settings::<std::collections::BTreeMap<String, config::Section>>("forges");
         let sites = registry.settings("forges", config::parse)?;
         let forges = Arc::new(Forges::new(registry.host().clone(), sites));
         registry.provide(Arc::clone(&forges));

@@ -4,23 +4,31 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::NaiveTime;
+use schemars::JsonSchema;
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
+use threadwright_host::schema::DurationText;
 use threadwright_host::{Config, ConfigError, Id};
 use threadwright_worker::agent::Models;
 
-#[derive(Debug, Deserialize)]
+/// What the bot remembers about repositories and people, and puts in prompts.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct KnowledgeConfig {
-    /// How many characters of each kind a prompt may carry.
+    /// How many characters of each kind of entry a prompt may carry.
     pub budget: usize,
-    /// The model that picks among the best-ranked entries.
+    /// The name of a small `[models.NAME]` that chooses among the 40 best-ranked entries. Unset: the ranking alone
+    /// decides.
     pub picker: Option<String>,
+    /// How long the picker may take. If it is late or fails, the ranking stands.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub pick_within: Duration,
-    /// In the machine's time zone.
+    /// When undecided discoveries are merged and listed in a digest, in the machine's time zone.
     #[serde(deserialize_with = "time_of_day")]
+    #[schemars(with = "String")]
     pub nightly_at: NaiveTime,
+    /// One channel for the digests of all repositories that may be seen there.
     pub digest_channel: Option<Id>,
 }
 

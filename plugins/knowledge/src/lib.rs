@@ -34,6 +34,7 @@ impl Plugin for Knowledge {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<KnowledgeConfig>("knowledge");
         let settings = registry.settings("knowledge", KnowledgeConfig::parse)?;
         // It is made again from the store.
         registry.on_backup(&["scripts"], |_| Ok(()));

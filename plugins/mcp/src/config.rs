@@ -1,45 +1,76 @@
 //! The `[mcp.NAME]` sections.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::header::HeaderName;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use threadwright_host::{Config, ConfigError, SecretSource, Tier};
+use threadwright_support::schema::DurationText;
 use url::Url;
 
 use crate::names;
 
 const LONGEST_NAME: usize = 16;
+const TIMEOUT: Duration = Duration::from_mins(1);
+const TIER: Tier = Tier::Owner;
+const IS_HELD: bool = true;
 
-#[derive(Clone, Default, Deserialize)]
+/// An MCP server. Each of its tools becomes a command. Give either `command` or `url`.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServerConfig {
+    /// A program and its arguments, spoken to over stdio. No shell reads it.
     pub command: Vec<String>,
+    /// Where the program runs. Unset: the config's folder.
     pub folder: Option<PathBuf>,
+    /// The program's plain variables.
     pub env: BTreeMap<String, String>,
+    /// The program's secret variables, each `{ env = "NAME" }` or `{ file = "path" }`.
     pub secrets: BTreeMap<String, Secret>,
+    /// More files to hide from sandboxes, such as the program's own login.
     pub private_files: Vec<PathBuf>,
+    /// A Streamable HTTP endpoint. Redirects are not followed.
+    #[schemars(with = "String")]
     pub url: Option<Url>,
+    /// The environment variable that holds its bearer token.
     token_env: Option<String>,
+    /// A file that holds the token, in place of `token_env`.
     token_file: Option<PathBuf>,
+    /// More HTTP headers, each `{ env = "NAME" }` or `{ file = "path" }`.
     pub headers: BTreeMap<String, Secret>,
+    /// How long each call may take, at most a day.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText", extend("default" = humantime_serde::Serde::from(TIMEOUT)))]
     timeout: Option<Duration>,
+    /// The tools to offer, by the server's names. Unset: all.
     pub only: Option<Vec<String>>,
+    /// The lowest tier that may use its tools.
+    #[schemars(extend("default" = TIER))]
     tier: Option<Tier>,
+    /// Whether each call waits for a card.
+    #[schemars(extend("default" = IS_HELD))]
     hold: Option<bool>,
+    /// The repositories whose workers get its tools, or `["*"]` for all.
     workers: Vec<String>,
+    /// Settings for one tool, which win over the server's.
+    #[schemars(extend("propertyNames" = { "title": "TOOL" }))]
     pub tools: BTreeMap<String, ToolConfig>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ToolConfig {
+    /// The name of its command: 1 to 32 lower-case letters, digits or `_`.
     pub name: Option<String>,
+    /// The lowest tier that may use it.
     tier: Option<Tier>,
+    /// Whether each call waits for a card.
     hold: Option<bool>,
+    /// The repositories whose workers get it.
     workers: Option<Vec<String>>,
 }
 
@@ -61,6 +92,23 @@ impl TryFrom<serde_json::Value> for Secret {
     }
 }
 
+impl JsonSchema for Secret {
+    fn schema_name() -> Cow<'static, str> {
+        "secret".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "title": "secret",
+            "type": "object",
+            "properties": { "env": { "type": "string" }, "file": { "type": "string" } },
+            "additionalProperties": false,
+            "minProperties": 1,
+            "maxProperties": 1,
+        })
+    }
+}
+
 /// Who may use a tool, and how. Nothing that a server says goes into it.
 #[derive(Clone)]
 pub(crate) struct Grant {
@@ -77,7 +125,7 @@ impl Grant {
 
 impl ServerConfig {
     pub fn timeout(&self) -> Duration {
-        self.timeout.unwrap_or(Duration::from_mins(1))
+        self.timeout.unwrap_or(TIMEOUT)
     }
 
     pub fn token(&self) -> Option<SecretSource> {
@@ -91,8 +139,8 @@ impl ServerConfig {
     pub fn grant(&self, tool: &str) -> Grant {
         let own = self.tools.get(tool).cloned().unwrap_or_default();
         Grant {
-            tier: own.tier.or(self.tier).unwrap_or(Tier::Owner),
-            is_held: own.hold.or(self.hold).unwrap_or(true),
+            tier: own.tier.or(self.tier).unwrap_or(TIER),
+            is_held: own.hold.or(self.hold).unwrap_or(IS_HELD),
             workers: own.workers.unwrap_or_else(|| self.workers.clone()),
         }
     }

@@ -45,6 +45,7 @@ impl Plugin for Mcp {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<std::collections::BTreeMap<String, config::ServerConfig>>("mcp");
         let host = registry.host().clone();
         let configs = registry.settings_at_start("mcp", config::parse)?;
         registry.migrations(server::MIGRATIONS);

@@ -3,15 +3,24 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
+use threadwright_host::schema::DurationText;
 use threadwright_host::{Config, ConfigError, Id};
 
-#[derive(Debug, Deserialize)]
+/// Health, metrics and alerts.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct OperationsConfig {
+    /// The IP address and port that serve `/health` and `/metrics`. It must be on loopback, since there is no login.
+    /// Unset: off.
     pub listen: Option<SocketAddr>,
+    /// A channel that is told of the bot's own errors. Keep it to owners. A job that fails is not such an error.
     pub errors_channel: Option<Id>,
+    /// The first error is posted at once. Later ones are gathered into one message in each interval, across restarts
+    /// too. From a second to a day.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub errors_interval: Duration,
 }
 

@@ -29,6 +29,7 @@ impl Plugin for Operations {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<OperationsConfig>("operations");
         let host = registry.host().clone();
         let errors = Arc::new(ErrorLog::default());
         let started = Instant::now();

@@ -2,20 +2,31 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
+use threadwright_host::schema::DurationText;
 use threadwright_host::{Config, ConfigError};
 
 use crate::zone::Zone;
 
-#[derive(Deserialize)]
+/// Commands that run at set times.
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ScheduleConfig {
+    /// The time zone of schedules that name none. Each schedule keeps the zone that it was made with.
     pub zone: String,
+    /// The least time between two runs of a schedule.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub shortest_interval: Duration,
+    /// A run that has not reported back after this much of the bot's uptime counts as failed, unless it is a job that
+    /// is still going.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub longest_run: Duration,
+    /// How many schedules one person can have.
     pub per_person: usize,
+    /// A schedule is paused after this many failures in a row.
     pub pause_after: u32,
 }
 

@@ -31,6 +31,7 @@ impl Plugin for Schedules {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<ScheduleConfig>("schedule");
         let settings = registry.settings("schedule", ScheduleConfig::parse)?;
         let core = Core { host: registry.host().clone(), settings, changed: Arc::default() };
         registry.migrations(schedule::MIGRATIONS);

@@ -25,6 +25,7 @@ impl Plugin for Skills {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<SkillsConfig>("skills");
         let settings = registry.settings("skills", SkillsConfig::parse)?;
         // They are made again when missing.
         registry.on_backup(&["skill-copies"], |_| Ok(()));

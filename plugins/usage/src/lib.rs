@@ -27,6 +27,7 @@ impl Plugin for Usage {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<config::Written>("budgets");
         registry.migrations(store::MIGRATIONS);
         let host = registry.host().clone();
         let budgets = registry.settings("budgets", config::Budgets::read)?;

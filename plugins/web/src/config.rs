@@ -3,7 +3,9 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
+use threadwright_host::schema::DurationText;
 use threadwright_host::{Config, ConfigError};
 use url::Url;
 
@@ -11,18 +13,29 @@ const LONGEST_LIFETIME: Duration = Duration::from_hours(365 * 24);
 /// A link must fit one line of a chat message.
 const LONGEST_URL: usize = 200;
 
-#[derive(Clone, Debug, Deserialize)]
+/// A read-only web page for each job. It is off unless the config has this section.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct WebConfig {
+    /// The IP address and port. If it is taken, the bot does not start.
     pub listen: SocketAddr,
+    /// What links start with. It may have a path, which your proxy must strip. Unset: `http://` and `listen`.
+    #[schemars(with = "String")]
     pub public_url: Option<Url>,
+    /// How long a new link works, from a second to 365 days.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub link_lifetime: Duration,
+    /// Whether progress messages and reports carry a link. If not, only `job_link` gives one.
     pub post_links: bool,
-    /// An origin with a `*` in its host name, for which each link puts a label of its own.
+    /// Where a job's running web app is reached from outside, such as `"https://*.preview.example.com"`. Each link puts
+    /// its own label in place of the `*`, so that one job's app cannot read another's.
     pub preview_url: Option<String>,
+    /// The IP address and port that serve those apps, if `preview_url` is set.
     pub preview_listen: SocketAddr,
+    /// An app stops after this long with no request.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub preview_idle: Duration,
 }
 

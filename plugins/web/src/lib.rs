@@ -36,6 +36,7 @@ impl Plugin for Web {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<WebConfig>("web");
         let Some(config) = (*registry.settings_at_start("web", WebConfig::parse)?).clone() else {
             return Ok(());
         };

@@ -4,23 +4,36 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use threadwright_host::{Config, ConfigError};
+use threadwright_support::schema::{DurationText, SizeText};
 
-#[derive(Clone, Debug, Deserialize)]
+/// A workflow is a script that directs many agents.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct WorkflowsConfig {
+    /// The folder that holds your scripts.
     pub folder: PathBuf,
+    /// Exact names of repositories whose own scripts may run.
     pub trusted_repos: Vec<String>,
-    /// In one run.
+    /// How many calls of `agent` and `job` one run may make, at most 2,000.
     pub agents: usize,
-    /// How many of a run's agents are at work or in the queue, so that other jobs get their turn.
+    /// How many of a run's agents may be at work or in the jobs' queue. The rest wait in the run, so that other jobs
+    /// get their turn.
     pub at_once: usize,
+    /// How many runs may be under way at once.
     pub runs: usize,
+    /// A script's memory, at least 4 MiB.
+    #[schemars(with = "SizeText")]
     pub memory: ByteSize,
+    /// A script's processor time, from a second to ten minutes. Waiting for agents does not count.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub running_time: Duration,
+    /// The first wait when a model's provider is down or at its limit. It doubles each time, up to an hour.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub limit_wait: Duration,
 }
 

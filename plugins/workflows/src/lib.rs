@@ -30,6 +30,7 @@ impl Plugin for Workflows {
     }
 
     fn register(&self, registry: &mut Registry) -> Result<()> {
+        registry.describe_settings::<config::WorkflowsConfig>("workflows");
         let core = Core::new(Shared::new(registry)?);
         registry.migrations(&[include_str!("run/0001_workflows.sql")]);
         commands::register(&core, registry);

@@ -18,7 +18,8 @@ const MOST_COMMANDS: usize = 100;
 const MOST_ON_MESSAGES: usize = 15;
 /// With more commands than this, only the everyday ones are listed.
 const MOST_BY_DEFAULT: usize = 20;
-const EVERYDAY: [&str; 14] = [
+/// The commands that are slash commands of their own, whatever the config says.
+pub const EVERYDAY: [&str; 14] = [
     "help",
     "status",
     "usage",

@@ -28,6 +28,7 @@ use tokio_util::sync::DropGuard;
 use crate::bot::Bot;
 use crate::gateway::RawEvent;
 use crate::lenient;
+pub use commands::EVERYDAY;
 use gap::Gap;
 use inbox::Inbox;
 

@@ -223,6 +223,11 @@ impl Command {
         &self.description
     }
 
+    /// The lowest tier that may use it, unless config names another.
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
     /// The name of the plugin that registered it. It is empty for one that was added later.
     pub fn plugin(&self) -> &str {
         &self.plugin

@@ -2,6 +2,7 @@
 
 mod reload;
 mod retention;
+mod schema;
 mod secret;
 mod snapshot;
 
@@ -15,6 +16,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 pub use reload::Reloaded;
 pub use retention::Retention;
+pub(crate) use schema::{SectionSchema, schema_of};
 pub use secret::SecretSource;
 pub use snapshot::Settings;
 pub(crate) use snapshot::{SectionParser, Snapshot};

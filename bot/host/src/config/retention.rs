@@ -3,30 +3,41 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use threadwright_support::schema::{DurationText, SizeText};
 
 use crate::{Config, ConfigError, Host};
 
 const DAY: Duration = Duration::from_hours(24);
 
-/// How long things are kept. None of this reaches work that exists nowhere else.
-#[derive(Clone, Copy, Debug, Deserialize)]
+/// How long things are kept. This is applied each hour and at each reload. Unshipped work, jobs, reports and the audit
+/// record are never removed.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct Retention {
-    /// What models were told and said, from when their work was closed. `None` is for ever.
+    /// What the model was told and said in a job that has nothing left to ship or follow. The job cannot be continued
+    /// after that. Also a chat conversation that has been quiet this long. Unset: for ever.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub transcripts: Option<Duration>,
     /// Files that people sent.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub uploads: Duration,
-    /// Workspaces whose work is saved.
+    /// An idle workspace whose work is saved. At most 20 are kept, and none after its job is shipped or discarded.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub workspaces: Duration,
-    /// A repository's caches, from their last use.
+    /// The snapshot of a repository that has had no job for this long, and a toolchain that no job has used for this
+    /// long.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub caches: Duration,
-    /// All caches together. `None` follows the disk's size.
+    /// The most that all snapshots take. The least recently used goes first, unless its repository has a job running.
+    /// Unset: a fifth of the disk.
+    #[schemars(with = "SizeText")]
     pub cache_size: Option<ByteSize>,
 }
 

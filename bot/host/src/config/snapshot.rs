@@ -7,15 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use threadwright_support::schema::{DurationText, SizeText};
 
-use super::{Config, ConfigError, Retention, unknown};
+use super::{Config, ConfigError, DATA_DIR, Retention, unknown};
 use crate::people::Tiers;
 use crate::plugin::Contributions;
 use crate::{Host, Tier};
 
 const HOST_KEYS: [&str; 7] =
     ["data_dir", "min_free_disk", "plugin_timeout", "tiers", "commands", "cards", "retention"];
+const MIN_FREE_DISK: ByteSize = ByteSize::mib(256);
+const PLUGIN_TIMEOUT: Duration = Duration::from_mins(1);
 
 type Section = Arc<dyn Any + Send + Sync>;
 pub(crate) type SectionParser = Box<dyn Fn(&Config) -> Result<Section, ConfigError> + Send + Sync>;
@@ -68,9 +72,16 @@ impl Snapshot {
     }
 }
 
+#[derive(JsonSchema)]
 pub(crate) struct HostSettings {
+    /// The folder for all that the bot keeps: its database, repositories and workspaces. A change needs a restart.
+    #[schemars(extend("default" = DATA_DIR))]
     pub data_dir: PathBuf,
+    /// New work is refused while less than this is free.
+    #[schemars(with = "SizeText", extend("default" = MIN_FREE_DISK))]
     pub min_free_disk: ByteSize,
+    /// How long the bot waits for a plugin's checks and listeners. At most a day.
+    #[schemars(with = "DurationText", extend("default" = humantime_serde::Serde::from(PLUGIN_TIMEOUT)))]
     pub plugin_timeout: Duration,
     pub tiers: Tiers,
     pub commands: BTreeMap<String, CommandSettings>,
@@ -92,7 +103,7 @@ impl HostSettings {
             config.error_at(&["min_free_disk"], "`min_free_disk` must be a size, such as \"256 MiB\".")
         })?;
         let plugin_timeout = config.section::<Option<humantime_serde::Serde<Duration>>>("plugin_timeout")?;
-        let plugin_timeout = plugin_timeout.map_or(Duration::from_mins(1), |timeout| *timeout);
+        let plugin_timeout = plugin_timeout.map_or(PLUGIN_TIMEOUT, |timeout| *timeout);
         if plugin_timeout.is_zero() || plugin_timeout > Duration::from_hours(24) {
             let problem = "`plugin_timeout` must be above zero and at most a day.";
             return Err(config.error_at(&["plugin_timeout"], problem));
@@ -101,7 +112,7 @@ impl HostSettings {
             plugin_timeout,
             data_dir: config.data_dir()?,
             retention: Retention::parse(config)?,
-            min_free_disk: min_free_disk.unwrap_or(ByteSize::mib(256)),
+            min_free_disk: min_free_disk.unwrap_or(MIN_FREE_DISK),
             tiers,
             commands: config.section("commands")?,
             cards,
@@ -109,19 +120,23 @@ impl HostSettings {
     }
 }
 
-/// `[commands.NAME]`.
-#[derive(Debug, Default, Deserialize)]
+/// Changes who may use the command `NAME`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct CommandSettings {
+    /// The lowest tier that may use it. This replaces the command's own tier.
     pub tier: Option<Tier>,
+    /// Whether each use waits until an owner approves it on a card.
     pub hold: bool,
 }
 
-/// `[cards]`.
-#[derive(Debug, Deserialize)]
+/// A card is a message with buttons that asks a person to decide something.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct CardSettings {
+    /// How long a card stays open, at most a year. One reminder comes halfway.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub wait: Duration,
 }
 

@@ -5,37 +5,63 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use threadwright_agent::gateway::Upstream;
 use threadwright_sandbox::HostPattern;
 use threadwright_support::SecretSource;
+use threadwright_support::schema::DurationText;
 
 use super::login;
 use super::presets::Preset;
 
-/// One outside agent.
-#[derive(Clone, Debug, Deserialize)]
+/// An outside coding agent that can do jobs in place of the built-in worker. It reaches its model through the bot's
+/// gateway, so that the real key stays outside the sandbox.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[non_exhaustive]
 pub struct AgentConfig {
+    /// Ready settings for a known agent. Unset: `NAME`, if that is one.
     pub(super) preset: Option<Preset>,
+    /// The program and its arguments. The program is looked for on the bot's `PATH`, unless it has a `/`. Unset: the
+    /// preset's.
     pub(super) command: Vec<String>,
+    /// The Node that runs the program, if that is a script. The project's own commands keep theirs. Unset: the one
+    /// beside the program, or on the `PATH`.
     pub(super) node: Option<PathBuf>,
+    /// Variables for the agent. Put no secret here. Here and in arguments, `{url}`, `{key}` and `{model}` stand for the
+    /// gateway's address, a placeholder key and the model's name.
     pub(super) env: BTreeMap<String, String>,
+    /// The agent's mode to choose, such as one in which it asks before it acts. Unset: the preset's.
     pub(super) mode: Option<String>,
+    /// The `[models.NAME]` that the gateway leads to. Unset: the task's, the repository's, or `default`.
     pub(super) model: Option<String>,
+    /// More models that the agent may ask for, such as a small one for side tasks.
     pub(super) other_models: Vec<String>,
+    /// Hosts that its sandbox reaches without a card, also when it only answers a question.
+    #[schemars(with = "Vec<String>", extend("default" = []))]
     pub(super) hosts: Vec<HostPattern>,
+    /// The environment variable that holds the agent's own login, to use in place of a model's key.
     pub(super) login_env: Option<String>,
+    /// A file that holds the login, in place of `login_env`.
     pub(super) login_file: Option<PathBuf>,
+    /// Where in its home the agent reads `login_file`. Unset: the preset's.
     pub(super) login_path: Option<PathBuf>,
+    /// The vendor's name for the model to use on that login. Unset: the agent chooses.
     pub(super) login_model: Option<String>,
+    /// For `claude`, where the gateway sends the login. For `codex`, where the bot renews it. Unset: the vendor's.
     pub(super) login_url: Option<String>,
+    /// The pause after an expired login, or a usage limit with no known end. It grows to four times this.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub(super) login_retry: Duration,
+    /// How long the agent may take until it is ready for a task.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub(super) start_timeout: Duration,
+    /// How long it may be silent with no model call or card to wait for. While a command runs, it gets six times this.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub(super) stall_timeout: Duration,
 }
 

@@ -1,5 +1,6 @@
 //! The agents that need no more than a name: how each is started, pointed at the gateway, and made to ask.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use threadwright_agent::{Api, Effort};
@@ -13,7 +14,7 @@ npm npx perl pip pip3 pkill pnpm podman poetry psql pulumi python python3 redis-
 sh shred sqlite3 ssh su sudo systemctl tar tee terraform timeout tofu truncate twine uv vercel wget xargs \
 yarn zsh";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Preset {
     Claude,

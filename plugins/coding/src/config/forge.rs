@@ -1,5 +1,6 @@
 //! A repository's settings for its forge: `pull_request` and `issues`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use threadwright_host::Id;
 use threadwright_shelf::RepoName;
@@ -7,20 +8,29 @@ use threadwright_shelf::RepoName;
 use super::CodingConfig;
 
 /// How its new pull requests open. A stored format.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct PullOptions {
+    /// Whether they open as drafts.
     pub draft: bool,
+    /// Their labels. Gitea takes only those that the repository has.
     pub labels: Vec<String>,
+    /// Whom to ask for a review, beside those of the job's people who are in the forge's `people`. On GitHub and Gitea,
+    /// `owner/team` is a team.
     pub reviewers: Vec<String>,
 }
 
 /// What on its forge starts a job.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Triggers {
+    /// The label that starts a job.
     label: Option<String>,
+    /// The name that addresses the bot, such as `"@threadwright"`. It counts in a description or any comment, but not
+    /// in a quote or code.
     mention: Option<String>,
+    /// Where threads and requests go. Unset: the channel that is bound to the repository, else the first of its
+    /// `channels`, else `jobs_channel`.
     channel: Option<Id>,
 }
 

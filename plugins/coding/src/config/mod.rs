@@ -12,9 +12,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use threadwright_host::{Caller, Config, ConfigError, Id, PlaceId};
 use threadwright_shelf::{RepoName, SigningKey};
+use threadwright_support::schema::{DurationText, without_default};
 
 pub(crate) use forge::{PullOptions, Triggers};
 pub(crate) use mode::Mode;
@@ -25,34 +27,68 @@ pub(crate) use repo::{Check, RepoConfig, Service, scope_of};
 /// The name of the worker that needs no `[workers.NAME]`.
 pub(crate) const BUILT_IN: &str = "builtin";
 
-#[derive(Debug, Deserialize)]
+/// Jobs, and the repositories that they work on. The bot adds trailers, squashes and signs outside the sandbox, before
+/// the checks and the report. So a worker never sees the signing key, and a SHA that it mentions is not the one that
+/// lands.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct CodingConfig {
+    /// Where a repository named `owner/name` is found: a URL, `git@host:` or a folder.
     pub forge: String,
+    /// Exact names of repositories that are pushed to without a card.
+    #[schemars(with = "Vec<String>")]
     pub owner_repos: Vec<RepoName>,
+    /// The same for all repositories of these owners, such as `["acme"]`.
     pub owner_namespaces: Vec<String>,
+    /// Local clones to add when the bot starts, once each. The clone is not changed, and its unpushed commits become a
+    /// job. A repository that is already on the shelf is not replaced.
     pub adopt: Vec<Adoption>,
+    /// The `[workers.NAME]` that does tasks which name none. Unset: `"builtin"`, or, if no model is set up, the only
+    /// outside agent that has its own login.
     pub worker: Option<String>,
+    /// The worker's standing prompt, in place of the built-in one (`plugins/coding/src/turn/prompt.md`). A job keeps
+    /// the prompt that it began with.
     pub prompt: Option<String>,
+    /// A file that holds the prompt, in place of `prompt`.
     prompt_file: Option<PathBuf>,
+    /// The name in commits.
     pub author_name: String,
+    /// The email address in commits.
     pub author_email: String,
+    /// Whether each commit ends with `Requested-by: name (id)`, for all who asked for the job or steered it.
     pub trailer: bool,
+    /// Whether each job becomes one commit.
     pub squash: bool,
+    /// Signs commits with this key file. It must work without a prompt.
     ssh_signing_key: Option<PathBuf>,
+    /// Signs commits with this GnuPG key id instead. It must work without a prompt. No test covers this.
     gpg_signing_key: Option<String>,
     #[serde(skip)]
     pub signing_key: Option<SigningKey>,
+    /// A channel that also gets jobs' last messages, reports and pushes. It never gets cards, or anything of a job from
+    /// a direct message or a private thread.
     pub results_channel: Option<Id>,
+    /// A channel or forum in which all jobs get their threads, except jobs asked for in private or for a confined
+    /// repository. A forum's posts are tagged with their job's state.
     pub jobs_channel: Option<Id>,
+    /// How long each turn of a job may take, not counting waits for a person.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub work_limit: Duration,
+    /// How often the forge is asked for news, from 100 ms to a day. The wait is five times as long after a quiet hour,
+    /// and fifteen times after a quiet day.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub poll_interval: Duration,
+    /// How long a person must wait between two uses of `repo_request`.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub request_cooldown: Duration,
     pub limits: Limits,
+    /// Binds a channel and its threads to a repository, so that nobody has to type its name there.
+    #[schemars(extend("propertyNames" = { "title": "ID" }))]
     channels: BTreeMap<String, Binding>,
+    #[schemars(with = "BTreeMap<String, RepoConfig>", extend("propertyNames" = { "title": "\"owner/name\"" }))]
     pub repos: BTreeMap<RepoName, Arc<RepoConfig>>,
     /// `sandbox.read_only` as it is written, since checks can read what it names.
     #[serde(skip)]
@@ -89,31 +125,43 @@ impl Default for CodingConfig {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Adoption {
+    /// The clone's folder.
     pub from: PathBuf,
+    /// Its name, as `owner/name`.
+    #[schemars(with = "String")]
     pub repo: RepoName,
 }
 
 /// `[coding.channels.ID]`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Binding {
+    /// The repository, as `owner/name`.
+    #[schemars(with = "String")]
     pub repo: RepoName,
-    /// Whether a plain message there is a task.
+    /// Whether any message in the channel starts a job, with no chat agent in between.
     #[serde(default)]
     messages_are_tasks: bool,
 }
 
-/// How many jobs run at once, and how many may wait.
-#[derive(Debug, Deserialize)]
+/// How many jobs work at once. A job that waits for a person keeps its sandbox but does not count. Once answered, it is
+/// first in line.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Limits {
+    /// In all. Unset: one for each 2 GiB of memory, and at most two for each core. Set it yourself for a cluster.
+    #[schemars(transform = without_default)]
     pub host: usize,
+    /// For each repository. Unset: no limit.
     pub repository: Option<usize>,
+    /// For each channel. Unset: no limit.
     pub channel: Option<usize>,
+    /// For each person. Unset: no limit.
     pub person: Option<usize>,
+    /// How many more may wait. Further jobs are refused.
     pub queue: usize,
 }
 

@@ -1,5 +1,6 @@
 //! One `[coding.repos."owner/name"]` section.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,66 +8,118 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize};
 use threadwright_environment::{Preview, Requirement};
 use threadwright_host::{Audience, Caller, Id, Person, SecretSource};
 use threadwright_shelf::RepoName;
+use threadwright_support::schema::DurationText;
+use threadwright_worker::agent::Models;
 
 use super::Mode;
 
-#[derive(Clone, Debug, Deserialize)]
+/// Settings for one repository. `env`, `files`, `registries`, `services` and `forward` apply to setup, the worker and
+/// checks alike, with no card. `job_show` lists what a job was given, except `services`. For working examples in Rust,
+/// Python, and pnpm with Postgres, see `tests/e2e/projects.rs`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct RepoConfig {
+    /// Who may start jobs. This replaces the commands' tiers. To keep owners, add `tier = "owner"`.
     pub may_start: Option<Audience>,
+    /// Who may answer a worker's cards. This replaces the default, which is owners. To keep them, add `tier = "owner"`.
     pub may_answer: Option<Audience>,
+    /// Who may push, and approve a push. This replaces the default, which is owners. To keep them, add `tier =
+    /// "owner"`.
     pub may_ship: Option<Audience>,
+    /// Who may ask for a task with `repo_request`. An owner gets a card, and the task then runs as that owner's job.
     pub may_request: Option<Audience>,
-    /// If there are any, or `private_threads` is set, it can be used nowhere else.
+    /// Confines the repository to these channels and their threads. Elsewhere it cannot be used, and is left out of
+    /// lists, suggestions and the shared `results_channel`. The user `local` is not confined.
     pub channels: Vec<Id>,
+    /// Confines it to private threads and direct messages, beside any `channels`.
     pub private_threads: bool,
+    /// Whether a push needs approval from someone who neither asked for the job nor steered it.
     pub second_approver: bool,
+    /// How a job lands: by a push to its branch, by a pull request, or by a pull request from the bot's own fork. The
+    /// first report makes that fork. Unset: as `repo_shipping` says, or `"direct"`.
     pub ship: Option<Mode>,
+    /// Whether whoever asked for a job may push its pull request's branch with no owner. They must still be allowed to
+    /// start jobs. A card is still needed for a change to CI, an old commit as `base`, `second_approver` and all else
+    /// that forces one.
     pub asker_opens_pull: bool,
+    /// How new pull requests open.
     pub pull_request: super::PullOptions,
-    /// How many times a job's worker gets red CI and reviews unasked.
+    /// How many times the worker gets failed CI and reviews without anyone asking. This counts for each pull request,
+    /// or each job that pushes directly.
     pub auto_fix: u32,
+    /// Starts jobs from the forge's issues and comments. It needs a `label` or a `mention`.
     pub issues: Option<super::Triggers>,
+    /// Replaces `coding.results_channel`.
     pub results_channel: Option<Id>,
+    /// Replaces `coding.worker`.
     pub worker: Option<String>,
+    /// The `[models.NAME]` that the worker uses.
+    #[schemars(extend("default" = Models::DEFAULT))]
     pub model: Option<String>,
+    /// A `[models.NAME]` that reviews each diff, read-only and with no network. Its findings go on the report and
+    /// decide nothing.
     pub review_model: Option<String>,
+    /// Replaces `coding.squash`.
     pub squash: Option<bool>,
-    /// Whether a worker needs an approved plan before it writes, unless the task says otherwise.
+    /// Whether a worker must have its plan approved before it writes anything. A task can say otherwise.
     pub plan: bool,
-    /// The repositories that its workers usually read too.
+    /// Other repositories that its workers may read, such as `["acme/lib"]`.
     pub with: Vec<String>,
+    /// Versions by name, such as `{ node = "22", python = "3.12" }`. Unset: worked out from the repository.
     #[serde(deserialize_with = "versions")]
+    #[schemars(with = "BTreeMap<String, String>", extend("additionalProperties" = { "type": ["string", "integer"] }))]
     pub toolchains: BTreeMap<String, Requirement>,
+    /// A command that installs dependencies. What it writes is left out of automatic commits, unless the job changes it
+    /// again. Unset: as approved on the environment's card.
     pub setup: Option<String>,
-    /// If given, setup runs again only when a changed file matches one.
+    /// The files that `setup` reads, as patterns like a check's `paths`. Setup runs again when one changes. Lock files
+    /// always count. Unset: the files that it was seen to read, or those of the approved environment.
     pub setup_inputs: Option<Vec<String>>,
-    /// Builds into a snapshot, after setup.
+    /// A command that runs after `setup` when a snapshot is made, to put a build into it. It gets `check_timeout`, and
+    /// may fail.
     pub warm: Option<String>,
+    /// Whether jobs and checks start from a snapshot: a saved checkout in which `setup` has run. If not, each starts
+    /// from a new checkout, and `setup` gets its packages from the download cache.
     pub snapshots: bool,
 
+    /// The commands that judge a change. Unset: as approved on the environment's card.
     #[serde(deserialize_with = "some_commands")]
+    #[schemars(with = "Vec<Short<Check>>")]
     pub checks: Option<Vec<Check>>,
+    /// How long each check may take.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "DurationText")]
     pub check_timeout: Duration,
+    /// How many times a failing check goes back to the worker.
     pub repairs: u32,
+    /// Whether a push is refused unless its checks passed.
     pub require_checks: bool,
+    /// The repository's web app, for pictures and previews.
     pub preview: Option<Preview>,
-    /// Whether the host takes pictures of the preview for each job.
+    /// Whether each job gets pictures of that app.
     pub pictures: bool,
+    /// Environment variables, such as `{ NODE_ENV = "test" }`.
     #[serde(deserialize_with = "variables")]
+    #[schemars(extend("additionalProperties" = { "type": ["string", "number", "boolean"] }))]
     pub env: BTreeMap<String, String>,
-    /// The path in the workspace, and the host's file.
+    /// Files of the bot's machine to copy into the workspace, such as `{ ".env" = "private/app.env" }`. They are never
+    /// committed.
     pub files: BTreeMap<String, PathBuf>,
+    /// Private package registries. The token stays outside the sandbox.
     pub registries: Vec<Registry>,
+    /// Servers to start inside the sandbox.
     #[serde(deserialize_with = "commands")]
+    #[schemars(with = "Vec<Short<Service>>")]
     pub services: Vec<Service>,
+    /// TCP ports outside that the sandbox reaches at `localhost`.
     pub forward: BTreeMap<String, Forward>,
+    /// A variable that the worker gets only after it has asked, on a card.
     pub secrets: BTreeMap<String, Secret>,
 }
 
@@ -113,11 +166,13 @@ impl Default for RepoConfig {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Check {
+    /// The command.
     pub run: String,
-    /// If any are given, the check runs only when a changed file matches one.
+    /// If any are given, the check runs only when a changed file matches one, such as `["web/", "*.css"]`. A pattern
+    /// with no slash matches at any depth, and a folder covers all in it.
     #[serde(default)]
     pub paths: Vec<String>,
 }
@@ -148,11 +203,12 @@ pub(crate) fn scope_of(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Resu
     set.build()
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Service {
+    /// The command that starts it.
     pub run: String,
-    /// A command that succeeds once the service can be used.
+    /// A command that succeeds once the service can be used, such as `"pg_isready -h localhost"`. It gets two minutes.
     pub ready: Option<String>,
 }
 
@@ -162,14 +218,20 @@ impl From<String> for Service {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Registry {
+    /// Its address. The token is added to reads under this.
     pub url: String,
+    /// The environment variable that holds the token.
     token_env: Option<String>,
+    /// A file that holds the token, in place of `token_env`.
     token_file: Option<PathBuf>,
+    /// The user name that goes with the token, where one is needed. Unset: `__token__`.
     pub username: Option<String>,
+    /// An npm scope to fetch from it, such as `"@acme"`.
     pub npm_scope: Option<String>,
+    /// The name that cargo knows it by.
     pub cargo_registry: Option<String>,
 }
 
@@ -179,11 +241,14 @@ impl Registry {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Secret {
+    /// The bot's environment variable that holds it.
     env: Option<String>,
+    /// A file that holds it, in place of `env`.
     file: Option<PathBuf>,
+    /// What it is for.
     #[serde(default)]
     pub description: String,
 }
@@ -194,12 +259,12 @@ impl Secret {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Forward {
-    /// `host:port` outside.
+    /// The `host:port` outside, such as `"db.internal:5432"`.
     to: String,
-    /// The port inside, if it differs.
+    /// The port inside, 1024 or above. Unset: the same as outside.
     port: Option<u16>,
 }
 
@@ -328,6 +393,16 @@ impl<'de, T: Deserialize<'de> + From<String>> Deserialize<'de> for Short<T> {
             }
         }
         deserializer.deserialize_any(Visitor(PhantomData))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Short<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Short{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [{ "type": "string" }, generator.subschema_for::<T>()] })
     }
 }
 
