@@ -9,4 +9,6 @@ mod stdio;
 
 pub use attached::{attach, serve_attached};
 pub use interactive::run_interactive;
+#[doc(hidden)]
+pub use json::lines::{Content, Event, InputLine};
 pub use json::run_json;

@@ -7,6 +7,8 @@ mod assignment;
 mod chat;
 mod config;
 mod context;
+#[doc(hidden)]
+pub mod data;
 mod environment;
 mod evidence;
 mod extension;

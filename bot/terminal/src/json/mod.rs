@@ -1,6 +1,7 @@
 //! The terminal for scripts: one JSON object a line, in and out.
 
 mod input;
+pub(crate) mod lines;
 mod output;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::session::{Session, Tenure};
 use crate::stdio::{Line, Output, read_lines, write_stdout};
-use input::Request;
+use input::{Request, Subject};
 
 /// Starts the host and speaks JSON lines on standard input and output, as `docs/reference/json.md` describes.
 ///
@@ -37,7 +38,7 @@ async fn converse(session: &mut Session, mut lines: mpsc::Receiver<Line>) -> Res
         let Request { origin, ask, echo } = Request::read(&line);
         match ask {
             Ok(ask) => session.submit(origin, ask, move |why| output::refusal(echo, &why.to_string())).await,
-            Err(why) if echo.contains_key("command") => {
+            Err(why) if matches!(echo.subject, Some(Subject::Command(_))) => {
                 session.refuse_in_turn(&origin, output::refusal(echo, &why))
             }
             Err(why) => session.complain(output::refusal(echo, &why)),

@@ -1,96 +1,109 @@
 //! The lines that a script reads.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::json;
 use threadwright_host::surface::{Delivery, Kind};
-use threadwright_host::{CardState, File, Message};
+use threadwright_host::{CardState, Message};
 
+use super::input::{Echo, Subject};
+use super::lines::{Button, Content, Event, File, Settlement};
 use crate::session::View;
 
 pub(super) struct Events;
 
 impl View for Events {
     fn show(&self, delivery: &Delivery, receipt: &str, is_edit: bool) -> String {
-        let (event, particulars) = match &delivery.kind {
-            Kind::Progress => ("progress", Value::Null),
+        let event = match &delivery.kind {
+            Kind::Progress => Event::Progress,
             Kind::Card { id, kind, choices, state: CardState::Open } => {
-                ("card", json!({ "card": id.to_string(), "kind": kind, "choices": choices }))
+                Event::Card { card: id.to_string(), kind: kind.clone(), choices: choices.clone() }
             }
-            Kind::Card { id, kind, state, .. } => {
-                ("card_settled", merged(json!({ "card": id.to_string(), "kind": kind }), settlement(state)))
-            }
-            _ if is_edit => ("edited", Value::Null),
+            Kind::Card { id, kind, state, .. } => settled(id.to_string(), kind.clone(), state),
+            _ if is_edit => Event::Edited,
             Kind::Result { request, command, ok, .. } => {
-                let echo = serde_json::from_str(request).unwrap_or_default();
-                ("result", merged(json!({ "command": command, "ok": ok }), echo))
+                let sender = serde_json::from_str(request).unwrap_or_default();
+                Event::Result { command: command.clone(), ok: *ok, sender }
             }
-            _ => ("message", Value::Null),
+            _ => Event::Message,
         };
-        let whereabouts = json!({ "place": delivery.place, "ref": receipt });
-        line(event, merged(merged(content(&delivery.message), whereabouts), particulars))
+        let place = delivery.place.as_str().to_owned();
+        line(event, Some(Content { place, receipt: Some(receipt.to_owned()), ..content(&delivery.message) }))
     }
 }
 
 pub(super) fn ready() -> String {
-    "{\"event\":\"ready\"}\n".to_owned()
+    line(Event::Ready, None)
 }
 
 /// A refused command gets its one `result`, and any other refused line an `error`.
-pub(super) fn refusal(echo: Map<String, Value>, why: &str) -> String {
-    let event = if echo.contains_key("command") { "result" } else { "error" };
-    line(event, merged(json!({ "ok": false, "text": why, "data": {} }), Value::Object(echo)))
+pub(super) fn refusal(echo: Echo, why: &str) -> String {
+    let Echo { sender, place, line: number, subject } = echo;
+    let event = match subject {
+        Some(Subject::Command(command)) => Event::Result { command, ok: false, sender },
+        Some(Subject::Card(card)) => Event::Error { ok: false, sender, card: Some(card), button: None },
+        Some(Subject::Button(button)) => Event::Error { ok: false, sender, card: None, button: Some(button) },
+        None => Event::Error { ok: false, sender, card: None, button: None },
+    };
+    let content =
+        Content { text: why.to_owned(), data: json!({}), place, line: Some(number), ..Content::default() };
+    line(event, Some(content))
 }
 
-fn content(message: &Message) -> Value {
+fn content(message: &Message) -> Content {
     let body = message.text.to_string();
     let parts: Vec<&str> = message.title.iter().chain([&body]).map(String::as_str).collect();
-    let data = if message.data.is_null() { json!({}) } else { message.data.clone() };
-    let mut content = json!({ "text": parts.join("\n").trim_end(), "data": data });
-    if let Some(title) = &message.title {
-        content["title"] = json!(title);
-    }
-    if !message.buttons.is_empty() {
-        let buttons = message.buttons.iter().map(|button| json!({ "id": button.id, "label": button.label }));
-        content["buttons"] = buttons.collect();
-    }
-    if !message.files.is_empty() {
-        content["files"] = message.files.iter().map(file).collect();
-    }
-    content
-}
-
-fn file(file: &File) -> Value {
-    match str::from_utf8(&file.bytes) {
-        Ok(text) => json!({ "name": file.name, "text": text }),
-        Err(_) => json!({
-            "name": file.name, "text": String::from_utf8_lossy(&file.bytes), "lossy": true,
-            "base64": BASE64_STANDARD.encode(&file.bytes),
-        }),
+    let buttons =
+        message.buttons.iter().map(|button| Button { id: button.id.clone(), label: button.label.clone() });
+    Content {
+        text: parts.join("\n").trim_end().to_owned(),
+        data: if message.data.is_null() { json!({}) } else { message.data.clone() },
+        title: message.title.clone(),
+        buttons: buttons.collect(),
+        files: message.files.iter().map(file).collect(),
+        ..Content::default()
     }
 }
 
-fn settlement(state: &CardState) -> Value {
-    match state {
-        CardState::Answered(answer) => {
-            json!({ "state": "answered", "choice": answer.choice, "user": answer.by.id, "note": answer.note })
-        }
-        CardState::Expired => json!({ "state": "expired" }),
-        _ => json!({ "state": "void" }),
+fn file(file: &threadwright_host::File) -> File {
+    let lossy = str::from_utf8(&file.bytes).is_err();
+    File {
+        name: file.name.clone(),
+        text: String::from_utf8_lossy(&file.bytes).into_owned(),
+        lossy,
+        base64: lossy.then(|| BASE64_STANDARD.encode(&file.bytes)),
     }
 }
 
-fn merged(mut fields: Value, more: Value) -> Value {
-    if let (Value::Object(fields), Value::Object(more)) = (&mut fields, more) {
-        fields.extend(more.into_iter().filter(|(_, value)| !value.is_null()));
+fn settled(card: String, kind: String, state: &CardState) -> Event {
+    let (state, answer) = match state {
+        CardState::Answered(answer) => (Settlement::Answered, Some(answer)),
+        CardState::Expired => (Settlement::Expired, None),
+        _ => (Settlement::Void, None),
+    };
+    Event::CardSettled {
+        card,
+        kind,
+        state,
+        choice: answer.map(|answer| answer.choice.clone()),
+        user: answer.map(|answer| answer.by.id.clone()),
+        note: answer.and_then(|answer| answer.note.clone()),
     }
-    fields
 }
 
-/// `event` comes first, for whoever reads along. JSON allows a few characters that terminals obey or that
-/// some languages split lines at, so those are escaped as well.
-fn line(event: &str, fields: Value) -> String {
-    let mut line = format!("{{\"event\":\"{event}\",");
-    for c in fields.to_string().chars().skip(1) {
+/// `event` comes first, for whoever reads along.
+#[derive(Serialize)]
+struct OutputLine {
+    #[serde(flatten)]
+    event: Event,
+    #[serde(flatten)]
+    content: Option<Content>,
+}
+
+/// JSON allows a few characters that terminals obey or that some languages split lines at, so those are escaped too.
+fn line(event: Event, content: Option<Content>) -> String {
+    let mut line = String::new();
+    for c in json!(OutputLine { event, content }).to_string().chars() {
         match c {
             '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' => {
                 line.push_str(&format!("\\u{:04x}", u32::from(c)))

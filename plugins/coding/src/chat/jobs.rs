@@ -6,6 +6,7 @@ use threadwright_host::{Call, Command, Message, Reply, Result, Share, Text, Tier
 use super::{board, guarded};
 use crate::context::access::{self, Right};
 use crate::context::{Core, billing, subject};
+use crate::data::JobData;
 use crate::model::Work;
 use crate::ship::standing::{Group, Standing};
 use crate::{turn, words};
@@ -28,13 +29,20 @@ pub(super) fn commands(core: &Core) -> Vec<Command> {
 
 fn data(core: &Core, standing: &Standing) -> Value {
     let job = &standing.job;
-    json!({
-        "job": job.id, "repo": job.repo, "state": job.state(), "fate": job.delivery().name(),
-        "unshipped": job.is_unshipped(),
-        "place": job.thread.place, "user": job.asker.id, "summary": job.summary(|text| core.redact(text)),
-        "branch": job.target.as_ref().map(|target| &target.branch), "sha": job.saved().map(|span| span.tip),
-        "base": job.target.as_ref().and_then(|target| target.base), "tokens": job.worker.tokens,
-        "needs": standing.need,
+    json!(JobData {
+        job: job.id,
+        repo: &job.repo,
+        state: job.state(),
+        fate: job.delivery().name(),
+        unshipped: job.is_unshipped(),
+        place: job.thread.place.as_ref(),
+        user: &job.asker.id,
+        summary: job.summary(|text| core.redact(text)),
+        branch: job.target.as_ref().map(|target| target.branch.as_str()),
+        sha: job.saved().map(|span| span.tip),
+        base: job.target.as_ref().and_then(|target| target.base),
+        tokens: job.worker.tokens,
+        needs: standing.need,
     })
 }
 

@@ -1,6 +1,7 @@
 //! How far a job's latest turn has come, and how it ended.
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use threadwright_host::Person;
 use threadwright_worker::RetryableFailure;
@@ -69,7 +70,7 @@ impl Phase {
 }
 
 /// A phase as scripts see it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum State {
     Queued,

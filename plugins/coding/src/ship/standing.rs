@@ -2,6 +2,7 @@
 
 use chrono::{TimeDelta, Utc};
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::Serialize;
 use threadwright_host::{Card, CardId, Result, Tone};
 
@@ -14,7 +15,7 @@ use crate::model::{Job, Phase, PushTrouble, State};
 /// How long a job that failed with nothing to save asks for attention.
 const FAILURE_IS_NEWS: TimeDelta = TimeDelta::days(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Need {
     Approval,

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use threadwright_environment::Findings;
 use threadwright_host::{Json, Message, Result, Text, Tx};
 use threadwright_shelf::Sha;
 
 use crate::context::Core;
+use crate::data::CheckData;
 use crate::evidence::lines;
 use crate::model::Job;
 use crate::words;
@@ -176,14 +176,17 @@ impl CheckRun {
         (text, if logs.is_empty() { message } else { message.file("failed-checks.txt", logs.join("\n")) })
     }
 
-    pub fn data(&self) -> Value {
-        let one = |it: &Outcome| {
-            json!({
-                "command": it.command, "setup": it.is_setup, "passed": it.exit_ok, "status": it.status,
-                "seconds": it.time.as_secs_f64(), "fails_on_base": it.fails_on_base,
-                "known_failures": it.known_failures, "flaky": it.is_flaky,
-            })
-        };
-        self.outcomes.iter().map(one).collect()
+    pub fn data(&self) -> Vec<CheckData<'_>> {
+        let checks = self.outcomes.iter().map(|outcome| CheckData {
+            command: &outcome.command,
+            setup: outcome.is_setup,
+            passed: outcome.exit_ok,
+            status: &outcome.status,
+            seconds: outcome.time.as_secs_f64(),
+            fails_on_base: outcome.fails_on_base,
+            known_failures: &outcome.known_failures,
+            flaky: outcome.is_flaky,
+        });
+        checks.collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::words::short_path;
@@ -11,7 +12,7 @@ const MOST_PATHS: usize = 3;
 const MOST_UNPLANNED_PATHS: usize = 15;
 
 /// Gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     PrivateFile,
@@ -96,11 +97,13 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Flag {
+    /// What was found. The gravest kinds come first.
     pub kind: Kind,
-    /// The first few.
+    /// The first few paths that it concerns.
     pub paths: Vec<String>,
+    /// How many there are.
     pub count: usize,
 }
 

@@ -5,6 +5,7 @@ use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tx};
 
 use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report, stale_part};
 use crate::context::Core;
+use crate::data::{CommitData, FileData, ReportData};
 use crate::evidence::lines;
 use crate::evidence::preview::Comparison;
 use crate::evidence::review::Review;
@@ -153,19 +154,30 @@ pub(crate) fn with_flags(text: Text, report: &Report, obstacle: Option<&str>) ->
 
 fn data(Draft { report, changes, is_same_patch, .. }: &Draft, is_pushable: bool) -> Value {
     let commits =
-        changes.commits.iter().map(|commit| json!({ "sha": commit.sha, "subject": commit.subject }));
-    let files = changes.files.iter().map(|file| {
-        json!({ "path": file.path, "status": file.status, "added": file.added, "removed": file.removed })
+        changes.commits.iter().map(|commit| CommitData { sha: commit.sha, subject: &commit.subject });
+    let files = changes.files.iter().map(|file| FileData {
+        path: &file.path,
+        status: file.status,
+        added: file.added,
+        removed: file.removed,
     });
-    json!({
-        "job": report.job, "repo": report.repo, "sha": report.span.tip, "base": report.span.base,
-        "branch": report.branch, "destination": report.destination, "expected_tip": report.expected_tip,
-        "pushable": is_pushable,
-        "pull_request_into": report.pull.as_ref().map(|plan| &plan.into),
-        "moved": report.has_moved, "same_patch": is_same_patch,
-        "commits": commits.collect::<Vec<_>>(), "files": files.collect::<Vec<_>>(), "flags": report.flags,
-        "checks": report.checks.as_ref().map(|run| run.data()),
-        "tests": report.checks.as_ref().map(|run| run.tests_data()),
+    json!(ReportData {
+        job: report.job,
+        repo: &report.repo,
+        sha: report.span.tip,
+        base: report.span.base,
+        branch: &report.branch,
+        destination: &report.destination,
+        expected_tip: report.expected_tip,
+        pushable: is_pushable,
+        pull_request_into: report.pull.as_ref().map(|plan| plan.into.as_str()),
+        moved: report.has_moved,
+        same_patch: *is_same_patch,
+        commits: commits.collect(),
+        files: files.collect(),
+        flags: &report.flags,
+        checks: report.checks.as_ref().map(|run| run.data()),
+        tests: report.checks.as_ref().map(|run| run.tests_data()),
     })
 }
 
