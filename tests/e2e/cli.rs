@@ -7,7 +7,7 @@ const EXAMPLE: &str = include_str!("../../config.example.toml");
 #[tokio::test]
 async fn the_example_config_is_valid_with_every_setting_switched_on_however_it_is_saved() {
     let world = World::new("").await;
-    let switched_on = regex::Regex::new(r"(?m)^#(\S)").unwrap().replace_all(EXAMPLE, "$1");
+    let switched_on = regex::Regex::new(r"(?m)^#([^\s:])").unwrap().replace_all(EXAMPLE, "$1");
     assert!(switched_on.len() < EXAMPLE.len());
     for text in [EXAMPLE, &switched_on] {
         world.write("threadwright.toml", text);
