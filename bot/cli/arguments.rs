@@ -23,6 +23,8 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Action {
+    /// Try a task, a card, a report and a push on a sample repository, with no token, key or network
+    Demo,
     /// Ask for the Discord token, and write a short config
     Init(Box<InitOptions>),
     /// Try the token, the channels, git, the sandbox, the models and the disk, and say what to fix

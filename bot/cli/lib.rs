@@ -26,6 +26,7 @@
 mod arguments;
 mod audit;
 mod backup;
+mod demo;
 mod doctor;
 mod init;
 mod inspect;
@@ -72,6 +73,7 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
     match *arguments.action.as_ref().unwrap_or(&Action::Chat { json: false }) {
         // A node has no config.
         Action::Runner => threadwright_cluster::run_runner().map_err(threadwright_host::Error::user),
+        Action::Demo => demo::run(),
         Action::Init(ref options) => init::run(&arguments.config_path()?, options),
         Action::Doctor { json } => doctor::run(bot(), json),
         Action::Serve => {

@@ -42,7 +42,7 @@ pub(crate) fn attach(data_dir: &Path, json: bool) -> Result<()> {
     })?
 }
 
-fn stop_on_signals() -> Result<CancellationToken> {
+pub(crate) fn stop_on_signals() -> Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
         let mut signals = signal(kind)?;

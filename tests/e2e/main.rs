@@ -13,6 +13,7 @@ mod commits;
 mod conversation;
 mod costs;
 mod crash;
+mod demo;
 mod discord;
 mod environments;
 mod evidence;
