@@ -1,5 +1,6 @@
 //! `doctor`: tries each thing that the bot needs, and gives the fix for what fails.
 
+mod extras;
 mod models;
 mod sandbox;
 
@@ -35,7 +36,7 @@ async fn examine(bot: &Bot) -> Vec<Finding> {
         false => Finding::warning("Config", format!("there is no {path}. `threadwright init` writes one.")),
     };
     let (host, discord, sandbox, models) =
-        tokio::join!(bot.host.checkup(), discord(bot), sandbox::examine(&bot.crew), models::examine(bot));
+        tokio::join!(bot.host.checkup(), discord(bot), sandbox::examine(bot), models::examine(bot));
     let mut findings = [vec![read], discord, host, sandbox, models].concat();
     for finding in &mut findings {
         finding.text = bot.host.redactor().redact(&finding.text);

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use threadwright_host::Finding;
 use threadwright_sandbox::{Command, Error, Sandbox, Spec, remove_state};
-use threadwright_worker::Crew;
+
+use super::extras;
+use crate::wiring::Bot;
 
 const PATIENCE: Duration = Duration::from_mins(1);
 /// Each with the argument that has it say its version.
@@ -24,7 +26,8 @@ const TOOLS: [(&str, &str); 12] = [
     ("ruby", "--version"),
 ];
 
-pub(super) async fn examine(crew: &Crew) -> Vec<Finding> {
+pub(super) async fn examine(bot: &Bot) -> Vec<Finding> {
+    let crew = &bot.crew;
     if let Err(error) = crew.sandboxes().check_from_outside().await {
         return vec![Finding::failure("Sandbox", error)];
     }
@@ -39,21 +42,27 @@ pub(super) async fn examine(crew: &Crew) -> Vec<Finding> {
         }
         (true, false) => Finding::ok("Sandbox", "it starts, and runs commands"),
     }];
-    findings.extend(toolchains(crew).await.unwrap_or_else(|why| vec![Finding::failure("Toolchains", why)]));
+    findings.extend(look_inside(bot).await.unwrap_or_else(|why| vec![Finding::failure("Toolchains", why)]));
     findings
 }
 
-async fn toolchains(crew: &Crew) -> Result<Vec<Finding>, String> {
+async fn look_inside(bot: &Bot) -> Result<Vec<Finding>, String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
     let sandbox =
-        crew.sandboxes().start(Spec::new(folder.path())).await.map_err(|error| error.to_string())?;
-    let tried = futures::future::try_join_all(TOOLS.map(|(tool, flag)| try_tool(&sandbox, tool, flag))).await;
+        bot.crew.sandboxes().start(Spec::new(folder.path())).await.map_err(|error| error.to_string())?;
+    let found = tokio::try_join!(toolchains(&sandbox), extras::examine(&sandbox, bot.host.data_dir()));
     sandbox.stop().await;
     remove_state(folder.path()).await.map_err(|error| error.to_string())?;
+    let (toolchains, extras) = found.map_err(|error| error.to_string())?;
+    Ok([toolchains, extras].concat())
+}
 
+async fn toolchains(sandbox: &Sandbox) -> Result<Vec<Finding>, Error> {
+    let tried =
+        futures::future::try_join_all(TOOLS.map(|(tool, flag)| try_tool(sandbox, tool, flag))).await?;
     let mut working = Vec::new();
     let mut findings = Vec::new();
-    for ((tool, _), outcome) in TOOLS.into_iter().zip(tried.map_err(|error| error.to_string())?) {
+    for ((tool, _), outcome) in TOOLS.into_iter().zip(tried) {
         let fix = "Add the folder that it is installed in to `sandbox.read_only`. If the bot is root, every user must be able to read it.";
         match outcome {
             Tool::Works => working.push(tool),

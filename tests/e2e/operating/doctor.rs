@@ -12,6 +12,8 @@ const PROGRAMS: [&str; 5] = ["git", "git-upload-pack", "git-receive-pack", "bwra
 fn doctor(world: &World) -> String {
     let said = printed(world, &["doctor"], "");
     let said = Regex::new(r"(?m)^(ok  |warn)  Disk: .*").unwrap().replace(&said, "<disk>");
+    // These depend on what the machine has installed, and have a test of their own.
+    let said = Regex::new(r"(?m)^.{6}(Environments|Pictures): .*\n").unwrap().replace_all(&said, "");
     Regex::new(r"(run inside: git).*").unwrap().replace(&said, "$1 <and others>").into_owned()
 }
 
@@ -120,4 +122,23 @@ async fn each_failure_comes_with_its_fix() {
     threadwright: 1 check failed. Its line gives the fix.
     (exit status: 1)
     ");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_says_how_to_get_what_environments_and_pictures_need() {
+    let mut world = World::new("").await;
+    world.configure_without_model("");
+    only_on_path(&mut world, &PROGRAMS);
+    let said = printed(&world, &["doctor"], "");
+    assert!(said.contains("ok    Environments: the bot fetches micromamba from GitHub"), "{said}");
+    // A sandbox sees the system's folders whatever the PATH is.
+    let is_installed = |name: &str| std::path::Path::new("/usr/bin").join(name).exists();
+    let has_browser = ["chromium", "chromium-browser", "google-chrome"].into_iter().any(is_installed);
+    assert!(has_browser || said.contains("warn  Pictures: the sandbox has no browser"), "{said}");
+
+    world.write("programs/micromamba", "#!/bin/sh\n");
+    world.write("programs/chromium", "#!/bin/sh\necho Chromium 1\n");
+    let said = printed(&world, &["doctor"], "");
+    assert!(said.contains("ok    Environments: micromamba is here"), "{said}");
+    assert!(said.contains("ok    Pictures: Chromium "), "{said}");
 }
