@@ -52,7 +52,7 @@ impl fmt::Display for Draft {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
             out,
-            "# Threadwright's config. docs/config.md has every key, and `threadwright reload` applies a change."
+            "# Threadwright's config. docs/reference/config.md has every key. `threadwright reload` applies a change."
         )?;
         if let Some(folder) = &self.data_dir {
             writeln!(out, "data_dir = {}", path(folder))?;

@@ -184,7 +184,10 @@ impl Answers {
                 "Make one that writes repositories and issues, and reads users, at {url}/user/settings/applications."
             ),
         })?;
-        let paste = || ask_secret("Paste the forge's token")?.ok_or_else(|| missing("token"));
+        let paste = || {
+            ask_secret("Paste the forge's token", "--forge URL --forge-token-file")?
+                .ok_or_else(|| missing("token"))
+        };
         self.pasted.push((None, paste()?));
         let question =
             "A fine-grained token covers one owner. Name another owner to give a token for, or press Enter:";

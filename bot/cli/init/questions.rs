@@ -21,13 +21,25 @@ pub(super) fn ask(question: &str) -> Result<Option<String>> {
     Ok((length > 0).then(|| String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim().to_owned()))
 }
 
-/// `None` for an empty answer.
-pub(super) fn ask_secret(request: &str) -> Result<Option<String>> {
+/// `None` for an empty answer. `flag` is the option that names a file with the secret.
+pub(super) fn ask_secret(request: &str, flag: &str) -> Result<Option<String>> {
     let typed = match io::stdin().is_terminal() {
-        true => Some(rpassword::prompt_password(format!("{request} (it is not shown): "))?.trim().to_owned()),
+        true => ask_unseen(request, flag)?,
         false => ask(&format!("{request}:"))?,
     };
     Ok(typed.filter(|secret| !secret.is_empty()))
+}
+
+/// This needs the process's controlling terminal, which it can lack though its input is a terminal.
+fn ask_unseen(request: &str, flag: &str) -> Result<Option<String>> {
+    match rpassword::prompt_password(format!("{request} (it is not shown): ")) {
+        Ok(typed) => Ok(Some(typed.trim().to_owned())),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+        Err(_) => Err(Error::user(format!(
+            "The token cannot be asked for, since this program has no terminal of its own, as under `su -c` or \
+             `setsid`. Run it from a login shell, or put the token in a file and run `threadwright init {flag} FILE`."
+        ))),
+    }
 }
 
 pub(super) fn token(find: impl Fn(&str) -> Result<Application>) -> Result<(String, Application)> {
@@ -36,9 +48,15 @@ pub(super) fn token(find: impl Fn(&str) -> Result<Application>) -> Result<(Strin
          Link to None. On its Bot page, switch on Message Content Intent, switch off Public Bot, \
          and choose Reset Token.",
     )?;
-    let mut failure = Error::user("No token was given. Paste one, or give `--token-env` or `--token-file`.");
+    let mut failure = Error::user(match io::stdin().is_terminal() {
+        true => "No token was given. Paste one, or give `--token-env` or `--token-file`.",
+        false => {
+            "There is no terminal to ask in, and the input has no token. Run `threadwright init` in a terminal, or \
+             give `--token-env` or `--token-file`."
+        }
+    });
     for tries_left in (0..TRIES).rev() {
-        let Some(token) = ask_secret("Paste the token")? else { break };
+        let Some(token) = ask_secret("Paste the token", "--token-file")? else { break };
         match find(&token) {
             Ok(application) => return Ok((token, application)),
             Err(error) => failure = error,

@@ -54,10 +54,11 @@ pub(super) fn detect() -> Result<String> {
             }
             None => {
                 say(format!(
-                    "{name} is installed, but has no key. docs/workers.md says how to give it one, or your login."
+                    "{name} is installed, but has no key. docs/guides/agents.md says how to give it one, or a login."
                 ))?;
-                text +=
-                    &format!("\n# It needs a model or a login; see docs/workers.md.\n#[workers.{name}]\n");
+                text += &format!(
+                    "\n# It needs a model or a login; see docs/guides/agents.md.\n#[workers.{name}]\n"
+                );
             }
         }
     }

@@ -52,7 +52,7 @@ async fn a_pasted_token_is_all_that_it_takes_to_land_a_commit() {
     Next, `threadwright doctor` tries it all, and `threadwright serve` starts the bot. Then type /help in Discord.
     ");
     assert_snapshot!(written(&guild, "home/.threadwright/config.toml"), @r#"
-    # Threadwright's config. docs/config.md has every key, and `threadwright reload` applies a change.
+    # Threadwright's config. docs/reference/config.md has every key. `threadwright reload` applies a change.
 
     [discord]
     token_file = "discord-token"
@@ -105,12 +105,12 @@ async fn flags_answer_every_question_and_keys_and_agents_are_found() {
     ANTHROPIC_API_KEY is set, so the model `default` is claude-sonnet-5-6.
     OPENAI_API_KEY is set, so the model `openai` is gpt-6.2-sol.
     codex is installed, so a task can name it as its worker.
-    gemini is installed, but has no key. docs/workers.md says how to give it one, or your login.
+    gemini is installed, but has no key. docs/guides/agents.md says how to give it one, or a login.
     Wrote <world>/etc/bot.toml.
     Next, `threadwright doctor` tries it all, and `threadwright serve` starts the bot. Then type /help in Discord.
     ");
     assert_snapshot!(written(&guild, "etc/bot.toml"), @r#"
-    # Threadwright's config. docs/config.md has every key, and `threadwright reload` applies a change.
+    # Threadwright's config. docs/reference/config.md has every key. `threadwright reload` applies a change.
     data_dir = '<world>/st"ate'
 
     [discord]
@@ -135,7 +135,7 @@ async fn flags_answer_every_question_and_keys_and_agents_are_found() {
     [workers.codex]
     model = "openai"
 
-    # It needs a model or a login; see docs/workers.md.
+    # It needs a model or a login; see docs/guides/agents.md.
     #[workers.gemini]
     "#);
     assert!(!guild.world.path("etc/discord-token").exists());
@@ -264,4 +264,21 @@ async fn a_forge_is_tried_as_an_app_or_with_tokens_and_gives_commits_their_autho
     );
     let said = init(&guild, &flags.split(' ').collect::<Vec<_>>(), "");
     assert!(said.contains("names nobody, who has no account there") && !said.contains("Wrote"), "{said}");
+}
+
+#[tokio::test]
+async fn with_no_terminal_to_ask_in_it_names_the_cause_and_the_fix() {
+    let world = World::new("").await;
+    let said = world.printed(&["init", "--config", "new.toml"], "");
+    assert!(said.contains("There is no terminal to ask in, and the input has no token. Run"), "{said}");
+
+    // `script` makes the input a terminal, and `setsid` takes the controlling one away, as `su -c` does.
+    for action in ["init", "serve"] {
+        let line = format!("setsid --wait {:?} {action} --config new.toml", crate::program());
+        let output = world.command_of("script".as_ref(), &["-qec", &line, "/dev/null"]).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        assert!(said.contains("this program has no terminal of its own"), "{said}");
+        assert!(said.contains("`threadwright init --token-file FILE`") && !output.status.success(), "{said}");
+    }
+    assert!(!world.path("new.toml").exists());
 }
