@@ -47,6 +47,7 @@ mod stored;
 mod submodules;
 mod support;
 mod talking;
+mod tutorial;
 mod upkeep;
 mod web;
 mod worker;
