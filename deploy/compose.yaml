@@ -1,4 +1,4 @@
-# Needs Docker Compose 2.24 or later. docs/install.md has the steps.
+# Needs Docker Compose 2.24 or later. docs/guides/install.md has the steps.
 name: threadwright
 
 services:
