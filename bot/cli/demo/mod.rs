@@ -27,10 +27,9 @@ pub(crate) fn run() -> Result<()> {
         // First, so that no signal can leave the folder behind.
         let stop = run::stop_on_signals()?;
         let folder = tempfile::TempDir::with_prefix("threadwright-demo-").map_err(|error| {
-            let kind = error.kind();
-            Error::user(format!(
-                "The demo cannot make its folder ({kind}). Set `TMPDIR` to one that you can write."
-            ))
+            let parent = std::env::temp_dir();
+            let fix = "Set `TMPDIR` to a folder that you can write.";
+            Error::user(format!("The demo cannot make a folder in {}: {error}. {fix}", parent.display()))
         })?;
         let outcome = play(folder.path(), stop).await;
         // A sandbox can leave folders that a plain removal may not enter.

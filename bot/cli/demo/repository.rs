@@ -48,7 +48,7 @@ fn git(folder: &Path, args: &[&str]) -> Result<String> {
         "init.defaultBranch=main",
     ]);
     let output = command.args(args).current_dir(folder).output().map_err(|error| {
-        Error::user(format!("git cannot be run ({}). Install it with `sudo apt install git`.", error.kind()))
+        Error::user(format!("git cannot be run: {error}. Install it with `sudo apt install git`."))
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
