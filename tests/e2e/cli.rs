@@ -67,7 +67,7 @@ async fn a_wrong_config_is_named_with_its_line_and_its_fix() {
     <world>/threadwright.toml, line 2: not valid TOML: string values must be quoted, expected literal string.
     "#);
     assert_snapshot!(world.printed(&["chat", "--config", "missing.toml"], ""), @"
-    threadwright: missing.toml: cannot be read (No such file or directory (os error 2)). config.example.toml shows how to write one.
+    threadwright: missing.toml: cannot be read (No such file or directory (os error 2)). `threadwright init` writes one.
     (exit status: 1)
     ");
 }

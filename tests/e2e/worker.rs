@@ -293,3 +293,13 @@ async fn a_server_may_end_its_stream_with_either_mark() {
         chat.task(task).await.assert_has("> All done.");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn piped_input_ends_though_a_question_waits_on_a_card() {
+    let (world, mut chat) = World::with_app("").await;
+    chat.stop().await;
+    world.model.script("Look").bash("git clean -fdx").say("Nothing.");
+    let line = json!({ "command": "repo_ask", "args": { "repo": APP, "question": "Look" } });
+    let printed = world.printed(&["chat", "--json"], &line.to_string());
+    assert!(printed.contains(r#""kind":"hold""#), "{printed}");
+}

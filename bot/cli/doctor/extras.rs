@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use threadwright_coding::FIND_BROWSER;
 use threadwright_host::Finding;
 use threadwright_sandbox::{Command, Error, Sandbox};
 
 const PATIENCE: Duration = Duration::from_mins(1);
-/// The browsers that the coding plugin looks for, in its order. It takes the first, whether or not that runs.
-const FIND_BROWSER: &str = "command -v /usr/lib/chromium/chromium chromium chromium-browser google-chrome";
 const GET_BROWSER: &str = "On Debian, run `sudo apt install chromium`. Ubuntu's Chromium is a snap, which a \
     sandbox cannot see: there, install Google Chrome and add `/opt/google` to `sandbox.read_only`.";
 

@@ -94,7 +94,7 @@ async fn apart<T: Send + 'static>(
         });
         poll.await.ok()
     };
-    match AbortOnDropHandle::new(tokio::spawn(work.in_current_span())).await {
+    match AbortOnDropHandle::new(tokio::spawn(crate::gate::as_this_call(work).in_current_span())).await {
         Ok(Some(outcome)) => outcome,
         Err(error) if error.is_cancelled() => Err(Error::NotRunning),
         _ => Err(Error::Fault(format!("{name} panicked; the log says where."))),

@@ -16,6 +16,7 @@ use crate::builtin::Builtin;
 use crate::command::LateCommands;
 use crate::config::Snapshot;
 use crate::error::contain;
+use crate::gate::RunningCalls;
 use crate::plugin::Contributions;
 use crate::store::damage::Verdict;
 use crate::store::{Signals, Store};
@@ -54,7 +55,7 @@ pub(crate) struct Shared {
     pub store_verdict: Mutex<Option<Verdict>>,
     pub signals: Signals,
     /// Commands under way.
-    pub calls: TaskTracker,
+    pub calls: RunningCalls,
     /// Plugins' work that winds down at a shutdown.
     work: TaskTracker,
     stopping: CancellationToken,
@@ -77,7 +78,7 @@ impl Host {
             store: RwLock::new(None),
             store_verdict: Mutex::default(),
             signals: Signals::default(),
-            calls: TaskTracker::new(),
+            calls: RunningCalls::default(),
             work: TaskTracker::new(),
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
@@ -171,7 +172,7 @@ impl Host {
     pub async fn shutdown(&self) {
         self.0.stopping.cancel();
         let deadline = Instant::now() + DRAIN_WORK;
-        for tracker in [&self.0.calls, &self.0.work] {
+        for tracker in [&self.0.calls.tracker, &self.0.work] {
             tracker.close();
             if timeout_at(deadline, tracker.wait()).await.is_err() {
                 tracing::warn!("some work did not wind down in time; the next start will settle it");
@@ -202,7 +203,7 @@ impl Host {
         while quiet_looks < 2 {
             let mut busy = crate::card::has_work(self).await?
                 || crate::events::has_work(self).await?
-                || !self.0.calls.is_empty();
+                || self.has_call_at_work().await?;
             for is_busy in &self.plugins().busy_checks {
                 busy |= contain(is_busy(())).await?;
             }
@@ -210,6 +211,11 @@ impl Host {
             sleep(POLL).await;
         }
         Ok(())
+    }
+
+    async fn has_call_at_work(&self) -> Result<bool> {
+        let calls = &self.0.calls;
+        Ok(!calls.tracker.is_empty() && (!calls.all_wait() || self.open_cards().await?.is_empty()))
     }
 
     /// Runs work that a shutdown waits for. It should watch [`Self::stopping`] and wind down within seconds.

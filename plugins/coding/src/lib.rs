@@ -8,7 +8,6 @@ mod chat;
 mod config;
 mod context;
 #[doc(hidden)]
-pub mod data;
 mod environment;
 mod evidence;
 mod extension;
@@ -26,7 +25,9 @@ mod workspace;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use evidence::preview::browser::FIND_BROWSER;
 pub use hooks::{Moment, OwnerPolicy, Push, Wording};
+pub use ship::data;
 use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource, Share};
 pub use threadwright_jobs::JobLink;
 use threadwright_worker::Crew;

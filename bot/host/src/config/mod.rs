@@ -42,9 +42,8 @@ pub struct Config {
 
 fn read(path: &Path) -> Result<String, ConfigError> {
     let unreadable = |problem: String| ConfigError { location: path.display().to_string(), problem };
-    let bytes = std::fs::read(path).map_err(|error| {
-        unreadable(format!("cannot be read ({error}). config.example.toml shows how to write one."))
-    })?;
+    let bytes = std::fs::read(path)
+        .map_err(|error| unreadable(format!("cannot be read ({error}). `threadwright init` writes one.")))?;
     decode(&bytes).ok_or_else(|| unreadable("is not UTF-8 text. Save it as UTF-8.".into()))
 }
 

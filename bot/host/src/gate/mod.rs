@@ -5,6 +5,7 @@ mod invoke;
 mod refusal;
 mod resume;
 mod run;
+mod running;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub use refusal::Refusal;
 pub(crate) use resume::{continue_held, recover_calls};
 pub(crate) use run::HELD_CALL;
 pub use run::{Admitted, Outcome};
+pub(crate) use running::{RunningCalls, as_this_call};
 
 use crate::error::{contain, nearest};
 use crate::message::Action;

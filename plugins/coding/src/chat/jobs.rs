@@ -6,8 +6,8 @@ use threadwright_host::{Call, Command, Message, Reply, Result, Share, Text, Tier
 use super::{board, guarded};
 use crate::context::access::{self, Right};
 use crate::context::{Core, billing, subject};
-use crate::data::JobData;
 use crate::model::Work;
+use crate::ship::data::JobData;
 use crate::ship::standing::{Group, Standing};
 use crate::{turn, words};
 

@@ -33,7 +33,7 @@ impl ErrandService for Core {
             match self.job(id).await? {
                 job if !job.is_active() || job.terms().is_none() => break job,
                 _ => tokio::select! {
-                    _ = turn_ended.changed() => {}
+                    _ = self.host.wait_for_work(turn_ended.changed()) => {}
                     () = self.host.stopping() => return Err(Error::NotRunning),
                 },
             }

@@ -1,6 +1,7 @@
 //! How a job's commits get upstream: the report, the push and the pull request.
 
 mod agreed;
+pub mod data;
 pub(crate) mod handover;
 pub(crate) mod order;
 pub(crate) mod plan;

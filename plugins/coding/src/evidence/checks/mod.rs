@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use threadwright_host::Tx;
 
-pub(crate) use record::{CheckRun, have_failed, stored};
+pub(crate) use record::{CheckData, CheckRun, have_failed, stored};
 
 use self::record::Outcome;
 use self::running::{Checker, Purpose, Ran};

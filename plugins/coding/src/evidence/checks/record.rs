@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use threadwright_environment::Findings;
 use threadwright_host::{Json, Message, Result, Text, Tx};
 use threadwright_shelf::Sha;
 
 use crate::context::Core;
-use crate::data::CheckData;
 use crate::evidence::lines;
 use crate::model::Job;
 use crate::words;
@@ -189,4 +189,24 @@ impl CheckRun {
         });
         checks.collect()
     }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct CheckData<'a> {
+    /// What ran.
+    pub command: &'a str,
+    /// Whether this is the setup, and not a check.
+    pub setup: bool,
+    /// Whether it passed.
+    pub passed: bool,
+    /// How it ended, in words.
+    pub status: &'a str,
+    /// How long it took.
+    pub seconds: f64,
+    /// Whether it fails on the base too, and nothing shows that the job made it worse.
+    pub fails_on_base: bool,
+    /// The tests that failed, if it counts as passed because an owner accepted those failures.
+    pub known_failures: &'a [String],
+    /// Whether it failed, and then passed.
+    pub flaky: bool,
 }

@@ -15,8 +15,9 @@ use tokio_util::codec::{AnyDelimiterCodec, Framed};
 use crate::model::Failure;
 use crate::words;
 
-/// Debian's wrapper reads files that a sandbox lacks, so the program behind it comes first.
-const FIND: &str = "for name in /usr/lib/chromium/chromium chromium chromium-browser google-chrome; do \
+/// A script that prints the browser for pictures. Debian's wrapper reads files that a sandbox lacks, so the program
+/// behind it comes first.
+pub const FIND_BROWSER: &str = "for name in /usr/lib/chromium/chromium chromium chromium-browser google-chrome; do \
     command -v $name && break; done";
 /// With no proxy and no names but `localhost`, its calls to its vendor fail at once, and raise no cards.
 const START: &str = r#"exec "$1" --headless --no-sandbox --no-proxy-server --no-first-run --disable-gpu \
@@ -64,7 +65,7 @@ impl Screen {
 
 /// The path of the browser that a sandbox has, if any.
 pub(crate) async fn find(sandbox: &Sandbox) -> Option<String> {
-    let found = sandbox.run(Command::bash(FIND)).await.ok()?.stdout.text();
+    let found = sandbox.run(Command::bash(FIND_BROWSER)).await.ok()?.stdout.text();
     Some(found.trim().to_owned()).filter(|path| !path.is_empty())
 }
 

@@ -5,11 +5,11 @@ use threadwright_host::{Button, ButtonStyle, Message, Result, Text, Tx};
 
 use super::{Draft, LONGEST_PATCH, PUSH_RULE, REPORT_PIN, Report, stale_part};
 use crate::context::Core;
-use crate::data::{CommitData, FileData, ReportData};
 use crate::evidence::lines;
 use crate::evidence::preview::Comparison;
 use crate::evidence::review::Review;
 use crate::model::{Job, Note};
+use crate::ship::data::{CommitData, FileData, ReportData};
 use crate::ship::{agreed, verdict};
 use crate::store::{journal, pictures, reports};
 use crate::words::ending;

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use threadwright_host::PlaceId;
 use threadwright_shelf::{FileStatus, RepoName, Sha};
 
+use crate::evidence::checks::CheckData;
 use crate::model::State;
 use crate::ship::report::Flag;
 use crate::ship::standing::Need;
@@ -109,24 +110,4 @@ pub(crate) struct FileData<'a> {
     pub added: u64,
     /// Lines removed.
     pub removed: u64,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct CheckData<'a> {
-    /// What ran.
-    pub command: &'a str,
-    /// Whether this is the setup, and not a check.
-    pub setup: bool,
-    /// Whether it passed.
-    pub passed: bool,
-    /// How it ended, in words.
-    pub status: &'a str,
-    /// How long it took.
-    pub seconds: f64,
-    /// Whether it fails on the base too, and nothing shows that the job made it worse.
-    pub fails_on_base: bool,
-    /// The tests that failed, if it counts as passed because an owner accepted those failures.
-    pub known_failures: &'a [String],
-    /// Whether it failed, and then passed.
-    pub flaky: bool,
 }
