@@ -230,3 +230,20 @@ async fn what_setup_made_is_committed_only_where_the_job_changed_it() {
         assert_eq!(paths, expected, "{command}");
     }
 }
+
+#[tokio::test]
+async fn a_name_that_is_not_found_says_on_which_forge_it_was_looked_for() {
+    let world = World::new("").await;
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    world.write("threadwright.toml", &format!("[coding]\nforge = \"https://{closed}\""));
+    let said = world.printed(&["chat"], "repo_add acme/app");
+    assert!(said.contains("`acme/app` was looked for at") && said.contains("`coding.forge`"), "{said}");
+}
+
+#[tokio::test]
+async fn a_test_script_that_is_not_executable_is_run_by_bash() {
+    let world = World::new("").await;
+    world.app.push("Add tests", &[("greet.sh", "echo Hello\n"), ("test.sh", "sh greet.sh\n")]);
+    let card = world.chat_with_app().await.card("environment").await;
+    assert_eq!(*card.data("checks"), json!(["bash test.sh"]));
+}

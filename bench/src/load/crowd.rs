@@ -76,7 +76,8 @@ pub async fn run() {
     for (thread, _) in &jobs {
         guild.offering(*thread, "1 commit", "Push").await;
     }
-    let ended = |(thread, _): &&(u64, Gate)| guild.discord.show(*thread).matches(" done · ").count() == 1;
+    let ended =
+        |(thread, _): &&(u64, Gate)| guild.discord.show(*thread).matches("1 commit, 1 file").count() == 1;
     assert_eq!(jobs.iter().filter(ended).count(), JOBS as usize);
     println!("interactions answered: {}", spread(&answers.borrow()));
     println!("from a model's answer to its card, at {CARDS_A_SECOND} a second: {}", spread(&waits));

@@ -54,12 +54,13 @@ pub async fn measure() -> Result<Vec<Row>> {
         let started = Instant::now();
         git(&checkout, &["status"])?;
         status.add_time(started.elapsed());
-        if round % 2 == 1 {
+        let has_moved = round >= 5;
+        if has_moved {
             stage.write(&format!("clones/{LARGE}/src/0/{round}.rs"), "// Changed upstream.\n")?;
             git(&checkout, &["commit", "-qam", "Move on"])?;
             git(&checkout, &["push", "-q"])?;
         }
-        let samples = if round % 2 == 1 { &mut moved } else { &mut large };
+        let samples = if has_moved { &mut moved } else { &mut large };
         samples.add_time(ours(&mut bot, LARGE, &script).await?);
     }
 

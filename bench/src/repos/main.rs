@@ -49,6 +49,7 @@ async fn measure() -> Result {
     if mode == "ready" {
         let mut rows = Vec::new();
         for repo in chosen {
+            eprintln!("Measuring: {}", repo.name);
             rows.extend(ready::measure(&stage, &mut bot, repo).await?);
         }
         print_table(&rows);

@@ -72,7 +72,6 @@ async fn prepare(bot: &mut Bot, repo: &Repository) -> Result<Vec<String>> {
         return Err(format!("its environment is not proven: {}", card["text"]).into());
     }
     bot.send(json!({ "card": card["card"], "choice": "approve" })).await?;
-    bot.wait(|event| event["event"] == "result").await?;
     let checks = card["data"]["checks"].as_array().into_iter().flatten();
     Ok(checks.filter_map(Value::as_str).map(str::to_owned).collect())
 }

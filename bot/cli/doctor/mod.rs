@@ -48,10 +48,8 @@ async fn examine(bot: &Bot) -> Vec<Finding> {
 async fn discord(bot: &Bot) -> Vec<Finding> {
     match bot.host.secret("the Discord token", &bot.discord.token_source()) {
         Err(_) if bot.discord.guilds.is_empty() && bot.discord.token_file.is_none() => {
-            vec![Finding::warning(
-                "Discord",
-                "it is not set up, so only the terminal works. `threadwright init` does that.",
-            )]
+            let text = "it is not set up, so only the terminal works. docs/guides/discord.md has the steps.";
+            vec![Finding::warning("Discord", text)]
         }
         _ => threadwright_discord::checkup(&bot.host, &bot.discord).await,
     }

@@ -33,6 +33,11 @@ impl<'a> Project<'a> {
         self.tree.has(&self.path(name))
     }
 
+    /// The command that runs one of its shell scripts.
+    pub fn script_command(&self, name: &str) -> String {
+        if self.tree.is_executable(&self.path(name)) { format!("./{name}") } else { format!("bash {name}") }
+    }
+
     pub fn has_folder(&self, name: &str) -> bool {
         self.tree.under(&self.path(name)).next().is_some()
     }

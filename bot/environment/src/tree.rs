@@ -1,6 +1,6 @@
 //! A commit's files, as far as they matter here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -44,12 +44,23 @@ pub fn wanted(path: &str) -> bool {
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     files: BTreeMap<String, String>,
+    not_executable: BTreeSet<String>,
 }
 
 impl Tree {
     /// A tree of these paths, relative to the root and with `/` between folders, with no texts yet.
     pub fn new(paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { files: paths.into_iter().map(|path| (path.into(), String::new())).collect() }
+        let files = paths.into_iter().map(|path| (path.into(), String::new())).collect();
+        Self { files, not_executable: BTreeSet::new() }
+    }
+
+    /// Says that a shell script cannot be run by its path alone.
+    pub fn mark_not_executable(&mut self, path: impl Into<String>) {
+        self.not_executable.insert(path.into());
+    }
+
+    pub(crate) fn is_executable(&self, path: &str) -> bool {
+        !self.not_executable.contains(path)
     }
 
     /// The paths whose texts to [`insert`](Self::insert): those that are [`wanted`], up to a few hundred.

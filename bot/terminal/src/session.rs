@@ -181,10 +181,14 @@ impl Session {
         }
     }
 
-    /// Waits until every request so far has finished or is held.
+    /// Waits until every request so far has finished, or waits on a card.
     pub(crate) async fn caught_up(&self) {
         self.tasks.close();
-        self.tasks.wait().await;
+        tokio::select! {
+            biased;
+            () = self.tasks.wait() => {}
+            Ok(()) = self.host.stalled() => {}
+        }
         self.tasks.reopen();
     }
 

@@ -194,7 +194,7 @@ async fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
     There is no store in <world>/data yet. Check `data_dir`.
     <world>/bot.tar.gz exists already. Give a new file's name.
     A backup in the data folder would be lost with it. Put it elsewhere.
-    Could not write in <world>/nowhere (No such file or directory (os error 2)). Check that this is the bot's user, and that the disk has room.
+    There is no folder <world>/nowhere. Make it first.
     <world>/data is not empty, and nothing in it was changed. Move it away, or set another `data_dir`.
     missing.tar.gz cannot be read (No such file or directory (os error 2)).
     threadwright.toml is not a backup. Give a file that `threadwright backup` wrote.

@@ -28,7 +28,8 @@ fn read(project: &mut Project<'_>) {
         program.is_some_and(|path| project.has(path) && has_word(path, "test tests runtests bats"))
     };
     let in_ci = project.ci_commands().filter(runs_tests).find_map(Command::line);
-    let usual = USUAL_SCRIPTS.into_iter().find(|path| project.has(path)).map(|path| format!("./{path}"));
+    let usual =
+        USUAL_SCRIPTS.into_iter().find(|path| project.has(path)).map(|path| project.script_command(path));
     let bats_folder = project.files().filter(|path| path.ends_with(".bats")).map(folder_of).min();
     if let Some(run) = in_ci.or(usual) {
         project.check(CheckKind::Test, "test", run);

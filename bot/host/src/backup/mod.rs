@@ -94,6 +94,9 @@ impl Host {
         if file.exists() {
             return Err(Error::user(format!("{} exists already. Give a new file's name.", file.display())));
         }
+        if !folder.try_exists().unwrap_or(true) {
+            return Err(Error::user(format!("There is no folder {}. Make it first.", folder.display())));
+        }
         if folder
             .canonicalize()
             .map_err(|error| cannot("write in", folder, &error))?

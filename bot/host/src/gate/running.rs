@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
-use crate::Host;
+use crate::{Host, Result};
 
 tokio::task_local! {
     /// Held once by the running call, and once more by each of its waits.
@@ -47,5 +47,15 @@ impl Host {
     pub async fn wait_for_work<T>(&self, ending: impl Future<Output = T>) -> T {
         let _waiting = MARK.try_with(Weak::upgrade);
         ending.await
+    }
+
+    /// Returns once the host is idle though commands are running, since their work waits on a card.
+    pub async fn stalled(&self) -> Result<()> {
+        loop {
+            self.idle().await?;
+            if !self.0.calls.tracker.is_empty() && self.0.calls.all_wait() {
+                return Ok(());
+            }
+        }
     }
 }

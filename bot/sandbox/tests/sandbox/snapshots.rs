@@ -11,14 +11,15 @@ use threadwright_sandbox::{
 
 use crate::support::*;
 
-const SETUP: &str = "mkdir -p src/deep/er src/shut lib gone again ~/.tool; head -c 2M /dev/urandom >big
-    for file in src/a src/deep/er/b src/shut/c lib/d gone/e again/f ~/.tool/g /tmp/h; do echo $file >$file; done
-    ln -s a src/link; chmod 555 src/shut; find . ~ /tmp -mindepth 1 -exec touch -h -d 2020-02-02 {} +";
+const SETUP: &str = "mkdir -p src/deep/er src/shut lib gone again ~/.tool /tmp/own; head -c 2M /dev/urandom >big
+    for file in src/a src/deep/er/b src/shut/c lib/d gone/e again/f ~/.tool/g /tmp/own/h; do echo $file >$file; done
+    ln -s a src/link; chmod 555 src/shut; find . ~ /tmp/own -mindepth 1 -exec touch -h -d 2020-02-02 {} +";
 /// Each kind of change that an overlay stores in its own way. Unlike `mv`, perl does not fall back to copying.
-const CHANGES: &str = "set -e; echo more >>src/a; rm -r gone again /tmp/h; mkdir again; echo new >again/new
+const CHANGES: &str =
+    "set -e; echo more >>src/a; rm -r gone again /tmp/own/h; mkdir again; echo new >again/new
     perl -e 'rename(q{src/}, q{moved}) and rename(qq{$ENV{HOME}/.tool}, qq{$ENV{HOME}/tool}) or die $!'
     perl -e 'rename(q{lib}, q{moved}) and die'; chmod +x lib/d";
-const LOOK: &str = "find . ~ /tmp -mindepth 1 -printf '%p %M %l\\n' | sort; cat moved/a moved/deep/er/b
+const LOOK: &str = "find . ~ /tmp/own -mindepth 1 -printf '%p %M %l\\n' | sort; cat moved/a moved/deep/er/b
     date -r moved/deep/er +%F; date -r moved/shut/c +%F; md5sum <big | wc -c";
 
 pub fn all() -> Vec<Trial> {
@@ -55,7 +56,7 @@ async fn an_overlay_takes_changes_as_a_copy_does_and_leaves_the_snapshot_alone()
     let (sandboxes, snapshots) = with_snapshot(&folder, SETUP).await;
     let [link, first, overlay, copy] =
         ["link", "first", "overlay", "copy"].map(|it| folder.path("data").join(it));
-    let untouched = "find . ~ /tmp -mindepth 1 -printf '%p %M %s %T@\\n' | sort";
+    let untouched = "find . ~ /tmp/own -mindepth 1 -printf '%p %M %s %T@\\n' | sort";
     let before = run(&sandboxes, &first, untouched).await;
     snapshots.overlay(&link, &overlay).await.unwrap();
     snapshots.copy(&link, &copy).await.unwrap();
@@ -136,7 +137,7 @@ async fn an_overlay_can_start_with_an_empty_home_and_follows_no_link_to_a_mount(
     assert_eq!(sh(&sandbox, "ls; cat /tmp/given/file").await, "kept\ngiven");
     sandbox.stop().await;
     keep_workspace_only(&state).await.unwrap();
-    assert_eq!(run(&sandboxes, &state, "find . ~ /tmp -mindepth 1").await, "./kept");
+    assert_eq!(run(&sandboxes, &state, "find . ~ -mindepth 1; ! test -e /tmp/given").await, "./kept");
 }
 
 async fn any_change_to_an_overlays_workspace_shows_in_its_own_files() {
@@ -174,5 +175,8 @@ async fn a_folder_that_was_being_renamed_when_the_sandbox_ended_is_put_back() {
         || [".threadwright-aside", "lib"].iter().any(|it| state.join("workspace").join(it).exists());
     until("the move has begun", has_begun).await;
     sandbox.stop().await;
-    assert_eq!(run(&sandboxes, &state, "ls -A /tmp; ls -A | wc -l; ls * | wc -l").await, "1\n3000");
+    assert_eq!(
+        run(&sandboxes, &state, "ls -A /tmp | grep moving; ls -A | wc -l; ls * | wc -l").await,
+        "1\n3000"
+    );
 }

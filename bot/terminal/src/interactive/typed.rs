@@ -32,6 +32,10 @@ pub(super) fn read(line: &str, host: &Host, screen: &Screen) -> Result<Typed, St
             }
             // Only a known command, since words for a worker may well start with a path.
             _ if word.starts_with('/') && find(host, word).is_some() => command(host, rest)?,
+            // Nobody says just `job_review` to a worker.
+            _ if word == rest.trim() && word.contains('_') && find(host, word).is_some() => {
+                command(host, rest)?
+            }
             _ => say(rest),
         };
         return Ok(ask_in(place, ask));

@@ -238,3 +238,13 @@ with_json {"a": 1
     ✗ `value` is not JSON: EOF while parsing an object at line 1 column 7.
     "#);
 }
+
+#[test]
+fn a_commands_name_alone_in_a_place_is_that_command() {
+    let heard =
+        |line: &str| Home::new().pipe(Interactive, format!("step queued 0\n{line}\n")).contains("Heard:");
+    assert_eq!(
+        ["#job-1 with_json", "#job-1 with_json is broken", "#job-1 report"].map(heard),
+        [false, true, true]
+    );
+}

@@ -97,6 +97,12 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
                 "`{typed}` was taken as a name on the forge; for the folder, give `./{typed}`. {error}"
             ))
         }
+        Some(typed) if !typed.contains(':') && source.local_path().is_none() && is_elsewhere(&error) => {
+            Error::user(format!(
+                "{error}\n`{typed}` was looked for at {}. Give a whole URL, or set `coding.forge` in the config.",
+                core.config().forge
+            ))
+        }
         _ => Error::user(error),
     })?;
     let (mut text, data) = describe(&core, &repo).await?;
@@ -128,6 +134,12 @@ async fn add(core: Core, call: Call) -> Result<Reply> {
         snapshot::check_out_ahead(&core, repo);
     }
     reply
+}
+
+/// Whether the repository may be on another forge.
+fn is_elsewhere(error: &threadwright_shelf::Error) -> bool {
+    use threadwright_shelf::Error::{Auth, NotFound, Unreachable};
+    matches!(error, Auth(_) | NotFound(_) | Unreachable(_))
 }
 
 async fn describe(core: &Core, repo: &Repo) -> Result<(Text, Value)> {

@@ -14,7 +14,7 @@ use crate::workspace::{self, Checkout, cleanup};
 
 pub(crate) struct CleanCheckout {
     pub checkout: Checkout,
-    job: Job,
+    pub job: Job,
     /// With none, it stands at the job's base.
     span: Option<CommitRange>,
     restored: Restored,

@@ -35,7 +35,12 @@ pub(crate) async fn set_up_and_serve(
     let needs_setup = clean.fill().await?;
     if let Some(setup) = recipe.setup.as_ref().filter(|_| needs_setup) {
         let limit = tokio::time::sleep(checkout.config.check_timeout);
-        let step = Step::run(core, &checkout.sandbox, setup, &Printed::default(), limit).await?;
+        let printed = Printed::default();
+        let run = Step::run(core, &checkout.sandbox, setup, &printed, limit);
+        let step = match core.queue.live(clean.job.id) {
+            Some(live) => live.showing(&printed, run).await?,
+            None => run.await?,
+        };
         if !step.exit_ok {
             return Err(Failure::with_output(format!("Setup failed ({}).", step.status), step.log));
         }
