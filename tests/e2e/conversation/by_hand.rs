@@ -212,3 +212,20 @@ async fn the_terminal_attaches_files_saves_pictures_and_does_not_repeat_an_old_f
     assert_eq!(expected.map(|words| printed.matches(words).count()), [1; 7], "{printed}");
     assert_eq!(std::fs::read(world.path("attachment-1-shot.png")).unwrap(), b"\x89PNG\0");
 }
+
+#[tokio::test]
+async fn the_terminal_prints_a_result_once_though_the_jobs_thread_is_told_too() {
+    let (world, mut chat) = World::with_app("owner_repos = [\"acme/app\"]").await;
+    let app = &world.app;
+    chat.command("echo one > one").await;
+    chat.stop().await;
+    let shared = world.printed(&["chat"], "job_share 1\njob_share 1\n");
+    assert_eq!(shared.matches("In your clone:").count(), 2, "{shared}");
+
+    let branch = app.git(&["for-each-ref", "--format=%(refname:short)", "refs/heads/threadwright"]);
+    check_out(&app.clone, &format!("git fetch origin && git switch {branch}"));
+    app.commit("Theirs", &[("theirs", "a\n")]);
+    git(&app.clone, &["push", "-q"]);
+    let reported = world.printed(&["chat"], "repo_report job=1\n");
+    assert_eq!(reported.matches("2 commits, 2 files").count(), 1, "{reported}");
+}

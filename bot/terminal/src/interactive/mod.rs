@@ -133,6 +133,7 @@ pub(crate) async fn converse(
             let echo = session.host.redactor().redact_typed(&line.text);
             session.output.print(format!("{PROMPT}{}\n", escape_controls(&echo)));
         }
+        screen.note_typing();
         let typed = match line.flaw {
             Some(flaw) => Err(flaw),
             None => {

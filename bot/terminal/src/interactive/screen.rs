@@ -29,6 +29,36 @@ struct Memory {
     open_cards: Vec<CardId>,
     places: BTreeSet<String>,
     editable: HashMap<String, Shown>,
+    /// The latest heading since the person's last line.
+    latest: Option<Headed>,
+}
+
+/// A result or a plain message that has a title.
+struct Headed {
+    title: String,
+    place: String,
+    is_result: bool,
+    lines: Vec<String>,
+}
+
+impl Headed {
+    fn of(delivery: &Delivery, lines: &[String]) -> Option<Self> {
+        let is_result = match delivery.kind {
+            Kind::Result { .. } => true,
+            Kind::Message => false,
+            _ => return None,
+        };
+        let title = delivery.message.title.clone()?;
+        Some(Self { title, place: delivery.place.to_string(), is_result, lines: lines.to_vec() })
+    }
+
+    /// A result is often also told to the thread that it is about, and one screen shows both places.
+    fn repeats(&self, before: &Self) -> bool {
+        self.title == before.title
+            && self.place != before.place
+            && self.is_result != before.is_result
+            && self.lines.iter().all(|line| before.lines.contains(line))
+    }
 }
 
 struct Shown {
@@ -78,6 +108,11 @@ impl Screen {
         Self { paint, memory: Mutex::default() }
     }
 
+    /// What follows answers a new line, so it is printed even if it was said before.
+    pub(super) fn note_typing(&self) {
+        self.memory.lock().latest = None;
+    }
+
     /// The id and place of the button with this number.
     pub(super) fn button(&self, number: &str) -> Option<(String, String)> {
         self.memory.lock().buttons.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned()
@@ -108,14 +143,18 @@ impl View for Screen {
             memory.open_cards.retain(|open| open != id);
             memory.open_cards.extend((*state == CardState::Open).then_some(id));
         }
-        let keys = memory.hand_out_keys(delivery, paint);
         let title = message.title.iter().map(|title| paint.styled(BOLD, title));
         let now = Shown { lines: paint.lines(&message.text), steps: Steps::of(message), at: Instant::now() };
+        let is_repeated = !is_edit && memory.is_repeated(delivery, &now.lines);
+        let mut keys = if is_repeated { Vec::new() } else { memory.file_keys(message, paint) };
+        keys.extend(memory.button_keys(delivery, paint));
         let frame = |lines: Vec<String>| paint.frame(message.tone, place, &lines);
 
         let shown = match (memory.editable.get(receipt), &now.steps) {
             // Its buttons were taken away. Under its old title and mark, that would read as a new failure.
             _ if is_edit && is_past_failure(delivery) => String::new(),
+            _ if is_repeated && keys.is_empty() => String::new(),
+            _ if is_repeated => frame(title.chain(keys).collect()),
             (None, _) => frame(title.chain(now.lines.clone()).chain(keys).collect()),
             (Some(Shown { steps: Some(before), .. }), Some(steps)) if delivery.kind == Kind::Progress => {
                 steps.since(before, paint, message.tone, place) + &frame(keys)
@@ -144,19 +183,34 @@ fn is_past_failure(delivery: &Delivery) -> bool {
     is_final && delivery.message.tone == Tone::Bad && delivery.message.buttons.is_empty()
 }
 
+fn offer(paint: Paint, key: &str, what: &str) -> String {
+    format!("[{}] {}", paint.styled(KEY, key), paint.styled("", what))
+}
+
 impl Memory {
-    /// The lines that name the keys for a message's files and for those of its buttons that have none yet.
-    fn hand_out_keys(&mut self, delivery: &Delivery, paint: Paint) -> Vec<String> {
-        let offer =
-            |key: String, what: &str| format!("[{}] {}", paint.styled(KEY, &key), paint.styled("", what));
+    fn is_repeated(&mut self, delivery: &Delivery, lines: &[String]) -> bool {
+        let Some(now) = Headed::of(delivery, lines) else { return false };
+        let is_repeated = self.latest.as_ref().is_some_and(|before| now.repeats(before));
+        self.latest = Some(now);
+        is_repeated
+    }
+
+    /// Gives each of a message's files a key, and names it.
+    fn file_keys(&mut self, message: &Message, paint: Paint) -> Vec<String> {
         let mut lines = Vec::new();
-        for file in &delivery.message.files {
+        for file in &message.files {
             let number = self.files.last_key_value().map_or(1, |(last, _)| last + 1);
             self.files.insert(number, Arc::new(file.clone()));
             self.files.retain(|kept, _| kept + FILES_KEPT > number);
             let how = paint.styled(DIM, &format!("(a{number} shows it, a{number} PATH saves it)"));
-            lines.push(format!("{} {how}", offer(format!("a{number}"), &file.name)));
+            lines.push(format!("{} {how}", offer(paint, &format!("a{number}"), &file.name)));
         }
+        lines
+    }
+
+    /// The same for those of its buttons that have no key yet.
+    fn button_keys(&mut self, delivery: &Delivery, paint: Paint) -> Vec<String> {
+        let mut lines = Vec::new();
         let mut offers = Vec::new();
         for (index, button) in delivery.message.buttons.iter().enumerate() {
             let card = match &delivery.kind {
@@ -174,7 +228,7 @@ impl Memory {
                     format!("b{}", self.buttons.len())
                 }
             };
-            offers.push(offer(key, &button.label));
+            offers.push(offer(paint, &key, &button.label));
         }
         if !offers.is_empty() {
             lines.push(offers.join("   "));
