@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::ci::Job;
-use crate::shell::Command;
+use crate::shell::{Command, quote};
 use crate::tree::join;
 use crate::{Check, CheckKind, Environment, Requirement, Toolchain, Tree, versions};
 
@@ -33,9 +33,14 @@ impl<'a> Project<'a> {
         self.tree.has(&self.path(name))
     }
 
-    /// The command that runs one of its shell scripts.
+    /// The command that runs one of its scripts. The `#!` line counts, since without its `-e` a failure would pass.
     pub fn script_command(&self, name: &str) -> String {
-        if self.tree.is_executable(&self.path(name)) { format!("./{name}") } else { format!("bash {name}") }
+        if self.tree.is_executable(&self.path(name)) {
+            return format!("./{name}");
+        }
+        let first_line = self.text(name).lines().next().unwrap_or("");
+        let interpreter = first_line.strip_prefix("#!").unwrap_or("bash");
+        interpreter.split_whitespace().chain([name]).map(quote).collect::<Vec<_>>().join(" ")
     }
 
     pub fn has_folder(&self, name: &str) -> bool {

@@ -5,10 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::text::{is_among, pattern};
-use crate::tree::join;
+use crate::tree::{join, name_of};
 
 /// What a workflow fills in before the shell sees it.
 static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{\{.*?\}\}"));
+
+/// What may stand before a script's path, besides options.
+const SHELL_WORDS: &str = "env bash sh dash zsh pipefail";
 
 /// One simple command.
 #[derive(Clone, Debug)]
@@ -20,6 +23,12 @@ pub(crate) struct Command {
 }
 
 impl Command {
+    /// The program or script that it runs, past a shell and that shell's options.
+    pub fn program(&self) -> Option<&str> {
+        let starts_script = |word: &str| word.starts_with('-') || is_among(name_of(word), SHELL_WORDS);
+        self.words.iter().map(String::as_str).find(|word| !starts_script(word))
+    }
+
     pub fn starts_with(&self, start: &str) -> bool {
         start.split(' ').enumerate().all(|(place, word)| self.words.get(place).is_some_and(|own| own == word))
     }

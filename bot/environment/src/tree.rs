@@ -54,7 +54,7 @@ impl Tree {
         Self { files, not_executable: BTreeSet::new() }
     }
 
-    /// Says that a shell script cannot be run by its path alone.
+    /// Says that a file cannot be run by its path alone.
     pub fn mark_not_executable(&mut self, path: impl Into<String>) {
         self.not_executable.insert(path.into());
     }

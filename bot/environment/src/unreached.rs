@@ -103,8 +103,7 @@ impl Walk<'_> {
         if !texts.is_empty() {
             return texts.join("\n");
         }
-        let program = command.words.iter().find(|word| !is_among(word, "bash sh"));
-        program.map_or("", |path| self.tree.text(&join(&command.folder, path))).to_owned()
+        command.program().map_or("", |path| self.tree.text(&join(&command.folder, path))).to_owned()
     }
 }
 

@@ -4,7 +4,7 @@ use super::Ecosystem;
 use crate::CheckKind;
 use crate::project::Project;
 use crate::shell::{Command, quote};
-use crate::text::{has_word, is_among};
+use crate::text::has_word;
 use crate::tree::folder_of;
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem { manifests: &[], extensions: "sh bash", read };
@@ -24,8 +24,7 @@ const BATS: &str = "~/.local/lib/node_modules/bats/bin/bats";
 
 fn read(project: &mut Project<'_>) {
     let runs_tests = |command: &&Command| {
-        let program = command.words.iter().find(|word| !is_among(word, "bash sh"));
-        program.is_some_and(|path| project.has(path) && has_word(path, "test tests runtests bats"))
+        command.program().is_some_and(|path| project.has(path) && has_word(path, "test tests runtests bats"))
     };
     let in_ci = project.ci_commands().filter(runs_tests).find_map(Command::line);
     let usual =

@@ -142,3 +142,18 @@ fn a_project_with_no_manifest_of_its_own_runs_its_test_script() {
         test: ~/.local/lib/node_modules/bats/bin/bats --tap ./test",
     );
 }
+
+#[test]
+fn a_script_that_is_not_executable_runs_as_its_first_line_says() {
+    let cases = [
+        ("test.sh", "./lint\n", "bash test.sh"),
+        ("test.sh", "#!/bin/sh -e\n./lint\n", "/bin/sh -e test.sh"),
+        ("script/test", "#! /usr/bin/env bash\n", "/usr/bin/env bash script/test"),
+        ("test.sh", "#!/bin/sh ;true\n", "/bin/sh ';true' test.sh"),
+    ];
+    for (path, text, command) in cases {
+        let mut tree = crate::tree(&[(path, text)]);
+        tree.mark_not_executable(path);
+        assert_eq!(threadwright_environment::propose(&tree).unwrap().checks[0].run, command);
+    }
+}

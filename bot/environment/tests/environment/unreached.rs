@@ -46,6 +46,8 @@ fn a_failing_test_hides_whatever_the_check_would_do_after_it() {
         ("cd web && npm test", step("tsc")),
         ("make check", step("./strict_test")),
         ("./test.sh", step("mypy src")),
+        ("/bin/sh -e test.sh", step("mypy src")),
+        ("/usr/bin/env -S bash -eo pipefail test.sh", step("mypy src")),
         ("npm run hasty", other_tests.clone()),
         ("pytest --maxfail=2", other_tests.clone()),
         ("cargo test", other_tests.clone()),

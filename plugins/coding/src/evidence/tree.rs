@@ -1,6 +1,6 @@
 //! A commit's files, as the rules of `threadwright_environment` read them.
 
-use threadwright_environment::{LONGEST_TEXT, Tree};
+use threadwright_environment::{LONGEST_TEXT, Tree, wanted};
 use threadwright_host::{Error, Result};
 use threadwright_shelf::{Repo, Sha};
 
@@ -14,7 +14,7 @@ pub(crate) async fn from_files<T: Send + 'static>(
 ) -> Result<T> {
     let files = repo.list_files(commit, "", MOST_FILES).await.map_err(Error::user)?;
     let mut tree = Tree::new(files.iter().map(|file| &file.path));
-    for script in files.into_iter().filter(|file| !file.is_executable && file.path.ends_with(".sh")) {
+    for script in files.into_iter().filter(|file| !file.is_executable && wanted(&file.path)) {
         tree.mark_not_executable(script.path);
     }
     for path in tree.wanted_paths() {
