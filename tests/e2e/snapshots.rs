@@ -310,10 +310,13 @@ async fn what_setup_was_given_reaches_no_reader_and_goes_when_it_changes() {
 
 #[tokio::test]
 async fn a_crash_leaves_nothing_half_made_in_use() {
-    let (world, mut chat) = stage(&format!("setup = \"{STAMP}; cd out; seq 3000 | xargs touch\""), &[]).await;
+    // An overlay's snapshot is made in one step, so only a copy can be half made.
+    let setup = format!("setup = \"{STAMP}; cd out; seq 3000 | xargs touch\"");
+    let (world, mut chat) = stage(&format!("{setup}\n[sandbox]\noverlays = false"), &[]).await;
     let whole = "test $(ls out | wc -l) = 3001";
     chat.start_command("true").await;
-    until("it is being made", || world.path(CACHE).join("snapshot").exists()).await;
+    let snapshots = || fs::read_dir(world.path("data/snapshots")).into_iter().flatten().flatten();
+    until("it is being made", || snapshots().any(|it| it.path().join("workspace/out").exists())).await;
     chat.kill().await;
     chat = world.chat().await;
     for _ in 0..2 {

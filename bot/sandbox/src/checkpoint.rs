@@ -138,13 +138,19 @@ pub fn pack_state(from: &Path, to: &Path) -> Result<()> {
 fn pack(root: &Path, to: &Path) -> io::Result<()> {
     let draft = to.join(CHECKPOINT).with_extension("draft");
     tree::remove(&draft)?;
-    fs::create_dir_all(&draft)?;
+    // Half a draft may hold the last of the disk.
+    write_draft(root, to, &draft).inspect_err(|_| _ = tree::remove(&draft))?;
+    fs::rename(draft, to.join(CHECKPOINT))
+}
+
+fn write_draft(root: &Path, to: &Path, draft: &Path) -> io::Result<()> {
+    fs::create_dir_all(draft)?;
     if FOLDERS.iter().chain([&overlay::LINK]).any(|folder| root.join(folder).exists()) {
         if root == to {
             FOLDERS.iter().try_for_each(|folder| fs::create_dir_all(root.join(folder)))?;
         }
         let source = LayerSource::of_state(root)?;
-        let mut layer = BufWriter::new(File::create(layer_path(&draft, 0, true))?);
+        let mut layer = BufWriter::new(File::create(layer_path(draft, 0, true))?);
         let mut written = source.scan()?;
         source.write_layer(&FolderIndex::new(), &mut written, &mut layer)?;
         if root != to {
@@ -153,7 +159,7 @@ fn pack(root: &Path, to: &Path) -> io::Result<()> {
         layer.flush()?;
         layer.get_ref().sync_all()?;
     }
-    fs::rename(draft, to.join(CHECKPOINT))
+    Ok(())
 }
 
 /// Adds what a sandbox that is running has changed meanwhile. If it never holds still, its repository is at least
@@ -171,7 +177,11 @@ fn catch_up(source: &LayerSource, mut written: FolderIndex, layer: &mut dyn Writ
 }
 
 fn remove_folders(root: &Path) -> io::Result<()> {
-    FOLDERS.iter().chain([&overlay::LINK]).try_for_each(|folder| tree::remove(&root.join(folder)))
+    // In this order, what a crash leaves is not taken for a broken overlay.
+    FOLDERS
+        .iter()
+        .chain(&[overlay::LINK, overlay::MARKS])
+        .try_for_each(|folder| tree::remove(&root.join(folder)))
 }
 
 fn layer_path(folder: &Path, number: u64, is_whole: bool) -> PathBuf {

@@ -16,13 +16,18 @@ use crate::tree;
 /// A copy never takes the last of the disk, which the store needs more.
 const LEFT_FREE: u64 = 1 << 30;
 
+pub fn check_room(folder: &Path, bytes: u64) -> io::Result<()> {
+    if disk_space(folder)?.free < bytes.saturating_add(LEFT_FREE) {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
+    Ok(())
+}
+
 /// Makes the new state folder `to`, with times, modes and links. No link is followed.
 pub fn copy_folders(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to)?;
     fs::set_permissions(to, Permissions::from_mode(0o700))?;
-    if disk_space(to)?.free < tree::measure(from)?.saturating_add(LEFT_FREE) {
-        return Err(io::ErrorKind::StorageFull.into());
-    }
+    check_room(to, tree::measure(from)?)?;
     let mut copier = Copier { keeps_owners: rustix::process::geteuid().is_root(), linked: HashMap::new() };
     FOLDERS.iter().try_for_each(|name| {
         let folder = from.join(name);

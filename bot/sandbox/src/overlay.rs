@@ -21,7 +21,7 @@ pub const LINK: &str = "snapshot";
 /// The kernel's own.
 const WORK: &str = "work";
 /// A folder with both of the marks by which an overlay deletes. A careless copy of a state folder loses them.
-const MARKS: &str = "marks";
+pub const MARKS: &str = "marks";
 const OPAQUE: &str = "user.overlay.opaque";
 
 pub fn lies_on_snapshot(state: &Path) -> bool {
@@ -38,8 +38,10 @@ pub fn create(state: &Path) -> io::Result<()> {
 
 /// The snapshot that a state folder lies on, if it does. It fails if the two would not show the right files.
 pub fn snapshot_of(state: &Path) -> io::Result<Option<PathBuf>> {
+    let marks = state.join(MARKS);
     if !lies_on_snapshot(state) {
-        return Ok(None);
+        let has_lost_link = marks.exists() && state.join("workspace").exists();
+        return if has_lost_link { Err(copied_without("its links")) } else { Ok(None) };
     }
     let snapshot = state.join(LINK).canonicalize().map_err(|error| {
         io::Error::other(format!(
@@ -47,18 +49,20 @@ pub fn snapshot_of(state: &Path) -> io::Result<Option<PathBuf>> {
              back, or discard the job"
         ))
     })?;
-    let marks = state.join(MARKS);
     let is_marked = File::open(&marks).is_ok_and(|folder| is_opaque(&folder.into()));
     if !is_marked || !marks.join("hidden").exists() {
-        return Err(io::Error::other(
-            "it was copied without the marks of its deleted files. Copy the data folder again with `cp -a`, \
-             restore a backup, or discard the job",
-        ));
+        return Err(copied_without("the marks of its deleted files"));
     }
     Ok(Some(snapshot))
 }
 
-/// Whether a state folder is an overlay that has lost its snapshot or its marks, so that no sandbox starts on it.
+fn copied_without(what: &str) -> io::Error {
+    io::Error::other(format!(
+        "it was copied without {what}. Copy the data folder again with `cp -a`, restore a backup, or discard the job"
+    ))
+}
+
+/// Whether a state folder is an overlay that has lost its snapshot, link or marks, so that no sandbox starts on it.
 pub fn is_broken_overlay(state: &Path) -> bool {
     snapshot_of(state).is_err()
 }

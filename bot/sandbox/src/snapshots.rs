@@ -13,7 +13,7 @@ use rustix::fs::{CWD, RenameFlags};
 use threadwright_support::relative_path;
 
 use crate::checkpoint::{FOLDERS, LayerStore};
-use crate::copy::copy_folders;
+use crate::copy::{check_room, copy_folders};
 use crate::state::{State, blocking};
 use crate::{Backend, Command, Error, Result, Sandboxes, Spec, overlay, tree};
 
@@ -36,13 +36,20 @@ impl Sandboxes {
     /// Gives a state folder all of its files, if it is an overlay that cannot be mounted any more.
     pub(crate) async fn flatten_if_needed(&self, state: &Path) -> Result<()> {
         let snapshot = overlay::snapshot_of(state).map_err(Error::host("open", state))?;
-        let Some(folder) = snapshot.as_deref().and_then(Path::parent) else { return Ok(()) };
+        let Some(snapshot) = snapshot else { return Ok(()) };
+        let Some(folder) = snapshot.parent() else { return Ok(()) };
         // That takes much disk, so trouble that may pass is no reason for it.
         if !matches!(self.snapshots(folder).lasting_obstacle().await, Ok(Some(_))) {
             return Ok(());
         }
         let state = state.to_owned();
-        blocking(move || LayerStore::open(&state).map(drop)).await
+        blocking(move || {
+            // Its files are there twice for a while: packed, and unpacked.
+            let check = || check_room(&state, 2 * (tree::measure(&snapshot)? + tree::measure(&state)?));
+            check().map_err(Error::host("copy the snapshot's files into", &state))?;
+            LayerStore::open(&state).map(drop)
+        })
+        .await
     }
 }
 

@@ -23,7 +23,7 @@ impl Disk {
             unshare.args(["--map-current-user", "--keep-caps"]);
         }
         let script = r#"mount -t tmpfs -o size=20g,mode=700 tmpfs "$0" && echo mounted &&
-                        read -r _ && mount -o remount,size=64m "$0" && echo shrunk && exec cat"#;
+                        read -r size && mount -o "remount,size=$size" "$0" && echo shrunk && exec cat"#;
         unshare.args(["--mount", "sh", "-c", script]).arg(&folder);
         let holder = unshare.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut disk = Self { holder, folder };
@@ -38,8 +38,9 @@ impl Disk {
     }
 
     /// It is roomy at first, so that work can start.
-    fn shrink(&mut self) {
-        std::io::Write::write_all(self.holder.stdin.as_mut().unwrap(), b"\n").unwrap();
+    fn shrink(&mut self, size: &str) {
+        let line = format!("{size}\n");
+        std::io::Write::write_all(self.holder.stdin.as_mut().unwrap(), line.as_bytes()).unwrap();
         self.expect("shrunk\n");
     }
 
@@ -84,7 +85,7 @@ async fn on_a_disk_that_stays_full_stop_and_discard_work_and_the_bot_starts_agai
     let marker = world.marker();
     chat.start_command(&format!("touch four; exec -a {marker}-$((1+1)) sleep 600")).await;
     until("it runs", || processes_with(&format!("{marker}-2")) > 0).await;
-    disk.shrink();
+    disk.shrink("64m");
 
     for job in 1..=3 {
         for _ in 0..20 {
@@ -118,6 +119,30 @@ async fn on_a_disk_that_stays_full_stop_and_discard_work_and_the_bot_starts_agai
         asked
     };
     discarded.assert_has("Job 4 is discarded");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_overlay_is_not_made_into_a_copy_on_a_disk_with_no_room_for_that() {
+    let world = World::new("").await;
+    let mut disk = Disk::mount(&world);
+    let mut chat = disk.chat(&world).await;
+    chat.ok("repo_add", json!({ "source": APP })).await;
+    let script = world.model.script("Greet").bash("echo Hi > greeting.txt").say("Done.");
+    chat.task("Greet").await.assert_state("done");
+    chat.stop().await;
+    disk.shrink("900m");
+    world.configure("[sandbox]\noverlays = false");
+    chat = disk.chat(&world).await;
+    chat.ok("job_amend", json!({ "job": 1, "note": "Look" })).await;
+    chat.ended(1).await.assert_state("failed").assert_has("copy the snapshot's files");
+
+    chat.stop().await;
+    world.configure("");
+    chat = disk.chat(&world).await;
+    let script = script.bash("cat greeting.txt").say("Still there.");
+    chat.ok("job_amend", json!({ "job": 1, "note": "Look again" })).await;
+    chat.ended(1).await.assert_state("done");
+    assert_eq!(script.tool_results()[1].text.trim_end(), "Hi");
 }
 
 #[tokio::test(flavor = "multi_thread")]

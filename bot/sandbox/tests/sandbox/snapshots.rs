@@ -82,11 +82,15 @@ async fn an_overlay_is_whole_in_a_backup_in_a_copied_folder_and_once_overlays_ar
     pack_state(&folder.path("data/first"), &folder.path("backup")).unwrap();
 
     // Deleted files must not come back in a copy that lacks their marks.
-    let careless = "mkdir careless; tar -c -C data . | tar -x -C careless; cp -a data moved";
+    // Nor must untouched files look deleted in one that lacks links.
+    let careless = "mkdir careless; tar -c -C data . | tar -x -C careless; cp -a data moved
+        cp -a data linkless; find linkless -maxdepth 2 -type l -delete";
     succeed(std::process::Command::new("bash").args(["-ec", careless]).current_dir(folder.path("")));
-    let error = with_overlays.start(Spec::new(folder.path("careless/first"))).await.unwrap_err().to_string();
-    assert!(error.contains("again with `cp -a`"), "{error}");
-    for name in ["data", "careless"] {
+    for copy in ["careless/first", "linkless/first"] {
+        let error = with_overlays.start(Spec::new(folder.path(copy))).await.unwrap_err().to_string();
+        assert!(error.contains("again with `cp -a`"), "{error}");
+    }
+    for name in ["data", "careless", "linkless"] {
         remove_state(folder.path(name)).await.unwrap();
     }
     let state = folder.path("moved/first");
@@ -167,16 +171,20 @@ async fn any_change_to_an_overlays_workspace_shows_in_its_own_files() {
 
 async fn a_folder_that_was_being_renamed_when_the_sandbox_ended_is_put_back() {
     let folder = Folder::new();
-    let (sandboxes, _) = with_snapshot(&folder, "mkdir src; cd src; seq 3000 | xargs touch").await;
-    let state = folder.path("data/first");
-    let sandbox = sandboxes.start(Spec::new(&state)).await.unwrap();
-    let _moving = sandbox.spawn(Command::bash("mv src lib")).await.unwrap();
-    let has_begun =
-        || [".threadwright-aside", "lib"].iter().any(|it| state.join("workspace").join(it).exists());
-    until("the move has begun", has_begun).await;
-    sandbox.stop().await;
-    assert_eq!(
-        run(&sandboxes, &state, "ls -A /tmp | grep moving; ls -A | wc -l; ls * | wc -l").await,
-        "1\n3000"
-    );
+    let (sandboxes, snapshots) = with_snapshot(&folder, "mkdir src; cd src; seq 3000 | xargs touch").await;
+    // On a busy machine, the move may be over before the stop.
+    for attempt in 0..20 {
+        let state = folder.path(&format!("data/{attempt}"));
+        snapshots.overlay(&folder.path("data/link"), &state).await.unwrap();
+        let sandbox = sandboxes.start(Spec::new(&state)).await.unwrap();
+        let _moving = sandbox.spawn(Command::bash("mv src lib")).await.unwrap();
+        let has = |name: &str| state.join("workspace").join(name).exists();
+        until("the move has begun", || has(".threadwright-aside") || has("lib")).await;
+        sandbox.stop().await;
+        if has(".threadwright-aside") {
+            let left = run(&sandboxes, &state, "ls -A /tmp | grep moving; ls -A; ls src | wc -l").await;
+            return assert_eq!(left, "src\n3000");
+        }
+    }
+    panic!("no stop came in the middle of a move");
 }

@@ -51,9 +51,10 @@ fn refuse_damaged_mirrors(shelf: &Path) -> Result<()> {
 
 fn stage_workspace(backup: &Backup, mut job: Job) -> Result<()> {
     let folder = format!("jobs/{}/sandbox-{}", job.id, job.workspace.generation);
-    let is_needed = job.is_active() || job.workspace.holds_work();
-    if is_needed && backup.source(&folder).exists() {
-        return sandbox::pack_state(&backup.source(&folder), &backup.target(&folder)).map_err(Error::user);
+    let source = backup.source(&folder);
+    let is_needed = job.workspace.holds_work() || (job.is_active() && !sandbox::is_broken_overlay(&source));
+    if is_needed && source.exists() {
+        return sandbox::pack_state(&source, &backup.target(&folder)).map_err(Error::user);
     }
     // The job makes a new one from its saved commits.
     job.workspace.release();
