@@ -64,6 +64,9 @@ pub(crate) enum Action {
     Restore {
         /// A file that `backup` wrote
         file: PathBuf,
+        /// Where the data goes, if not where the backup's config says. That config is changed to match
+        #[arg(long, value_name = "DIR")]
+        data_dir: Option<PathBuf>,
     },
     /// Print completions for a shell
     Completions {

@@ -93,7 +93,9 @@ fn act(arguments: Arguments, plugins: &[&dyn Plugin]) -> Result<()> {
         Action::Health => order(&arguments, Order::Health),
         Action::Reload => order(&arguments, Order::Reload),
         Action::Backup { ref file } => backup::take(&bot()?, file),
-        Action::Restore { ref file } => backup::restore(&arguments.config_path()?, file),
+        Action::Restore { ref file, ref data_dir } => {
+            backup::restore(&arguments.config_path()?, file, data_dir.as_deref())
+        }
         Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "threadwright", &mut script);

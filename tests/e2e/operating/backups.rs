@@ -204,3 +204,25 @@ async fn nothing_is_overwritten_and_a_damaged_backup_restores_nothing() {
     assert_eq!(fs::read_dir(world.path("new/data")).unwrap().count(), 0);
     assert!(!world.path("new/bot.toml").exists());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backup_is_restored_into_a_named_folder_and_its_config_follows() {
+    let (world, mut chat) = World::with_app("").await;
+    chat.stop().await;
+    printed(&world, &["backup", "first.tar.gz"], "");
+    let restore = |file: &str, config: &str, folder: &str| {
+        world.printed(&["restore", file, "--config", config, "--data-dir", folder], "")
+    };
+    assert_snapshot!(restore("first.tar.gz", "threadwright.toml", "var/one"), @"
+    threadwright: Nothing was restored, since threadwright.toml keeps its data in <world>/data. Set `data_dir` there, or move that config away.
+    (exit status: 1)
+    ");
+
+    // The first config gains the key, and the second has it already.
+    assert!(restore("first.tar.gz", "etc/one.toml", "var/one").contains("with that `data_dir`"));
+    printed(&world, &["backup", "second.tar.gz", "--config", "etc/one.toml"], "");
+    assert!(restore("second.tar.gz", "etc/two.toml", "var/it's two").contains("var/it's two."));
+    fs::remove_dir_all(world.path("var/one")).unwrap();
+    let mut chat = Chat::start(world.command(&["chat", "--json", "--config", "etc/two.toml"])).await;
+    chat.command("touch one").await.assert_state("done");
+}
