@@ -99,7 +99,7 @@ impl Guild {
 
     /// The message that a job's thread starts from changes as the job goes on, so it is only named.
     pub fn show(&self, channel: u64) -> String {
-        let at_first = r"bot: Job (\d+) on \S+ is under way.*";
+        let at_first = r"bot: (?:\| )?Job (\d+) on \S+ is under way.*";
         let later = r"bot:\n  \| # Job (\d+) · \S+\n  \| [^@].*\n  \| \*\*.*\*\*\n  \| -# #.*";
         let opening = Regex::new(&format!("{at_first}|{later}")).unwrap();
         stable(opening.replace_all(&self.discord.show(channel), "bot: <how job $1$2 stands>"))
