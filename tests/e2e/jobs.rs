@@ -30,8 +30,10 @@ async fn jobs_run_side_by_side_from_the_fresh_tip_in_workspaces_of_their_own() {
 
 #[tokio::test]
 async fn past_a_limit_jobs_queue_and_show_their_place() {
-    for limit in ["host", "repository", "channel", "person"] {
-        let (world, mut chat) = World::with_app(&format!("[coding.limits]\n{limit} = 1\nqueue = 2")).await;
+    for (key, limit) in
+        [("host", "bot"), ("repository", "repository"), ("channel", "channel"), ("person", "person")]
+    {
+        let (world, mut chat) = World::with_app(&format!("[coding.limits]\n{key} = 1\nqueue = 2")).await;
         let working = scripted_model::Gate::new();
         world.model.script("Work").wait(&working).say("Done.");
         chat.start_task("Work").await;

@@ -123,7 +123,8 @@ struct Section {
     /// The most tokens in one answer. Unset: the provider's limit. Anthropic's format needs a number, so it gets the
     /// model's limit (32,000 if unknown), up to a quarter of the window.
     max_output: Option<u32>,
-    /// How hard the model thinks. If it lacks this level, it gets the nearest that it has. Unset: the provider decides.
+    /// How hard the model thinks. If it lacks this level, it gets the next lower one, or else its lowest. Unset: the
+    /// provider decides.
     thinking: Option<Thinking>,
     /// The levels that the model takes. With `[]`, requests say nothing about thinking. Unset: the catalogue's.
     thinking_levels: Option<Vec<Thinking>>,

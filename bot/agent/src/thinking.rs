@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Api, ModelConfig};
 
-/// How hard a model thinks before it answers. A model that lacks a level gets the nearest that it has.
+/// How hard a model thinks before it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

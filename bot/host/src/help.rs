@@ -16,6 +16,7 @@ const ONE_SCREEN: usize = 10;
 pub(crate) fn command() -> Command {
     Command::new("help", "Show how to begin, and the commands that you can use", Tier::Member, help)
         .arg(Arg::text("command", "One command or topic to explain").optional())
+        .under("general")
         .access(anyone_with_a_command)
         .routine()
         .private()

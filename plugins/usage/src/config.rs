@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use threadwright_host::{Config, ConfigError};
 use threadwright_worker::agent::Money;
 
-/// Unless config says otherwise, a dollar of budget allows a million weighed tokens of unknown price.
+/// Unless config says otherwise, a dollar of budget allows a million weighted tokens of unknown price.
 const NANOS_PER_UNPRICED_TOKEN: u64 = 1000;
 const JOB_DOLLARS: u32 = 20;
 const CHAT_TURN_DOLLARS: u32 = 2;
@@ -62,7 +62,7 @@ impl Limit {
 
 /// Limits on what models may cost. At a limit, the work pauses and an owner gets a card. A budget is dollars, `{
 /// dollars = 20, tokens = 5_000_000 }`, or `"none"`. Calls with a known price count against `dollars`, and the others
-/// against `tokens`. With no `tokens`, each dollar allows a million weighed tokens: input counts as 1, a cache read as
+/// against `tokens`. With no `tokens`, each dollar allows a million weighted tokens: input counts as 1, a cache read as
 /// 0.1, a cache write as 1.25 and output as 5.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

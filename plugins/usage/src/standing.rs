@@ -73,7 +73,7 @@ impl Standing {
     pub fn share(&self, caps: Limit) -> String {
         let money = caps.money.map(|most| format!("{} of {most}", self.used.cost));
         let tokens = caps.tokens.map(|most| {
-            let kind = if self.scope.limit.is_weighed { "weighed tokens" } else { "tokens" };
+            let kind = if self.scope.limit.is_weighed { "weighted tokens" } else { "tokens" };
             format!("{} of {} {kind} at an unknown price", count(self.tokens()), count(most))
         });
         money.into_iter().chain(tokens).collect::<Vec<_>>().join(", and ")

@@ -63,7 +63,7 @@ async fn a_listed_model_needs_no_price_and_an_unlisted_ones_tokens_are_weighed()
     world.model.script("count").fault(answer(usage.clone())).fault(answer(usage));
     let mut chat = world.chat_with_app().await;
     chat.task("count").await;
-    chat.ok("usage", json!({ "job": 1 })).await.assert_has("40.0k of 20.0M weighed tokens");
+    chat.ok("usage", json!({ "job": 1 })).await.assert_has("40.0k of 20.0M weighted tokens");
 
     chat.kill().await;
     world.configure_without_model(&format!("[models.default]\n{listed}"));

@@ -42,8 +42,13 @@ pub struct Config {
 
 fn read(path: &Path) -> Result<String, ConfigError> {
     let unreadable = |problem: String| ConfigError { location: path.display().to_string(), problem };
-    let bytes = std::fs::read(path)
-        .map_err(|error| unreadable(format!("cannot be read ({error}). `threadwright init` writes one.")))?;
+    let bytes = std::fs::read(path).map_err(|error| {
+        let fix = match error.kind() {
+            std::io::ErrorKind::NotFound => "`threadwright init` writes one.",
+            _ => "Run this as the bot's user, or name another file with `--config`.",
+        };
+        unreadable(format!("cannot be read ({error}). {fix}"))
+    })?;
     decode(&bytes).ok_or_else(|| unreadable("is not UTF-8 text. Save it as UTF-8.".into()))
 }
 

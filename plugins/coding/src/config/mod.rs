@@ -61,7 +61,7 @@ pub(crate) struct CodingConfig {
     pub squash: bool,
     /// Signs commits with this key file. It must work without a prompt.
     ssh_signing_key: Option<PathBuf>,
-    /// Signs commits with this GnuPG key id instead. It must work without a prompt. No test covers this.
+    /// Signs commits with this GnuPG key id instead. It must work without a prompt.
     gpg_signing_key: Option<String>,
     #[serde(skip)]
     pub signing_key: Option<SigningKey>,

@@ -41,7 +41,7 @@ fn full_limit(limits: &Limits, job: &Job, holders: &[&Job]) -> Option<&'static s
         ("this person", reached(limits.person, &|other| other.payer().id == job.payer().id)),
         ("this channel", reached(limits.channel, &|other| other.thread.origin == job.thread.origin)),
         ("this repository", reached(limits.repository, &|other| other.repo == job.repo)),
-        ("this host", reached(Some(limits.host), &|_| true)),
+        ("this bot", reached(Some(limits.host), &|_| true)),
     ];
     limits.into_iter().find_map(|(whose, is_full)| is_full.then_some(whose))
 }
