@@ -76,6 +76,8 @@ async fn an_archived_thread_is_found_after_a_restart_with_all_that_was_written_m
         stage.owner.say(thread, text);
     }
     stage.discord.archive(thread);
+    // A new bot cannot know of the calls that the old one made in its last second.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     stage.connect().await;
     stage.heard(120).await;
     written.push(stage.owner.say(thread, "and now").content);
