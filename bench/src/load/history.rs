@@ -15,7 +15,8 @@ fn multiply(store: &Connection, jobs: u32) {
     let copies = format!(
         "CREATE TEMP TABLE copies AS WITH RECURSIVE n(id) AS (SELECT max(id) + 1 FROM jobs UNION ALL SELECT id + 1 FROM n WHERE id < {jobs}) SELECT id AS n FROM n;
          INSERT INTO places (id, surface, parent, title, address, created_at, active_at)
-             SELECT 'job-' || n, surface, parent, title, 'gone-' || n, '2020-01-01T00:00:00Z', '2020-01-01T00:00:00Z' FROM places, copies WHERE id = 'job-1';
+             SELECT 'job-' || n, surface, parent, title, 'gone-' || n, '2020-01-01T00:00:00Z', '2020-01-01T00:00:00Z'
+             FROM places, copies WHERE id = 'job-1';
          INSERT INTO jobs SELECT n, repo, 'job-' || n, active, unshipped, json_set(record, '$.id', n, '$.thread.place', 'job-' || n)
              FROM jobs, copies WHERE id = 1;
          INSERT INTO reports (job, sha, superseded, record)

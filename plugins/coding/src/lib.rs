@@ -7,7 +7,6 @@ mod assignment;
 mod chat;
 mod config;
 mod context;
-#[doc(hidden)]
 mod environment;
 mod evidence;
 mod extension;
@@ -27,6 +26,7 @@ use std::sync::Arc;
 
 pub use evidence::preview::browser::FIND_BROWSER;
 pub use hooks::{Moment, OwnerPolicy, Push, Wording};
+#[doc(hidden)]
 pub use ship::data;
 use threadwright_host::{Config, ConfigError, Plugin, Registry, Result, SecretSource, Share};
 pub use threadwright_jobs::JobLink;

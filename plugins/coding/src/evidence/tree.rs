@@ -13,9 +13,11 @@ pub(crate) async fn from_files<T: Send + 'static>(
     read: impl FnOnce(&Tree) -> T + Send + 'static,
 ) -> Result<T> {
     let files = repo.list_files(commit, "", MOST_FILES).await.map_err(Error::user)?;
-    let mut tree = Tree::new(files.iter().map(|file| &file.path));
-    for script in files.into_iter().filter(|file| !file.is_executable && wanted(&file.path)) {
-        tree.mark_not_executable(script.path);
+    let not_executable = files.iter().filter(|file| !file.is_executable && wanted(&file.path));
+    let not_executable: Vec<_> = not_executable.map(|file| file.path.clone()).collect();
+    let mut tree = Tree::new(files.into_iter().map(|file| file.path));
+    for path in not_executable {
+        tree.mark_not_executable(path);
     }
     for path in tree.wanted_paths() {
         if let Some(file) = repo.read_file(commit, &path, LONGEST_TEXT).await.map_err(Error::user)? {
